@@ -1,0 +1,81 @@
+#pragma once
+
+// What the inline parts of the API stand on. Nothing in `detail` is for users.
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "farside/types.hpp"
+
+namespace farside {
+class Call;
+}
+
+namespace farside::detail {
+
+/// How the fabric knows a piece of local memory. Zero means that the CPU may not touch it directly.
+using Key = std::uint64_t;
+
+/// An untyped `Local`.
+struct Place {
+  std::byte* address = nullptr;
+  Key key = 0;
+
+  [[nodiscard]] Place operator+(std::size_t bytes) const { return {address + bytes, key}; }
+  friend bool operator==(const Place&, const Place&) = default;
+};
+
+/// An untyped `Remote`: rank, segment and offset. It means the same on every node.
+using Address = Word;
+inline constexpr int kOffsetBits = 42;
+inline constexpr int kSegmentBits = 6;
+inline constexpr int kRankShift = kOffsetBits + kSegmentBits;
+
+/// The part of a thread's state that inline code touches.
+struct ThreadFlags {
+  const Call* call = nullptr;  ///< The innermost call scope.
+  bool unfenced = true;        ///< A store to network memory may still be in the store buffer.
+};
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadFlags thread_flags;
+
+/// Copies between network memory and private memory without tearing an aligned word.
+void load_bytes(void* to, Place from, std::size_t size, Where where);
+void store_bytes(Place to, const void* from, std::size_t size, Where where);
+
+/// The CPU's atomics on a place without a key.
+Word indirect_fetch_add(Place at, Word n, Where where);
+Word indirect_compare_swap(Place at, Word expected, Word desired, Where where);
+
+/// The address of `size` bytes that the program may touch with plain pointers from now on.
+void* open_view(Place at, std::size_t size, Where where);
+
+[[noreturn]] void throw_bad_range(std::size_t first, std::size_t count, std::size_t size);
+[[noreturn]] void throw_bad_cast(std::size_t bytes, std::size_t size, std::size_t alignment);
+[[noreturn]] void throw_misaligned(Address address, std::size_t alignment);
+
+inline void check_range(std::size_t first, std::size_t count, std::size_t size) {
+  if (first > size || count > size - first) [[unlikely]] {
+    throw_bad_range(first, count, size);
+  }
+}
+
+/// Room for a T, which need not have a default constructor.
+template <class T>
+struct alignas(T) Storage {
+  std::array<std::byte, sizeof(T)> bytes;
+
+  [[nodiscard]] T value() const { return std::bit_cast<T>(bytes); }
+};
+
+/// True if one instruction loads or stores a T.
+template <class T>
+inline constexpr bool kIsScalar = sizeof(T) <= sizeof(Word) && alignof(T) >= sizeof(T);
+
+template <class M, class T>
+std::size_t offset_of(M T::*member) {
+  return std::bit_cast<std::size_t>(member);  // the Itanium ABI's representation
+}
+
+}  // namespace farside::detail

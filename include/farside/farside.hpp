@@ -1,0 +1,5 @@
+#pragma once
+
+// The whole public API.
+
+#include "farside/core.hpp"

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "farside/node.hpp"
+#include "farside/types.hpp"
+
+namespace farside {
+
+/// What is left unset comes from the environment, which `farside run` fills in. With neither, the
+/// process is a job of one node.
+struct JobOptions {
+  /// One of `fabric_names()`. Else FARSIDE_FABRIC, else "shm".
+  std::string fabric = {};
+
+  /// Processes or threads of one user on one machine that give the same name form a job: up to 48
+  /// letters, digits, '-' and '_'. Else FARSIDE_JOB.
+  std::string name = {};
+  std::optional<Rank> rank = {};  ///< Else FARSIDE_RANK.
+  std::optional<Rank> size = {};  ///< Else FARSIDE_SIZE.
+
+  /// Threads that may be attached to a node at once. The same on every node.
+  int max_threads = 64;
+
+  /// How long to wait for the other nodes to start.
+  std::chrono::milliseconds join_timeout = std::chrono::minutes(1);
+  /// How long to wait for busy participants to build an object.
+  std::chrono::milliseconds build_timeout = std::chrono::minutes(5);
+  /// How long every thread of the job may be blocked while an object waits for a participant.
+  std::chrono::milliseconds stall_timeout = std::chrono::seconds(2);
+};
+
+/// Membership of a job, for a program that owns `main` and its threads. `run` wraps it.
+class Job {
+ public:
+  /// Returns when every node has joined. Attaches the calling thread, which must also end the job.
+  explicit Job(const JobOptions& options = {});
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  /// Finishes, without throwing; or fails the node if an exception is on its way.
+  ~Job();
+
+  [[nodiscard]] Node& node();
+
+  /// Ends this node's part: a global fence, then it serves its memory and runs its daemons until
+  /// their users have let go. Other threads must have detached. Throws if this node failed, or a
+  /// node that it was waiting for did.
+  void finish();
+
+  /// Leaves at once, and tells the other nodes and the launcher why.
+  void fail(std::string_view cause) noexcept;
+
+ private:
+  friend int run(std::function<void(Node&)> body, const JobOptions& options);
+  class State;
+
+  std::unique_ptr<State> state_;
+};
+
+/// Runs `body` once on each node of the job, and returns the exit status for `main`: 0, or 1 after
+/// reporting what escaped, with the rank, on standard error.
+int run(std::function<void(Node&)> body, const JobOptions& options);
+int run(std::function<void(Node&)> body);
+
+/// The fabrics that this build has.
+std::vector<std::string_view> fabric_names();
+
+/// The library's version: "major.minor.patch".
+std::string_view version();
+
+}  // namespace farside

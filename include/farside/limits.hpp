@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+
+namespace farside::limits {
+
+inline constexpr int kMaxNodes = 4096;
+
+/// The largest `JobOptions::max_threads`.
+inline constexpr int kMaxThreads = 1024;
+
+/// Bytes in an object's name, the names of its parts included.
+inline constexpr std::size_t kMaxNameBytes = 1024;
+
+/// Bytes of one region or buffer on one node.
+inline constexpr std::size_t kMaxRegionBytes = std::size_t{1} << 41;
+
+/// The strictest alignment that an element may ask for.
+inline constexpr std::size_t kMaxAlignment = 4096;
+
+/// Arguments that a call scope records.
+inline constexpr std::size_t kMaxCallArguments = 4;
+
+}  // namespace farside::limits

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <concepts>
+#include <span>
+
+#include "farside/detail/access.hpp"
+#include "farside/types.hpp"
+
+namespace farside {
+
+/// One element of this node's network memory, as the CPU sees it. Cheap to copy; valid while the
+/// region or buffer that gave it lives. The default is null.
+///
+/// Accesses are ordered as on x86-TSO. An element longer than a word is not accessed atomically,
+/// but each of its aligned words is.
+template <class T>
+class Local {
+ public:
+  Local() = default;
+  explicit Local(detail::Place place) : place_(place) {}
+
+  [[nodiscard]] T load(Where where = Where::current()) const {
+    detail::Storage<T> result;
+    if constexpr (detail::kIsScalar<T>) {
+      if (place_.key != 0) [[likely]] {
+        __atomic_load(stored(), &result, __ATOMIC_ACQUIRE);
+        return result.value();
+      }
+    }
+    detail::load_bytes(&result, place_, sizeof(T), where);
+    return result.value();
+  }
+
+  void store(const T& value, Where where = Where::current()) const {
+    if constexpr (detail::kIsScalar<T>) {
+      if (place_.key != 0) [[likely]] {
+        auto bits = std::bit_cast<detail::Storage<T>>(value);
+        __atomic_store(stored(), &bits, __ATOMIC_RELEASE);
+        detail::thread_flags.unfenced = true;
+        return;
+      }
+    }
+    detail::store_bytes(place_, &value, sizeof(T), where);
+  }
+
+  /// The CPU's atomics, which return the old value. They are not atomic against remote atomics.
+  Word fetch_add(Word n, Where where = Where::current()) const
+    requires std::same_as<T, Word>
+  {
+    if (place_.key == 0) [[unlikely]] {
+      return detail::indirect_fetch_add(place_, n, where);
+    }
+    return __atomic_fetch_add(word(), n, __ATOMIC_SEQ_CST);
+  }
+
+  Word compare_swap(Word expected, Word desired, Where where = Where::current()) const
+    requires std::same_as<T, Word>
+  {
+    if (place_.key == 0) [[unlikely]] {
+      return detail::indirect_compare_swap(place_, expected, desired, where);
+    }
+    __atomic_compare_exchange_n(word(), &expected, desired, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+    return expected;
+  }
+
+  /// A member of the element: `slot.member(&Slot::version)`.
+  template <class M, std::same_as<T> Owner>
+  [[nodiscard]] Local<M> member(M Owner::*field) const {
+    return *this ? Local<M>(place_ + detail::offset_of(field)) : Local<M>();
+  }
+
+  explicit operator bool() const { return place_.address != nullptr; }
+  friend bool operator==(const Local&, const Local&) = default;
+
+  /// For the library.
+  [[nodiscard]] detail::Place place() const { return place_; }
+
+ private:
+  [[nodiscard]] auto* stored() const {
+    return reinterpret_cast<detail::Storage<T>*>(place_.address);
+  }
+  [[nodiscard]] Word* word() const { return reinterpret_cast<Word*>(place_.address); }
+
+  detail::Place place_;
+};
+
+/// Consecutive elements of this node's network memory. Indices and ranges are checked.
+template <class T>
+class LocalSpan {
+ public:
+  LocalSpan() = default;
+  /// One element as a span of one.
+  explicit LocalSpan(Local<T> element) : first_(element.place()), size_(1) {}
+  LocalSpan(detail::Place first, std::size_t size) : first_(first), size_(size) {}
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t size_bytes() const { return size_ * sizeof(T); }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+
+  [[nodiscard]] Local<T> operator[](std::size_t index) const {
+    return Local<T>(subspan(index, 1).first_);
+  }
+
+  [[nodiscard]] LocalSpan subspan(std::size_t first, std::size_t count) const {
+    detail::check_range(first, count, size_);
+    return {first_ + first * sizeof(T), count};
+  }
+
+  /// The same memory as elements of another type. Its size and alignment must fit.
+  template <Plain U>
+  [[nodiscard]] LocalSpan<U> as() const {
+    if (size_bytes() % sizeof(U) != 0 ||
+        reinterpret_cast<std::uintptr_t>(first_.address) % alignof(U) != 0) {
+      detail::throw_bad_cast(size_bytes(), sizeof(U), alignof(U));
+    }
+    return {first_, size_bytes() / sizeof(U)};
+  }
+
+  [[nodiscard]] LocalSpan<std::byte> bytes() const { return {first_, size_bytes()}; }
+
+  /// Copies the first `to.size()` elements out.
+  void load(std::span<T> to, Where where = Where::current()) const {
+    detail::load_bytes(to.data(), first_, subspan(0, to.size()).size_bytes(), where);
+  }
+
+  /// Overwrites the first `from.size()` elements.
+  void store(std::span<const T> from, Where where = Where::current()) const {
+    detail::store_bytes(first_, from.data(), subspan(0, from.size()).size_bytes(), where);
+  }
+
+  /// The memory itself, for bulk work. Use it only on elements that nothing else touches meanwhile.
+  [[nodiscard]] std::span<T> view(Where where = Where::current()) const {
+    return {static_cast<T*>(detail::open_view(first_, size_bytes(), where)), size_};
+  }
+
+  /// For the library.
+  [[nodiscard]] detail::Place place() const { return first_; }
+
+ private:
+  detail::Place first_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace farside

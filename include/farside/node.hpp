@@ -1,0 +1,237 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "farside/counters.hpp"
+#include "farside/detail/function_ref.hpp"
+#include "farside/local.hpp"
+#include "farside/remote.hpp"
+#include "farside/thread.hpp"
+#include "farside/types.hpp"
+#include "farside/work.hpp"
+
+namespace farside {
+
+class Object;
+
+namespace core {
+class Host;
+}
+
+/// This process's part in a job. Any attached thread may call it; each has queue pairs of its own,
+/// so order holds only among one thread's operations to one peer. docs/ordering.md says what each
+/// call guarantees.
+class Node {
+ public:
+  /// For the library: `run` and `Job` make nodes.
+  explicit Node(core::Host& host);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node() = default;
+
+  [[nodiscard]] Rank rank() const { return rank_; }
+  [[nodiscard]] Rank size() const { return size_; }
+  [[nodiscard]] std::string_view fabric() const;
+
+  // Posting. These return at once, unless the send queue is full.
+
+  /// Copies `value` now.
+  template <class T>
+  Work put(Remote<T> to, const std::type_identity_t<T>& value, Where where = Where::current()) {
+    if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
+      return put_word(to.pack(), std::bit_cast<Word>(value), where);
+    } else {
+      return put_value(aligned(to), &value, sizeof(T), where);
+    }
+  }
+
+  /// Reads `from` at some later time: leave it alone until the Work is waited for.
+  template <class T>
+  Work put(Remote<T> to, Local<T> from, Where where = Where::current()) {
+    return put_bytes(aligned(to), from.place(), sizeof(T), where);
+  }
+
+  /// Writes `to` at some later time: it holds the result once the Work is waited for.
+  template <class T>
+  Work get(Local<T> to, Remote<T> from, Where where = Where::current()) {
+    return get_bytes(to.place(), aligned(from), sizeof(T), where);
+  }
+
+  /// Remote atomics, which are atomic against each other only. `old` is written as by a get.
+  Work fetch_add(Local<Word> old, Remote<Word> at, Word n, Where where = Where::current());
+  Work compare_swap(Local<Word> old, Remote<Word> at, Word expected, Word desired,
+                    Where where = Where::current());
+
+  // The same in bulk. All of `from` goes to the start of `to`, its words in any order.
+
+  template <class T>
+  Work put(RemoteSpan<T> to, std::span<const std::type_identity_t<T>> from,
+           Where where = Where::current()) {
+    detail::check_range(0, from.size(), to.size());
+    return put_value(aligned(to.start()), from.data(), from.size_bytes(), where);
+  }
+
+  template <class T>
+  Work put(RemoteSpan<T> to, LocalSpan<T> from, Where where = Where::current()) {
+    detail::check_range(0, from.size(), to.size());
+    return put_bytes(aligned(to.start()), from.place(), from.size_bytes(), where);
+  }
+
+  template <class T>
+  Work get(LocalSpan<T> to, RemoteSpan<T> from, Where where = Where::current()) {
+    detail::check_range(0, from.size(), to.size());
+    return get_bytes(to.place(), aligned(from.start()), from.size_bytes(), where);
+  }
+
+  // Posting and waiting in one call.
+
+  template <class T>
+  T read(Remote<T> from, Where where = Where::current()) {
+    if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
+      return std::bit_cast<T>(read_word(from.pack(), where));
+    } else {
+      detail::Storage<T> result;
+      read_bytes(&result, aligned(from), sizeof(T), where);
+      return result.value();
+    }
+  }
+
+  template <class T>
+  void read(std::span<std::type_identity_t<T>> to, RemoteSpan<T> from,
+            Where where = Where::current()) {
+    detail::check_range(0, from.size(), to.size());
+    read_bytes(to.data(), aligned(from.start()), from.size_bytes(), where);
+  }
+
+  Word fetch_add(Remote<Word> at, Word n, Where where = Where::current());
+  Word compare_swap(Remote<Word> at, Word expected, Word desired, Where where = Where::current());
+
+  // Waiting for this thread's Work. Once it is done, sources may be reused and results have
+  // arrived. Puts may not have landed.
+
+  void wait(Work work, Where where = Where::current());
+
+  /// True if `work` is done. Never blocks.
+  [[nodiscard]] bool test(Work work, Where where = Where::current());
+
+  /// False if the deadline came first. The NIC then still owns the work's buffers.
+  [[nodiscard]] bool wait_until(Deadline deadline, Work work, Where where = Where::current());
+
+  /// The index of a Work that is done. `works` must not be empty.
+  std::size_t wait_any(std::span<const Work> works, Where where = Where::current());
+  [[nodiscard]] std::optional<std::size_t> wait_any_until(Deadline deadline,
+                                                          std::span<const Work> works,
+                                                          Where where = Where::current());
+
+  // Fences.
+
+  /// This thread's earlier stores are out before its later loads. Does not wait for the NIC.
+  void memory_fence(Where where = Where::current());
+
+  /// This thread's later operations to `peer` start after its earlier ones have been answered.
+  /// The CPU does not wait.
+  void remote_fence(Rank peer, Where where = Where::current());
+
+  /// Returns when all that this thread posted to `peer`, or to anyone, has taken effect.
+  /// Also a memory fence.
+  void global_fence(Rank peer, Where where = Where::current());
+  void global_fence(Where where = Where::current());
+
+  /// A global fence that does not block: when the Work is done, all that this thread posted before
+  /// has taken effect. Not a memory fence.
+  Work flush(Rank peer, Where where = Where::current());
+  Work flush(Where where = Where::current());
+
+  // Waiting for memory.
+
+  /// Returns once `done()` is true. It spins briefly, then yields, then sleeps up to 1 ms at a
+  /// time.
+  ///
+  /// An attempt that returns false must leave nothing behind. It may load, read, get into memory
+  /// that only its thread uses, fence, fail a compare-swap and await, and waits for what it posts.
+  ///
+  /// Throws PeerError if one of `depends_on` fails; without that list, if any node does.
+  template <class Predicate>
+  void await(Predicate done, Peers depends_on = {}, Where where = Where::current()) {
+    await_erased(detail::Predicate(done), Deadline::max(), depends_on, where);
+  }
+
+  /// False if the deadline came first. Makes at least one attempt.
+  template <class Predicate>
+  [[nodiscard]] bool await_until(Deadline deadline, Predicate done, Peers depends_on = {},
+                                 Where where = Where::current()) {
+    return await_erased(detail::Predicate(done), deadline, depends_on, where);
+  }
+
+  // Threads.
+
+  /// Runs `body` on a new attached thread. Starting and ending a thread are global fences.
+  Thread spawn(std::function<void()> body, Where where = Where::current());
+
+  /// Runs `body` on a thread that serves `object` until every participant has let go of it, which
+  /// may be after this node's own body has ended. So `body` must own what it uses: capture regions
+  /// by `std::shared_ptr`.
+  void spawn_daemon(const Object& object, std::function<void(Daemon&)> body,
+                    Where where = Where::current());
+
+  /// The calling thread's number: below `max_threads()`, and unique among this node's live threads.
+  [[nodiscard]] int thread_index() const;
+  [[nodiscard]] int max_threads() const { return max_threads_; }
+
+  /// For `unlock` and destructors: runs `action`, and keeps what it throws for this thread's next
+  /// call. On a thread that is not attached, that fails the node instead.
+  template <class Action>
+  void without_throwing(Action action) noexcept {
+    shield(detail::FunctionRef<void>(action));
+  }
+
+  // Traffic of all this node's threads so far. Any thread may ask.
+
+  [[nodiscard]] Counters counters(Rank peer) const;
+  [[nodiscard]] Counters counters() const;
+
+  /// For the library.
+  [[nodiscard]] core::Host& host() const { return host_; }
+
+ private:
+  template <class T>
+  static detail::Address aligned(Remote<T> remote) {
+    if (remote.pack() % alignof(T) != 0) [[unlikely]] {
+      detail::throw_misaligned(remote.pack(), alignof(T));
+    }
+    return remote.pack();
+  }
+
+  Work put_word(detail::Address to, Word value, Where where);
+  Work put_value(detail::Address to, const void* from, std::size_t size, Where where);
+  Work put_bytes(detail::Address to, detail::Place from, std::size_t size, Where where);
+  Work get_bytes(detail::Place to, detail::Address from, std::size_t size, Where where);
+  Word read_word(detail::Address from, Where where);
+  void read_bytes(void* to, detail::Address from, std::size_t size, Where where);
+  bool await_erased(detail::Predicate done, Deadline deadline, Peers depends_on, Where where);
+  void shield(detail::FunctionRef<void> action) noexcept;
+
+  core::Host& host_;
+  Rank rank_;
+  Rank size_;
+  int max_threads_;
+};
+
+/// While it lives, this thread's operations are gathered and handed to the NIC with one doorbell a
+/// peer. They go when the outermost batch ends, when the thread waits, or when a queue fills.
+/// It changes no guarantee.
+class Batch {
+ public:
+  explicit Batch(Node& node);
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch();
+
+ private:
+  Node& node_;
+};
+
+}  // namespace farside

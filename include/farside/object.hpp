@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "farside/detail/access.hpp"
+#include "farside/limits.hpp"
+#include "farside/node.hpp"
+#include "farside/types.hpp"
+
+namespace farside {
+
+/// The identity of an object that spans nodes. Make it the first member of your own objects, and
+/// name their regions and inner objects with `part`.
+///
+/// Construction claims the name and returns when every participant has built the same kind of
+/// object under it. It promises no ordering. Destruction does not wait, and frees the name.
+class Object {
+ public:
+  /// `kind` spells out all that the participants must agree on: "Queue(capacity=64)".
+  /// No `participants` means every node. This node must be one of them.
+  Object(Node& node, std::string_view name, std::string kind, Peers participants = {},
+         Where where = Where::current());
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+  ~Object();
+
+  [[nodiscard]] Node& node() const { return node_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& kind() const { return kind_; }
+
+  /// In ascending order.
+  [[nodiscard]] const Ranks& participants() const { return participants_; }
+
+  /// The place of `rank` in `participants()`. Throws UsageError if it takes no part.
+  [[nodiscard]] std::size_t index_of(Rank rank) const;
+
+  /// The name of one of this object's parts: "name/part".
+  [[nodiscard]] std::string part(std::string_view part) const;
+
+ private:
+  friend class Node;
+
+  Node& node_;
+  std::string name_;
+  std::string kind_;
+  Ranks participants_;
+  std::unique_ptr<core::Lease> lease_;
+};
+
+/// Says that this thread is inside a method of an object, until the scope ends. Errors and traces
+/// use it to speak of the user's call rather than of the object's insides. Open one in each public
+/// method.
+class Call {
+ public:
+  /// `method` must outlive the job, as a literal does. `where` is the method's caller. Arguments
+  /// past `limits::kMaxCallArguments` are not recorded.
+  Call(const Object& object, const char* method, Where where,
+       std::initializer_list<Word> arguments = {})
+      : object_(object), method_(method), where_(where), outer_(detail::thread_flags.call) {
+    for (const Word argument : arguments) {
+      if (argument_count_ < arguments_.size()) arguments_[argument_count_++] = argument;
+    }
+    detail::thread_flags.call = this;
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { detail::thread_flags.call = outer_; }
+
+  /// Records the method's result and hands it back: `return call.returns(value);`.
+  template <std::convertible_to<Word> T>
+  T returns(T result) {
+    result_ = static_cast<Word>(result);
+    return result;
+  }
+
+  /// This thread's innermost scope, or null.
+  [[nodiscard]] static const Call* current() { return detail::thread_flags.call; }
+
+  [[nodiscard]] const Object& object() const { return object_; }
+  [[nodiscard]] std::string_view method() const { return method_; }
+  [[nodiscard]] std::span<const Word> arguments() const {
+    return {arguments_.data(), argument_count_};
+  }
+  [[nodiscard]] std::optional<Word> result() const { return result_; }
+  [[nodiscard]] Where where() const { return where_; }
+  /// The scope around this one, or null.
+  [[nodiscard]] const Call* outer() const { return outer_; }
+
+ private:
+  const Object& object_;
+  const char* method_;
+  Where where_;
+  const Call* outer_;
+  std::size_t argument_count_ = 0;
+  std::array<Word, limits::kMaxCallArguments> arguments_;
+  std::optional<Word> result_;
+};
+
+/// Private state of an object for each thread of its node, such as a lock's ticket. A thread may
+/// inherit the state of one that has ended.
+template <class T>
+class PerThread {
+ public:
+  explicit PerThread(Node& node)
+      : node_(node), seats_(static_cast<std::size_t>(node.max_threads())) {}
+
+  /// The calling thread's.
+  [[nodiscard]] T& mine() { return seats_[static_cast<std::size_t>(node_.thread_index())].state; }
+
+ private:
+  struct alignas(64) Seat {  // a cache line each
+    T state{};
+  };
+
+  Node& node_;
+  std::vector<Seat> seats_;
+};
+
+}  // namespace farside

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+namespace farside {
+
+namespace detail {
+/// What a `Work` holds. Only the endpoint that issued it can read it.
+struct Receipt {
+  std::uint64_t ticket = 0;
+  std::uint32_t peers = 0;
+  std::uint32_t owner = 0;  ///< Names the thread; 0 for no work.
+};
+}  // namespace detail
+
+/// Operations that one thread has posted. The default is none. Dropping a Work cancels nothing.
+class Work {
+ public:
+  Work() = default;
+
+  /// For the library.
+  explicit Work(detail::Receipt receipt) : receipt_(receipt) {}
+  [[nodiscard]] detail::Receipt receipt() const { return receipt_; }
+
+ private:
+  detail::Receipt receipt_;
+};
+
+/// The operations of both, which must be the same thread's.
+Work operator|(Work a, Work b);
+
+inline Work& operator|=(Work& a, Work b) { return a = a | b; }
+
+}  // namespace farside

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace farside::base {
+
+/// A count that one thread raises, without a locked instruction, and that any thread may read.
+class Tally {
+ public:
+  void add(std::uint64_t n = 1) { count_.store(value() + n, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t value() const { return count_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> count_ = 0;
+};
+
+}  // namespace farside::base

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "farside/counters.hpp"
+#include "farside/detail/access.hpp"
+#include "farside/types.hpp"
+
+namespace farside::fabric {
+
+using detail::Place;
+
+/// The far end of an operation.
+struct Target {
+  std::uint64_t address;
+  std::uint32_t key;
+  Rank rank;
+};
+
+/// Numbers one endpoint's operations, to whichever peer, in posting order.
+using Ticket = std::uint64_t;
+
+/// A superset of some ranks: bit `rank % 32` stands for `rank`.
+using PeerMask = std::uint32_t;
+inline constexpr PeerMask kAllPeers = ~PeerMask{0};
+inline PeerMask mask_of(Rank rank) { return PeerMask{1} << (static_cast<unsigned>(rank) % 32); }
+
+/// A remote fetch-add or compare-swap.
+struct Atomic {
+  enum class Kind : std::uint8_t { kFetchAdd, kCompareSwap };
+
+  Kind kind;
+  Word operand;  ///< What to add, or what to expect.
+  Word desired;
+};
+
+/// One thread's queue pairs, one to each node. One thread uses it at a time, except where said.
+///
+/// Once a peer is connected, no call takes a lock or allocates. Sizes run from 0 to gigabytes. A
+/// call blocks only where it says so or while a queue is full, and throws PeerError rather than
+/// wait for a broken connection.
+class Endpoint {
+ public:
+  virtual ~Endpoint() = default;
+
+  /// Copies `from`, which is ordinary memory, before it returns.
+  virtual Ticket put_value(Target to, const void* from, std::size_t size) = 0;
+  virtual Ticket put(Target to, Place from, std::size_t size) = 0;
+  virtual Ticket get(Place to, Target from, std::size_t size) = 0;
+  virtual Ticket atomic(Place old, Target at, Atomic operation) = 0;
+
+  /// These two post and block. `to` is ordinary memory.
+  virtual void read(void* to, Target from, std::size_t size) = 0;
+  virtual Word atomic_now(Target at, Atomic operation) = 0;
+
+  /// True if every operation up to `ticket` towards `peers` is done, in the sense of `Node::wait`.
+  /// Calling it again and again is enough to make it true.
+  virtual bool test(Ticket ticket, PeerMask peers) = 0;
+
+  virtual void remote_fence(Rank peer) = 0;
+
+  /// Once the ticket tests true, all earlier operations to `peer`, or to anyone, have taken effect.
+  virtual Ticket flush(Rank peer) = 0;
+  virtual Ticket flush_all() = 0;
+
+  /// While batching, operations may be held back. Ending it sends them, and so do `send_held`,
+  /// `test` and whatever blocks.
+  virtual void set_batching(bool batching) = 0;
+  virtual void send_held() = 0;
+
+  /// True if every operation so far is known to have taken effect, or its connection is broken for
+  /// good. True after a `flush_all` has tested true. Any thread may ask.
+  [[nodiscard]] virtual bool quiet() const = 0;
+
+  /// Fills in the NIC's share of the counters. Any thread may ask.
+  [[nodiscard]] virtual Counters counters(Rank peer) const = 0;
+};
+
+}  // namespace farside::fabric

@@ -1,0 +1,82 @@
+#pragma once
+
+// The seam between the core and whatever moves the bytes. A fabric is correct if it shows no
+// outcome that the memory model forbids. The core has checked ranks, bounds and alignment by the
+// time that it calls one.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "farside/detail/access.hpp"
+#include "farside/types.hpp"
+
+namespace farside::fabric {
+
+class Endpoint;
+
+/// What a fabric may ask of its job. Thread-safe.
+class Control {
+ public:
+  virtual ~Control() = default;
+
+  [[nodiscard]] virtual Rank rank() const = 0;
+  [[nodiscard]] virtual Rank size() const = 0;
+
+  /// Returns what `peer`'s fabric answers, or throws what it throws. `peer` may be this node.
+  /// Never call it from `Fabric::answer`.
+  virtual std::string ask(Rank peer, std::string_view request) = 0;
+
+  /// Throws PeerError if `peer` has failed. A loop that waits for a peer calls it now and then.
+  virtual void check(Rank peer) const = 0;
+};
+
+/// Registered memory of this node. Destroying it deregisters it.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  /// Its key is not 0.
+  [[nodiscard]] virtual detail::Place place() const = 0;
+};
+
+/// Registered memory that the fabric owns and that peers can reach.
+class Segment : public Memory {
+ public:
+  /// What a peer's `Fabric::import` needs.
+  [[nodiscard]] virtual std::string descriptor() const = 0;
+
+  /// Zeroes a range that nobody is using.
+  virtual void clear(std::size_t offset, std::size_t size) = 0;
+};
+
+/// How this node reaches a segment: offset n is `Target{rank, base + n, key}`.
+struct Window {
+  std::uint64_t base = 0;
+  std::uint64_t key = 0;
+};
+
+/// One node's use of a transport. Thread-safe. It outlives the memory and endpoints that it makes.
+class Fabric {
+ public:
+  virtual ~Fabric() = default;
+
+  /// Zeroed and page-aligned; `size` is a whole number of pages. Throws ResourceError.
+  virtual std::unique_ptr<Segment> allocate(std::size_t size) = 0;
+
+  /// Registers the caller's memory for local use. Throws ResourceError.
+  virtual std::unique_ptr<Memory> pin(std::span<std::byte> memory) = 0;
+
+  /// Makes a segment of `owner`, which may be this node, reachable for as long as the fabric lives.
+  virtual Window import(Rank owner, std::string_view descriptor, std::size_t size) = 0;
+
+  virtual std::unique_ptr<Endpoint> open_endpoint() = 0;
+
+  /// Answers a peer's `Control::ask`. Runs on the control thread, so it must not wait for a peer.
+  virtual std::string answer(Rank from, std::string_view request) = 0;
+};
+
+}  // namespace farside::fabric
