@@ -1,0 +1,10 @@
+# Each NAME.cpp here is the target example_NAME and the program examples/NAME in the build folder.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_custom_target(examples)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(example_${name} PRIVATE farside::farside)
+  add_dependencies(examples example_${name})
+endforeach()

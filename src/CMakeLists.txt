@@ -1,0 +1,43 @@
+farside_glob(library_sources base fabric job core objects runtime)
+if(NOT FARSIDE_HAVE_VERBS)
+  list(FILTER library_sources EXCLUDE REGEX "/src/fabric/verbs/")
+endif()
+if(NOT library_sources)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  set(library_sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+endif()
+
+# What code inside the project sees beyond the public API: the library, the command and the tests.
+add_library(farside_internal INTERFACE)
+target_include_directories(farside_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(farside_internal INTERFACE
+  FARSIDE_VERSION="${PROJECT_VERSION}"
+  $<$<BOOL:${FARSIDE_HAVE_VERBS}>:FARSIDE_HAVE_VERBS=1>)
+target_link_libraries(farside_internal INTERFACE fmt::fmt)
+
+add_library(farside STATIC ${library_sources})
+add_library(farside::farside ALIAS farside)
+set_target_properties(farside PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(farside PUBLIC cxx_std_20)
+target_compile_options(farside PRIVATE -fno-semantic-interposition)
+target_include_directories(farside PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(farside
+  PUBLIC Threads::Threads
+  PRIVATE $<BUILD_INTERFACE:farside_internal> fmt::fmt PkgConfig::farside_xxhash)
+if(FARSIDE_HAVE_VERBS)
+  target_link_libraries(farside PRIVATE PkgConfig::farside_ibverbs)
+endif()
+
+if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
+  farside_glob(command_sources cli)
+  add_executable(farside_command ${command_sources})
+  add_executable(farside::command ALIAS farside_command)
+  set_target_properties(farside_command PROPERTIES
+    OUTPUT_NAME farside
+    EXPORT_NAME command
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(farside_command PRIVATE
+    farside farside_internal CLI11::CLI11 nlohmann_json::nlohmann_json)
+  # Parsing a command line takes no time, and optimising CLI11 takes a lot.
+  set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()

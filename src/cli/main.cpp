@@ -1,0 +1,34 @@
+#include <cstdio>
+#include <exception>
+
+#include "cli/commands.hpp"
+
+namespace farside::cli {
+namespace {
+
+std::vector<std::unique_ptr<Command>> all_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  return commands;
+}
+
+ExitStatus report(const std::exception& error, ExitStatus status) {
+  std::fprintf(stderr, "farside: %s\n", error.what());
+  return status;
+}
+
+ExitStatus execute(std::vector<std::string> arguments) {
+  try {
+    return dispatch(all_commands(), std::move(arguments));
+  } catch (const UsageError& error) {
+    return report(error, ExitStatus::kBadUsage);
+  } catch (const std::exception& error) {
+    return report(error, ExitStatus::kFailed);
+  }
+}
+
+}  // namespace
+}  // namespace farside::cli
+
+int main(int argc, char** argv) {
+  return static_cast<int>(farside::cli::execute({argv + 1, argv + argc}));
+}

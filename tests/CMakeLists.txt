@@ -1,0 +1,57 @@
+include(GoogleTest)
+
+set(FARSIDE_TEST_TIMEOUT 120 CACHE STRING "Seconds that one test may take")
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+if(NOT support_sources)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  set(support_sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+endif()
+add_library(farside_test_support STATIC ${support_sources})
+target_include_directories(farside_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(farside_test_support PUBLIC
+  farside farside_internal GTest::gtest GTest::gmock)
+
+target_compile_definitions(farside_test_support PUBLIC
+  FARSIDE_COMMAND="$<TARGET_FILE:farside_command>"
+  FARSIDE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  FARSIDE_BINARY_DIR="${PROJECT_BINARY_DIR}")
+
+# farside_add_tests(NAME [SOURCES file...] [LIBRARIES target...] [DEPENDS target...] [LABELS label...])
+#
+# Builds the folder's *.cpp, and SOURCES, as the object library NAME_test_objects and the GoogleTest
+# program NAME_tests. DEPENDS names the programs that the tests start. Every case has the label NAME.
+# The label `portable` marks a suite that passes on whichever fabric FARSIDE_FABRIC names.
+function(farside_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS;LABELS")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  if(NOT sources AND NOT arg_SOURCES)
+    return()
+  endif()
+  add_library(${name}_test_objects OBJECT ${sources} ${arg_SOURCES})
+  target_link_libraries(${name}_test_objects PUBLIC farside_test_support ${arg_LIBRARIES})
+  target_compile_options(${name}_test_objects PRIVATE $<$<CONFIG:Release>:-O1>)
+
+  add_executable(${name}_tests)
+  target_link_libraries(${name}_tests PRIVATE ${name}_test_objects GTest::gtest_main)
+  if(arg_DEPENDS)
+    add_dependencies(${name}_tests ${arg_DEPENDS})
+  endif()
+
+  # ctest matches labels by regular expression, so one joined label serves as a list.
+  string(JOIN "," labels ${name} ${arg_LABELS})
+  gtest_discover_tests(${name}_tests
+    TEST_PREFIX ${name}.
+    DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS ${labels})
+  if("portable" IN_LIST arg_LABELS)
+    set_property(GLOBAL APPEND PROPERTY FARSIDE_PORTABLE_SUITES ${name}_tests)
+  endif()
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
