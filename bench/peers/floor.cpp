@@ -1,0 +1,88 @@
+// The floor: two threads, shared cache lines and no library.
+
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <cstring>
+#include <new>
+#include <thread>
+
+#include "peer.hpp"
+
+namespace farside::cli::bench {
+namespace {
+
+struct Memory {
+  alignas(4096) std::array<Word, kBlockWords> source;
+  alignas(4096) std::array<Word, kBlockWords> block;
+  alignas(128) std::array<Word, kSlotWords> slots;
+  alignas(128) Word arrivals;
+};
+using Machine = std::array<Memory, 2>;
+
+class Floor {
+ public:
+  Floor(Machine& machine, int rank) : machine_(machine), rank_(rank), mine_(of(rank)) {}
+
+  [[nodiscard]] int rank() const { return rank_; }
+  static int size() { return 2; }
+  Word* at(int rank, Slot slot) { return &of(rank).slots[slot]; }
+  [[nodiscard]] Word load(Slot slot) const { return load_shared(mine_.slots[slot]); }
+
+  static void put(Word* to, Word value) {
+    std::atomic_ref(*to).store(value, std::memory_order_release);
+  }
+  static void signal(Word* to, Word value) { put(to, value); }
+  /// Binds the compiler only, so that no copy is dropped. The barrier publishes the data.
+  static void fence(int /*rank*/) { std::atomic_signal_fence(std::memory_order_seq_cst); }
+  void await(Slot slot, Word value) const {
+    while (load(slot) != value) {
+    }
+  }
+  void barrier() {
+    const Word round = ++round_;
+    put(&of(1 - rank_).arrivals, round);
+    while (load_shared(mine_.arrivals) < round) {
+    }
+  }
+
+  std::span<Word> source() { return mine_.source; }
+  std::span<Word> block() { return mine_.block; }
+  void put_block() { std::memcpy(of(kTarget).block.data(), mine_.source.data(), kBlockBytes); }
+
+ private:
+  Memory& of(int rank) { return machine_[static_cast<std::size_t>(rank)]; }
+
+  Machine& machine_;
+  int rank_;
+  Memory& mine_;
+  Word round_ = 0;
+};
+
+int run(std::span<char*> arguments) {
+  // Shared pages, as the other sides have: private ones may be huge, which changes a copy's speed.
+  void* pages =
+      mmap(nullptr, sizeof(Machine), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) {
+    std::perror("cannot map shared memory");
+    return EXIT_FAILURE;
+  }
+  Machine& machine = *new (pages) Machine;
+  const auto node = [&](int rank) {
+    Floor side(machine, rank);
+    run_row(
+        side,
+        {{"ping-pong", time_ping_pong}, {"barrier", time_barrier}, {"block-put", time_block_put}},
+        arguments);
+  };
+  const std::jthread other(node, 1);
+  node(0);
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+}  // namespace farside::cli::bench
+
+int main(int argc, char** argv) { return farside::cli::bench::run({argv, argv + argc}); }

@@ -1,0 +1,56 @@
+#pragma once
+
+// The timing that Farside and its peers in bench/ share. It needs the standard library only.
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace farside::cli::bench {
+
+using Word = std::uint64_t;
+
+/// How long a row is sampled, after its warm-up.
+using Budget = std::chrono::milliseconds;
+inline constexpr Budget kDefaultBudget{100};
+inline constexpr Budget kMaxBudget{60'000};
+
+/// Nanoseconds an operation, over the samples of one row.
+struct Result {
+  double median = 0;
+  double p10 = 0;
+  double p90 = 0;
+  std::size_t samples = 0;
+  Word operations = 0;  ///< In each sample.
+  /// For a contended lock: the share of acquisitions that took it over from another node.
+  std::optional<double> handovers = {};
+};
+
+/// One line of JSON.
+std::string to_json(const Result& result);
+
+/// What keeps the nodes that sample together in step. The default is a node on its own.
+struct Team {
+  std::function<void()> line_up = [] {};
+  /// Gives every node the value of node 0, whose clock decides.
+  std::function<Word(Word)> agree = [](Word value) { return value; };
+};
+
+/// Times `perform(n)`, which does n operations. The warm-up doubles n until a sample is long enough
+/// for the clock not to matter; then samples are taken until the budget is spent.
+Result measure(const std::function<void(Word)>& perform, Budget budget, const Team& team = {});
+
+/// Pins the calling thread to one of the first two CPUs that it may use: even ranks to the first.
+void pin(int rank);
+
+/// Sleeps until `done()`. An idle node must cost every side the same, so it uses no side's waiting.
+void doze_until(const std::function<bool()>& done);
+
+/// Throws std::runtime_error unless the work had the effect that it should.
+void validate(bool holds, std::string_view what);
+
+}  // namespace farside::cli::bench
