@@ -3,3 +3,8 @@
 // The whole public API.
 
 #include "farside/core.hpp"
+#include "farside/objects/barrier.hpp"
+#include "farside/objects/locks.hpp"
+#include "farside/objects/owned_var.hpp"
+#include "farside/objects/shared_var.hpp"
+#include "farside/objects/state_table.hpp"

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "farside/object.hpp"
+
+namespace farside::detail {
+
+/// What one thread remembers about a lock.
+struct LockSeat {
+  bool holds = false;
+  Word ticket = 0;
+  std::optional<std::size_t> row;  ///< Its row in a TicketQueue, from its first acquisition on.
+};
+
+/// The seats of one node's threads, and the rule that locking and unlocking alternate.
+class LockSeats {
+ public:
+  explicit LockSeats(const Object& lock) : lock_(lock), seats_(lock.node()) {}
+
+  /// Runs `protocol` on this thread's seat. Throws UsageError if the thread holds the lock.
+  template <class Protocol>
+  void acquire(Protocol protocol) {
+    LockSeat& seat = seats_.mine();
+    if (seat.holds) refuse_to_lock();
+    protocol(seat);
+    seat.holds = true;
+  }
+
+  /// The same for a thread that must hold the lock. Errors are kept for its next call.
+  template <class Protocol>
+  void release(Protocol protocol) noexcept {
+    lock_.node().without_throwing([&] {
+      LockSeat& seat = seats_.mine();
+      if (!seat.holds) refuse_to_unlock();
+      seat.holds = false;
+      protocol(seat);
+    });
+  }
+
+ private:
+  [[noreturn]] void refuse_to_lock() const;
+  [[noreturn]] void refuse_to_unlock() const;
+
+  const Object& lock_;
+  PerThread<LockSeat> seats_;
+};
+
+}  // namespace farside::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string_view>
+
+#include "farside/object.hpp"
+#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/value.hpp"
+#include "farside/region.hpp"
+
+namespace farside {
+
+struct SharedVarOptions {
+  /// None means every node.
+  Ranks participants = {};
+};
+
+/// A variable with a replica on each participant, at first all zero bytes. Any thread may store and
+/// broadcast. Nothing keeps the replicas equal, and a T longer than a word can tear; OwnedVar
+/// promises more.
+template <Plain T>
+class SharedVar {
+ public:
+  SharedVar(Node& node, std::string_view name, const SharedVarOptions& options = {},
+            Where where = Where::current())
+      : object_(node, name, "SharedVar<" + type_name<T>() + ">", options.participants, where),
+        replica_(node, object_.part("replica"), 1, {.participants = options.participants}, where) {}
+
+  /// Reads this node's replica.
+  [[nodiscard]] T load(Where where = Where::current()) const {
+    Call call(object_, "load", where);
+    const T value = replica_.local().load();
+    call.returns(detail::first_word(value));
+    return value;
+  }
+
+  /// Writes this node's replica.
+  void store(const T& value, Where where = Where::current()) {
+    const Call call(object_, "store", where, {detail::first_word(value)});
+    replica_.local().store(value);
+  }
+
+  /// Puts what this node's replica holds now into those of `to`, or of all other participants.
+  Work broadcast(Peers to = {}, Where where = Where::current()) {
+    const Call call(object_, "broadcast", where);
+    Node& node = object_.node();
+    const T value = replica_.local().load();
+    Work work;
+    for (const Rank peer : detail::receivers(object_, to)) {
+      if (peer != node.rank()) work |= node.put(replica_.on(peer), value);
+    }
+    return work;
+  }
+
+ private:
+  Object object_;
+  Region<T> replica_;
+};
+
+}  // namespace farside
