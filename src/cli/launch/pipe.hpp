@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "base/system.hpp"
+
+namespace farside::cli {
+
+/// Both ends close on exec. Reading never blocks.
+struct Pipe {
+  base::Descriptor reader;
+  base::Descriptor writer;
+};
+
+Pipe make_pipe();
+
+/// A pseudo-terminal, so that a program flushes each line as it would on the user's terminal.
+/// A plain pipe if none is to be had.
+Pipe make_terminal_pipe();
+
+enum class Flow { kData, kIdle, kEnded };
+
+/// Appends what one read of `reader` yields to `text`.
+Flow read_some(const base::Descriptor& reader, std::string& text);
+
+}  // namespace farside::cli

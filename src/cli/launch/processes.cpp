@@ -1,0 +1,119 @@
+#include "cli/launch/processes.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+
+#include "cli/launch/pipe.hpp"
+#include "cli/launch/program.hpp"
+#include "cli/launch/signals.hpp"
+
+namespace farside::cli {
+namespace {
+
+/// How long to go on killing descendants. One that is stuck in the kernel is left to die later.
+constexpr std::chrono::seconds kSweepLimit{10};
+
+std::string random_job_name() {
+  std::array<std::uint64_t, 2> bits = {};
+  if (getentropy(bits.data(), sizeof bits) != 0) base::throw_system_error("name the job");
+  return fmt::format("run-{:016x}{:016x}", bits[0], bits[1]);
+}
+
+void set_variable(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
+
+/// Returns only if it fails, with errno set.
+void become_node(const Plan& plan, Rank rank, const Streams& streams, pid_t parent) {
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) return;
+  reset_signals();
+  if (rank != 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0) return;
+  dup2(streams.output.get(), STDOUT_FILENO);
+  dup2(streams.error.get(), STDERR_FILENO);
+
+  std::vector<std::string> words = plan.command;
+  std::vector<char*> argv(words.size() + 1);
+  for (std::size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
+  execv(plan.path.c_str(), argv.data());
+}
+
+/// Only children: their ids cannot pass to another process until they are reaped.
+void kill_children() {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+    const pid_t pid = std::atoi(entry.path().filename().c_str());
+    siginfo_t unused = {};
+    if (pid > 0 && waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0) {
+      kill(pid, SIGKILL);
+    }
+  }
+}
+
+}  // namespace
+
+Processes::Processes() : job_name_(random_job_name()) { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+Processes::~Processes() {
+  signal(SIGKILL);
+  const auto deadline = std::chrono::steady_clock::now() + kSweepLimit;
+  while (std::chrono::steady_clock::now() < deadline) {
+    const pid_t reaped = waitpid(-1, nullptr, WNOHANG);
+    if (reaped < 0) return;
+    if (reaped > 0) continue;
+    kill_children();  // Their children become ours, for the next round.
+    usleep(1000);
+  }
+}
+
+void Processes::start(const Plan& plan, Rank rank, const Streams& streams,
+                      const base::Descriptor& status) {
+  set_variable("FARSIDE_JOB", job_name_);
+  set_variable("FARSIDE_RANK", std::to_string(rank));
+  set_variable("FARSIDE_SIZE", std::to_string(plan.size));
+  set_variable("FARSIDE_STATUS_FD", std::to_string(status.get()));
+  if (!plan.fabric.empty()) set_variable("FARSIDE_FABRIC", plan.fabric);
+  fcntl(status.get(), F_SETFD, 0);
+
+  Pipe failure = make_pipe();  // A successful exec closes it unwritten.
+  fcntl(failure.reader.get(), F_SETFL, 0);
+  const pid_t parent = getpid();
+  const pid_t pid = fork();
+  if (pid < 0) base::throw_system_error(fmt::format("start node {}", rank));
+  int error = 0;
+  if (pid == 0) {
+    become_node(plan, rank, streams, parent);
+    error = errno;
+    [[maybe_unused]] const ssize_t written = write(failure.writer.get(), &error, sizeof error);
+    _exit(EXIT_FAILURE);
+  }
+  failure.writer = {};
+  if (TEMP_FAILURE_RETRY(read(failure.reader.get(), &error, sizeof error)) > 0) {
+    throw_exec_error(plan.path, error);
+  }
+  ranks_[pid] = rank;
+}
+
+void Processes::signal(int signal) const {
+  for (const auto& [pid, rank] : ranks_) {
+    if (kill(-pid, signal) != 0) kill(pid, signal);  // It may have left its group.
+  }
+}
+
+std::optional<Processes::Exit> Processes::reap() {
+  int wait_status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
+    if (const auto node = ranks_.extract(pid)) return Exit{node.mapped(), wait_status};
+  }
+  return std::nullopt;
+}
+
+}  // namespace farside::cli

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/system.hpp"
+#include "cli/launch/plan.hpp"
+
+namespace farside::cli {
+
+/// Where one node writes.
+struct Streams {
+  base::Descriptor output;
+  base::Descriptor error;
+};
+
+/// The nodes of a job and all that they start. Only for a process with no other children.
+class Processes {
+ public:
+  struct Exit {
+    Rank rank = 0;
+    int wait_status = 0;
+  };
+
+  /// Makes this process the parent of every orphan among its descendants.
+  Processes();
+  Processes(const Processes&) = delete;
+  Processes& operator=(const Processes&) = delete;
+
+  /// Kills and reaps every descendant.
+  ~Processes();
+
+  /// Returns once the program is loaded. The node inherits `status`. Only rank 0 has stdin.
+  void start(const Plan& plan, Rank rank, const Streams& streams, const base::Descriptor& status);
+
+  /// Signals the process group of each node that still runs.
+  void signal(int signal) const;
+
+  /// A node that has ended, if there is one.
+  std::optional<Exit> reap();
+
+  [[nodiscard]] bool empty() const { return ranks_.empty(); }
+
+ private:
+  std::string job_name_;
+  std::map<pid_t, Rank> ranks_;
+};
+
+}  // namespace farside::cli

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/system.hpp"
+
+namespace farside::cli {
+
+/// Copies the nodes' output to this process's standard output and error, a whole line at a time.
+class Relay {
+ public:
+  Relay();
+  Relay(const Relay&) = delete;
+  Relay& operator=(const Relay&) = delete;
+
+  /// `target` is STDOUT_FILENO or STDERR_FILENO.
+  void add(base::Descriptor reader, int target);
+
+  /// Copies until `done` is readable or closed, and then what is left in the pipes.
+  void copy_until(const base::Descriptor& done);
+
+  /// Ends a line that a node left open on standard error.
+  void end_error_line();
+
+  /// Why output was lost, if any was.
+  [[nodiscard]] std::optional<std::string> failure() const;
+
+ private:
+  struct Source;
+
+  struct Sink {
+    int fd = -1;
+    int error = 0;
+    const Source* open_line = nullptr;  ///< Whose text ends the output so far, without a newline.
+
+    void write(std::string_view text);
+    void pass_on(Source& source, std::size_t bytes);
+  };
+
+  struct Source {
+    base::Descriptor reader;
+    Sink* sink = nullptr;
+    std::string pending = {};
+
+    /// False if nothing was there to read.
+    bool copy_some();
+    void close();
+  };
+
+  Sink output_;
+  Sink error_;
+  Sink* error_sink_;  ///< `output_` if both are one file, as on a terminal.
+  std::vector<Source> sources_;
+};
+
+}  // namespace farside::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "base/system.hpp"
+
+namespace farside::cli {
+
+/// "SIGKILL".
+std::string signal_name(int signal);
+
+/// Holds signals back until `forward_signals_to` or `reset_signals`, so that none is lost.
+void block_signals();
+
+/// From now on, each signal that is meant for the job is written to `pipe` as one byte, even while
+/// this process is blocked on its output.
+void forward_signals_to(const base::Descriptor& pipe);
+
+/// Whether a signal has asked the job to end.
+bool interrupted();
+
+/// Gives a node the signal state that a shell would: nothing blocked, and the default actions.
+void reset_signals();
+
+}  // namespace farside::cli

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+
+#include "cli/launching.hpp"
+
+namespace farside::testing {
+namespace {
+
+Outcome run_scenario(int size, const std::string& name) {
+  return run_farside({"run", "-n", std::to_string(size), FARSIDE_SCENARIO, name});
+}
+
+TEST(Job, AProgramOnItsOwnIsAJobOfOneNode) {
+  const Outcome outcome = run_command({FARSIDE_SCENARIO, "meet"});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.out, "1 met\n");
+}
+
+TEST(Job, AProgramMayRunSeveralJobs) {
+  const Outcome outcome = run_farside({"run", "-n", "4", FARSIDE_SCENARIO, "meet", "meet", "meet"});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.out, "4 met\n4 met\n4 met\n");
+}
+
+TEST(Job, HundredsOfNodesMeet) {
+  const Outcome outcome = run_scenario(256, "meet");
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.out, "256 met\n");
+}
+
+TEST(Job, ANodeThatNeverJoinsIsNamed) {
+  const std::string meet = "'" FARSIDE_SCENARIO "' meet";
+  EXPECT_TRUE(ends_with(run_command(script_job(3, "[ $FARSIDE_RANK = 1 ] || exec " + meet)), 1,
+                        {"node 1 exited without joining"}));
+  EXPECT_TRUE(ends_with(run_command(script_job(2, meet + "; [ $FARSIDE_RANK = 0 ] || " + meet)), 1,
+                        {"node 0 exited without joining"}));
+}
+
+TEST(Job, AMissingRdmaDeviceIsExplained) {
+  if (std::ifstream("/dev/infiniband")) GTEST_SKIP() << "this machine has an RDMA device";
+  const Outcome outcome =
+      run_farside({"run", "-n", "2", "--fabric", "verbs", FARSIDE_SCENARIO, "meet"});
+#ifdef FARSIDE_HAVE_VERBS
+  EXPECT_TRUE(ends_with(outcome, 1, {"no RDMA device", "shm"}));
+#else
+  EXPECT_TRUE(ends_with(outcome, 2, {"no fabric 'verbs'", "shm"}));
+#endif
+}
+
+/// The kernel frees such memory with its last user, however that ends.
+TEST(Job, SharedMemoryHasNoNameToLeaveBehind) {
+  Subprocess job({FARSIDE_COMMAND, "run", "-n", "2", FARSIDE_SCENARIO, "wait"});
+  std::ifstream maps("/proc/" + job.await_lines(2).front() + "/maps");
+  int shared = 0;
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find(" rw-s ") == std::string::npos) continue;
+    ++shared;
+    EXPECT_NE(line.find("/memfd:"), std::string::npos) << line;
+  }
+  EXPECT_GT(shared, 0);
+  kill(job.pid(), SIGINT);
+  EXPECT_TRUE(ends_with(job.finish(), 1, {"interrupted by SIGINT"}));
+}
+
+/// The job fails, its last line holds `phrases`, and none of its nodes is left.
+void expect_failure(const std::string& scenario, const Words& phrases) {
+  const Outcome outcome = run_scenario(3, scenario);
+  EXPECT_TRUE(ends_with(outcome, 1, phrases));
+  EXPECT_TRUE(std::ranges::all_of(lines_of(outcome.out), has_ended));
+}
+
+TEST(BadJob, KilledNode) { expect_failure("killed", {"node 1 was killed by SIGKILL"}); }
+TEST(BadJob, EarlyExit) { expect_failure("exits", {"node 1 exited in the middle"}); }
+TEST(BadJob, Exception) { expect_failure("throws", {"node 1 failed", "out of cheese"}); }
+TEST(BadJob, RankOutOfRange) { expect_failure("bad-rank", {"node 1 failed", "77"}); }
+TEST(BadJob, IndexOutOfRange) { expect_failure("bad-index", {"node 1 failed", "55", "flag"}); }
+TEST(BadJob, NameUsedTwice) { expect_failure("name-twice", {"node 1 failed", "flag"}); }
+TEST(BadJob, ObjectNeverBuilt) { expect_failure("never-built", {"node 1 failed", "lonely"}); }
+TEST(BadJob, NodesDisagree) { expect_failure("disagree", {"table", "111", "222"}); }
+TEST(BadJob, TooMuchMemory) { expect_failure("huge", {"huge", "TiB"}); }
+
+}  // namespace
+}  // namespace farside::testing

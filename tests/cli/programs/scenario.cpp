@@ -1,0 +1,61 @@
+// Jobs that behave or misbehave on request: `scenario NAME...` runs each in turn.
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <farside/core.hpp>
+#include <functional>
+#include <map>
+#include <string>
+
+namespace {
+
+using farside::Node;
+using farside::Region;
+using farside::Word;
+
+void meet(Node& node) {
+  Region<Word> arrivals(node, "arrivals");
+  node.fetch_add(arrivals.on(0), 1);
+  if (node.rank() != 0) return;
+  node.await([&] { return arrivals.local().load() == static_cast<Word>(node.size()); });
+  std::printf("%d met\n", node.size());
+}
+
+/// Node 1 does `mishap` while the others wait for a put that never comes.
+std::function<void(Node&)> on_node_1(void (*mishap)(Node&, const Region<Word>&)) {
+  return [mishap](Node& node) {
+    const Region<Word> flag(node, "flag");
+    std::printf("%d\n", getpid());
+    std::fflush(stdout);
+    if (node.rank() == 1) mishap(node, flag);
+    node.await([&] { return flag.local().load() != 0; });
+  };
+}
+
+std::map<std::string, std::function<void(Node&)>> scenarios() {
+  return {
+      {"meet", meet},
+      {"wait", on_node_1([](auto&, auto&) {})},
+      {"killed", on_node_1([](auto&, auto&) { raise(SIGKILL); })},
+      {"exits", on_node_1([](auto&, auto&) { std::_Exit(0); })},
+      {"throws", on_node_1([](auto&, auto&) { throw std::runtime_error("out of\ncheese"); })},
+      {"bad-rank", on_node_1([](auto& node, auto& flag) { node.put(flag.on(77), 1); })},
+      {"bad-index", on_node_1([](auto& node, auto& flag) { node.put(flag.on(0, 55), 1); })},
+      {"name-twice", on_node_1([](auto& node, auto&) { Region<Word>(node, "flag"); })},
+      {"never-built", on_node_1([](auto& node, auto&) { Region<Word>(node, "lonely"); })},
+      {"disagree", [](Node& node) { Region<Word>(node, "table", node.rank() == 1 ? 222 : 111); }},
+      {"huge", [](Node& node) { Region<char>(node, "huge", std::size_t{1} << 41); }},
+  };
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const auto all = scenarios();
+  for (int i = 1; i < argc; ++i) {
+    if (const int status = farside::run(all.at(argv[i])); status != 0) return status;
+  }
+}
