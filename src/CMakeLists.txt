@@ -2,10 +2,6 @@ farside_glob(library_sources base fabric job core objects runtime)
 if(NOT FARSIDE_HAVE_VERBS)
   list(FILTER library_sources EXCLUDE REGEX "/src/fabric/verbs/")
 endif()
-if(NOT library_sources)
-  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-  set(library_sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-endif()
 
 # What code inside the project sees beyond the public API: the library, the command and the tests.
 add_library(farside_internal INTERFACE)

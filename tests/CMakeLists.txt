@@ -3,25 +3,27 @@ include(GoogleTest)
 set(FARSIDE_TEST_TIMEOUT 120 CACHE STRING "Seconds that one test may take")
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
-if(NOT support_sources)
-  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-  set(support_sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-endif()
 add_library(farside_test_support STATIC ${support_sources})
 target_include_directories(farside_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(farside_test_support PUBLIC
   farside farside_internal GTest::gtest GTest::gmock)
-
 target_compile_definitions(farside_test_support PUBLIC
   FARSIDE_COMMAND="$<TARGET_FILE:farside_command>"
   FARSIDE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   FARSIDE_BINARY_DIR="${PROJECT_BINARY_DIR}")
+
+# What scripts/test-softroce runs.
+add_custom_target(softroce_programs)
+add_dependencies(softroce_programs farside_command examples)
+file(GENERATE OUTPUT softroce-suites.txt
+  CONTENT "$<JOIN:$<GENEX_EVAL:$<TARGET_PROPERTY:softroce_programs,SUITES>>,\n>\n")
 
 # farside_add_tests(NAME [SOURCES file...] [LIBRARIES target...] [DEPENDS target...] [LABELS label...])
 #
 # Builds the folder's *.cpp, and SOURCES, as the object library NAME_test_objects and the GoogleTest
 # program NAME_tests. DEPENDS names the programs that the tests start. Every case has the label NAME.
 # The label `portable` marks a suite that passes on whichever fabric FARSIDE_FABRIC names.
+# Those suites, and the ones labelled `softroce`, also run on Soft-RoCE.
 function(farside_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS;LABELS")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -45,12 +47,14 @@ function(farside_add_tests name)
     DISCOVERY_MODE PRE_TEST
     DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS ${labels})
-  if("portable" IN_LIST arg_LABELS)
-    set_property(GLOBAL APPEND PROPERTY FARSIDE_PORTABLE_SUITES ${name}_tests)
+  if("portable" IN_LIST arg_LABELS OR "softroce" IN_LIST arg_LABELS)
+    add_dependencies(softroce_programs ${name}_tests)
+    set_property(TARGET softroce_programs APPEND PROPERTY SUITES $<TARGET_FILE:${name}_tests>)
   endif()
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+list(FILTER suites EXCLUDE REGEX "/outside/CMakeLists.txt$")
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})

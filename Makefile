@@ -1,0 +1,57 @@
+# Each target first installs the Debian packages that it lacks. docs/install.md lists the targets.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+
+export CMAKE_GENERATOR ?= Ninja
+configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+compile = cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: all demo test softroce-test bench lint format package clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages build
+	$(configure)
+	$(compile) --target farside_command
+
+demo:
+	@scripts/install-packages build
+	$(configure) -DFARSIDE_BUILD_EXAMPLES=ON
+	$(compile) --target farside_command example_stencil
+	$(BUILD)/bin/farside run -n 4 $(BUILD)/examples/stencil
+
+test:
+	@scripts/install-packages build test
+	$(configure) -DFARSIDE_BUILD_TESTS=ON
+	$(compile)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+softroce-test:
+	@scripts/install-packages build test softroce
+	$(configure) -DFARSIDE_BUILD_TESTS=ON
+	$(compile) --target softroce_programs
+	scripts/test-softroce $(BUILD)
+
+bench:
+	@scripts/install-packages build bench
+	bench/compare
+
+lint:
+	@scripts/install-packages build test bench lint
+	$(configure) -DFARSIDE_BUILD_TESTS=ON -DFARSIDE_BUILD_BENCHMARKS=ON
+	scripts/lint check $(BUILD)
+
+format:
+	@scripts/install-packages lint
+	scripts/lint format
+
+package:
+	@scripts/install-packages build package
+	$(configure)
+	$(compile) --target farside_command
+	cd $(BUILD) && cpack
+
+clean:
+	$(RM) -r $(BUILD)
