@@ -58,7 +58,6 @@ class Job {
   void fail(std::string_view cause) noexcept;
 
  private:
-  friend int run(std::function<void(Node&)> body, const JobOptions& options);
   class State;
 
   std::unique_ptr<State> state_;

@@ -4,9 +4,10 @@
 
 namespace farside::base {
 
-/// As memmove, but an aligned word that lies wholly inside either range is moved in one piece, if
-/// both ranges are aligned alike. If not, that holds for the side that `Shared` names.
+/// Which side of a copy is network memory, which others may touch meanwhile.
 enum class Shared : unsigned char { kSource, kDestination, kBoth };
+
+/// As memcpy, but each aligned word of a shared side is accessed once and in one piece.
 void copy_words(void* to, const void* from, std::size_t size, Shared shared);
 
 /// Drains this core's store buffer.

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "farside/counters.hpp"
+#include "farside/detail/access.hpp"
+#include "farside/detail/function_ref.hpp"
+#include "farside/thread.hpp"
+
+namespace farside::core {
+
+struct Lane;
+
+/// Holds a name, some memory, or both. Destruction lets go, and neither throws nor waits for a
+/// peer.
+class Lease {
+ public:
+  virtual ~Lease() = default;
+};
+
+/// A thread's attachment. Destruction is a global fence, and detaches.
+class Attached {
+ public:
+  virtual ~Attached() = default;
+};
+
+/// A spawned thread. Destruction joins.
+class Running {
+ public:
+  virtual ~Running() = default;
+  /// Rethrows what escaped from the body. Called at most once.
+  virtual void join() = 0;
+};
+
+/// One node's side of an object or region.
+struct Declaration {
+  std::string name;
+  std::string kind;
+  Ranks participants;  ///< Ascending; this node is one.
+  Ranks hosts;         ///< Ascending; none for an object, which has no memory of its own.
+  std::size_t bytes = 0;
+  std::size_t alignment = 1;
+
+  /// All that the participants must agree on, in words.
+  [[nodiscard]] std::string signature() const;
+};
+
+struct Grant {
+  std::unique_ptr<Lease> lease;
+  detail::Place local;                  ///< Null if this node hosts nothing.
+  std::vector<detail::Address> starts;  ///< Of a region, by rank; 0 where there is none.
+};
+
+struct Await {
+  detail::Predicate done;
+  Deadline deadline;
+  Peers depends_on;
+};
+
+/// What a `Node` stands on, apart from each thread's endpoint: names, memory, threads and waiting.
+/// The core has checked the arguments by the time that it calls one.
+class Host {
+ public:
+  struct Identity {
+    Rank rank;
+    Rank size;
+    int max_threads;
+    std::string fabric;
+  };
+
+  virtual ~Host() = default;
+
+  [[nodiscard]] virtual const Identity& identity() const = 0;
+
+  /// Returns when all participants have declared the same.
+  virtual Grant enrol(Lane& lane, const Declaration& declaration) = 0;
+  virtual Grant allocate(std::size_t bytes, std::size_t alignment) = 0;
+  virtual Grant pin(std::span<std::byte> memory) = 0;
+
+  virtual std::unique_ptr<Attached> attach() = 0;
+  virtual std::unique_ptr<Running> spawn(std::function<void()> body) = 0;
+  /// `object` is a lease from `enrol`.
+  virtual void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) = 0;
+
+  /// False if the deadline came first.
+  virtual bool await(Lane& lane, const Await& await) = 0;
+
+  /// Does what made the host close the lane's fast path, if anything did, and reopens it once
+  /// nothing is left.
+  virtual void attend(Lane& lane) = 0;
+
+  /// Fails the node, unless it has failed already.
+  virtual void fail(const std::exception_ptr& error) noexcept = 0;
+
+  /// False if the name has been observed before.
+  virtual bool observe(std::string_view name, Word value) = 0;
+
+  [[nodiscard]] virtual Counters counters(Rank peer) const = 0;
+};
+
+}  // namespace farside::core

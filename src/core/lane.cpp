@@ -1,0 +1,39 @@
+#include "core/lane.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "core/host.hpp"
+#include "core/misuse.hpp"
+
+namespace farside::core {
+
+constinit thread_local Lane* current_lane = nullptr;
+
+Lane* find_lane(const Node& node) noexcept {
+  Lane* lane = current_lane;
+  while (lane != nullptr && lane->node != &node) lane = lane->outer;
+  return lane;
+}
+
+Lane& enter_slowly(const Node& node, Where where) {
+  Lane* lane = find_lane(node);
+  if (lane == nullptr) {
+    misuse(where, fmt::format("this thread is not attached to rank {}; start it with Node::spawn, "
+                              "or give it a farside::Attachment",
+                              node.rank()));
+  }
+  if (lane->kept_error && lane->shields == 0) {
+    std::rethrow_exception(std::exchange(lane->kept_error, nullptr));
+  }
+  node.host().attend(*lane);
+  return *lane;
+}
+
+void keep_error(Lane& lane, std::exception_ptr error) noexcept {
+  if (!lane.kept_error) lane.kept_error = std::move(error);
+  lane.open_to = nullptr;
+}
+
+}  // namespace farside::core

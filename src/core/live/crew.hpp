@@ -1,0 +1,89 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "core/lane.hpp"
+#include "fabric/fabric.hpp"
+
+namespace farside::core {
+
+/// A lane, and what other threads need to know of it. Its endpoint passes from thread to thread.
+struct Seat : Lane {
+  std::unique_ptr<fabric::Endpoint> own_endpoint;
+
+  /// Since when only another thread or node could wake this one; `Deadline::max()` while it runs.
+  std::atomic<Deadline> blocked_since = Deadline::max();
+  /// From when on its awaits throw.
+  std::atomic<Deadline> cancelled_at = Deadline::max();
+
+  struct Flush {
+    std::uint64_t epoch;
+    fabric::Ticket ticket;
+  };
+  std::optional<Flush> flush;  ///< One that the crew has in flight.
+
+  // Guarded by the crew's mutex.
+  bool taken = false;
+  std::uint64_t settled = 0;  ///< All that was posted before this epoch began has taken effect.
+};
+
+/// Marks a thread as blocked while it lives.
+class Blocked {
+ public:
+  explicit Blocked(Lane& lane) : seat_(static_cast<Seat&>(lane)) {
+    seat_.blocked_since = Deadline::clock::now();
+  }
+  Blocked(const Blocked&) = delete;
+  Blocked& operator=(const Blocked&) = delete;
+  ~Blocked() { seat_.blocked_since = Deadline::max(); }
+
+ private:
+  Seat& seat_;
+};
+
+/// The threads of one node. Thread-safe.
+class Crew {
+ public:
+  Crew(Node& node, fabric::Fabric& fabric, std::span<const Window> windows)
+      : node_(node), fabric_(fabric), windows_(windows) {}
+
+  /// Throws ResourceError if `max_threads` are taken.
+  Seat& take_seat();
+  void free_seat(Seat& seat) noexcept;
+  [[nodiscard]] int seats_taken() const;
+
+  /// Runs `action`, on whichever thread, once all that any thread has posted so far has taken
+  /// effect. A thread with operations in flight flushes them during its next calls; nobody waits.
+  void after_quiet(std::function<void()> action);
+
+  /// Moves that flush along, on the seat's own thread.
+  void attend(Seat& seat);
+
+  /// True if no thread has been running since `moment`.
+  [[nodiscard]] bool all_blocked_since(Deadline moment) const;
+
+  [[nodiscard]] Counters counters(Rank peer) const;
+
+ private:
+  struct Deferred {
+    std::uint64_t epoch;
+    std::function<void()> action;
+  };
+
+  void run_what_is_due(std::unique_lock<std::mutex> lock);
+
+  Node& node_;
+  fabric::Fabric& fabric_;
+  std::span<const Window> windows_;
+
+  mutable std::mutex mutex_;
+  std::uint64_t epoch_ = 0;
+  std::deque<Deferred> deferred_;  ///< Before the seats, so that queue pairs close first.
+  std::deque<Seat> seats_;
+};
+
+}  // namespace farside::core

@@ -1,0 +1,247 @@
+// Building: how declarations meet. Letting go is in release.cpp.
+
+#include "core/live/directory.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/ranks.hpp"
+#include "farside/error.hpp"
+
+namespace farside::core {
+namespace {
+
+void write(base::Writer& out, const Announcement& announcement) {
+  const Directions& directions = announcement.directions;
+  out.number(announcement.claim).text(announcement.signature).text(announcement.participants);
+  out.text(announcement.refusal).number(directions.segment).number(directions.segment_size);
+  out.number(directions.offset).text(directions.descriptor);
+}
+
+Announcement read_announcement(Rank from, base::Reader& in) {
+  return {from,
+          in.number(),
+          std::string(in.text()),
+          std::string(in.text()),
+          std::string(in.text()),
+          {in.number(), in.number(), in.number(), std::string(in.text())}};
+}
+
+void check_agreement(const std::string& name, const Announcement& mine,
+                     const std::vector<Announcement>& others) {
+  for (const Announcement& other : others) {
+    if (other.signature == mine.signature) continue;
+    throw UsageError(
+        fmt::format("the nodes disagree on \"{}\": rank {} builds {}, but rank {} builds {}; use "
+                    "the same type, size and options on every participant",
+                    name, mine.rank, mine.signature, other.rank, other.signature));
+  }
+}
+
+void check_no_refusal(const std::string& name, const std::vector<Announcement>& all) {
+  for (const Announcement& one : all) {
+    if (one.refusal.empty()) continue;
+    throw ResourceError(fmt::format("rank {} cannot host \"{}\": {}", one.rank, name, one.refusal));
+  }
+}
+
+}  // namespace
+
+Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch& watch) {
+  const std::string& name = declaration.name;
+  std::unique_lock lock(mutex_);
+  if (!names_.insert(name).second) {
+    throw UsageError(
+        fmt::format("the name \"{}\" is used twice on rank {}; give each live object its own name",
+                    name, mesh_.rank()));
+  }
+  Enrolled enrolled{.claim = ++last_claim_};
+  claims_[enrolled.claim] = {
+      .is_region = !declaration.hosts.empty(),
+      .holders = {declaration.participants.begin(), declaration.participants.end()}};
+  building_[name] = declaration.signature();
+  lock.unlock();
+
+  bool nobody_built_it = false;
+  try {
+    const Announcement mine = announce(declaration, enrolled.claim);
+    std::vector<Announcement> all = gather(declaration, mine, watch);
+    all.insert(all.begin(), mine);
+    nobody_built_it = true;  // if these checks fail here, they fail on every participant
+    check_agreement(name, mine, all);
+    check_no_refusal(name, all);
+    nobody_built_it = false;
+
+    enrolled.starts.resize(declaration.hosts.empty() ? 0 : static_cast<std::size_t>(mesh_.size()));
+    std::vector<std::pair<Rank, ClaimId>> counterparts;
+    for (const Announcement& one : all) {
+      if (one.directions.segment != 0) {
+        enrolled.starts[static_cast<std::size_t>(one.rank)] =
+            windows_.follow(one.rank, one.directions);
+      }
+      if (one.rank != mine.rank) counterparts.emplace_back(one.rank, one.claim);
+    }
+    lock.lock();
+    building_.erase(name);
+    Claim& claim = claims_.at(enrolled.claim);
+    claim.counterparts = std::move(counterparts);
+    if (claim.block) enrolled.local = claim.block->place;
+    return enrolled;
+  } catch (...) {
+    if (!lock) lock.lock();
+    building_.erase(name);
+    names_.erase(name);
+    // Memory that a peer may have been given after all is never reused.
+    const std::optional<Block> block = claims_.extract(enrolled.claim).mapped().block;
+    if (block && nobody_built_it) arena_.free(*block);
+    throw;
+  }
+}
+
+Announcement Directory::announce(const Declaration& declaration, ClaimId claim) {
+  Announcement mine{.rank = mesh_.rank(),
+                    .claim = claim,
+                    .signature = declaration.signature(),
+                    .participants = base::format_ranks(declaration.participants)};
+  if (std::ranges::binary_search(declaration.hosts, mine.rank)) {
+    try {
+      const Block block =
+          arena_.allocate(declaration.bytes, declaration.alignment, declaration.hosts.size());
+      mine.directions = arena_.directions_to(block);
+      const std::scoped_lock lock(mutex_);
+      claims_.at(claim).block = block;
+    } catch (const ResourceError& error) {
+      mine.refusal = error.what();
+    }
+  }
+  base::Writer out = start(Message::kAnnounce);
+  write(out.text(declaration.name), mine);
+  const std::string message = out.take();
+  for (const Rank rank : declaration.participants) mesh_.send(rank, message);
+  return mine;
+}
+
+/// Waits for every other participant, even after a mismatch, so that all of them see it and the
+/// name's next use starts in step.
+std::vector<Announcement> Directory::gather(const Declaration& declaration,
+                                            const Announcement& mine, const Watch& watch) {
+  std::unique_lock lock(mutex_);
+  try {
+    for (Ranks missing; !(missing = still_missing(declaration, mine)).empty();) {
+      nap(lock, watch, missing);
+    }
+    return take_arrived(declaration);
+  } catch (...) {
+    const std::vector<Announcement> arrived = take_arrived(declaration);
+    const std::string withdrawal =
+        start(Message::kWithdraw).text(declaration.name).number(mine.claim).take();
+    for (const Rank rank : declaration.participants) {
+      const auto from = std::ranges::find(arrived, rank, &Announcement::rank);
+      if (from == arrived.end() || from->signature == mine.signature) mesh_.send(rank, withdrawal);
+    }
+    check_agreement(declaration.name, mine, arrived);  // the likelier cause
+    throw;
+  }
+}
+
+Ranks Directory::still_missing(const Declaration& declaration, const Announcement& mine) {
+  const Inbox& inbox = inboxes_[declaration.name];
+  Ranks missing;
+  for (const Rank rank : declaration.participants) {
+    if (const auto from = inbox.find(rank); from != inbox.end()) {
+      // If the lists differ, some of those on this one may never come.
+      const Announcement& other = from->second.front();
+      if (other.participants != mine.participants) check_agreement(declaration.name, mine, {other});
+    } else if (finished_.contains(rank)) {
+      throw UsageError(
+          fmt::format("rank {} finished without building \"{}\"; build it on every participant, "
+                      "or list the participants in its options",
+                      rank, declaration.name));
+    } else if (rank != mine.rank) {
+      missing.push_back(rank);
+    }
+  }
+  return missing;
+}
+
+std::vector<Announcement> Directory::take_arrived(const Declaration& declaration) {
+  std::vector<Announcement> arrived;
+  Inbox& inbox = inboxes_[declaration.name];
+  for (const Rank rank : declaration.participants) {
+    const auto from = inbox.find(rank);
+    if (from == inbox.end()) continue;
+    arrived.push_back(std::move(from->second.front()));
+    from->second.pop_front();
+    if (from->second.empty()) inbox.erase(from);
+  }
+  if (inbox.empty()) inboxes_.erase(declaration.name);
+  return arrived;
+}
+
+std::string Directory::in_progress() const {
+  const std::scoped_lock lock(mutex_);
+  std::string text;
+  for (const auto& [name, signature] : building_) {
+    text += fmt::format("{}\"{}\" as {}", text.empty() ? "" : " and ", name, signature);
+  }
+  return text;
+}
+
+void Directory::on_message(Rank from, std::string_view message) {
+  base::Reader in(message);
+  const std::scoped_lock lock(mutex_);
+  switch (static_cast<Message>(in.number())) {
+    case Message::kAnnounce: {
+      const std::string name(in.text());
+      inboxes_[name][from].push_back(read_announcement(from, in));
+      break;
+    }
+    case Message::kWithdraw: {
+      Inbox& inbox = inboxes_[std::string(in.text())];
+      const ClaimId claim = in.number();
+      std::erase_if(inbox[from], [&](const Announcement& one) { return one.claim == claim; });
+      if (inbox[from].empty()) inbox.erase(from);
+      break;
+    }
+    case Message::kLetGo:
+      drop_holder(in.number(), from);
+      break;
+    case Message::kBuildsNoMore:
+      finished_.insert(from);
+      break;
+    case Message::kLetGoOfAll:
+      for (auto claim = claims_.begin(); claim != claims_.end();) drop_holder(claim++->first, from);
+      break;
+  }
+  ++changes_;
+  changed_.notify_all();
+}
+
+void Directory::wake() {
+  const std::scoped_lock lock(mutex_);
+  ++changes_;
+  changed_.notify_all();
+}
+
+void Directory::nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited) {
+  const std::uint64_t seen = changes_;
+  lock.unlock();
+  try {
+    watch(awaited);
+  } catch (...) {
+    lock.lock();
+    if (changes_ == seen) throw;
+    return;  // what was awaited may have come just before the trouble did
+  }
+  lock.lock();
+  changed_.wait_for(lock, std::chrono::milliseconds(50), [&] { return changes_ != seen; });
+}
+
+base::Writer Directory::start(Message message) {
+  base::Writer out;
+  out.number(static_cast<std::uint64_t>(message));
+  return out;
+}
+
+}  // namespace farside::core

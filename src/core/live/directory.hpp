@@ -1,0 +1,113 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/wire.hpp"
+#include "core/host.hpp"
+#include "core/live/arena.hpp"
+#include "job/mesh.hpp"
+
+namespace farside::core {
+
+/// Numbers one node's declarations.
+using ClaimId = std::uint64_t;
+
+/// What a participant tells the others when it builds an object.
+struct Announcement {
+  Rank rank = 0;
+  ClaimId claim = 0;
+  std::string signature;
+  std::string participants;
+  std::string refusal;    ///< Why it could not do its part, if it could not.
+  Directions directions;  ///< Segment 0 if it hosts nothing.
+};
+
+/// Matches each node's objects with their counterparts by name, and keeps memory until every
+/// participant has let go of it. A node's k-th use of a name meets each peer's k-th. Thread-safe.
+class Directory {
+ public:
+  struct Enrolled {
+    ClaimId claim;
+    detail::Place local;
+    std::vector<detail::Address> starts;
+  };
+
+  /// Called now and then during a wait, with the ranks that it is for. It may throw to end the
+  /// wait.
+  using Watch = std::function<void(const Ranks& awaited)>;
+
+  Directory(job::Mesh& mesh, Arena& arena, WindowTable& windows)
+      : mesh_(mesh), arena_(arena), windows_(windows) {}
+
+  Enrolled enrol(const Declaration& declaration, const Watch& watch);
+
+  /// The name may be used again.
+  void free_name(const std::string& name);
+
+  /// This node is done with the object, and has nothing in flight to it.
+  void let_go(ClaimId claim);
+
+  /// True once every participant has let go.
+  [[nodiscard]] bool is_abandoned(ClaimId claim) const;
+
+  /// This node will build nothing more, and lets go of the objects that it still holds. Their
+  /// regions stay, for daemons.
+  void stop_building();
+
+  /// Lets go of everything, and waits until the others have let go of this node's memory.
+  void close(const Watch& watch);
+
+  /// The objects that this node is waiting to build, in words; empty if none.
+  [[nodiscard]] std::string in_progress() const;
+
+  void on_message(Rank from, std::string_view message);
+
+  /// Makes every wait call its watch.
+  void wake();
+
+ private:
+  enum class Message : std::uint8_t { kAnnounce, kWithdraw, kLetGo, kBuildsNoMore, kLetGoOfAll };
+
+  struct Claim {
+    bool is_region = false;
+    std::optional<Block> block;
+    std::set<Rank> holders;
+    std::vector<std::pair<Rank, ClaimId>> counterparts;  ///< Its name on the other participants.
+  };
+
+  /// Announcements that no declaration here has met yet: oldest first, for each sender.
+  using Inbox = std::map<Rank, std::deque<Announcement>>;
+
+  static base::Writer start(Message message);
+  void broadcast(Message message);
+  Announcement announce(const Declaration& declaration, ClaimId claim);
+  std::vector<Announcement> gather(const Declaration& declaration, const Announcement& mine,
+                                   const Watch& watch);
+  Ranks still_missing(const Declaration& declaration, const Announcement& mine);
+  std::vector<Announcement> take_arrived(const Declaration& declaration);
+  void drop_holder(ClaimId claim, Rank holder);
+  void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
+
+  job::Mesh& mesh_;
+  Arena& arena_;
+  WindowTable& windows_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::uint64_t changes_ = 0;
+  ClaimId last_claim_ = 0;
+  std::set<std::string> names_;
+  std::map<std::string, std::string> building_;  ///< Name to signature.
+  std::map<std::string, Inbox> inboxes_;
+  std::map<ClaimId, Claim> claims_;
+  std::set<Rank> finished_;
+};
+
+}  // namespace farside::core

@@ -1,0 +1,101 @@
+// A live node's names and memory.
+
+#include <fmt/core.h>
+
+#include "base/ranks.hpp"
+#include "core/live/live_host.hpp"
+#include "farside/error.hpp"
+
+namespace farside::core {
+
+/// Gives something back once nothing that this node has posted can still reach it.
+class LiveHost::LiveLease final : public Lease {
+ public:
+  struct Terms {
+    std::function<void()> at_once;
+    std::function<void()> when_quiet;
+    ClaimId claim = 0;
+  };
+
+  LiveLease(LiveHost& host, Terms terms)
+      : host_(host.shared_from_this()), terms_(std::move(terms)) {}
+  LiveLease(const LiveLease&) = delete;
+  LiveLease& operator=(const LiveLease&) = delete;
+
+  ~LiveLease() override {
+    host_->node_.without_throwing([&] {
+      if (terms_.at_once) terms_.at_once();
+      host_->crew_.after_quiet(std::move(terms_.when_quiet));
+      if (Lane* lane = find_lane(host_->node_)) host_->attend(*lane);
+    });
+  }
+
+  [[nodiscard]] ClaimId claim() const { return terms_.claim; }
+
+ private:
+  std::shared_ptr<LiveHost> host_;
+  Terms terms_;
+};
+
+ClaimId LiveHost::claim_of(const Lease& lease) {
+  return static_cast<const LiveLease&>(lease).claim();
+}
+
+Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
+  if (lane.batches > 0) lane.endpoint->send_held();
+  const Blocked blocked(lane);
+  const Deadline start = Deadline::clock::now();
+  Deadline next_probe = start + options_.stall_timeout / 2;
+  bool stalled_before = false;  // one look could catch a thread that is about to wake
+
+  Directory::Enrolled enrolled = directory_.enrol(declaration, [&](const Ranks& missing) {
+    attend(lane);
+    check_not_cancelled(static_cast<Seat&>(lane));
+    check_health(missing);
+    const Deadline now = Deadline::clock::now();
+    if (now - start > options_.build_timeout) {
+      throw UsageError(fmt::format(
+          "{} did not build \"{}\" within {} ms; build it on every participant, or "
+          "raise JobOptions::build_timeout",
+          base::format_ranks(missing), declaration.name, options_.build_timeout.count()));
+    }
+    if (now < next_probe) return;
+    const std::optional<std::string> state = probe_for_stall(missing);
+    if (state && stalled_before) {
+      throw UsageError(fmt::format(
+          "rank {} never builds \"{}\": it {}, and every thread of the job is blocked; build the "
+          "object on every participant, in the same order, or list the participants in its options",
+          missing.front(), declaration.name, *state));
+    }
+    stalled_before = state.has_value();
+    next_probe = now + options_.stall_timeout / 2;
+  });
+
+  LiveLease::Terms terms{.at_once = [this, name = declaration.name] { directory_.free_name(name); },
+                         .when_quiet = [this, claim = enrolled.claim] { directory_.let_go(claim); },
+                         .claim = enrolled.claim};
+  return {std::make_unique<LiveLease>(*this, std::move(terms)), enrolled.local,
+          std::move(enrolled.starts)};
+}
+
+Grant LiveHost::allocate(std::size_t bytes, std::size_t alignment) {
+  const Block block = arena_.allocate(bytes, alignment, 1);
+  LiveLease::Terms terms{.when_quiet = [this, block] { arena_.free(block); }};
+  return {std::make_unique<LiveLease>(*this, std::move(terms)), block.place, {}};
+}
+
+Grant LiveHost::pin(std::span<std::byte> memory) {
+  std::shared_ptr<fabric::Memory> pinned = fabric_->pin(memory);
+  const detail::Place place = pinned->place();
+  detail::open_view(place, memory.size(), {});  // the caller has plain pointers into it
+  LiveLease::Terms terms{.at_once =
+                             [this] {
+                               // The caller may free the memory next.
+                               if (find_lane(node_) != nullptr)
+                                 node_.without_throwing([&] { node_.global_fence(); });
+                             },
+                         .when_quiet = [pinned = std::move(pinned)]() mutable { pinned.reset(); }};
+  return {std::make_unique<LiveLease>(*this, std::move(terms)), place, {}};
+}
+
+}  // namespace farside::core

@@ -1,0 +1,160 @@
+// A live node's start, end, failure and waiting.
+
+#include "core/live/live_host.hpp"
+
+#include <fmt/core.h>
+
+#include "base/backoff.hpp"
+#include "core/misuse.hpp"
+#include "farside/error.hpp"
+
+namespace farside::core {
+namespace {
+
+/// The first byte of a question says who answers it.
+constexpr char kForFabric = 'f';
+constexpr char kAboutStall = 's';
+
+}  // namespace
+
+LiveHost::LiveHost(job::Roster roster, const JobOptions& options, OpenFabric open,
+                   OnFailure on_failure)
+    : options_(options),
+      identity_{roster.rank, static_cast<Rank>(roster.links.size()), options.max_threads,
+                options.fabric},
+      on_failure_(std::move(on_failure)),
+      node_(*this),
+      mesh_(std::move(roster)),
+      fabric_(open_fabric(open)),
+      arena_(*fabric_),
+      windows_(*fabric_, identity_.size),
+      directory_(mesh_, arena_, windows_),
+      crew_(node_, *fabric_, windows_.windows()) {
+  mesh_.start(*this);
+}
+
+LiveHost::~LiveHost() { mesh_.stop(); }
+
+std::unique_ptr<fabric::Fabric> LiveHost::open_fabric(OpenFabric open) try {
+  return open(*this);
+} catch (const Error& error) {
+  on_failure_(std::current_exception());
+  mesh_.say_failed(error.what());
+  throw;
+}
+
+void LiveHost::finish() {
+  check_health({rank()});
+  directory_.stop_building();
+  join_daemons();
+  check_health({rank()});
+  if (const int attached = crew_.seats_taken(); attached > 0) {
+    throw UsageError(fmt::format(
+        "the job is ending with {} other threads attached; join or detach them first", attached));
+  }
+  directory_.close([&](const Ranks& users) { check_health(users); });
+  mesh_.say_goodbye();
+  mesh_.stop();
+  const std::scoped_lock lock(mutex_);
+  left_ = true;
+}
+
+void LiveHost::abandon() noexcept {
+  join_daemons();
+  mesh_.stop();
+  const std::scoped_lock lock(mutex_);
+  left_ = true;
+}
+
+void LiveHost::fail(const std::exception_ptr& error) noexcept {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (failure_ || left_) return;
+    failure_ = error;
+    failed_ = true;
+    on_failure_(error);
+    mesh_.say_failed(message_of(error));
+  }
+  directory_.wake();
+}
+
+std::exception_ptr LiveHost::failure() const {
+  const std::scoped_lock lock(mutex_);
+  return failure_;
+}
+
+bool LiveHost::observe(std::string_view name, Word /*value*/) {
+  const std::scoped_lock lock(mutex_);
+  return observed_.emplace(name).second;
+}
+
+bool LiveHost::await(Lane& lane, const Await& await) {
+  if (lane.batches > 0) lane.endpoint->send_held();
+  return await.done() || keep_awaiting(static_cast<Seat&>(lane), await);
+}
+
+bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
+  const bool has_deadline = await.deadline != Deadline::max();
+  std::optional<Blocked> blocked;
+  for (base::Backoff backoff;;) {
+    if (has_deadline && Deadline::clock::now() >= await.deadline) return false;
+    backoff.pause();
+    if (await.done()) return true;
+    if (backoff.spinning()) continue;
+    if (seat.open_to.load(std::memory_order_relaxed) == nullptr) crew_.attend(seat);
+    if (backoff.sleeping() && !has_deadline && !blocked) blocked.emplace(seat);
+    try {
+      check_not_cancelled(seat);
+      check_health(await.depends_on);
+    } catch (...) {
+      if (await.done()) return true;  // a peer's last put may have come just before its end
+      throw;
+    }
+  }
+}
+
+void LiveHost::check_health(Peers depends_on) const {
+  if (failed_) std::rethrow_exception(failure());
+  if (depends_on.empty()) mesh_.check_all();
+  for (const Rank peer : depends_on) mesh_.check(peer);
+}
+
+/// Asks every node whether all its threads are blocked. If so, returns what the first of `missing`
+/// is doing.
+std::optional<std::string> LiveHost::probe_for_stall(const Ranks& missing) {
+  const auto state_of = [&](Rank peer) -> std::string {
+    try {
+      return mesh_.ask(peer, {&kAboutStall, 1});
+    } catch (const PeerError&) {
+      return "has left the job";
+    }
+  };
+  const std::string state = state_of(missing.front());
+  if (state.empty()) return std::nullopt;
+  for (Rank peer = 0; peer < size(); ++peer) {
+    if (state_of(peer).empty()) return std::nullopt;
+  }
+  return state;
+}
+
+/// Empty unless every thread here has been blocked for a while.
+std::string LiveHost::describe_stall() const {
+  if (!crew_.all_blocked_since(Deadline::clock::now() - options_.stall_timeout / 2)) return {};
+  const std::string building = directory_.in_progress();
+  return building.empty() ? "is waiting for something else" : "is building " + building;
+}
+
+std::string LiveHost::ask(Rank peer, std::string_view request) {
+  return mesh_.ask(peer, kForFabric + std::string(request));
+}
+
+std::string LiveHost::on_question(Rank from, std::string_view question) {
+  if (question.starts_with(kForFabric)) return fabric_->answer(from, question.substr(1));
+  return describe_stall();
+}
+
+void LiveHost::on_message(Rank from, std::string_view message) {
+  directory_.on_message(from, message);
+}
+
+}  // namespace farside::core

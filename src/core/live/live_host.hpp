@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "core/host.hpp"
+#include "core/live/arena.hpp"
+#include "core/live/crew.hpp"
+#include "core/live/directory.hpp"
+#include "farside/job.hpp"
+#include "job/mesh.hpp"
+
+namespace farside::core {
+
+/// A node of a real job. Its leases and threads share it, so none of them can dangle.
+class LiveHost final : public Host,
+                       public std::enable_shared_from_this<LiveHost>,
+                       private fabric::Control,
+                       private job::Mesh::Listener {
+ public:
+  using OpenFabric = std::unique_ptr<fabric::Fabric> (*)(fabric::Control&);
+  /// Hears of the node's failure before any peer does.
+  using OnFailure = std::function<void(const std::exception_ptr&)>;
+
+  LiveHost(job::Roster roster, const JobOptions& options, OpenFabric open, OnFailure on_failure);
+  LiveHost(const LiveHost&) = delete;
+  LiveHost& operator=(const LiveHost&) = delete;
+  ~LiveHost() override;
+
+  [[nodiscard]] Node& node() { return node_; }
+
+  /// Serves until the others have let go, and leaves. Throws the node's failure, if any.
+  void finish();
+
+  /// After `fail`: waits for the daemons to notice, and leaves.
+  void abandon() noexcept;
+
+  /// Null unless the node has failed.
+  [[nodiscard]] std::exception_ptr failure() const;
+
+  [[nodiscard]] const Identity& identity() const override { return identity_; }
+  Grant enrol(Lane& lane, const Declaration& declaration) override;
+  Grant allocate(std::size_t bytes, std::size_t alignment) override;
+  Grant pin(std::span<std::byte> memory) override;
+  std::unique_ptr<Attached> attach() override;
+  std::unique_ptr<Running> spawn(std::function<void()> body) override;
+  void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) override;
+  bool await(Lane& lane, const Await& await) override;
+  void attend(Lane& lane) override { crew_.attend(static_cast<Seat&>(lane)); }
+  void fail(const std::exception_ptr& error) noexcept override;
+  bool observe(std::string_view name, Word value) override;
+  [[nodiscard]] Counters counters(Rank peer) const override { return crew_.counters(peer); }
+
+ private:
+  class LiveLease;
+  class Seated;
+  class LiveThread;
+  class LiveDaemon;
+
+  [[nodiscard]] Rank rank() const override { return mesh_.rank(); }
+  [[nodiscard]] Rank size() const override { return mesh_.size(); }
+  std::string ask(Rank peer, std::string_view request) override;
+  void check(Rank peer) const override { mesh_.check(peer); }
+
+  void on_message(Rank from, std::string_view message) override;
+  std::string on_question(Rank from, std::string_view question) override;
+  void on_departure() override { directory_.wake(); }
+
+  std::unique_ptr<fabric::Fabric> open_fabric(OpenFabric open);
+  static ClaimId claim_of(const Lease& lease);
+  bool keep_awaiting(Seat& seat, const Await& await);
+  void check_health(Peers depends_on) const;
+  static void check_not_cancelled(const Seat& seat);
+  std::optional<std::string> probe_for_stall(const Ranks& missing);
+  std::string describe_stall() const;
+  void join_daemons() noexcept;
+
+  JobOptions options_;
+  Identity identity_;
+  OnFailure on_failure_;
+  Node node_;
+  job::Mesh mesh_;
+  std::unique_ptr<fabric::Fabric> fabric_;
+  Arena arena_;
+  WindowTable windows_;
+  Directory directory_;
+  Crew crew_;
+
+  mutable std::mutex mutex_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+  bool left_ = false;
+  std::vector<std::unique_ptr<Running>> daemons_;
+  std::set<std::string, std::less<>> observed_;
+};
+
+}  // namespace farside::core

@@ -1,0 +1,189 @@
+// A live node's threads.
+
+#include <system_error>
+#include <thread>
+
+#include "base/system.hpp"
+#include "core/live/live_host.hpp"
+#include "farside/error.hpp"
+
+namespace farside::core {
+namespace {
+
+/// How long an exception that unwinds past a `Thread` lets that thread go on waiting.
+constexpr std::chrono::seconds kUnwindingGrace(2);
+
+class Cancelled : public Error {
+ public:
+  Cancelled()
+      : Error(
+            "a thread's wait was cancelled, because an exception was unwinding past its Thread; "
+            "let the thread end before its owner throws") {}
+};
+
+}  // namespace
+
+/// Owns a seat, which the calling thread may then take.
+class LiveHost::Seated final : public Attached {
+ public:
+  explicit Seated(LiveHost& host) : host_(host.shared_from_this()), seat_(host.crew_.take_seat()) {}
+  Seated(const Seated&) = delete;
+  Seated& operator=(const Seated&) = delete;
+
+  ~Seated() override {
+    if (find_lane(host_->node_) == &seat_) get_up();
+    host_->crew_.free_seat(seat_);
+  }
+
+  [[nodiscard]] Seat& seat() const { return seat_; }
+
+  void sit_down() {
+    seat_.outer = std::exchange(current_lane, &seat_);
+    fabric::shm::ShmEndpoint::fence();
+  }
+
+ private:
+  void get_up() noexcept {
+    Node& node = host_->node_;
+    node.without_throwing([&] { node.global_fence(); });
+    if (seat_.kept_error) host_->fail(seat_.kept_error);  // there is no next call to report it
+    Lane** link = &current_lane;
+    while (*link != &seat_) link = &(*link)->outer;
+    *link = seat_.outer;
+  }
+
+  std::shared_ptr<LiveHost> host_;
+  Seat& seat_;
+};
+
+class LiveHost::LiveThread final : public Running {
+ public:
+  LiveThread(LiveHost& host, std::function<void()> body) : host_(host.shared_from_this()) {
+    auto seated = std::make_unique<Seated>(host);  // here, so that `spawn` reports a lack of seats
+    seat_ = &seated->seat();
+    try {
+      thread_ = std::thread(&LiveThread::run, this, std::move(seated), std::move(body));
+    } catch (const std::system_error& error) {
+      base::throw_system_error("start a thread", error.code().value());
+    }
+  }
+  LiveThread(const LiveThread&) = delete;
+  LiveThread& operator=(const LiveThread&) = delete;
+
+  ~LiveThread() override {
+    if (!thread_.joinable()) return;
+    if (std::uncaught_exceptions() > exceptions_at_start_) {
+      // It may be waiting for what the unwinding thread will now never do.
+      const std::scoped_lock lock(mutex_);
+      if (seat_ != nullptr) seat_->cancelled_at = Deadline::clock::now() + kUnwindingGrace;
+    }
+    host_->node_.without_throwing([&] { join(); });
+  }
+
+  void join() override {
+    std::optional<Blocked> blocked;
+    if (Lane* lane = find_lane(host_->node_)) {
+      if (lane->batches > 0) host_->node_.without_throwing([&] { lane->endpoint->send_held(); });
+      blocked.emplace(*lane);
+    }
+    thread_.join();
+    if (error_) std::rethrow_exception(error_);
+  }
+
+  [[nodiscard]] bool has_ended() const { return ended_; }
+
+ private:
+  void run(std::unique_ptr<Seated> seated, std::function<void()> body) noexcept {
+    seated->sit_down();
+    try {
+      body();
+    } catch (const Cancelled&) {
+      error_ = std::current_exception();  // the exception that is unwinding is the real cause
+    } catch (...) {
+      error_ = std::current_exception();
+      host_->fail(error_);
+    }
+    body = nullptr;  // what it captured may need the node
+    {
+      const std::scoped_lock lock(mutex_);
+      seat_ = nullptr;
+    }
+    seated.reset();
+    ended_ = true;
+  }
+
+  std::shared_ptr<LiveHost> host_;
+  int exceptions_at_start_ = std::uncaught_exceptions();
+  std::mutex mutex_;
+  Seat* seat_ = nullptr;  ///< While the thread has it.
+  std::exception_ptr error_;
+  std::atomic<bool> ended_ = false;
+  std::thread thread_;
+};
+
+class LiveHost::LiveDaemon final : public Daemon {
+ public:
+  LiveDaemon(LiveHost& host, ClaimId object) : host_(host), object_(object) {}
+
+ private:
+  bool await_erased(detail::Predicate ready, Where where) override {
+    constexpr unsigned kAttemptsPerLook = 16;  // a look at the directory takes its lock
+    unsigned attempts = 0;
+    bool is_ready = false;
+    host_.node_.await(
+        [&] {
+          const bool abandoned =
+              ++attempts % kAttemptsPerLook == 0 && host_.directory_.is_abandoned(object_);
+          is_ready = ready();
+          return is_ready || abandoned;
+        },
+        {}, where);
+    return is_ready;
+  }
+
+  LiveHost& host_;
+  ClaimId object_;
+};
+
+std::unique_ptr<Attached> LiveHost::attach() {
+  if (const std::scoped_lock lock(mutex_); left_) {
+    throw UsageError("this node's job has ended; attach threads only while it runs");
+  }
+  auto seated = std::make_unique<Seated>(*this);
+  seated->sit_down();
+  return seated;
+}
+
+std::unique_ptr<Running> LiveHost::spawn(std::function<void()> body) {
+  return std::make_unique<LiveThread>(*this, std::move(body));
+}
+
+void LiveHost::spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) {
+  std::unique_ptr<Running> thread = spawn([this, claim = claim_of(object), body = std::move(body)] {
+    LiveDaemon daemon(*this, claim);
+    body(daemon);
+  });
+  std::vector<std::unique_ptr<Running>> ended;  // joined once the lock is released
+  const std::scoped_lock lock(mutex_);
+  for (std::unique_ptr<Running>& daemon : daemons_) {
+    if (static_cast<LiveThread&>(*daemon).has_ended()) ended.push_back(std::move(daemon));
+  }
+  std::erase(daemons_, nullptr);
+  daemons_.push_back(std::move(thread));
+}
+
+void LiveHost::join_daemons() noexcept {
+  for (;;) {
+    std::vector<std::unique_ptr<Running>> daemons;  // joined once the lock is released
+    const std::scoped_lock lock(mutex_);
+    daemons.swap(daemons_);
+    if (daemons.empty()) return;
+  }
+}
+
+void LiveHost::check_not_cancelled(const Seat& seat) {
+  const Deadline moment = seat.cancelled_at;
+  if (moment != Deadline::max() && Deadline::clock::now() >= moment) throw Cancelled();
+}
+
+}  // namespace farside::core

@@ -1,0 +1,61 @@
+#include "core/misuse.hpp"
+
+#include <fmt/core.h>
+
+#include "farside/error.hpp"
+#include "farside/object.hpp"
+
+namespace farside::core {
+
+std::string locate(Where where) {
+  const Call* call = Call::current();
+  if (call == nullptr) return fmt::format("{}:{}", where.file_name(), where.line());
+  while (call->outer() != nullptr) call = call->outer();
+  return fmt::format("{}:{}: in {}() of \"{}\"", call->where().file_name(), call->where().line(),
+                     call->method(), call->object().name());
+}
+
+void misuse(Where where, std::string_view problem) {
+  throw UsageError(fmt::format("{}: {}", locate(where), problem));
+}
+
+void throw_bad_rank(Rank rank, Rank size, Where where) {
+  misuse(where, fmt::format("rank {} is out of range; use one from 0 to {}, or start more nodes",
+                            rank, size - 1));
+}
+
+std::string message_of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& known) {
+    return known.what();
+  } catch (...) {
+    return "an exception that is no std::exception";
+  }
+}
+
+}  // namespace farside::core
+
+namespace farside::detail {
+
+void throw_bad_range(std::size_t first, std::size_t count, std::size_t size) {
+  throw UsageError(
+      count == 1 ? fmt::format("index {} is out of range; use one below {}", first, size)
+                 : fmt::format("{} elements from index {} are out of range; use at most the {} "
+                               "that there are",
+                               count, first, size));
+}
+
+void throw_bad_cast(std::size_t bytes, std::size_t size, std::size_t alignment) {
+  throw UsageError(
+      fmt::format("this span of {} bytes cannot hold whole, aligned elements; use one that starts "
+                  "at a multiple of {} bytes and whose length is a multiple of {}",
+                  bytes, alignment, size));
+}
+
+void throw_misaligned(Address address, std::size_t alignment) {
+  throw UsageError(fmt::format("remote address {:#x} is misaligned; use one aligned to {} bytes",
+                               address, alignment));
+}
+
+}  // namespace farside::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <string_view>
+
+#include "farside/node.hpp"
+
+namespace farside::core {
+
+/// "file:line". Inside an object's method, the user's call of it.
+std::string locate(Where where);
+
+/// Throws UsageError: "file:line: problem".
+[[noreturn]] void misuse(Where where, std::string_view problem);
+
+[[noreturn]] void throw_bad_rank(Rank rank, Rank size, Where where);
+
+inline void check_rank(const Node& node, Rank rank, Where where) {
+  if (rank < 0 || rank >= node.size()) [[unlikely]] {
+    throw_bad_rank(rank, node.size(), where);
+  }
+}
+
+/// What went wrong, whatever was thrown.
+std::string message_of(const std::exception_ptr& error);
+
+}  // namespace farside::core

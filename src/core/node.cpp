@@ -1,0 +1,87 @@
+#include "farside/node.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "core/host.hpp"
+#include "core/lane.hpp"
+#include "core/misuse.hpp"
+#include "farside/error.hpp"
+#include "farside/expect.hpp"
+
+namespace farside {
+
+Node::Node(core::Host& host)
+    : host_(host),
+      rank_(host.identity().rank),
+      size_(host.identity().size),
+      max_threads_(host.identity().max_threads) {}
+
+std::string_view Node::fabric() const { return host_.identity().fabric; }
+
+int Node::thread_index() const { return core::enter(*this, Where::current()).index; }
+
+bool Node::await_erased(detail::Predicate done, Deadline deadline, Peers depends_on, Where where) {
+  core::Lane& lane = core::enter(*this, where);
+  for (const Rank rank : depends_on) core::check_rank(*this, rank, where);
+  auto attempt = [&] {
+    const bool changed_before = std::exchange(lane.changed_something, false);
+    const bool succeeded = done();
+    if (lane.changed_something && !succeeded) [[unlikely]] {
+      core::misuse(where,
+                   "an await attempt put, added, locked or spawned and then returned false; do "
+                   "that before or after the await, or use a plain loop");
+    }
+    lane.changed_something = lane.changed_something || changed_before;
+    return succeeded;
+  };
+  return host_.await(lane, {detail::Predicate(attempt), deadline, depends_on});
+}
+
+void Node::shield(detail::FunctionRef<void> action) noexcept {
+  core::Lane* lane = core::find_lane(*this);
+  if (lane != nullptr) ++lane->shields;
+  try {
+    action();
+  } catch (...) {
+    if (lane != nullptr) {
+      core::keep_error(*lane, std::current_exception());
+    } else {
+      host_.fail(std::current_exception());
+    }
+  }
+  if (lane != nullptr) --lane->shields;
+}
+
+Counters Node::counters(Rank peer) const {
+  core::check_rank(*this, peer, Where::current());
+  return host_.counters(peer);
+}
+
+Counters Node::counters() const {
+  Counters total;
+  for (Rank peer = 0; peer < size_; ++peer) total = total + host_.counters(peer);
+  return total;
+}
+
+void expect(bool holds, std::string_view what, Where where) {
+  if (holds) return;
+  const std::exception_ptr error = std::make_exception_ptr(
+      ExpectationError(fmt::format("{}:{}: expectation failed{}{}", where.file_name(), where.line(),
+                                   what.empty() ? "" : ": ", what)));
+  if (core::current_lane != nullptr) core::current_lane->node->host().fail(error);
+  std::rethrow_exception(error);
+}
+
+void observe(std::string_view name, Word value, Where where) {
+  if (core::current_lane == nullptr) {
+    core::misuse(where, "this thread is attached to no node; observe from a node's thread");
+  }
+  if (!core::current_lane->node->host().observe(name, value)) {
+    core::misuse(where,
+                 fmt::format("\"{}\" is observed twice; give each value its own name", name));
+  }
+}
+
+}  // namespace farside

@@ -1,0 +1,160 @@
+// The fast path: check, count, hand to the endpoint.
+
+#include <fmt/core.h>
+
+#include "core/lane.hpp"
+#include "core/misuse.hpp"
+#include "farside/node.hpp"
+
+namespace farside {
+namespace {
+
+using core::Lane;
+using detail::Address;
+using detail::Place;
+using fabric::Atomic;
+using fabric::Target;
+
+Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRankShift); }
+
+[[noreturn]] void throw_bad_address(const Lane& lane, Address address, std::size_t size,
+                                    Where where) {
+  if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
+  core::check_rank(*lane.node, rank_of(address), where);
+  core::misuse(where, fmt::format("{} bytes at remote address {:#x} are out of range; use a Remote "
+                                  "into a region that this node holds",
+                                  size, address));
+}
+
+[[gnu::always_inline]] inline Target resolve(const Lane& lane, Address address, std::size_t size,
+                                             Where where) {
+  const std::size_t index = address >> detail::kOffsetBits;
+  const std::uint64_t offset = address & ((Address{1} << detail::kOffsetBits) - 1);
+  if (index >= lane.windows.size() || offset + size > lane.windows[index].size || address == 0)
+      [[unlikely]] {
+    throw_bad_address(lane, address, size, where);
+  }
+  const core::Window& window = lane.windows[index];
+  return {.address = window.base + offset, .key = window.key, .rank = rank_of(address)};
+}
+
+void check_local(Place place, std::size_t size, Where where) {
+  if (place.address == nullptr && size != 0) [[unlikely]] {
+    core::misuse(where, "this Local is null; take one from a region or a buffer");
+  }
+}
+
+core::Traffic& traffic(Lane& lane, Rank peer) {
+  return lane.traffic[static_cast<std::size_t>(peer)];
+}
+
+[[gnu::always_inline]] inline Target start_put(Lane& lane, Address to, std::size_t size,
+                                               Where where) {
+  const Target target = resolve(lane, to, size, where);
+  traffic(lane, target.rank).puts.add();
+  traffic(lane, target.rank).bytes_put.add(size);
+  lane.changed_something = true;
+  return target;
+}
+
+[[gnu::always_inline]] inline Target start_get(Lane& lane, Address from, std::size_t size,
+                                               Where where) {
+  const Target target = resolve(lane, from, size, where);
+  traffic(lane, target.rank).gets.add();
+  traffic(lane, target.rank).bytes_got.add(size);
+  return target;
+}
+
+[[gnu::always_inline]] inline Target start_atomic(Lane& lane, Remote<Word> at, Atomic operation,
+                                                  Where where) {
+  if (at.pack() % sizeof(Word) != 0) [[unlikely]] {
+    detail::throw_misaligned(at.pack(), sizeof(Word));
+  }
+  const Target target = resolve(lane, at.pack(), sizeof(Word), where);
+  traffic(lane, target.rank).atomics.add();
+  if (operation.kind == Atomic::Kind::kFetchAdd) lane.changed_something = true;
+  return target;
+}
+
+template <class Post>
+[[gnu::always_inline]] inline Work post(Lane& lane, Target target, Post operation) {
+  return lane.work(lane.with_endpoint(operation), fabric::mask_of(target.rank));
+}
+
+Work post_atomic(Lane& lane, Place old, Remote<Word> at, Atomic operation, Where where) {
+  check_local(old, sizeof(Word), where);
+  const Target target = start_atomic(lane, at, operation, where);
+  return post(lane, target, [&](auto& nic) { return nic.atomic(old, target, operation); });
+}
+
+[[gnu::always_inline]] inline Word atomic_now(Lane& lane, Remote<Word> at, Atomic operation,
+                                              Where where) {
+  const Target target = start_atomic(lane, at, operation, where);
+  return lane.with_endpoint([&](auto& nic) { return nic.atomic_now(target, operation); });
+}
+
+}  // namespace
+
+Work Node::put_word(Address to, Word value, Where where) {
+  Lane& lane = core::enter(*this, where);
+  const Target target = start_put(lane, aligned(Remote<Word>::unpack(to)), sizeof value, where);
+  return post(lane, target, [&](auto& nic) { return nic.put_value(target, &value, sizeof value); });
+}
+
+Work Node::put_value(Address to, const void* from, std::size_t size, Where where) {
+  Lane& lane = core::enter(*this, where);
+  const Target target = start_put(lane, to, size, where);
+  return post(lane, target, [&](auto& nic) { return nic.put_value(target, from, size); });
+}
+
+Work Node::put_bytes(Address to, Place from, std::size_t size, Where where) {
+  Lane& lane = core::enter(*this, where);
+  check_local(from, size, where);
+  const Target target = start_put(lane, to, size, where);
+  return post(lane, target, [&](auto& nic) { return nic.put(target, from, size); });
+}
+
+Work Node::get_bytes(Place to, Address from, std::size_t size, Where where) {
+  Lane& lane = core::enter(*this, where);
+  check_local(to, size, where);
+  const Target target = start_get(lane, from, size, where);
+  return post(lane, target, [&](auto& nic) { return nic.get(to, target, size); });
+}
+
+Word Node::read_word(Address from, Where where) {
+  Lane& lane = core::enter(*this, where);
+  const Target target = start_get(lane, aligned(Remote<Word>::unpack(from)), sizeof(Word), where);
+  return lane.with_endpoint([&](auto& nic) {
+    Word value = 0;
+    nic.read(&value, target, sizeof value);
+    return value;
+  });
+}
+
+void Node::read_bytes(void* to, Address from, std::size_t size, Where where) {
+  Lane& lane = core::enter(*this, where);
+  const Target target = start_get(lane, from, size, where);
+  lane.with_endpoint([&](auto& nic) { nic.read(to, target, size); });
+}
+
+Work Node::fetch_add(Local<Word> old, Remote<Word> at, Word n, Where where) {
+  return post_atomic(core::enter(*this, where), old.place(), at, {Atomic::Kind::kFetchAdd, n, 0},
+                     where);
+}
+
+Work Node::compare_swap(Local<Word> old, Remote<Word> at, Word expected, Word desired,
+                        Where where) {
+  return post_atomic(core::enter(*this, where), old.place(), at,
+                     {Atomic::Kind::kCompareSwap, expected, desired}, where);
+}
+
+Word Node::fetch_add(Remote<Word> at, Word n, Where where) {
+  return atomic_now(core::enter(*this, where), at, {Atomic::Kind::kFetchAdd, n, 0}, where);
+}
+
+Word Node::compare_swap(Remote<Word> at, Word expected, Word desired, Where where) {
+  return atomic_now(core::enter(*this, where), at, {Atomic::Kind::kCompareSwap, expected, desired},
+                    where);
+}
+
+}  // namespace farside

@@ -1,0 +1,135 @@
+// Waiting for Work, and the fences.
+
+#include <algorithm>
+
+#include "base/backoff.hpp"
+#include "core/lane.hpp"
+#include "core/misuse.hpp"
+#include "farside/error.hpp"
+#include "farside/node.hpp"
+
+namespace farside {
+namespace {
+
+using core::Lane;
+using fabric::shm::ShmEndpoint;
+
+void check_owner(const Lane& lane, Work work, Where where) {
+  if (work.receipt().owner != lane.owner && work.receipt().owner != 0) [[unlikely]] {
+    core::misuse(where, "this Work is another thread's; wait for it on the thread that posted it");
+  }
+}
+
+bool is_done(Lane& lane, Work work) {
+  const detail::Receipt receipt = work.receipt();
+  return receipt.owner == 0 ||
+         lane.with_endpoint([&](auto& nic) { return nic.test(receipt.ticket, receipt.peers); });
+}
+
+/// The NIC's own time-out bounds this wait: a dead connection throws.
+[[gnu::noinline]] std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works,
+                                                        Deadline deadline) {
+  for (base::Backoff backoff;; backoff.pause()) {
+    for (std::size_t index = 0; index < works.size(); ++index) {
+      if (is_done(lane, works[index])) return index;
+    }
+    if (deadline != Deadline::max() && Deadline::clock::now() >= deadline) return std::nullopt;
+  }
+}
+
+[[gnu::noinline]] void complete(Lane& lane, Work work) {
+  first_done(lane, {&work, 1}, Deadline::max());
+}
+
+Work flush_one(Lane& lane, Rank peer) {
+  return lane.work(lane.endpoint->flush(peer), fabric::mask_of(peer));
+}
+
+Work flush_all(Lane& lane) { return lane.work(lane.endpoint->flush_all(), fabric::kAllPeers); }
+
+}  // namespace
+
+Work operator|(Work a, Work b) {
+  const detail::Receipt x = a.receipt();
+  const detail::Receipt y = b.receipt();
+  if (x.owner == 0) return b;
+  if (y.owner == 0) return a;
+  if (x.owner != y.owner) {
+    throw UsageError("these Works are two threads'; each thread must wait for its own");
+  }
+  return Work({std::max(x.ticket, y.ticket), x.peers | y.peers, x.owner});
+}
+
+void Node::wait(Work work, Where where) {
+  Lane& lane = core::enter(*this, where);
+  check_owner(lane, work, where);
+  if (!is_done(lane, work)) complete(lane, work);
+}
+
+bool Node::test(Work work, Where where) {
+  Lane& lane = core::enter(*this, where);
+  check_owner(lane, work, where);
+  return is_done(lane, work);
+}
+
+bool Node::wait_until(Deadline deadline, Work work, Where where) {
+  return wait_any_until(deadline, {&work, 1}, where).has_value();
+}
+
+std::size_t Node::wait_any(std::span<const Work> works, Where where) {
+  return wait_any_until(Deadline::max(), works, where).value_or(0);
+}
+
+std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<const Work> works,
+                                                Where where) {
+  Lane& lane = core::enter(*this, where);
+  if (works.empty()) core::misuse(where, "there is no Work to wait for; pass at least one");
+  for (const Work work : works) check_owner(lane, work, where);
+  return first_done(lane, works, deadline);
+}
+
+void Node::memory_fence(Where where) {
+  core::enter(*this, where);
+  ShmEndpoint::fence();
+}
+
+void Node::remote_fence(Rank peer, Where where) {
+  Lane& lane = core::enter(*this, where);
+  core::check_rank(*this, peer, where);
+  lane.with_endpoint([&](auto& nic) { nic.remote_fence(peer); });
+}
+
+void Node::global_fence(Rank peer, Where where) {
+  Lane& lane = core::enter(*this, where);
+  core::check_rank(*this, peer, where);
+  if (lane.shm == nullptr) complete(lane, flush_one(lane, peer));
+  ShmEndpoint::fence();
+}
+
+void Node::global_fence(Where where) {
+  Lane& lane = core::enter(*this, where);
+  if (lane.shm == nullptr) complete(lane, flush_all(lane));
+  ShmEndpoint::fence();
+}
+
+Work Node::flush(Rank peer, Where where) {
+  Lane& lane = core::enter(*this, where);
+  core::check_rank(*this, peer, where);
+  return flush_one(lane, peer);
+}
+
+Work Node::flush(Where where) { return flush_all(core::enter(*this, where)); }
+
+Batch::Batch(Node& node) : node_(node) {
+  Lane& lane = core::enter(node, Where::current());
+  if (lane.batches++ == 0) lane.endpoint->set_batching(true);
+}
+
+Batch::~Batch() {
+  node_.without_throwing([&] {
+    Lane& lane = core::enter(node_, Where::current());
+    if (--lane.batches == 0) lane.endpoint->set_batching(false);
+  });
+}
+
+}  // namespace farside

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "fabric/fabric.hpp"
+
+namespace farside::fabric::shm {
+
+/// Processes on one machine, each of which maps the others' segments.
+std::unique_ptr<Fabric> open(Control& control);
+
+}  // namespace farside::fabric::shm

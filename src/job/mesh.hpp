@@ -1,0 +1,100 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "job/rendezvous.hpp"
+
+namespace farside::job {
+
+/// A job's control plane: ordered messages between any two nodes, and news of failures. Its thread
+/// is off the data path, and answers while the application is busy or finished. Thread-safe.
+class Mesh {
+ public:
+  /// Called on the control thread, so none of these may wait for a peer.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_message(Rank from, std::string_view message) = 0;
+    virtual std::string on_question(Rank from, std::string_view question) = 0;
+    /// A peer has left or failed.
+    virtual void on_departure() = 0;
+  };
+
+  explicit Mesh(Roster roster);
+  Mesh(const Mesh&) = delete;
+  Mesh& operator=(const Mesh&) = delete;
+  ~Mesh();
+
+  [[nodiscard]] Rank rank() const { return rank_; }
+  [[nodiscard]] Rank size() const { return static_cast<Rank>(peers_.size()); }
+
+  /// Starts the control thread. `listener` must live until `stop`.
+  void start(Listener& listener);
+
+  /// Sends what is still queued, for at most 5 s, and ends the control thread.
+  void stop() noexcept;
+
+  /// Never blocks. A message to a node that has gone is dropped.
+  void send(Rank to, std::string_view message);
+
+  /// Returns the answer of `to`'s listener, which may be this node's, or throws its error. Throws
+  /// PeerError if `to` goes first, or takes over a minute.
+  std::string ask(Rank to, std::string_view question);
+
+  /// Tells every peer that this node is leaving in good order, or has failed. Without either, they
+  /// take its end for a crash.
+  void say_goodbye();
+  void say_failed(std::string_view cause);
+
+  /// Throw PeerError if that peer has failed, or for the first of any that have.
+  void check(Rank peer) const;
+  void check_all() const;
+
+ private:
+  enum class Frame : std::uint8_t { kMessage, kQuestion, kAnswer, kRefusal, kGoodbye, kFailed };
+  enum class State : std::uint8_t { kPresent, kLeft, kFailed };
+
+  struct Peer {
+    std::mutex sending;
+    Link link;
+    std::atomic<State> state = State::kPresent;
+    std::string cause;  ///< Written once, before `state`.
+  };
+
+  struct Answer {
+    bool refused = false;
+    std::string text;
+  };
+
+  Peer& peer(Rank rank) { return peers_[static_cast<std::size_t>(rank)]; }
+  void transmit(Rank to, Frame frame, std::uint64_t question, std::string_view body);
+  void watch(Rank rank, int operation, bool for_output);
+  void serve();
+  void hear(Rank from);
+  void dispatch(Rank from, std::string_view bytes);
+  void depart(Rank rank, State state, std::string_view cause);
+
+  Rank rank_;
+  std::vector<Peer> peers_;
+  std::atomic<Rank> first_failure_ = -1;
+  Listener* listener_ = nullptr;
+  base::Descriptor poller_;
+  base::Descriptor stop_signal_;
+  std::thread thread_;
+
+  std::mutex mutex_;
+  std::condition_variable answered_;
+  std::uint64_t questions_ = 0;
+  std::map<std::uint64_t, Answer> answers_;
+};
+
+}  // namespace farside::job

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "farside/types.hpp"
+#include "job/link.hpp"
+
+namespace farside::job {
+
+/// What a node knows before it has met the others.
+struct Invitation {
+  std::string job;
+  Rank rank = 0;
+  Rank size = 1;
+  std::string terms;  ///< All else that the nodes must agree on, in words.
+  std::chrono::milliseconds timeout{};
+};
+
+/// A node's connections to the rest of its job.
+struct Roster {
+  Rank rank = 0;
+  std::vector<Link> links;  ///< By rank; none to itself.
+};
+
+/// Connects to every other node on this machine, through sockets that have no file and that only
+/// this user's processes may use. Nodes may start in any order.
+Roster meet(const Invitation& invitation);
+
+}  // namespace farside::job

@@ -1,0 +1,39 @@
+#include "runtime/fabrics.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "fabric/shm/shm.hpp"
+#include "farside/error.hpp"
+
+namespace farside {
+namespace {
+
+struct Entry {
+  std::string_view name;
+  core::LiveHost::OpenFabric open;
+};
+
+constexpr std::array kFabrics = {
+    Entry{"shm", fabric::shm::open},
+};
+
+}  // namespace
+
+std::vector<std::string_view> fabric_names() {
+  std::vector<std::string_view> names;
+  names.reserve(kFabrics.size());
+  for (const Entry& entry : kFabrics) names.push_back(entry.name);
+  return names;
+}
+
+core::LiveHost::OpenFabric runtime::find_fabric(std::string_view name) {
+  for (const Entry& entry : kFabrics) {
+    if (entry.name == name) return entry.open;
+  }
+  throw UsageError(fmt::format("this build has no fabric \"{}\"; use one of: {}", name,
+                               fmt::join(fabric_names(), ", ")));
+}
+
+}  // namespace farside

@@ -1,0 +1,178 @@
+#include "farside/job.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "core/live/live_host.hpp"
+#include "core/misuse.hpp"
+#include "farside/error.hpp"
+#include "job/status.hpp"
+#include "runtime/fabrics.hpp"
+#include "runtime/options.hpp"
+
+namespace farside {
+namespace {
+
+using job::Status;
+
+bool blames_a_peer(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const PeerError&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+/// Tells the launcher how one node fares, if the launcher made it a node.
+class Reporter {
+ public:
+  explicit Reporter(const JobOptions& given) : launched_(!given.rank && !given.size) {}
+
+  void joining(Rank rank) {
+    rank_ = rank;
+    tell(Status::Kind::kJoining, {});
+  }
+
+  void finished() const { tell(Status::Kind::kFinished, {}); }
+
+  void failed(const std::exception_ptr& error) {
+    if (failure_) return;
+    failure_ = error;
+    const bool secondary = blames_a_peer(error);
+    const Status::Kind kind = secondary ? Status::Kind::kAbandoned : Status::Kind::kFailed;
+    launcher_explains_ = tell(kind, core::message_of(error)) && secondary;
+  }
+
+  /// Says why the node failed, unless it only followed a peer and the launcher will name that.
+  void print_failure() const {
+    if (!failure_ || launcher_explains_) return;
+    const std::string line =
+        fmt::format("farside: rank {}: {}\n", rank_, core::message_of(failure_));
+    std::fputs(line.c_str(), stderr);
+  }
+
+ private:
+  bool tell(Status::Kind kind, std::string cause) const {
+    return launched_ && job::report_status({rank_, kind, std::move(cause)});
+  }
+
+  bool launched_;
+  Rank rank_ = 0;
+  std::exception_ptr failure_;
+  bool launcher_explains_ = false;
+};
+
+/// A node from joining to leaving, with the thread that made it attached.
+class Membership {
+ public:
+  Membership(const JobOptions& given, const std::shared_ptr<Reporter>& reporter)
+      : reporter_(reporter) {
+    try {
+      const JobOptions options = runtime::complete(given);
+      const job::Invitation invitation = runtime::invitation_of(options);
+      reporter->joining(invitation.rank);
+      const auto open = runtime::find_fabric(options.fabric);
+      host_ = std::make_shared<core::LiveHost>(
+          job::meet(invitation), options, open,
+          [reporter](const std::exception_ptr& error) { reporter->failed(error); });
+      attached_ = host_->attach();
+    } catch (...) {
+      if (host_) host_->fail(std::current_exception());
+      reporter->failed(std::current_exception());
+      throw;
+    }
+  }
+
+  [[nodiscard]] Node& node() const { return host_->node(); }
+  [[nodiscard]] bool has_ended() const { return attached_ == nullptr; }
+
+  void finish() {
+    try {
+      if (!has_ended()) {
+        node().global_fence();
+        attached_.reset();
+        host_->finish();
+        reporter_->finished();
+      }
+    } catch (...) {
+      fail(std::current_exception());
+    }
+    if (const std::exception_ptr failure = host_->failure()) std::rethrow_exception(failure);
+  }
+
+  void fail(const std::exception_ptr& error) noexcept {
+    host_->fail(error);
+    attached_.reset();
+    host_->abandon();
+  }
+
+ private:
+  std::shared_ptr<Reporter> reporter_;
+  std::shared_ptr<core::LiveHost> host_;
+  std::unique_ptr<core::Attached> attached_;
+};
+
+}  // namespace
+
+class Job::State {
+ public:
+  explicit State(const JobOptions& options)
+      : reporter(std::make_shared<Reporter>(options)), membership(options, reporter) {}
+
+  std::shared_ptr<Reporter> reporter;
+  Membership membership;
+  int exceptions_at_start = std::uncaught_exceptions();
+};
+
+Job::Job(const JobOptions& options) : state_(std::make_unique<State>(options)) {}
+
+Job::~Job() {
+  if (state_->membership.has_ended()) return;
+  if (std::uncaught_exceptions() > state_->exceptions_at_start) {
+    fail("an exception ended its Job; catch it and pass its message to Job::fail");
+    return;
+  }
+  try {
+    finish();
+  } catch (...) {
+    state_->reporter->print_failure();
+  }
+}
+
+Node& Job::node() { return state_->membership.node(); }
+
+void Job::finish() { state_->membership.finish(); }
+
+void Job::fail(std::string_view cause) noexcept {
+  // In a handler for a peer's failure, this node is only following it.
+  const std::exception_ptr handled = std::current_exception();
+  state_->membership.fail(handled && blames_a_peer(handled)
+                              ? handled
+                              : std::make_exception_ptr(Error(std::string(cause))));
+}
+
+int run(std::function<void(Node&)> body, const JobOptions& options) {
+  const auto reporter = std::make_shared<Reporter>(options);
+  try {
+    Membership membership(options, reporter);
+    try {
+      body(membership.node());
+    } catch (...) {
+      membership.fail(std::current_exception());
+    }
+    membership.finish();
+    return 0;
+  } catch (...) {
+    reporter->print_failure();
+    return 1;
+  }
+}
+
+int run(std::function<void(Node&)> body) { return run(std::move(body), {}); }
+
+std::string_view version() { return FARSIDE_VERSION; }
+
+}  // namespace farside

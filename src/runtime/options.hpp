@@ -1,0 +1,14 @@
+#pragma once
+
+#include "farside/job.hpp"
+#include "job/rendezvous.hpp"
+
+namespace farside::runtime {
+
+/// Fills in what is unset from the environment, and checks the whole. Throws UsageError.
+JobOptions complete(JobOptions options);
+
+/// Takes completed options.
+job::Invitation invitation_of(const JobOptions& options);
+
+}  // namespace farside::runtime
