@@ -1,0 +1,17 @@
+# Each example checks its own result. Here it must also succeed under `farside run` on each number of
+# nodes, and print a line that matches.
+function(test_example name pattern)
+  foreach(nodes IN LISTS ARGN)
+    add_test(NAME examples.${name}_on_${nodes}
+      COMMAND sh -c [[pattern=$1; shift; output=$("$@") && echo "$output" | grep -e "^$pattern"]]
+        sh "${pattern}" $<TARGET_FILE:farside_command> run -n ${nodes} --
+        $<TARGET_FILE:example_${name}>)
+    set_tests_properties(examples.${name}_on_${nodes} PROPERTIES
+      TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS examples)
+  endforeach()
+endfunction()
+
+test_example(counter "$" 1 4 9)
+test_example(stencil "200 steps .* every cell equals the serial run" 1 4 7 35)
+test_example(replicated_log "1000 entries .* applied the same log" 1 2 5)
+test_example(server "4 workers priced 2000 orders .* with 2000 gets" 1 4)

@@ -1,0 +1,118 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <random>
+
+#include "farside/farside.hpp"
+#include "support/jobs.hpp"
+
+namespace farside::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+/// A value whose elements are all equal, unless it is torn.
+template <class Value>
+Value filled(int number) {
+  Value value;
+  value.fill(static_cast<typename Value::value_type>(number));
+  return value;
+}
+
+template <class Value>
+class OwnedVarOf : public ::testing::Test {};
+// Less than a word, a word, a word and a bit, and long enough for a reader to be lapped.
+using Values = ::testing::Types<std::array<std::uint16_t, 3>, std::array<Word, 1>,
+                                std::array<std::uint16_t, 5>, std::array<Word, 512>>;
+TYPED_TEST_SUITE(OwnedVarOf, Values);
+
+TYPED_TEST(OwnedVarOf, ReadersSeeWholeValuesAndNeverGoBack) {
+  const int last = scaled(30000);
+  run_nodes(2, [&](Node& node) {
+    OwnedVar<TypeParam> var(node, "var", {.owner = 1});
+    Barrier start(node, "start");
+    const auto read = [&] {
+      for (int seen = 0; seen < last;) {
+        const TypeParam value =
+            var.await([&](const TypeParam& next) { return next != filled<TypeParam>(seen); });
+        const int number = static_cast<int>(value[0]);
+        expect(value == filled<TypeParam>(number), "the value is whole");
+        expect(number > seen, "the value is newer");
+        seen = number;
+      }
+    };
+    const Thread reader = node.spawn(read);
+    start.arrive_and_wait();
+    if (node.rank() != var.owner()) return;
+
+    std::mt19937 random(1);
+    for (int number = 1; number <= last; ++number) {
+      var.store(filled<TypeParam>(number));
+      if (number == last || random() % 2 == 0) var.broadcast();  // so that versions are skipped
+    }
+  });
+}
+
+using Triple = std::array<Word, 3>;
+
+TEST(OwnedVar, StartsAsZeroAndChangesOnlyWhereItIsSent) {
+  run_nodes(3, [](Node& node) {
+    OwnedVar<Triple> var(node, "var");
+    Barrier barrier(node, "barrier");
+    EXPECT_EQ(var.load(), Triple{});
+    barrier.arrive_and_wait();
+    if (node.rank() == 0) {
+      var.store({1, 2, 3});
+      var.broadcast({2});
+      var.store({4, 5, 6});
+      EXPECT_EQ(node.counters(2).puts - node.counters(1).puts, 2);
+    }
+    barrier.arrive_and_wait();
+    const std::array<Triple, 3> expected = {{{4, 5, 6}, {}, {1, 2, 3}}};
+    EXPECT_EQ(var.load(), expected[node.rank()]);
+  });
+}
+
+TEST(OwnedVar, PassesFromThreadToThread) {
+  run_nodes(2, [](Node& node) {
+    OwnedVar<Triple> var(node, "var");
+    for (int number = 1; node.rank() == 0 && number <= 5; ++number) {
+      const Thread writer = node.spawn([&] {
+        var.store(filled<Triple>(number));
+        var.broadcast();
+      });
+    }
+    EXPECT_EQ(var.await([](const Triple& value) { return value[0] == 5; }), filled<Triple>(5));
+  });
+}
+
+TEST(OwnedVar, RefusesOtherWriters) {
+  run_nodes(2, [](Node& node) {
+    OwnedVar<Word> var(node, "var");
+    if (node.rank() == 0) return;
+    const auto names_the_owner = HasSubstr("node 1 may not write \"var\"; only its owner, node 0");
+    EXPECT_THAT(thrown<UsageError>([&] { var.store(1); }), names_the_owner);
+    EXPECT_THAT(thrown<UsageError>([&] { var.broadcast(); }), names_the_owner);
+    EXPECT_EQ(var.load(), 0);
+  });
+}
+
+TEST(OwnedVar, RefusesAnOwnerThatTakesNoPart) {
+  run_nodes(2, [](Node& node) {
+    EXPECT_THAT(thrown<UsageError>([&] { OwnedVar<Word> var(node, "var", {.owner = 2}); }),
+                HasSubstr("the owner of \"var\" is node 2, which takes no part"));
+  });
+}
+
+TEST(OwnedVar, AwaitReportsAnOwnerThatFails) {
+  const std::vector<std::string> errors = errors_of(2, [](Node& node) {
+    const OwnedVar<Word> var(node, "var");
+    Barrier(node, "built").arrive_and_wait();
+    if (node.rank() == 0) throw std::runtime_error("out of coffee");
+    var.await([](Word value) { return value != 0; });
+  });
+  EXPECT_THAT(errors[1], HasSubstr("out of coffee"));
+}
+
+}  // namespace
+}  // namespace farside::testing
