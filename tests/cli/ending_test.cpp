@@ -87,10 +87,10 @@ TEST(Ending, ASecondInterruptKills) {
 }
 
 TEST(Ending, ASignalWorksWhileNobodyReadsTheOutput) {
-  Subprocess job(
-      {"bash", "-c", R"(exec "$0" run -n 1 yes > >(head -n 1; exec sleep 100))", FARSIDE_COMMAND});
-  job.await_lines(1);
-  kill(job.pid(), SIGTERM);
+  // More than one pipe holds, so the launcher is stuck when the node sends it the signal.
+  const Subprocess job({"bash", "-c", R"(exec "$0" run -n 1 sh -c "
+      yes | head -c 90000; kill -TERM $$; exec sleep 100" > >(exec sleep 100))",
+                        FARSIDE_COMMAND});
   EXPECT_TRUE(comes_true([&] { return process_state(job.pid()) == 'X'; }));
 }
 
