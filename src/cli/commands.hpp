@@ -7,5 +7,6 @@
 namespace farside::cli {
 
 std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_bench_command();
 
 }  // namespace farside::cli

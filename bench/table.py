@@ -1,0 +1,73 @@
+"""What bench/compare measures: the sides, the rows and their targets."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Side:
+    """A program that prints a row's result as JSON. Fields in braces are filled in for each run."""
+
+    title: str
+    program: str  # Under the build folder.
+    arguments: str = "{row} {milliseconds}"
+    launcher: str = ""
+    package: str = ""  # The Debian packages without which it is missing.
+
+
+@dataclass(frozen=True)
+class Target:
+    text: str
+    speedup: float  # The least that the peer's time over ours may be.
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str  # As `farside bench` and the peers know it.
+    operation: str
+    peer: Side
+    target: Target
+    for_scale: Side | None = None
+    nodes: int = 2
+
+
+def farside(fabric: str) -> Side:
+    options = f"--json --fabric {fabric} --milliseconds {{milliseconds}}"
+    return Side("Farside", "bin/farside", f"bench {options} {{row}}")
+
+
+def open_mpi(title: str, program: str, launcher: str) -> Side:
+    # The harness does the pinning. Nothing but shared memory and loopback is used.
+    common = (
+        "-n {nodes} --allow-run-as-root --oversubscribe --bind-to none"
+        " --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo"
+    )
+    return Side(title, program, launcher=f"{launcher} {common}", package="openmpi-bin libopenmpi-dev")
+
+
+def mpi(title: str, options: str) -> Side:
+    return open_mpi(title, "bench/mpi", f"mpirun --mca osc sm {options}")
+
+
+def faster(times: float) -> Target:
+    return Target(f"{times}x faster", times)
+
+
+SPIN = "--mca mpi_yield_when_idle 0"
+MPI = mpi("Open MPI", SPIN)
+MPI_SM_BARRIER = mpi("Open MPI, coll/sm", f"{SPIN} --mca coll_sm_priority 100")
+MPI_YIELDING = mpi("Open MPI, yielding", "--mca mpi_yield_when_idle 1")
+SHMEM = open_mpi("OpenSHMEM", "bench/shmem", f"oshrun --mca memory ^patcher -x UCX_TLS=self,sm {SPIN}")
+BARE = Side("bare", "bench/floor")
+MEMCPY = Side("memcpy", "bench/floor")
+
+ROWS = [
+    Row("put", "8-byte put and global fence", MPI, faster(3)),
+    Row("get", "8-byte get", MPI, faster(3)),
+    Row("fetch-add", "fetch-add", MPI, faster(3)),
+    Row("ping-pong", "put ping-pong, one way", BARE, Target("within 1.2x", 1 / 1.2), for_scale=MPI),
+    Row("barrier", "barrier", MPI_SM_BARRIER, faster(1.7), for_scale=BARE),
+    Row("crowded-barrier", "barrier, 8 processes on 2 cores", MPI_YIELDING, Target("no slower", 1), nodes=8),
+    Row("lock", "StrongLock, read, put, unlock", MPI, faster(2)),
+    Row("contended-lock", "StrongLock, read, put, unlock; contended", SHMEM, faster(1.5)),
+    Row("block-put", "1 MiB put and global fence", MEMCPY, Target("90% of its speed", 0.9)),
+]

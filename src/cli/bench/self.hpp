@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+
+namespace farside::cli::bench {
+
+/// The file that this process runs.
+std::string own_executable();
+
+struct Ended {
+  ExitStatus status;
+  std::string output;
+};
+
+/// Runs `farside ARGUMENT...` in a child process, which shares standard error and ends if this
+/// process does. A launcher takes over its process's signals and output, so each job needs one.
+Ended run_self(std::vector<std::string> arguments);
+
+}  // namespace farside::cli::bench
