@@ -5,6 +5,7 @@
 #include <array>
 
 #include "fabric/shm/shm.hpp"
+#include "fabric/verbs/verbs.hpp"
 #include "farside/error.hpp"
 
 namespace farside {
@@ -17,6 +18,9 @@ struct Entry {
 
 constexpr std::array kFabrics = {
     Entry{"shm", fabric::shm::open},
+#ifdef FARSIDE_HAVE_VERBS
+    Entry{"verbs", fabric::verbs::open},
+#endif
 };
 
 }  // namespace

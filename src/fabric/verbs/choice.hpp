@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "fabric/verbs/settings.hpp"
+#include "fabric/verbs/survey.hpp"
+
+namespace farside::fabric::verbs {
+
+/// What sort of address a GID is, from the most to the least preferred.
+enum class GidKind : std::uint8_t { kInfiniBand, kIpv4, kGlobalIpv6, kLinkLocal, kRoceV1 };
+
+GidKind kind_of(const GidInfo& gid);
+std::string_view name_of(GidKind kind);
+
+/// Where a node sends from.
+struct Choice {
+  DeviceInfo device;
+  PortInfo port;
+  GidInfo gid;
+  std::string reason;  ///< One line for a person: what was chosen, why, and what was unusable.
+};
+
+/// The best that `settings` allow: a card before Soft-RoCE, then by `GidKind`, then the first.
+/// Looks at nothing but its arguments. Throws ResourceError, with what is wrong with each device.
+Choice choose(std::span<const DeviceInfo> devices, const Settings& settings);
+
+}  // namespace farside::fabric::verbs

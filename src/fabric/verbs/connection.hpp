@@ -1,0 +1,159 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/tally.hpp"
+#include "fabric/endpoint.hpp"
+#include "fabric/verbs/barriers.hpp"
+#include "fabric/verbs/queue_pair.hpp"
+
+namespace farside::fabric::verbs {
+
+/// One thread's send queue to one peer, with a completion queue of its own. It decides which
+/// requests are fenced, inline and signalled. Once connected it never blocks or throws: an error
+/// breaks it for good.
+///
+/// Requests are numbered in order, and a completion stands for all up to its own.
+class Connection {
+ public:
+  Connection(Device& device, Rank peer);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() = default;
+
+  [[nodiscard]] Greeting greeting() const { return pair_.greeting(); }
+  void connect(const Greeting& responder);
+
+  [[nodiscard]] Rank peer() const { return peer_; }
+  [[nodiscard]] std::size_t max_message() const { return max_message_; }
+
+  // Each of these adds one request, of at most `max_message()`, which is held until `send`. There
+  // must be room. Tickets must not go down.
+
+  void write(Ticket ticket, Target to, Place from, std::size_t size);
+  /// Needs `can_inline`. `from` is read by `send`, and need not be registered.
+  void write_inline(Ticket ticket, Target to, const void* from, std::size_t size);
+  void read(Ticket ticket, Place to, Target from, std::size_t size);
+  void atomic(Ticket ticket, Place old, Target at, Atomic operation);
+  /// Reads a word into `sink`. When that completes, all earlier writes have landed.
+  void flush(Ticket ticket, Place sink) { read(ticket, sink, flush_word_, sizeof(Word)); }
+
+  /// Sends a value at once, if it follows a `write_inline` and needs nothing decided. Otherwise
+  /// does nothing and returns false.
+  bool write_again(Ticket ticket, Target to, const void* from, std::size_t size);
+
+  /// The next request starts when the reads and atomics so far have been answered.
+  void fence() { fenced_end_ = reads_end_; }
+
+  /// Makes sure that a completion will tell when the requests up to `ticket` are done.
+  void ask_for_completion(Ticket ticket);
+
+  /// Hands the held requests to the NIC as one chain. False if it took only some: then poll and
+  /// call again, before adding anything.
+  bool send() { return first_held_ == held_end_ || send_chain(); }
+
+  /// Takes completions. False if there was none.
+  bool poll();
+
+  /// Looks for the failures that no completion reports. Costs a system call.
+  void check_events();
+
+  /// The last slot is kept for a flush, or for `ask_for_completion`.
+  [[nodiscard]] bool has_room() const { return end_ - done_ < depth_ - 1; }
+  [[nodiscard]] bool has_room_to_flush() const { return end_ - done_ < depth_; }
+
+  /// A NIC that reads a source first writes out the results that it holds. Inline data is not read,
+  /// so the put could be seen before the result of an earlier get.
+  [[nodiscard]] bool can_inline(std::size_t size) const {
+    return size <= pair_.inline_limit() && done_ >= reads_end_;
+  }
+
+  /// True if a write or an atomic has no read behind it, and so may never be known to have landed.
+  [[nodiscard]] bool dirty() const { return dirty_; }
+  [[nodiscard]] bool idle() const { return done_ == end_ && !dirty_; }
+  /// True if the NIC has finished with the requests up to `ticket`, for better or worse.
+  [[nodiscard]] bool reached(Ticket ticket) const {
+    return done_ == end_ || ticket_of(done_) > ticket;
+  }
+
+  /// Closes the queue pair. What was in flight is lost, and is never tried again.
+  void fail(std::string cause);
+  [[nodiscard]] bool broken() const { return pair_.get() == nullptr; }
+  [[nodiscard]] const std::string& cause() const { return cause_; }
+  [[nodiscard]] Ticket first_lost() const { return first_lost_; }
+
+  /// Any thread may ask.
+  [[nodiscard]] Counters counters() const;
+
+ private:
+  using Sequence = std::uint64_t;
+
+  struct Request {
+    ibv_send_wr header;
+    ibv_sge local;
+  };
+
+  ibv_send_wr& hold(Ticket ticket, ibv_wr_opcode opcode, const ibv_sge& local);
+  void signal(ibv_send_wr& last);
+  bool send_chain();
+  void fail_with(ibv_wc_status status);
+  [[nodiscard]] Ticket ticket_of(Sequence request) const { return tickets_[request & ring_mask_]; }
+
+  Device& device_;
+  Rank peer_;
+  Alarm alarm_ = nullptr;
+  Handle<ibv_cq> completions_;
+  QueuePair pair_;
+  Target flush_word_ = {};
+  std::size_t max_message_ = 0;
+  Sequence depth_;
+  Sequence signal_interval_;
+
+  // Each is the number that follows the last request of its kind.
+  Sequence end_;
+  Sequence done_ = end_;
+  Sequence signalled_end_ = end_;
+  Sequence reads_end_ = end_;   ///< Reads and atomics.
+  Sequence fenced_end_ = end_;  ///< Those that the next request must wait for.
+  Sequence again_end_ = end_;   ///< Those that `write_again` may send.
+  bool dirty_ = false;
+
+  Sequence ring_mask_;
+  std::vector<Ticket> tickets_;  ///< A ring, of the requests that are not done.
+
+  Request again_ = {};  ///< Built once.
+  std::vector<Request> held_;
+  std::size_t first_held_ = 0;
+  std::size_t held_end_ = 0;
+  int refusals_ = 0;
+
+  std::string cause_;
+  Ticket first_lost_ = 0;
+
+  base::Tally sent_again_;
+  base::Tally sent_in_chains_;
+  base::Tally chains_;
+  base::Tally signalled_;
+};
+
+inline bool Connection::write_again(Ticket ticket, Target to, const void* from, std::size_t size) {
+  if (end_ >= again_end_ || size == 0 || size > pair_.inline_limit()) return false;
+  tickets_[end_ & ring_mask_] = ticket;
+  again_.local.addr = reinterpret_cast<std::uintptr_t>(from);
+  again_.local.length = static_cast<std::uint32_t>(size);
+  again_.header.wr.rdma.remote_addr = to.address;
+  again_.header.wr.rdma.rkey = to.key;
+  before_doorbell();
+  ibv_send_wr* refused;  // NOLINT(cppcoreguidelines-init-variables): only ever written
+  if (ibv_post_send(pair_.get(), &again_.header, &refused) != 0) [[unlikely]] {
+    return false;
+  }
+  ++end_;
+  sent_again_.add();
+  return true;
+}
+
+}  // namespace farside::fabric::verbs

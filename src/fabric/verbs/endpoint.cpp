@@ -1,0 +1,169 @@
+#include "fabric/verbs/endpoint.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/backoff.hpp"
+
+namespace farside::fabric::verbs {
+namespace {
+
+/// Calls `post(far, offset, size)` on pieces of at most `limit` bytes, cut between the far end's
+/// words. No bytes are one piece.
+template <class Post>
+void in_pieces(Target far, std::size_t size, std::size_t limit, Post post) {
+  std::size_t offset = 0;
+  do {
+    const std::size_t rest = size - offset;
+    const std::size_t piece = rest <= limit ? rest : limit - (far.address + limit) % sizeof(Word);
+    post(far, offset, piece);
+    far.address += piece;
+    offset += piece;
+  } while (offset != size);
+}
+
+std::size_t staged_limit(const Connection& connection) {
+  return std::min(Staging::kLargest, connection.max_message());
+}
+
+}  // namespace
+
+VerbsEndpoint::VerbsEndpoint(Device& device, Control& control, ReplyOrder reply_order)
+    : device_(device),
+      control_(control),
+      reply_order_(reply_order),
+      ticket_(device.settings().first_sequence),
+      by_rank_(static_cast<std::size_t>(control.size())) {
+  busy_.reserve(by_rank_.size());
+  broken_.reserve(by_rank_.size());
+}
+
+Ticket VerbsEndpoint::put_value(Target to, const void* from, std::size_t size) {
+  Link* link = find(to.rank);
+  if (link != nullptr && !batching_ && link->write_again(ticket_ + 1, to, from, size)) [[likely]] {
+    return ++ticket_;
+  }
+  return put_value_slowly(to, from, size);
+}
+
+[[gnu::noinline]] Ticket VerbsEndpoint::put_value_slowly(Target to, const void* from,
+                                                         std::size_t size) {
+  Link& link = reach(to.rank);
+  if (size == 0 || (!batching_ && link.can_inline(size))) {
+    link.write_inline(begin_request(link), to, from, size);
+    end_request(link);
+    return ticket_;
+  }
+  in_pieces(to, size, staged_limit(link), [&](Target far, std::size_t offset, std::size_t piece) {
+    const Place copy = stage(far, piece);
+    std::memcpy(copy.address, static_cast<const std::byte*>(from) + offset, piece);
+    const Ticket ticket = begin_request(link);
+    if (link.can_inline(piece)) {
+      link.write_inline(ticket, far, copy.address, piece);
+    } else {
+      link.write(ticket, far, copy, piece);
+    }
+    end_request(link);
+  });
+  return ticket_;
+}
+
+Ticket VerbsEndpoint::put(Target to, Place from, std::size_t size) {
+  Link& link = reach(to.rank);
+  in_pieces(to, size, link.max_message(), [&](Target far, std::size_t offset, std::size_t piece) {
+    link.write(begin_request(link), far, from + offset, piece);
+    end_request(link);
+  });
+  return ticket_;
+}
+
+Ticket VerbsEndpoint::get(Place to, Target from, std::size_t size) {
+  Link& link = reach(from.rank);
+  in_pieces(from, size, link.max_message(), [&](Target far, std::size_t offset, std::size_t piece) {
+    link.read(begin_request(link), to + offset, far, piece);
+    end_request(link);
+  });
+  return ticket_;
+}
+
+Ticket VerbsEndpoint::atomic(Place old, Target at, Atomic operation) {
+  if (reply_order_ == ReplyOrder::kSwapped) [[unlikely]] {
+    // The CPU must turn the reply round, and before any later result is written.
+    const Word reply = atomic_now(at, operation);
+    __atomic_store_n(reinterpret_cast<Word*>(old.address), reply, __ATOMIC_SEQ_CST);
+    return ticket_;
+  }
+  Link& link = reach(at.rank);
+  link.atomic(begin_request(link), old, at, operation);
+  end_request(link);
+  return ticket_;
+}
+
+void VerbsEndpoint::read(void* to, Target from, std::size_t size) {
+  const Link& link = reach(from.rank);
+  in_pieces(from, size, staged_limit(link), [&](Target far, std::size_t offset, std::size_t piece) {
+    const Place copy = stage(far, piece);
+    wait(get(copy, far, piece), far.rank);
+    std::copy_n(copy.address, piece, static_cast<std::byte*>(to) + offset);
+  });
+}
+
+Word VerbsEndpoint::atomic_now(Target at, Atomic operation) {
+  Link& link = reach(at.rank);
+  const Place copy = stage(at, sizeof(Word));
+  link.atomic(begin_request(link), copy, at, operation);
+  wait(ticket_, at.rank);
+  Word reply = 0;
+  std::memcpy(&reply, copy.address, sizeof reply);
+  return reply_order_ == ReplyOrder::kHost ? reply : __builtin_bswap64(reply);
+}
+
+void VerbsEndpoint::remote_fence(Rank peer) {
+  if (Link* link = find(peer)) link->fence();
+}
+
+Ticket VerbsEndpoint::flush(Rank peer) {
+  ++ticket_;
+  if (Link* link = find(peer)) {
+    add_flush(*link);
+    end_request(*link);
+  }
+  return ticket_;
+}
+
+Ticket VerbsEndpoint::flush_all() {
+  ++ticket_;
+  // A link that breaks here must not keep the others from being flushed: `test` reports it.
+  for (Link* link : busy_) add_flush(*link);
+  if (!batching_) send_held();
+  return ticket_;
+}
+
+void VerbsEndpoint::add_flush(Link& link) {
+  if (link.dirty() && !link.has_room_to_flush()) {
+    wait_for_room(link, &Connection::has_room_to_flush);
+  }
+  if (link.dirty()) link.flush(ticket_, staging_->sink());
+}
+
+void VerbsEndpoint::set_batching(bool batching) {
+  batching_ = batching;
+  if (!batching) send_held();
+}
+
+Counters VerbsEndpoint::counters(Rank peer) const {
+  const Link* link = find(peer);
+  return link != nullptr ? link->counters() : Counters{};
+}
+
+/// Staging for the next request.
+Place VerbsEndpoint::stage(Target far, std::size_t size) {
+  if (!staging_->fits(size)) {
+    const Staging::Users users = staging_->users_of_next_block();
+    for (base::Backoff backoff; !progress(users.last, users.peers);) backoff.pause();
+    staging_->next_block();
+  }
+  return staging_->take(ticket_ + 1, far, size);
+}
+
+}  // namespace farside::fabric::verbs

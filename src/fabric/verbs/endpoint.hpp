@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "fabric/endpoint.hpp"
+#include "fabric/fabric.hpp"
+#include "fabric/verbs/connection.hpp"
+#include "fabric/verbs/probe.hpp"
+#include "fabric/verbs/staging.hpp"
+
+namespace farside::fabric::verbs {
+
+/// One thread's connections, made on first use. endpoint.cpp turns operations into requests, with
+/// a ticket each, and progress.cpp does the connecting and the waiting.
+class VerbsEndpoint final : public Endpoint {
+ public:
+  VerbsEndpoint(Device& device, Control& control, ReplyOrder reply_order);
+
+  Ticket put_value(Target to, const void* from, std::size_t size) override;
+  Ticket put(Target to, Place from, std::size_t size) override;
+  Ticket get(Place to, Target from, std::size_t size) override;
+  Ticket atomic(Place old, Target at, Atomic operation) override;
+  void read(void* to, Target from, std::size_t size) override;
+  Word atomic_now(Target at, Atomic operation) override;
+  bool test(Ticket ticket, PeerMask peers) override;
+  void remote_fence(Rank peer) override;
+  Ticket flush(Rank peer) override;
+  Ticket flush_all() override;
+  void set_batching(bool batching) override;
+  void send_held() override;
+  [[nodiscard]] bool quiet() const override { return quiet_.load(std::memory_order_acquire); }
+  [[nodiscard]] Counters counters(Rank peer) const override;
+
+ private:
+  /// A connection, and what the endpoint knows about it.
+  struct Link : Connection {
+    using Connection::Connection;
+
+    bool listed = false;  ///< It is in `busy_`.
+    /// Work that is newer than the first report of a failure has nothing on this link.
+    Ticket reported_at = std::numeric_limits<Ticket>::max();
+    unsigned empty_polls = 0;
+    Deadline next_event_check;
+  };
+
+  [[nodiscard]] Link* find(Rank peer) const {
+    return by_rank_[static_cast<std::size_t>(peer)].load(std::memory_order_acquire);
+  }
+
+  Ticket put_value_slowly(Target to, const void* from, std::size_t size);
+  Place stage(Target far, std::size_t size);
+  void add_flush(Link& link);
+
+  /// The link to `peer`, connected. Throws if it is broken.
+  Link& reach(Rank peer);
+  Link& connect(Rank peer);
+
+  /// These two bracket the adding of a request. The first waits for room and gives the ticket.
+  Ticket begin_request(Link& link);
+  void end_request(Link& link);
+
+  /// As `test`, but a broken link counts as done.
+  bool progress(Ticket ticket, PeerMask peers);
+  void wait(Ticket ticket, Rank peer);
+  void wait_for_room(Link& link, bool (Connection::*has_room)() const);
+  void send(Link& link);
+  void poll(Link& link);
+  void retire_idle_links();
+  [[noreturn]] void report(Link& link);
+
+  Device& device_;
+  Control& control_;
+  ReplyOrder reply_order_;
+  Ticket ticket_;  ///< The last one given out.
+  bool batching_ = false;
+
+  std::unique_ptr<Staging> staging_;  ///< Made with the first link.
+  std::vector<std::unique_ptr<Link>> links_;
+  std::vector<std::atomic<Link*>> by_rank_;
+  std::vector<Link*> busy_;  ///< Includes every link that is not idle.
+  std::vector<Link*> broken_;
+  std::atomic<bool> quiet_ = true;
+};
+
+}  // namespace farside::fabric::verbs

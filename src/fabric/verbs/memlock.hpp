@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cerrno>
+#include <cstddef>
+#include <string_view>
+
+namespace farside::fabric::verbs {
+
+/// Throws ResourceError for an action that had to lock about `wanted` bytes in memory. If
+/// RLIMIT_MEMLOCK can be the cause, it gives the bytes, the limit and the remedy.
+[[noreturn]] void throw_lock_error(std::string_view action, std::size_t wanted, int error = errno);
+
+}  // namespace farside::fabric::verbs

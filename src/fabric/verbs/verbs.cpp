@@ -1,0 +1,85 @@
+#include "fabric/verbs/verbs.hpp"
+
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "base/wire.hpp"
+#include "fabric/verbs/endpoint.hpp"
+#include "fabric/verbs/responder.hpp"
+
+namespace farside::fabric::verbs {
+namespace {
+
+class VerbsSegment final : public Segment {
+ public:
+  explicit VerbsSegment(std::shared_ptr<Pages> pages) : pages_(std::move(pages)) {}
+
+  [[nodiscard]] Place place() const override { return pages_->place(); }
+
+  [[nodiscard]] std::string descriptor() const override {
+    const Window window = pages_->window();
+    return base::Writer().number(window.base).number(window.key).take();
+  }
+
+  /// Not by giving the pages back: the NIC would keep the old ones.
+  void clear(std::size_t offset, std::size_t size) override {
+    std::memset(place().address + offset, 0, size);
+  }
+
+ private:
+  std::shared_ptr<Pages> pages_;
+};
+
+class VerbsFabric final : public Fabric {
+ public:
+  VerbsFabric(Control& control, const Settings& settings)
+      : control_(control),
+        device_(settings),
+        reply_order_(probe_atomics(device_)),
+        responder_(device_) {}
+
+  std::unique_ptr<Segment> allocate(std::size_t size) override {
+    auto pages = std::make_shared<Pages>(device_, size, Reach::kPeers);
+    const std::scoped_lock lock(mutex_);
+    return std::make_unique<VerbsSegment>(segments_.emplace_back(std::move(pages)));
+  }
+
+  std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {
+    return std::make_unique<Registration>(device_, memory, Reach::kThisNode);
+  }
+
+  Window import(Rank /*owner*/, std::string_view descriptor, std::size_t /*size*/) override {
+    base::Reader reader(descriptor);
+    return {.base = reader.number(), .key = reader.number()};
+  }
+
+  std::unique_ptr<Endpoint> open_endpoint() override {
+    return std::make_unique<VerbsEndpoint>(device_, control_, reply_order_);
+  }
+
+  std::string answer(Rank /*from*/, std::string_view request) override {
+    return encode(responder_.accept(decode(request)));
+  }
+
+ private:
+  Control& control_;
+  Device device_;
+  ReplyOrder reply_order_;
+  std::mutex mutex_;
+  /// A segment stays registered until the queue pairs that reach it have closed.
+  std::vector<std::shared_ptr<Pages>> segments_;
+  Responder responder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fabric> open(Control& control) {
+  return open_with(control, settings_from_environment());
+}
+
+std::unique_ptr<Fabric> open_with(Control& control, const Settings& settings) {
+  return std::make_unique<VerbsFabric>(control, settings);
+}
+
+}  // namespace farside::fabric::verbs
