@@ -25,6 +25,8 @@ if(open_mpi_FOUND)
   find_library(FARSIDE_OSHMEM_LIBRARY oshmem HINTS ${open_mpi_LIBRARY_DIRS})
   if(FARSIDE_OSHMEM_LIBRARY)
     farside_add_peer(shmem ${FARSIDE_OSHMEM_LIBRARY} PkgConfig::open_mpi)
+    # OpenSHMEM finds the program's data by the symbol _end, which mold does not export.
+    target_link_options(bench_shmem PRIVATE -fuse-ld=bfd)
   endif()
 else()
   message(STATUS "Farside: no MPI peers, because libopenmpi-dev is not installed")
