@@ -38,14 +38,12 @@ class Floor {
   /// Binds the compiler only, so that no copy is dropped. The barrier publishes the data.
   static void fence(int /*rank*/) { std::atomic_signal_fence(std::memory_order_seq_cst); }
   void await(Slot slot, Word value) const {
-    while (load(slot) != value) {
-    }
+    while (load(slot) != value) relax();
   }
   void barrier() {
     const Word round = ++round_;
     put(&of(1 - rank_).arrivals, round);
-    while (load_shared(mine_.arrivals) < round) {
-    }
+    while (load_shared(mine_.arrivals) < round) relax();
   }
 
   std::span<Word> source() { return mine_.source; }

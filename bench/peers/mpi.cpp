@@ -71,8 +71,7 @@ class Mpi {
   void fence(int rank) { MPI_Win_flush(rank, slots_.handle()); }
   static void barrier() { MPI_Barrier(MPI_COMM_WORLD); }
   void await(Slot slot, Word value) const {
-    while (load(slot) != value) {
-    }
+    while (load(slot) != value) relax();
   }
 
   void lock() { MPI_Win_lock(MPI_LOCK_EXCLUSIVE, kTarget, 0, guarded_.handle()); }

@@ -37,6 +37,15 @@ void run_row(S& side, const Workloads<S>& workloads, std::span<char*> arguments)
   }
 }
 
+/// For spin loops. One that never pauses hands a cache line over more slowly.
+inline void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
 /// Reads a word that another CPU writes.
 inline Word load_shared(const Word& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); }
 
