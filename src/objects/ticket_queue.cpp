@@ -12,46 +12,52 @@ std::size_t most_threads(const Object& lock) {
   return lock.participants().size() * static_cast<std::size_t>(lock.node().max_threads());
 }
 
+Word highest(LocalSpan<Word> rows) {
+  Word result = 0;
+  for (std::size_t row = 0; row < rows.size(); ++row) result = std::max(result, rows[row].load());
+  return result;
+}
+
 }  // namespace
 
 TicketQueue::TicketQueue(const Object& lock, Rank home, Where where, int max_ticket_bits)
     : lock_(lock),
-      home_(participant(lock, "home", home)),
-      dispenser_(lock.node(), lock.part("dispenser"), 1,
-                 {.participants = lock.participants(), .hosts = {home}}, where),
-      rows_(lock.node(), lock.part("rows"), most_threads(lock),
-            {.participants = lock.participants()}, where),
-      row_bits_(std::max(static_cast<int>(std::bit_width(rows_.size())), 64 - max_ticket_bits)) {}
+      dispenser_memory_(
+          lock.node(), lock.part("dispenser"), 1,
+          {.participants = lock.participants(), .hosts = {participant(lock, "home", home)}}, where),
+      row_memory_(lock.node(), lock.part("rows"), most_threads(lock),
+                  {.participants = lock.participants()}, where),
+      row_bits_(
+          std::max(static_cast<int>(std::bit_width(row_memory_.size())), 64 - max_ticket_bits)),
+      dispenser_(dispenser_memory_.on(home)),
+      rows_(row_memory_.local_span()) {
+  for (const Rank peer : lock.participants()) {
+    if (peer != lock.node().rank()) copies_.push_back(row_memory_.span_on(peer));
+  }
+}
 
 void TicketQueue::enter(LockSeat& seat) {
   Node& node = lock_.node();
   const Word one_ticket = Word{1} << row_bits_;
-  const Word drawn = node.fetch_add(dispenser_.on(home_), one_ticket + (seat.row ? 0 : 1));
-  const std::size_t rows = drawn & (one_ticket - 1);  // those of all who came earlier
-  if (!seat.row) seat.row = rows;
+  const Word drawn = node.fetch_add(dispenser_, one_ticket + (seat.row ? 0 : 1));
+  const std::size_t claimed = drawn & (one_ticket - 1);  // the rows of all who came earlier
+  if (!seat.row) seat.row = claimed;
 
   // The dispenser's tickets wrap, after 2^41 at the least. Rows count in whole words, so a row that
   // has been idle for a whole lap is not the highest, and lets nobody in.
-  node.await(
-      [&] {
-        seat.ticket = highest_of_first(rows);
-        return seat.ticket << row_bits_ == drawn - rows;
-      },
-      lock_.participants());
+  const auto my_turn = [&seat, rows = rows_.subspan(0, claimed), one_ticket,
+                        mine = drawn - claimed] {
+    seat.ticket = highest(rows);
+    return seat.ticket * one_ticket == mine;
+  };
+  node.await(my_turn, lock_.participants());
 }
 
 void TicketQueue::leave(const LockSeat& seat) {
-  Node& node = lock_.node();
-  for (const Rank peer : lock_.participants()) {
-    if (peer != node.rank()) node.put(rows_.on(peer, *seat.row), seat.ticket + 1);
-  }
-  rows_.local(*seat.row).store(seat.ticket + 1);
-}
-
-Word TicketQueue::highest_of_first(std::size_t rows) const {
-  Word highest = 0;
-  for (std::size_t row = 0; row < rows; ++row) highest = std::max(highest, rows_.local(row).load());
-  return highest;
+  const std::size_t row = *seat.row;
+  const Word next = seat.ticket + 1;
+  for (const RemoteSpan<Word>& copy : copies_) lock_.node().put(copy[row], next);
+  rows_[row].store(next);
 }
 
 }  // namespace farside::detail

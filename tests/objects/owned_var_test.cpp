@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
-#include <algorithm>
+#include <atomic>
 #include <random>
+#include <utility>
 
 #include "farside/farside.hpp"
 #include "support/jobs.hpp"
@@ -13,7 +14,7 @@ using ::testing::HasSubstr;
 
 /// A value whose elements are all equal, unless it is torn.
 template <class Value>
-Value filled(int number) {
+Value filled(Word number) {
   Value value;
   value.fill(static_cast<typename Value::value_type>(number));
   return value;
@@ -22,33 +23,33 @@ Value filled(int number) {
 template <class Value>
 class OwnedVarOf : public ::testing::Test {};
 // Less than a word, a word, a word and a bit, and long enough for a reader to be lapped.
-using Values = ::testing::Types<std::array<std::uint16_t, 3>, std::array<Word, 1>,
-                                std::array<std::uint16_t, 5>, std::array<Word, 512>>;
+using Values = ::testing::Types<std::array<std::uint32_t, 1>, std::array<Word, 1>,
+                                std::array<std::uint32_t, 3>, std::array<Word, 512>>;
 TYPED_TEST_SUITE(OwnedVarOf, Values);
 
+// The writer never pauses and the readers never yield, so reads are overtaken even on one core.
 TYPED_TEST(OwnedVarOf, ReadersSeeWholeValuesAndNeverGoBack) {
-  const int last = scaled(30000);
+  const int loads = scaled(100000);
+  constexpr int kChanges = 10;
+  std::atomic<int> readers = 2;
   run_nodes(2, [&](Node& node) {
     OwnedVar<TypeParam> var(node, "var", {.owner = 1});
-    Barrier start(node, "start");
-    const auto read = [&] {
-      for (int seen = 0; seen < last;) {
-        const TypeParam value =
-            var.await([&](const TypeParam& next) { return next != filled<TypeParam>(seen); });
-        const int number = static_cast<int>(value[0]);
-        expect(value == filled<TypeParam>(number), "the value is whole");
-        expect(number > seen, "the value is newer");
-        seen = number;
+    const Thread reader = node.spawn([&] {
+      Word seen = 0;
+      bool sound = true;
+      for (int load = 0, changes = 0; sound && (load < loads || changes < kChanges); ++load) {
+        const TypeParam value = var.load();
+        sound = value.front() >= seen && value == filled<TypeParam>(value.front());
+        if (std::exchange(seen, value.front()) != value.front()) ++changes;
       }
-    };
-    const Thread reader = node.spawn(read);
-    start.arrive_and_wait();
-    if (node.rank() != var.owner()) return;
+      EXPECT_TRUE(sound) << "node " << node.rank() << " saw a torn or older value near " << seen;
+      --readers;
+    });
 
     std::mt19937 random(1);
-    for (int number = 1; number <= last; ++number) {
+    for (Word number = 1; node.rank() == var.owner() && readers > 0; ++number) {
       var.store(filled<TypeParam>(number));
-      if (number == last || random() % 2 == 0) var.broadcast();  // so that versions are skipped
+      if (random() % 2 == 0) var.broadcast();  // so that values are skipped
     }
   });
 }
@@ -76,7 +77,7 @@ TEST(OwnedVar, StartsAsZeroAndChangesOnlyWhereItIsSent) {
 TEST(OwnedVar, PassesFromThreadToThread) {
   run_nodes(2, [](Node& node) {
     OwnedVar<Triple> var(node, "var");
-    for (int number = 1; node.rank() == 0 && number <= 5; ++number) {
+    for (Word number = 1; node.rank() == 0 && number <= 5; ++number) {
       const Thread writer = node.spawn([&] {
         var.store(filled<Triple>(number));
         var.broadcast();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "farside/object.hpp"
 #include "farside/objects/detail/lock_seats.hpp"
 #include "farside/region.hpp"
@@ -23,13 +25,14 @@ class TicketQueue {
   void leave(const LockSeat& seat);
 
  private:
-  [[nodiscard]] Word highest_of_first(std::size_t rows) const;
-
   const Object& lock_;
-  Rank home_;
-  Region<Word> dispenser_;
-  Region<Word> rows_;
+  Region<Word> dispenser_memory_;
+  Region<Word> row_memory_;
   int row_bits_;
+
+  Remote<Word> dispenser_;
+  LocalSpan<Word> rows_;
+  std::vector<RemoteSpan<Word>> copies_;  ///< The rows on the other nodes.
 };
 
 }  // namespace farside::detail
