@@ -54,7 +54,8 @@ class Job {
   /// node that it was waiting for did.
   void finish();
 
-  /// Leaves at once, and tells the other nodes and the launcher why.
+  /// Leaves at once, and tells the other nodes and the launcher why. Any thread may call it; this
+  /// node's awaits then throw.
   void fail(std::string_view cause) noexcept;
 
  private:

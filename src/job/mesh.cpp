@@ -103,9 +103,12 @@ void Mesh::say_failed(std::string_view cause) {
   }
 }
 
+bool Mesh::has_failed(Rank peer) const {
+  return peers_[static_cast<std::size_t>(peer)].state == State::kFailed;
+}
+
 void Mesh::check(Rank peer) const {
-  const Peer& other = peers_[static_cast<std::size_t>(peer)];
-  if (other.state == State::kFailed) throw PeerError(peer, other.cause);
+  if (has_failed(peer)) throw PeerError(peer, peers_[static_cast<std::size_t>(peer)].cause);
 }
 
 void Mesh::check_all() const {

@@ -55,6 +55,8 @@ class Mesh {
   void say_goodbye();
   void say_failed(std::string_view cause);
 
+  [[nodiscard]] bool has_failed(Rank peer) const;
+
   /// Throw PeerError if that peer has failed, or for the first of any that have.
   void check(Rank peer) const;
   void check_all() const;

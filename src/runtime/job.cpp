@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <thread>
+#include <tuple>
 
 #include "core/live/live_host.hpp"
 #include "core/misuse.hpp"
@@ -86,10 +88,22 @@ class Membership {
     }
   }
 
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
+
+  ~Membership() {
+    if (has_ended()) return;
+    // Only another thread gets here. The maker is still attached, so its seat must outlive this.
+    fail(std::make_exception_ptr(wrong_thread()));
+    host_->abandon();
+    std::ignore = attached_.release();
+  }
+
   [[nodiscard]] Node& node() const { return host_->node(); }
   [[nodiscard]] bool has_ended() const { return attached_ == nullptr; }
 
   void finish() {
+    if (std::this_thread::get_id() != maker_) throw wrong_thread();
     try {
       if (!has_ended()) {
         node().global_fence();
@@ -105,11 +119,17 @@ class Membership {
 
   void fail(const std::exception_ptr& error) noexcept {
     host_->fail(error);
+    if (std::this_thread::get_id() != maker_) return;
     attached_.reset();
     host_->abandon();
   }
 
  private:
+  static UsageError wrong_thread() {
+    return UsageError("a Job was ended by another thread; end it on the thread that made it");
+  }
+
+  std::thread::id maker_ = std::this_thread::get_id();
   std::shared_ptr<Reporter> reporter_;
   std::shared_ptr<core::LiveHost> host_;
   std::unique_ptr<core::Attached> attached_;

@@ -56,22 +56,20 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch
         fmt::format("the name \"{}\" is used twice on rank {}; give each live object its own name",
                     name, mesh_.rank()));
   }
-  Enrolled enrolled{.claim = ++last_claim_};
-  claims_[enrolled.claim] = {
-      .is_region = !declaration.hosts.empty(),
-      .holders = {declaration.participants.begin(), declaration.participants.end()}};
+  std::optional<Announcement> mine = resume(declaration);
+  Enrolled enrolled{.claim = mine ? mine->claim : open_claim(declaration)};
   building_[name] = declaration.signature();
   lock.unlock();
 
-  bool nobody_built_it = false;
+  std::vector<Announcement> all;
+  bool agreed = false;
   try {
-    const Announcement mine = announce(declaration, enrolled.claim);
-    std::vector<Announcement> all = gather(declaration, mine, watch);
-    all.insert(all.begin(), mine);
-    nobody_built_it = true;  // if these checks fail here, they fail on every participant
-    check_agreement(name, mine, all);
+    if (!mine) mine = prepare(declaration, enrolled.claim);
+    all = gather(declaration, *mine, watch);
+    all.insert(all.begin(), *mine);
+    check_agreement(name, *mine, all);  // if these checks fail here, they fail on every participant
     check_no_refusal(name, all);
-    nobody_built_it = false;
+    agreed = true;
 
     enrolled.starts.resize(declaration.hosts.empty() ? 0 : static_cast<std::size_t>(mesh_.size()));
     std::vector<std::pair<Rank, ClaimId>> counterparts;
@@ -80,7 +78,7 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch
         enrolled.starts[static_cast<std::size_t>(one.rank)] =
             windows_.follow(one.rank, one.directions);
       }
-      if (one.rank != mine.rank) counterparts.emplace_back(one.rank, one.claim);
+      if (one.rank != mine->rank) counterparts.emplace_back(one.rank, one.claim);
     }
     lock.lock();
     building_.erase(name);
@@ -92,14 +90,34 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch
     if (!lock) lock.lock();
     building_.erase(name);
     names_.erase(name);
-    // Memory that a peer may have been given after all is never reused.
-    const std::optional<Block> block = claims_.extract(enrolled.claim).mapped().block;
-    if (block && nobody_built_it) arena_.free(*block);
+    if (mine && all.empty()) {
+      given_up_[name] = *mine;
+    } else if (const auto claim = claims_.extract(enrolled.claim)) {
+      // Memory that a peer may be using is never reused.
+      if (claim.mapped().block && !agreed) arena_.free(*claim.mapped().block);
+    }
     throw;
   }
 }
 
-Announcement Directory::announce(const Declaration& declaration, ClaimId claim) {
+/// A peer may have met an attempt just as this node gave it up. So the next attempt offers the same
+/// claim and the same memory.
+std::optional<Announcement> Directory::resume(const Declaration& declaration) {
+  const auto earlier = given_up_.extract(declaration.name);
+  if (!earlier) return std::nullopt;
+  if (earlier.mapped().signature == declaration.signature()) return earlier.mapped();
+  claims_.erase(earlier.mapped().claim);
+  return std::nullopt;
+}
+
+ClaimId Directory::open_claim(const Declaration& declaration) {
+  claims_[++last_claim_] = {
+      .is_region = !declaration.hosts.empty(),
+      .holders = {declaration.participants.begin(), declaration.participants.end()}};
+  return last_claim_;
+}
+
+Announcement Directory::prepare(const Declaration& declaration, ClaimId claim) {
   Announcement mine{.rank = mesh_.rank(),
                     .claim = claim,
                     .signature = declaration.signature(),
@@ -115,10 +133,6 @@ Announcement Directory::announce(const Declaration& declaration, ClaimId claim) 
       mine.refusal = error.what();
     }
   }
-  base::Writer out = start(Message::kAnnounce);
-  write(out.text(declaration.name), mine);
-  const std::string message = out.take();
-  for (const Rank rank : declaration.participants) mesh_.send(rank, message);
   return mine;
 }
 
@@ -126,21 +140,27 @@ Announcement Directory::announce(const Declaration& declaration, ClaimId claim) 
 /// name's next use starts in step.
 std::vector<Announcement> Directory::gather(const Declaration& declaration,
                                             const Announcement& mine, const Watch& watch) {
+  base::Writer out = start(Message::kAnnounce);
+  write(out.text(declaration.name), mine);
+  const std::string message = out.take();
+  for (const Rank rank : declaration.participants) mesh_.send(rank, message);
+
   std::unique_lock lock(mutex_);
   try {
     for (Ranks missing; !(missing = still_missing(declaration, mine)).empty();) {
       nap(lock, watch, missing);
     }
-    return take_arrived(declaration);
+    return take_arrived(declaration, {});
   } catch (...) {
-    const std::vector<Announcement> arrived = take_arrived(declaration);
+    // Those that agree stay, for the next attempt: their senders may still be waiting.
+    const std::vector<Announcement> differing = take_arrived(declaration, mine.signature);
     const std::string withdrawal =
         start(Message::kWithdraw).text(declaration.name).number(mine.claim).take();
     for (const Rank rank : declaration.participants) {
-      const auto from = std::ranges::find(arrived, rank, &Announcement::rank);
-      if (from == arrived.end() || from->signature == mine.signature) mesh_.send(rank, withdrawal);
+      if (std::ranges::count(differing, rank, &Announcement::rank) == 0)
+        mesh_.send(rank, withdrawal);
     }
-    check_agreement(declaration.name, mine, arrived);  // the likelier cause
+    check_agreement(declaration.name, mine, differing);  // the likelier cause
     throw;
   }
 }
@@ -165,12 +185,13 @@ Ranks Directory::still_missing(const Declaration& declaration, const Announcemen
   return missing;
 }
 
-std::vector<Announcement> Directory::take_arrived(const Declaration& declaration) {
+std::vector<Announcement> Directory::take_arrived(const Declaration& declaration,
+                                                  std::string_view except) {
   std::vector<Announcement> arrived;
   Inbox& inbox = inboxes_[declaration.name];
   for (const Rank rank : declaration.participants) {
     const auto from = inbox.find(rank);
-    if (from == inbox.end()) continue;
+    if (from == inbox.end() || from->second.front().signature == except) continue;
     arrived.push_back(std::move(from->second.front()));
     from->second.pop_front();
     if (from->second.empty()) inbox.erase(from);
@@ -194,13 +215,16 @@ void Directory::on_message(Rank from, std::string_view message) {
   switch (static_cast<Message>(in.number())) {
     case Message::kAnnounce: {
       const std::string name(in.text());
-      inboxes_[name][from].push_back(read_announcement(from, in));
+      Announcement one = read_announcement(from, in);
+      if (met_already_.erase({from, one.claim}) == 0)
+        inboxes_[name][from].push_back(std::move(one));
       break;
     }
     case Message::kWithdraw: {
       Inbox& inbox = inboxes_[std::string(in.text())];
       const ClaimId claim = in.number();
-      std::erase_if(inbox[from], [&](const Announcement& one) { return one.claim == claim; });
+      const auto is_it = [&](const Announcement& one) { return one.claim == claim; };
+      if (std::erase_if(inbox[from], is_it) == 0) met_already_.emplace(from, claim);
       if (inbox[from].empty()) inbox.erase(from);
       break;
     }

@@ -54,6 +54,9 @@ class Directory {
   /// This node is done with the object, and has nothing in flight to it.
   void let_go(ClaimId claim);
 
+  /// The participants that have not let go.
+  [[nodiscard]] Ranks holders(ClaimId claim) const;
+
   /// True once every participant has let go.
   [[nodiscard]] bool is_abandoned(ClaimId claim) const;
 
@@ -87,11 +90,14 @@ class Directory {
 
   static base::Writer start(Message message);
   void broadcast(Message message);
-  Announcement announce(const Declaration& declaration, ClaimId claim);
+  std::optional<Announcement> resume(const Declaration& declaration);
+  ClaimId open_claim(const Declaration& declaration);
+  Announcement prepare(const Declaration& declaration, ClaimId claim);
   std::vector<Announcement> gather(const Declaration& declaration, const Announcement& mine,
                                    const Watch& watch);
   Ranks still_missing(const Declaration& declaration, const Announcement& mine);
-  std::vector<Announcement> take_arrived(const Declaration& declaration);
+  /// Each participant's oldest announcement, unless its signature is `except`.
+  std::vector<Announcement> take_arrived(const Declaration& declaration, std::string_view except);
   void drop_holder(ClaimId claim, Rank holder);
   void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
 
@@ -107,6 +113,8 @@ class Directory {
   std::map<std::string, std::string> building_;  ///< Name to signature.
   std::map<std::string, Inbox> inboxes_;
   std::map<ClaimId, Claim> claims_;
+  std::map<std::string, Announcement> given_up_;    ///< By name; their claims stay.
+  std::set<std::pair<Rank, ClaimId>> met_already_;  ///< Withdrawn too late; a repeat is ignored.
   std::set<Rank> finished_;
 };
 

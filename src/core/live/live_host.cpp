@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/backoff.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
@@ -52,7 +54,11 @@ void LiveHost::finish() {
     throw UsageError(fmt::format(
         "the job is ending with {} other threads attached; join or detach them first", attached));
   }
-  directory_.close([&](const Ranks& users) { check_health(users); });
+  directory_.close([&](const Ranks& users) {
+    // One user's failure does not take the memory from the others.
+    const auto has_failed = [&](Rank user) { return mesh_.has_failed(user); };
+    check_health(std::ranges::all_of(users, has_failed) ? users : Ranks{rank()});
+  });
   mesh_.say_goodbye();
   mesh_.stop();
   const std::scoped_lock lock(mutex_);

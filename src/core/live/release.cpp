@@ -28,6 +28,13 @@ void Directory::drop_holder(ClaimId claim, Rank holder) {
   claims_.erase(found);
 }
 
+Ranks Directory::holders(ClaimId claim) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = claims_.find(claim);
+  if (found == claims_.end()) return {};
+  return {found->second.holders.begin(), found->second.holders.end()};
+}
+
 bool Directory::is_abandoned(ClaimId claim) const {
   const std::scoped_lock lock(mutex_);
   return !claims_.contains(claim);
@@ -48,6 +55,7 @@ void Directory::stop_building() {
 void Directory::close(const Watch& watch) {
   broadcast(Message::kLetGoOfAll);
   std::unique_lock lock(mutex_);
+  for (const auto& [name, attempt] : given_up_) claims_.erase(attempt.claim);
   for (;;) {
     std::set<Rank> users;
     for (const auto& [id, claim] : claims_) {

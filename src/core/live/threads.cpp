@@ -123,7 +123,10 @@ class LiveHost::LiveThread final : public Running {
 
 class LiveHost::LiveDaemon final : public Daemon {
  public:
-  LiveDaemon(LiveHost& host, ClaimId object) : host_(host), object_(object) {}
+  LiveDaemon(LiveHost& host, ClaimId object)
+      : host_(host), object_(object), users_(host.directory_.holders(object)) {
+    users_.push_back(host.rank());  // an empty list would mean every node
+  }
 
  private:
   bool await_erased(detail::Predicate ready, Where where) override {
@@ -137,12 +140,13 @@ class LiveHost::LiveDaemon final : public Daemon {
           is_ready = ready();
           return is_ready || abandoned;
         },
-        {}, where);
+        users_, where);
     return is_ready;
   }
 
   LiveHost& host_;
   ClaimId object_;
+  Ranks users_;
 };
 
 std::unique_ptr<Attached> LiveHost::attach() {
