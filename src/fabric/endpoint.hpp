@@ -58,6 +58,9 @@ class Endpoint {
   /// Calling it again and again is enough to make it true.
   virtual bool test(Ticket ticket, PeerMask peers) = 0;
 
+  /// As `test` towards every peer, but lost operations count as done, and stay unreported.
+  virtual bool drained(Ticket ticket) { return test(ticket, kAllPeers); }
+
   virtual void remote_fence(Rank peer) = 0;
 
   /// Once the ticket tests true, all earlier operations to `peer`, or to anyone, have taken effect.

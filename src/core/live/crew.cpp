@@ -20,7 +20,7 @@ std::uint32_t fresh_owner() {
 std::uint64_t advance_flush(Seat& seat, std::uint64_t epoch) try {
   if (!seat.flush) seat.flush = {epoch, seat.endpoint->flush_all()};
   const Seat::Flush flush = *seat.flush;
-  if (!seat.endpoint->test(flush.ticket, fabric::kAllPeers)) return 0;
+  if (!seat.endpoint->drained(flush.ticket)) return 0;
   seat.flush.reset();
   return flush.epoch;
 } catch (const PeerError&) {  // for the calls that depend on that peer to report

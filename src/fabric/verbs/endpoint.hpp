@@ -27,6 +27,7 @@ class VerbsEndpoint final : public Endpoint {
   void read(void* to, Target from, std::size_t size) override;
   Word atomic_now(Target at, Atomic operation) override;
   bool test(Ticket ticket, PeerMask peers) override;
+  bool drained(Ticket ticket) override { return progress(ticket, kAllPeers); }
   void remote_fence(Rank peer) override;
   Ticket flush(Rank peer) override;
   Ticket flush_all() override;
