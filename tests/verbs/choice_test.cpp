@@ -1,0 +1,76 @@
+#include "fabric/verbs/choice.hpp"
+
+#include <gmock/gmock.h>
+
+#include "support/jobs.hpp"
+
+namespace farside::fabric::verbs {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using enum GidInfo::Type;
+using enum DeviceInfo::Family;
+
+constexpr GidInfo kV1 = {0, kRoceV1, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 10, 0, 0, 1}};
+constexpr GidInfo kLinkLocal = {1, kRoceV2, {0xfe, 0x80}};
+constexpr GidInfo kGlobal = {4, kRoceV2, {0x20, 0x01, 0x0d, 0xb8}};
+constexpr GidInfo kIpv4 = {7, kRoceV2, kV1.bytes};
+
+DeviceInfo roce(std::string name, std::vector<GidInfo> gids = {kV1, kIpv4}) {
+  return {.name = std::move(name), .ports = {{.ethernet = true, .gids = std::move(gids)}}};
+}
+
+std::string refusal(const std::vector<DeviceInfo>& devices, const Settings& settings = {}) {
+  return testing::thrown<ResourceError>([&] { choose(devices, settings); });
+}
+
+TEST(Choice, TakesAGidByItsContent) {
+  std::vector<GidInfo> gids = {kV1, kLinkLocal, kGlobal, kIpv4};
+  for (; !gids.empty(); gids.pop_back()) {
+    EXPECT_EQ(choose(std::vector{roce("a", gids)}, {}).gid.index, gids.back().index);
+  }
+}
+
+TEST(Choice, PrefersACardThenTheBetterAddressThenTheFirst) {
+  std::vector<DeviceInfo> devices = {roce("rxe0"), roce("a", {kLinkLocal}), roce("b"), roce("c")};
+  devices[0].family = kSoftRoce;
+  EXPECT_EQ(choose(devices, {}).device.name, "b");
+  devices.resize(2);
+  EXPECT_EQ(choose(devices, {}).device.name, "a");
+  devices.push_back({.name = "ib", .ports = {{.gids = {GidInfo{}}}}});
+  EXPECT_EQ(choose(devices, {}).device.name, "ib");
+}
+
+TEST(Choice, SkipsWhatIsUnusableAndSaysSo) {
+  std::vector<DeviceInfo> devices = {{.name = "efa0", .family = kEfa}, roce("a")};
+  devices[1].ports.push_back({.number = 2, .ethernet = true, .gids = {kIpv4}});
+  devices[1].ports[0].active = false;
+  EXPECT_EQ(choose(devices, {}).reason,
+            "a port 2 is the only usable port; GID 7 (RoCE v2, IPv4) is its best address; efa0 is "
+            "an EFA device, which has no reliable connections; a port 1 is down (check the cable "
+            "and `ip link`)");
+}
+
+TEST(Choice, ObeysTheSettings) {
+  std::vector<DeviceInfo> devices = {roce("a"), roce("b")};
+  devices[1].ports.push_back({.number = 2, .ethernet = true, .gids = {kV1, kIpv4}});
+  const Choice choice = choose(devices, {.device = "b", .port = 2, .gid_index = 0});
+  EXPECT_EQ(choice.device.name, "b");
+  EXPECT_EQ(choice.port.number, 2);
+  EXPECT_EQ(choice.gid.index, 0);
+}
+
+TEST(Choice, ASettingThatMatchesNothingIsNamed) {
+  EXPECT_THAT(refusal({roce("mlx5_0")}, {.device = "mlx5_1"}),
+              AllOf(HasSubstr("mlx5_0"), HasSubstr("mlx5_1"), HasSubstr("FARSIDE_VERBS_DEVICE")));
+  EXPECT_THAT(refusal({roce("a")}, {.port = 2}), HasSubstr("FARSIDE_VERBS_PORT"));
+  EXPECT_THAT(refusal({roce("a")}, {.gid_index = 3}), HasSubstr("has no GID 3"));
+}
+
+TEST(Choice, APortWithNoAddressIsRefused) {
+  EXPECT_THAT(refusal({roce("a", {})}), HasSubstr("give its network interface an IP address"));
+}
+
+}  // namespace
+}  // namespace farside::fabric::verbs

@@ -1,0 +1,72 @@
+#pragma once
+
+// A simulated RDMA card. Linking it defines the ibv_* functions inside the program.
+//
+// It takes the liberties that verbs allows and Soft-RoCE does not take: it reads a source as late
+// as it can, acknowledges a write before it lands, and lets requests overtake unfenced reads and
+// atomics. What breaks a rule of verbs is recorded as a violation. Thread-safe.
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace farside::fake {
+
+struct Card {
+  std::string name = "fake0";
+  ibv_transport_type transport = IBV_TRANSPORT_IB;
+  std::uint32_t vendor = 0x15b3;
+  bool permitted = true;  ///< False if opening it fails.
+  bool active = true;
+  bool ethernet = true;
+  /// On Ethernet, the only GID that routes. 0 and 1 are link-local, and the rest are holes.
+  int gid_index = 3;
+  ibv_mtu mtu = IBV_MTU_4096;
+  int read_depth = 16;
+  std::uint32_t inline_limit = 256;
+  std::uint32_t max_message = std::uint32_t{1} << 30;
+  bool atomics = true;
+  bool swaps_replies = false;  ///< An atomic's old value comes back in the other byte order.
+  bool swaps_targets = false;  ///< Atomics take memory to be in the other byte order.
+  bool counts_memlock = false;
+};
+
+/// The cards that are listed from now on. Each is a host of its own; earlier ones stay reachable.
+void plug(const std::vector<Card>& cards);
+
+enum class Pace : std::uint8_t {
+  kFree,     ///< A thread keeps everything moving.
+  kLazy,     ///< Requests start only when polled for, and writes land only when they must.
+  kStalled,  ///< Nothing moves.
+};
+void set_pace(Pace pace);
+
+/// Carries out everything that has been posted, whatever the pace.
+void settle();
+
+/// Each queue pair that has requests waiting fails its oldest with `status`, and flushes the rest.
+void fail_busy_queue_pairs(ibv_wc_status status);
+
+/// The completion queues that exist fall silent, and say why in an asynchronous event.
+void overrun_completion_queues();
+
+/// After `accepted` more requests, the next `times` are refused with `error`.
+void refuse(int accepted, int error, int times = 1);
+
+/// Records what is posted from now on.
+void start_log();
+
+/// What was posted since, such as "write+inline read+fence+signal". "empty" is a write of nothing.
+std::string take_log();
+
+std::vector<std::string> take_violations();
+
+/// Back to one default card at a free pace. A device that is still open is a violation.
+void reset();
+
+/// True while this thread is inside the fake.
+bool inside();
+
+}  // namespace farside::fake

@@ -1,0 +1,22 @@
+// Fails any test in which the fake device saw a violation, and gives the next a fresh device.
+
+#include <gtest/gtest.h>
+
+#include "verbs/fake/fake.hpp"
+
+namespace farside::fake {
+namespace {
+
+class Referee : public ::testing::EmptyTestEventListener {
+  void OnTestEnd(const ::testing::TestInfo& /*test*/) override {
+    reset();
+    for (const std::string& what : take_violations()) ADD_FAILURE() << "the fake device: " << what;
+  }
+};
+
+// NOLINTNEXTLINE(cert-err58-cpp): as GoogleTest registers its tests
+const bool kRegistered =
+    (::testing::UnitTest::GetInstance()->listeners().Append(new Referee), true);
+
+}  // namespace
+}  // namespace farside::fake
