@@ -23,7 +23,7 @@ if(FARSIDE_WERROR)
 endif()
 if(FARSIDE_SANITIZE)
   add_compile_options(
-    -fsanitize=${FARSIDE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    -fsanitize=${FARSIDE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${FARSIDE_SANITIZE})
 endif()
 
