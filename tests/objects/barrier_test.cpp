@@ -10,8 +10,8 @@ using ::testing::HasSubstr;
 
 class BarrierOfSize : public ::testing::TestWithParam<Rank> {};
 
-// 4 is all to all; 5, 7 and 16 have two stages, the second short or full; 17 has three.
-INSTANTIATE_TEST_SUITE_P(Nodes, BarrierOfSize, ::testing::Values(1, 2, 3, 4, 5, 7, 16, 17),
+// 4 is all to all; 5 and 7 have a short second stage; 17 has a full one, and a third.
+INSTANTIATE_TEST_SUITE_P(Nodes, BarrierOfSize, ::testing::Values(1, 2, 3, 4, 5, 7, 17),
                          ::testing::PrintToStringParamName());
 
 TEST_P(BarrierOfSize, PutsBeforeItAreSeenAfterIt) {
