@@ -46,6 +46,8 @@ class Endpoint {
 
   /// Copies `from`, which is ordinary memory, before it returns.
   virtual Ticket put_value(Target to, const void* from, std::size_t size) = 0;
+  /// The same for an aligned word, the commonest put, which then stays in a register.
+  virtual Ticket put_word(Target to, Word value) = 0;
   virtual Ticket put(Target to, Place from, std::size_t size) = 0;
   virtual Ticket get(Place to, Target from, std::size_t size) = 0;
   virtual Ticket atomic(Place old, Target at, Atomic operation) = 0;

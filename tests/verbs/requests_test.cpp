@@ -38,6 +38,16 @@ TEST(Requests, AWaitInABatchSignalsTheLastHeldRequest) {
   EXPECT_EQ(fake::take_log(), "write+inline write+inline+signal");
 }
 
+TEST(Requests, ABatchInterruptsARunOfWords) {
+  Rig rig;
+  rig.put(1, 0, 1);
+  rig.endpoint().set_batching(true);
+  rig.put(1, 0, 2);
+  rig.put(1, 0, 3);
+  rig.endpoint().set_batching(false);
+  EXPECT_EQ(rig.endpoint().counters(1).doorbells, 2U);
+}
+
 TEST(Requests, NetworkMemoryAndLongValuesAreNotInline) {
   Rig rig({.inline_limit = 16});
   const std::array<Word, 3> value = {};

@@ -34,7 +34,7 @@ fabric::Target Rig::target(Rank rank, std::size_t word) {
 }
 
 fabric::Ticket Rig::put(Rank to, std::size_t word, Word value) {
-  return endpoint().put_value(target(to, word), &value, sizeof value);
+  return endpoint().put_word(target(to, word), value);
 }
 
 fabric::Ticket Rig::get(std::size_t into, Rank from, std::size_t word) {

@@ -30,6 +30,11 @@ class ShmEndpoint final : public Endpoint {
     return written(to.rank);
   }
 
+  Ticket put_word(Target to, Word value) override {
+    __atomic_store_n(word(to), value, __ATOMIC_RELEASE);
+    return written(to.rank);
+  }
+
   Ticket put(Target to, Place from, std::size_t size) override {
     drain();  // earlier stores are out before the source is read
     base::copy_words(word(to), from.address, size, base::Shared::kBoth);

@@ -43,6 +43,7 @@ Connection::Connection(Device& device, Rank peer)
       ring_mask_(std::bit_ceil(depth_) - 1),
       tickets_(ring_mask_ + 1),
       held_(depth_) {
+  again_.local = span_of(&again_value_, 0, sizeof again_value_);
   again_.header.sg_list = &again_.local;
   again_.header.num_sge = 1;
   again_.header.opcode = IBV_WR_RDMA_WRITE;
@@ -69,7 +70,16 @@ void Connection::write_inline(Ticket ticket, Target to, const void* from, std::s
   if (size == 0) return;
   request.send_flags |= IBV_SEND_INLINE;
   dirty_ = true;
+}
+
+void Connection::allow_writing_again() {
+  if (!dirty_ || !can_inline(sizeof(Word))) return;
   again_end_ = std::min(signalled_end_ + signal_interval_, done_ + depth_) - 1;
+}
+
+void Connection::hold_refused_word() {
+  const auto& to = again_.header.wr.rdma;
+  write_inline(ticket_of(end_), {to.remote_addr, to.rkey, peer_}, &again_value_, sizeof(Word));
 }
 
 void Connection::read(Ticket ticket, Place to, Target from, std::size_t size) {
@@ -127,11 +137,11 @@ void Connection::signal(ibv_send_wr& last) {
 
 bool Connection::send_chain() {
   ibv_send_wr* first = &held_[first_held_].header;
-  ibv_send_wr* refused = first;
+  refused_ = first;
   before_doorbell();
-  const int error = ibv_post_send(pair_.get(), first, &refused);
+  const int error = ibv_post_send(pair_.get(), first, &refused_);
   // The requests before the refused one are posted, and must not be posted twice.
-  const Sequence sent = (error == 0 ? end_ : refused->wr_id) - first->wr_id;
+  const Sequence sent = (error == 0 ? end_ : refused_->wr_id) - first->wr_id;
   if (sent != 0) {
     sent_in_chains_.add(sent);
     chains_.add();

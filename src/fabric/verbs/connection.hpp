@@ -41,9 +41,14 @@ class Connection {
   /// Reads a word into `sink`. When that completes, all earlier writes have landed.
   void flush(Ticket ticket, Place sink) { read(ticket, sink, flush_word_, sizeof(Word)); }
 
-  /// Sends a value at once, if it follows a `write_inline` and needs nothing decided. Otherwise
-  /// does nothing and returns false.
-  bool write_again(Ticket ticket, Target to, const void* from, std::size_t size);
+  // The short way for a run of words, open while they need no fence, signal or other decision. Any
+  // other request closes it. Nothing may be held when it is opened.
+
+  void allow_writing_again();
+  void forbid_writing_again() { again_end_ = done_; }
+  [[nodiscard]] bool can_write_again() const { return end_ < again_end_; }
+  /// Sends the word at once. False if the NIC refused it, and it is held instead.
+  bool write_again(Ticket ticket, Target to, Word value);
 
   /// The next request starts when the reads and atomics so far have been answered.
   void fence() { fenced_end_ = reads_end_; }
@@ -98,6 +103,7 @@ class Connection {
 
   ibv_send_wr& hold(Ticket ticket, ibv_wr_opcode opcode, const ibv_sge& local);
   void signal(ibv_send_wr& last);
+  void hold_refused_word();
   bool send_chain();
   void fail_with(ibv_wc_status status);
   [[nodiscard]] Ticket ticket_of(Sequence request) const { return tickets_[request & ring_mask_]; }
@@ -125,9 +131,11 @@ class Connection {
   std::vector<Ticket> tickets_;  ///< A ring, of the requests that are not done.
 
   Request again_ = {};  ///< Built once.
+  Word again_value_ = 0;
   std::vector<Request> held_;
   std::size_t first_held_ = 0;
   std::size_t held_end_ = 0;
+  ibv_send_wr* refused_ = nullptr;
   int refusals_ = 0;
 
   std::string cause_;
@@ -139,16 +147,14 @@ class Connection {
   base::Tally signalled_;
 };
 
-inline bool Connection::write_again(Ticket ticket, Target to, const void* from, std::size_t size) {
-  if (end_ >= again_end_ || size == 0 || size > pair_.inline_limit()) return false;
+inline bool Connection::write_again(Ticket ticket, Target to, Word value) {
   tickets_[end_ & ring_mask_] = ticket;
-  again_.local.addr = reinterpret_cast<std::uintptr_t>(from);
-  again_.local.length = static_cast<std::uint32_t>(size);
+  again_value_ = value;
   again_.header.wr.rdma.remote_addr = to.address;
   again_.header.wr.rdma.rkey = to.key;
   before_doorbell();
-  ibv_send_wr* refused;  // NOLINT(cppcoreguidelines-init-variables): only ever written
-  if (ibv_post_send(pair_.get(), &again_.header, &refused) != 0) [[unlikely]] {
+  if (ibv_post_send(pair_.get(), &again_.header, &refused_) != 0) [[unlikely]] {
+    hold_refused_word();
     return false;
   }
   ++end_;

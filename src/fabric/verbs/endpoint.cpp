@@ -38,20 +38,25 @@ VerbsEndpoint::VerbsEndpoint(Device& device, Control& control, ReplyOrder reply_
   broken_.reserve(by_rank_.size());
 }
 
-Ticket VerbsEndpoint::put_value(Target to, const void* from, std::size_t size) {
+Ticket VerbsEndpoint::put_word(Target to, Word value) {
   Link* link = find(to.rank);
-  if (link != nullptr && !batching_ && link->write_again(ticket_ + 1, to, from, size)) [[likely]] {
-    return ++ticket_;
+  if (link == nullptr || !link->can_write_again()) [[unlikely]] {
+    return put_word_slowly(to, value);
   }
-  return put_value_slowly(to, from, size);
+  if (!link->write_again(++ticket_, to, value)) end_request(*link);
+  return ticket_;
 }
 
-[[gnu::noinline]] Ticket VerbsEndpoint::put_value_slowly(Target to, const void* from,
-                                                         std::size_t size) {
+[[gnu::noinline]] Ticket VerbsEndpoint::put_word_slowly(Target to, Word value) {
+  return put_value(to, &value, sizeof value);
+}
+
+Ticket VerbsEndpoint::put_value(Target to, const void* from, std::size_t size) {
   Link& link = reach(to.rank);
   if (size == 0 || (!batching_ && link.can_inline(size))) {
     link.write_inline(begin_request(link), to, from, size);
     end_request(link);
+    if (!batching_) link.allow_writing_again();
     return ticket_;
   }
   in_pieces(to, size, staged_limit(link), [&](Target far, std::size_t offset, std::size_t piece) {
@@ -148,6 +153,7 @@ void VerbsEndpoint::add_flush(Link& link) {
 
 void VerbsEndpoint::set_batching(bool batching) {
   batching_ = batching;
+  for (Link* link : busy_) link->forbid_writing_again();
   if (!batching) send_held();
 }
 

@@ -21,6 +21,7 @@ class VerbsEndpoint final : public Endpoint {
   VerbsEndpoint(Device& device, Control& control, ReplyOrder reply_order);
 
   Ticket put_value(Target to, const void* from, std::size_t size) override;
+  Ticket put_word(Target to, Word value) override;
   Ticket put(Target to, Place from, std::size_t size) override;
   Ticket get(Place to, Target from, std::size_t size) override;
   Ticket atomic(Place old, Target at, Atomic operation) override;
@@ -52,7 +53,7 @@ class VerbsEndpoint final : public Endpoint {
     return by_rank_[static_cast<std::size_t>(peer)].load(std::memory_order_acquire);
   }
 
-  Ticket put_value_slowly(Target to, const void* from, std::size_t size);
+  Ticket put_word_slowly(Target to, Word value);
   Place stage(Target far, std::size_t size);
   void add_flush(Link& link);
 
