@@ -69,11 +69,16 @@ Lane* find_lane(const Node& node) noexcept;
 
 Lane& enter_slowly(const Node& node, Where where);
 
+/// The calling thread's lane on `node`, if it is the newest and has nothing to attend to; or null.
+[[gnu::always_inline]] inline Lane* open_lane(const Node& node) {
+  Lane* lane = current_lane;
+  return lane != nullptr && lane->open_to.load(std::memory_order_relaxed) == &node ? lane : nullptr;
+}
+
 /// Starts every call: returns the calling thread's lane on `node`. Throws if it has none, or an
 /// error was kept for it.
 [[gnu::always_inline]] inline Lane& enter(const Node& node, Where where) {
-  Lane* lane = current_lane;
-  if (lane != nullptr && lane->open_to.load(std::memory_order_relaxed) == &node) [[likely]] {
+  if (Lane* lane = open_lane(node)) [[likely]] {
     return *lane;
   }
   return enter_slowly(node, where);

@@ -51,8 +51,9 @@ core::Traffic& traffic(Lane& lane, Rank peer) {
 [[gnu::always_inline]] inline Target start_put(Lane& lane, Address to, std::size_t size,
                                                Where where) {
   const Target target = resolve(lane, to, size, where);
-  traffic(lane, target.rank).puts.add();
-  traffic(lane, target.rank).bytes_put.add(size);
+  core::Traffic& counts = traffic(lane, target.rank);
+  counts.puts.add();
+  counts.bytes_put.add(size);
   lane.changed_something = true;
   return target;
 }
@@ -81,6 +82,18 @@ template <class Post>
   return lane.work(lane.with_endpoint(operation), fabric::mask_of(target.rank));
 }
 
+[[gnu::always_inline]] inline Work post_word(Lane& lane, Address to, Word value, Where where) {
+  if (to % sizeof(Word) != 0) [[unlikely]] {
+    detail::throw_misaligned(to, sizeof(Word));
+  }
+  const Target target = start_put(lane, to, sizeof value, where);
+  return post(lane, target, [&](auto& nic) { return nic.put_word(target, value); });
+}
+
+[[gnu::noinline]] Work post_word_slowly(const Node& node, Address to, Word value, Where where) {
+  return post_word(core::enter_slowly(node, where), to, value, where);
+}
+
 Work post_atomic(Lane& lane, Place old, Remote<Word> at, Atomic operation, Where where) {
   check_local(old, sizeof(Word), where);
   const Target target = start_atomic(lane, at, operation, where);
@@ -96,9 +109,10 @@ Work post_atomic(Lane& lane, Place old, Remote<Word> at, Atomic operation, Where
 }  // namespace
 
 Work Node::put_word(Address to, Word value, Where where) {
-  Lane& lane = core::enter(*this, where);
-  const Target target = start_put(lane, aligned(Remote<Word>::unpack(to)), sizeof value, where);
-  return post(lane, target, [&](auto& nic) { return nic.put_value(target, &value, sizeof value); });
+  // With the rare case in a call of its own, the usual one has no registers to save.
+  Lane* lane = core::open_lane(*this);
+  return lane != nullptr ? post_word(*lane, to, value, where)
+                         : post_word_slowly(*this, to, value, where);
 }
 
 Work Node::put_value(Address to, const void* from, std::size_t size, Where where) {
