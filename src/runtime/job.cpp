@@ -174,6 +174,7 @@ void Job::fail(std::string_view cause) noexcept {
                               : std::make_exception_ptr(Error(std::string(cause))));
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the public signature is fixed
 int run(std::function<void(Node&)> body, const JobOptions& options) {
   const auto reporter = std::make_shared<Reporter>(options);
   try {
