@@ -5,6 +5,7 @@
 //   farside run -n 3 server
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <farside/farside.hpp>
@@ -80,42 +81,33 @@ class Orders {
 
 /// One worker's event loop. Returns the sum of the prices that it looked up.
 Word serve(farside::Node& node, const Catalogue& catalogue, Orders& orders) {
-  struct Lookup {
-    Word item;
-    farside::Local<Item> reply;
-  };
-
   const farside::Attachment attachment(node);
   const farside::Buffer<Item> replies(node, kInFlight);
-  std::vector<Lookup> lookups;
-  std::vector<farside::Work> gets;  // one for each lookup
+  std::array<Word, kInFlight> asked_for = {};
+  std::array<farside::Work, kInFlight> gets;
+  std::size_t in_flight = 0;
 
-  const auto start_lookup = [&](farside::Local<Item> reply) {
-    if (const std::optional<Word> order = orders.take()) {
-      lookups.push_back({item_of(*order), reply});
-      gets.push_back(node.get(reply, catalogue.find(item_of(*order))));
-    }
+  const auto start_lookup = [&](std::size_t slot) {
+    const std::optional<Word> order = orders.take();
+    if (!order) return;
+    asked_for[slot] = item_of(*order);
+    gets[slot] = node.get(replies.local(slot), catalogue.find(asked_for[slot]));
+    ++in_flight;
   };
-  for (std::size_t lane = 0; lane < kInFlight; ++lane) start_lookup(replies.local(lane));
+  {
+    const farside::Batch batch(node);  // one doorbell a node
+    for (std::size_t slot = 0; slot < kInFlight; ++slot) start_lookup(slot);
+  }
 
   Word takings = 0;
-  while (!gets.empty()) {
-    if (!node.wait_any_until(std::chrono::steady_clock::now() + kPatience, gets)) {
-      throw std::runtime_error("the memory nodes do not answer");
-    }
-    // Take every reply that is here, and send the next lookups with one doorbell a node.
-    std::vector<farside::Local<Item>> free;
-    for (std::size_t index = gets.size(); index-- > 0;) {
-      if (!node.test(gets[index])) continue;
-      const Item item = lookups[index].reply.load();
-      farside::expect(item.id == lookups[index].item, "the reply is the item asked for");
-      takings += item.price;
-      free.push_back(lookups[index].reply);
-      lookups.erase(lookups.begin() + index);
-      gets.erase(gets.begin() + index);
-    }
-    const farside::Batch batch(node);
-    std::ranges::for_each(free, start_lookup);
+  for (; in_flight > 0; --in_flight) {
+    const auto slot = node.wait_any_until(std::chrono::steady_clock::now() + kPatience, gets);
+    if (!slot) throw std::runtime_error("the memory nodes do not answer");
+    const Item item = replies.local(*slot).load();
+    farside::expect(item.id == asked_for[*slot], "the reply is the item asked for");
+    takings += item.price;
+    gets[*slot] = {};
+    start_lookup(*slot);
   }
   return takings;
 }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "farside/detail/access.hpp"
+#include "farside/detail/direct.hpp"
 #include "farside/types.hpp"
 
 namespace farside {
@@ -36,7 +37,7 @@ class Local {
       if (place_.key != 0) [[likely]] {
         auto bits = std::bit_cast<detail::Storage<T>>(value);
         __atomic_store(stored(), &bits, __ATOMIC_RELEASE);
-        detail::thread_flags.unfenced = true;
+        detail::this_thread.unfenced = true;
         return;
       }
     }
@@ -129,7 +130,8 @@ class LocalSpan {
     detail::store_bytes(first_, from.data(), subspan(0, from.size()).size_bytes(), where);
   }
 
-  /// The memory itself, for bulk work. Use it only on elements that nothing else touches meanwhile.
+  /// The memory itself, for bulk work. Through it, touch only elements that nothing else is writing
+  /// or, to write them, reading.
   [[nodiscard]] std::span<T> view(Where where = Where::current()) const {
     return {static_cast<T*>(detail::open_view(first_, size_bytes(), where)), size_};
   }

@@ -4,8 +4,10 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "farside/counters.hpp"
+#include "farside/detail/direct.hpp"
 #include "farside/detail/function_ref.hpp"
 #include "farside/local.hpp"
 #include "farside/remote.hpp"
@@ -42,7 +44,13 @@ class Node {
   template <class T>
   Work put(Remote<T> to, const std::type_identity_t<T>& value, Where where = Where::current()) {
     if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
-      return put_word(to.pack(), std::bit_cast<Word>(value), where);
+      Word* word = detail::direct_word(this, to.pack());
+      if (word == nullptr) return put_word(to.pack(), std::bit_cast<Word>(value), where);
+      __atomic_store_n(word, std::bit_cast<Word>(value), __ATOMIC_RELEASE);
+      detail::this_thread.traffic[to.rank()].word_puts.add();
+      detail::this_thread.changed = true;
+      detail::after_nic_write(to.rank() == rank_);
+      return Work({.owner = detail::this_thread.owner});
     } else {
       return put_value(aligned(to), &value, sizeof(T), where);
     }
@@ -91,7 +99,11 @@ class Node {
   template <class T>
   T read(Remote<T> from, Where where = Where::current()) {
     if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
-      return std::bit_cast<T>(read_word(from.pack(), where));
+      const Word* word = detail::direct_word(this, from.pack());
+      if (word == nullptr) return std::bit_cast<T>(read_word(from.pack(), where));
+      detail::fence_if_needed();  // earlier stores and puts are out before a get loads
+      detail::this_thread.traffic[from.rank()].word_gets.add();
+      return std::bit_cast<T>(__atomic_load_n(word, __ATOMIC_ACQUIRE));
     } else {
       detail::Storage<T> result;
       read_bytes(&result, aligned(from), sizeof(T), where);
@@ -106,7 +118,15 @@ class Node {
     read_bytes(to.data(), aligned(from.start()), from.size_bytes(), where);
   }
 
-  Word fetch_add(Remote<Word> at, Word n, Where where = Where::current());
+  Word fetch_add(Remote<Word> at, Word n, Where where = Where::current()) {
+    Word* word = detail::direct_word(this, at.pack());
+    if (word == nullptr) return add_now(at, n, where);
+    const Word old = __atomic_fetch_add(word, n, __ATOMIC_SEQ_CST);
+    detail::this_thread.traffic[at.rank()].atomics.add();
+    detail::this_thread.changed = true;
+    return old;
+  }
+
   Word compare_swap(Remote<Word> at, Word expected, Word desired, Where where = Where::current());
 
   // Waiting for this thread's Work. Once it is done, sources may be reused and results have
@@ -120,7 +140,8 @@ class Node {
   /// False if the deadline came first. The NIC then still owns the work's buffers.
   [[nodiscard]] bool wait_until(Deadline deadline, Work work, Where where = Where::current());
 
-  /// The index of a Work that is done. `works` must not be empty.
+  /// The index of a Work that is done. Entries that are none are passed over, so an event loop can
+  /// clear each one that it has handled. At least one must be left.
   std::size_t wait_any(std::span<const Work> works, Where where = Where::current());
   [[nodiscard]] std::optional<std::size_t> wait_any_until(Deadline deadline,
                                                           std::span<const Work> works,
@@ -137,8 +158,15 @@ class Node {
 
   /// Returns when all that this thread posted to `peer`, or to anyone, has taken effect.
   /// Also a memory fence.
-  void global_fence(Rank peer, Where where = Where::current());
-  void global_fence(Where where = Where::current());
+  void global_fence(Rank peer, Where where = Where::current()) {
+    if (!is_direct() || !has(peer)) await_effects(peer, where);
+    detail::fence();
+  }
+
+  void global_fence(Where where = Where::current()) {
+    if (!is_direct()) await_effects(where);
+    detail::fence();
+  }
 
   /// A global fence that does not block: when the Work is done, all that this thread posted before
   /// has taken effect. Not a memory fence.
@@ -156,6 +184,9 @@ class Node {
   /// Throws PeerError if one of `depends_on` fails; without that list, if any node does.
   template <class Predicate>
   void await(Predicate done, Peers depends_on = {}, Where where = Where::current()) {
+    bool in_range = true;
+    for (const Rank peer : depends_on) in_range &= has(peer);
+    if (is_direct() && in_range && attempt(done, where)) return;
     await_erased(detail::Predicate(done), Deadline::max(), depends_on, where);
   }
 
@@ -178,14 +209,22 @@ class Node {
                     Where where = Where::current());
 
   /// The calling thread's number: below `max_threads()`, and unique among this node's live threads.
-  [[nodiscard]] int thread_index() const;
+  [[nodiscard]] int thread_index() const {
+    return is_direct() ? detail::this_thread.index : look_up_thread_index();
+  }
   [[nodiscard]] int max_threads() const { return max_threads_; }
 
   /// For `unlock` and destructors: runs `action`, and keeps what it throws for this thread's next
   /// call. On a thread that is not attached, that fails the node instead.
   template <class Action>
   void without_throwing(Action action) noexcept {
-    shield(detail::FunctionRef<void>(action));
+    ++detail::this_thread.shields;
+    try {
+      action();
+    } catch (...) {
+      keep_current_exception();
+    }
+    --detail::this_thread.shields;
   }
 
   // Traffic of all this node's threads so far. Any thread may ask.
@@ -197,6 +236,20 @@ class Node {
   [[nodiscard]] core::Host& host() const { return host_; }
 
  private:
+  [[nodiscard]] bool is_direct() const { return detail::this_thread.direct == this; }
+  [[nodiscard]] bool has(Rank rank) const {
+    return static_cast<unsigned>(rank) < static_cast<unsigned>(size_);
+  }
+
+  template <class Predicate>
+  static bool attempt(Predicate& done, Where where) {
+    const bool changed_before = std::exchange(detail::this_thread.changed, false);
+    const bool succeeded = static_cast<bool>(done());
+    if (detail::this_thread.changed && !succeeded) detail::throw_changed_in_await(where);
+    detail::this_thread.changed |= changed_before;
+    return succeeded;
+  }
+
   template <class T>
   static detail::Address aligned(Remote<T> remote) {
     if (remote.pack() % alignof(T) != 0) [[unlikely]] {
@@ -212,7 +265,11 @@ class Node {
   Word read_word(detail::Address from, Where where);
   void read_bytes(void* to, detail::Address from, std::size_t size, Where where);
   bool await_erased(detail::Predicate done, Deadline deadline, Peers depends_on, Where where);
-  void shield(detail::FunctionRef<void> action) noexcept;
+  Word add_now(Remote<Word> at, Word n, Where where);
+  void await_effects(Rank peer, Where where);
+  void await_effects(Where where);
+  [[nodiscard]] int look_up_thread_index() const;
+  void keep_current_exception() noexcept;
 
   core::Host& host_;
   Rank rank_;

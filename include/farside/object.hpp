@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "farside/detail/access.hpp"
+#include "farside/detail/direct.hpp"
 #include "farside/limits.hpp"
 #include "farside/node.hpp"
 #include "farside/types.hpp"
@@ -62,15 +62,15 @@ class Call {
   /// past `limits::kMaxCallArguments` are not recorded.
   Call(const Object& object, const char* method, Where where,
        std::initializer_list<Word> arguments = {})
-      : object_(object), method_(method), where_(where), outer_(detail::thread_flags.call) {
+      : object_(object), method_(method), where_(where), outer_(detail::this_thread.call) {
     for (const Word argument : arguments) {
       if (argument_count_ < arguments_.size()) arguments_[argument_count_++] = argument;
     }
-    detail::thread_flags.call = this;
+    detail::this_thread.call = this;
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call() { detail::thread_flags.call = outer_; }
+  ~Call() { detail::this_thread.call = outer_; }
 
   /// Records the method's result and hands it back: `return call.returns(value);`.
   template <std::convertible_to<Word> T>
@@ -80,7 +80,7 @@ class Call {
   }
 
   /// This thread's innermost scope, or null.
-  [[nodiscard]] static const Call* current() { return detail::thread_flags.call; }
+  [[nodiscard]] static const Call* current() { return detail::this_thread.call; }
 
   [[nodiscard]] const Object& object() const { return object_; }
   [[nodiscard]] std::string_view method() const { return method_; }

@@ -18,6 +18,9 @@ class Work {
  public:
   Work() = default;
 
+  /// False for none.
+  explicit operator bool() const { return receipt_.owner != 0; }
+
   /// For the library.
   explicit Work(detail::Receipt receipt) : receipt_(receipt) {}
   [[nodiscard]] detail::Receipt receipt() const { return receipt_; }

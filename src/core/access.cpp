@@ -4,7 +4,7 @@
 
 #include "base/words.hpp"
 #include "core/misuse.hpp"
-#include "fabric/shm/endpoint.hpp"
+#include "farside/detail/direct.hpp"
 
 namespace farside::detail {
 namespace {
@@ -23,7 +23,7 @@ void load_bytes(void* to, Place from, std::size_t size, Where where) {
 void store_bytes(Place to, const void* from, std::size_t size, Where where) {
   if (to.key == 0 && size != 0) throw_null(where);
   base::copy_words(to.address, from, size, base::Shared::kDestination);
-  thread_flags.unfenced = true;
+  this_thread.unfenced = true;
 }
 
 Word indirect_fetch_add(Place /*at*/, Word /*n*/, Where where) { throw_null(where); }
@@ -33,7 +33,9 @@ Word indirect_compare_swap(Place /*at*/, Word /*expected*/, Word /*desired*/, Wh
 }
 
 void* open_view(Place at, std::size_t /*size*/, Where /*where*/) {
-  if (!fabric::shm::stores_are_untracked) fabric::shm::stores_are_untracked = true;
+  if (!__atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) {
+    __atomic_store_n(&stores_are_untracked, true, __ATOMIC_RELAXED);
+  }
   return at.address;
 }
 

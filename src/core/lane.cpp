@@ -24,16 +24,28 @@ Lane& enter_slowly(const Node& node, Where where) {
                               "or give it a farside::Attachment",
                               node.rank()));
   }
-  if (lane->kept_error && lane->shields == 0) {
+  if (lane->kept_error && detail::this_thread.shields == 0) {
     std::rethrow_exception(std::exchange(lane->kept_error, nullptr));
   }
   node.host().attend(*lane);
   return *lane;
 }
 
+void open(Lane& lane) {
+  lane.open_to = lane.node;
+  if (!lane.endpoint->is_direct()) return;
+  detail::ThreadState& state = detail::this_thread;
+  state.direct = lane.node;
+  state.windows = lane.windows;
+  state.traffic = lane.traffic.data();
+  state.owner = lane.owner;
+  state.index = lane.index;
+}
+
 void keep_error(Lane& lane, std::exception_ptr error) noexcept {
   if (!lane.kept_error) lane.kept_error = std::move(error);
   lane.open_to = nullptr;
+  detail::this_thread.direct = nullptr;
 }
 
 }  // namespace farside::core

@@ -6,29 +6,13 @@
 #include <span>
 #include <vector>
 
-#include "base/tally.hpp"
 #include "fabric/endpoint.hpp"
-#include "fabric/shm/endpoint.hpp"
 #include "farside/node.hpp"
 
 namespace farside::core {
 
-/// How this node reaches one segment of one node. A table of them is indexed by an address's top
-/// bits. A segment that this node does not know has size 0.
-struct alignas(32) Window {
-  std::uint64_t base = 0;
-  std::uint64_t size = 0;
-  std::uint32_t key = 0;
-};
-
-/// One thread's operations towards one peer.
-struct alignas(64) Traffic {
-  base::Tally puts;
-  base::Tally bytes_put;
-  base::Tally gets;
-  base::Tally bytes_got;
-  base::Tally atomics;
-};
+using detail::Traffic;
+using detail::Window;
 
 /// An attached thread's state: all that its fast path reads. Only that thread touches it, except
 /// where said.
@@ -36,25 +20,16 @@ struct alignas(64) Lane {
   /// The node, unless the next call has something to attend to first. Any thread may clear it.
   std::atomic<const Node*> open_to = nullptr;
   std::span<const Window> windows;
-  fabric::shm::ShmEndpoint* shm = nullptr;  ///< The endpoint again, if it is of this type.
   fabric::Endpoint* endpoint = nullptr;
-  std::vector<Traffic> traffic;    ///< By rank.
-  std::uint32_t owner = 0;         ///< Marks this attachment's Work.
-  bool changed_something = false;  ///< Since the current `await` attempt began.
+  std::vector<Traffic> traffic;  ///< By rank.
+  std::uint32_t owner = 0;       ///< Marks this attachment's Work.
 
   int index = 0;
   int batches = 0;
-  int shields = 0;  ///< Open `without_throwing` scopes.
   std::exception_ptr kept_error;
 
   Node* node = nullptr;
   Lane* outer = nullptr;  ///< The same thread's lane in another job.
-
-  /// Calls `use` with the endpoint, by its exact type where that saves a jump.
-  template <class Use>
-  [[gnu::always_inline]] auto with_endpoint(Use use) {
-    return shm != nullptr ? use(*shm) : use(*endpoint);
-  }
 
   [[nodiscard]] Work work(fabric::Ticket ticket, fabric::PeerMask peers) const {
     return Work({.ticket = ticket, .peers = peers, .owner = owner});
@@ -83,6 +58,9 @@ Lane& enter_slowly(const Node& node, Where where);
   }
   return enter_slowly(node, where);
 }
+
+/// Opens the fast path, and the inline one if the endpoint allows. On the lane's own thread.
+void open(Lane& lane);
 
 /// Keeps `error` for the thread's next call, unless an earlier one is kept.
 void keep_error(Lane& lane, std::exception_ptr error) noexcept;

@@ -38,6 +38,12 @@ std::string message_of(const std::exception_ptr& error) {
 
 namespace farside::detail {
 
+void throw_changed_in_await(Where where) {
+  core::misuse(where,
+               "an await attempt put, added, locked or spawned and then returned false; do that "
+               "before or after the await, or use a plain loop");
+}
+
 void throw_bad_range(std::size_t first, std::size_t count, std::size_t size) {
   throw UsageError(
       count == 1 ? fmt::format("index {} is out of range; use one below {}", first, size)

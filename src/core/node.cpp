@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include "core/host.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
@@ -20,38 +18,21 @@ Node::Node(core::Host& host)
 
 std::string_view Node::fabric() const { return host_.identity().fabric; }
 
-int Node::thread_index() const { return core::enter(*this, Where::current()).index; }
+int Node::look_up_thread_index() const { return core::enter(*this, Where::current()).index; }
 
 bool Node::await_erased(detail::Predicate done, Deadline deadline, Peers depends_on, Where where) {
   core::Lane& lane = core::enter(*this, where);
   for (const Rank rank : depends_on) core::check_rank(*this, rank, where);
-  auto attempt = [&] {
-    const bool changed_before = std::exchange(lane.changed_something, false);
-    const bool succeeded = done();
-    if (lane.changed_something && !succeeded) [[unlikely]] {
-      core::misuse(where,
-                   "an await attempt put, added, locked or spawned and then returned false; do "
-                   "that before or after the await, or use a plain loop");
-    }
-    lane.changed_something = lane.changed_something || changed_before;
-    return succeeded;
-  };
-  return host_.await(lane, {detail::Predicate(attempt), deadline, depends_on});
+  auto checked = [&] { return attempt(done, where); };
+  return host_.await(lane, {detail::Predicate(checked), deadline, depends_on});
 }
 
-void Node::shield(detail::FunctionRef<void> action) noexcept {
-  core::Lane* lane = core::find_lane(*this);
-  if (lane != nullptr) ++lane->shields;
-  try {
-    action();
-  } catch (...) {
-    if (lane != nullptr) {
-      core::keep_error(*lane, std::current_exception());
-    } else {
-      host_.fail(std::current_exception());
-    }
+void Node::keep_current_exception() noexcept {
+  if (core::Lane* lane = core::find_lane(*this)) {
+    core::keep_error(*lane, std::current_exception());
+  } else {
+    host_.fail(std::current_exception());
   }
-  if (lane != nullptr) --lane->shields;
 }
 
 Counters Node::counters(Rank peer) const {

@@ -1,4 +1,4 @@
-// The fast path: check, count, hand to the endpoint.
+// The general path: check, count, hand to the endpoint.
 
 #include <fmt/core.h>
 
@@ -52,42 +52,45 @@ core::Traffic& traffic(Lane& lane, Rank peer) {
                                                Where where) {
   const Target target = resolve(lane, to, size, where);
   core::Traffic& counts = traffic(lane, target.rank);
-  counts.puts.add();
-  counts.bytes_put.add(size);
-  lane.changed_something = true;
-  return target;
-}
-
-[[gnu::always_inline]] inline Target start_get(Lane& lane, Address from, std::size_t size,
-                                               Where where) {
-  const Target target = resolve(lane, from, size, where);
-  traffic(lane, target.rank).gets.add();
-  traffic(lane, target.rank).bytes_got.add(size);
-  return target;
-}
-
-[[gnu::always_inline]] inline Target start_atomic(Lane& lane, Remote<Word> at, Atomic operation,
-                                                  Where where) {
-  if (at.pack() % sizeof(Word) != 0) [[unlikely]] {
-    detail::throw_misaligned(at.pack(), sizeof(Word));
+  if (size == sizeof(Word)) {
+    counts.word_puts.add();
+  } else {
+    counts.other_puts.add();
+    counts.other_bytes_put.add(size);
   }
+  detail::this_thread.changed = true;
+  return target;
+}
+
+Target start_get(Lane& lane, Address from, std::size_t size, Where where) {
+  const Target target = resolve(lane, from, size, where);
+  traffic(lane, target.rank).other_gets.add();
+  traffic(lane, target.rank).other_bytes_got.add(size);
+  return target;
+}
+
+void check_word_aligned(Address address) {
+  if (address % sizeof(Word) != 0) [[unlikely]] {
+    detail::throw_misaligned(address, sizeof(Word));
+  }
+}
+
+Target start_atomic(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
+  check_word_aligned(at.pack());
   const Target target = resolve(lane, at.pack(), sizeof(Word), where);
   traffic(lane, target.rank).atomics.add();
-  if (operation.kind == Atomic::Kind::kFetchAdd) lane.changed_something = true;
+  if (operation.kind == Atomic::Kind::kFetchAdd) detail::this_thread.changed = true;
   return target;
 }
 
-template <class Post>
-[[gnu::always_inline]] inline Work post(Lane& lane, Target target, Post operation) {
-  return lane.work(lane.with_endpoint(operation), fabric::mask_of(target.rank));
+Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
+  return lane.work(ticket, fabric::mask_of(target.rank));
 }
 
 [[gnu::always_inline]] inline Work post_word(Lane& lane, Address to, Word value, Where where) {
-  if (to % sizeof(Word) != 0) [[unlikely]] {
-    detail::throw_misaligned(to, sizeof(Word));
-  }
+  check_word_aligned(to);
   const Target target = start_put(lane, to, sizeof value, where);
-  return post(lane, target, [&](auto& nic) { return nic.put_word(target, value); });
+  return posted(lane, target, lane.endpoint->put_word(target, value));
 }
 
 [[gnu::noinline]] Work post_word_slowly(const Node& node, Address to, Word value, Where where) {
@@ -97,13 +100,11 @@ template <class Post>
 Work post_atomic(Lane& lane, Place old, Remote<Word> at, Atomic operation, Where where) {
   check_local(old, sizeof(Word), where);
   const Target target = start_atomic(lane, at, operation, where);
-  return post(lane, target, [&](auto& nic) { return nic.atomic(old, target, operation); });
+  return posted(lane, target, lane.endpoint->atomic(old, target, operation));
 }
 
-[[gnu::always_inline]] inline Word atomic_now(Lane& lane, Remote<Word> at, Atomic operation,
-                                              Where where) {
-  const Target target = start_atomic(lane, at, operation, where);
-  return lane.with_endpoint([&](auto& nic) { return nic.atomic_now(target, operation); });
+Word atomic_now(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
+  return lane.endpoint->atomic_now(start_atomic(lane, at, operation, where), operation);
 }
 
 }  // namespace
@@ -118,37 +119,33 @@ Work Node::put_word(Address to, Word value, Where where) {
 Work Node::put_value(Address to, const void* from, std::size_t size, Where where) {
   Lane& lane = core::enter(*this, where);
   const Target target = start_put(lane, to, size, where);
-  return post(lane, target, [&](auto& nic) { return nic.put_value(target, from, size); });
+  return posted(lane, target, lane.endpoint->put_value(target, from, size));
 }
 
 Work Node::put_bytes(Address to, Place from, std::size_t size, Where where) {
   Lane& lane = core::enter(*this, where);
   check_local(from, size, where);
   const Target target = start_put(lane, to, size, where);
-  return post(lane, target, [&](auto& nic) { return nic.put(target, from, size); });
+  return posted(lane, target, lane.endpoint->put(target, from, size));
 }
 
 Work Node::get_bytes(Place to, Address from, std::size_t size, Where where) {
   Lane& lane = core::enter(*this, where);
   check_local(to, size, where);
   const Target target = start_get(lane, from, size, where);
-  return post(lane, target, [&](auto& nic) { return nic.get(to, target, size); });
+  return posted(lane, target, lane.endpoint->get(to, target, size));
 }
 
 Word Node::read_word(Address from, Where where) {
-  Lane& lane = core::enter(*this, where);
-  const Target target = start_get(lane, aligned(Remote<Word>::unpack(from)), sizeof(Word), where);
-  return lane.with_endpoint([&](auto& nic) {
-    Word value = 0;
-    nic.read(&value, target, sizeof value);
-    return value;
-  });
+  check_word_aligned(from);
+  Word value = 0;
+  read_bytes(&value, from, sizeof value, where);
+  return value;
 }
 
 void Node::read_bytes(void* to, Address from, std::size_t size, Where where) {
   Lane& lane = core::enter(*this, where);
-  const Target target = start_get(lane, from, size, where);
-  lane.with_endpoint([&](auto& nic) { nic.read(to, target, size); });
+  lane.endpoint->read(to, start_get(lane, from, size, where), size);
 }
 
 Work Node::fetch_add(Local<Word> old, Remote<Word> at, Word n, Where where) {
@@ -162,7 +159,7 @@ Work Node::compare_swap(Local<Word> old, Remote<Word> at, Word expected, Word de
                      {Atomic::Kind::kCompareSwap, expected, desired}, where);
 }
 
-Word Node::fetch_add(Remote<Word> at, Word n, Where where) {
+Word Node::add_now(Remote<Word> at, Word n, Where where) {
   return atomic_now(core::enter(*this, where), at, {Atomic::Kind::kFetchAdd, n, 0}, where);
 }
 

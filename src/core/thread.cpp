@@ -13,7 +13,7 @@ namespace {
 void prepare_to_spawn(Node& node, bool has_body, Where where) {
   if (!has_body) core::misuse(where, "this thread has no body; pass a function");
   node.global_fence(where);  // the new thread's queue pairs must not overtake this one's
-  core::enter(node, where).changed_something = true;
+  detail::this_thread.changed = true;
 }
 
 }  // namespace

@@ -12,7 +12,6 @@ namespace farside {
 namespace {
 
 using core::Lane;
-using fabric::shm::ShmEndpoint;
 
 void check_owner(const Lane& lane, Work work, Where where) {
   if (work.receipt().owner != lane.owner && work.receipt().owner != 0) [[unlikely]] {
@@ -22,24 +21,20 @@ void check_owner(const Lane& lane, Work work, Where where) {
 
 bool is_done(Lane& lane, Work work) {
   const detail::Receipt receipt = work.receipt();
-  return receipt.owner == 0 ||
-         lane.with_endpoint([&](auto& nic) { return nic.test(receipt.ticket, receipt.peers); });
+  return receipt.owner == 0 || lane.endpoint->test(receipt.ticket, receipt.peers);
 }
 
 /// The NIC's own time-out bounds this wait: a dead connection throws.
-[[gnu::noinline]] std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works,
-                                                        Deadline deadline) {
+std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works, Deadline deadline) {
   for (base::Backoff backoff;; backoff.pause()) {
     for (std::size_t index = 0; index < works.size(); ++index) {
-      if (is_done(lane, works[index])) return index;
+      if (works[index] && is_done(lane, works[index])) return index;
     }
     if (deadline != Deadline::max() && Deadline::clock::now() >= deadline) return std::nullopt;
   }
 }
 
-[[gnu::noinline]] void complete(Lane& lane, Work work) {
-  first_done(lane, {&work, 1}, Deadline::max());
-}
+void complete(Lane& lane, Work work) { first_done(lane, {&work, 1}, Deadline::max()); }
 
 Work flush_one(Lane& lane, Rank peer) {
   return lane.work(lane.endpoint->flush(peer), fabric::mask_of(peer));
@@ -73,7 +68,7 @@ bool Node::test(Work work, Where where) {
 }
 
 bool Node::wait_until(Deadline deadline, Work work, Where where) {
-  return wait_any_until(deadline, {&work, 1}, where).has_value();
+  return test(work, where) || wait_any_until(deadline, {&work, 1}, where).has_value();
 }
 
 std::size_t Node::wait_any(std::span<const Work> works, Where where) {
@@ -83,33 +78,33 @@ std::size_t Node::wait_any(std::span<const Work> works, Where where) {
 std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<const Work> works,
                                                 Where where) {
   Lane& lane = core::enter(*this, where);
-  if (works.empty()) core::misuse(where, "there is no Work to wait for; pass at least one");
+  if (std::ranges::none_of(works, &Work::operator bool)) {
+    core::misuse(where, "there is no Work to wait for; pass at least one");
+  }
   for (const Work work : works) check_owner(lane, work, where);
   return first_done(lane, works, deadline);
 }
 
 void Node::memory_fence(Where where) {
   core::enter(*this, where);
-  ShmEndpoint::fence();
+  detail::fence();
 }
 
 void Node::remote_fence(Rank peer, Where where) {
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
-  lane.with_endpoint([&](auto& nic) { nic.remote_fence(peer); });
+  lane.endpoint->remote_fence(peer);
 }
 
-void Node::global_fence(Rank peer, Where where) {
+void Node::await_effects(Rank peer, Where where) {
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
-  if (lane.shm == nullptr) complete(lane, flush_one(lane, peer));
-  ShmEndpoint::fence();
+  complete(lane, flush_one(lane, peer));
 }
 
-void Node::global_fence(Where where) {
+void Node::await_effects(Where where) {
   Lane& lane = core::enter(*this, where);
-  if (lane.shm == nullptr) complete(lane, flush_all(lane));
-  ShmEndpoint::fence();
+  complete(lane, flush_all(lane));
 }
 
 Work Node::flush(Rank peer, Where where) {

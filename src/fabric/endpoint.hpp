@@ -78,6 +78,9 @@ class Endpoint {
   /// good. True after a `flush_all` has tested true. Any thread may ask.
   [[nodiscard]] virtual bool quiet() const = 0;
 
+  /// True if a target's address is a pointer that the CPU may use in the endpoint's stead.
+  [[nodiscard]] virtual bool is_direct() const { return false; }
+
   /// Fills in the NIC's share of the counters. Any thread may ask.
   [[nodiscard]] virtual Counters counters(Rank peer) const = 0;
 };

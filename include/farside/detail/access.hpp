@@ -9,10 +9,6 @@
 
 #include "farside/types.hpp"
 
-namespace farside {
-class Call;
-}
-
 namespace farside::detail {
 
 /// How the fabric knows a piece of local memory. Zero means that the CPU may not touch it directly.
@@ -33,13 +29,6 @@ inline constexpr int kOffsetBits = 42;
 inline constexpr int kSegmentBits = 6;
 inline constexpr int kRankShift = kOffsetBits + kSegmentBits;
 
-/// The part of a thread's state that inline code touches.
-struct ThreadFlags {
-  const Call* call = nullptr;  ///< The innermost call scope.
-  bool unfenced = true;        ///< A store to network memory may still be in the store buffer.
-};
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadFlags thread_flags;
-
 /// Copies between network memory and private memory without tearing an aligned word.
 void load_bytes(void* to, Place from, std::size_t size, Where where);
 void store_bytes(Place to, const void* from, std::size_t size, Where where);
@@ -51,6 +40,7 @@ Word indirect_compare_swap(Place at, Word expected, Word desired, Where where);
 /// The address of `size` bytes that the program may touch with plain pointers from now on.
 void* open_view(Place at, std::size_t size, Where where);
 
+[[noreturn]] void throw_changed_in_await(Where where);
 [[noreturn]] void throw_bad_range(std::size_t first, std::size_t count, std::size_t size);
 [[noreturn]] void throw_bad_cast(std::size_t bytes, std::size_t size, std::size_t alignment);
 [[noreturn]] void throw_misaligned(Address address, std::size_t alignment);

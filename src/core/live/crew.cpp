@@ -43,7 +43,6 @@ Seat& Crew::take_seat() {
     Seat& fresh = seats_.emplace_back();
     fresh.own_endpoint = std::move(endpoint);
     fresh.endpoint = fresh.own_endpoint.get();
-    fresh.shm = dynamic_cast<fabric::shm::ShmEndpoint*>(fresh.endpoint);
     fresh.windows = windows_;
     fresh.traffic = std::vector<Traffic>(static_cast<std::size_t>(node_.size()));
     fresh.index = static_cast<int>(seats_.size()) - 1;
@@ -52,6 +51,7 @@ Seat& Crew::take_seat() {
     seat = std::prev(seats_.end());
   }
   seat->taken = true;
+  seat->open_to = nullptr;  // its first call opens it
   seat->owner = fresh_owner();
   seat->cancelled_at = Deadline::max();
   return *seat;
@@ -92,7 +92,7 @@ void Crew::attend(Seat& seat) {
     lock.lock();
     seat.settled = std::max(seat.settled, flushed);
   }
-  if (seat.settled == epoch_ && !seat.kept_error) seat.open_to = &node_;
+  if (seat.settled == epoch_ && !seat.kept_error) open(seat);
   run_what_is_due(std::move(lock));
 }
 
@@ -119,12 +119,14 @@ Counters Crew::counters(Rank peer) const {
   Counters total;
   for (const Seat& seat : seats_) {
     const Traffic& traffic = seat.traffic[static_cast<std::size_t>(peer)];
+    const std::uint64_t word_puts = traffic.word_puts.value();
+    const std::uint64_t word_gets = traffic.word_gets.value();
     total = total + seat.endpoint->counters(peer) +
-            Counters{.puts = traffic.puts.value(),
-                     .gets = traffic.gets.value(),
+            Counters{.puts = word_puts + traffic.other_puts.value(),
+                     .gets = word_gets + traffic.other_gets.value(),
                      .atomics = traffic.atomics.value(),
-                     .bytes_put = traffic.bytes_put.value(),
-                     .bytes_got = traffic.bytes_got.value()};
+                     .bytes_put = word_puts * sizeof(Word) + traffic.other_bytes_put.value(),
+                     .bytes_got = word_gets * sizeof(Word) + traffic.other_bytes_got.value()};
   }
   return total;
 }

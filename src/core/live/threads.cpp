@@ -39,7 +39,7 @@ class LiveHost::Seated final : public Attached {
 
   void sit_down() {
     seat_.outer = std::exchange(current_lane, &seat_);
-    fabric::shm::ShmEndpoint::fence();
+    detail::fence();
   }
 
  private:
@@ -50,6 +50,8 @@ class LiveHost::Seated final : public Attached {
     Lane** link = &current_lane;
     while (*link != &seat_) link = &(*link)->outer;
     *link = seat_.outer;
+    detail::this_thread.direct = nullptr;
+    if (current_lane != nullptr) current_lane->open_to = nullptr;  // so that it reopens both paths
   }
 
   std::shared_ptr<LiveHost> host_;

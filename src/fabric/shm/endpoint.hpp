@@ -1,20 +1,17 @@
 #pragma once
 
-#include <atomic>
 #include <cstring>
 
 #include "base/words.hpp"
 #include "fabric/endpoint.hpp"
+#include "farside/detail/direct.hpp"
 
 namespace farside::fabric::shm {
-
-/// Set for good once the program holds a plain pointer into network memory, whose stores go unseen.
-inline std::atomic<bool> stores_are_untracked = false;
 
 /// The calling thread plays the NIC, so every operation is complete when it returns. What is left
 /// to do is to hide the store buffer, which the model's NIC does not have.
 ///
-/// Inline and final, so that the core can call it without a jump.
+/// Most operations on a single word never come here: farside/detail/direct.hpp does them inline.
 class ShmEndpoint final : public Endpoint {
  public:
   explicit ShmEndpoint(Rank self) : self_(self) {}
@@ -36,13 +33,13 @@ class ShmEndpoint final : public Endpoint {
   }
 
   Ticket put(Target to, Place from, std::size_t size) override {
-    drain();  // earlier stores are out before the source is read
+    detail::fence_if_needed();  // earlier stores are out before the source is read
     base::copy_words(word(to), from.address, size, base::Shared::kBoth);
     return written(to.rank);
   }
 
   Ticket get(Place to, Target from, std::size_t size) override {
-    drain();  // earlier stores and puts are out before the get loads
+    detail::fence_if_needed();  // earlier stores and puts are out before the get loads
     base::copy_words(to.address, word(from), size, base::Shared::kBoth);
     return written(self_);
   }
@@ -54,7 +51,7 @@ class ShmEndpoint final : public Endpoint {
   }
 
   void read(void* to, Target from, std::size_t size) override {
-    drain();  // as for a get
+    detail::fence_if_needed();  // as for a get
     if (is_word(from, size)) {
       const Word value = __atomic_load_n(word(from), __ATOMIC_ACQUIRE);
       std::memcpy(to, &value, sizeof value);
@@ -75,22 +72,19 @@ class ShmEndpoint final : public Endpoint {
   }
 
   bool test(Ticket /*ticket*/, PeerMask /*peers*/) override {
-    drain();  // all that came before the operations is out when their wait returns
+    detail::fence_if_needed();  // all that came before the operations is out when their wait
+                                // returns
     return true;
   }
 
   void remote_fence(Rank /*peer*/) override {}
+  [[nodiscard]] bool is_direct() const override { return true; }
   Ticket flush(Rank /*peer*/) override { return 0; }
   Ticket flush_all() override { return 0; }
   void set_batching(bool /*batching*/) override {}
   void send_held() override {}
   [[nodiscard]] bool quiet() const override { return true; }
   [[nodiscard]] Counters counters(Rank /*peer*/) const override { return {}; }
-
-  static void fence() {
-    detail::thread_flags.unfenced = false;
-    base::full_fence();
-  }
 
  private:
   static Word* word(Target target) {
@@ -101,19 +95,8 @@ class ShmEndpoint final : public Endpoint {
     return size == sizeof(Word) && target.address % sizeof(Word) == 0;
   }
 
-  static void drain() {
-    if (detail::thread_flags.unfenced || stores_are_untracked.load(std::memory_order_relaxed)) {
-      fence();
-    }
-  }
-
-  /// A NIC's write reaches everyone at once, but a load would see this thread's early.
   [[nodiscard]] Ticket written(Rank where) const {
-    if (where == self_) {
-      fence();
-    } else {
-      detail::thread_flags.unfenced = true;
-    }
+    detail::after_nic_write(where == self_);
     return 0;
   }
 

@@ -1,0 +1,114 @@
+#pragma once
+
+// On shm an operation on a word is one instruction, and a function call around it would cost
+// several times as much. So those operations are inline. Anything unusual takes the general path.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "farside/detail/access.hpp"
+
+namespace farside {
+class Call;
+class Node;
+}  // namespace farside
+
+namespace farside::detail {
+
+/// How this node reaches one segment of one node. A table of them is indexed by an address's top
+/// bits. A segment that this node does not know has size 0.
+struct alignas(32) Window {
+  std::uint64_t base = 0;
+  std::uint64_t size = 0;
+  std::uint32_t key = 0;
+};
+
+/// A count that one thread raises, without a locked instruction, and that any thread may read.
+class Tally {
+ public:
+  void add(std::uint64_t n = 1) {
+#if defined(__x86_64__)
+    asm("addq %1, %0" : "+m"(count_) : "er"(n) : "cc");  // compilers make three instructions of it
+#else
+    __atomic_store_n(&count_, count_ + n, __ATOMIC_RELAXED);
+#endif
+  }
+
+  [[nodiscard]] std::uint64_t value() const { return __atomic_load_n(&count_, __ATOMIC_RELAXED); }
+
+ private:
+  std::uint64_t count_ = 0;
+};
+
+/// One thread's operations towards one peer. Those of a word are counted apart, with no size.
+struct alignas(64) Traffic {
+  Tally word_puts;
+  Tally word_gets;
+  Tally atomics;
+  Tally other_puts;
+  Tally other_bytes_put;
+  Tally other_gets;
+  Tally other_bytes_got;
+};
+
+/// The part of a thread's state that inline code touches.
+struct ThreadState {
+  /// The node on which this thread may take the inline path, or null. The next four are for it.
+  const Node* direct = nullptr;
+  std::span<const Window> windows;
+  Traffic* traffic = nullptr;
+  std::uint32_t owner = 0;
+  int index = 0;
+
+  const Call* call = nullptr;  ///< The innermost call scope.
+  int shields = 0;             ///< Open `without_throwing` scopes.
+  bool unfenced = true;        ///< A store to network memory may still be in the store buffer.
+  bool changed = false;        ///< It has put, added or spawned in this `await` attempt.
+};
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
+
+/// Set for good once the program holds a plain pointer into network memory, whose stores go unseen.
+extern bool stores_are_untracked;
+
+/// Empties this core's store buffer.
+inline void fence() {
+  this_thread.unfenced = false;
+#if defined(__x86_64__)
+  // Several times cheaper than mfence. Below the red zone, no live value waits on it.
+  asm volatile("lock orl $0, -136(%%rsp)" ::: "memory", "cc");
+#else
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
+/// The same, if a store to network memory may be in it.
+inline void fence_if_needed() {
+  if (this_thread.unfenced || __atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) fence();
+}
+
+/// Follows a store that stands for a NIC's write. That reaches everyone at once, but this thread's
+/// loads would see a store to its own node early.
+inline void after_nic_write(bool to_own_node) {
+  if (to_own_node) {
+    fence();
+  } else {
+    this_thread.unfenced = true;
+  }
+}
+
+/// The word at `address`, or null if this thread must take the general path to it.
+inline Word* direct_word(const Node* node, Address address) {
+  const std::size_t index = address >> kOffsetBits;
+  const std::uint64_t offset = address & ((Address{1} << kOffsetBits) - 1);
+  if (this_thread.direct != node || address % sizeof(Word) != 0 ||
+      index >= this_thread.windows.size() || offset >= this_thread.windows[index].size)
+      [[unlikely]] {
+    return nullptr;
+  }
+  auto* word = reinterpret_cast<Word*>(this_thread.windows[index].base + offset);
+  if (word == nullptr) __builtin_unreachable();
+  return word;
+}
+
+}  // namespace farside::detail

@@ -1,0 +1,8 @@
+#include "farside/detail/direct.hpp"
+
+namespace farside::detail {
+
+constinit thread_local ThreadState this_thread;
+bool stores_are_untracked = false;
+
+}  // namespace farside::detail
