@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 
 /// A loopback queue pair with four slots and two completion entries, and a page of words.
 class Fake : public ::testing::Test {
- protected:
+ public:
   Fake() {
     fake::set_pace(fake::Pace::kLazy);
     pair.connect(responder.accept(pair.greeting()));

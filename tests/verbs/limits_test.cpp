@@ -111,7 +111,7 @@ TEST(Limits, ALongPutIsCutBetweenWords) {
 
 TEST(Limits, RandomTransfersMatchACopyInPlainMemory) {
   constexpr std::size_t kBytes = 40'000;
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): repeatable
+  std::mt19937 random(1);
   const auto below = [&](std::size_t n) { return random() % n; };
   for (const int depth : {4, 7, 128}) {
     Rig rig({.send_depth = depth}, {{}, {.max_message = 10'000}});

@@ -14,7 +14,6 @@ class Referee : public ::testing::EmptyTestEventListener {
   }
 };
 
-// NOLINTNEXTLINE(cert-err58-cpp): as GoogleTest registers its tests
 const bool kRegistered =
     (::testing::UnitTest::GetInstance()->listeners().Append(new Referee), true);
 

@@ -28,7 +28,7 @@ std::string_view advice(ibv_wc_status status) {
 }  // namespace
 
 bool Connection::poll() {
-  std::array<ibv_wc, 8> batch;  // NOLINT(cppcoreguidelines-pro-type-member-init): the NIC fills it
+  std::array<ibv_wc, 8> batch;
   ibv_wc_status status = IBV_WC_SUCCESS;
   int count = 0;
   do {

@@ -114,7 +114,6 @@ int(ibv_query_port)(ibv_context* context, std::uint8_t port_num, _compat_ibv_por
   return 0;
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): libibverbs names it
 ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t max_entries,
                              std::uint32_t /*flags*/, std::size_t /*entry_size*/) {
   const std::vector<ibv_gid_entry> gids = gids_of(*context_of(context).host);
