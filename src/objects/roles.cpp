@@ -10,7 +10,7 @@ namespace farside::detail {
 
 Rank participant(const Object& object, std::string_view role, Rank rank) {
   if (!std::ranges::binary_search(object.participants(), rank)) {
-    throw UsageError(fmt::format("the {} of \"{}\" is node {}, which takes no part; choose from {}",
+    throw UsageError(fmt::format("the {} of \"{}\" is rank {}, which takes no part; choose from {}",
                                  role, object.name(), rank,
                                  fmt::join(object.participants(), ", ")));
   }
@@ -19,7 +19,7 @@ Rank participant(const Object& object, std::string_view role, Rank rank) {
 
 void check_caller(const Object& object, std::string_view role, Rank rank) {
   if (object.node().rank() != rank) {
-    throw UsageError(fmt::format("node {} may not write \"{}\"; only its {}, node {}, may",
+    throw UsageError(fmt::format("rank {} may not write \"{}\"; only its {}, rank {}, may",
                                  object.node().rank(), object.name(), role, rank));
   }
 }

@@ -18,7 +18,7 @@ TEST(Ending, TheFirstFailureIsNamedAndSurvivorsGetSigterm) {
   const Outcome outcome = run_command(script_job(3, std::string(R"(
       trap 'echo term; exit 9' TERM; [ $FARSIDE_RANK != 2 ] || exit 7; )") +
                                                         kIdle));
-  EXPECT_EQ(outcome.err, "farside: node 2 exited with status 7\n");
+  EXPECT_EQ(outcome.err, "farside: rank 2 exited with status 7\n");
   EXPECT_EQ(outcome.out, "term\nterm\n");
   EXPECT_EQ(outcome.status, 1);
 }
@@ -26,14 +26,14 @@ TEST(Ending, TheFirstFailureIsNamedAndSurvivorsGetSigterm) {
 TEST(Ending, ASurvivorThatIgnoresSigtermIsKilled) {
   const Outcome outcome = run_command(
       script_job(2, "trap '' TERM; [ $FARSIDE_RANK = 0 ] || kill -USR1 $$; exec sleep 100"));
-  EXPECT_TRUE(ends_with(outcome, 1, {"node 1 was killed by SIGUSR1"}));
+  EXPECT_TRUE(ends_with(outcome, 1, {"rank 1 was killed by SIGUSR1"}));
 }
 
 TEST(Ending, AVictimIsNamedAheadOfThePeersThatMissedIt) {
   const Outcome outcome = run_command({FARSIDE_COMMAND, "run", "-n", "2", "bash", "-c", R"(
       [ $FARSIDE_RANK = 0 ] && exec sleep 100
       echo 0 abandoned lost a peer >&$FARSIDE_STATUS_FD; kill -KILL $$)"});
-  EXPECT_TRUE(ends_with(outcome, 1, {"node 1 was killed by SIGKILL"}));
+  EXPECT_TRUE(ends_with(outcome, 1, {"rank 1 was killed by SIGKILL"}));
 }
 
 TEST(Ending, NoDescendantOutlivesTheJob) {

@@ -32,9 +32,9 @@ TEST(Job, HundredsOfNodesMeet) {
 TEST(Job, ANodeThatNeverJoinsIsNamed) {
   const std::string meet = "'" FARSIDE_SCENARIO "' meet";
   EXPECT_TRUE(ends_with(run_command(script_job(3, "[ $FARSIDE_RANK = 1 ] || exec " + meet)), 1,
-                        {"node 1 exited without joining"}));
+                        {"rank 1 exited without joining"}));
   EXPECT_TRUE(ends_with(run_command(script_job(2, meet + "; [ $FARSIDE_RANK = 0 ] || " + meet)), 1,
-                        {"node 0 exited without joining"}));
+                        {"rank 0 exited without joining"}));
 }
 
 TEST(Job, AMissingRdmaDeviceIsExplained) {
@@ -70,13 +70,13 @@ void expect_failure(const std::string& scenario, const Words& phrases) {
   EXPECT_TRUE(std::ranges::all_of(lines_of(outcome.out), has_ended));
 }
 
-TEST(BadJob, KilledNode) { expect_failure("killed", {"node 1 was killed by SIGKILL"}); }
-TEST(BadJob, EarlyExit) { expect_failure("exits", {"node 1 exited in the middle"}); }
-TEST(BadJob, Exception) { expect_failure("throws", {"node 1 failed", "out of cheese"}); }
-TEST(BadJob, RankOutOfRange) { expect_failure("bad-rank", {"node 1 failed", "77"}); }
-TEST(BadJob, IndexOutOfRange) { expect_failure("bad-index", {"node 1 failed", "55", "flag"}); }
-TEST(BadJob, NameUsedTwice) { expect_failure("name-twice", {"node 1 failed", "flag"}); }
-TEST(BadJob, ObjectNeverBuilt) { expect_failure("never-built", {"node 1 failed", "lonely"}); }
+TEST(BadJob, KilledNode) { expect_failure("killed", {"rank 1 was killed by SIGKILL"}); }
+TEST(BadJob, EarlyExit) { expect_failure("exits", {"rank 1 exited in the middle"}); }
+TEST(BadJob, Exception) { expect_failure("throws", {"rank 1 failed", "out of cheese"}); }
+TEST(BadJob, RankOutOfRange) { expect_failure("bad-rank", {"rank 1 failed", "77"}); }
+TEST(BadJob, IndexOutOfRange) { expect_failure("bad-index", {"rank 1 failed", "55", "flag"}); }
+TEST(BadJob, NameUsedTwice) { expect_failure("name-twice", {"rank 1 failed", "flag"}); }
+TEST(BadJob, ObjectNeverBuilt) { expect_failure("never-built", {"rank 1 failed", "lonely"}); }
 TEST(BadJob, NodesDisagree) { expect_failure("disagree", {"table", "111", "222"}); }
 TEST(BadJob, TooMuchMemory) { expect_failure("huge", {"huge", "TiB"}); }
 

@@ -37,7 +37,7 @@ TEST(Output, AnUnfinishedLastLineIsKeptAndJoinsNoOther) {
   EXPECT_EQ(run_command(script_job(1, "printf end")).out, "end");
   EXPECT_EQ(run_command(script_job(2, "printf end")).out, "end\nend");
   EXPECT_EQ(run_command(script_job(1, "printf end >&2; exit 3")).err,
-            "end\nfarside: node 0 exited with status 3\n");
+            "end\nfarside: rank 0 exited with status 3\n");
 }
 
 TEST(Output, AppearsWhileTheJobRuns) {

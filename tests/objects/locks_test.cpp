@@ -135,7 +135,7 @@ TYPED_TEST(EveryLock, RefusesAHomeThatTakesNoPart) {
     EXPECT_THAT(thrown<UsageError>([&] {
                   TypeParam lock(node, "gate", {.participants = {1, 2}});
                 }),
-                HasSubstr("the home of \"gate\" is node 0, which takes no part; choose from 1, 2"));
+                HasSubstr("the home of \"gate\" is rank 0, which takes no part; choose from 1, 2"));
   });
 }
 

@@ -91,7 +91,7 @@ TEST(OwnedVar, RefusesOtherWriters) {
   run_nodes(2, [](Node& node) {
     OwnedVar<Word> var(node, "var");
     if (node.rank() == 0) return;
-    const auto names_the_owner = HasSubstr("node 1 may not write \"var\"; only its owner, node 0");
+    const auto names_the_owner = HasSubstr("rank 1 may not write \"var\"; only its owner, rank 0");
     EXPECT_THAT(thrown<UsageError>([&] { var.store(1); }), names_the_owner);
     EXPECT_THAT(thrown<UsageError>([&] { var.broadcast(); }), names_the_owner);
     EXPECT_EQ(var.load(), 0);
@@ -101,7 +101,7 @@ TEST(OwnedVar, RefusesOtherWriters) {
 TEST(OwnedVar, RefusesAnOwnerThatTakesNoPart) {
   run_nodes(2, [](Node& node) {
     EXPECT_THAT(thrown<UsageError>([&] { OwnedVar<Word> var(node, "var", {.owner = 2}); }),
-                HasSubstr("the owner of \"var\" is node 2, which takes no part"));
+                HasSubstr("the owner of \"var\" is rank 2, which takes no part"));
   });
 }
 

@@ -47,7 +47,7 @@ TEST(SharedVar, SendsNothingIfAReceiverTakesNoPart) {
     EXPECT_THAT(thrown<UsageError>([&] {
                   var.broadcast({0, 1, 2});
                 }),
-                HasSubstr("node 2, which takes no part"));
+                HasSubstr("rank 2, which takes no part"));
     EXPECT_EQ(node.counters().puts, 0);
   });
 }

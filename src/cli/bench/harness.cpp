@@ -87,7 +87,7 @@ void pin(int rank) {
 void doze_until(const std::function<bool()>& done) {
   const Clock::time_point end = Clock::now() + kMaxDoze;
   while (!done()) {
-    validate(Clock::now() < end, "node 0 never finished");
+    validate(Clock::now() < end, "rank 0 never finished");
     std::this_thread::sleep_for(5ms);
   }
 }

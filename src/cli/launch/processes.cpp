@@ -87,7 +87,7 @@ void Processes::start(const Plan& plan, Rank rank, const Streams& streams,
   fcntl(failure.reader.get(), F_SETFL, 0);
   const pid_t parent = getpid();
   const pid_t pid = fork();
-  if (pid < 0) base::throw_system_error(fmt::format("start node {}", rank));
+  if (pid < 0) base::throw_system_error(fmt::format("start rank {}", rank));
   int error = 0;
   if (pid == 0) {
     become_node(plan, rank, streams, parent);

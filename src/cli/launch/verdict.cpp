@@ -10,7 +10,7 @@ namespace farside::cli {
 void Verdict::reported(const job::Status& status) {
   if (status.rank < 0 || status.rank >= std::ssize(nodes_)) return;
   History& node = nodes_[status.rank];
-  const std::string failure = fmt::format("node {} failed: {}", status.rank, status.cause);
+  const std::string failure = fmt::format("rank {} failed: {}", status.rank, status.cause);
   switch (status.kind) {
     case job::Status::Kind::kJoining:
       jobs_ = std::max(jobs_, ++node.joined);
@@ -35,11 +35,11 @@ void Verdict::exited(Rank rank, int wait_status) {
   if (node.explained) return;
   node.exited = true;
   if (WIFSIGNALED(wait_status)) {
-    blame(fmt::format("node {} was killed by {}", rank, signal_name(WTERMSIG(wait_status))));
+    blame(fmt::format("rank {} was killed by {}", rank, signal_name(WTERMSIG(wait_status))));
   } else if (WEXITSTATUS(wait_status) != 0) {
-    blame(fmt::format("node {} exited with status {}", rank, WEXITSTATUS(wait_status)));
+    blame(fmt::format("rank {} exited with status {}", rank, WEXITSTATUS(wait_status)));
   } else if (node.finished < node.joined) {
-    blame(fmt::format("node {} exited in the middle of the job; let farside::run return", rank));
+    blame(fmt::format("rank {} exited in the middle of the job; let farside::run return", rank));
   }
   blame_absentee();
 }
@@ -61,7 +61,7 @@ void Verdict::blame(std::string cause) {
 void Verdict::blame_absentee() {
   for (Rank rank = 0; rank < std::ssize(nodes_); ++rank) {
     if (nodes_[rank].exited && nodes_[rank].joined < jobs_) {
-      blame(fmt::format("node {} exited without joining the job; every node must call farside::run",
+      blame(fmt::format("rank {} exited without joining the job; every node must call farside::run",
                         rank));
       return;
     }
