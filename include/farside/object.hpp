@@ -15,8 +15,8 @@
 
 namespace farside {
 
-/// The identity of an object that spans nodes. Make it the first member of your own objects, and
-/// name their regions and inner objects with `part`.
+/// The identity of an object that spans nodes. Make it the first member of your own objects. Build
+/// their regions from it, and name their inner objects with `part`.
 ///
 /// Construction claims the name and returns when every participant has built the same kind of
 /// object under it. It promises no ordering. Destruction does not wait, and frees the name.

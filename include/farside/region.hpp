@@ -6,6 +6,7 @@
 #include "farside/detail/memory.hpp"
 #include "farside/local.hpp"
 #include "farside/node.hpp"
+#include "farside/object.hpp"
 #include "farside/remote.hpp"
 
 namespace farside {
@@ -30,6 +31,13 @@ class Region {
          const RegionOptions& options = {}, Where where = Where::current())
       : memory_(node, name, detail::shape_of<T>(count), options.participants, options.hosts,
                 where) {}
+
+  /// A part of `whole`: named under it, and among its participants unless the options list others.
+  Region(const Object& whole, std::string_view part, std::size_t count = 1,
+         const RegionOptions& options = {}, Where where = Where::current())
+      : memory_(whole.node(), whole.part(part), detail::shape_of<T>(count),
+                options.participants.empty() ? whole.participants() : options.participants,
+                options.hosts, where) {}
 
   [[nodiscard]] const std::string& name() const { return memory_.name(); }
 

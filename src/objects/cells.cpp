@@ -33,8 +33,7 @@ Cells::Cells(const Object& object, std::size_t count, std::size_t value_bytes, W
     : object_(object),
       value_words_(divide_up(value_bytes, sizeof(Word))),
       cell_words_(words_of_cell(value_words_)),
-      words_(object.node(), object.part("cells"), count * cell_words_,
-             {.participants = object.participants()}, where),
+      words_(object, "cells", count * cell_words_, {}, where),
       sent_(object.node(), static_cast<std::size_t>(object.node().size()), where) {}
 
 void Cells::load_bytes(std::size_t cell, std::span<std::byte> value) const {

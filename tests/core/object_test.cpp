@@ -19,6 +19,22 @@ TEST(Objects, KnowTheirParticipantsAndNameTheirParts) {
   });
 }
 
+TEST(Objects, LendTheirNameAndParticipantsToTheirRegions) {
+  run_nodes(3, [](Node& node) {
+    if (node.rank() == 1) return;
+    const Object queue(node, "jobs", "Queue", {0, 2});
+    const Region<Word> slots(queue, "slots", 4);
+    EXPECT_EQ(slots.name(), "jobs/slots");
+    EXPECT_TRUE(slots.is_host(0) && !slots.is_host(1) && slots.is_host(2));
+
+    const Region<Word> tail(queue, "tail", 1, {.hosts = {2}});
+    EXPECT_TRUE(!tail.is_host(0) && tail.is_host(2));
+
+    const Region<Word> own(queue, "own", 1, {.participants = {node.rank()}});
+    EXPECT_FALSE(own.is_host(2 - node.rank()));
+  });
+}
+
 TEST(Calls, NestAndRecordArgumentsAndResults) {
   run_nodes(1, [](Node& node) {
     const Object queue(node, "jobs", "Queue");

@@ -23,7 +23,7 @@ class SharedVar {
   SharedVar(Node& node, std::string_view name, const SharedVarOptions& options = {},
             Where where = Where::current())
       : object_(node, name, "SharedVar<" + type_name<T>() + ">", options.participants, where),
-        replica_(node, object_.part("replica"), 1, {.participants = options.participants}, where) {}
+        replica_(object_, "replica", 1, {}, where) {}
 
   /// Reads this node's replica.
   [[nodiscard]] T load(Where where = Where::current()) const {
