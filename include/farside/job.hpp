@@ -32,7 +32,8 @@ struct JobOptions {
   std::chrono::milliseconds join_timeout = std::chrono::minutes(1);
   /// How long to wait for busy participants to build an object.
   std::chrono::milliseconds build_timeout = std::chrono::minutes(5);
-  /// How long every thread of the job may be blocked while an object waits for a participant.
+  /// How long every thread of the job may be blocked while an object waits for a participant to
+  /// build it, or for one that has finished.
   std::chrono::milliseconds stall_timeout = std::chrono::seconds(2);
 };
 

@@ -64,6 +64,9 @@ class Directory {
   /// regions stay, for daemons.
   void stop_building();
 
+  /// The first of `ranks` that has stopped building, which means that its body has ended.
+  [[nodiscard]] std::optional<Rank> first_finished(Peers ranks) const;
+
   /// Lets go of everything, and waits until the others have let go of this node's memory.
   void close(const Watch& watch);
 

@@ -45,30 +45,24 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   if (lane.batches > 0) lane.endpoint->send_held();
   const Blocked blocked(lane);
   const Deadline start = Deadline::clock::now();
-  Deadline next_probe = start + options_.stall_timeout / 2;
-  bool stalled_before = false;  // one look could catch a thread that is about to wake
+  StallWatch stall;
 
   Directory::Enrolled enrolled = directory_.enrol(declaration, [&](const Ranks& missing) {
     attend(lane);
     check_not_cancelled(static_cast<Seat&>(lane));
     check_health(missing);
-    const Deadline now = Deadline::clock::now();
-    if (now - start > options_.build_timeout) {
+    if (Deadline::clock::now() - start > options_.build_timeout) {
       throw UsageError(fmt::format(
           "{} did not build \"{}\" within {} ms; build it on every participant, or "
           "raise JobOptions::build_timeout",
           base::format_ranks(missing), declaration.name, options_.build_timeout.count()));
     }
-    if (now < next_probe) return;
-    const std::optional<std::string> state = probe_for_stall(missing);
-    if (state && stalled_before) {
+    if (const std::optional<std::string> state = look_for_stall(stall, missing.front())) {
       throw UsageError(fmt::format(
           "rank {} never builds \"{}\": it {}, and every thread of the job is blocked; build the "
           "object on every participant, in the same order, or list the participants in its options",
           missing.front(), declaration.name, *state));
     }
-    stalled_before = state.has_value();
-    next_probe = now + options_.stall_timeout / 2;
   });
 
   LiveLease::Terms terms{.at_once = [this, name = declaration.name] { directory_.free_name(name); },

@@ -11,13 +11,6 @@
 #include "farside/error.hpp"
 
 namespace farside::core {
-namespace {
-
-/// The first byte of a question says who answers it.
-constexpr char kForFabric = 'f';
-constexpr char kAboutStall = 's';
-
-}  // namespace
 
 LiveHost::LiveHost(job::Roster roster, const JobOptions& options, OpenFabric open,
                    OnFailure on_failure)
@@ -102,6 +95,7 @@ bool LiveHost::await(Lane& lane, const Await& await) {
 bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
   const bool has_deadline = await.deadline != Deadline::max();
   std::optional<Blocked> blocked;
+  StallWatch stall;
   for (base::Backoff backoff;;) {
     if (has_deadline && Deadline::clock::now() >= await.deadline) return false;
     backoff.pause();
@@ -112,6 +106,7 @@ bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
     try {
       check_not_cancelled(seat);
       check_health(await.depends_on);
+      if (blocked) check_not_deserted(stall, await.depends_on);
     } catch (...) {
       if (await.done()) return true;  // a peer's last put may have come just before its end
       throw;
@@ -123,31 +118,6 @@ void LiveHost::check_health(Peers depends_on) const {
   if (failed_) std::rethrow_exception(failure());
   if (depends_on.empty()) mesh_.check_all();
   for (const Rank peer : depends_on) mesh_.check(peer);
-}
-
-/// Asks every node whether all its threads are blocked. If so, returns what the first of `missing`
-/// is doing.
-std::optional<std::string> LiveHost::probe_for_stall(const Ranks& missing) {
-  const auto state_of = [&](Rank peer) -> std::string {
-    try {
-      return mesh_.ask(peer, {&kAboutStall, 1});
-    } catch (const PeerError&) {
-      return "has left the job";
-    }
-  };
-  const std::string state = state_of(missing.front());
-  if (state.empty()) return std::nullopt;
-  for (Rank peer = 0; peer < size(); ++peer) {
-    if (state_of(peer).empty()) return std::nullopt;
-  }
-  return state;
-}
-
-/// Empty unless every thread here has been blocked for a while.
-std::string LiveHost::describe_stall() const {
-  if (!crew_.all_blocked_since(Deadline::clock::now() - options_.stall_timeout / 2)) return {};
-  const std::string building = directory_.in_progress();
-  return building.empty() ? "is waiting for something else" : "is building " + building;
 }
 
 std::string LiveHost::ask(Rank peer, std::string_view request) {

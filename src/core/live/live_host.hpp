@@ -58,6 +58,16 @@ class LiveHost final : public Host,
   class LiveThread;
   class LiveDaemon;
 
+  /// The first byte of a question says who answers it.
+  static constexpr char kForFabric = 'f';
+  static constexpr char kAboutStall = 's';
+
+  /// What one wait remembers between its looks for a stall.
+  struct StallWatch {
+    std::optional<Deadline> last_look;
+    bool stalled_before = false;
+  };
+
   [[nodiscard]] Rank rank() const override { return mesh_.rank(); }
   [[nodiscard]] Rank size() const override { return mesh_.size(); }
   std::string ask(Rank peer, std::string_view request) override;
@@ -72,7 +82,9 @@ class LiveHost final : public Host,
   bool keep_awaiting(Seat& seat, const Await& await);
   void check_health(Peers depends_on) const;
   static void check_not_cancelled(const Seat& seat);
-  std::optional<std::string> probe_for_stall(const Ranks& missing);
+  void check_not_deserted(StallWatch& watch, Peers depends_on);
+  std::optional<std::string> look_for_stall(StallWatch& watch, Rank awaited);
+  std::optional<std::string> probe_for_stall(Rank awaited);
   std::string describe_stall() const;
   void join_daemons() noexcept;
 

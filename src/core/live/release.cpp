@@ -52,6 +52,14 @@ void Directory::stop_building() {
   for (const ClaimId id : objects) let_go(id);
 }
 
+std::optional<Rank> Directory::first_finished(Peers ranks) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Rank rank : ranks) {
+    if (finished_.contains(rank)) return rank;
+  }
+  return std::nullopt;
+}
+
 void Directory::close(const Watch& watch) {
   broadcast(Message::kLetGoOfAll);
   std::unique_lock lock(mutex_);
