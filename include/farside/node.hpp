@@ -123,6 +123,7 @@ class Node {
     if (word == nullptr) return add_now(at, n, where);
     const Word old = __atomic_fetch_add(word, n, __ATOMIC_SEQ_CST);
     detail::this_thread.traffic[at.rank()].atomics.add();
+    detail::this_thread.unfenced = false;  // the add was a fence
     detail::this_thread.changed = true;
     return old;
   }
