@@ -12,12 +12,6 @@ std::size_t most_threads(const Object& lock) {
   return lock.participants().size() * static_cast<std::size_t>(lock.node().max_threads());
 }
 
-Word highest(LocalSpan<Word> rows) {
-  Word result = 0;
-  for (std::size_t row = 0; row < rows.size(); ++row) result = std::max(result, rows[row].load());
-  return result;
-}
-
 }  // namespace
 
 TicketQueue::TicketQueue(const Object& lock, Rank home, Where where, int max_ticket_bits)
@@ -45,10 +39,11 @@ void TicketQueue::enter(LockSeat& seat) {
 
   // The dispenser's tickets wrap, after 2^41 at the least. Rows count in whole words, so a row that
   // has been idle for a whole lap is not the highest, and lets nobody in.
-  const auto my_turn = [&seat, rows = rows_.subspan(0, claimed), one_ticket,
-                        mine = drawn - claimed] {
-    seat.ticket = highest(rows);
-    return seat.ticket * one_ticket == mine;
+  const auto my_turn = [&] {
+    Word highest = 0;
+    for (std::size_t row = 0; row < claimed; ++row) highest = std::max(highest, rows_[row].load());
+    seat.ticket = highest;
+    return highest << row_bits_ == drawn - claimed;
   };
   node.await(my_turn, lock_.participants());
 }
