@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "base/tally.hpp"
 #include "fabric/endpoint.hpp"
 #include "fabric/verbs/barriers.hpp"
 #include "fabric/verbs/queue_pair.hpp"
+#include "farside/detail/direct.hpp"
 
 namespace farside::fabric::verbs {
 
@@ -141,10 +141,10 @@ class Connection {
   std::string cause_;
   Ticket first_lost_ = 0;
 
-  base::Tally sent_again_;
-  base::Tally sent_in_chains_;
-  base::Tally chains_;
-  base::Tally signalled_;
+  detail::Tally sent_again_;
+  detail::Tally sent_in_chains_;
+  detail::Tally chains_;
+  detail::Tally signalled_;
 };
 
 inline bool Connection::write_again(Ticket ticket, Target to, Word value) {
