@@ -184,11 +184,16 @@ class Node {
   ///
   /// Throws PeerError if one of `depends_on` fails; without that list, if any node does.
   template <class Predicate>
-  void await(Predicate done, Peers depends_on = {}, Where where = Where::current()) {
+  [[gnu::always_inline]] void await(Predicate done, Peers depends_on = {},
+                                    Where where = Where::current()) {
     bool in_range = true;
     for (const Rank peer : depends_on) in_range &= has(peer);
-    if (is_direct() && in_range && attempt(done, where)) return;
-    await_erased(detail::Predicate(done), Deadline::max(), depends_on, where);
+    for (std::uint32_t spins = 0; in_range && is_direct(); detail::relax()) {
+      if (attempt(done, where)) return;
+      if (spins++ >= detail::this_thread.spins) break;
+    }
+    Predicate in_memory = std::move(done);  // so that `done` can stay in registers
+    await_erased(detail::Predicate(in_memory), Deadline::max(), depends_on, where);
   }
 
   /// False if the deadline came first. Makes at least one attempt.
@@ -243,7 +248,7 @@ class Node {
   }
 
   template <class Predicate>
-  static bool attempt(Predicate& done, Where where) {
+  [[gnu::always_inline]] static bool attempt(Predicate& done, Where where) {
     const bool changed_before = std::exchange(detail::this_thread.changed, false);
     const bool succeeded = static_cast<bool>(done());
     if (detail::this_thread.changed && !succeeded) detail::throw_changed_in_await(where);

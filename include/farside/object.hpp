@@ -76,6 +76,7 @@ class Call {
   template <std::convertible_to<Word> T>
   T returns(T result) {
     result_ = static_cast<Word>(result);
+    has_result_ = true;
     return result;
   }
 
@@ -87,7 +88,9 @@ class Call {
   [[nodiscard]] std::span<const Word> arguments() const {
     return {arguments_.data(), argument_count_};
   }
-  [[nodiscard]] std::optional<Word> result() const { return result_; }
+  [[nodiscard]] std::optional<Word> result() const {
+    return has_result_ ? std::optional(result_) : std::nullopt;
+  }
   [[nodiscard]] Where where() const { return where_; }
   /// The scope around this one, or null.
   [[nodiscard]] const Call* outer() const { return outer_; }
@@ -97,9 +100,10 @@ class Call {
   const char* method_;
   Where where_;
   const Call* outer_;
-  std::size_t argument_count_ = 0;
+  std::uint8_t argument_count_ = 0;
+  bool has_result_ = false;
   std::array<Word, limits::kMaxCallArguments> arguments_;
-  std::optional<Word> result_;
+  Word result_;
 };
 
 /// Private state of an object for each thread of its node, such as a lock's ticket. A thread may

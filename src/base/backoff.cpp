@@ -1,31 +1,40 @@
 #include "base/backoff.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 namespace farside::base {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t kMostSpins = 256;
+constexpr std::uint32_t kMostSpins = 128;
 constexpr auto kYieldFor = 2ms;
 constexpr auto kFirstNap = 50us;
 constexpr auto kLongestNap = 1000us;
 
-/// A yield that takes longer than this has run another thread.
+/// A yield that is quicker than this has not run another thread.
 constexpr auto kIdleYield = 1200ns;
 
-}  // namespace
+/// True if the kernel has given this thread's core to another since the last call.
+bool was_displaced() {
+  thread_local long switches = 0;
+  rusage usage = {};
+  getrusage(RUSAGE_THREAD, &usage);
+  return std::exchange(switches, usage.ru_nivcsw) != usage.ru_nivcsw;
+}
 
-constinit thread_local std::uint64_t Backoff::spin_budget = kMostSpins;
+}  // namespace
 
 void Backoff::give_way() {
   const auto now = std::chrono::steady_clock::now();
   if (first_yield_.time_since_epoch().count() == 0) first_yield_ = now;
   if (now - first_yield_ < kYieldFor) {
     std::this_thread::yield();
-    core_is_shared_ = core_is_shared_ || std::chrono::steady_clock::now() - now > kIdleYield;
+    slow_yield_ = slow_yield_ || std::chrono::steady_clock::now() - now > kIdleYield;
   } else {
     nap_ = std::clamp(nap_ + nap_ / 4, kFirstNap, kLongestNap);
     std::this_thread::sleep_for(nap_);
@@ -33,7 +42,9 @@ void Backoff::give_way() {
 }
 
 void Backoff::learn() const {
-  spin_budget = core_is_shared_ ? spin_budget / 4 : std::min(2 * spin_budget + 1, kMostSpins);
+  std::uint32_t& spins = detail::this_thread.spins;
+  const bool core_is_shared = slow_yield_ && was_displaced();
+  spins = core_is_shared ? spins / 4 : std::min(2 * spins + 1, kMostSpins);
 }
 
 }  // namespace farside::base

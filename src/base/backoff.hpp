@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "farside/detail/direct.hpp"
+
 namespace farside::base {
 
 /// Paces one polling loop: it spins briefly, then yields, then sleeps up to 1 ms at a time.
@@ -20,33 +22,23 @@ class Backoff {
 
   /// Call it after each attempt that failed.
   void pause() {
-    if (attempts_++ < spin_budget) {
-      relax();
+    if (attempts_++ < detail::this_thread.spins) {
+      detail::relax();
     } else {
       give_way();
     }
   }
 
   /// False once pauses enter the kernel, and a look at a clock or for errors costs nothing extra.
-  [[nodiscard]] bool spinning() const { return attempts_ <= spin_budget; }
+  [[nodiscard]] bool spinning() const { return attempts_ <= detail::this_thread.spins; }
   [[nodiscard]] bool sleeping() const { return nap_.count() != 0; }
 
  private:
-  static void relax() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("yield");
-#endif
-  }
-
   void give_way();
   void learn() const;
 
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local std::uint64_t spin_budget;
-
   std::uint64_t attempts_ = 0;
-  bool core_is_shared_ = false;
+  bool slow_yield_ = false;
   std::chrono::steady_clock::time_point first_yield_;
   std::chrono::microseconds nap_{0};
 };

@@ -43,8 +43,9 @@ void Barrier::arrive_and_wait(Where where) {
   Node& node = object_.node();
 
   node.global_fence();  // or a signal overtakes this thread's gets, and its puts to other nodes
-  const Word round = round_.local().load() + 1;
-  round_.local().store(round);
+  const Local<Word> rounds = round_.local();
+  const Word round = rounds.load() + 1;
+  rounds.store(round);
 
   for (std::size_t first = 0; first < partners_.size(); first += kSignalsPerStage) {
     const std::size_t end = std::min(first + kSignalsPerStage, partners_.size());

@@ -16,6 +16,7 @@ std::size_t most_threads(const Object& lock) {
 
 TicketQueue::TicketQueue(const Object& lock, Rank home, Where where, int max_ticket_bits)
     : lock_(lock),
+      node_(lock.node()),
       dispenser_memory_(
           lock.node(), lock.part("dispenser"), 1,
           {.participants = lock.participants(), .hosts = {participant(lock, "home", home)}}, where),
@@ -28,31 +29,6 @@ TicketQueue::TicketQueue(const Object& lock, Rank home, Where where, int max_tic
   for (const Rank peer : lock.participants()) {
     if (peer != lock.node().rank()) copies_.push_back(row_memory_.span_on(peer));
   }
-}
-
-void TicketQueue::enter(LockSeat& seat) {
-  Node& node = lock_.node();
-  const Word one_ticket = Word{1} << row_bits_;
-  const Word drawn = node.fetch_add(dispenser_, one_ticket + (seat.row ? 0 : 1));
-  const std::size_t claimed = drawn & (one_ticket - 1);  // the rows of all who came earlier
-  if (!seat.row) seat.row = claimed;
-
-  // The dispenser's tickets wrap, after 2^41 at the least. Rows count in whole words, so a row that
-  // has been idle for a whole lap is not the highest, and lets nobody in.
-  const auto my_turn = [&] {
-    Word highest = 0;
-    for (std::size_t row = 0; row < claimed; ++row) highest = std::max(highest, rows_[row].load());
-    seat.ticket = highest;
-    return highest << row_bits_ == drawn - claimed;
-  };
-  node.await(my_turn, lock_.participants());
-}
-
-void TicketQueue::leave(const LockSeat& seat) {
-  const std::size_t row = *seat.row;
-  const Word next = seat.ticket + 1;
-  for (const RemoteSpan<Word>& copy : copies_) lock_.node().put(copy[row], next);
-  rows_[row].store(next);
 }
 
 }  // namespace farside::detail

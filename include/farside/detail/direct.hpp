@@ -62,6 +62,7 @@ struct ThreadState {
   int index = 0;
 
   const Call* call = nullptr;  ///< The innermost call scope.
+  std::uint32_t spins = 0;     ///< How many times spinning has lately been worth it.
   int shields = 0;             ///< Open `without_throwing` scopes.
   bool unfenced = true;        ///< A store to network memory may still be in the store buffer.
   bool changed = false;        ///< It has put, added or spawned in this `await` attempt.
@@ -70,6 +71,15 @@ struct ThreadState {
 
 /// Set for good once the program holds a plain pointer into network memory, whose stores go unseen.
 extern bool stores_are_untracked;
+
+/// Goes between two attempts of a spinning loop.
+inline void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
 
 /// Empties this core's store buffer.
 inline void fence() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "farside/object.hpp"
@@ -26,6 +27,7 @@ class TicketQueue {
 
  private:
   const Object& lock_;
+  Node& node_;
   Region<Word> dispenser_memory_;
   Region<Word> row_memory_;
   int row_bits_;
@@ -34,5 +36,31 @@ class TicketQueue {
   LocalSpan<Word> rows_;
   std::vector<RemoteSpan<Word>> copies_;  ///< The rows on the other nodes.
 };
+
+[[gnu::always_inline]] inline void TicketQueue::enter(LockSeat& seat) {
+  const Word one_ticket = Word{1} << row_bits_;
+  const Word drawn = node_.fetch_add(dispenser_, one_ticket + (seat.row ? 0 : 1));
+  const std::size_t claimed = drawn & (one_ticket - 1);  // the rows of all who came earlier
+  if (!seat.row) seat.row = claimed;
+
+  // The dispenser's tickets wrap, after 2^41 at the least. Rows count in whole words, so a row that
+  // has been idle for a whole lap is not the highest, and lets nobody in.
+  const auto my_turn = [&seat, rows = rows_.subspan(0, claimed), one_ticket,
+                        mine = drawn - claimed] {
+    Word highest = 0;
+    for (std::size_t row = 0; row < rows.size(); ++row)
+      highest = std::max(highest, rows[row].load());
+    seat.ticket = highest;
+    return highest * one_ticket == mine;
+  };
+  node_.await(my_turn, lock_.participants());
+}
+
+[[gnu::always_inline]] inline void TicketQueue::leave(const LockSeat& seat) {
+  const std::size_t row = *seat.row;
+  const Word next = seat.ticket + 1;
+  for (const RemoteSpan<Word>& copy : copies_) node_.put(copy[row], next);
+  rows_[row].store(next);
+}
 
 }  // namespace farside::detail
