@@ -1,0 +1,178 @@
+#include "model/consistency.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace farside::model {
+namespace {
+
+bool is_nic_read(Kind kind) { return kind >= Kind::kNicLocalRead && kind <= Kind::kNicAtomicRead; }
+
+/// Where a remote atomic ends: at its write's effect, or at its read if it writes nothing.
+Point end_of_atomic(const Graph& graph, const Operation& atomic) {
+  const Event& write = graph.event(atomic.first_write());
+  return write.placed && !write.skipped ? write.effect() : graph.event(atomic.first).issue;
+}
+
+}  // namespace
+
+bool Consistency::holds(const Graph& graph) {
+  drawn_.clear();
+  if (applies(Rule::kReadsBefore)) {
+    for_each_overlooked_store(graph, [&](Edge edge) { drawn_.push_back(edge); });
+  }
+  return !solve(graph);
+}
+
+std::vector<Cycle> Consistency::refute(const Graph& graph) {
+  std::vector<Cycle> cycles;
+  refutation_ = &cycles;
+  if (holds(graph)) cycles.clear();
+  refutation_ = nullptr;
+  return cycles;
+}
+
+/// Nothing on success.
+std::optional<Consistency::Blame> Consistency::solve(const Graph& graph) {
+  if (!sort(graph)) return blame_cycle(graph);
+  const std::optional<Dilemma> dilemma = find_dilemma(graph);
+  if (!dilemma) return std::nullopt;
+
+  const std::size_t cycles_before = refutation_ != nullptr ? refutation_->size() : 0;
+  Blame both;
+  for (const Edge& edge : *dilemma) {
+    const std::size_t cycles_of_other = refutation_ != nullptr ? refutation_->size() : 0;
+    drawn_.push_back(edge);
+    std::optional<Blame> blame = solve(graph);
+    drawn_.pop_back();
+    if (!blame) return std::nullopt;
+    if (blame->empty() || blame->back() != drawn_.size()) {  // it fails whichever is drawn here
+      if (refutation_ != nullptr) {
+        refutation_->erase(refutation_->begin() + static_cast<std::ptrdiff_t>(cycles_before),
+                           refutation_->begin() + static_cast<std::ptrdiff_t>(cycles_of_other));
+      }
+      return blame;
+    }
+    blame->pop_back();
+    Blame merged;
+    std::ranges::set_union(both, *blame, std::back_inserter(merged));
+    both = std::move(merged);
+  }
+  return both;
+}
+
+template <class Visit>
+void Consistency::for_each_cause(const Graph& graph, Point point, Visit visit) const {
+  for_each_edge_into(graph, point, [&](Point from, Rule rule) {
+    if (applies(rule)) visit(from, rule);
+  });
+  for (const Edge& edge : drawn_) {
+    if (edge.to == point) visit(edge.from, edge.rule);
+  }
+}
+
+bool Consistency::sort(const Graph& graph) {
+  order_.clear();
+  entered_.clear(2 * graph.events().size());
+  sorted_.clear(2 * graph.events().size());
+  return std::ranges::all_of(graph.by_stamp(), [&](EventId id) {
+    const Event& event = graph.event(id);
+    // From an atomic's end, so that nothing comes between its read and its write without need.
+    const Point root = event.kind == Kind::kNicAtomicRead
+                           ? end_of_atomic(graph, graph.operation(event.operation))
+                           : event.effect();
+    return !event.placed || sorted_.contains(root) || sort_from(graph, root);
+  });
+}
+
+/// Depth first, against the edges. A write's issue comes as late as it can.
+bool Consistency::sort_from(const Graph& graph, Point root) {
+  for (stack_.assign(1, {root, false}); !stack_.empty();) {
+    const Step step = stack_.back();
+    if (step.leaving || sorted_.contains(step.point)) {
+      if (sorted_.insert(step.point)) order_.push_back(step.point);
+      stack_.pop_back();
+    } else if (entered_.insert(step.point)) {
+      stack_.back().leaving = true;
+      for_each_cause(graph, step.point, [&](Point from, Rule) {
+        if (!sorted_.contains(from)) stack_.push_back({from, false});
+      });
+    } else {
+      cycle_closes_at_ = step.point;
+      return false;
+    }
+  }
+  return true;
+}
+
+/// The cycle is the path that the failed sort was on.
+Consistency::Blame Consistency::blame_cycle(const Graph& graph) {
+  Blame blame;
+  Cycle cycle;
+  Point from = cycle_closes_at_;
+  for (auto step = stack_.rbegin(); cycle.empty() || from != cycle_closes_at_; ++step) {
+    if (!step->leaving) continue;
+    std::optional<Rule> rule;
+    for_each_edge_into(graph, step->point, [&](Point cause, Rule why) {
+      if (cause == from && applies(why) && !rule) rule = why;
+    });
+    for (std::size_t index = 0; !rule; ++index) {
+      if (drawn_[index].from != from || drawn_[index].to != step->point) continue;
+      rule = drawn_[index].rule;
+      blame.push_back(index);
+    }
+    cycle.push_back({from, step->point, *rule});
+    from = step->point;
+  }
+  if (refutation_ != nullptr) refutation_->push_back(std::move(cycle));
+  std::ranges::sort(blame);
+  return blame;
+}
+
+/// Walks the sorted order. A NIC's write is open from its issue to its effect; an atomic's, from
+/// its read on.
+std::optional<Consistency::Dilemma> Consistency::find_dilemma(const Graph& graph) {
+  if (!graph.may_have_open_orders()) return std::nullopt;
+  open_.clear();
+  for (const Point point : order_) {
+    const EventId id = event_at(point);
+    const Event& event = graph.event(id);
+    if (is_nic_read(event.kind)) {
+      for (const EventId open : open_) {
+        if (const std::optional<Dilemma> dilemma = conflict(graph, open, id)) return dilemma;
+      }
+      if (event.kind == Kind::kNicAtomicRead &&
+          end_of_atomic(graph, graph.operation_of(id)) != point) {
+        open_.push_back(id);
+      }
+    } else if (is_delayed(event.kind) && event.kind != Kind::kLocalWrite && !event.skipped) {
+      if (!is_effect(point)) {
+        open_.push_back(id);
+        continue;
+      }
+      std::erase(open_, id);
+      if (event.kind == Kind::kNicAtomicWrite) std::erase(open_, graph.operation_of(id).first);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Consistency::Dilemma> Consistency::conflict(const Graph& graph, EventId open,
+                                                          EventId read) const {
+  const Event& a = graph.event(open);
+  const Event& b = graph.event(read);
+  const Operation& first = graph.operation(a.operation);
+  const Operation& second = graph.operation(b.operation);
+  if (first.peer != second.peer || a.operation == b.operation) return std::nullopt;
+
+  if (a.kind == Kind::kNicAtomicRead) {
+    if (b.kind != Kind::kNicAtomicRead || !applies(Rule::kAtomicOrder)) return std::nullopt;
+    return Dilemma{{{end_of_atomic(graph, first), b.issue, Rule::kAtomicOrder},
+                    {end_of_atomic(graph, second), a.issue, Rule::kAtomicOrder}}};
+  }
+  const bool same_side = (a.kind == Kind::kNicLocalWrite) == (b.kind == Kind::kNicLocalRead);
+  if (a.thread != b.thread || !same_side || !applies(Rule::kFlushOrder)) return std::nullopt;
+  return Dilemma{{{a.effect(), b.issue, Rule::kFlushOrder}, {b.issue, a.issue, Rule::kFlushOrder}}};
+}
+
+}  // namespace farside::model

@@ -1,0 +1,91 @@
+#pragma once
+
+// The edges that a graph fixes: rules 1 to 6, less those that follow by transitivity.
+
+#include "model/graph.hpp"
+
+namespace farside::model {
+
+struct Edge {
+  Point from;
+  Point to;
+  Rule rule;
+};
+
+/// True if the read and the write go through one store buffer.
+inline bool share_store_buffer(const Event& read, const Event& write) {
+  return read.kind == Kind::kLocalRead && write.kind == Kind::kLocalWrite &&
+         read.thread == write.thread;
+}
+
+namespace internal {
+
+template <class Visit>
+void for_each_memory_edge(const Graph& graph, const Event& event, Point point, Visit& visit) {
+  if (is_read(event.kind)) {
+    if (event.source == kInitial) return;
+    const Event& write = graph.event(event.source);
+    visit(share_store_buffer(event, write) ? write.issue : write.effect(), Rule::kReadsFrom);
+  } else if (point == event.effect()) {
+    if (event.source != kInitial)
+      visit(graph.event(event.source).effect(), Rule::kModificationOrder);
+    for (EventId read = graph.first_reader(event.location, event.source); read != kNone;
+         read = graph.event(read).next) {
+      if (graph.event(read).issue != point) visit(graph.event(read).issue, Rule::kReadsBefore);
+    }
+  }
+}
+
+}  // namespace internal
+
+/// Calls `visit(from, rule)` for each edge into `point`, the edge from its own issue first. One
+/// case of rule 4 is left to `for_each_overlooked_store`.
+template <class Visit>
+void for_each_edge_into(const Graph& graph, Point point, Visit visit) {
+  const EventId first = event_at(point);
+  const bool has_two_points = is_delayed(graph.event(first).kind);
+  if (is_effect(point)) visit(point - 1, Rule::kIssueThenEffect);
+  for (const Event& event : graph.events().subspan(first, graph.event(first).sharers)) {
+    for (const Link& link : graph.links(event)) {
+      if (has_two_points && link.to_effect != is_effect(point)) continue;
+      for (const Event& before : graph.events().subspan(link.first, link.count)) {
+        const Point from = link.from_effect ? before.effect() : before.issue;
+        if (from != point) visit(from, link.rule);
+      }
+    }
+    if (event.placed && event.is_shared())
+      internal::for_each_memory_edge(graph, event, point, visit);
+  }
+}
+
+/// Calls `visit(edge)` for each load that reads something older than an earlier store of its own
+/// thread. Rule 4 puts the load before that store's issue, which closes a cycle.
+template <class Visit>
+void for_each_overlooked_store(const Graph& graph, Visit visit) {
+  for (const Event& read : graph.events()) {
+    if (read.kind != Kind::kLocalRead || !read.placed || !read.is_shared()) continue;
+    for (EventId id = graph.write_after(read.location, read.source); id != kNone;
+         id = graph.event(id).next) {
+      const Event& write = graph.event(id);
+      if (share_store_buffer(read, write) && write.issue < read.issue) {
+        visit(Edge{read.issue, write.issue, Rule::kReadsBefore});
+      }
+    }
+  }
+}
+
+/// Marks `point` and every point that rules 1 to 6 put before it. `stack` is scratch space.
+inline void mark_ancestors(const Graph& graph, Point point, Marks& marks,
+                           std::vector<Point>& stack) {
+  marks.clear(2 * graph.events().size());
+  marks.insert(point);
+  for (stack.assign(1, point); !stack.empty();) {
+    const Point next = stack.back();
+    stack.pop_back();
+    for_each_edge_into(graph, next, [&](Point from, Rule) {
+      if (marks.insert(from)) stack.push_back(from);
+    });
+  }
+}
+
+}  // namespace farside::model

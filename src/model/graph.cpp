@@ -1,0 +1,174 @@
+// Placing events, and taking them back.
+
+#include "model/graph.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace farside::model {
+namespace {
+
+Word low_bytes(Word value, std::uint32_t size) {
+  return size >= sizeof(Word) ? value : value & ((Word{1} << 8 * size) - 1);
+}
+
+bool has_results(const Operation& operation) {
+  return operation.op == Op::kGet || operation.op == Op::kAtomic;
+}
+
+}  // namespace
+
+void Graph::reset(ThreadId first_threads) {
+  events_.clear();
+  operations_.clear();
+  links_.clear();
+  cells_.clear();
+  by_stamp_.clear();
+  placed_.clear();
+  gets_and_atomics_ = 0;
+  threads_.resize(std::max<std::size_t>(threads_.size(), first_threads));
+  for (ThreadId id = 0; id < threads_.size(); ++id) {
+    threads_[id].exists = id < first_threads;
+    threads_[id].spawn = kNone;
+    threads_[id].operations.clear();
+  }
+}
+
+void Graph::append(const Operation& operation) {
+  threads_[operation.thread].operations.push_back(static_cast<OperationId>(operations_.size()));
+  operations_.push_back(operation);
+  if (has_results(operation)) ++gets_and_atomics_;
+  if (operation.op == Op::kSpawn) {
+    if (threads_.size() <= operation.argument) threads_.resize(operation.argument + 1);
+    threads_[operation.argument].exists = true;
+    threads_[operation.argument].spawn = operation.first;
+  }
+}
+
+void Graph::place(EventId id, EventId choice) {
+  Event& event = events_[id];
+  event.placed = true;
+  placed_.push_back(id);
+  if (event.stamp == kNone) {
+    event.stamp = static_cast<std::uint32_t>(by_stamp_.size());
+    by_stamp_.push_back(id);
+  }
+  if (is_read(event.kind)) {
+    event.source = choice;
+    event.value = choice == kInitial ? event.given : events_[choice].value;
+    if (event.is_shared()) event.next = std::exchange(readers(event.location, choice), id);
+  } else if (is_write(event.kind)) {
+    event.skipped = !will_write(id);
+    event.value = value_written(event);
+    if (!event.is_shared()) return;
+    event.source = choice;
+    event.first_reader = kNone;
+    event.next = std::exchange(next_write(event.location, choice), id);
+    previous_write(event.location, event.next) = id;
+  } else if (event.kind == Kind::kChoice) {
+    event.value = choice;
+  }
+}
+
+void Graph::unplace(EventId id) {
+  Event& event = events_[id];
+  event.placed = false;
+  if (by_stamp_.back() == id) {
+    by_stamp_.pop_back();
+    event.stamp = kNone;
+  }
+  if (!event.is_shared()) {
+    event.skipped = false;
+  } else if (is_read(event.kind)) {
+    readers(event.location, event.source) = event.next;
+  } else {
+    next_write(event.location, event.source) = event.next;
+    previous_write(event.location, event.next) = event.source;
+  }
+}
+
+Graph::Mark Graph::mark() const {
+  return {static_cast<std::uint32_t>(operations_.size()),
+          static_cast<std::uint32_t>(placed_.size())};
+}
+
+void Graph::rewind(Mark mark) {
+  for (; placed_.size() > mark.placements; placed_.pop_back()) unplace(placed_.back());
+  if (operations_.size() == mark.operations) return;
+  const EventId first = operations_[mark.operations].first;
+  links_.resize(events_[first].first_link);
+  events_.resize(first);
+  for (; operations_.size() > mark.operations; operations_.pop_back()) {
+    const Operation& operation = operations_.back();
+    threads_[operation.thread].operations.pop_back();
+    if (has_results(operation)) --gets_and_atomics_;
+    if (operation.op == Op::kSpawn) threads_[operation.argument].exists = false;
+  }
+}
+
+EventId Graph::first_unplaced() const {
+  std::size_t left = events_.size() - by_stamp_.size();
+  if (left == 0) return kNone;
+  auto id = static_cast<EventId>(events_.size());
+  while (left > 0) {
+    if (events_[--id].stamp == kNone) --left;
+  }
+  return id;
+}
+
+EventId& Graph::next_write(Location location, EventId write) {
+  return write == kInitial ? cells_[location].first_write : events_[write].next;
+}
+
+EventId& Graph::previous_write(Location location, EventId write) {
+  return write == kNone ? cells_[location].last_write : events_[write].source;
+}
+
+EventId& Graph::readers(Location location, EventId write) {
+  return write == kInitial ? cells_[location].first_reader : events_[write].first_reader;
+}
+
+/// Some bytes of the data that an operation's reads make up.
+Word Graph::gather(const Operation& operation, std::uint32_t offset, std::uint32_t size) const {
+  Word value = 0;
+  for (const Event& read : events().subspan(operation.first, operation.reads)) {
+    if (read.offset >= offset + size) break;
+    if (read.offset + read.size <= offset) continue;
+    value |= read.offset >= offset ? read.value << 8 * (read.offset - offset)
+                                   : read.value >> 8 * (offset - read.offset);
+  }
+  return low_bytes(value, size);
+}
+
+Word Graph::value_read(const Operation& operation) const {
+  return operation.reads == 1 ? events_[operation.first].value : gather(operation, 0, sizeof(Word));
+}
+
+bool Graph::will_write(EventId write) const {
+  const Operation& operation = operation_of(write);
+  return !is_atomic_write(events_[write].kind) || operation.update.writes(value_read(operation));
+}
+
+Word Graph::value_written(const Event& write) const {
+  if (write.kind == Kind::kLocalWrite) return write.given;
+  const Operation& operation = operations_[write.operation];
+  if (!is_atomic_write(write.kind)) return gather(operation, write.offset, write.size);
+  return low_bytes(operation.update.apply(value_read(operation)) >> 8 * write.offset, write.size);
+}
+
+void Graph::yield(const Operation& operation, std::vector<Word>& values) const {
+  if (operation.op == Op::kLoad || operation.op == Op::kUpdate) {
+    values.push_back(value_read(operation));
+  } else if (operation.op == Op::kChoose) {
+    values.push_back(events_[operation.first].value);
+  } else if (operation.op == Op::kWait) {
+    for (const Link& link : links(events_[operation.first])) {
+      if (link.rule != Rule::kCompletion || !link.from_effect) continue;
+      for (const Event& result : events().subspan(link.first, link.count)) {
+        if (result.location == kNone) values.push_back(result.value);
+      }
+    }
+  }
+}
+
+}  // namespace farside::model

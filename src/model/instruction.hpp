@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "farside/types.hpp"
+
+namespace farside::model {
+
+/// A program numbers its threads and locations from 0, densely, and alike in every execution.
+using ThreadId = std::uint32_t;
+using Location = std::uint32_t;
+
+/// No thread, event or operation. As a location, a fresh one that nothing else can reach.
+inline constexpr std::uint32_t kNone = ~std::uint32_t{0};
+
+/// One location's part in an instruction. A location is at most a word, and is accessed whole.
+struct Access {
+  Location location = kNone;
+  /// What a store writes. For a read, what the location holds before any write.
+  Word value = 0;
+  /// Which bytes of the instruction's data these are.
+  std::uint32_t offset = 0;
+  std::uint8_t size = sizeof(Word);
+  /// In one atomic access with the one before it: they are parts of one word.
+  bool joined = false;
+};
+
+/// What an atomic does to the value that it reads.
+struct Update {
+  enum class Kind : std::uint8_t { kAdd, kCompareSwap, kExchange };
+
+  Kind kind = Kind::kAdd;
+  Word operand = 0;  ///< What to add, or to write.
+  Word expected = 0;
+
+  [[nodiscard]] bool writes(Word old) const {
+    return kind != Kind::kCompareSwap || old == expected;
+  }
+  [[nodiscard]] Word apply(Word old) const { return kind == Kind::kAdd ? old + operand : operand; }
+};
+
+enum class Op : std::uint8_t {
+  // The CPU's, each on one word at most.
+  kLoad,    ///< `reads`. Yields the value.
+  kStore,   ///< `writes`.
+  kUpdate,  ///< `reads`, and the same `writes`. Yields the old value.
+  kFence,
+  kWait,    ///< For `awaited`. Yields their `results` that have no location, in order.
+  kChoose,  ///< Yields any number below `argument`.
+  kSpawn,   ///< Starts thread `argument`. A memory fence.
+  kJoin,    ///< Waits for thread `argument` to end.
+  kEnd,     ///< A memory fence.
+  /// The thread cannot go on: an await attempt of `argument` instructions has failed, or, with 0,
+  /// an assumption.
+  kBlock,
+  kFail,  ///< The program has found a violation.
+
+  // The NIC's, on the queue pair to `peer`.
+  kPut,     ///< Local `reads` to remote `writes`.
+  kGet,     ///< Remote `reads` to local `results`.
+  kAtomic,  ///< Remote `reads`, the same `writes`, and local `results`.
+  kRemoteFence,
+};
+
+constexpr bool is_nic(Op op) { return op >= Op::kPut; }
+
+/// Where an instruction stands in an await attempt.
+enum class Attempt : std::uint8_t { kOutside, kFirst, kInside };
+
+/// One step of a thread. It borrows its lists.
+struct Instruction {
+  Op op = Op::kFence;
+  Attempt attempt = Attempt::kOutside;
+  Rank peer = 0;
+  std::uint32_t argument = 0;
+  /// The program's own label, such as a line.
+  std::uint32_t tag = 0;
+  Update update = {};
+  std::span<const Access> reads = {};
+  std::span<const Access> writes = {};
+  std::span<const Access> results = {};
+  /// Earlier puts, gets and atomics, by their place among this thread's instructions.
+  std::span<const std::uint32_t> awaited = {};
+
+  /// Differs, with all but certainty, for instructions that differ.
+  [[nodiscard]] std::uint64_t fingerprint() const;
+};
+
+}  // namespace farside::model

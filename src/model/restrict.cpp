@@ -1,0 +1,86 @@
+// The graph that a revisit leaves.
+
+#include <utility>
+
+#include "model/graph.hpp"
+
+namespace farside::model {
+
+std::span<const EventId> Graph::restrict(const Graph& whole, EventId read, const Marks& kept) {
+  const Event& revisited = whole.events_[read];
+  const auto stays = [&](EventId id) {
+    const Event& event = whole.events_[id];
+    return event.placed && (event.stamp < revisited.stamp || kept.contains(event.lead));
+  };
+
+  // An operation stays if its thread is still sure to come to it. Its events need not.
+  const auto is_reached = [&](const Operation& operation) {
+    const EventId first = operation.first;
+    if (!is_nic(operation.op)) return stays(first) || kept.contains(first) || first == read;
+    const Thread& thread = whole.threads_[operation.thread];
+    const std::uint32_t cpu = operation.frontier.cpu;
+    if (cpu != kNone) return stays(whole.operations_[thread.operations[cpu]].end() - 1);
+    return thread.spawn == kNone || stays(thread.spawn);
+  };
+
+  ThreadId first_threads = 0;
+  for (const Thread& thread : whole.threads_) {
+    if (thread.exists && thread.spawn == kNone) ++first_threads;
+  }
+  reset(first_threads);
+  cells_.resize(whole.cells_.size());
+  renamed_.assign(whole.events_.size(), kNone);
+  for (const Operation& operation : whole.operations_) {
+    if (is_reached(operation)) copy_operation(whole, operation);
+  }
+
+  for (const EventId old : whole.by_stamp_) {
+    const Event& was = whole.events_[old];
+    if (!stays(old) && was.lead != read) continue;
+    const EventId id = renamed_[old];
+    Event& event = events_[id];
+    event.stamp = static_cast<std::uint32_t>(by_stamp_.size());
+    by_stamp_.push_back(id);
+    event.placed = was.lead != read;
+    event.skipped = was.skipped;
+    if (!event.placed || !event.is_shared()) continue;
+
+    EventId source = was.source;
+    while (source != kInitial && !stays(source)) source = whole.events_[source].source;
+    event.source = source == kInitial ? kInitial : renamed_[source];
+    if (is_read(event.kind)) {
+      event.next = std::exchange(readers(event.location, event.source), id);
+    } else {
+      next_write(event.location, event.source) = id;
+    }
+  }
+  for (Cell& cell : cells_) {
+    for (EventId id = cell.first_write; id != kNone; id = events_[id].next) cell.last_write = id;
+  }
+  return renamed_;
+}
+
+/// With its events unplaced.
+void Graph::copy_operation(const Graph& whole, const Operation& operation) {
+  const auto first = static_cast<EventId>(events_.size());
+  const EventId shift = operation.first - first;
+  for (EventId old = operation.first; old < operation.end(); ++old) {
+    const Event& was = whole.events_[old];
+    renamed_[old] = old - shift;
+    Event& event = events_.emplace_back(was);
+    event.operation = static_cast<OperationId>(operations_.size());
+    event.issue -= 2 * shift;
+    event.lead -= shift;
+    event.stamp = event.next = event.first_reader = kNone;
+    event.placed = event.skipped = false;
+    event.first_link = static_cast<std::uint32_t>(links_.size());
+    for (const Link& link : whole.links(was))
+      links_.emplace_back(link).first = renamed_[link.first];
+    event.last_link = static_cast<std::uint32_t>(links_.size());
+  }
+  Operation moved = operation;
+  moved.first = first;
+  append(moved);
+}
+
+}  // namespace farside::model
