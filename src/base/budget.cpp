@@ -1,0 +1,31 @@
+#include "base/budget.hpp"
+
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "base/system.hpp"
+
+namespace farside::base {
+namespace {
+
+std::size_t resident_bytes() {
+  std::size_t mapped = 0;
+  std::size_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * page_size();
+}
+
+}  // namespace
+
+void Budget::check() const {
+  if (limits_.time && std::chrono::steady_clock::now() - start_ > *limits_.time) {
+    throw LimitReached(fmt::format("the time limit of {:g} s was reached", limits_.time->count()));
+  }
+  if (limits_.memory && resident_bytes() > *limits_.memory) {
+    throw LimitReached(
+        fmt::format("the memory limit of {} was reached", format_bytes(*limits_.memory)));
+  }
+}
+
+}  // namespace farside::base

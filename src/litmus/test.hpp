@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/script.hpp"
+
+namespace farside::litmus {
+
+/// A register or a location, in a final state.
+struct Item {
+  model::ThreadId thread = model::kNone;  ///< kNone for a location.
+  std::uint32_t index = 0;
+
+  [[nodiscard]] Word value_in(const model::FinalState& state) const {
+    return thread == model::kNone ? state.memory[index] : state.registers[thread][index];
+  }
+
+  friend auto operator<=>(const Item&, const Item&) = default;
+};
+
+struct Proposition {
+  enum class Kind : std::uint8_t { kTrue, kFalse, kEquals, kNot, kAnd, kOr, kImplies };
+
+  Kind kind = Kind::kTrue;
+  Item item = {};
+  Word value = 0;
+  std::vector<Proposition> operands = {};
+
+  [[nodiscard]] bool holds_in(const model::FinalState& state) const;
+};
+
+enum class Quantifier : std::uint8_t { kExists, kNotExists, kForall };
+enum class Architecture : std::uint8_t { kRdma, kX86, kX86Long };
+
+/// A litmus file, parsed and checked.
+struct Test {
+  Architecture architecture = Architecture::kRdma;
+  std::string name;
+  std::string description;
+  model::Script script;
+
+  std::vector<std::string> location_names;
+  std::vector<std::vector<std::string>> register_names;  ///< By thread.
+  std::vector<std::string> tag_names;
+
+  /// What a state shows, in the order printed: the items of `locations` and of the condition.
+  std::vector<Item> shown;
+  std::optional<Proposition> filter;
+  Quantifier quantifier = Quantifier::kExists;
+  Proposition condition;
+
+  /// True for the states that the test asks about: those that pass the filter and satisfy the
+  /// condition or, under `forall`, break it.
+  [[nodiscard]] bool is_sought(const model::FinalState& state) const;
+};
+
+}  // namespace farside::litmus
