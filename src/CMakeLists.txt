@@ -25,6 +25,11 @@ if(FARSIDE_HAVE_VERBS)
 endif()
 
 if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
+  # Litmus files are the command's business, so users' programs do not carry them.
+  farside_glob(litmus_sources litmus)
+  add_library(farside_litmus STATIC ${litmus_sources})
+  target_link_libraries(farside_litmus PUBLIC farside farside_internal)
+
   farside_glob(command_sources cli)
   add_executable(farside_command ${command_sources})
   add_executable(farside::command ALIAS farside_command)
@@ -33,7 +38,7 @@ if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
     EXPORT_NAME command
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_link_libraries(farside_command PRIVATE
-    farside farside_internal CLI11::CLI11 nlohmann_json::nlohmann_json)
+    farside_litmus CLI11::CLI11 nlohmann_json::nlohmann_json)
   # Parsing a command line takes no time, and optimising CLI11 takes a lot.
   set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()
