@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/budget.hpp"
+#include "litmus/test.hpp"
+
+namespace farside::litmus {
+
+/// One thing that a repair adds to a thread. Indices are those of the original statements.
+struct Insertion {
+  enum class Kind : std::uint8_t { kMemoryFence, kRemoteFence, kWait, kGlobalFence };
+
+  model::ThreadId thread = 0;
+  std::uint32_t before = 0;  ///< The statement that it precedes; their number, for the end.
+  Kind kind = Kind::kMemoryFence;
+  Rank peer = 0;                           ///< Of a remote or global fence.
+  std::uint32_t operation = model::kNone;  ///< The statement that a wait is for.
+
+  friend auto operator<=>(const Insertion&, const Insertion&) = default;
+};
+
+/// 1 for `mfence`, 2 for `rfence`, 3 for `wait` and 5 for `gfence`.
+int cost_of(Insertion::Kind kind);
+
+struct Repair {
+  enum class Verdict : std::uint8_t { kUnneeded, kRepaired, kImpossible };
+
+  Verdict verdict = Verdict::kUnneeded;
+  std::vector<Insertion> insertions = {};  ///< In program order.
+  int cost = 0;
+  /// The repaired test as a litmus file, which has been parsed and searched again. Else empty.
+  std::string source = {};
+};
+
+/// The cheapest waits and fences that leave the test some execution, and none that it seeks.
+/// Throws base::LimitReached.
+Repair fix(const Test& test, base::Budget& budget);
+
+/// What `--fix` prints, in whole lines. For a test that was repaired, it is a litmus file.
+std::string repair_text(const Test& test, const Repair& repair);
+
+}  // namespace farside::litmus

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/budget.hpp"
+#include "litmus/test.hpp"
+
+namespace farside::litmus {
+
+struct RunOptions {
+  std::string fabric = "shm";
+  std::uint64_t iterations = 100'000;  ///< At least 1.
+  std::uint64_t seed = 1;              ///< Of the delays and the stress.
+};
+
+/// What a fabric did, against what the model allows.
+struct Histogram {
+  struct Row {
+    std::vector<Word> values;  ///< Of `Test::shown`.
+    std::uint64_t count = 0;   ///< 0 if it is allowed and was not seen.
+    bool allowed = false;
+    bool satisfies = false;  ///< The condition holds in it.
+  };
+
+  std::string fabric;
+  std::vector<Row> rows;
+  std::uint64_t iterations = 0;
+  /// Iterations in no row: an assumption, an await or the filter failed.
+  std::uint64_t discarded = 0;
+
+  /// Iterations that ended as the model forbids. Any at all fail the run.
+  [[nodiscard]] std::uint64_t forbidden() const;
+};
+
+/// Executes the test on a real fabric. Alone, this process runs every node. Under a launcher
+/// (FARSIDE_RANK is set) it is one node, all must make the same calls, and only rank 0 gets a
+/// histogram. Throws base::LimitReached, or another Error if the fabric or the job is unfit.
+std::optional<Histogram> run_on_fabric(const Test& test, const RunOptions& options,
+                                       base::Budget& budget);
+
+/// What `--run` prints, in whole lines.
+std::string histogram_text(const Test& test, const Histogram& histogram);
+
+}  // namespace farside::litmus
