@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "litmus/test.hpp"
+
+namespace farside::litmus {
+
+struct GeneratorOptions {
+  static constexpr std::uint32_t kMinSize = 2;
+  static constexpr std::uint32_t kMaxSize = 64;
+
+  /// Statements in all threads together, not counting `if`, `else` and their closing braces.
+  std::uint32_t size = 8;
+  /// The C++ API has no `poll`.
+  bool polls = true;
+};
+
+/// A random test, the same for the same arguments on every platform. It draws on every kind of
+/// statement, and on so few locations that its threads meet. Throws Error if the size is out of
+/// range.
+Test generate(std::uint64_t seed, GeneratorOptions options = {});
+
+}  // namespace farside::litmus
