@@ -23,6 +23,8 @@ struct Histogram {
     std::uint64_t count = 0;   ///< 0 if it is allowed and was not seen.
     bool allowed = false;
     bool satisfies = false;  ///< The condition holds in it.
+    /// If it is forbidden, one whole state: the fault may be in an item that is not shown.
+    model::FinalState example = {};
   };
 
   std::string fabric;
