@@ -32,7 +32,9 @@ void declare(CLI::App& parser, const Option& option) {
 }
 
 void declare(CLI::App& app, const Syntax& syntax) {
-  CLI::App* parser = app.add_subcommand(syntax.name, syntax.summary)->footer(syntax.footer);
+  // `add_subcommand` would refuse a name of two words.
+  CLI::App* parser = app.add_subcommand("", syntax.summary)->name(syntax.name);
+  parser->footer(syntax.footer);
   if (syntax.program != nullptr) parser->formatter(std::make_shared<ProgramFormatter>());
   for (const Option& option : syntax.options) declare(*parser, option);
 }
@@ -49,6 +51,16 @@ Words take_program(const CLI::App& parser, Words& arguments) {
   return program;
 }
 
+/// Makes the first two arguments one, if together they name a command.
+void join_name(std::span<const std::unique_ptr<Command>> commands, Words& arguments) {
+  if (arguments.size() < 2) return;
+  const std::string name = arguments[0] + ' ' + arguments[1];
+  const auto is_named = [&](const auto& command) { return command->syntax().name == name; };
+  if (std::ranges::none_of(commands, is_named)) return;
+  arguments.erase(arguments.begin());
+  arguments.front() = name;
+}
+
 }  // namespace
 
 ExitStatus dispatch(std::span<const std::unique_ptr<Command>> commands, Words arguments) {
@@ -57,6 +69,7 @@ ExitStatus dispatch(std::span<const std::unique_ptr<Command>> commands, Words ar
   app.footer("`farside COMMAND --help` explains a command.");
   app.require_subcommand(0, 1);
 
+  join_name(commands, arguments);
   const std::string name = arguments.empty() ? "" : arguments.front();
   Command* chosen = nullptr;
   for (const auto& command : commands) {
