@@ -28,7 +28,9 @@ if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
   # Litmus files are the command's business, so users' programs do not carry them.
   farside_glob(litmus_sources litmus)
   add_library(farside_litmus STATIC ${litmus_sources})
-  target_link_libraries(farside_litmus PUBLIC farside farside_internal)
+  target_link_libraries(farside_litmus
+    PUBLIC farside farside_internal
+    PRIVATE nlohmann_json::nlohmann_json PkgConfig::farside_xxhash)
 
   farside_glob(command_sources cli)
   add_executable(farside_command ${command_sources})
