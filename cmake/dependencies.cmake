@@ -32,6 +32,8 @@ if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
   farside_require(CLI11_FOUND libcli11-dev)
   find_package(nlohmann_json QUIET)
   farside_require(nlohmann_json_FOUND nlohmann-json3-dev)
+  find_package(pegtl QUIET)
+  farside_require(pegtl_FOUND tao-pegtl-dev)
 endif()
 
 if(FARSIDE_BUILD_TESTS)

@@ -30,7 +30,7 @@ if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
   add_library(farside_litmus STATIC ${litmus_sources})
   target_link_libraries(farside_litmus
     PUBLIC farside farside_internal
-    PRIVATE nlohmann_json::nlohmann_json PkgConfig::farside_xxhash)
+    PRIVATE nlohmann_json::nlohmann_json PkgConfig::farside_xxhash taocpp::pegtl)
 
   farside_glob(command_sources cli)
   add_executable(farside_command ${command_sources})

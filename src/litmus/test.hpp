@@ -27,9 +27,12 @@ struct Proposition {
   Kind kind = Kind::kTrue;
   Item item = {};
   Word value = 0;
+  /// Two or more for `kAnd` and `kOr`. The parser merges an operand of the same kind into these.
   std::vector<Proposition> operands = {};
 
   [[nodiscard]] bool holds_in(const model::FinalState& state) const;
+
+  friend bool operator==(const Proposition&, const Proposition&) = default;
 };
 
 enum class Quantifier : std::uint8_t { kExists, kNotExists, kForall };
@@ -45,6 +48,8 @@ struct Test {
   std::vector<std::string> location_names;
   std::vector<std::vector<std::string>> register_names;  ///< By thread.
   std::vector<std::string> tag_names;
+  /// In an X86_64 test, the bytes that each location's instructions move. May be empty, for 8.
+  std::vector<std::uint8_t> location_bytes;
 
   /// What a state shows, in the order printed: the items of `locations` and of the condition.
   std::vector<Item> shown;
@@ -55,6 +60,8 @@ struct Test {
   /// True for the states that the test asks about: those that pass the filter and satisfy the
   /// condition or, under `forall`, break it.
   [[nodiscard]] bool is_sought(const model::FinalState& state) const;
+
+  friend bool operator==(const Test&, const Test&) = default;
 };
 
 }  // namespace farside::litmus
