@@ -29,6 +29,7 @@ struct Explanation {
   std::vector<std::string> steps;
   /// If not: how many candidate executions get there, and the cycles of the first few.
   std::uint64_t candidates = 0;
+  bool counted_all = true;  ///< False if there may be more candidates.
   std::vector<Reasons> cycles;
 
   std::string text;  ///< All of it for a reader, in whole lines.

@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include "check/cycles.hpp"
+#include "check/picture.hpp"
+#include "check/script_program.hpp"
+#include "check/search.hpp"
+#include "check/story.hpp"
+#include "litmus/answers/answers.hpp"
+#include "litmus/answers/candidates.hpp"
+#include "model/sequential.hpp"
+
+namespace farside::litmus {
+namespace {
+
+constexpr std::uint64_t kMaxCompared = 1000;  ///< Witnesses or candidates, to pick those shown.
+constexpr std::size_t kMaxShown = 3;
+
+/// Prefers an execution that needs no reordering, and then a short one.
+std::optional<Execution> simplest_witness(const Test& test, base::Budget& budget) {
+  check::ScriptProgram program(test.script);
+  check::Search search(program);
+  std::optional<Execution> best;
+  std::pair<bool, std::size_t> best_cost;
+  for (std::uint64_t compared = 0; compared < kMaxCompared; budget.spend()) {
+    const std::optional<check::Ending> ending = search.next();
+    if (!ending) break;
+    if (ending != check::Ending::kComplete) continue;
+    model::FinalState state = program.final_state(search.graph());
+    if (!test.is_sought(state)) continue;
+    ++compared;
+    const std::pair cost(!model::is_sequential(search.graph()), search.graph().events().size());
+    if (best && cost >= best_cost) continue;
+    best = {search.graph(), std::move(state)};
+    best_cost = cost;
+  }
+  return best;
+}
+
+Explanation explain_allowed(const Test& test, const Execution& witness) {
+  const TestNaming naming(test);
+  const std::vector<model::Point> order = order_of(witness.graph);
+  const std::string state = state_text(test, witness.state);
+  Explanation answer{.reachable = true, .steps = check::tell_steps(witness.graph, order, naming)};
+  answer.text = fmt::format("Allowed: {} can end with {}, like this:\n{}", test.name, state,
+                            steps_text(answer.steps));
+  for (const std::string& sentence : check::tell_reorderings(
+           witness.graph, model::sequential_cycle(witness.graph), order, naming)) {
+    answer.text += sentence + "\n";
+  }
+  answer.dot = check::draw(witness.graph, naming,
+                           {test.name + ": allowed", {"This execution ends with " + state + "."}});
+  return answer;
+}
+
+struct Refuted {
+  Execution candidate;
+  std::vector<model::Cycle> cycles;  ///< Folded; the one that teaches most is first.
+  std::size_t breadth = 0;           ///< Of that one.
+};
+
+/// The locations and threads that a cycle passes. A narrow one, such as a thread that misses its
+/// own store, is seldom what the test is about.
+std::size_t breadth_of(const model::Graph& graph, const model::Cycle& cycle) {
+  std::set<model::Location> locations;
+  std::set<model::ThreadId> threads;
+  for (const model::Edge& edge : cycle) {
+    const model::Event& event = graph.event(model::event_at(edge.from));
+    if (event.is_shared()) locations.insert(event.location);
+    threads.insert(event.thread);
+  }
+  return locations.size() + threads.size();
+}
+
+Refuted refute(const Execution& candidate) {
+  const model::Graph& graph = candidate.graph;
+  std::vector<model::Cycle> cycles = model::Consistency().refute(graph);
+  if (cycles.empty()) throw Error("the search missed an execution that the model allows");
+  for (model::Cycle& cycle : cycles) cycle = check::fold(graph, std::move(cycle));
+  std::ranges::stable_sort(cycles, std::greater(),
+                           [&](const model::Cycle& cycle) { return breadth_of(graph, cycle); });
+  const std::size_t breadth = breadth_of(graph, cycles.front());
+  return {candidate, std::move(cycles), breadth};
+}
+
+void add_cycles(Explanation& answer, const Refuted& refuted, const TestNaming& naming) {
+  const std::size_t cases = refuted.cycles.size();
+  if (cases > 1) {
+    answer.text += fmt::format("  The NIC has a choice of order, and each of the {} cases fails.\n", cases);
+  }
+  for (std::size_t index = 0; index < cases; ++index) {
+    if (cases > 1) answer.text += fmt::format("  Case {}:\n", index + 1);
+    answer.text += cycle_text(answer.cycles.emplace_back(
+        reasons_of(refuted.candidate.graph, refuted.cycles[index], naming, check::model_reason)));
+  }
+}
+
+std::string draw_refuted(const Test& test, const Refuted& refuted) {
+  check::Caption caption{
+      test.name + ": forbidden",
+      {"This candidate would end with " + state_text(test, refuted.candidate.state) + ".",
+       "It cannot happen: each event on the red cycle must come before the next."}};
+  if (refuted.cycles.size() > 1) {
+    caption.lines.push_back(fmt::format("That is one of {} cases of the NIC's order; each has a cycle.",
+                                        refuted.cycles.size()));
+  }
+  return check::draw(refuted.candidate.graph, TestNaming(test), caption,
+                     refuted.cycles.front());
+}
+
+Explanation explain_forbidden(const Test& test, base::Budget& budget) {
+  Explanation answer;
+  std::vector<Refuted> shown;
+  const bool is_all = for_each_candidate(test, budget, [&](const Execution& candidate) {
+    shown.push_back(refute(candidate));
+    std::ranges::stable_sort(shown, std::greater(), &Refuted::breadth);
+    if (shown.size() > kMaxShown) shown.pop_back();
+    return ++answer.candidates < kMaxCompared;
+  });
+  answer.counted_all = is_all;
+  answer.text = fmt::format("Forbidden: no execution of {} {} the condition.\n", test.name,
+                            test.quantifier == Quantifier::kForall ? "breaks" : "meets");
+  if (shown.empty()) {
+    const std::string why =
+        is_all ? "No execution even produces those values, in whatever order its events happen."
+               : fmt::format("No candidate to show turned up in {} guesses.", kMaxGuesses);
+    answer.text += why + "\n";
+    answer.dot = check::draw({}, TestNaming(test), {test.name + ": forbidden", {why}});
+    return answer;
+  }
+  const bool is_alone = is_all && answer.candidates == 1;
+  if (!is_alone) {
+    answer.text += fmt::format("{}{} candidates would, and each has a cycle. Here are {}.\n",
+                               is_all ? "" : "At least ", answer.candidates,
+                               answer.candidates > shown.size() ? std::to_string(shown.size()) : "all");
+  }
+  for (std::size_t index = 0; index < shown.size(); ++index) {
+    answer.text += fmt::format("{} end with {}, each of these would have to come before the next:\n",
+                               is_alone ? "To" : fmt::format("Candidate {}. To", index + 1),
+                               state_text(test, shown[index].candidate.state));
+    add_cycles(answer, shown[index], TestNaming(test));
+  }
+  answer.dot = draw_refuted(test, shown.front());
+  return answer;
+}
+
+}  // namespace
+
+Explanation explain(const Test& test, base::Budget& budget) {
+  const std::optional<Execution> witness = simplest_witness(test, budget);
+  return witness ? explain_allowed(test, *witness) : explain_forbidden(test, budget);
+}
+
+}  // namespace farside::litmus

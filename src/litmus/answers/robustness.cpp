@@ -1,0 +1,69 @@
+#include <fmt/core.h>
+
+#include <optional>
+
+#include "check/cycles.hpp"
+#include "check/picture.hpp"
+#include "check/script_program.hpp"
+#include "check/search.hpp"
+#include "check/story.hpp"
+#include "litmus/answers/answers.hpp"
+#include "litmus/answers/wording.hpp"
+#include "model/sequential.hpp"
+
+namespace farside::litmus {
+namespace {
+
+void describe_weak(Robustness& answer, const Test& test, const Execution& weak) {
+  const TestNaming naming(test);
+  const std::vector<model::Point> order = order_of(weak.graph);
+  const std::string state = state_text(test, weak.state);
+  model::Cycle cycle = model::sequential_cycle(weak.graph);
+  check::start_at_top(weak.graph, cycle);
+
+  answer.steps = check::tell_steps(weak.graph, order, naming);
+  answer.cycle = reasons_of(weak.graph, cycle, naming, check::sequential_reason);
+  answer.reordered = check::tell_reorderings(weak.graph, cycle, order, naming);
+  answer.text = fmt::format(
+      "Not robust: {} has no sequentially consistent explanation for {} of its {} executions.\n"
+      "This one ends with {}:\n{}"
+      "Under sequential consistency, each of these would have to come before the next:\n{}",
+      test.name, answer.weak_executions, answer.executions, state, steps_text(answer.steps),
+      cycle_text(answer.cycle));
+  for (const std::string& sentence : answer.reordered) answer.text += sentence + "\n";
+  answer.dot = check::draw(weak.graph, naming,
+                           {test.name + ": not robust",
+                            {"This execution is allowed, and ends with " + state + ".",
+                             "The red cycle shows that it is not sequentially consistent."}},
+                           cycle);
+}
+
+}  // namespace
+
+Robustness check_robustness(const Test& test, base::Budget& budget) {
+  check::ScriptProgram program(test.script);
+  check::Search search(program);
+  Robustness answer;
+  std::optional<Execution> shortest;
+  while (const std::optional<check::Ending> ending = search.next()) {
+    budget.spend();
+    if (ending != check::Ending::kComplete) continue;
+    ++answer.executions;
+    const model::Graph& graph = search.graph();
+    if (model::is_sequential(graph)) continue;
+    ++answer.weak_executions;
+    if (!shortest || graph.events().size() < shortest->graph.events().size()) {
+      shortest = {graph, program.final_state(graph)};
+    }
+  }
+  answer.robust = !shortest;
+  if (shortest) {
+    describe_weak(answer, test, *shortest);
+  } else {
+    answer.text = fmt::format("Robust: every execution of {} is sequentially consistent ({} in all).\n",
+                              test.name, answer.executions);
+  }
+  return answer;
+}
+
+}  // namespace farside::litmus
