@@ -1,0 +1,28 @@
+#include "cli/litmus/output.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <cstdio>
+
+#include "base/system.hpp"
+
+namespace farside::cli {
+
+void print_now(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    base::throw_system_error("write to standard output");
+  }
+}
+
+void complain(std::string_view place, std::string_view message) {
+  std::string line;
+  for (const unsigned char byte : place) {
+    line += std::iscntrl(byte) != 0 ? fmt::format("\\x{:02x}", byte)
+                                    : std::string(1, static_cast<char>(byte));
+  }
+  line += fmt::format(": {}\n", message);
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+}  // namespace farside::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+// The values of options. Each function throws UsageError, which names `option`.
+
+#include <cstdint>
+#include <limits>
+#include <string_view>
+
+#include "base/budget.hpp"
+
+namespace farside::cli {
+
+std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t least = 0,
+                           std::uint64_t most = std::numeric_limits<std::uint64_t>::max());
+
+/// `--timeout` and `--max-memory`, each as typed or as `kNoTimeout` and `kAutomaticMemory`.
+base::Budget::Limits parse_limits(std::string_view timeout, std::string_view max_memory);
+
+inline constexpr const char* kNoTimeout = "none";
+inline constexpr const char* kAutomaticMemory = "auto";
+inline constexpr const char* kTimeoutHelp = "Seconds for each test (default: none)";
+inline constexpr const char* kMaxMemoryHelp =
+    "Resident memory, as in 500M or 2G (default: half of what is free)";
+
+}  // namespace farside::cli
