@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "check/cycles.hpp"
 #include "check/picture_diagram.hpp"

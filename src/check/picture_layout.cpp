@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "check/cycles.hpp"
 #include "check/picture_diagram.hpp"

@@ -5,6 +5,7 @@
 #include "litmus/answers/candidates.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "check/script_program.hpp"
 
