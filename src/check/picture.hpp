@@ -17,8 +17,8 @@ struct Caption {
   std::vector<std::string> lines;
 };
 
-/// An execution in Graphviz's language, laid out already: a column a thread. `cycle` is highlighted,
-/// and its events are drawn even if `naming` does not show them.
+/// An execution in Graphviz's language, laid out already: a column a thread. `cycle` is
+/// highlighted, and its events are drawn even if `naming` does not show them.
 std::string draw(const model::Graph& graph, const Naming& naming, Caption caption,
                  const model::Cycle& cycle = {});
 

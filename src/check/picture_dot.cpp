@@ -90,9 +90,10 @@ class Writer {
 
   std::string write() && {
     // nop2 is the engine that keeps given positions and curves.
-    out_ = "digraph execution {\n"
-           "  graph [layout=nop2, outputorder=edgesfirst, bgcolor=white, pad=0.25];\n"
-           "  node [shape=box, fixedsize=shape, margin=0, fontname=Helvetica];\n";
+    out_ =
+        "digraph execution {\n"
+        "  graph [layout=nop2, outputorder=edgesfirst, bgcolor=white, pad=0.25];\n"
+        "  node [shape=box, fixedsize=shape, margin=0, fontname=Helvetica];\n";
     for (int column = 0; column < std::ssize(diagram_.columns); ++column) write_panel(column);
     for (const Diagram::Box& box : diagram_.boxes) write_box(box);
     for (std::size_t index = 0; index < diagram_.arrows.size(); ++index) {
@@ -104,7 +105,9 @@ class Writer {
   }
 
  private:
-  static std::string name(Diagram::Cell cell) { return fmt::format("e{}_{}", cell.column, cell.row); }
+  static std::string name(Diagram::Cell cell) {
+    return fmt::format("e{}_{}", cell.column, cell.row);
+  }
 
   [[nodiscard]] double panel_bottom() const {
     return layout_.centre({0, rows_ - 1}).y + Layout::kBoxHeight / 2 + kMargin;
@@ -128,29 +131,30 @@ class Writer {
     write_node(fmt::format("thread{}", column), {x, (kPanelTop + panel_bottom()) / 2},
                layout_.box_width + 2 * kMargin, panel_bottom() - kPanelTop, " ",
                R"(style="rounded,filled", fillcolor="#64748b14", penwidth=0)");
-    write_text({x, kPanelTop + 21}, font("<b>" + escaped(diagram_.columns[column]) + "</b>", 13, kInk));
+    write_text({x, kPanelTop + 21},
+               font("<b>" + escaped(diagram_.columns[column]) + "</b>", 13, kInk));
   }
 
   void write_box(const Diagram::Box& box) {
     const std::string_view border = box.on_nic ? "#d69e2e" : "#64748b";
-    write_node(name(box.cell), layout_.centre(box.cell), layout_.box_width, Layout::kBoxHeight,
-               fmt::format(R"(<table border="0" cellspacing="0" cellpadding="1">)"
-                           "<tr><td>{}</td></tr><tr><td>{}</td></tr></table>",
-                           font(escaped(box.instruction), 11, "#596273", "Courier"),
-                           font(escaped(box.event), 12, kInk)),
-               fmt::format(R"(style="{}", fillcolor="{}", color="{}", penwidth={})",
-                           box.on_nic ? "rounded,filled" : "filled",
-                           box.on_nic ? "#fef3c7" : "white", box.highlighted ? kHighlight : border,
-                           box.highlighted ? 1.8 : 1));
+    write_node(
+        name(box.cell), layout_.centre(box.cell), layout_.box_width, Layout::kBoxHeight,
+        fmt::format(R"(<table border="0" cellspacing="0" cellpadding="1">)"
+                    "<tr><td>{}</td></tr><tr><td>{}</td></tr></table>",
+                    font(escaped(box.instruction), 11, "#596273", "Courier"),
+                    font(escaped(box.event), 12, kInk)),
+        fmt::format(R"(style="{}", fillcolor="{}", color="{}", penwidth={})",
+                    box.on_nic ? "rounded,filled" : "filled", box.on_nic ? "#fef3c7" : "white",
+                    box.highlighted ? kHighlight : border, box.highlighted ? 1.8 : 1));
   }
 
   void write_arrow(const Diagram::Arrow& arrow, const Layout::Route& route) {
     const std::string_view colour = arrow.highlighted ? kHighlight : colour_of(arrow.rule);
     std::string curve = "e," + coordinates(route.tip);
     for (const Position& point : route.curve) curve += " " + coordinates(point);
-    out_ += fmt::format("  {} -> {} [pos=\"{}\", color=\"{}\", penwidth={}, arrowsize=0.8];\n",
-                        name(arrow.from), name(arrow.to), curve, colour,
-                        arrow.highlighted ? 2.2 : 1.2);
+    out_ +=
+        fmt::format("  {} -> {} [pos=\"{}\", color=\"{}\", penwidth={}, arrowsize=0.8];\n",
+                    name(arrow.from), name(arrow.to), curve, colour, arrow.highlighted ? 2.2 : 1.2);
     const bool is_beside = route.curve[0].x == route.tip.x && route.curve[1].x == route.tip.x;
     write_node(fmt::format("text{}", texts_++), route.label, label_width(arrow.rule),
                Layout::kLabelHeight, font(edge_label(arrow.rule), 11, colour),
@@ -163,7 +167,8 @@ class Writer {
 
   void write_caption() {
     double y = kPanelTop - 6 - 19 * static_cast<double>(diagram_.caption.lines.size());
-    write_text({middle(), y - 22}, font("<b>" + escaped(diagram_.caption.title) + "</b>", 16, kInk));
+    write_text({middle(), y - 22},
+               font("<b>" + escaped(diagram_.caption.title) + "</b>", 16, kInk));
     for (const std::string& line : diagram_.caption.lines) {
       write_text({middle(), std::exchange(y, y + 19) + 2}, font(escaped(line), 12, kInk));
     }
@@ -175,12 +180,15 @@ class Writer {
     std::string cells;
     for (int count = 0; const Rule rule : rules) {
       if (count++ == 4) cells += "</tr><tr>";
-      cells += "<td>" + font(fmt::format("{}: {}", edge_label(rule), look_of(rule).meaning), 10,
-                             has_cycle_ ? "#596273" : look_of(rule).colour) + "</td>";
+      cells += "<td>" +
+               font(fmt::format("{}: {}", edge_label(rule), look_of(rule).meaning), 10,
+                    has_cycle_ ? "#596273" : look_of(rule).colour) +
+               "</td>";
     }
     if (cells.empty()) return;
-    write_text({middle(), panel_bottom() + (rules.size() > 4 ? 36 : 24)},
-               R"(<table border="0" cellspacing="10" cellpadding="0"><tr>)" + cells + "</tr></table>");
+    write_text(
+        {middle(), panel_bottom() + (rules.size() > 4 ? 36 : 24)},
+        R"(<table border="0" cellspacing="10" cellpadding="0"><tr>)" + cells + "</tr></table>");
   }
 
   const Diagram& diagram_;

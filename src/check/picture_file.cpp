@@ -48,7 +48,8 @@ std::string contents(const Descriptor& file) {
 pid_t start_graphviz(const std::array<Descriptor, 3>& streams) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
-  for (int fd = 0; fd < 3; ++fd) ::posix_spawn_file_actions_adddup2(&actions, streams[fd].get(), fd);
+  for (int fd = 0; fd < 3; ++fd)
+    ::posix_spawn_file_actions_adddup2(&actions, streams[fd].get(), fd);
   std::string program = "dot";
   std::string format = "-Tsvg";
   const std::array<char*, 3> arguments = {program.data(), format.data(), nullptr};
@@ -74,17 +75,17 @@ std::string render(std::string_view dot, std::chrono::milliseconds limit) {
     if (std::chrono::steady_clock::now() > deadline) {
       ::kill(pid, SIGKILL);
       ::waitpid(pid, nullptr, 0);
-      throw ResourceError(fmt::format("Graphviz took more than {} ms; ask for a .dot file instead",
-                                      limit.count()));
+      throw ResourceError(
+          fmt::format("Graphviz took more than {} ms; ask for a .dot file instead", limit.count()));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   std::string svg = contents(streams[1]);
   if (status != 0 || svg.empty()) {
     const std::string complaint = contents(streams[2]);
-    throw ResourceError("Graphviz's `dot` failed: " +
-                        (complaint.empty() ? "it gave no reason"
-                                           : complaint.substr(0, complaint.find('\n'))));
+    throw ResourceError(
+        "Graphviz's `dot` failed: " +
+        (complaint.empty() ? "it gave no reason" : complaint.substr(0, complaint.find('\n'))));
   }
   return svg;
 }
@@ -107,7 +108,8 @@ void replace_file(const std::filesystem::path& file, std::string_view text) {
 
 void check_picture_name(const std::filesystem::path& file) {
   if (file.extension() == ".svg" || file.extension() == ".dot") return;
-  throw UsageError(fmt::format("a picture's name ends in .svg or .dot; '{}' does not", file.string()));
+  throw UsageError(
+      fmt::format("a picture's name ends in .svg or .dot; '{}' does not", file.string()));
 }
 
 void save_picture(const std::filesystem::path& file, std::string_view dot,

@@ -54,8 +54,9 @@ class Router {
     spread_ends();
     std::vector<std::size_t> shortest_first(diagram_.arrows.size());
     std::iota(shortest_first.begin(), shortest_first.end(), 0);
-    std::ranges::stable_sort(shortest_first, {},
-                             [&](std::size_t index) { return rows_spanned(diagram_.arrows[index]); });
+    std::ranges::stable_sort(shortest_first, {}, [&](std::size_t index) {
+      return rows_spanned(diagram_.arrows[index]);
+    });
     for (const std::size_t index : shortest_first) layout_.routes[index] = route(index);
   }
 
@@ -139,7 +140,8 @@ class Router {
         width = std::max(width, other_width + 0.7 * label_width(other.rule) + 18);
       }
     }
-    const bool is_inner = arrow.from.column > 0 && arrow.from.column + 1 < std::ssize(diagram_.columns);
+    const bool is_inner =
+        arrow.from.column > 0 && arrow.from.column + 1 < std::ssize(diagram_.columns);
     return arcs_.emplace_back(arrow, is_inner ? std::min(width, Layout::kGutter) : width).second;
   }
 
@@ -171,8 +173,8 @@ void place_labels(const Diagram& diagram, Layout& layout) {
       }
       for (std::size_t other = 0; other < samples.size(); ++other) {
         if (other != index && std::ranges::any_of(samples[other], is_covered)) sum += 50;
-        if (other < index && meets(layout.routes[other].label,
-                                   label_width(diagram.arrows[other].rule) + 4, 20)) {
+        if (other < index &&
+            meets(layout.routes[other].label, label_width(diagram.arrows[other].rule) + 4, 20)) {
           sum += 1000;
         }
       }

@@ -32,11 +32,11 @@ class Story {
         std::erase(in_flight_, id);
         steps_.push_back(takes_effect(event));
       } else if (index + 1 < order.size() && order[index + 1] == event.effect()) {
-        steps_.push_back(is_issued(event) + ", and " + access(event) + " reaches memory.");
+        steps_.push_back(is_issued(event, true));
         ++index;
       } else {
         in_flight_.push_back(id);
-        steps_.push_back(is_issued(event) + ", but " + access(event) + " " + waits(event));
+        steps_.push_back(is_issued(event, false));
       }
     }
     return std::move(steps_);
@@ -60,14 +60,17 @@ class Story {
     switch (event.kind) {
       case Kind::kLocalRead:
         if (std::ranges::count(in_flight_, event.source) > 0) {
-          return fmt::format("{} loads {} from its own store buffer.", who(event), access(event));
+          return fmt::format("{} loads {} from its own store buffer, for {}.", who(event),
+                             access(event), quoted(operation));
         }
-        return fmt::format("{} loads {}{}.", who(event), access(event), missed(event));
+        return fmt::format("{} loads {} for {}{}.", who(event), access(event), quoted(operation),
+                           missed(event));
       case Kind::kUpdateRead:
         return fmt::format("{} runs {}: it reads {}{} and {}.", who(event), quoted(operation),
                            access(event), missed(event),
                            graph_.will_write(operation.first_write())
-                               ? "in the same step " + access(graph_.event(operation.first_write())) +
+                               ? "in the same step " +
+                                     access(graph_.event(operation.first_write())) +
                                      " reaches memory"
                                : "writes nothing");
       case Kind::kNicLocalRead:
@@ -100,27 +103,30 @@ class Story {
     }
   }
 
-  [[nodiscard]] std::string is_issued(const Event& write) const {
-    const Operation& operation = graph_.operation(write.operation);
+  [[nodiscard]] std::string is_issued(const Event& write, bool at_once) const {
+    const Rank peer = graph_.operation(write.operation).peer;
+    const std::string fate = at_once ? ", and " + access(write) + " reaches memory."
+                                     : ", but " + access(write) + " has not landed yet.";
     switch (write.kind) {
       case Kind::kLocalWrite:
-        return fmt::format("{} runs {}", who(write), quoted(operation));
+        return fmt::format("{} stores {}, which {}.", who(write), access(write),
+                           at_once ? "reaches memory at once" : "waits in its store buffer");
       case Kind::kNicRemoteWrite:
-        return fmt::format("Node {} acknowledges {}", operation.peer, owned(write));
+        return fmt::format("Node {} acknowledges {}{}", peer, owned(write), fate);
       case Kind::kNicAtomicWrite:
-        return fmt::format("Node {} computes the new value for {}", operation.peer, owned(write));
+        return fmt::format("Node {} computes the new value for {}{}", peer, owned(write), fate);
       default:
-        return fmt::format("The result of {} comes back", owned(write));
+        return fmt::format("The result of {} comes back{}", owned(write), fate);
     }
   }
 
-  [[nodiscard]] static std::string waits(const Event& write) {
-    return write.kind == Kind::kLocalWrite ? "waits in its store buffer." : "has not landed yet.";
-  }
-
   [[nodiscard]] std::string takes_effect(const Event& write) const {
-    return fmt::format("{} {}: {} reaches memory.", owned(write),
-                       write.kind == Kind::kLocalWrite ? "leaves the store buffer" : "lands",
+    if (write.kind == Kind::kLocalWrite) {
+      return fmt::format("{} leaves {}'s store buffer and reaches memory.", access(write),
+                         who(write));
+    }
+    return fmt::format("The {} of {} lands: {} reaches memory.",
+                       write.kind == Kind::kNicLocalWrite ? "result" : "write", owned(write),
                        access(write));
   }
 

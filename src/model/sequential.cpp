@@ -47,7 +47,8 @@ class Precedence {
   }
 
   void add(Edge edge) {
-    if (vertex_of(edge.from) != vertex_of(edge.to)) edges_from_[vertex_of(edge.from)].push_back(edge);
+    if (vertex_of(edge.from) != vertex_of(edge.to))
+      edges_from_[vertex_of(edge.from)].push_back(edge);
   }
 
   void add_sequence(OperationId earlier, OperationId later) {

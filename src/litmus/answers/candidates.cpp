@@ -139,7 +139,8 @@ class Enumeration {
 
   void place_from(EventId id) {
     const Graph& graph = candidate_.graph;
-    while (id < graph.events().size() && (graph.event(id).placed || is_read(graph.event(id).kind))) {
+    while (id < graph.events().size() &&
+           (graph.event(id).placed || is_read(graph.event(id).kind))) {
       ++id;
     }
     if (id == graph.events().size()) return place_reads_from(0);

@@ -89,7 +89,8 @@ Refuted refute(const Execution& candidate) {
 void add_cycles(Explanation& answer, const Refuted& refuted, const TestNaming& naming) {
   const std::size_t cases = refuted.cycles.size();
   if (cases > 1) {
-    answer.text += fmt::format("  The NIC has a choice of order, and each of the {} cases fails.\n", cases);
+    answer.text +=
+        fmt::format("  The NIC has a choice of order, and each of the {} cases fails.\n", cases);
   }
   for (std::size_t index = 0; index < cases; ++index) {
     if (cases > 1) answer.text += fmt::format("  Case {}:\n", index + 1);
@@ -104,11 +105,10 @@ std::string draw_refuted(const Test& test, const Refuted& refuted) {
       {"This candidate would end with " + state_text(test, refuted.candidate.state) + ".",
        "It cannot happen: each event on the red cycle must come before the next."}};
   if (refuted.cycles.size() > 1) {
-    caption.lines.push_back(fmt::format("That is one of {} cases of the NIC's order; each has a cycle.",
-                                        refuted.cycles.size()));
+    caption.lines.push_back(fmt::format(
+        "That is one of {} cases of the NIC's order; each has a cycle.", refuted.cycles.size()));
   }
-  return check::draw(refuted.candidate.graph, TestNaming(test), caption,
-                     refuted.cycles.front());
+  return check::draw(refuted.candidate.graph, TestNaming(test), caption, refuted.cycles.front());
 }
 
 Explanation explain_forbidden(const Test& test, base::Budget& budget) {
@@ -133,14 +133,15 @@ Explanation explain_forbidden(const Test& test, base::Budget& budget) {
   }
   const bool is_alone = is_all && answer.candidates == 1;
   if (!is_alone) {
-    answer.text += fmt::format("{}{} candidates would, and each has a cycle. Here are {}.\n",
-                               is_all ? "" : "At least ", answer.candidates,
-                               answer.candidates > shown.size() ? std::to_string(shown.size()) : "all");
+    answer.text += fmt::format(
+        "{}{} candidates would, and each has a cycle. Here are {}.\n", is_all ? "" : "At least ",
+        answer.candidates, answer.candidates > shown.size() ? std::to_string(shown.size()) : "all");
   }
   for (std::size_t index = 0; index < shown.size(); ++index) {
-    answer.text += fmt::format("{} end with {}, each of these would have to come before the next:\n",
-                               is_alone ? "To" : fmt::format("Candidate {}. To", index + 1),
-                               state_text(test, shown[index].candidate.state));
+    answer.text +=
+        fmt::format("{} end with {}, each of these would have to come before the next:\n",
+                    is_alone ? "To" : fmt::format("Candidate {}. To", index + 1),
+                    state_text(test, shown[index].candidate.state));
     add_cycles(answer, shown[index], TestNaming(test));
   }
   answer.dot = draw_refuted(test, shown.front());

@@ -60,8 +60,9 @@ Robustness check_robustness(const Test& test, base::Budget& budget) {
   if (shortest) {
     describe_weak(answer, test, *shortest);
   } else {
-    answer.text = fmt::format("Robust: every execution of {} is sequentially consistent ({} in all).\n",
-                              test.name, answer.executions);
+    answer.text =
+        fmt::format("Robust: every execution of {} is sequentially consistent ({} in all).\n",
+                    test.name, answer.executions);
   }
   return answer;
 }
