@@ -34,8 +34,7 @@ std::size_t flag(std::size_t signal, Word round) { return 2 * signal + round % 2
 Barrier::Barrier(Node& node, std::string_view name, const BarrierOptions& options, Where where)
     : object_(node, name, "Barrier", options.participants, where),
       partners_(partners_in(object_)),
-      flags_(node, object_.part("flags"), 2 * std::max<std::size_t>(partners_.size(), 1),
-             {.participants = options.participants}, where),
+      flags_(object_, "flags", 2 * std::max<std::size_t>(partners_.size(), 1), {}, where),
       round_(node, 1, where) {}
 
 void Barrier::arrive_and_wait(Where where) {

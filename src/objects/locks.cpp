@@ -15,10 +15,6 @@ std::string kind_of(std::string_view lock, const LockOptions& options) {
   return fmt::format("{}(home={})", lock, options.home);
 }
 
-RegionOptions at_home(const LockOptions& options) {
-  return {.participants = options.participants, .hosts = {options.home}};
-}
-
 }  // namespace
 
 WeakLock::WeakLock(Node& node, std::string_view name, const LockOptions& options, Where where)
@@ -40,8 +36,8 @@ NodeLock::NodeLock(Node& node, std::string_view name, const LockOptions& options
     : object_(node, name, kind_of("NodeLock", options), options.participants, where),
       home_(detail::participant(object_, "home", options.home)),
       seats_(object_),
-      next_ticket_(node, object_.part("next_ticket"), 1, at_home(options), where),
-      serving_(node, object_.part("serving"), 1, at_home(options), where) {}
+      next_ticket_(object_, "next_ticket", 1, {.hosts = {home_}}, where),
+      serving_(object_, "serving", 1, {.hosts = {home_}}, where) {}
 
 void NodeLock::lock(Where where) {
   const Call call(object_, "lock", where);

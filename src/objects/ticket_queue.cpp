@@ -17,11 +17,8 @@ std::size_t most_threads(const Object& lock) {
 TicketQueue::TicketQueue(const Object& lock, Rank home, Where where, int max_ticket_bits)
     : lock_(lock),
       node_(lock.node()),
-      dispenser_memory_(
-          lock.node(), lock.part("dispenser"), 1,
-          {.participants = lock.participants(), .hosts = {participant(lock, "home", home)}}, where),
-      row_memory_(lock.node(), lock.part("rows"), most_threads(lock),
-                  {.participants = lock.participants()}, where),
+      dispenser_memory_(lock, "dispenser", 1, {.hosts = {participant(lock, "home", home)}}, where),
+      row_memory_(lock, "rows", most_threads(lock), {}, where),
       row_bits_(
           std::max(static_cast<int>(std::bit_width(row_memory_.size())), 64 - max_ticket_bits)),
       dispenser_(dispenser_memory_.on(home)),

@@ -85,8 +85,8 @@ inline void relax() {
 inline void fence() {
   this_thread.unfenced = false;
 #if defined(__x86_64__)
-  // Several times cheaper than mfence. Below the red zone, no live value waits on it.
-  asm volatile("lock orl $0, -136(%%rsp)" ::: "memory", "cc");
+  // Several times cheaper than mfence. At the end of the red zone, no live value waits on it.
+  asm volatile("lock orl $0, -128(%%rsp)" ::: "memory", "cc");
 #else
   __atomic_thread_fence(__ATOMIC_SEQ_CST);
 #endif
