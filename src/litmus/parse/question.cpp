@@ -14,6 +14,14 @@ Proposition negation(Proposition operand) {
   return result;
 }
 
+std::size_t height_of(const Proposition& proposition) {
+  std::size_t height = 0;
+  for (const Proposition& operand : proposition.operands) {
+    height = std::max(height, height_of(operand) + 1);
+  }
+  return height;
+}
+
 /// As in herd7, `not` binds tightest, then `=>`, then `/\`, then `\/`.
 class PropositionReader {
  public:
@@ -21,7 +29,12 @@ class PropositionReader {
 
   std::vector<Item> mentioned;
 
-  Proposition read(std::size_t depth = 0) { return chain(Kind::kOr, depth); }
+  Proposition read() {
+    const Token& start = cursor_.peek();
+    Proposition whole = chain(Kind::kOr, 0);
+    check_limit(start, height_of(whole), kMaxConnectives, "levels of connectives");
+    return whole;
+  }
 
  private:
   Proposition chain(Kind kind, std::size_t depth) {
@@ -54,7 +67,7 @@ class PropositionReader {
     if (cursor_.accept("false")) return {.kind = Kind::kFalse};
     if (cursor_.accept("not") || cursor_.accept("~")) return negation(operand(depth + 1));
     if (!cursor_.accept("(")) return equation();
-    Proposition inner = read(depth + 1);
+    Proposition inner = chain(Kind::kOr, depth + 1);
     cursor_.expect(")");
     return inner;
   }

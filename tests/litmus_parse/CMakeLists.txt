@@ -1,0 +1,1 @@
+farside_add_tests(litmus_parse LIBRARIES farside_litmus)
