@@ -15,9 +15,6 @@
 namespace farside::litmus {
 namespace {
 
-/// Leaves room in a job's name for a number.
-constexpr std::size_t kLaunchedNameBytes = 40;
-
 /// The first exception of several threads: the others follow from it.
 class FirstFailure {
  public:
@@ -47,9 +44,9 @@ void be_node(const JobOptions& options, const std::function<void(Node&)>& body) 
 }
 
 /// Each job of a process has its own name, so that a quick node cannot knock at the last one.
-std::string next_job_name(const std::string& stem) {
+std::string next_job_name(std::size_t family) {
   static std::atomic<int> jobs = 0;
-  return fmt::format("{}-{}", stem, ++jobs);
+  return fmt::format("litmus-{}-{}", family, ++jobs);
 }
 
 void be_launched_node(Rank size, JobOptions options, const std::function<void(Node&)>& body) {
@@ -59,7 +56,7 @@ void be_launched_node(Rank size, JobOptions options, const std::function<void(No
                                  size, launched));
   }
   if (const auto name = base::environment("FARSIDE_JOB")) {
-    options.name = next_job_name(name->substr(0, kLaunchedNameBytes));
+    options.name = next_job_name(std::hash<std::string>()(*name));
   }
   be_node(options, body);
 }
@@ -79,7 +76,7 @@ Rank nodes_needed(const model::Script& script) {
 void run_job(Rank size, JobOptions options, const std::function<void(Node&)>& body) {
   if (base::environment("FARSIDE_RANK")) return be_launched_node(size, std::move(options), body);
 
-  options.name = next_job_name(fmt::format("litmus-{}", getpid()));
+  options.name = next_job_name(static_cast<std::size_t>(getpid()));
   options.size = size;
   FirstFailure cause;
   FirstFailure consequence;

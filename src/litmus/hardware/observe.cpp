@@ -4,6 +4,7 @@
 
 #include "litmus/hardware/lockstep.hpp"
 #include "litmus/hardware/nodes.hpp"
+#include "litmus/hardware/placement.hpp"
 #include "litmus/hardware/stage.hpp"
 #include "litmus/hardware/stress.hpp"
 
@@ -36,6 +37,7 @@ class Runner {
   Runner(const Harness& harness, model::ThreadId thread)
       : harness_(harness),
         thread_(thread),
+        placement_(harness.options.seed, thread, harness.script.threads.size()),
         stress_(harness.node, harness.noise, harness.options.seed, thread),
         interpreter_(harness.node, harness.script.threads[thread], places_) {
     const auto per_statement =
@@ -48,6 +50,7 @@ class Runner {
   /// Starts and ends together with the other threads.
   void run_batch(std::size_t iterations) {
     results_.clear();
+    placement_.move();
     harness_.lockstep.meet(thread_, ++step_);
     Deadline deadline = Deadline::clock::now() + kHeadStart;
     for (std::size_t iteration = 0; iteration < iterations; ++iteration) {
@@ -74,6 +77,7 @@ class Runner {
 
   const Harness& harness_;
   model::ThreadId thread_;
+  Placement placement_;
   Stress stress_;
   Places places_;
   Interpreter interpreter_;
