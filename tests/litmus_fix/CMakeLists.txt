@@ -1,0 +1,1 @@
+farside_add_tests(litmus_fix LIBRARIES farside_litmus)

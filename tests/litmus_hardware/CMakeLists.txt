@@ -1,0 +1,1 @@
+farside_add_tests(litmus_hardware LIBRARIES farside_litmus DEPENDS farside_command LABELS portable)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "litmus/parse/parse.hpp"
+
+namespace farside::testing {
+
+inline std::filesystem::path corpus_path(const std::string& relative) {
+  return std::filesystem::path(FARSIDE_SOURCE_DIR) / "tests/litmus/corpus" / relative;
+}
+
+inline litmus::Test corpus_test(const std::string& relative) {
+  std::ostringstream text;
+  text << std::ifstream(corpus_path(relative)).rdbuf();
+  return litmus::parse(text.str());
+}
+
+/// Every test under a folder of the corpus, by name.
+inline std::vector<litmus::Test> corpus_tests(const std::string& folder) {
+  std::vector<litmus::Test> tests;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(corpus_path(folder))) {
+    if (entry.path().extension() == ".litmus") tests.push_back(corpus_test(entry.path()));
+  }
+  std::ranges::sort(tests, {}, &litmus::Test::name);
+  return tests;
+}
+
+}  // namespace farside::testing
