@@ -33,26 +33,4 @@ class Choices {
   std::vector<model::Point> stack_;
 };
 
-/// The reads that a new write may take over, in the manner of TruSt (Kokologiannakis, Marmanis,
-/// Gladstein and Vafeiadis, POPL 2022).
-///
-/// A revisit deletes what was placed after the read, except what the write depends on. Many graphs
-/// would lead to the same result, so only one may: that in which the read, and all that is deleted,
-/// were placed in the latest way.
-class Revisits {
- public:
-  /// Appends those reads for an unplaced write, the first of its access.
-  void list(const Graph& graph, EventId write, std::vector<EventId>& reads);
-
-  /// The accesses that the write depends on, by their first events: through program order as
-  /// issued, completions, and what reads read.
-  const model::Marks& causes(const Graph& graph, EventId write);
-
- private:
-  [[nodiscard]] bool was_placed_latest(const Graph& graph, EventId id) const;
-
-  model::Marks causes_;
-  std::vector<EventId> stack_;
-};
-
 }  // namespace farside::check

@@ -50,7 +50,7 @@ Ending Search::extend() {
 
 /// A revisit's two sides come first, then the rest of an access or an atomic that is half placed.
 EventId Search::next_event() const {
-  const auto& [graph, write, read] = levels_[level_];
+  const auto& [graph, write, read, companions] = levels_[level_];
   if (read != kNone && !graph.event(read + graph.event(read).parts - 1).placed) {
     const EventId part = unplaced_part(graph, write);
     return part != kNone ? part : unplaced_part(graph, read);
@@ -96,19 +96,32 @@ bool Search::branch(EventId id) {
   return take(frame);
 }
 
-/// Some part of a revisited access must read the write that revisits it.
+/// Some part of a revisited access must read the write that revisits it. A part reads its
+/// companion, and without one nothing that stayed only for the companions' sake.
 void Search::keep_revisiting_sources(EventId read, std::size_t begin) {
   const Level& level = levels_[level_];
   const auto is_revisiting = [&](EventId write) {
     return write != model::kInitial && level.graph.event(write).lead == level.write;
   };
+  const auto keep_if = [&](auto wanted) {
+    options_.erase(std::remove_if(options_.begin() + static_cast<std::ptrdiff_t>(begin),
+                                  options_.end(), std::not_fn(wanted)),
+                   options_.end());
+  };
+  if (level.companions != Revisits::kAlone) {
+    const EventId companion = level.companions[read - level.read];
+    const model::Marks& causes = revisits_.causes(level.graph, level.write);
+    keep_if([&](EventId write) {
+      if (companion != kNone) return write == companion;
+      return write == model::kInitial || causes.contains(level.graph.event(write).lead) ||
+             level.graph.event(write).stamp < level.graph.event(read).stamp;
+    });
+  }
   if (read + 1 < level.read + level.graph.event(level.read).parts) return;
   for (EventId part = level.read; part < read; ++part) {
     if (is_revisiting(level.graph.event(part).source)) return;
   }
-  options_.erase(std::remove_if(options_.begin() + static_cast<std::ptrdiff_t>(begin),
-                                options_.end(), std::not_fn(is_revisiting)),
-                 options_.end());
+  keep_if(is_revisiting);
 }
 
 bool Search::place(EventId id, EventId choice) {
@@ -134,16 +147,23 @@ bool Search::take(Frame& frame) {
     current().rewind(frame.mark);
   }
   if (frame.next == frame.end) return false;
-  revisit(frame.event, options_[frame.next++]);
+  const EventId read = options_[frame.next];
+  revisit(frame.event, read,
+          std::count(options_.begin() + frame.revisits, options_.begin() + frame.next++, read));
   return true;
 }
 
-void Search::revisit(EventId write, EventId read) {
+void Search::revisit(EventId write, EventId read, std::size_t way) {
   if (levels_.size() == level_ + 1) levels_.emplace_back();
   const Graph& whole = current();
   Level& level = levels_[++level_];
+  level.companions = whole.event(read).parts > 1 ? revisits_.companions(whole, write, read)[way]
+                                                 : Revisits::kAlone;
   const std::span<const EventId> renamed =
-      level.graph.restrict(whole, read, revisits_.causes(whole, write));
+      level.graph.restrict(whole, read, revisits_.causes(whole, write, level.companions));
+  for (EventId& companion : level.companions) {
+    if (companion != kNone) companion = renamed[companion];
+  }
   level.write = renamed[write];
   level.read = renamed[read];
   player_.invalidate();

@@ -8,6 +8,7 @@
 #include "check/choices.hpp"
 #include "check/player.hpp"
 #include "check/program.hpp"
+#include "check/revisits.hpp"
 
 namespace farside::check {
 
@@ -47,6 +48,7 @@ class Search {
     Graph graph;
     EventId write = model::kNone;
     EventId read = model::kNone;
+    Revisits::Companions companions = Revisits::kAlone;
   };
 
   /// A fork in the path: the ways to place an event, or the start of an await attempt.
@@ -83,7 +85,7 @@ class Search {
   bool branch(EventId id);
   bool place(EventId id, EventId choice);
   void keep_revisiting_sources(EventId read, std::size_t begin);
-  void revisit(EventId write, EventId read);
+  void revisit(EventId write, EventId read, std::size_t way);
 
   std::optional<Ending> run_a_thread();
   std::optional<Ending> run(model::ThreadId thread, const model::Instruction& instruction,
