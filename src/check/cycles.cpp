@@ -27,8 +27,9 @@ bool is_direct(const Graph& graph, const Edge& edge) {
   if (!on_nic(graph, a)) {
     return !from_effect || (b.kind != Kind::kLocalRead && b.kind != Kind::kWait);
   }
+  // A remote write comes before a result only through a get's or an atomic's read, worth showing.
   if (from_effect && (b.kind == Kind::kNicFence ||
-                      (a.kind == Kind::kNicAtomicWrite && b.kind == Kind::kNicLocalWrite))) {
+                      (a.kind != Kind::kNicLocalWrite && b.kind == Kind::kNicLocalWrite))) {
     return false;
   }
   if (a.kind == Kind::kNicRemoteRead || a.kind == Kind::kNicLocalWrite) {
@@ -147,8 +148,9 @@ std::vector<std::string> tell_reorderings(const Graph& graph, const Cycle& cycle
     const Event& a = graph.event(event_at(edge.from));
     const Event& b = graph.event(event_at(edge.to));
     if (edge.rule == Rule::kAtomicOrder) {
-      sentences.push_back(fmt::format("In {}, {} is split: its write lands well after its read.",
-                                      naming.thread(a.thread), quoted(a)));
+      sentences.push_back(
+          fmt::format("In {}, {} is split: another access gets between its read and its write.",
+                      naming.thread(a.thread), quoted(a)));
     } else if (edge.rule == Rule::kProgramOrder && when(b) < when(a)) {
       sentences.push_back(fmt::format("In {}, {} ({}) overtakes {} ({}).", naming.thread(b.thread),
                                       quoted(b), naming.event(graph, event_at(edge.to)), quoted(a),

@@ -52,7 +52,8 @@ class Drawing {
       line += fmt::format("{} {} = {}", line.empty() ? "At first" : ",", naming_.location(location),
                           number(value));
     }
-    if (!line.empty()) diagram_.caption.lines.push_back(line + ".");
+    std::vector<std::string>& lines = diagram_.caption.lines;
+    if (!line.empty()) lines.insert(lines.begin(), line + ".");
   }
 
   void add_column(model::ThreadId thread) {
@@ -65,7 +66,7 @@ class Drawing {
             cycle_, [&](const model::Edge& edge) { return event_at(edge.from) == event; });
         const bool has_own_point = event_at(graph_.event(event).issue) == event;
         if (!in_cycle && !(has_own_point && naming_.shows(graph_, event))) continue;
-        if (cell.row == kMaxPictureRows) {
+        if (static_cast<std::size_t>(cell.row) * graph_.threads().size() >= kMaxPictureEvents) {
           ++left_out;
           continue;
         }

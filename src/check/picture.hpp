@@ -9,8 +9,8 @@
 
 namespace farside::check {
 
-/// A picture has this many events of each thread at most, and says so if it leaves any out.
-inline constexpr std::size_t kMaxPictureRows = 100;
+/// The threads share this many boxes equally. A picture says so if it leaves any event out.
+inline constexpr std::size_t kMaxPictureEvents = 400;
 
 struct Caption {
   std::string title;

@@ -29,7 +29,7 @@ Look look_of(Rule rule) {
                                            {"#15803d", "is read by"},
                                            {"#c2410c", "reads before"},
                                            {"#1d4ed8", "is overwritten by"},
-                                           {"#7e22ce", "is waited for by"},
+                                           {"#7e22ce", "waited for by"},
                                            {"#0f766e", "flush order"},
                                            {"#0f766e", "atomic order"}}};
   return kLooks[static_cast<std::size_t>(rule) - static_cast<std::size_t>(Rule::kProgramOrder)];
@@ -180,7 +180,7 @@ class Writer {
     std::string cells;
     for (int count = 0; const Rule rule : rules) {
       if (count++ == 4) cells += "</tr><tr>";
-      cells += "<td>" +
+      cells += R"(<td width="135" height="18">)" +
                font(fmt::format("{}: {}", edge_label(rule), look_of(rule).meaning), 10,
                     has_cycle_ ? "#596273" : look_of(rule).colour) +
                "</td>";
@@ -188,7 +188,7 @@ class Writer {
     if (cells.empty()) return;
     write_text(
         {middle(), panel_bottom() + (rules.size() > 4 ? 36 : 24)},
-        R"(<table border="0" cellspacing="10" cellpadding="0"><tr>)" + cells + "</tr></table>");
+        R"(<table border="0" cellspacing="0" cellpadding="0"><tr>)" + cells + "</tr></table>");
   }
 
   const Diagram& diagram_;

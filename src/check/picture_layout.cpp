@@ -166,13 +166,16 @@ void place_labels(const Diagram& diagram, Layout& layout) {
         return std::abs(other.x - at.x) < (width + other_width) / 2 &&
                std::abs(other.y - at.y) < (Layout::kLabelHeight + other_height) / 2;
       };
-      const auto is_covered = [&](Position point) { return meets(point, 12, 12); };
+      const auto crowding = [&](double sum, Position point) {
+        return sum + (meets(point, 8, 12) ? 60 : meets(point, 36, 24) ? 10 : 0);
+      };
       double sum = std::abs(static_cast<double>(&at - samples[index].data()) - kSamples / 2.0);
       for (const Diagram::Box& box : diagram.boxes) {
         if (meets(layout.centre(box.cell), layout.box_width + 20, Layout::kBoxHeight)) sum += 1000;
       }
       for (std::size_t other = 0; other < samples.size(); ++other) {
-        if (other != index && std::ranges::any_of(samples[other], is_covered)) sum += 50;
+        if (other != index)
+          sum = std::accumulate(samples[other].begin(), samples[other].end(), sum, crowding);
         if (other < index &&
             meets(layout.routes[other].label, label_width(diagram.arrows[other].rule) + 4, 20)) {
           sum += 1000;

@@ -8,6 +8,8 @@ namespace {
 
 using Vertex = std::uint32_t;
 
+constexpr std::size_t kMaxStartsTried = 1000;
+
 bool is_program_order(const Edge& edge) { return edge.rule == Rule::kProgramOrder; }
 
 /// What must precede what. A vertex is an indivisible step, numbered by its first event, or the
@@ -159,7 +161,9 @@ Cycle sequential_cycle(const Graph& graph) {
   };
   const Precedence precedence(graph);
   Cycle best;
+  std::size_t tried = 0;
   for (const Vertex vertex : precedence.unsortable()) {
+    if (++tried > kMaxStartsTried && !best.empty()) break;
     Cycle cycle = precedence.cheapest_cycle(vertex);
     if (!cycle.empty() && (best.empty() || cost(cycle) < cost(best))) best = std::move(cycle);
   }

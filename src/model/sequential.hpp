@@ -12,8 +12,8 @@ namespace farside::model {
 /// For a graph that the model allows. Takes linear time.
 bool is_sequential(const Graph& graph);
 
-/// A cycle with the fewest edges outside program order, or an empty one if `is_sequential`. Takes
-/// quadratic time.
+/// A cycle, or an empty one if `is_sequential`. Unless the graph is large, no other has fewer edges
+/// outside program order.
 ///
 /// Its points are issue points, and a stretch of one thread's program order is one edge. An edge of
 /// `Rule::kAtomicOrder` leads from a remote atomic's write back to its read: the two are one step.

@@ -62,7 +62,7 @@ class Enumeration {
 
   bool may_go_on() {
     budget_.spend();
-    stopped_ |= ++spent_ > kMaxGuesses;
+    stopped_ |= ++spent_ > kMaxGuesses || run_.events().size() > kMaxCandidateEvents;
     return !stopped_;
   }
 

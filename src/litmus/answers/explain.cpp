@@ -18,6 +18,7 @@ namespace {
 
 constexpr std::uint64_t kMaxCompared = 1000;  ///< Witnesses or candidates, to pick those shown.
 constexpr std::size_t kMaxShown = 3;
+constexpr std::size_t kMaxCasesShown = 8;
 
 /// Prefers an execution that needs no reordering, and then a short one.
 std::optional<Execution> simplest_witness(const Test& test, base::Budget& budget) {
@@ -47,12 +48,13 @@ Explanation explain_allowed(const Test& test, const Execution& witness) {
   Explanation answer{.reachable = true, .steps = check::tell_steps(witness.graph, order, naming)};
   answer.text = fmt::format("Allowed: {} can end with {}, like this:\n{}", test.name, state,
                             steps_text(answer.steps));
+  check::Caption caption{test.name + ": allowed", {"This execution ends with " + state + "."}};
   for (const std::string& sentence : check::tell_reorderings(
            witness.graph, model::sequential_cycle(witness.graph), order, naming)) {
     answer.text += sentence + "\n";
+    caption.lines.push_back(sentence);
   }
-  answer.dot = check::draw(witness.graph, naming,
-                           {test.name + ": allowed", {"This execution ends with " + state + "."}});
+  answer.dot = check::draw(witness.graph, naming, std::move(caption));
   return answer;
 }
 
@@ -92,11 +94,12 @@ void add_cycles(Explanation& answer, const Refuted& refuted, const TestNaming& n
     answer.text +=
         fmt::format("  The NIC has a choice of order, and each of the {} cases fails.\n", cases);
   }
-  for (std::size_t index = 0; index < cases; ++index) {
+  for (std::size_t index = 0; index < std::min(cases, kMaxCasesShown); ++index) {
     if (cases > 1) answer.text += fmt::format("  Case {}:\n", index + 1);
     answer.text += cycle_text(answer.cycles.emplace_back(
         reasons_of(refuted.candidate.graph, refuted.cycles[index], naming, check::model_reason)));
   }
+  if (cases > kMaxCasesShown) answer.text += "  The other cases are left out.\n";
 }
 
 std::string draw_refuted(const Test& test, const Refuted& refuted) {
@@ -126,7 +129,7 @@ Explanation explain_forbidden(const Test& test, base::Budget& budget) {
   if (shown.empty()) {
     const std::string why =
         is_all ? "No execution even produces those values, in whatever order its events happen."
-               : fmt::format("No candidate to show turned up in {} guesses.", kMaxGuesses);
+               : "The test is too big to find a candidate whose cycle could be shown.";
     answer.text += why + "\n";
     answer.dot = check::draw({}, TestNaming(test), {test.name + ": forbidden", {why}});
     return answer;

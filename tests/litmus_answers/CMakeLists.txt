@@ -1,0 +1,1 @@
+farside_add_tests(litmus_answers LIBRARIES farside_litmus)

@@ -1,0 +1,129 @@
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "check/script_program.hpp"
+#include "check/search.hpp"
+#include "litmus/answers/candidates.hpp"
+#include "litmus/generate.hpp"
+#include "replay.hpp"
+#include "samples.hpp"
+
+namespace farside::litmus {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+void expect_sound(const Test& test, const Explanation& answer) {
+  SCOPED_TRACE(answer.text);
+  if (answer.reachable) {
+    const model::FinalState state = replay(test, answer.steps);
+    EXPECT_TRUE(test.is_sought(state));
+    EXPECT_THAT(answer.text, HasSubstr("can end with " + state_text(test, state) + ","));
+  }
+  EXPECT_EQ(answer.cycles.empty(), answer.candidates == 0);
+  for (const Reasons& cycle : answer.cycles) EXPECT_TRUE(is_closed(cycle));
+}
+
+TEST(Explain, GivesEachPublishedVerdictWithStepsOrACycle) {
+  std::istringstream rows(contents_of(corpus() / "rdma/expected.tsv"));
+  std::string rest;
+  std::getline(rows, rest);
+  int count = 0;
+  for (std::string name, verdict; rows >> name >> verdict && std::getline(rows, rest); ++count) {
+    const auto test = corpus_test(name);
+    const Explanation answer = explained(test);
+    EXPECT_EQ(answer.reachable, verdict == "allowed") << name;
+    EXPECT_EQ(answer.reachable, answer.cycles.empty()) << name;
+  }
+  EXPECT_GE(count, 40);
+}
+
+TEST(Explain, IsSoundOnTheCorpus) {
+  for (const auto& file : std::filesystem::recursive_directory_iterator(corpus())) {
+    if (file.path().extension() != ".litmus") continue;
+    const auto test = parse(contents_of(file));
+    expect_sound(test, explained(test));
+  }
+}
+
+TEST(Explain, IsSoundOnGeneratedTests) {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    const auto test = generate(seed);
+    expect_sound(test, explained(test));
+  }
+}
+
+TEST(Explain, StepsOutOfOrderDoNotReplay) {
+  const auto test = corpus_test("put-late-read");
+  std::vector<std::string> steps = explained(test).steps;
+  std::swap(steps[1], steps[2]);
+  EXPECT_THROW(replay(test, steps), std::runtime_error);
+}
+
+TEST(Explain, TellsWhenAPutIsPostedAndWhenItReads) {
+  EXPECT_THAT(explained(corpus_test("put-late-read")).steps,
+              ElementsAre(HasSubstr("P0 posts `~z := x`"), HasSubstr("P0 stores x = 1"),
+                          HasSubstr("NIC reads x = 1"), HasSubstr("z = 1 reaches memory")));
+}
+
+TEST(Explain, FoldsCyclicCausality) {
+  const Explanation answer = explained(corpus_test("LB-gets-polls"));
+  ASSERT_EQ(answer.cycles.size(), 1);
+  EXPECT_EQ(edges_of(answer.cycles[0]), "po completion po rf po completion po rf");
+}
+
+TEST(Explain, KeepsTheFenceThatMakesTheOrder) {
+  const Explanation answer = explained(corpus_test("SB-cpu-mfences"));
+  ASSERT_EQ(answer.cycles.size(), 1);
+  EXPECT_THAT(answer.cycles[0][0].to, HasSubstr("mfence"));
+}
+
+TEST(Explain, GivesACycleForEachOrderOfTwoAtomics) {
+  const Explanation answer = explained(corpus_test("RFAA-RFAA"));
+  EXPECT_EQ(answer.candidates, 2);
+  ASSERT_EQ(answer.cycles.size(), 3);
+  EXPECT_EQ(edges_of(answer.cycles[0]), "atomic rb mo");
+  EXPECT_EQ(edges_of(answer.cycles[1]), "rb atomic");
+}
+
+TEST(Explain, TakesNoValueOutOfThinAir) {
+  const Explanation answer = explained(
+      parse("RDMA air\n{ x@0; y@0; }\nP0@0 | P1@0 ;\nx := y | y := x ;\nexists (x=42)\n"));
+  EXPECT_FALSE(answer.reachable);
+  EXPECT_EQ(answer.candidates, 0);
+  EXPECT_THAT(answer.text, HasSubstr("No execution even produces those values"));
+}
+
+TEST(Explain, StopsAtTheBudget) {
+  std::string text = "RDMA many\n{ x@0; }\nP0@0 | P1@0 | P2@0 ;\n";
+  for (int row = 0; row < 8; ++row) text += "x := 1 | x := 2 | x := 3 ;\n";
+  base::Budget budget({.time = std::chrono::seconds(0)});
+  EXPECT_THROW(explain(parse(text + "exists (x=4)\n"), budget), base::LimitReached);
+}
+
+TEST(Candidates, IncludeEachExecutionOnce) {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    auto test = generate(seed, {.size = 5});
+    test.condition = {};
+    test.filter.reset();
+    test.quantifier = Quantifier::kExists;
+    check::ScriptProgram program(test.script);
+    check::Search search(program);
+    int executions = 0;
+    while (const auto ending = search.next())
+      executions += ending == check::Ending::kComplete ? 1 : 0;
+
+    base::Budget budget;
+    int allowed = 0;
+    ASSERT_TRUE(for_each_candidate(test, budget, [&](const Execution& candidate) {
+      allowed += model::Consistency().holds(candidate.graph) ? 1 : 0;
+      return true;
+    }));
+    EXPECT_EQ(allowed, executions) << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace farside::litmus

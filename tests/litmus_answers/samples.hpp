@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <string>
+
+#include "litmus/answers/answers.hpp"
+#include "litmus/parse/parse.hpp"
+
+namespace farside::litmus {
+
+inline std::string contents_of(const std::filesystem::path& file) {
+  std::ifstream in(file);
+  return {std::istreambuf_iterator<char>(in), {}};
+}
+
+inline std::filesystem::path corpus() { return FARSIDE_SOURCE_DIR "/tests/litmus/corpus"; }
+
+inline Test corpus_test(const std::string& name) {
+  return parse(contents_of(corpus() / "rdma" / (name + ".litmus")));
+}
+
+inline Explanation explained(const Test& test) {
+  base::Budget budget;
+  return explain(test, budget);
+}
+
+inline bool is_closed(const Reasons& cycle) {
+  for (std::size_t index = 0; index < cycle.size(); ++index) {
+    if (cycle[index].to != cycle[(index + 1) % cycle.size()].from) return false;
+  }
+  return cycle.size() >= 2;
+}
+
+/// As in "po rf po rb".
+inline std::string edges_of(const Reasons& cycle) {
+  std::string edges;
+  for (const Reason& reason : cycle) edges += (edges.empty() ? "" : " ") + reason.edge;
+  return edges;
+}
+
+}  // namespace farside::litmus
