@@ -13,6 +13,7 @@ using Kind = Proposition::Kind;
 
 std::vector<std::string> shown_names(const litmus::Test& test) {
   std::vector<std::string> names;
+  names.reserve(test.shown.size());
   for (const Item item : test.shown) {
     names.push_back(item.thread == model::kNone ? test.location_names[item.index]
                                                 : test.register_names[item.thread][item.index]);
