@@ -152,7 +152,30 @@ class Router {
   std::map<int, int> crossings_;  ///< By gap between rows.
 };
 
-/// Slides each label along its arrow, to where it covers least.
+/// How badly the label of arrow `index` would stand at `at`. Earlier arrows have their labels.
+double clutter(const Diagram& diagram, const Layout& layout,
+               const std::vector<std::vector<Position>>& samples, std::size_t index, Position at) {
+  const double width = label_width(diagram.arrows[index].rule);
+  const auto meets = [&](Position other, double other_width, double other_height) {
+    return std::abs(other.x - at.x) < (width + other_width) / 2 &&
+           std::abs(other.y - at.y) < (Layout::kLabelHeight + other_height) / 2;
+  };
+  double sum = 0;
+  for (const Diagram::Box& box : diagram.boxes) {
+    if (meets(layout.centre(box.cell), layout.box_width + 20, Layout::kBoxHeight)) sum += 1000;
+  }
+  for (std::size_t other = 0; other < samples.size(); ++other) {
+    if (other == index) continue;
+    for (const Position& point : samples[other]) {
+      if (meets(point, 36, 24)) sum += meets(point, 8, 12) ? 60 : 10;
+    }
+    const double other_width = label_width(diagram.arrows[other].rule) + 4;
+    if (other < index && meets(layout.routes[other].label, other_width, 20)) sum += 1000;
+  }
+  return sum;
+}
+
+/// Slides each label along its arrow, from the middle to where it covers least.
 void place_labels(const Diagram& diagram, Layout& layout) {
   std::vector<std::vector<Position>> samples;
   samples.reserve(layout.routes.size());
@@ -160,31 +183,11 @@ void place_labels(const Diagram& diagram, Layout& layout) {
 
   for (std::size_t index = 0; index < samples.size(); ++index) {
     if (is_straight(diagram.arrows[index])) continue;
-    const double width = label_width(diagram.arrows[index].rule);
-    const auto cost = [&](const Position& at) {
-      const auto meets = [&](Position other, double other_width, double other_height) {
-        return std::abs(other.x - at.x) < (width + other_width) / 2 &&
-               std::abs(other.y - at.y) < (Layout::kLabelHeight + other_height) / 2;
-      };
-      const auto crowding = [&](double sum, Position point) {
-        return sum + (meets(point, 8, 12) ? 60 : meets(point, 36, 24) ? 10 : 0);
-      };
-      double sum = std::abs(static_cast<double>(&at - samples[index].data()) - kSamples / 2.0);
-      for (const Diagram::Box& box : diagram.boxes) {
-        if (meets(layout.centre(box.cell), layout.box_width + 20, Layout::kBoxHeight)) sum += 1000;
-      }
-      for (std::size_t other = 0; other < samples.size(); ++other) {
-        if (other != index)
-          sum = std::accumulate(samples[other].begin(), samples[other].end(), sum, crowding);
-        if (other < index &&
-            meets(layout.routes[other].label, label_width(diagram.arrows[other].rule) + 4, 20)) {
-          sum += 1000;
-        }
-      }
-      return sum;
-    };
-    std::vector<double> costs;
-    for (const Position& at : samples[index]) costs.push_back(cost(at));
+    std::vector<double> costs(samples[index].size());
+    for (int step = 0; step < std::ssize(costs); ++step) {
+      costs[step] = std::abs(step - kSamples / 2) +
+                    clutter(diagram, layout, samples, index, samples[index][step]);
+    }
     layout.routes[index].label = samples[index][std::ranges::min_element(costs) - costs.begin()];
   }
 }
