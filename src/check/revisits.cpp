@@ -57,11 +57,12 @@ void Revisits::list(const Graph& graph, EventId write, std::vector<EventId>& rea
 
   causes(graph, write);
   const std::span<const EventId> placed = graph.by_stamp();
-  for (auto id = placed.rbegin(); id != placed.rend(); ++id) {
-    const Event& event = graph.event(*id);
+  for (std::size_t stamp = placed.size(); stamp-- > 0;) {
+    const EventId id = placed[stamp];
+    const Event& event = graph.event(id);
     if (causes_.contains(event.lead)) continue;
-    if (!was_placed_latest(graph, *id)) break;
-    if (event.parts == 1 && reads_written(*id)) reads.push_back(*id);
+    if (!was_placed_latest(graph, id)) break;
+    if (event.parts == 1 && reads_written(id)) reads.push_back(id);
   }
   for (const EventId id : placed) {
     if (graph.event(id).parts == 1 || !reads_written(id)) continue;

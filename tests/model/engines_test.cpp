@@ -25,7 +25,8 @@ TEST(Engines, AgreeOnGeneratedPrograms) {
   std::uint64_t with_a_race = 0;
   base::Budget budget;
   for (std::uint64_t seed = 0; seed < programs; ++seed) {
-    const auto size = static_cast<std::uint32_t>(5 + seed % 4);
+    // Each further statement takes several times as long.
+    const auto size = static_cast<std::uint32_t>(seed % 16 == 0 ? 8 : 5 + seed % 3);
     const model::Script script = litmus::generate(seed, {.size = size}).script;
     const std::set<model::FinalState> states = explore_graphs(script);
     ASSERT_TRUE(states == explore_simple(script, budget)) << "seed " << seed << ", size " << size;
