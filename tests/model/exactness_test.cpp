@@ -61,7 +61,7 @@ TEST(Exactness, Scripts) {
 
 TEST(Exactness, Choices) { expect_exact({}, 6, 500); }
 TEST(Exactness, LongTransfers) { expect_exact({.long_transfers = true}, 5, 500); }
-TEST(Exactness, HalfWords) { expect_exact({.half_words = true}, 4, 500); }
+TEST(Exactness, HalfWords) { expect_exact({.half_words = true}, 6, 300); }
 TEST(Exactness, UnalignedTransfers) {
   expect_exact({.long_transfers = true, .half_words = true}, 4, 200);
 }

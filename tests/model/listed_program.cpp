@@ -9,6 +9,19 @@ namespace farside::test {
 using model::Attempt;
 using model::Op;
 
+namespace {
+
+std::string describe(std::string_view title, const std::vector<model::Access>& accesses) {
+  std::string text;
+  for (const model::Access& access : accesses) {
+    text += fmt::format("{}{}={}", access.joined ? "+" : title, static_cast<int>(access.location),
+                        access.value);
+  }
+  return text;
+}
+
+}  // namespace
+
 model::ThreadId ListedProgram::restart() {
   threads_.assign(listing_.threads.size(), {});
   return static_cast<model::ThreadId>(threads_.size()) - listing_.spawned;
@@ -48,19 +61,14 @@ std::string describe(const Listing& listing) {
                                  "choose", "spawn", "join",   "end",    "check",
                                  "fail",   "put",   "get",    "atomic", "rfence"};
   std::string text;
-  const auto add = [&](std::string_view title, const std::vector<model::Access>& accesses) {
-    for (const model::Access& access : accesses) {
-      text += fmt::format("{}{}={}", access.joined ? "+" : title, static_cast<int>(access.location),
-                          access.value);
-    }
-  };
   for (const std::vector<Step>& steps : listing.threads) {
     text += "thread\n";
     for (const Step& step : steps) {
       text += fmt::format("  {}{}{}({})", step.attempt == Attempt::kOutside ? "" : "| ",
                           step.only_after_zero ? "if 0: " : "", kNames[static_cast<int>(step.op)],
                           is_nic(step.op) ? step.peer : static_cast<int>(step.argument));
-      add(" R", step.reads), add(" W", step.writes), add(" L", step.results);
+      text +=
+          describe(" R", step.reads) + describe(" W", step.writes) + describe(" L", step.results);
       if (step.op == Op::kWait) text += fmt::format(" {}", fmt::join(step.awaited, " "));
       if (step.op == Op::kBlock)
         text += fmt::format(" {} {}", step.wants_equal ? "==" : "!=", step.wanted);

@@ -39,7 +39,7 @@ class ListedProgram final : public check::Program {
       : listing_(std::move(listing)), awaits_(awaits) {}
 
   model::ThreadId restart() override;
-  const model::Instruction& step(model::ThreadId thread, std::span<const Word> yielded) override;
+  const model::Instruction& step(model::ThreadId id, std::span<const Word> yielded) override;
 
  private:
   struct Thread {

@@ -45,7 +45,8 @@ bool fails_on_latest(const Event& block, const Candidate& candidate, const Execu
                execution.at(write.name) == last;
       });
       if (next == candidate.events.end()) return true;
-      if (!is_inside(last = next->name)) return false;
+      last = next->name;
+      if (!is_inside(last)) return false;
     }
   };
   return block.argument > 0 && std::ranges::all_of(candidate.events, [&](const Event& event) {
