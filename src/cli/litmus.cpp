@@ -40,7 +40,7 @@ class LitmusCommand final : public Command {
         .name = "litmus",
         .summary = "List the outcomes of litmus tests",
         .options =
-            {{"FILE", &paths_, "A test, or a folder of *.litmus files", "FILE|FOLDER"},
+            {{"FILE", &paths_, "A test, or a folder of *.litmus files", "or FOLDER"},
              {"--engine", &engine_, "graph (default), simple or concrete", "E"},
              {"--cross-check", &inquiry.cross_check, "Run all three engines and compare them"},
              {"--json", &batch_.json, "Print one JSON object"},

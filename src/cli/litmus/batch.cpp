@@ -14,6 +14,7 @@ namespace {
 struct Entry {
   std::string text;
   ExitStatus status = ExitStatus::kDone;
+  bool answered = true;
 };
 
 /// A violation outranks bad input, which outranks a limit.
@@ -32,7 +33,7 @@ Entry fail(const Batch& batch, const std::string& file, const litmus::Failure& f
            ExitStatus status) {
   complain(failure.line == 0 ? file : fmt::format("{}:{}:{}", file, failure.line, failure.column),
            failure.cause);
-  return {batch.json ? litmus::failure_json(file, failure) : "", status};
+  return {batch.json ? litmus::failure_json(file, failure) : "", status, false};
 }
 
 Entry give_up(const Batch& batch, const std::string& file, std::string_view reason) {
@@ -78,16 +79,18 @@ Entry try_to_answer(const Batch& batch, const litmus::Input& input, const std::s
 ExitStatus answer_all(const Batch& batch, std::span<const litmus::Input> inputs) {
   ExitStatus status = ExitStatus::kDone;
   bool printed = false;
+  bool complete = true;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Entry entry =
         try_to_answer(batch, inputs[i], picture_file(batch.witness, i, inputs.size()));
     status = graver(status, entry.status);
+    complete = complete && entry.answered;
     if (entry.text.empty()) continue;
     if (batch.json) print_now(printed ? ",\n" : "{\"tests\":[\n");
     print_now(entry.text);
     printed = true;
   }
-  if (batch.json && printed) print_now("\n]}\n");
+  if (batch.json && printed) print_now(fmt::format("\n],\"complete\":{}}}\n", complete));
   return status;
 }
 
