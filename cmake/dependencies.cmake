@@ -14,6 +14,8 @@ farside_require(fmt_FOUND libfmt-dev)
 find_package(PkgConfig QUIET)
 farside_require(PKG_CONFIG_FOUND pkg-config)
 
+find_package(Boost QUIET COMPONENTS context)
+farside_require(Boost_FOUND libboost-context-dev)
 pkg_check_modules(farside_xxhash QUIET IMPORTED_TARGET libxxhash)
 farside_require(farside_xxhash_FOUND libxxhash-dev)
 

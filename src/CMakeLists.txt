@@ -19,7 +19,7 @@ target_compile_options(farside PRIVATE -fno-semantic-interposition)
 target_include_directories(farside PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(farside
   PUBLIC Threads::Threads
-  PRIVATE $<BUILD_INTERFACE:farside_internal> fmt::fmt PkgConfig::farside_xxhash)
+  PRIVATE $<BUILD_INTERFACE:farside_internal> fmt::fmt Boost::context PkgConfig::farside_xxhash)
 if(FARSIDE_HAVE_VERBS)
   target_link_libraries(farside PRIVATE PkgConfig::farside_ibverbs)
 endif()

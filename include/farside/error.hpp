@@ -20,6 +20,12 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+/// A rank, an index or an address is out of range.
+class RangeError : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
 /// The machine lacks something: memory, a device, or room under a limit.
 class ResourceError : public Error {
  public:

@@ -2,6 +2,7 @@
 
 // The whole public API.
 
+#include "farside/check.hpp"
 #include "farside/core.hpp"
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/locks.hpp"

@@ -21,4 +21,9 @@ inline constexpr std::size_t kMaxAlignment = 4096;
 /// Arguments that a call scope records.
 inline constexpr std::size_t kMaxCallArguments = 4;
 
+/// The largest `nodes`, `jobs` and `max_steps` of `CheckOptions`.
+inline constexpr int kMaxCheckedNodes = 64;
+inline constexpr int kMaxCheckJobs = 256;
+inline constexpr int kMaxCheckedSteps = 1'000'000;
+
 }  // namespace farside::limits

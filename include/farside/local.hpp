@@ -34,6 +34,10 @@ class Local {
 
   void store(const T& value, Where where = Where::current()) const {
     if constexpr (detail::kIsScalar<T>) {
+      if (place_.key == 0 && !std::is_class_v<T>) [[unlikely]] {
+        const T copy = value;  // so that `value` can stay in a register
+        return detail::indirect_store(place_, &copy, sizeof(T), where);
+      }
       if (place_.key != 0) [[likely]] {
         auto bits = std::bit_cast<detail::Storage<T>>(value);
         __atomic_store(stored(), &bits, __ATOMIC_RELEASE);

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "farside/detail/direct.hpp"
 #include "farside/limits.hpp"
@@ -70,7 +71,12 @@ class Call {
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call() { detail::this_thread.call = outer_; }
+  ~Call() {
+    if (followed_) [[unlikely]] {
+      report_end();
+    }
+    detail::this_thread.call = outer_;
+  }
 
   /// Records the method's result and hands it back: `return call.returns(value);`.
   template <std::convertible_to<Word> T>
@@ -95,13 +101,19 @@ class Call {
   /// The scope around this one, or null.
   [[nodiscard]] const Call* outer() const { return outer_; }
 
+  /// For the checker: asks to hear of this scope's end. False if it has asked before.
+  bool follow() const { return !std::exchange(followed_, true); }
+
  private:
+  void report_end() const noexcept;
+
   const Object& object_;
   const char* method_;
   Where where_;
   const Call* outer_;
   std::uint8_t argument_count_ = 0;
   bool has_result_ = false;
+  mutable bool followed_ = false;
   std::array<Word, limits::kMaxCallArguments> arguments_;
   Word result_;
 };

@@ -1,6 +1,6 @@
 #include "check/awaits.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using model::Event;
@@ -14,19 +14,22 @@ class FailedAttempt {
   FailedAttempt(const Graph& graph, model::ThreadId thread, std::span<const model::OperationId> ids)
       : graph_(graph), thread_(thread), ids_(ids) {}
 
-  /// Calls `visit` on each read, but for those of the attempt's own gets' results.
+  /// Calls `visit` on each choice and each read, but for those of the attempt's own gets' results.
   template <class Visit>
   void for_each_read(Visit visit) const {
     for (const model::OperationId id : ids_) {
       const model::Operation& operation = graph_.operation(id);
+      if (operation.op == model::Op::kChoose) visit(graph_.event(operation.first));
       for (const Event& read : graph_.events().subspan(operation.first, operation.reads)) {
         if (read.is_shared() && !is_own(read.source)) visit(read);
       }
     }
   }
 
-  /// True if a write after the one that `read` reads was placed before `stamp`.
+  /// True if a write after the one that `read` reads was placed before `stamp`. A choice's
+  /// first value counts as its latest.
   [[nodiscard]] bool missed_write(const Event& read, std::uint32_t stamp) const {
+    if (read.kind == model::Kind::kChoice) return read.value != 0;
     for (EventId id = graph_.write_after(read.location, read.source); id != kNone;
          id = graph_.event(id).next) {
       if (graph_.event(id).stamp < stamp && !is_own(id)) return true;
@@ -53,6 +56,7 @@ bool is_doomed(const Graph& graph, model::ThreadId thread, std::uint32_t length)
                               std::span(graph.threads()[thread].operations).last(length));
   const Event* last = nullptr;
   attempt.for_each_read([&](const Event& read) {
+    if (read.kind == model::Kind::kChoice && read.value == 0) return;
     if (last == nullptr || read.stamp > last->stamp) last = &read;
   });
   return last != nullptr && attempt.missed_write(*last, last->stamp);
@@ -74,4 +78,4 @@ bool is_deadlock(const Graph& graph) {
   return some_blocked;
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

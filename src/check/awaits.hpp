@@ -4,7 +4,7 @@
 
 #include "model/graph.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// True if the thread's last `length` operations, a failed attempt, can never be revisited: after
 /// the last of them that passed over a newer write, none reads. Such a graph only leads to
@@ -15,4 +15,4 @@ bool is_doomed(const model::Graph& graph, model::ThreadId thread, std::uint32_t 
 /// failed on the latest values.
 bool is_deadlock(const model::Graph& graph);
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using model::Kind;
@@ -68,4 +68,4 @@ bool Choices::needs_check(const Graph& graph, EventId id) const {
   return event.kind == Kind::kNicAtomicWrite && event.source != own_read(graph, id).source;
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

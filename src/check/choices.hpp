@@ -5,7 +5,7 @@
 #include "model/consistency.hpp"
 #include "model/graph.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 using model::Event;
 using model::EventId;
@@ -33,4 +33,4 @@ class Choices {
   std::vector<model::Point> stack_;
 };
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using model::Cycle;
@@ -160,4 +160,4 @@ std::vector<std::string> tell_reorderings(const Graph& graph, const Cycle& cycle
   return sentences;
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -10,7 +10,7 @@
 #include "check/naming.hpp"
 #include "model/consistency.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// Shortens a cycle from `Consistency::refute`. It drops the hops from a write's issue to its
 /// effect, so an edge starts at the *event* where the last one ends. It skips what program order
@@ -35,4 +35,4 @@ std::vector<std::string> tell_reorderings(const model::Graph& graph, const model
                                           std::span<const model::Point> order,
                                           const Naming& naming);
 
-}  // namespace farside::check
+}  // namespace farside::checker

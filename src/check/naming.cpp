@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace farside::check {
+namespace farside::checker {
 
 using model::Kind;
 using model::Op;
@@ -60,4 +60,4 @@ bool Naming::shows(const model::Graph& graph, model::EventId id) const {
          !(is_local_nic && event.location == model::kNone);
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

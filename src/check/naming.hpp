@@ -4,7 +4,7 @@
 
 #include "model/graph.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// What pictures, steps and cycles call the parts of an execution. All of it is plain text.
 class Naming {
@@ -29,4 +29,4 @@ class Naming {
 /// A word as a signed number.
 std::string number(Word value);
 
-}  // namespace farside::check
+}  // namespace farside::checker

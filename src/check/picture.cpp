@@ -8,7 +8,7 @@
 
 #include "check/picture_diagram.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using model::Event;
@@ -127,4 +127,4 @@ std::string draw(const model::Graph& graph, const Naming& naming, Caption captio
   return to_dot(diagram, lay_out(diagram));
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

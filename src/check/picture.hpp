@@ -7,7 +7,7 @@
 #include "check/naming.hpp"
 #include "model/consistency.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// The threads share this many boxes equally. A picture says so if it leaves any event out.
 inline constexpr std::size_t kMaxPictureEvents = 400;
@@ -22,4 +22,4 @@ struct Caption {
 std::string draw(const model::Graph& graph, const Naming& naming, Caption caption,
                  const model::Cycle& cycle = {});
 
-}  // namespace farside::check
+}  // namespace farside::checker

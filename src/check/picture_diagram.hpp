@@ -10,7 +10,7 @@
 
 #include "check/picture.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// In points, from the top left.
 struct Position {
@@ -75,4 +75,4 @@ Layout lay_out(const Diagram& diagram);
 
 std::string to_dot(const Diagram& diagram, const Layout& layout);
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -8,7 +8,7 @@
 #include "check/cycles.hpp"
 #include "check/picture_diagram.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using model::Rule;
@@ -205,4 +205,4 @@ std::string to_dot(const Diagram& diagram, const Layout& layout) {
   return Writer(diagram, layout).write();
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -15,7 +15,7 @@
 #include "base/system.hpp"
 #include "farside/error.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using base::Descriptor;
@@ -118,4 +118,4 @@ void save_picture(const std::filesystem::path& file, std::string_view dot,
   replace_file(file, file.extension() == ".svg" ? render(dot, limit) : std::string(dot));
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

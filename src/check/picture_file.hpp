@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace farside::check {
+namespace farside::checker {
 
 /// Throws Error unless the name ends in .svg or .dot. Call it before a long search.
 void check_picture_name(const std::filesystem::path& file);
@@ -14,4 +14,4 @@ void check_picture_name(const std::filesystem::path& file);
 void save_picture(const std::filesystem::path& file, std::string_view dot,
                   std::chrono::milliseconds limit = std::chrono::seconds(30));
 
-}  // namespace farside::check
+}  // namespace farside::checker

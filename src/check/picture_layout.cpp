@@ -11,7 +11,7 @@
 #include "check/cycles.hpp"
 #include "check/picture_diagram.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using Arrow = Diagram::Arrow;
@@ -212,4 +212,4 @@ Layout lay_out(const Diagram& diagram) {
   return layout;
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

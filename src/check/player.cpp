@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace farside::check {
+namespace farside::checker {
 
 using model::Graph;
 using model::Instruction;
@@ -62,4 +62,4 @@ const Instruction& Player::step(const Graph& graph, ThreadId thread, const Opera
   return program_.step(thread, yielded_);
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -6,7 +6,7 @@
 #include "check/program.hpp"
 #include "model/graph.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// Keeps a program in step with a graph, and runs it again only when it must.
 class Player {
@@ -47,4 +47,4 @@ class Player {
   model::Instruction join_;
 };
 
-}  // namespace farside::check
+}  // namespace farside::checker

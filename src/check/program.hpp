@@ -5,7 +5,7 @@
 #include "farside/error.hpp"
 #include "model/instruction.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// Threads that the search drives, an instruction at a time. What a thread does next may depend
 /// only on what its instructions have yielded.
@@ -43,4 +43,4 @@ class Diverged : public Error {
   std::uint32_t tag_now_;
 };
 
-}  // namespace farside::check
+}  // namespace farside::checker

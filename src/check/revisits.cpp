@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using model::Event;
@@ -173,4 +173,4 @@ bool Revisits::was_placed_latest(const Graph& graph, EventId id) const {
   return true;
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

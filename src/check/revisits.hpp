@@ -5,7 +5,7 @@
 
 #include "model/graph.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// The reads that a new write may take over, in the manner of TruSt (Kokologiannakis, Marmanis,
 /// Gladstein and Vafeiadis, POPL 2022).
@@ -52,4 +52,4 @@ class Revisits {
   std::vector<Companions> ways_;
 };
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -6,7 +6,7 @@
 #include "check/awaits.hpp"
 #include "check/search.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 using model::Instruction;
 using model::kNone;
@@ -103,4 +103,4 @@ bool Search::resume_attempt(Frame& frame) {
   return true;
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

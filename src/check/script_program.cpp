@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace farside::check {
+namespace farside::checker {
 
 using model::Access;
 using model::kNone;
@@ -205,4 +205,4 @@ model::FinalState ScriptProgram::final_state(const model::Graph& graph) const {
   return state;
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -6,7 +6,7 @@
 #include "model/graph.hpp"
 #include "model/script.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// A script, for the search. Each instruction's tag is the index of its statement; a thread's end
 /// has the number of statements.
@@ -59,4 +59,4 @@ class ScriptProgram final : public Program {
   std::vector<std::uint32_t> awaited_;
 };
 
-}  // namespace farside::check
+}  // namespace farside::checker

@@ -6,7 +6,7 @@
 #include <functional>
 #include <utility>
 
-namespace farside::check {
+namespace farside::checker {
 
 using model::kNone;
 
@@ -231,4 +231,4 @@ void Search::give_branch_away() {
   frame.next = frame.end;
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

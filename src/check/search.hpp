@@ -10,7 +10,7 @@
 #include "check/program.hpp"
 #include "check/revisits.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 
 /// How one line of a search ends.
 enum class Ending : std::uint8_t {
@@ -114,4 +114,4 @@ class Search {
   std::vector<std::uint64_t> sleepers_;
 };
 
-}  // namespace farside::check
+}  // namespace farside::checker

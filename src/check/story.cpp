@@ -6,7 +6,7 @@
 
 #include "model/edges.hpp"
 
-namespace farside::check {
+namespace farside::checker {
 namespace {
 
 using model::Event;
@@ -175,4 +175,4 @@ std::vector<std::string> tell_steps(const model::Graph& graph, std::span<const m
   return Story(graph, naming).tell(order);
 }
 
-}  // namespace farside::check
+}  // namespace farside::checker

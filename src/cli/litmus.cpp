@@ -87,7 +87,7 @@ class LitmusCommand final : public Command {
 
   void ask_for_picture() {
     try {
-      check::check_picture_name(witness_);
+      checker::check_picture_name(witness_);
     } catch (const Error& error) {
       throw UsageError(error.what());
     }

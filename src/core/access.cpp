@@ -3,36 +3,55 @@
 #include "farside/detail/access.hpp"
 
 #include "base/words.hpp"
+#include "core/lane.hpp"
 #include "core/misuse.hpp"
 #include "farside/detail/direct.hpp"
 
 namespace farside::detail {
 namespace {
 
-[[noreturn]] void throw_null(Where where) {
-  core::misuse(where, "this Local is null; take one from a region or a buffer");
+using fabric::Atomic;
+
+/// A place without a key is null, or the checker's.
+core::Simulator& simulator_of(Place place, Where where) {
+  if (place.address == nullptr) {
+    core::misuse(where, "this Local is null; take one from a region or a buffer");
+  }
+  core::Lane* lane = core::current_lane;
+  if (lane == nullptr || lane->simulator == nullptr) {
+    core::misuse(where, "this Local is a checked node's; use it on that node's threads");
+  }
+  lane->where = where;
+  return *lane->simulator;
 }
 
 }  // namespace
 
 void load_bytes(void* to, Place from, std::size_t size, Where where) {
-  if (from.key == 0 && size != 0) throw_null(where);
+  if (from.key == 0 && size != 0) return simulator_of(from, where).load(to, from, size);
   base::copy_words(to, from.address, size, base::Shared::kSource);
 }
 
 void store_bytes(Place to, const void* from, std::size_t size, Where where) {
-  if (to.key == 0 && size != 0) throw_null(where);
+  if (to.key == 0 && size != 0) return simulator_of(to, where).store(to, from, size, true);
   base::copy_words(to.address, from, size, base::Shared::kDestination);
   this_thread.unfenced = true;
 }
 
-Word indirect_fetch_add(Place /*at*/, Word /*n*/, Where where) { throw_null(where); }
-
-Word indirect_compare_swap(Place /*at*/, Word /*expected*/, Word /*desired*/, Where where) {
-  throw_null(where);
+void indirect_store(Place to, const void* from, std::size_t size, Where where) {
+  simulator_of(to, where).store(to, from, size, false);
 }
 
-void* open_view(Place at, std::size_t /*size*/, Where /*where*/) {
+Word indirect_fetch_add(Place at, Word n, Where where) {
+  return simulator_of(at, where).update(at, {Atomic::Kind::kFetchAdd, n, 0});
+}
+
+Word indirect_compare_swap(Place at, Word expected, Word desired, Where where) {
+  return simulator_of(at, where).update(at, {Atomic::Kind::kCompareSwap, expected, desired});
+}
+
+void* open_view(Place at, std::size_t size, Where where) {
+  if (at.key == 0 && size != 0) simulator_of(at, where).view();
   if (!__atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) {
     __atomic_store_n(&stores_are_untracked, true, __ATOMIC_RELAXED);
   }
@@ -40,3 +59,5 @@ void* open_view(Place at, std::size_t /*size*/, Where /*where*/) {
 }
 
 }  // namespace farside::detail
+
+void farside::Call::report_end() const noexcept { core::current_lane->simulator->end_call(*this); }

@@ -45,6 +45,7 @@ struct Declaration {
   Ranks participants;  ///< Ascending; this node is one.
   Ranks hosts;         ///< Ascending; none for an object, which has no memory of its own.
   std::size_t bytes = 0;
+  std::size_t element_size = 1;
   std::size_t alignment = 1;
 
   /// All that the participants must agree on, in words.

@@ -11,6 +11,18 @@ namespace farside::core {
 
 constinit thread_local Lane* current_lane = nullptr;
 
+Counters Lane::counters(Rank peer) const {
+  const Traffic& sent = traffic[static_cast<std::size_t>(peer)];
+  const std::uint64_t word_puts = sent.word_puts.value();
+  const std::uint64_t word_gets = sent.word_gets.value();
+  return endpoint->counters(peer) +
+         Counters{.puts = word_puts + sent.other_puts.value(),
+                  .gets = word_gets + sent.other_gets.value(),
+                  .atomics = sent.atomics.value(),
+                  .bytes_put = word_puts * sizeof(Word) + sent.other_bytes_put.value(),
+                  .bytes_got = word_gets * sizeof(Word) + sent.other_bytes_got.value()};
+}
+
 Lane* find_lane(const Node& node) noexcept {
   Lane* lane = current_lane;
   while (lane != nullptr && lane->node != &node) lane = lane->outer;
@@ -27,6 +39,7 @@ Lane& enter_slowly(const Node& node, Where where) {
   if (lane->kept_error && detail::this_thread.shields == 0) {
     std::rethrow_exception(std::exchange(lane->kept_error, nullptr));
   }
+  lane->where = where;
   node.host().attend(*lane);
   return *lane;
 }

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "core/simulator.hpp"
 #include "fabric/endpoint.hpp"
 #include "farside/node.hpp"
 
@@ -28,8 +29,14 @@ struct alignas(64) Lane {
   int batches = 0;
   std::exception_ptr kept_error;
 
+  Simulator* simulator = nullptr;  ///< Under the checker, whose lanes are never open.
+  Where where;                     ///< Of the call in progress, on a lane that is not open.
+
   Node* node = nullptr;
   Lane* outer = nullptr;  ///< The same thread's lane in another job.
+
+  /// This thread's traffic towards `peer`. Any thread may ask.
+  [[nodiscard]] Counters counters(Rank peer) const;
 
   [[nodiscard]] Work work(fabric::Ticket ticket, fabric::PeerMask peers) const {
     return Work({.ticket = ticket, .peers = peers, .owner = owner});

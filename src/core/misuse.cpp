@@ -19,9 +19,27 @@ void misuse(Where where, std::string_view problem) {
   throw UsageError(fmt::format("{}: {}", locate(where), problem));
 }
 
+void out_of_range(Where where, std::string_view problem) {
+  throw RangeError(fmt::format("{}: {}", locate(where), problem));
+}
+
+void throw_name_in_use(std::string_view name, Rank rank) {
+  throw UsageError(fmt::format(
+      "the name \"{}\" is used twice on rank {}; give each live object its own name", name, rank));
+}
+
+void throw_disagreement(std::string_view name, Rank rank, std::string_view signature,
+                        Rank other_rank, std::string_view other_signature) {
+  throw UsageError(
+      fmt::format("the nodes disagree on \"{}\": rank {} builds {}, but rank {} builds {}; use "
+                  "the same type, size and options on every participant",
+                  name, rank, signature, other_rank, other_signature));
+}
+
 void throw_bad_rank(Rank rank, Rank size, Where where) {
-  misuse(where, fmt::format("rank {} is out of range; use one from 0 to {}, or start more nodes",
-                            rank, size - 1));
+  out_of_range(
+      where, fmt::format("rank {} is out of range; use one from 0 to {}, or start more nodes", rank,
+                         size - 1));
 }
 
 std::string message_of(const std::exception_ptr& error) {
@@ -45,7 +63,7 @@ void throw_changed_in_await(Where where) {
 }
 
 void throw_bad_range(std::size_t first, std::size_t count, std::size_t size) {
-  throw UsageError(
+  throw RangeError(
       count == 1 ? fmt::format("index {} is out of range; use one below {}", first, size)
                  : fmt::format("{} elements from index {} are out of range; use at most the {} "
                                "that there are",

@@ -14,6 +14,12 @@ std::string locate(Where where);
 /// Throws UsageError: "file:line: problem".
 [[noreturn]] void misuse(Where where, std::string_view problem);
 
+/// The same with RangeError.
+[[noreturn]] void out_of_range(Where where, std::string_view problem);
+
+[[noreturn]] void throw_name_in_use(std::string_view name, Rank rank);
+[[noreturn]] void throw_disagreement(std::string_view name, Rank rank, std::string_view signature,
+                                     Rank other_rank, std::string_view other_signature);
 [[noreturn]] void throw_bad_rank(Rank rank, Rank size, Where where);
 
 inline void check_rank(const Node& node, Rank rank, Where where) {

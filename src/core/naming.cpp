@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <numeric>
+#include <typeindex>
 
 #include "base/ranks.hpp"
 #include "base/system.hpp"
@@ -101,10 +103,16 @@ std::string Object::part(std::string_view part) const { return fmt::format("{}/{
 namespace detail {
 
 std::string describe(const Shape& shape) {
-  const std::unique_ptr<char, decltype(&std::free)> readable(
-      abi::__cxa_demangle(shape.type->name(), nullptr, nullptr, nullptr), &std::free);
-  return fmt::format("{}, {} bytes", readable ? readable.get() : shape.type->name(),
-                     shape.element_size);
+  // The checker builds the same few regions millions of times.
+  thread_local std::map<std::type_index, std::string> known;
+  std::string& text = known[*shape.type];
+  if (text.empty()) {
+    const std::unique_ptr<char, decltype(&std::free)> readable(
+        abi::__cxa_demangle(shape.type->name(), nullptr, nullptr, nullptr), &std::free);
+    text = fmt::format("{}, {} bytes", readable ? readable.get() : shape.type->name(),
+                       shape.element_size);
+  }
+  return text;
 }
 
 NamedMemory::NamedMemory(Node& node, std::string_view name, Shape shape, Peers participants,
@@ -119,6 +127,7 @@ NamedMemory::NamedMemory(Node& node, std::string_view name, Shape shape, Peers p
                                     name, base::format_ranks(declaration.participants)));
   }
   declaration.bytes = bytes_of(shape, where);
+  declaration.element_size = shape.element_size;
   declaration.alignment = shape.alignment;
   core::Grant grant = enrol(node, declaration, where);
   starts_ = std::move(grant.starts);
@@ -130,7 +139,7 @@ NamedMemory::~NamedMemory() = default;
 
 void NamedMemory::refuse(Rank rank, std::size_t index) const {
   if (is_host(rank)) {
-    throw UsageError(
+    throw RangeError(
         fmt::format("index {} is out of range for \"{}\"; use one below {}", index, name_, count_));
   }
   const auto size = static_cast<Rank>(starts_.size());
@@ -138,7 +147,7 @@ void NamedMemory::refuse(Rank rank, std::size_t index) const {
   for (Rank other = 0; other < size; ++other) {
     if (is_host(other)) hosts.push_back(other);
   }
-  throw UsageError(fmt::format("rank {} {} \"{}\"; use {}", rank,
+  throw RangeError(fmt::format("rank {} {} \"{}\"; use {}", rank,
                                rank < 0 || rank >= size ? "is out of range for" : "does not host",
                                name_, base::format_ranks(hosts)));
 }

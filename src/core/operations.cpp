@@ -21,9 +21,10 @@ Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRan
                                     Where where) {
   if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
   core::check_rank(*lane.node, rank_of(address), where);
-  core::misuse(where, fmt::format("{} bytes at remote address {:#x} are out of range; use a Remote "
-                                  "into a region that this node holds",
-                                  size, address));
+  core::out_of_range(where,
+                     fmt::format("{} bytes at remote address {:#x} are out of range; use a Remote "
+                                 "into a region that this node holds",
+                                 size, address));
 }
 
 [[gnu::always_inline]] inline Target resolve(const Lane& lane, Address address, std::size_t size,

@@ -1,6 +1,7 @@
 // Waiting for Work, and the fences.
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/backoff.hpp"
 #include "core/lane.hpp"
@@ -20,21 +21,24 @@ void check_owner(const Lane& lane, Work work, Where where) {
 }
 
 bool is_done(Lane& lane, Work work) {
-  const detail::Receipt receipt = work.receipt();
-  return receipt.owner == 0 || lane.endpoint->test(receipt.ticket, receipt.peers);
+  return work && lane.endpoint->test(work.receipt().ticket, work.receipt().peers);
 }
 
 /// The NIC's own time-out bounds this wait: a dead connection throws.
 std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works, Deadline deadline) {
+  if (lane.simulator != nullptr) return lane.simulator->wait(works, deadline != Deadline::max());
   for (base::Backoff backoff;; backoff.pause()) {
     for (std::size_t index = 0; index < works.size(); ++index) {
-      if (works[index] && is_done(lane, works[index])) return index;
+      if (is_done(lane, works[index])) return index;
     }
+    if (deadline == Deadline::min()) return std::nullopt;  // a test need not read the clock
     if (deadline != Deadline::max() && Deadline::clock::now() >= deadline) return std::nullopt;
   }
 }
 
-void complete(Lane& lane, Work work) { first_done(lane, {&work, 1}, Deadline::max()); }
+bool done_by(Deadline deadline, Lane& lane, Work work) {
+  return !work || first_done(lane, {&work, 1}, deadline).has_value();
+}
 
 Work flush_one(Lane& lane, Rank peer) {
   return lane.work(lane.endpoint->flush(peer), fabric::mask_of(peer));
@@ -49,26 +53,24 @@ Work operator|(Work a, Work b) {
   const detail::Receipt y = b.receipt();
   if (x.owner == 0) return b;
   if (y.owner == 0) return a;
-  if (x.owner != y.owner) {
+  Lane* simulated = (x.owner & core::kSimulated) != 0 ? core::current_lane : nullptr;
+  if (x.owner != y.owner || (simulated != nullptr && simulated->owner != x.owner)) {
     throw UsageError("these Works are two threads'; each thread must wait for its own");
   }
-  return Work({std::max(x.ticket, y.ticket), x.peers | y.peers, x.owner});
+  const fabric::Ticket ticket = simulated != nullptr
+                                    ? simulated->simulator->both(x.ticket, y.ticket)
+                                    : std::max(x.ticket, y.ticket);
+  return Work({ticket, x.peers | y.peers, x.owner});
 }
 
-void Node::wait(Work work, Where where) {
-  Lane& lane = core::enter(*this, where);
-  check_owner(lane, work, where);
-  if (!is_done(lane, work)) complete(lane, work);
-}
+void Node::wait(Work work, Where where) { std::ignore = wait_until(Deadline::max(), work, where); }
 
-bool Node::test(Work work, Where where) {
-  Lane& lane = core::enter(*this, where);
-  check_owner(lane, work, where);
-  return is_done(lane, work);
-}
+bool Node::test(Work work, Where where) { return wait_until(Deadline::min(), work, where); }
 
 bool Node::wait_until(Deadline deadline, Work work, Where where) {
-  return test(work, where) || wait_any_until(deadline, {&work, 1}, where).has_value();
+  Lane& lane = core::enter(*this, where);
+  check_owner(lane, work, where);
+  return done_by(deadline, lane, work);
 }
 
 std::size_t Node::wait_any(std::span<const Work> works, Where where) {
@@ -86,7 +88,8 @@ std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<con
 }
 
 void Node::memory_fence(Where where) {
-  core::enter(*this, where);
+  Lane& lane = core::enter(*this, where);
+  if (lane.simulator != nullptr) lane.simulator->memory_fence();
   detail::fence();
 }
 
@@ -99,12 +102,14 @@ void Node::remote_fence(Rank peer, Where where) {
 void Node::await_effects(Rank peer, Where where) {
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
-  complete(lane, flush_one(lane, peer));
+  if (lane.simulator != nullptr) return lane.simulator->global_fence(peer);
+  done_by(Deadline::max(), lane, flush_one(lane, peer));
 }
 
 void Node::await_effects(Where where) {
   Lane& lane = core::enter(*this, where);
-  complete(lane, flush_all(lane));
+  if (lane.simulator != nullptr) return lane.simulator->global_fence(std::nullopt);
+  done_by(Deadline::max(), lane, flush_all(lane));
 }
 
 Work Node::flush(Rank peer, Where where) {

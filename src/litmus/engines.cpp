@@ -10,10 +10,10 @@ namespace {
 /// Calls `visit` with the final state of each execution.
 template <class Visitor>
 void search(const model::Script& script, base::Budget& budget, Visitor visit) {
-  check::ScriptProgram program(script);
-  check::Search executions(program);
-  while (const std::optional<check::Ending> ending = executions.next()) {
-    if (*ending == check::Ending::kComplete) visit(program.final_state(executions.graph()));
+  checker::ScriptProgram program(script);
+  checker::Search executions(program);
+  while (const std::optional<checker::Ending> ending = executions.next()) {
+    if (*ending == checker::Ending::kComplete) visit(program.final_state(executions.graph()));
     budget.spend();
   }
 }

@@ -16,7 +16,7 @@ std::uint64_t Instruction::fingerprint() const {
   for (const std::span<const Access> list : {reads, writes, results}) {
     for (const Access& access : list) {
       mix(access.location);
-      mix(access.value);
+      if (!padded) mix(access.value);
     }
   }
   for (const std::uint32_t ordinal : awaited) mix(ordinal);

@@ -72,6 +72,8 @@ enum class Attempt : std::uint8_t { kOutside, kFirst, kInside };
 struct Instruction {
   Op op = Op::kFence;
   Attempt attempt = Attempt::kOutside;
+  /// Its values may hold a struct's padding, so the fingerprint leaves them out.
+  bool padded = false;
   Rank peer = 0;
   std::uint32_t argument = 0;
   /// The program's own label, such as a line.

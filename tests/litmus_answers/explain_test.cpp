@@ -109,11 +109,11 @@ TEST(Candidates, IncludeEachExecutionOnce) {
     test.condition = {};
     test.filter.reset();
     test.quantifier = Quantifier::kExists;
-    check::ScriptProgram program(test.script);
-    check::Search search(program);
+    checker::ScriptProgram program(test.script);
+    checker::Search search(program);
     int executions = 0;
     while (const auto ending = search.next())
-      executions += ending == check::Ending::kComplete ? 1 : 0;
+      executions += ending == checker::Ending::kComplete ? 1 : 0;
 
     base::Budget budget;
     int allowed = 0;

@@ -82,7 +82,7 @@ class Reader {
 
   /// Runs each thread on the values that it was said to see, for its registers.
   model::FinalState finish() {
-    check::ScriptProgram program(test_.script);
+    checker::ScriptProgram program(test_.script);
     program.restart();
     for (model::ThreadId id = 0; id < threads_.size(); ++id) {
       std::deque<Word>& seen = threads_[id].seen;

@@ -24,10 +24,10 @@ using Is = model::Statement::Kind;
 /// Those that pass the filter.
 std::set<model::FinalState> states_of(const litmus::Test& test) {
   std::set<model::FinalState> states;
-  check::ScriptProgram program(test.script);
-  check::Search search(program);
+  checker::ScriptProgram program(test.script);
+  checker::Search search(program);
   while (const auto ending = search.next()) {
-    if (*ending != check::Ending::kComplete) continue;
+    if (*ending != checker::Ending::kComplete) continue;
     const model::FinalState state = program.final_state(search.graph());
     if (!test.filter || test.filter->holds_in(state)) states.insert(state);
   }

@@ -12,10 +12,10 @@ namespace {
 
 std::set<model::FinalState> explore_graphs(const model::Script& script) {
   std::set<model::FinalState> states;
-  check::ScriptProgram program(script);
-  check::Search search(program);
-  while (const std::optional<check::Ending> ending = search.next()) {
-    if (ending == check::Ending::kComplete) states.insert(program.final_state(search.graph()));
+  checker::ScriptProgram program(script);
+  checker::Search search(program);
+  while (const std::optional<checker::Ending> ending = search.next()) {
+    if (ending == checker::Ending::kComplete) states.insert(program.final_state(search.graph()));
   }
   return states;
 }

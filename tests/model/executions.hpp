@@ -30,8 +30,8 @@ struct Executions {
 Execution execution_of(const model::Graph& graph);
 
 /// Runs a search to its end.
-Executions executions_of(check::Search& search);
-Executions executions_of(check::Program& program, model::Waivers waivers = {});
+Executions executions_of(checker::Search& search);
+Executions executions_of(checker::Program& program, model::Waivers waivers = {});
 
 /// How many seeds a property tries: `usual`, or what FARSIDE_TEST_SEEDS says.
 std::uint64_t seeds(std::uint64_t usual);

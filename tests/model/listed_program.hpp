@@ -31,7 +31,7 @@ struct Listing {
 };
 
 /// Runs a listing: the parts of Program that a script cannot reach.
-class ListedProgram final : public check::Program {
+class ListedProgram final : public checker::Program {
  public:
   enum class Awaits : std::uint8_t { kRetried, kAssumed };
 

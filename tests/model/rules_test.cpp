@@ -63,10 +63,11 @@ constexpr std::array kCases = {
 };
 
 bool is_reached(const litmus::Test& test, model::Waivers waivers) {
-  check::ScriptProgram program(test.script);
-  check::Search search(program, waivers);
-  while (const std::optional<check::Ending> ending = search.next()) {
-    if (ending == check::Ending::kComplete && test.is_sought(program.final_state(search.graph()))) {
+  checker::ScriptProgram program(test.script);
+  checker::Search search(program, waivers);
+  while (const std::optional<checker::Ending> ending = search.next()) {
+    if (ending == checker::Ending::kComplete &&
+        test.is_sought(program.final_state(search.graph()))) {
       return true;
     }
   }

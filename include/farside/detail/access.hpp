@@ -33,7 +33,8 @@ inline constexpr int kRankShift = kOffsetBits + kSegmentBits;
 void load_bytes(void* to, Place from, std::size_t size, Where where);
 void store_bytes(Place to, const void* from, std::size_t size, Where where);
 
-/// The CPU's atomics on a place without a key.
+/// The store of a scalar, and the CPU's atomics, on a place without a key.
+void indirect_store(Place to, const void* from, std::size_t size, Where where);
 Word indirect_fetch_add(Place at, Word n, Where where);
 Word indirect_compare_swap(Place at, Word expected, Word desired, Where where);
 

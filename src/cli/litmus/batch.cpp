@@ -50,7 +50,7 @@ Entry answer(const Batch& batch, const litmus::Input& input, std::string picture
     complain(input.path, fmt::format("there is no execution to draw; {} is not written", picture));
     picture.clear();
   } else if (!picture.empty()) {
-    check::save_picture(picture, findings->picture);
+    checker::save_picture(picture, findings->picture);
     if (picture != batch.witness) complain(input.path, "drawn in " + picture);
   }
   return {batch.json ? litmus::findings_json(input.path, test, *findings, picture)

@@ -117,17 +117,7 @@ bool Crew::all_blocked_since(Deadline moment) const {
 Counters Crew::counters(Rank peer) const {
   const std::scoped_lock lock(mutex_);
   Counters total;
-  for (const Seat& seat : seats_) {
-    const Traffic& traffic = seat.traffic[static_cast<std::size_t>(peer)];
-    const std::uint64_t word_puts = traffic.word_puts.value();
-    const std::uint64_t word_gets = traffic.word_gets.value();
-    total = total + seat.endpoint->counters(peer) +
-            Counters{.puts = word_puts + traffic.other_puts.value(),
-                     .gets = word_gets + traffic.other_gets.value(),
-                     .atomics = traffic.atomics.value(),
-                     .bytes_put = word_puts * sizeof(Word) + traffic.other_bytes_put.value(),
-                     .bytes_got = word_gets * sizeof(Word) + traffic.other_bytes_got.value()};
-  }
+  for (const Seat& seat : seats_) total = total + seat.counters(peer);
   return total;
 }
 

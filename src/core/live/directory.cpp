@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/ranks.hpp"
+#include "core/misuse.hpp"
 #include "farside/error.hpp"
 
 namespace farside::core {
@@ -32,10 +33,7 @@ void check_agreement(const std::string& name, const Announcement& mine,
                      const std::vector<Announcement>& others) {
   for (const Announcement& other : others) {
     if (other.signature == mine.signature) continue;
-    throw UsageError(
-        fmt::format("the nodes disagree on \"{}\": rank {} builds {}, but rank {} builds {}; use "
-                    "the same type, size and options on every participant",
-                    name, mine.rank, mine.signature, other.rank, other.signature));
+    throw_disagreement(name, mine.rank, mine.signature, other.rank, other.signature);
   }
 }
 
@@ -51,11 +49,7 @@ void check_no_refusal(const std::string& name, const std::vector<Announcement>& 
 Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch& watch) {
   const std::string& name = declaration.name;
   std::unique_lock lock(mutex_);
-  if (!names_.insert(name).second) {
-    throw UsageError(
-        fmt::format("the name \"{}\" is used twice on rank {}; give each live object its own name",
-                    name, mesh_.rank()));
-  }
+  if (!names_.insert(name).second) throw_name_in_use(name, mesh_.rank());
   std::optional<Announcement> mine = resume(declaration);
   Enrolled enrolled{.claim = mine ? mine->claim : open_claim(declaration)};
   building_[name] = declaration.signature();

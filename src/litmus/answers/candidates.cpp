@@ -12,7 +12,7 @@
 namespace farside::litmus {
 namespace {
 
-using check::ScriptProgram;
+using checker::ScriptProgram;
 using model::Event;
 using model::EventId;
 using model::Graph;

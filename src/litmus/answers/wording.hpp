@@ -12,8 +12,8 @@
 
 namespace farside::litmus {
 
-/// Names an execution of `check::ScriptProgram` as its test does.
-class TestNaming final : public check::Naming {
+/// Names an execution of `checker::ScriptProgram` as its test does.
+class TestNaming final : public checker::Naming {
  public:
   explicit TestNaming(const Test& test) : test_(test) {}
 

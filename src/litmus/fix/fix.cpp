@@ -27,12 +27,12 @@ enum class Strength : std::uint8_t {
 };
 
 Strength strength_of(const Test& test, base::Budget& budget) {
-  check::ScriptProgram program(test.script);
-  check::Search search(program);
+  checker::ScriptProgram program(test.script);
+  checker::Search search(program);
   Strength strength = Strength::kTooStrong;
-  while (const std::optional<check::Ending> ending = search.next()) {
+  while (const std::optional<checker::Ending> ending = search.next()) {
     budget.spend();
-    if (*ending != check::Ending::kComplete) continue;
+    if (*ending != checker::Ending::kComplete) continue;
     const model::FinalState state = program.final_state(search.graph());
     if (test.is_sought(state)) return Strength::kTooWeak;
     if (!test.filter || test.filter->holds_in(state)) strength = Strength::kEnough;

@@ -52,11 +52,11 @@ Histogram judge(const Test& test, const Observations& observations, base::Budget
 
   Rows rows(test);
   std::map<model::FinalState, std::uint64_t> unexplained = observations.counts;
-  check::ScriptProgram program(test.script);
-  check::Search search(program);
-  while (const std::optional<check::Ending> ending = search.next()) {
+  checker::ScriptProgram program(test.script);
+  checker::Search search(program);
+  while (const std::optional<checker::Ending> ending = search.next()) {
     budget.spend();
-    if (*ending != check::Ending::kComplete) continue;
+    if (*ending != checker::Ending::kComplete) continue;
     const model::FinalState state = program.final_state(search.graph());
     const auto seen = unexplained.extract(state);
     const std::uint64_t count = seen ? seen.mapped() : 0;

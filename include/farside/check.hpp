@@ -1,0 +1,116 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "farside/node.hpp"
+
+namespace farside {
+
+struct CheckProgress {
+  std::uint64_t executions = 0;
+  std::uint64_t estimated_total = 0;  ///< A rough guess.
+};
+
+struct CheckOptions {
+  Rank nodes = 2;
+  int max_threads = 64;  ///< As in `JobOptions`.
+
+  /// An execution without a sequentially consistent explanation is a violation.
+  bool robust = false;
+
+  /// Processes that share the search. With more than 1, the body runs in forked copies of this one.
+  int jobs = 1;
+
+  /// If not 0, tries this many random executions instead of all.
+  std::uint64_t samples = 0;
+  std::uint64_t seed = 0;
+
+  /// A violation's `replay`, to run that one execution.
+  std::string replay = {};
+
+  // A search that reaches one of these is incomplete.
+  std::optional<std::chrono::duration<double>> timeout = {};
+  std::optional<std::size_t> max_memory = {};  ///< Resident bytes of a process.
+  std::optional<std::uint64_t> max_executions = {};
+  std::uint32_t max_steps = 20'000;  ///< Accesses, fences and waits of one thread in one execution.
+
+  /// Called a few times a second.
+  std::function<void(const CheckProgress&)> on_progress = {};
+};
+
+enum class Verdict : std::uint8_t {
+  kVerified,    ///< Every execution that the model allows was visited, and none is at fault.
+  kViolation,   ///< One is at fault.
+  kIncomplete,  ///< None that was visited is, but some were not visited.
+};
+
+struct Violation {
+  enum class Kind : std::uint8_t {
+    kExpectation,
+    kException,
+    kCrash,  ///< A fatal signal or a failed `assert`.
+    kOutOfBounds,
+    kDeadlock,
+    kSpin,  ///< A loop that waits without `await`.
+    kNondeterminism,
+    kNotRobust,
+  };
+
+  Kind kind = Kind::kExpectation;
+  std::string message = {};
+  /// The execution in words, in order.
+  std::vector<std::string> steps = {};
+  /// A sentence on the reordering that it needs; empty if it needs none.
+  std::string reordering = {};
+  /// The execution as a Graphviz graph.
+  std::string picture = {};
+  /// For `CheckOptions::replay`; empty if it cannot be replayed.
+  std::string replay = {};
+};
+
+/// A race that the model allows and that is seldom meant. It does not change the verdict.
+struct Warning {
+  enum class Kind : std::uint8_t {
+    kSourceOverwritten,  ///< Before the wait for the put that reads it.
+    kResultReadEarly,    ///< Before the wait for the get or atomic that writes it.
+    kCpuRacesAtomic,     ///< A CPU atomic or store, and a remote atomic, on one word.
+    kPutRacesAtomic,     ///< The NIC's plain write and a remote atomic, on one word.
+  };
+
+  Kind kind = Kind::kSourceOverwritten;
+  std::string first_line = {};   ///< "file:line" of the put, get or remote atomic.
+  std::string second_line = {};  ///< Of what races with it.
+  std::string message = {};
+
+  friend auto operator<=>(const Warning&, const Warning&) = default;
+};
+
+/// What one execution passed to `observe`.
+using Outcome = std::map<std::string, Word, std::less<>>;
+
+struct CheckReport {
+  Verdict verdict = Verdict::kVerified;
+  std::uint64_t executions = 0;  ///< Complete ones.
+  std::set<Outcome> outcomes = {};
+  std::set<Warning> warnings = {};
+  std::optional<Violation> violation = {};
+  /// Why the search is incomplete.
+  std::string cut_short = {};
+};
+
+/// Runs `body` on every node, as fibers of the calling thread, once for each execution that the
+/// memory model allows. It stops at the first violation.
+///
+/// All nodes and executions share the process's globals and the body's captures, so `body` must not
+/// change them. While it runs, it handles the fatal signals and one real-time signal. One check
+/// runs in a process at a time. Throws UsageError for bad options.
+CheckReport check(const CheckOptions& options, const std::function<void(Node&)>& body);
+
+}  // namespace farside

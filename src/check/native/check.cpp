@@ -1,0 +1,61 @@
+#include "farside/check.hpp"
+
+#include <fmt/core.h>
+
+#include "check/native/explore.hpp"
+#include "check/native/judge.hpp"
+#include "farside/error.hpp"
+#include "farside/limits.hpp"
+
+namespace farside {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+/// How long a thread may run without calling the library.
+constexpr Seconds kPatience(10);
+
+void check_range(std::string_view what, std::int64_t value, std::int64_t most) {
+  if (value >= 1 && value <= most) return;
+  throw UsageError(fmt::format("{} {} is out of range; use one from 1 to {}", what, value, most));
+}
+
+void validate(const CheckOptions& options, const checker::Body& body) {
+  if (!body) throw UsageError("this check has no body; pass a function");
+  if (checker::Fiber::running() != nullptr) throw UsageError("a check cannot run inside a check");
+  check_range("the number of nodes", options.nodes, limits::kMaxCheckedNodes);
+  check_range("the number of jobs", options.jobs, limits::kMaxCheckJobs);
+  check_range("max_threads", options.max_threads, limits::kMaxThreads);
+  check_range("max_steps", options.max_steps, limits::kMaxCheckedSteps);
+}
+
+void run(const checker::Task& task, CheckReport& report) {
+  if (!task.options.replay.empty()) return replay(task, report);
+  if (task.options.nodes > 1) try_building(task, report);
+  if (report.verdict == Verdict::kVerified) explore(task, report);
+}
+
+}  // namespace
+
+CheckReport check(const CheckOptions& options, const std::function<void(Node&)>& body) {
+  validate(options, body);
+  base::Budget budget({options.timeout, options.max_memory});
+  const Seconds patience = std::min(kPatience, options.timeout.value_or(kPatience));
+  checker::Traps traps(checker::is_debugged() ? std::nullopt : std::optional(patience));
+  checker::Task task{options, body, {}, budget, traps};
+  for (;;) {
+    CheckReport report;
+    try {
+      run(task, report);
+    } catch (checker::Recut& recut) {
+      if (!options.replay.empty()) throw UsageError("this replay does not fit the program");
+      task.setting.cuts = std::move(recut.cuts);
+      continue;
+    } catch (const base::LimitReached& limit) {
+      checker::cut_short(report, limit.what());
+    }
+    return report;
+  }
+}
+
+}  // namespace farside

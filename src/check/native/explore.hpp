@@ -1,0 +1,30 @@
+#pragma once
+
+// The ways to run a check. Each adds to `report`, and may throw LimitReached or Recut.
+
+#include "base/budget.hpp"
+#include "check/native/native_program.hpp"
+#include "check/native/traps.hpp"
+#include "farside/check.hpp"
+
+namespace farside::checker {
+
+/// What the ways have in common.
+struct Task {
+  const CheckOptions& options;
+  const Body& body;
+  Setting setting;
+  base::Budget& budget;
+  Traps& traps;
+};
+
+/// Every execution, in this process.
+void explore(const Task& task, CheckReport& report);
+
+/// One execution in which building waits, to see whether nodes wait for each other there.
+void try_building(const Task& task, CheckReport& report);
+
+/// The execution that `options.replay` names.
+void replay(const Task& task, CheckReport& report);
+
+}  // namespace farside::checker

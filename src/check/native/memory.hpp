@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/lane.hpp"
+#include "model/instruction.hpp"
+
+namespace farside::checker {
+
+/// Mixes a part into a hash that is the same in every process.
+constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t part) {
+  return std::rotl((hash ^ part) * 0x9e37'79b9'7f4a'7c15, 31) + 1;
+}
+
+/// How the words that are accessed in parts are cut into locations: a word's hash, and a bit for
+/// each byte that starts one.
+using Cuts = std::map<std::uint32_t, std::uint8_t>;
+
+/// The program's network memory, as the model's locations. It holds no values: the graph does.
+///
+/// A word is one location until the program accesses a part of it. If that splits a location that
+/// is in use, what has been explored is void, and the search must start again with these `cuts`.
+class Memory {
+ public:
+  static constexpr int kSizeBits = 30;
+  static constexpr std::size_t kMaxAllocationBytes = std::size_t{1} << kSizeBits;
+  static constexpr std::size_t kMaxAllocations = 1 << 17;
+
+  struct Allocation {
+    std::uint64_t key = 0;  ///< Names it alike in every execution.
+    std::string name;       ///< Empty for a buffer.
+    Where where;
+    std::size_t bytes = 0;
+    std::size_t element_size = 1;
+  };
+
+  Memory(Rank nodes, Cuts cuts);
+
+  /// For lanes: they let every address through unchanged.
+  [[nodiscard]] std::span<const core::Window> windows() const { return windows_; }
+
+  /// The allocation's address on rank 0, or 0 if there are too many. Add `on(rank)` for another.
+  detail::Address reserve(const Allocation& allocation);
+  static detail::Address on(Rank rank) {
+    return static_cast<detail::Address>(rank) << detail::kRankShift;
+  }
+
+  /// Null unless all the bytes lie in one allocation.
+  [[nodiscard]] const Allocation* find(detail::Address address, std::size_t size) const;
+
+  /// Appends the accesses that make up a range, with values from `data` if it is not null.
+  void append(detail::Address address, std::size_t size, const std::byte* data,
+              std::vector<model::Access>& accesses);
+
+  [[nodiscard]] bool must_restart() const { return must_restart_; }
+  [[nodiscard]] const Cuts& cuts() const { return cuts_; }
+
+  [[nodiscard]] detail::Address address_of(model::Location location) const {
+    return addresses_[location];
+  }
+
+  /// "counter[2] on rank 1".
+  [[nodiscard]] std::string describe(detail::Address address) const;
+
+ private:
+  struct Cells {
+    std::uint8_t cuts = 1;
+    std::uint8_t used = 0;                  ///< The bytes that are in a location.
+    std::array<model::Location, 8> starts;  ///< The location that starts at each byte.
+  };
+
+  Cells& cells_of(detail::Address word);
+  void cut(detail::Address word, Cells& cells, unsigned byte);
+  [[nodiscard]] std::uint32_t hash_of(detail::Address word) const;
+
+  std::vector<core::Window> windows_;
+  std::vector<Allocation> allocations_;
+  std::unordered_map<std::uint64_t, std::size_t> by_key_;
+  std::unordered_map<detail::Address, Cells> words_;
+  std::vector<detail::Address> addresses_;
+  Cuts cuts_;
+  bool must_restart_ = false;
+};
+
+/// The next piece of a range that lies in one word.
+inline std::size_t piece_size(detail::Address address, std::size_t left) {
+  return std::min(left, sizeof(Word) - address % sizeof(Word));
+}
+
+}  // namespace farside::checker

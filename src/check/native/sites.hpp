@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "farside/object.hpp"
+
+namespace farside::checker {
+
+/// Numbers the places in the source that instructions come from. An instruction's tag is one.
+class Sites {
+ public:
+  /// The site of a library call at `where`, inside the calling thread's call scopes.
+  std::uint32_t current(Where where);
+
+  /// "file:line" in the user's code: inside an object, of the outermost call.
+  [[nodiscard]] std::string line(std::uint32_t site) const;
+
+  /// "file:line" of the access itself, and then of the outermost call if there is one.
+  [[nodiscard]] std::string lines(std::uint32_t site) const;
+
+ private:
+  struct Site {
+    Where where;
+    std::optional<Where> caller;
+  };
+
+  std::vector<Site> sites_;
+  std::unordered_map<std::uint64_t, std::uint32_t> numbers_;
+};
+
+/// What the program was doing at each instruction, in full. Kept only for the one execution that is
+/// to be told as a story.
+struct Journal {
+  /// A call scope, the outermost of its thread.
+  struct Visit {
+    std::string object;
+    std::string kind;
+    std::string method;
+    std::vector<Word> arguments;
+    std::optional<Word> result;
+    Where where;
+  };
+
+  struct Entry {
+    /// The core API's name for the call: "put", "read", "global_fence". One call may be several
+    /// instructions. "await" is a failed attempt's end, and "end" a thread's.
+    std::string_view function;
+    Where where;
+    std::optional<std::size_t> visit;
+    bool in_await = false;
+  };
+
+  std::vector<Visit> visits;
+  /// By thread, and then by place among that thread's operations.
+  std::vector<std::vector<Entry>> entries;
+};
+
+}  // namespace farside::checker

@@ -1,0 +1,189 @@
+#include "check/native/strand.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "check/native/traps.hpp"
+
+namespace farside::checker {
+
+using model::Instruction;
+using model::Op;
+
+namespace {
+
+/// Not a std::exception, so that the program's handlers let it pass.
+struct Abandoned {};
+
+/// A task that makes this many calls without ending is dropped.
+constexpr std::uint32_t kMostCallsOnceAbandoned = 10'000;
+
+}  // namespace
+
+Strand::Strand(Stage& stage, model::ThreadId id, core::Lane& lane, std::function<void()> task)
+    : stage_(stage), id_(id), lane_(lane), fiber_(std::move(task), lane) {}
+
+void Strand::reset() {
+  clear_queue();
+  issued_ = calls_since_abandoned_ = 0;
+  last_site_ = model::kNone;
+  attempts_ = 0;
+  attempt_is_new_ = abandoned_ = false;
+  visit_.reset();
+}
+
+void Strand::clear_queue() {
+  queue_.clear();
+  accesses_.clear();
+  awaited_.clear();
+  taken_ = 0;
+}
+
+const Instruction& Strand::step(std::span<const Word> yielded) {
+  if (taken_ == queue_.size()) {
+    clear_queue();
+    yielded_ = yielded;
+    fiber_.resume();
+    if (fiber_.dropped_by() != 0) after_drop(fiber_.dropped_by());
+  }
+  Queued& next = queue_[taken_++];
+  const model::Access* accesses = accesses_.data();
+  next.instruction.reads = {accesses + next.reads, accesses + next.writes};
+  next.instruction.writes = {accesses + next.writes, accesses + next.results};
+  next.instruction.results = {accesses + next.results, accesses + next.end};
+  next.instruction.awaited = {awaited_.data() + next.awaited, awaited_.data() + next.awaited_end};
+  return next.instruction;
+}
+
+void Strand::after_drop(int signal) {
+  const std::string place = last_site_ == model::kNone ? "before its first access"
+                                                       : "after " + stage_.sites.line(last_site_);
+  if (signal == Traps::watchdog_signal()) {
+    stop_ = {
+        std::nullopt,
+        fmt::format("a thread ran for too long without calling Farside, {}; the checker cannot "
+                    "follow a wait on ordinary memory, a lock of the system's or a sleep",
+                    place)};
+  } else {
+    stop_ = {Violation::Kind::kCrash,
+             fmt::format("the program crashed with SIG{} ({}) {}", sigabbrev_np(signal),
+                         sigdescr_np(signal), place)};
+  }
+  enqueue(Op::kFail, "crash");
+}
+
+Instruction& Strand::issue(Op op, std::string_view function) {
+  if (abandoned_) {
+    clear_queue();
+    if (++calls_since_abandoned_ > kMostCallsOnceAbandoned) fiber_.drop(SIGKILL);
+  } else if (issued_ >= stage_.max_steps) {
+    halt({std::nullopt,
+          fmt::format("a thread has taken {} steps and is still going at {}; wait with `await`, "
+                      "shorten the loop, or raise the limit on steps",
+                      issued_, stage_.sites.line(stage_.sites.current(lane_.where)))});
+  }
+  return enqueue(op, function);
+}
+
+Instruction& Strand::enqueue(Op op, std::string_view function) {
+  last_site_ = stage_.sites.current(lane_.where);
+  if (stage_.journal != nullptr && !abandoned_) record(function);
+  ++issued_;
+  const model::Attempt attempt = attempts_ == 0                          ? model::Attempt::kOutside
+                                 : std::exchange(attempt_is_new_, false) ? model::Attempt::kFirst
+                                                                         : model::Attempt::kInside;
+  const auto accesses = static_cast<std::uint32_t>(accesses_.size());
+  const auto awaited = static_cast<std::uint32_t>(awaited_.size());
+  queue_.push_back({{.op = op, .attempt = attempt, .tag = last_site_},
+                    accesses,
+                    accesses,
+                    accesses,
+                    accesses,
+                    awaited,
+                    awaited});
+  return queue_.back().instruction;
+}
+
+void Strand::add_awaited(std::uint32_t ordinal) {
+  awaited_.push_back(ordinal);
+  ++queue_.back().awaited_end;
+}
+
+std::span<const Word> Strand::sync() {
+  if (!abandoned_) fiber_.pause();
+  if (!abandoned_) return yielded_;
+  leave_if_possible();
+  return {};
+}
+
+void Strand::halt(Stop stop) {
+  halt_without_throwing(std::move(stop));
+  leave_if_possible();
+}
+
+void Strand::halt_without_throwing(Stop stop) noexcept {
+  if (abandoned_) return;
+  stop_ = std::move(stop);
+  enqueue(Op::kFail, "fail");
+  if (stage_.break_at_stop) std::raise(SIGTRAP);
+  while (!abandoned_) fiber_.pause();
+}
+
+void Strand::begin_attempt() {
+  ++attempts_;
+  attempt_is_new_ = true;
+}
+
+void Strand::fail_attempt(std::uint32_t start) {
+  if (issued_ == start) {  // it looked at no network memory, but the search needs something to see
+    issue(Op::kLoad, "await");
+    add(&Instruction::reads, [](std::vector<model::Access>& reads) { reads.emplace_back(); });
+  }
+  const std::uint32_t length = issued_ - start;
+  issue(Op::kBlock, "await").argument = length;
+  end_attempt();
+  sync();
+  issued_ = start;
+}
+
+void Strand::abandon() {
+  abandoned_ = true;
+  if (fiber_.busy()) fiber_.resume();
+}
+
+void Strand::leave_if_possible() {
+  if (std::uncaught_exceptions() > 0 || detail::this_thread.shields > 0) return;
+  end_rehearsed_throw();  // a handler has swallowed it
+  const std::uint64_t place =
+      mix(mix(id_, last_site_), reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
+  auto known = stage_.may_throw.find(place);
+  if (known == stage_.may_throw.end())
+    known = stage_.may_throw.emplace(place, rehearse_throw()).first;
+  if (known->second) throw Abandoned();
+}
+
+void Strand::record(std::string_view function) {
+  Journal& journal = *stage_.journal;
+  const Call* call = Call::current();
+  while (call != nullptr && call->outer() != nullptr) call = call->outer();
+  if (call != nullptr && call->follow()) {
+    visit_ = journal.visits.size();
+    journal.visits.push_back({call->object().name(),
+                              call->object().kind(),
+                              std::string(call->method()),
+                              {call->arguments().begin(), call->arguments().end()},
+                              std::nullopt,
+                              call->where()});
+  }
+  if (journal.entries.size() <= id_) journal.entries.resize(id_ + 1);
+  journal.entries[id_].resize(issued_);
+  journal.entries[id_].push_back({function, lane_.where, visit_, attempts_ > 0});
+}
+
+void Strand::end_call(const Call& call) {
+  if (stage_.journal != nullptr && visit_) stage_.journal->visits[*visit_].result = call.result();
+  visit_.reset();
+}
+
+}  // namespace farside::checker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "fabric/endpoint.hpp"
+#include "farside/object.hpp"
+#include "farside/work.hpp"
+
+namespace farside::core {
+
+/// Set in the `owner` of a lane that has a simulator, and so in its Work.
+inline constexpr std::uint32_t kSimulated = 1U << 31;
+
+/// Stands in for one thread's CPU under the checker, as its endpoint does for the NIC. Its memory
+/// has no key, so even inline accesses come here.
+class Simulator {
+ public:
+  virtual ~Simulator() = default;
+
+  virtual void load(void* to, detail::Place from, std::size_t size) = 0;
+  /// `padded` says that some of the bytes may be a struct's padding, and so differ from run to run.
+  virtual void store(detail::Place to, const void* from, std::size_t size, bool padded) = 0;
+  virtual Word update(detail::Place at, fabric::Atomic operation) = 0;
+  virtual void view() = 0;
+  virtual void memory_fence() = 0;
+
+  /// Towards one peer, or all.
+  virtual void global_fence(std::optional<Rank> peer) = 0;
+
+  /// A ticket for exactly the operations of both.
+  virtual fabric::Ticket both(fabric::Ticket a, fabric::Ticket b) = 0;
+
+  /// The index of a Work that is done, or nothing if it `may_give_up` and does.
+  virtual std::optional<std::size_t> wait(std::span<const Work> works, bool may_give_up) = 0;
+
+  /// For a scope that asked to be followed.
+  virtual void end_call(const Call& call) noexcept = 0;
+};
+
+}  // namespace farside::core
