@@ -19,7 +19,7 @@ constexpr const char* kFooter = R"(Examples:
 The model is RDMA over x86-TSO. It leaves out weaker hosts, memory registered with relaxed
 ordering, out-of-order placement, several NICs in one node, and failures.
 Exit status: 0 every test was answered, Ok or No; 1 the engines differ or a fabric broke the model;
-2 bad usage or a bad file; 3 a limit left a test unanswered.)";
+2 bad usage or a bad file; 3 a limit left a test unanswered, or a run kept no iteration.)";
 
 /// No command line can hold this, so an option that keeps it was not given.
 const std::string kAbsent(1, '\0');

@@ -101,6 +101,14 @@ TEST_F(Options, OtherAnswersFollowTheReport) {
   }
 }
 
+TEST_F(Options, ARunThatDiscardsEveryIterationIsNoAnswer) {
+  const std::string file = write("f.litmus", "RDMA f\n{ x@0; }\nP0@0;\nx := 1;\nfilter (x=2)\n");
+  const Outcome outcome = run_litmus({"--run", "shm", "--iterations", "20", file});
+  EXPECT_EQ(outcome.status, 3) << outcome;
+  EXPECT_THAT(outcome.err, HasSubstr("every iteration was discarded"));
+  EXPECT_EQ(outcome.out, "");
+}
+
 TEST_F(Options, ALaunchedRunIsReportedOnce) {
   const Outcome outcome =
       run_farside({"run", "-n", "2", FARSIDE_COMMAND, "litmus", "--json", "--run", "shm",

@@ -45,6 +45,12 @@ Entry answer(const Batch& batch, const litmus::Input& input, std::string picture
   const litmus::Test test = litmus::parse(litmus::read_input(input));
   const std::optional<litmus::Findings> findings = litmus::inquire(test, batch.inquiry);
   if (!findings) return {};
+  if (findings->histogram && findings->histogram->tested_nothing() &&
+      !findings->shows_violation()) {
+    return give_up(batch, input.path,
+                   "every iteration was discarded by an await, an assume or the filter; "
+                   "relax them, or raise --iterations");
+  }
 
   if (!picture.empty() && findings->picture.empty()) {
     complain(input.path, fmt::format("there is no execution to draw; {} is not written", picture));

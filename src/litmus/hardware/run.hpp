@@ -35,6 +35,7 @@ struct Histogram {
 
   /// Iterations that ended as the model forbids. Any at all fail the run.
   [[nodiscard]] std::uint64_t forbidden() const;
+  [[nodiscard]] bool tested_nothing() const { return discarded == iterations; }
 };
 
 /// Executes the test on a real fabric. Alone, this process runs every node. Under a launcher

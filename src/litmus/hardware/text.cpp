@@ -46,9 +46,7 @@ std::string verdict_text(const Histogram& histogram) {
     return fmt::format("FAILED: {} of the iterations ended as the model forbids",
                        histogram.forbidden());
   }
-  if (histogram.discarded == histogram.iterations) {
-    return "Nothing tested: every iteration was discarded";
-  }
+  if (histogram.tested_nothing()) return "Nothing tested: every iteration was discarded";
   const auto seen = std::ranges::count_if(histogram.rows, &Histogram::Row::count);
   return fmt::format("Passed: saw {} of {} allowed states, and no forbidden one", seen,
                      histogram.rows.size());
