@@ -1,0 +1,33 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <farside/farside.hpp>
+#include <functional>
+#include <set>
+
+#include "farside/check.hpp"
+
+namespace farside::testing {
+
+using Body = std::function<void(Node&)>;
+using Outcomes = std::set<Outcome>;
+
+/// Expects `body` to be verified without a warning, and returns its outcomes.
+inline Outcomes verify(Rank nodes, const Body& body) {
+  const CheckReport report = check({.nodes = nodes}, body);
+  EXPECT_EQ(report.verdict, Verdict::kVerified)
+      << (report.violation ? report.violation->message : report.cut_short);
+  EXPECT_GT(report.executions, 0U);
+  for (const Warning& warning : report.warnings) ADD_FAILURE() << warning.message;
+  return report.outcomes;
+}
+
+/// Expects an execution of `body` to fail an `expect`.
+inline void refute(Rank nodes, const Body& body) {
+  const CheckReport report = check({.nodes = nodes}, body);
+  if (!report.violation) FAIL() << "no violation in " << report.executions << " executions";
+  EXPECT_EQ(report.violation->kind, Violation::Kind::kExpectation) << report.violation->message;
+}
+
+}  // namespace farside::testing
