@@ -1,10 +1,13 @@
-# Each NAME.cpp here is the target example_NAME and the program examples/NAME in the build folder.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# Each NAME.cpp here or in bugs/ is the target example_NAME, and a program at the same place in the
+# build folder.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp bugs/*.cpp)
 add_custom_target(examples)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
+  cmake_path(GET source PARENT_PATH folder)
   add_executable(example_${name} ${source})
-  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  set_target_properties(example_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   target_link_libraries(example_${name} PRIVATE farside::farside)
   add_dependencies(examples example_${name})
 endforeach()

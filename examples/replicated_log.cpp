@@ -3,11 +3,13 @@
 // applies it. There is no election: if a node fails, so does the job.
 //
 //   farside run -n 3 replicated_log
+//   farside check -n 2 replicated_log small
 
 #include <algorithm>
 #include <farside/farside.hpp>
 #include <functional>
 #include <iostream>
+#include <string_view>
 #include <vector>
 
 namespace {
@@ -16,8 +18,14 @@ using farside::Rank;
 using farside::Word;
 
 constexpr Rank kPrimary = 0;
-constexpr Word kEntries = 1000;
-constexpr Word kSlots = 64;
+
+struct Sizes {
+  Word entries;
+  Word slots;
+};
+
+constexpr Sizes kFull = {.entries = 1000, .slots = 64};
+constexpr Sizes kSmall = {.entries = 3, .slots = 2};  // the ring still wraps
 
 struct Entry {
   Word index;
@@ -37,11 +45,11 @@ Word apply(Word state, Word command) { return (state ^ command) * 0x100000001b3;
 
 class Replica {
  public:
-  explicit Replica(farside::Node& node)
-      : node_(node), ring_(node, "ring", kSlots), table_(node, "progress") {}
+  Replica(farside::Node& node, Sizes sizes)
+      : node_(node), sizes_(sizes), ring_(node, "ring", sizes_.slots), table_(node, "progress") {}
 
   void lead() {
-    while (mine_.applied < kEntries) {
+    while (mine_.applied < sizes_.entries) {
       table_.await([&] { return room_until() > mine_.stored || committed() > mine_.applied; });
       apply_until(committed());
       for (const Word end = room_until(); mine_.stored < end; ++mine_.stored) {
@@ -54,7 +62,7 @@ class Replica {
   }
 
   void follow() {
-    while (mine_.applied < kEntries) {
+    while (mine_.applied < sizes_.entries) {
       const Progress primary = table_.await(kPrimary, [&](const Progress& row) {
         return row.stored > mine_.stored || row.applied > mine_.applied;
       });
@@ -68,19 +76,20 @@ class Replica {
   /// Expects every node to end in the state that the commands give when applied in order.
   void verify() {
     Word expected = 0;
-    for (Word index = 0; index < kEntries; ++index) expected = apply(expected, command_for(index));
+    for (Word index = 0; index < sizes_.entries; ++index)
+      expected = apply(expected, command_for(index));
 
     table_.broadcast();
     for (const Rank rank : table_.participants()) {
       const Progress last =
-          table_.await(rank, [](const Progress& row) { return row.applied == kEntries; });
+          table_.await(rank, [&](const Progress& row) { return row.applied == sizes_.entries; });
       farside::expect(last.state == expected, "every node applied the same log");
     }
   }
 
  private:
   void append(const Entry& entry) {
-    const std::size_t slot = entry.index % kSlots;
+    const std::size_t slot = entry.index % sizes_.slots;
     ring_.local(slot).store(entry);
     for (const Rank rank : table_.participants()) {
       if (rank != kPrimary) node_.put(ring_.on(rank, slot), entry);
@@ -89,7 +98,7 @@ class Replica {
 
   void apply_until(Word end) {
     for (; mine_.applied < end; ++mine_.applied) {
-      const Entry entry = ring_.local(mine_.applied % kSlots).load();
+      const Entry entry = ring_.local(mine_.applied % sizes_.slots).load();
       farside::expect(entry.index == mine_.applied, "the slot holds the entry that is due");
       mine_.state = apply(mine_.state, entry.command);
     }
@@ -105,14 +114,15 @@ class Replica {
 
   /// How far the log may grow. A slot is free once every node has applied its entry.
   [[nodiscard]] Word room_until() const {
-    Word end = kEntries;
+    Word end = sizes_.entries;
     for (const Rank rank : table_.participants()) {
-      end = std::min(end, table_.load(rank).applied + kSlots);
+      end = std::min(end, table_.load(rank).applied + sizes_.slots);
     }
     return end;
   }
 
   farside::Node& node_;
+  Sizes sizes_;
   farside::Region<Entry> ring_;
   farside::StateTable<Progress> table_;
   Progress mine_ = {};
@@ -120,9 +130,15 @@ class Replica {
 
 }  // namespace
 
-int main() {
-  return farside::run([](farside::Node& node) {
-    Replica replica(node);
+int main(int argc, char** argv) {
+  const bool small = argc == 2 && std::string_view(argv[1]) == "small";
+  if (argc > 1 && !small) {
+    std::cerr << "usage: replicated_log [small]\n";
+    return 2;
+  }
+  const Sizes sizes = small ? kSmall : kFull;
+  return farside::run([sizes](farside::Node& node) {
+    Replica replica(node, sizes);
     if (node.rank() == kPrimary) {
       replica.lead();
     } else {
@@ -130,8 +146,8 @@ int main() {
     }
     replica.verify();
     if (node.rank() == kPrimary) {
-      std::cout << kEntries << " entries went through " << kSlots << " slots; " << node.size()
-                << " node(s) applied the same log\n";
+      std::cout << sizes.entries << " entries went through " << sizes.slots << " slots; "
+                << node.size() << " node(s) applied the same log\n";
     }
   });
 }
