@@ -3,14 +3,14 @@
 namespace farside::testing {
 namespace {
 
-/// Each node puts to the next, and then reads what the one before put to the third.
+/// Each node puts to the one before it, which above 4 nodes it may never signal.
 void exchange(Node& node, const Region<Word>& words, Word round,
               const std::function<void()>& meet) {
   const std::size_t index = round % 2;
-  node.put(words.on((node.rank() + 1) % node.size(), index), round);
+  node.put(words.on((node.rank() + node.size() - 1) % node.size(), index), round);
   meet();
   expect(words.local(index).load() == round, "the put to this node has landed");
-  expect(node.read(words.on((node.rank() + 2) % node.size(), index)) == round,
+  expect(node.read(words.on((node.rank() + 1) % node.size(), index)) == round,
          "the put between two others has landed");
 }
 
