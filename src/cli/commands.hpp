@@ -7,6 +7,7 @@
 namespace farside::cli {
 
 std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_litmus_command();
 std::unique_ptr<Command> make_litmus_generate_command();
 std::unique_ptr<Command> make_bench_command();

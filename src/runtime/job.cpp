@@ -10,6 +10,7 @@
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
 #include "job/status.hpp"
+#include "runtime/checked_run.hpp"
 #include "runtime/fabrics.hpp"
 #include "runtime/options.hpp"
 
@@ -147,7 +148,10 @@ class Job::State {
   int exceptions_at_start = std::uncaught_exceptions();
 };
 
-Job::Job(const JobOptions& options) : state_(std::make_unique<State>(options)) {}
+Job::Job(const JobOptions& options) {
+  if (runtime::is_checked()) runtime::refuse_job();
+  state_ = std::make_unique<State>(options);
+}
 
 Job::~Job() {
   if (state_->membership.has_ended()) return;
@@ -176,6 +180,7 @@ void Job::fail(std::string_view cause) noexcept {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the public signature is fixed
 int run(std::function<void(Node&)> body, const JobOptions& options) {
+  if (runtime::is_checked()) return runtime::run_checked(body, options);
   const auto reporter = std::make_shared<Reporter>(options);
   try {
     Membership membership(options, reporter);

@@ -33,15 +33,6 @@ void raise_descriptor_limit(Rank size) {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/// Otherwise a pipe would take the number of a closed standard stream.
-void open_standard_streams() {
-  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
-    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) {
-      base::throw_system_error("open /dev/null");
-    }
-  }
-}
-
 std::vector<Streams> connect_streams(Rank size, Relay& relay) {
   std::vector<Streams> streams;
   for (Rank rank = 0; rank < size; ++rank) {

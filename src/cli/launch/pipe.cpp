@@ -10,6 +10,14 @@
 
 namespace farside::cli {
 
+void open_standard_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) {
+      base::throw_system_error("open /dev/null");
+    }
+  }
+}
+
 Pipe make_pipe() {
   std::array<int, 2> ends = {};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) base::throw_system_error("make a pipe");

@@ -12,6 +12,9 @@ struct Pipe {
   base::Descriptor writer;
 };
 
+/// Call it first, or a pipe would take the number of a closed standard stream.
+void open_standard_streams();
+
 Pipe make_pipe();
 
 /// A pseudo-terminal, so that a program flushes each line as it would on the user's terminal.

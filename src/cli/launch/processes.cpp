@@ -47,32 +47,40 @@ void become_node(const Plan& plan, Rank rank, const Streams& streams, pid_t pare
 }
 
 /// Only children: their ids cannot pass to another process until they are reaped.
-void kill_children() {
+std::set<pid_t> children() {
+  siginfo_t unused = {};
+  const auto exists = [&](idtype_t type, pid_t pid) {
+    return waitid(type, pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+  };
+  if (!exists(P_ALL, 0)) return {};
+  std::set<pid_t> found;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
     const pid_t pid = std::atoi(entry.path().filename().c_str());
-    siginfo_t unused = {};
-    if (pid > 0 && waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0) {
-      kill(pid, SIGKILL);
-    }
+    if (pid > 0 && exists(P_PID, pid)) found.insert(pid);
   }
+  return found;
 }
 
 }  // namespace
 
-Processes::Processes() : job_name_(random_job_name()) { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+Descendants::Descendants() : spared_(children()) { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
-Processes::~Processes() {
-  signal(SIGKILL);
+Descendants::~Descendants() {
   const auto deadline = std::chrono::steady_clock::now() + kSweepLimit;
   while (std::chrono::steady_clock::now() < deadline) {
-    const pid_t reaped = waitpid(-1, nullptr, WNOHANG);
-    if (reaped < 0) return;
-    if (reaped > 0) continue;
-    kill_children();  // Their children become ours, for the next round.
+    std::set<pid_t> doomed = children();
+    for (const pid_t pid : spared_) doomed.erase(pid);
+    if (doomed.empty()) return;
+    for (const pid_t pid : doomed) kill(pid, SIGKILL);  // Their children become ours, in turn.
     usleep(1000);
+    for (const pid_t pid : doomed) waitpid(pid, nullptr, WNOHANG);
   }
 }
+
+Processes::Processes() : job_name_(random_job_name()) {}
+
+Processes::~Processes() { signal(SIGKILL); }
 
 void Processes::start(const Plan& plan, Rank rank, const Streams& streams,
                       const base::Descriptor& status) {

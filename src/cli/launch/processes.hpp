@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/system.hpp"
@@ -17,6 +18,21 @@ struct Streams {
   base::Descriptor error;
 };
 
+/// Everything that this process starts, directly or not.
+class Descendants {
+ public:
+  /// Makes this process the parent of every orphan among them.
+  Descendants();
+  Descendants(const Descendants&) = delete;
+  Descendants& operator=(const Descendants&) = delete;
+
+  /// Kills and reaps them all.
+  ~Descendants();
+
+ private:
+  std::set<pid_t> spared_;  ///< Older children, as a shell leaves for `> >(tee log)`.
+};
+
 /// The nodes of a job and all that they start. Only for a process with no other children.
 class Processes {
  public:
@@ -25,7 +41,6 @@ class Processes {
     int wait_status = 0;
   };
 
-  /// Makes this process the parent of every orphan among its descendants.
   Processes();
   Processes(const Processes&) = delete;
   Processes& operator=(const Processes&) = delete;
@@ -45,6 +60,7 @@ class Processes {
   [[nodiscard]] bool empty() const { return ranks_.empty(); }
 
  private:
+  Descendants descendants_;
   std::string job_name_;
   std::map<pid_t, Rank> ranks_;
 };

@@ -1,0 +1,85 @@
+#include <fmt/format.h>
+
+#include <cctype>
+
+#include "cli/check/print.hpp"
+
+namespace farside::cli {
+namespace {
+
+constexpr std::size_t kMaxListedOutcomes = 50;
+
+/// The program's words must not steer the terminal, or pose as lines of the report.
+std::string one_line(std::string_view text) {
+  std::string line;
+  for (const unsigned char c : text) {
+    line +=
+        std::iscntrl(c) != 0 ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  }
+  return line;
+}
+
+std::string count_of(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string verdict_text(const Order& order, const CheckReport& report) {
+  const std::string nodes = count_of(static_cast<std::uint64_t>(order.options().nodes), "node");
+  const std::string executions = count_of(report.executions, "execution");
+  if (report.verdict == Verdict::kVerified) {
+    return fmt::format("verified: every execution of this program with {} passes ({})\n", nodes,
+                       executions);
+  }
+  if (report.verdict == Verdict::kIncomplete) {
+    return fmt::format("incomplete: {}\n{} with {} showed no violation; others may.\n",
+                       one_line(report.cut_short), executions, nodes);
+  }
+  if (order.is_replay()) return fmt::format("violation: replayed with {}\n", nodes);
+  return fmt::format("violation: found with {}, after {} without one\n", nodes, executions);
+}
+
+std::string outcomes_text(const CheckReport& report) {
+  const std::set<Outcome>& outcomes = report.outcomes;
+  if (outcomes.empty() || outcomes.rbegin()->empty()) return {};
+  std::string text = fmt::format("\n{}{}:\n", count_of(outcomes.size(), "outcome"),
+                                 report.verdict == Verdict::kVerified ? "" : " so far");
+  std::size_t listed = 0;
+  for (const Outcome& outcome : outcomes) {
+    if (listed++ == kMaxListedOutcomes) return text + "  ... (--json lists them all)\n";
+    for (const auto& [name, value] : outcome) text += fmt::format("  {}={}", one_line(name), value);
+    text += outcome.empty() ? "  (nothing observed)\n" : "\n";
+  }
+  return text;
+}
+
+std::string warning_text(const Warning& warning) {
+  return fmt::format("\nwarning: {}\n  posted at   {}\n  races with  {}\n",
+                     one_line(warning.message), one_line(warning.first_line),
+                     one_line(warning.second_line));
+}
+
+std::string violation_text(const Order& order, const Violation& violation) {
+  std::string text = fmt::format("\n{}\n", one_line(violation.message));
+  if (!violation.steps.empty()) text += '\n';
+  const std::size_t width = std::to_string(violation.steps.size()).size();
+  for (std::size_t index = 0; index < violation.steps.size(); ++index) {
+    text += fmt::format("  {:>{}}. {}\n", index + 1, width, one_line(violation.steps[index]));
+  }
+  if (!violation.reordering.empty()) text += fmt::format("\n{}\n", one_line(violation.reordering));
+  if (violation.replay.empty() || order.is_debugging()) return text;
+  return text + fmt::format(
+                    "\nTo run this execution again (for a debugger, put `gdb --args` before the "
+                    "program):\n  {}\n",
+                    replay_command(order, violation.replay));
+}
+
+}  // namespace
+
+std::string report_text(const Order& order, const CheckReport& report) {
+  std::string text = verdict_text(order, report) + outcomes_text(report);
+  for (const Warning& warning : report.warnings) text += warning_text(warning);
+  if (report.violation) text += violation_text(order, *report.violation);
+  return text;
+}
+
+}  // namespace farside::cli
