@@ -19,7 +19,14 @@ all:
 demo:
 	@scripts/install-packages build
 	$(configure) -DFARSIDE_BUILD_EXAMPLES=ON
-	$(compile) --target farside_command example_stencil
+	$(compile) --target farside_command example_handoff example_handoff_repaired example_stencil
+	@printf '\n== A program with a bug: the check must find it\n'
+	$(BUILD)/bin/farside check -n 3 $(BUILD)/examples/handoff; test $$? -eq 1
+	@printf '\n== Its repair: the check must verify it, and the same binary then runs\n'
+	@diff examples/handoff.cpp examples/handoff_repaired.cpp; test $$? -eq 1
+	$(BUILD)/bin/farside check -n 3 $(BUILD)/examples/handoff_repaired
+	$(BUILD)/bin/farside run -n 3 $(BUILD)/examples/handoff_repaired
+	@printf '\n== A larger program\n'
 	$(BUILD)/bin/farside run -n 4 $(BUILD)/examples/stencil
 
 test:

@@ -12,6 +12,20 @@ function(test_example name pattern)
 endfunction()
 
 test_example(counter "$" 1 4 9)
+test_example(handoff_repaired "$" 3)
 test_example(stencil "200 steps .* every cell equals the serial run" 1 4 7 35)
 test_example(replicated_log "1000 entries .* applied the same log" 1 2 5)
 test_example(server "4 workers priced 2000 orders .* with 2000 gets" 1 4)
+
+# An example that `farside check` verifies on this many nodes, with any further arguments.
+function(check_example name nodes)
+  add_test(NAME examples.${name}_verified_on_${nodes}
+    COMMAND farside_command check -n ${nodes} -- $<TARGET_FILE:example_${name}> ${ARGN})
+  set_tests_properties(examples.${name}_verified_on_${nodes} PROPERTIES
+    TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS examples FAIL_REGULAR_EXPRESSION "[Ww]arning")
+endfunction()
+
+check_example(counter 4)
+check_example(replicated_log 2 small)
+
+farside_add_tests(examples DEPENDS farside_command examples)
