@@ -1,5 +1,6 @@
 # Every ```cpp block of the manual is a whole program, which is built and run as a test. A comment on
-# the line before it gives the command and the expected status: <!-- run: -n 3, exit 1 -->.
+# the line before it gives the command and the expected status: <!-- run: -n 3, exit 1 -->, or
+# <!-- check: -n 2, exit 1 --> for `farside check`.
 
 add_custom_target(docs_programs)
 

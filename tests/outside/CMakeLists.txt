@@ -19,3 +19,4 @@ target_link_libraries(outside_shared PRIVATE farside::farside)
 
 enable_testing()
 add_test(NAME outside COMMAND farside::command run -n 3 $<TARGET_FILE:outside>)
+add_test(NAME outside_checked COMMAND farside::command check -n 3 $<TARGET_FILE:outside>)

@@ -52,12 +52,6 @@ std::string outcomes_text(const CheckReport& report) {
   return text;
 }
 
-std::string warning_text(const Warning& warning) {
-  return fmt::format("\nwarning: {}\n  posted at   {}\n  races with  {}\n",
-                     one_line(warning.message), one_line(warning.first_line),
-                     one_line(warning.second_line));
-}
-
 std::string violation_text(const Order& order, const Violation& violation) {
   std::string text = fmt::format("\n{}\n", one_line(violation.message));
   if (!violation.steps.empty()) text += '\n';
@@ -77,7 +71,10 @@ std::string violation_text(const Order& order, const Violation& violation) {
 
 std::string report_text(const Order& order, const CheckReport& report) {
   std::string text = verdict_text(order, report) + outcomes_text(report);
-  for (const Warning& warning : report.warnings) text += warning_text(warning);
+  if (!report.warnings.empty()) text += '\n';
+  for (const Warning& warning : report.warnings) {
+    text += fmt::format("warning: {}\n", one_line(warning.message));
+  }
   if (report.violation) text += violation_text(order, *report.violation);
   return text;
 }
