@@ -13,12 +13,15 @@ std::uint64_t Instruction::fingerprint() const {
   mix(static_cast<std::uint64_t>(peer));
   mix(update.operand);
   mix(update.expected);
-  for (const std::span<const Access> list : {reads, writes, results}) {
+  const auto mix_all = [&](std::span<const Access> list) {
     for (const Access& access : list) {
       mix(access.location);
       if (!padded) mix(access.value);
     }
-  }
+  };
+  mix_all(reads);
+  mix_all(writes);
+  mix_all(results);
   for (const std::uint32_t ordinal : awaited) mix(ordinal);
   return hash;
 }

@@ -43,6 +43,21 @@ const Memory::Allocation* Memory::find(Address address, std::size_t size) const 
 
 void Memory::append(Address address, std::size_t size, const std::byte* data,
                     std::vector<model::Access>& accesses) {
+  Recent& recent = recent_[mix(0, address) % recent_.size()];
+  if (size == sizeof(Word) && address == recent.word) {
+    model::Access& access = accesses.emplace_back();
+    access.location = recent.location;
+    if (data != nullptr) std::memcpy(&access.value, data, sizeof(Word));
+    return;
+  }
+  append_parts(address, size, data, accesses);
+  if (size == sizeof(Word) && accesses.back().size == size) {
+    recent = {address, accesses.back().location};
+  }
+}
+
+void Memory::append_parts(Address address, std::size_t size, const std::byte* data,
+                          std::vector<model::Access>& accesses) {
   for (std::size_t done = 0; done < size;) {
     const auto first = static_cast<unsigned>((address + done) % sizeof(Word));
     const Address word = address + done - first;

@@ -74,6 +74,14 @@ class Memory {
     std::array<model::Location, 8> starts;  ///< The location that starts at each byte.
   };
 
+  /// A word that is one location. It stays one, since cutting it starts a new search.
+  struct Recent {
+    detail::Address word = 0;
+    model::Location location = model::kNone;
+  };
+
+  void append_parts(detail::Address address, std::size_t size, const std::byte* data,
+                    std::vector<model::Access>& accesses);
   Cells& cells_of(detail::Address word);
   void cut(detail::Address word, Cells& cells, unsigned byte);
   [[nodiscard]] std::uint32_t hash_of(detail::Address word) const;
@@ -83,6 +91,7 @@ class Memory {
   std::unordered_map<std::uint64_t, std::size_t> by_key_;
   std::unordered_map<detail::Address, Cells> words_;
   std::vector<detail::Address> addresses_;
+  std::array<Recent, 256> recent_ = {};
   Cuts cuts_;
   bool must_restart_ = false;
 };

@@ -24,6 +24,13 @@ std::uint32_t Sites::current(Where where) {
   while (call != nullptr && call->outer() != nullptr) call = call->outer();
   const std::uint64_t hash =
       call == nullptr ? hash_of(where) : mix(hash_of(where), hash_of(call->where()));
+  Recent& recent = recent_[hash % recent_.size()];
+  if (recent.hash != hash || recent.site == model::kNone)
+    recent = {hash, number(hash, where, call)};
+  return recent.site;
+}
+
+[[gnu::noinline]] std::uint32_t Sites::number(std::uint64_t hash, Where where, const Call* call) {
   const auto [entry, is_new] =
       numbers_.try_emplace(hash, static_cast<std::uint32_t>(sites_.size()));
   if (is_new)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "farside/object.hpp"
+#include "model/instruction.hpp"
 
 namespace farside::checker {
 
@@ -28,6 +30,14 @@ class Sites {
     std::optional<Where> caller;
   };
 
+  struct Recent {
+    std::uint64_t hash = 0;
+    std::uint32_t site = model::kNone;
+  };
+
+  std::uint32_t number(std::uint64_t hash, Where where, const Call* call);
+
+  std::array<Recent, 256> recent_ = {};  ///< In front of `numbers_`, for speed.
   std::vector<Site> sites_;
   std::unordered_map<std::uint64_t, std::uint32_t> numbers_;
 };
