@@ -44,10 +44,8 @@ void Choices::list(const Graph& graph, EventId id, std::vector<EventId>& choices
     if (write == kInitial) return;
     if (waived_) continue;
     if (share_store_buffer(event, graph.event(write))) return;
-    if (!std::exchange(have_ancestors, true)) {
-      mark_ancestors(graph, event.effect(), ancestors_, stack_);
-    }
-    if (ancestors_.contains(graph.event(write).effect())) return;
+    if (!std::exchange(have_ancestors, true)) ancestors_.start(graph, event.effect());
+    if (ancestors_.include(graph, graph.event(write).effect())) return;
   }
 }
 

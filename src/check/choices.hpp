@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "check/ancestors.hpp"
 #include "model/consistency.hpp"
 #include "model/graph.hpp"
 
@@ -29,8 +30,7 @@ class Choices {
 
   model::Consistency consistency_;
   bool waived_;  ///< The short cuts here rest on all the rules.
-  model::Marks ancestors_;
-  std::vector<model::Point> stack_;
+  Ancestors ancestors_;
 };
 
 }  // namespace farside::checker

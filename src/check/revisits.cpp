@@ -24,16 +24,17 @@ bool overlap(std::span<const Event> a, std::span<const Event> b) {
   });
 }
 
-/// False if every reader of the write's location is sure to be among its causes.
+/// False if every reader of the write's location is sure to be among its causes, or to have passed
+/// over a write that is. Neither sort can be revisited.
 bool may_have_other_readers(const Graph& graph, const Event& write) {
   for (EventId source = graph.last_write(write.location);; source = graph.event(source).source) {
-    for (EventId id = graph.first_reader(write.location, source); id != kNone;
-         id = graph.event(id).next) {
+    const EventId first = graph.first_reader(write.location, source);
+    for (EventId id = first; id != kNone; id = graph.event(id).next) {
       const Event& read = graph.event(id);
       if (read.thread != write.thread || read.kind > Kind::kUpdateRead) return true;
       if (read.operation > write.operation) return true;
     }
-    if (source == kInitial) return false;
+    if (source == kInitial || first != kNone) return false;
   }
 }
 
@@ -64,6 +65,7 @@ void Revisits::list(const Graph& graph, EventId write, std::vector<EventId>& rea
     if (!was_placed_latest(graph, id)) break;
     if (event.parts == 1 && reads_written(id)) reads.push_back(id);
   }
+  if (!graph.may_have_parts()) return;
   for (const EventId id : placed) {
     if (graph.event(id).parts == 1 || !reads_written(id)) continue;
     reads.insert(reads.end(), companions(graph, write, id).size(), id);
@@ -131,17 +133,17 @@ const model::Marks& Revisits::causes(const Graph& graph, EventId write,
   return causes_;
 }
 
-void Revisits::add_causes(const Graph& graph, EventId id) {
+[[gnu::flatten]] void Revisits::add_causes(const Graph& graph, EventId id) {
+  if (stack_.size() < graph.events().size()) stack_.resize(2 * graph.events().size());
+  EventId* top = stack_.data();
   const auto reach = [&](EventId cause) {
     const EventId lead = graph.event(cause).lead;
-    if (causes_.insert(lead)) stack_.push_back(lead);
+    if (causes_.insert(lead)) *top++ = lead;
   };
-  for (reach(id); !stack_.empty();) {
-    const EventId lead = stack_.back();
-    stack_.pop_back();
-    for (const Event& event : access_of(graph, lead)) {
+  for (reach(id); top != stack_.data();) {
+    for (const Event& event : access_of(graph, *--top)) {
       for (const model::Link& link : graph.links(event)) {
-        for (EventId from = link.first; from < link.first + link.count; ++from) reach(from);
+        for (EventId from = link.first; from != link.first + link.count; ++from) reach(from);
       }
       if (is_read(event.kind) && event.source != kInitial) reach(event.source);
     }

@@ -39,10 +39,13 @@ std::optional<Ending> Search::next() {
 }
 
 Ending Search::extend() {
-  for (;;) {
+  constexpr std::uint32_t kStepsPerPulse = 256;
+  for (std::uint32_t steps = 1;; ++steps) {
+    if (steps % kStepsPerPulse == 0 && pulse_) pulse_();
     if (const EventId id = next_event(); id != kNone) {
       if (!branch(id)) return Ending::kBlocked;
     } else if (const std::optional<Ending> ending = run_a_thread()) {
+      if (ending == Ending::kComplete) ++completed_;
       return *ending;
     }
   }
@@ -50,7 +53,7 @@ Ending Search::extend() {
 
 /// A revisit's two sides come first, then the rest of an access or an atomic that is half placed.
 EventId Search::next_event() const {
-  const auto& [graph, write, read, companions] = levels_[level_];
+  const auto& [graph, write, read, companions, depth] = *level_;
   if (read != kNone && !graph.event(read + graph.event(read).parts - 1).placed) {
     const EventId part = unplaced_part(graph, write);
     return part != kNone ? part : unplaced_part(graph, read);
@@ -64,11 +67,16 @@ EventId Search::next_event() const {
 
 /// Takes the first way to place an event, and remembers the others. False if there is none.
 bool Search::branch(EventId id) {
-  const Level& level = levels_[level_];
+  const Level& level = *level_;
   const Event& event = level.graph.event(id);
   const std::uint32_t begin = size_of(options_);
-  choices_.list(level.graph, id, options_);
-  if (event.lead == level.read) keep_revisiting_sources(id, begin);
+  if (id == level.read && event.parts == 1 &&
+      level.graph.last_write(event.location) == level.write) {
+    options_.push_back(level.write);  // the last write can always be read
+  } else {
+    choices_.list(level.graph, id, options_);
+    if (event.lead == level.read) keep_revisiting_sources(id, begin);
+  }
   const std::uint32_t revisits = size_of(options_);
   if (is_write(event.kind) && event.lead == id && id != level.write) {
     revisits_.list(level.graph, id, options_);
@@ -99,7 +107,7 @@ bool Search::branch(EventId id) {
 /// Some part of a revisited access must read the write that revisits it. A part reads its
 /// companion, and without one nothing that stayed only for the companions' sake.
 void Search::keep_revisiting_sources(EventId read, std::size_t begin) {
-  const Level& level = levels_[level_];
+  const Level& level = *level_;
   const auto is_revisiting = [&](EventId write) {
     return write != model::kInitial && level.graph.event(write).lead == level.write;
   };
@@ -136,7 +144,7 @@ bool Search::place(EventId id, EventId choice) {
 
 Search::Frame& Search::push_frame(EventId event) {
   const std::uint32_t end = size_of(options_);
-  frames_.push_back({level_, current().mark(), attempt_, event, end, end, end, end});
+  frames_.push_back({level_, current().mark(), attempt_, event, end, end, end, end, completed_});
   return frames_.back();
 }
 
@@ -154,9 +162,11 @@ bool Search::take(Frame& frame) {
 }
 
 void Search::revisit(EventId write, EventId read, std::size_t way) {
-  if (levels_.size() == level_ + 1) levels_.emplace_back();
   const Graph& whole = current();
-  Level& level = levels_[++level_];
+  const std::size_t depth = level_->depth + 1;
+  if (levels_.size() == depth) levels_.emplace_back().depth = depth;
+  level_ = &levels_[depth];
+  Level& level = *level_;
   level.companions = whole.event(read).parts > 1 ? revisits_.companions(whole, write, read)[way]
                                                  : Revisits::kAlone;
   const std::span<const EventId> renamed =
@@ -172,6 +182,7 @@ void Search::revisit(EventId write, EventId read, std::size_t way) {
 
 bool Search::backtrack() {
   for (; !frames_.empty(); frames_.pop_back()) {
+    note_harvest(frames_.back());
     if (resume(size_of(frames_) - 1)) return true;
     options_.resize(frames_.back().begin);
   }
@@ -197,15 +208,29 @@ bool Search::resume(std::uint32_t index) {
   return is_attempt ? resume_attempt(frame) : take(frame);
 }
 
-double Search::progress() const {
-  double done = 0;
-  double share = 1;
+void Search::note_harvest(Frame& frame) {
+  const std::uint64_t executions = completed_ - std::exchange(frame.completed, completed_);
+  if (frame.next <= frame.begin + 1) return;
+  if (harvests_.size() <= frame.mark.operations) harvests_.resize(frame.mark.operations + 1);
+  Harvest& harvest = harvests_[frame.mark.operations];
+  ++harvest.options;
+  harvest.executions += executions;
+}
+
+/// An untried option counts for the mean of those tried at its depth. Where there are none yet, it
+/// gets an equal share of what its frame's current option has led to.
+double Search::remaining() const {
+  double sum = 0;
   for (const Frame& frame : frames_) {
-    if (frame.next == frame.begin) continue;
-    share /= frame.end - frame.begin;
-    done += share * (frame.next - frame.begin - 1);
+    if (frame.next == frame.end) continue;
+    const std::size_t depth = frame.mark.operations;
+    const Harvest harvest = depth < harvests_.size() && harvests_[depth].options > 0
+                                ? harvests_[depth]
+                                : Harvest{frame.end - frame.begin, completed_ - frame.completed};
+    sum += static_cast<double>(harvest.executions) / static_cast<double>(harvest.options) *
+           (frame.end - frame.next);
   }
-  return done + share;
+  return sum;
 }
 
 std::optional<std::size_t> Search::branch_to_split() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -25,16 +26,21 @@ enum class Ending : std::uint8_t {
 class Search {
  public:
   explicit Search(Program& program, model::Waivers waivers = {});
+  Search(const Search&) = delete;
+  Search& operator=(const Search&) = delete;
 
   /// Goes on to the next ending, or returns nothing once there is none. Each call does a bounded
   /// amount of work, if the program's threads are finite.
   std::optional<Ending> next();
 
   /// The graph of the last ending.
-  [[nodiscard]] const Graph& graph() const { return levels_[level_].graph; }
+  [[nodiscard]] const Graph& graph() const { return level_->graph; }
 
-  /// A rough guess at the share of the search that is done, from 0 to 1.
-  [[nodiscard]] double progress() const;
+  /// A guess at the number of complete executions that are still to come. It tends to be low.
+  [[nodiscard]] double remaining() const;
+
+  /// Has `pulse` called now and then within a long execution. If it throws, the search is over.
+  void set_pulse(std::function<void()> pulse) { pulse_ = std::move(pulse); }
 
   /// Splitting, just after a complete execution: of two copies of a search, one keeps only a branch
   /// near the root, and the other all but that.
@@ -49,11 +55,12 @@ class Search {
     EventId write = model::kNone;
     EventId read = model::kNone;
     Revisits::Companions companions = Revisits::kAlone;
+    std::size_t depth = 0;
   };
 
   /// A fork in the path: the ways to place an event, or the start of an await attempt.
   struct Frame {
-    std::uint32_t level;
+    Level* level;
     Graph::Mark mark;
     std::uint32_t attempt;  ///< The frame of the attempt that it is in, or kNone.
     EventId event;          ///< kNone for the start of an attempt.
@@ -63,6 +70,7 @@ class Search {
     std::uint32_t revisits;
     std::uint32_t end;
     std::uint32_t next;
+    std::uint64_t completed;  ///< The search's count when the current option was taken.
 
     // For the start of an attempt. Its failures are put off until it is seen to succeed somehow.
     // If it never does, the thread sleeps instead, and others run first.
@@ -73,10 +81,17 @@ class Search {
     std::uint64_t locations = 0;
   };
 
-  Graph& current() { return levels_[level_].graph; }
+  /// What the options other than a frame's first have led to.
+  struct Harvest {
+    std::uint64_t options = 0;
+    std::uint64_t executions = 0;
+  };
+
+  Graph& current() { return level_->graph; }
 
   Ending extend();
   bool backtrack();
+  void note_harvest(Frame& frame);
   bool resume(std::uint32_t index);
   bool take(Frame& frame);
   Frame& push_frame(EventId event);
@@ -101,10 +116,14 @@ class Search {
   Revisits revisits_;
 
   std::deque<Level> levels_;
-  std::uint32_t level_ = 0;
+  Level* level_ = &levels_.front();
   std::vector<Frame> frames_;
   std::vector<EventId> options_;
   bool started_ = false;
+
+  std::function<void()> pulse_;
+  std::uint64_t completed_ = 0;
+  std::vector<Harvest> harvests_;  ///< By the number of operations in the frame's graph.
 
   /// The program has been told of the choices in this many frames.
   std::size_t told_ = 0;

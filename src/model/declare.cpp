@@ -149,7 +149,10 @@ class Graph::Declaration {
     for (const Access& access : accesses) {
       const auto id = static_cast<EventId>(graph_.events_.size());
       const EventId lead = access.joined ? graph_.events_.back().lead : id;
-      if (access.joined) graph_.events_[lead].sharers = ++graph_.events_[lead].parts;
+      if (access.joined) {
+        graph_.events_[lead].sharers = ++graph_.events_[lead].parts;
+        graph_.may_have_parts_ = true;
+      }
       if (access.location != kNone && access.location >= graph_.cells_.size()) {
         graph_.cells_.resize(access.location + 1);
       }

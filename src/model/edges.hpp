@@ -48,8 +48,8 @@ void for_each_edge_into(const Graph& graph, Point point, Visit visit) {
   for (const Event& event : graph.events().subspan(first, graph.event(first).sharers)) {
     for (const Link& link : graph.links(event)) {
       if (has_two_points && link.to_effect != is_effect(point)) continue;
-      for (const Event& before : graph.events().subspan(link.first, link.count)) {
-        const Point from = link.from_effect ? before.effect() : before.issue;
+      for (EventId id = link.first; id != link.first + link.count; ++id) {
+        const Point from = graph.event(id).issue + (link.from_effect ? 1 : 0);
         if (from != point) visit(from, link.rule);
       }
     }
@@ -71,20 +71,6 @@ void for_each_overlooked_store(const Graph& graph, Visit visit) {
         visit(Edge{read.issue, write.issue, Rule::kReadsBefore});
       }
     }
-  }
-}
-
-/// Marks `point` and every point that rules 1 to 6 put before it. `stack` is scratch space.
-inline void mark_ancestors(const Graph& graph, Point point, Marks& marks,
-                           std::vector<Point>& stack) {
-  marks.clear(2 * graph.events().size());
-  marks.insert(point);
-  for (stack.assign(1, point); !stack.empty();) {
-    const Point next = stack.back();
-    stack.pop_back();
-    for_each_edge_into(graph, next, [&](Point from, Rule) {
-      if (marks.insert(from)) stack.push_back(from);
-    });
   }
 }
 

@@ -118,6 +118,9 @@ class Graph {
   /// False if flush order and atomic order are sure to have nothing to decide.
   [[nodiscard]] bool may_have_open_orders() const { return gets_and_atomics_ > 0; }
 
+  /// False if every access is sure to be one event.
+  [[nodiscard]] bool may_have_parts() const { return may_have_parts_; }
+
  private:
   class Declaration;
 
@@ -146,6 +149,7 @@ class Graph {
   std::vector<EventId> placed_;
   std::vector<EventId> renamed_;
   std::uint32_t gets_and_atomics_ = 0;
+  bool may_have_parts_ = false;
 };
 
 }  // namespace farside::model

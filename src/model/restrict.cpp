@@ -28,6 +28,7 @@ std::span<const EventId> Graph::restrict(const Graph& whole, EventId read, const
     if (thread.exists && thread.spawn == kNone) ++first_threads;
   }
   reset(first_threads);
+  may_have_parts_ = whole.may_have_parts_;
   cells_.resize(whole.cells_.size());
   renamed_.assign(whole.events_.size(), kNone);
   for (const Operation& operation : whole.operations_) {
