@@ -4,6 +4,7 @@
 
 #include "check/native/explore.hpp"
 #include "check/native/judge.hpp"
+#include "check/native/workers.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
 
@@ -32,7 +33,9 @@ void validate(const CheckOptions& options, const checker::Body& body) {
 void run(const checker::Task& task, CheckReport& report) {
   if (!task.options.replay.empty()) return replay(task, report);
   if (task.options.nodes > 1) try_building(task, report);
-  if (report.verdict == Verdict::kVerified) explore(task, report);
+  if (report.verdict != Verdict::kVerified) return;
+  if (task.options.jobs > 1) return explore_with_workers(task, report);
+  explore(task, report);
 }
 
 }  // namespace

@@ -1,18 +1,57 @@
 #include "check/native/explore.hpp"
 
 #include "check/native/judge.hpp"
+#include "check/native/pulse.hpp"
 #include "check/native/replay.hpp"
 
 namespace farside::checker {
+namespace {
+
+class ProgressTeller final : public Watcher {
+ public:
+  ProgressTeller(const CheckOptions& options, const CheckReport& report)
+      : options_(options), report_(report) {}
+
+  void look(const Search& search) override {
+    if (!options_.on_progress || !pulse_.is_due()) return;
+    options_.on_progress(progress_of(report_.executions, search.remaining()));
+  }
+
+ private:
+  const CheckOptions& options_;
+  const CheckReport& report_;
+  Pulse pulse_{kProgressPeriod};
+};
+
+}  // namespace
+
+CheckProgress progress_of(std::uint64_t executions, double remaining) {
+  constexpr double kMost = 1e18;
+  return {executions, executions + static_cast<std::uint64_t>(std::min(remaining, kMost))};
+}
 
 void explore(const Task& task, CheckReport& report) {
+  ProgressTeller teller(task.options, report);
+  explore(task, report, teller);
+}
+
+void explore(const Task& task, CheckReport& report, Watcher& watcher) {
   NativeProgram program(task.options, task.body, task.setting);
   Judge judge(task.options, program, report);
   Search search(program);
+  Pulse pulse(kLookPeriod);
+  const auto look_if_due = [&] {
+    if (!pulse.is_due()) return;
+    task.budget.check();
+    watcher.look(search);
+  };
+  search.set_pulse(look_if_due);
   try {
     while (const std::optional<Ending> ending = search.next()) {
+      if (ending == Ending::kComplete) watcher.before_counting();
       if (!judge.weigh(*ending, search.graph())) return;
-      task.budget.spend();
+      if (ending == Ending::kComplete) watcher.after_counting(search);
+      look_if_due();
     }
   } catch (const Diverged& divergence) {
     judge.diverged(divergence);
@@ -24,11 +63,16 @@ void try_building(const Task& task, CheckReport& report) {
   NativeProgram program(task.options, task.body, {task.setting.cuts, true});
   Judge judge(task.options, program, report);
   Search search(program);
+  Pulse pulse(kLookPeriod);
+  const auto look_if_due = [&] {
+    if (pulse.is_due()) task.budget.check();
+  };
+  search.set_pulse(look_if_due);
   try {
     std::optional<Ending> ending = search.next();
     for (int tried = 0; ending == Ending::kBlocked && tried < kMostDeadEnds; ++tried) {
       ending = search.next();
-      task.budget.spend();
+      look_if_due();
     }
     if (ending == Ending::kDeadlock && program.is_building()) judge.weigh(*ending, search.graph());
   } catch (const Diverged& divergence) {

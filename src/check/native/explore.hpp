@@ -5,6 +5,7 @@
 #include "base/budget.hpp"
 #include "check/native/native_program.hpp"
 #include "check/native/traps.hpp"
+#include "check/search.hpp"
 #include "farside/check.hpp"
 
 namespace farside::checker {
@@ -20,6 +21,23 @@ struct Task {
 
 /// Every execution, in this process.
 void explore(const Task& task, CheckReport& report);
+
+/// Follows a search, and may end it by throwing.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+
+  /// Many times a second.
+  virtual void look(const Search& search) = 0;
+
+  /// Around the judging of a complete execution.
+  virtual void before_counting() {}
+  virtual void after_counting(Search& /*search*/) {}
+};
+
+void explore(const Task& task, CheckReport& report, Watcher& watcher);
+
+CheckProgress progress_of(std::uint64_t executions, double remaining);
 
 /// One execution in which building waits, to see whether nodes wait for each other there.
 void try_building(const Task& task, CheckReport& report);
