@@ -9,6 +9,10 @@ using model::Op;
 
 std::string number(Word value) { return std::to_string(static_cast<std::int64_t>(value)); }
 
+std::string Naming::column(model::ThreadId id) const {
+  return fmt::format("{} on node {}", thread(id), node(id));
+}
+
 std::string Naming::event(const model::Graph& graph, model::EventId id) const {
   const model::Event& event = graph.event(id);
   const model::Operation& operation = graph.operation_of(id);

@@ -15,6 +15,9 @@ class Naming {
   [[nodiscard]] virtual Rank node(model::ThreadId thread) const = 0;
   [[nodiscard]] virtual std::string location(model::Location location) const = 0;
 
+  /// The title of a thread's column in a picture.
+  [[nodiscard]] virtual std::string column(model::ThreadId id) const;
+
   /// Where an operation comes from, such as a statement or a line.
   [[nodiscard]] virtual std::string instruction(const model::Operation& operation) const = 0;
 

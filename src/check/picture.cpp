@@ -77,7 +77,7 @@ class Drawing {
       }
     }
     const std::string name = naming_.thread(thread);
-    diagram_.columns.push_back(fmt::format("{} on node {}", name, naming_.node(thread)));
+    diagram_.columns.push_back(naming_.column(thread));
     if (left_out > 0) {
       diagram_.caption.lines.push_back(
           fmt::format("The last {} events of {} are left out.", left_out, name));

@@ -16,8 +16,10 @@ bool is_program_order(const Edge& edge) { return edge.rule == Rule::kProgramOrde
 /// start of an operation, numbered after the events.
 class Precedence {
  public:
-  explicit Precedence(const Graph& graph)
-      : graph_(graph), edges_from_(graph.events().size() + graph.operations().size()) {
+  Precedence(const Graph& graph, const Focus& focus)
+      : graph_(graph),
+        focus_(focus),
+        edges_from_(graph.events().size() + graph.operations().size()) {
     for (EventId id = 0; id < graph.events().size(); ++id) {
       const Event& event = graph.event(id);
       if (event_at(event.issue) != id) continue;
@@ -40,15 +42,29 @@ class Precedence {
   /// The cycle through `start` with the fewest edges outside program order, or an empty one.
   [[nodiscard]] Cycle cheapest_cycle(Vertex start) const;
 
- private:
   [[nodiscard]] Vertex vertex_of(Point point) const {
     const EventId id = event_at(point);
-    const bool joins_read =
-        id < graph_.events().size() && graph_.event(id).kind == Kind::kNicAtomicWrite;
-    return joins_read ? graph_.operation_of(id).first : id;
+    if (id >= graph_.events().size()) return id;
+    const Kind kind = graph_.event(id).kind;
+    const Operation& operation = graph_.operation_of(id);
+    if (kind == Kind::kNicAtomicWrite) return operation.first;
+    if (!focus_.whole_transfers) return id;
+    if (kind == Kind::kNicRemoteRead) return operation.first;
+    return kind == Kind::kNicRemoteWrite ? operation.first_write() : id;
+  }
+
+ private:
+  [[nodiscard]] bool counts(Point point) const {
+    const EventId id = event_at(point);
+    return focus_.operations.empty() || id >= graph_.events().size() ||
+           focus_.operations[graph_.event(id).operation];
   }
 
   void add(Edge edge) {
+    // A write that does not count still passes on the order of its location's writes.
+    const bool is_mo = edge.rule == Rule::kModificationOrder;
+    if (!counts(edge.from) && !is_mo) return;
+    if (!counts(edge.to) && !is_mo && edge.rule != Rule::kReadsBefore) return;
     if (vertex_of(edge.from) != vertex_of(edge.to))
       edges_from_[vertex_of(edge.from)].push_back(edge);
   }
@@ -64,6 +80,7 @@ class Precedence {
   }
 
   const Graph& graph_;
+  const Focus& focus_;
   std::vector<std::vector<Edge>> edges_from_;
 };
 
@@ -153,16 +170,28 @@ void bridge_atomics(Cycle& cycle) {
 
 }  // namespace
 
-bool is_sequential(const Graph& graph) { return Precedence(graph).unsortable().empty(); }
+bool is_sequential(const Graph& graph) { return Precedence(graph, {}).unsortable().empty(); }
 
-Cycle sequential_cycle(const Graph& graph) {
+Cycle sequential_cycle(const Graph& graph) { return sequential_cycle(graph, {}); }
+
+Cycle sequential_cycle(const Graph& graph, const Focus& focus) {
   const auto cost = [](const Cycle& cycle) {
     return std::ssize(cycle) - std::ranges::count_if(cycle, is_program_order);
   };
-  const Precedence precedence(graph);
+  const Precedence precedence(graph, focus);
+  std::vector<Vertex> starts = precedence.unsortable();
+  for (const EventId id :
+       std::span(focus.preferred).first(std::min(focus.preferred.size(), kMaxStartsTried))) {
+    const Vertex vertex = precedence.vertex_of(graph.event(id).issue);
+    if (!std::ranges::binary_search(starts, vertex) || precedence.cheapest_cycle(vertex).empty()) {
+      continue;
+    }
+    starts = {vertex};
+    break;
+  }
   Cycle best;
   std::size_t tried = 0;
-  for (const Vertex vertex : precedence.unsortable()) {
+  for (const Vertex vertex : starts) {
     if (++tried > kMaxStartsTried && !best.empty()) break;
     Cycle cycle = precedence.cheapest_cycle(vertex);
     if (!cycle.empty() && (best.empty() || cost(cycle) < cost(best))) best = std::move(cycle);

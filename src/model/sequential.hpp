@@ -19,4 +19,17 @@ bool is_sequential(const Graph& graph);
 /// `Rule::kAtomicOrder` leads from a remote atomic's write back to its read: the two are one step.
 Cycle sequential_cycle(const Graph& graph);
 
+/// Narrows the search for a cycle to what matters to somebody.
+struct Focus {
+  /// By operation: whether it counts. With each one, all before it in its thread must.
+  std::vector<bool> operations;
+  /// The cycle passes through the first of these that lies on any.
+  std::vector<EventId> preferred;
+  /// Takes the remote side of a long put or get as one step, so that tearing makes a cycle. An edge
+  /// between two of its words is then like the one inside an atomic, if it leads backwards.
+  bool whole_transfers = false;
+};
+
+Cycle sequential_cycle(const Graph& graph, const Focus& focus);
+
 }  // namespace farside::model

@@ -4,6 +4,7 @@
 
 #include "check/native/explore.hpp"
 #include "check/native/judge.hpp"
+#include "check/native/story/explain.hpp"
 #include "check/native/workers.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
@@ -57,6 +58,7 @@ CheckReport check(const CheckOptions& options, const std::function<void(Node&)>&
     } catch (const base::LimitReached& limit) {
       checker::cut_short(report, limit.what());
     }
+    if (report.violation) explain(task, *report.violation);
     return report;
   }
 }

@@ -3,6 +3,7 @@
 #include "check/native/judge.hpp"
 #include "check/native/pulse.hpp"
 #include "check/native/replay.hpp"
+#include "check/native/story/explain.hpp"
 
 namespace farside::checker {
 namespace {
@@ -81,12 +82,15 @@ void try_building(const Task& task, CheckReport& report) {
 }
 
 void replay(const Task& task, CheckReport& report) {
+  Journal journal;
   const Replay replay(task.options.replay);
   NativeProgram program(task.options, task.body, replay.setting());
+  program.stage().journal = &journal;
   program.stage().break_at_stop = is_debugged();
   Graph graph;
   const Ending ending = replay.run(program, graph);
   Judge(task.options, program, report).weigh(ending, graph);
+  if (report.violation) explain(graph, program, journal, *report.violation);
   cut_short(report, "only the replayed execution was run");
 }
 

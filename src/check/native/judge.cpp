@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "check/native/replay.hpp"
+#include "model/sequential.hpp"
 
 namespace farside::checker {
 
@@ -24,6 +25,12 @@ bool Judge::weigh(Ending ending, const Graph& graph) {
 
 bool Judge::weigh_complete(const Graph& graph) {
   if (!settle(program_.unfinished_build(), graph)) return false;
+  if (options_.robust && !model::is_sequential(graph)) {
+    return settle(Stop{Violation::Kind::kNotRobust,
+                       "not robust: no interleaving of the threads' steps, each taking effect at "
+                       "once, explains this execution"},
+                  graph);
+  }
   if (report_.executions == options_.max_executions) {
     throw base::LimitReached(
         fmt::format("the limit of {} executions was reached", report_.executions));

@@ -1,0 +1,135 @@
+#include "check/native/story/transcript.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "check/naming.hpp"
+#include "model/consistency.hpp"
+
+namespace farside::checker {
+
+using model::OperationId;
+
+namespace {
+
+constexpr std::size_t kMaxValuesListed = 3;
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool is_in_library(Where where) {
+  const std::string_view here = Where::current().file_name();
+  const std::string_view sources = here.substr(0, here.rfind("check/native/"));
+  const std::string_view file = where.file_name();
+  return file.starts_with(sources) || contains(file, "include/farside/");
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+}
+
+}  // namespace
+
+std::string call_text(const Journal::Visit& visit) {
+  std::string arguments;
+  for (const Word argument : visit.arguments) {
+    arguments += (arguments.empty() ? "" : ", ") + number(argument);
+  }
+  return fmt::format("{}.{}({})", visit.object, visit.method, arguments);
+}
+
+std::string line_text(Where where) {
+  if (where.line() == 0) return "the start of the thread";
+  const std::string_view file = base_name(where.file_name());
+  if (!contains(where.file_name(), "/c++/")) return fmt::format("{}:{}", file, where.line());
+  return contains(file, "mutex") || contains(file, "lock") ? "a lock guard"
+                                                           : "the standard library";
+}
+
+Transcript::Transcript(const model::Graph& graph, const NativeProgram& program,
+                       const Journal& journal)
+    : graph_(graph),
+      program_(program),
+      journal_(journal),
+      entries_(graph.operations().size()),
+      times_(2 * graph.events().size()) {
+  for (model::ThreadId thread = 0; thread < graph.threads().size(); ++thread) {
+    std::size_t place = 0;
+    for (const OperationId id : graph.threads()[thread].operations) {
+      entries_[id] = &journal.entries.at(thread).at(place++);
+    }
+  }
+  model::Consistency consistency;
+  consistency.holds(graph);
+  order_.assign(consistency.order().begin(), consistency.order().end());
+  for (std::size_t time = 0; time < order_.size(); ++time) times_[order_[time]] = time;
+}
+
+const Journal::Visit* Transcript::visit(OperationId id) const {
+  const std::optional<std::size_t> index = entry(id).visit;
+  return index ? &journal_.visits[*index] : nullptr;
+}
+
+bool Transcript::is_internal(OperationId id) const {
+  return entry(id).function == "end" || is_in_library(entry(id).where);
+}
+
+std::string Transcript::who(model::ThreadId thread) const {
+  const std::string title = program_.title_of(thread);
+  const std::size_t comma = title.find(", ");
+  if (comma == std::string::npos) return title;
+  return fmt::format("{} of {}", title.substr(comma + 2), title.substr(0, comma));
+}
+
+std::string Transcript::noun(OperationId id) const {
+  if (is_internal(id) && visit(id) != nullptr) return call_text(*visit(id));
+  const bool is_remote_atomic = graph_.operation(id).op == model::Op::kAtomic;
+  return fmt::format("{}{}", is_remote_atomic ? "remote " : "", entry(id).function);
+}
+
+std::string Transcript::line(OperationId id) const {
+  return line_text(is_internal(id) && visit(id) != nullptr ? visit(id)->where : entry(id).where);
+}
+
+std::string Transcript::full_name(model::Location location) const {
+  const Memory& memory = program_.stage().memory;
+  return memory.describe(memory.address_of(location));
+}
+
+std::string Transcript::name(model::Location location) const {
+  const std::string full = full_name(location);
+  return full.substr(0, full.rfind(" on rank "));
+}
+
+std::string Transcript::values(std::span<const model::EventId> events) const {
+  std::string text;
+  for (const model::EventId id : events.first(std::min(events.size(), kMaxValuesListed))) {
+    const model::Event& event = graph_.event(id);
+    text += fmt::format("{}{} = {}", text.empty() ? "" : ", ", name(event.location),
+                        number(event.value));
+  }
+  if (events.size() <= kMaxValuesListed) return text;
+  return fmt::format("{} and {} more", text, events.size() - kMaxValuesListed);
+}
+
+std::string Transcript::shorten(std::string message) const {
+  for (const Journal::Visit& visit : journal_.visits) {
+    if (!contains(visit.where.file_name(), "/c++/")) continue;
+    replace_all(message, fmt::format("{}:{}", visit.where.file_name(), visit.where.line()),
+                line_text(visit.where));
+  }
+  std::set<std::string_view> files;
+  for (const Journal::Visit& visit : journal_.visits) files.insert(visit.where.file_name());
+  for (const Journal::Entry* entry : entries_) files.insert(entry->where.file_name());
+  files.erase("");
+  for (const std::string_view file : files) replace_all(message, file, base_name(file));
+  return message;
+}
+
+}  // namespace farside::checker

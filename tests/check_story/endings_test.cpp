@@ -1,0 +1,163 @@
+// Failures that need no reordering, robustness, and the limits on a story.
+
+#include <csignal>
+#include <mutex>
+
+#include "check/native/story/steps.hpp"
+#include "stories.hpp"
+
+namespace farside::stories {
+namespace {
+
+using testing::HasSubstr;
+using Kind = Violation::Kind;
+
+void race(Node& node) {
+  const Region<Word> x(node, "x");
+  if (node.rank() == 0) node.put(x.on(1), 1);
+  if (node.rank() == 1) expect(x.local().load() == 0);
+}
+constexpr int kRaceLine = __LINE__ - 3;
+
+void store_buffering(Node& node, bool fenced) {
+  const Region<Word> flags(node, "flags", 2);
+  const auto enter = [&](std::size_t mine) {
+    flags.local(mine).store(1);
+    if (fenced) node.memory_fence();
+    static_cast<void>(flags.local(1 - mine).load());
+  };
+  const Thread other = node.spawn([&] { enter(1); });
+  enter(0);
+}
+
+TEST(Story, AnInterleavingNamesNoReordering) {
+  const Violation violation = violation_of({}, race);
+  ASSERT_EQ(violation.steps.size(), 3);
+  EXPECT_EQ(violation.steps[0], "rank 0 puts 1 to x on rank 1 (endings_test.cpp:" +
+                                    std::to_string(kRaceLine) + "), and it lands");
+  EXPECT_THAT(violation.steps[2], HasSubstr("rank 1 fails"));
+  EXPECT_EQ(violation.reordering, "");
+}
+
+TEST(Story, AReplayTellsTheSame) {
+  const Violation found = violation_of({}, race);
+  const Violation again = violation_of({.replay = found.replay}, race);
+  EXPECT_EQ(again.steps, found.steps);
+  EXPECT_EQ(again.picture, found.picture);
+}
+
+TEST(Story, ADeadlockShowsWhatTheWaiterSees) {
+  const Violation violation = violation_of({}, [](Node& node) {
+    const Region<Word> flag(node, "flag");
+    if (node.rank() == 0) node.put(flag.on(1), 2);
+    if (node.rank() == 1) node.await([&] { return flag.local().load() == 1; });
+  });
+  EXPECT_THAT(plain(violation), tells({"puts 2 to flag", "await sees flag = 2", "waits for ever"}));
+  EXPECT_EQ(violation.reordering, "");
+}
+
+TEST(Story, ACrashIsTheLastStep) {
+  const Violation violation = violation_of({}, [](Node& node) {
+    const Region<Word> x(node, "x");
+    if (node.rank() == 0) node.put(x.on(1), 1);
+    if (node.rank() == 1 && x.local().load() == 1) std::raise(SIGSEGV);
+  });
+  EXPECT_THAT(plain(violation), tells({"rank 1 loads x = 1", "rank 1 fails", "SIGSEGV"}));
+}
+
+TEST(Story, ASpinIsSummedUp) {
+  const Violation violation = violation_of({.nodes = 1}, [](Node& node) {
+    const Region<Word> flag(node, "flag");
+    while (flag.local().load() == 0) {
+    }
+  });
+  EXPECT_THAT(plain(violation), tells({"loads flag = 0", "more times", "spins without"}));
+  EXPECT_EQ(violation.steps.size(), 4);
+}
+
+TEST(Story, ALongOneIsCapped) {
+  const Violation violation = violation_of({.nodes = 1}, [](Node& node) {
+    const Region<Word> x(node, "x");
+    for (Word turn = 1; turn <= 40; ++turn) {  // no two turns are alike
+      x.local().store(turn);
+      for (int load = 0; load < std::popcount(turn) % 4; ++load)
+        static_cast<void>(x.local().load());
+      if (turn % 7 < 3) x.local().fetch_add(0);
+    }
+    expect(x.local().load() == 0);
+  });
+  EXPECT_LE(violation.steps.size(), checker::kMaxSteps);
+  EXPECT_THAT(plain(violation), tells({"steps are left out", "loads x = 40", "fails"}));
+}
+
+TEST(Story, AFailureThatDoesNotRecurIsNondeterminism) {
+  int runs = 0;
+  const Violation violation =
+      violation_of({.nodes = 1}, [&](Node&) { expect(++runs > 1, "once"); });
+  EXPECT_EQ(violation.kind, Kind::kNondeterminism);
+  EXPECT_THAT(violation.message, HasSubstr("once"));
+  EXPECT_EQ(violation.replay, "");
+}
+
+TEST(Story, WhatTheFailureCannotSeeIsLeftOut) {
+  const Violation violation = violation_of({.nodes = 2}, [](Node& node) {
+    const Region<Word> x(node, "x");
+    if (node.rank() == 0) store_buffering(node, false);
+    if (node.rank() == 1) expect(x.local().load() == 1);
+  });
+  EXPECT_THAT(plain(violation), testing::Not(HasSubstr("flags")));
+  EXPECT_EQ(violation.reordering, "");
+}
+
+TEST(Story, ADeadlockInALockNamesTheCalls) {
+  const Violation violation = violation_of({}, [](Node& node) {
+    NodeLock a(node, "a");
+    NodeLock b(node, "b");
+    const std::lock_guard outer(node.rank() == 0 ? a : b);
+    const std::lock_guard inner(node.rank() == 0 ? b : a);
+  });
+  EXPECT_THAT(plain(violation),
+              tells({"rank 0 calls a.lock()", "rank 0 calls b.lock()", "deadlock"}));
+  EXPECT_THAT(plain(violation), testing::Not(HasSubstr("/")));
+}
+
+TEST(Story, ADeadlockInBuildingNeedsNoSteps) {
+  const Violation violation = violation_of({}, [](Node& node) {
+    const Region<Word> first(node, node.rank() == 0 ? "a" : "b");
+    const Region<Word> second(node, node.rank() == 0 ? "b" : "a");
+  });
+  EXPECT_THAT(violation.steps, testing::ElementsAre(HasSubstr("deadlock")));
+}
+
+TEST(Story, ALibraryObjectsValuesAreTold) {
+  const Violation violation = violation_of({.nodes = 3}, [](Node& node) {
+    SharedVar<Word> data(node, "data");
+    const Region<Word> flag(node, "flag");
+    if (node.rank() == 0) {
+      data.store(5);
+      node.wait(data.broadcast());
+      node.put(flag.on(2), 1);
+    } else if (node.rank() == 1 && node.read(flag.on(2)) == 1) {
+      expect(data.load() == 5);
+    }
+  });
+  EXPECT_THAT(plain(violation), tells({"calls data.broadcast()", "reads flag = 1", "data.load()"}));
+  EXPECT_THAT(violation.reordering, tells({"put to flag", "data.broadcast()", "global_fence()"}));
+}
+
+TEST(Robustness, StoreBufferingLacksIt) {
+  const auto body = [](Node& node) { store_buffering(node, false); };
+  EXPECT_EQ(check({.nodes = 1}, body).verdict, Verdict::kVerified);
+  const Violation violation = violation_of({.nodes = 1, .robust = true}, body);
+  EXPECT_EQ(violation.kind, Kind::kNotRobust);
+  EXPECT_THAT(plain(violation), tells({"still in its store buffer", "not robust"}));
+  EXPECT_THAT(violation.reordering, tells({"load of flags[", "store to flags[", "memory_fence()"}));
+}
+
+TEST(Robustness, AFenceRestoresIt) {
+  const auto body = [](Node& node) { store_buffering(node, true); };
+  EXPECT_EQ(check({.nodes = 1, .robust = true}, body).verdict, Verdict::kVerified);
+}
+
+}  // namespace
+}  // namespace farside::stories
