@@ -60,7 +60,9 @@ void explain(const model::Graph& graph, const NativeProgram& program, const Jour
              Violation& violation) {
   const Transcript transcript(graph, program, journal);
   const Plot plot = find_plot(transcript);
-  const std::vector<StoryStep> steps = abridge(narrate(transcript, plot), kMaxSteps - 1);
+  std::vector<StoryStep> steps;
+  // A deadlock in building is all in the message: the accesses are only the checker's own.
+  if (!program.setting().building_waits) steps = abridge(narrate(transcript, plot), kMaxSteps - 1);
   std::string failure = transcript.shorten(violation.message);
   if (plot.failure) {
     failure =
