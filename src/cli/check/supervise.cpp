@@ -90,7 +90,7 @@ class Supervisor {
   }
 
   void read_signals() {
-    for (const int signal : drain(signals_, sources_[2])) {
+    for (const unsigned char signal : drain(signals_, sources_[2])) {
       const bool is_the_debuggers = signal == SIGINT && order_.is_debugging();
       if (signal == SIGTSTP || signal == SIGCONT || is_the_debuggers) continue;
       tally_.stop("interrupted by " + signal_name(signal));
