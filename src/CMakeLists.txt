@@ -16,6 +16,12 @@ add_library(farside::farside ALIAS farside)
 set_target_properties(farside PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(farside PUBLIC cxx_std_20)
 target_compile_options(farside PRIVATE -fno-semantic-interposition)
+# The search spends its time in small functions, which -O2 leaves out of line.
+set_source_files_properties(
+  check/choices.cpp check/player.cpp check/schedule.cpp check/search.cpp
+  check/native/fiber.cpp check/native/strand.cpp check/native/virtual_cpu.cpp
+  model/consistency.cpp model/declare.cpp model/graph.cpp model/restrict.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_include_directories(farside PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(farside
   PUBLIC Threads::Threads

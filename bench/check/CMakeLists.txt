@@ -1,0 +1,3 @@
+add_executable(bench_ticket_lock EXCLUDE_FROM_ALL ticket_lock.cpp)
+set_target_properties(bench_ticket_lock PROPERTIES OUTPUT_NAME ticket_lock)
+target_link_libraries(bench_ticket_lock PRIVATE farside)
