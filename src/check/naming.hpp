@@ -18,6 +18,9 @@ class Naming {
   /// The title of a thread's column in a picture.
   [[nodiscard]] virtual std::string column(model::ThreadId id) const;
 
+  /// Whether a picture's caption lists what the locations hold at first.
+  [[nodiscard]] virtual bool shows_first_values() const { return true; }
+
   /// Where an operation comes from, such as a statement or a line.
   [[nodiscard]] virtual std::string instruction(const model::Operation& operation) const = 0;
 

@@ -23,7 +23,7 @@ class Drawing {
 
   Diagram finish(Caption caption) && {
     diagram_.caption = std::move(caption);
-    add_first_values();
+    if (naming_.shows_first_values()) add_first_values();
     for (model::ThreadId thread = 0; thread < graph_.threads().size(); ++thread) {
       if (graph_.threads()[thread].exists) add_column(thread);
     }

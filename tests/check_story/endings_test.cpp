@@ -46,6 +46,10 @@ TEST(Story, AReplayTellsTheSame) {
   EXPECT_EQ(again.picture, found.picture);
 }
 
+TEST(Story, WorkersFindingsAreToldToo) {
+  EXPECT_THAT(plain(violation_of({.jobs = 2}, race)), tells({"loads x = 1", "rank 1 fails"}));
+}
+
 TEST(Story, ADeadlockShowsWhatTheWaiterSees) {
   const Violation violation = violation_of({}, [](Node& node) {
     const Region<Word> flag(node, "flag");

@@ -163,7 +163,7 @@ TEST(Reordering, AWeakLockLetsAPutEscape) {
   });
   EXPECT_THAT(plain(violation), tells({"calls lock.lock() (a lock guard)", "calls lock.unlock()",
                                        "put has not landed yet"}));
-  for (const char* internal : {"ticket", "mutex", "locks.cpp", "flags"}) {
+  for (const char* internal : {"ticket", "dispenser", "mutex", "locks.cpp", "flags"}) {
     EXPECT_THAT(plain(violation) + violation.picture, Not(HasSubstr(internal)));
   }
   EXPECT_THAT(violation.reordering, tells({"lock.unlock()", "put to counter", "StrongLock"}));

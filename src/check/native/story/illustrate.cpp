@@ -45,6 +45,7 @@ class NativeNaming final : public Naming {
   [[nodiscard]] std::string column(model::ThreadId thread) const override {
     return words_.who(thread);
   }
+  [[nodiscard]] bool shows_first_values() const override { return false; }  // all are 0
   [[nodiscard]] Rank node(model::ThreadId thread) const override {
     return words_.program().rank_of(thread);
   }
