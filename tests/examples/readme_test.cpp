@@ -23,8 +23,8 @@ std::string source(const std::string& path) {
 
 /// `text` without what differs from build to build: folders, and the token after --replay.
 std::string portable(const std::string& text) {
-  static const std::regex kLocal(R"([^\s(]*/(?=handoff|farside )|--replay \S+)");
-  return std::regex_replace(text, kLocal, "");
+  const std::regex local(R"([^\s(]*/(?=handoff|farside )|--replay \S+)");
+  return std::regex_replace(text, local, "");
 }
 
 /// The command that checks `example` as the README spells it, and its output.
