@@ -121,7 +121,7 @@ class Narrator {
   }
 
   [[nodiscard]] std::string extent(EventId first, std::uint32_t count) const {
-    const std::string start = words_.full_name(graph_.event(first).location);
+    std::string start = words_.full_name(graph_.event(first).location);
     if (count == 1) return start;
     const Event& last = graph_.event(first + count - 1);
     return fmt::format("{} bytes at {}", last.offset + last.size, start);

@@ -60,7 +60,7 @@ std::string remedy(const Transcript& transcript, const Event& first, const Event
     return "call global_fence() between them, since even a wait does not mean that a write has "
            "landed";
   }
-  const std::string wait = fmt::format("wait for the {} first", transcript.noun(first.operation));
+  std::string wait = fmt::format("wait for the {} first", transcript.noun(first.operation));
   if (early.op == Op::kPut || !is_nic(late.op) || late.peer != early.peer) return wait;
   return fmt::format("call remote_fence({}) between them, or {}", early.peer, wait);
 }

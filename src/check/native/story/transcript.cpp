@@ -81,7 +81,7 @@ bool Transcript::is_internal(OperationId id) const {
 }
 
 std::string Transcript::who(model::ThreadId thread) const {
-  const std::string title = program_.title_of(thread);
+  std::string title = program_.title_of(thread);
   const std::size_t comma = title.find(", ");
   if (comma == std::string::npos) return title;
   return fmt::format("{} of {}", title.substr(comma + 2), title.substr(0, comma));
