@@ -51,7 +51,10 @@ void expect(bool holds, std::string_view what, Where where) {
   const std::exception_ptr error = std::make_exception_ptr(
       ExpectationError(fmt::format("{}:{}: expectation failed{}{}", where.file_name(), where.line(),
                                    what.empty() ? "" : ": ", what)));
-  if (core::current_lane != nullptr) core::current_lane->node->host().fail(error);
+  if (core::Lane* lane = core::current_lane) {
+    lane->node->host().fail(error);
+    if (lane->simulator != nullptr && !lane->simulator->may_throw()) return;
+  }
   std::rethrow_exception(error);
 }
 

@@ -34,6 +34,9 @@ class Simulator {
   /// The index of a Work that is done, or nothing if it `may_give_up` and does.
   virtual std::optional<std::size_t> wait(std::span<const Work> works, bool may_give_up) = 0;
 
+  /// After a failed `expect`: false if the thread is being run out of a destructor.
+  virtual bool may_throw() = 0;
+
   /// For a scope that asked to be followed.
   virtual void end_call(const Call& call) noexcept = 0;
 };

@@ -4,6 +4,8 @@
 
 #include "check/native/explore.hpp"
 #include "check/native/judge.hpp"
+#include "check/native/sample.hpp"
+#include "check/native/steadiness.hpp"
 #include "check/native/story/explain.hpp"
 #include "check/native/workers.hpp"
 #include "farside/error.hpp"
@@ -31,12 +33,20 @@ void validate(const CheckOptions& options, const checker::Body& body) {
   check_range("max_steps", options.max_steps, limits::kMaxCheckedSteps);
 }
 
-void run(const checker::Task& task, CheckReport& report) {
-  if (!task.options.replay.empty()) return replay(task, report);
+void search(const checker::Task& task, CheckReport& report) {
   if (task.options.nodes > 1) try_building(task, report);
   if (report.verdict != Verdict::kVerified) return;
+  if (task.options.samples > 0) return sample(task, report);
   if (task.options.jobs > 1) return explore_with_workers(task, report);
   explore(task, report);
+}
+
+void run(const checker::Task& task, CheckReport& report) {
+  if (!task.options.replay.empty()) return replay(task, report);
+  checker::Steadiness steadiness(task, report);
+  if (report.verdict == Verdict::kVerified) search(task, report);
+  steadiness.confirm();
+  if (report.executions == 0) checker::cut_short(report, "no execution ran to its end");
 }
 
 }  // namespace

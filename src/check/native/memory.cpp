@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "farside/limits.hpp"
+
 namespace farside::checker {
 namespace {
 
@@ -30,7 +32,10 @@ Memory::Memory(Rank nodes, Cuts cuts)
 Address Memory::reserve(const Allocation& allocation) {
   const auto [entry, is_new] = by_key_.try_emplace(allocation.key, allocations_.size());
   if (entry->second >= kMaxAllocations) return 0;
-  if (is_new) allocations_.emplace_back();
+  if (is_new) {
+    allocations_.emplace_back();
+    reaches_.emplace_back();
+  }
   allocations_[entry->second] = allocation;
   return kFirst + (entry->second << kSizeBits);
 }
@@ -39,6 +44,24 @@ const Memory::Allocation* Memory::find(Address address, std::size_t size) const 
   if (index_of(address) >= allocations_.size()) return nullptr;
   const Allocation& allocation = allocations_[index_of(address)];
   return offset_of(address) + size <= allocation.bytes ? &allocation : nullptr;
+}
+
+void Memory::hold(Address start, Rank holder, const Ranks& hosts) {
+  static_assert(limits::kMaxCheckedNodes <= 64);
+  Reach& reach = reaches_[index_of(start)];
+  if (reach.strangers == 0 && reach.hosts == Reach().hosts) reach.strangers = ~std::uint64_t{0};
+  reach.strangers &= ~(std::uint64_t{1} << holder);
+  reach.hosts = 0;
+  for (const Rank host : hosts) reach.hosts |= std::uint64_t{1} << host;
+}
+
+void Memory::let_go(Address start, Rank holder) {
+  reaches_[index_of(start)].strangers |= std::uint64_t{1} << holder;
+}
+
+bool Memory::is_within_reach(Address address, Rank user) const {
+  const Reach& reach = reaches_[index_of(address)];
+  return (reach.hosts >> address / on(1) & ~reach.strangers >> user & 1) != 0;
 }
 
 void Memory::append(Address address, std::size_t size, const std::byte* data,

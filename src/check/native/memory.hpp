@@ -53,6 +53,14 @@ class Memory {
   /// Null unless all the bytes lie in one allocation.
   [[nodiscard]] const Allocation* find(detail::Address address, std::size_t size) const;
 
+  /// Says which hosts a region has, and that a node holds it, or does so no longer. Others are out
+  /// of bounds there. `start` is what `reserve` gave.
+  void hold(detail::Address start, Rank holder, const Ranks& hosts);
+  void let_go(detail::Address start, Rank holder);
+
+  /// For an address that `find` knows: true if it exists, and `user` may use it.
+  [[nodiscard]] bool is_within_reach(detail::Address address, Rank user) const;
+
   /// Appends the accesses that make up a range, with values from `data` if it is not null.
   void append(detail::Address address, std::size_t size, const std::byte* data,
               std::vector<model::Access>& accesses);
@@ -82,12 +90,19 @@ class Memory {
 
   void append_parts(detail::Address address, std::size_t size, const std::byte* data,
                     std::vector<model::Access>& accesses);
+  /// A bit for each rank.
+  struct Reach {
+    std::uint64_t hosts = ~std::uint64_t{0};
+    std::uint64_t strangers = 0;
+  };
+
   Cells& cells_of(detail::Address word);
   void cut(detail::Address word, Cells& cells, unsigned byte);
   [[nodiscard]] std::uint32_t hash_of(detail::Address word) const;
 
   std::vector<core::Window> windows_;
   std::vector<Allocation> allocations_;
+  std::vector<Reach> reaches_;  ///< One for each allocation.
   std::unordered_map<std::uint64_t, std::size_t> by_key_;
   std::unordered_map<detail::Address, Cells> words_;
   std::vector<detail::Address> addresses_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/budget.hpp"
 #include "check/native/node_host.hpp"
 #include "check/native/traps.hpp"
 #include "core/misuse.hpp"
@@ -23,6 +24,18 @@ Violation::Kind kind_of(const std::exception_ptr& error) {
   } catch (...) {
     return Violation::Kind::kException;
   }
+}
+
+/// Makes a blocked thread's last attempt again, on the same values. True if it fails as it did.
+bool fails_again(Strand& strand, const model::Graph& graph, ThreadId thread) {
+  const std::span<const model::OperationId> all = graph.threads()[thread].operations;
+  std::vector<Word> yielded;
+  for (const model::OperationId id : all.last(graph.operation(all.back()).argument + 1)) {
+    if (strand.step(yielded).fingerprint() != graph.operation(id).fingerprint) return false;
+    yielded.clear();
+    graph.yield(graph.operation(id), yielded);
+  }
+  return true;
 }
 
 }  // namespace
@@ -81,14 +94,18 @@ void NativeProgram::abandon() {
 void NativeProgram::launch(Thread& thread, std::function<void()> body) {
   thread.lane.reset();
   thread.body = std::move(body);
-  thread.spawned = thread.buffers = 0;
-  thread.is_daemon = thread.is_building = thread.awaits_dismissal = false;
+  thread.spawned = thread.observed = 0;
+  thread.is_building = thread.awaits_work = thread.awaits_dismissal = false;
   launched_.push_back(&thread);
 }
 
 const model::Instruction& NativeProgram::step(ThreadId thread, std::span<const Word> yielded) {
   const model::Instruction& instruction = threads_[thread]->lane.strand().step(yielded);
   if (stage_.memory.must_restart()) throw Recut{stage_.memory.cuts()};
+  if (Traps::saw_foreign_thread()) {
+    throw base::LimitReached(
+        "the checker cannot model a thread that the program starts itself; use Node::spawn");
+  }
   return instruction;
 }
 
@@ -98,7 +115,7 @@ void NativeProgram::run(Thread& thread) noexcept {
     std::exchange(thread.body, nullptr)();
     if (lane.kept_error) std::rethrow_exception(std::exchange(lane.kept_error, nullptr));
     lane.drain("end");
-    lane.issue_fence(Op::kEnd, "end");
+    lane.issue_fence(Op::kEnd, "end").update.operand = thread.observed;  // for its fingerprint
   } catch (...) {
     fail(std::current_exception());
   }
@@ -160,12 +177,23 @@ std::optional<Stop> NativeProgram::unfinished_build() const {
 }
 
 std::optional<Stop> NativeProgram::deadlock(const model::Graph& graph) const {
+  const bool bodies_ended = std::ranges::all_of(hosts_, [&](const auto& host) {
+    const model::Operation* last = graph.last_operation(static_cast<ThreadId>(host->node().rank()));
+    return last != nullptr && last->op == Op::kEnd;
+  });
+  const auto has_guessed_wrong = [&](const Thread* daemon) {
+    return daemon->awaits_dismissal || (daemon->awaits_work && bodies_ended);
+  };
+  if (std::ranges::any_of(launched_, has_guessed_wrong)) return std::nullopt;
+
   std::string waiters;
-  for (const Thread* thread : launched_) {
-    if (thread->awaits_dismissal) return std::nullopt;  // it has guessed wrong
+  for (Thread* thread : std::vector(launched_)) {
     const model::Operation* last = graph.last_operation(thread->id);
-    if (last == nullptr || last->op != Op::kBlock || thread->is_daemon) continue;
+    if (last == nullptr || last->op != Op::kBlock || thread->awaits_work) continue;
     if (thread->is_building) return unfinished_build();
+    if (!fails_again(thread->lane.strand(), graph, thread->id)) {
+      return awaits_ordinary_memory(stage_.sites.line(last->tag));
+    }
     waiters += fmt::format("{}{} waits for ever at {}", waiters.empty() ? "" : "; ",
                            title_of(thread->id), stage_.sites.line(last->tag));
   }

@@ -79,9 +79,9 @@ class NativeProgram final : public Program {
     // In this execution.
     std::function<void()> body;
     std::size_t spawned = 0;
-    std::uint64_t buffers = 0;
-    bool is_daemon = false;
+    std::uint64_t observed = 0;  ///< A hash.
     bool is_building = false;
+    bool awaits_work = false;
     bool awaits_dismissal = false;
   };
 

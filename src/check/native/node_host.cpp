@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/system.hpp"
+#include "check/native/traps.hpp"
 #include "core/misuse.hpp"
 
 namespace farside::checker {
@@ -12,16 +13,27 @@ using detail::Address;
 
 class BuildLease final : public core::Lease {
  public:
-  BuildLease(Builds::Build& build, Rank rank) : build_(build), rank_(rank) {}
+  BuildLease(Builds::Build& build, Rank rank, Memory& memory)
+      : build_(build), rank_(rank), memory_(memory) {}
   BuildLease(const BuildLease&) = delete;
   BuildLease& operator=(const BuildLease&) = delete;
-  ~BuildLease() override { build_.parts[static_cast<std::size_t>(rank_)] = Builds::Part::kLetGo; }
+  ~BuildLease() override {
+    build_.parts[static_cast<std::size_t>(rank_)] = Builds::Part::kLetGo;
+    if (start_ != 0) memory_.let_go(start_, rank_);
+  }
+
+  void hold(Address start) {
+    start_ = start;
+    if (start_ != 0) memory_.hold(start_, rank_, build_.declaration.hosts);
+  }
 
   [[nodiscard]] const Ranks& participants() const { return build_.declaration.participants; }
 
  private:
   Builds::Build& build_;
   Rank rank_;
+  Memory& memory_;
+  Address start_ = 0;
 };
 
 }  // namespace
@@ -60,7 +72,9 @@ class NativeProgram::Dismissal final : public Daemon {
     daemon.lane.where = where;
     if (daemon.lane.strand().abandoned()) return false;
     if (daemon.lane.choose(2, "await") == 0) {
+      daemon.awaits_work = true;
       daemon.lane.node->await(ready, {}, where);
+      daemon.awaits_work = false;
       return !daemon.lane.strand().abandoned();
     }
     daemon.awaits_dismissal = true;
@@ -80,10 +94,12 @@ class NativeProgram::Dismissal final : public Daemon {
 
 core::Grant NativeProgram::NodeHost::enrol(core::Lane& lane, const core::Declaration& declaration) {
   Builds::Build& build = program_.builds_.join(node_.rank(), declaration, lane.where);
-  core::Grant grant{.lease = std::make_unique<BuildLease>(build, node_.rank())};
+  core::Grant grant{.lease =
+                        std::make_unique<BuildLease>(build, node_.rank(), program_.stage_.memory)};
   if (!declaration.hosts.empty()) {
     const Address start = reserve(
         {build.key, declaration.name, lane.where, declaration.bytes, declaration.element_size});
+    static_cast<BuildLease&>(*grant.lease).hold(start);
     grant.starts.resize(static_cast<std::size_t>(node_.size()));
     for (const Rank host : declaration.hosts) {
       grant.starts[static_cast<std::size_t>(host)] = start + Memory::on(host);
@@ -117,8 +133,8 @@ void NativeProgram::NodeHost::wait_for_participants(const Builds::Build& build) 
 
 core::Grant NativeProgram::NodeHost::allocate(std::size_t bytes, std::size_t alignment) {
   Thread& thread = program_.running();
-  const Address start =
-      reserve({mix(~thread.key, ++thread.buffers), {}, thread.lane.where, bytes, alignment});
+  const Address start = reserve(
+      {mix(~thread.key, thread.lane.count_buffer()), {}, thread.lane.where, bytes, alignment});
   return {.local = place_at(start + Memory::on(node_.rank()))};
 }
 
@@ -140,6 +156,7 @@ core::Grant NativeProgram::NodeHost::pin(std::span<std::byte> /*memory*/) {
 }
 
 std::unique_ptr<core::Attached> NativeProgram::NodeHost::attach() {
+  Traps::note_foreign_thread();
   throw UsageError("the checker cannot model a thread that the program attaches; use Node::spawn");
 }
 
@@ -160,7 +177,7 @@ void NativeProgram::NodeHost::spawn_daemon(const core::Lease& object,
     Dismissal daemon(program_, participants);
     body(daemon);
   };
-  program_.spawn(serve).is_daemon = true;
+  program_.spawn(serve);
 }
 
 Counters NativeProgram::NodeHost::counters(Rank peer) const {

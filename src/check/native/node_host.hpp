@@ -28,6 +28,8 @@ class NativeProgram::NodeHost final : public core::Host {
   void attend(core::Lane& /*lane*/) override {}
   void fail(const std::exception_ptr& error) noexcept override { program_.fail(error); }
   bool observe(std::string_view name, Word value) override {
+    std::uint64_t& observed = program_.running().observed;
+    observed = mix(mix(observed, std::hash<std::string_view>()(name)), value);
     return program_.outcome_.emplace(name, value).second;
   }
   [[nodiscard]] Counters counters(Rank peer) const override;

@@ -21,12 +21,21 @@ constexpr std::uint32_t kMostCallsOnceAbandoned = 10'000;
 
 }  // namespace
 
+Stop awaits_ordinary_memory(std::string_view place) {
+  return {
+      std::nullopt,
+      fmt::format("{}: the checker cannot model an await on ordinary memory, and this one gave "
+                  "two answers for the same network memory; keep what threads share in a region",
+                  place)};
+}
+
 Strand::Strand(Stage& stage, model::ThreadId id, core::Lane& lane, std::function<void()> task)
     : stage_(stage), id_(id), lane_(lane), fiber_(std::move(task), lane) {}
 
 void Strand::reset() {
   clear_queue();
   issued_ = calls_since_abandoned_ = 0;
+  seen_ = 0;
   last_site_ = model::kNone;
   attempts_ = 0;
   attempt_is_new_ = abandoned_ = false;
@@ -112,7 +121,11 @@ void Strand::add_awaited(std::uint32_t ordinal) {
 
 std::span<const Word> Strand::sync() {
   if (!abandoned_) fiber_.pause();
-  if (!abandoned_) return yielded_;
+  if (!abandoned_) {
+    if (attempts_ == 0) return yielded_;
+    for (const Word value : yielded_) seen_ = mix(seen_, value);
+    return yielded_;
+  }
   leave_if_possible();
   return {};
 }
@@ -135,16 +148,18 @@ void Strand::begin_attempt() {
   attempt_is_new_ = true;
 }
 
-void Strand::fail_attempt(std::uint32_t start) {
-  if (issued_ == start) {  // it looked at no network memory, but the search needs something to see
+void Strand::fail_attempt(Position start) {
+  if (issued_ ==
+      start.issued) {  // it looked at no network memory, but the search needs something to see
     issue(Op::kLoad, "await");
     add(&Instruction::reads, [](std::vector<model::Access>& reads) { reads.emplace_back(); });
   }
-  const std::uint32_t length = issued_ - start;
+  const std::uint32_t length = issued_ - start.issued;
   issue(Op::kBlock, "await").argument = length;
   end_attempt();
   sync();
-  issued_ = start;
+  issued_ = start.issued;
+  seen_ = start.seen;
 }
 
 void Strand::abandon() {
@@ -153,14 +168,18 @@ void Strand::abandon() {
 }
 
 void Strand::leave_if_possible() {
-  if (std::uncaught_exceptions() > 0 || detail::this_thread.shields > 0) return;
+  if (may_throw()) throw Abandoned();
+}
+
+bool Strand::may_throw() {
+  if (std::uncaught_exceptions() > 0 || detail::this_thread.shields > 0) return false;
   end_rehearsed_throw();  // a handler has swallowed it
   const std::uint64_t place =
       mix(mix(id_, last_site_), reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
   auto known = stage_.may_throw.find(place);
   if (known == stage_.may_throw.end())
     known = stage_.may_throw.emplace(place, rehearse_throw()).first;
-  if (known->second) throw Abandoned();
+  return known->second;
 }
 
 void Strand::record(std::string_view function) {

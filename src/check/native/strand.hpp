@@ -19,6 +19,9 @@ struct Stop {
   std::string message;
 };
 
+/// For an await at `place` whose answer has changed though network memory has not.
+Stop awaits_ordinary_memory(std::string_view place);
+
 /// What all threads of a checked program share.
 struct Stage {
   Memory memory;
@@ -34,6 +37,12 @@ struct Stage {
 /// as it needs no value from it, and queues what it issues.
 class Strand {
  public:
+  /// How far the task has come.
+  struct Position {
+    std::uint32_t issued;
+    std::uint64_t seen;  ///< A hash of the values that it has been given.
+  };
+
   Strand(Stage& stage, model::ThreadId id, core::Lane& lane, std::function<void()> task);
 
   // For the search's side.
@@ -53,6 +62,10 @@ class Strand {
 
   [[nodiscard]] bool abandoned() const { return abandoned_; }
   [[nodiscard]] std::uint32_t issued() const { return issued_; }
+  [[nodiscard]] Position position() const { return {issued_, seen_}; }
+
+  /// Once abandoned: false where an exception would end in `std::terminate`.
+  bool may_throw();
 
   /// Starts the next instruction, for a call of the core API. The reference is good until the next.
   model::Instruction& issue(model::Op op, std::string_view function);
@@ -81,7 +94,7 @@ class Strand {
   /// again.
   void begin_attempt();
   void end_attempt() { --attempts_; }
-  void fail_attempt(std::uint32_t start);
+  void fail_attempt(Position start);
 
   void end_call(const Call& call);
 
@@ -111,6 +124,7 @@ class Strand {
   std::span<const Word> yielded_;
 
   std::uint32_t issued_ = 0;
+  std::uint64_t seen_ = 0;
   std::uint32_t last_site_ = model::kNone;
   int attempts_ = 0;
   bool attempt_is_new_ = false;

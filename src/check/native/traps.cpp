@@ -1,12 +1,15 @@
 #include "check/native/traps.hpp"
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <exception>
 #include <fstream>
 #include <string>
 
 #include "check/native/fiber.hpp"
+#include "farside/error.hpp"
 
 namespace farside::checker {
 namespace {
@@ -16,6 +19,7 @@ constexpr std::size_t kHandlerStackBytes = 256 << 10;
 
 std::mutex one_check;
 bool is_rehearsal = false;
+thread_local bool is_checking = false;
 
 struct Watchdog {
   long patience = 0;  ///< In ticks.
@@ -25,6 +29,18 @@ struct Watchdog {
 
 std::array<int, 6> trapped_signals() {
   return {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, Traps::watchdog_signal()};
+}
+
+/// True inside `std::terminate`, if a UsageError led there.
+bool is_dying_of_misuse() {
+  try {
+    if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
+    return false;
+  } catch (const UsageError&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
 }
 
 void on_signal(int number) {
@@ -37,6 +53,10 @@ void on_signal(int number) {
     if (watchdog.silent < watchdog.patience) return;
   }
   if (fiber != nullptr) fiber->drop(number);
+  if (number == SIGABRT && !is_checking && is_dying_of_misuse()) {
+    Traps::note_foreign_thread();
+    syscall(SYS_exit, 0);  // only this thread, and without unwinding
+  }
   std::signal(number, SIG_DFL);  // not the program's fault
   std::raise(number);
 }
@@ -47,6 +67,8 @@ Traps::Traps(std::optional<std::chrono::duration<double>> patience)
     : only_one_(one_check),
       handler_stack_(kHandlerStackBytes),
       has_watchdog_(patience.has_value()) {
+  is_checking = true;
+  foreign_thread = false;
   // A stack of its own, for a fiber that has overflowed its stack.
   const stack_t stack = {
       .ss_sp = handler_stack_.data(), .ss_flags = 0, .ss_size = kHandlerStackBytes};
@@ -73,6 +95,7 @@ void Traps::restart_watchdog() {
 }
 
 Traps::~Traps() {
+  is_checking = false;
   if (has_watchdog_) timer_delete(timer_);
   for (std::size_t index = 0; index < kSignals; ++index) {
     sigaction(trapped_signals()[index], &actions_before_[index], nullptr);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <ctime>
@@ -24,11 +25,20 @@ class Traps {
   /// What `Fiber::dropped_by` says of a fiber that ran for too long.
   static int watchdog_signal() { return SIGRTMIN + 3; }
 
+  /// A thread that the program started itself has called the library. If the UsageError that it
+  /// gets is not caught, that thread ends and the process lives.
+  static void note_foreign_thread() { foreign_thread = true; }
+  [[nodiscard]] static bool saw_foreign_thread() {
+    return foreign_thread.load(std::memory_order_relaxed);
+  }
+
   /// In a forked copy, which inherits no timer.
   void restart_watchdog();
 
  private:
   static constexpr std::size_t kSignals = 6;
+
+  static inline std::atomic<bool> foreign_thread = false;
 
   std::unique_lock<std::mutex> only_one_;
   base::Mapping handler_stack_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "check/native/virtual_lane.hpp"
@@ -33,6 +34,7 @@ void VirtualLane::reset() {
   books_.unflushed.clear();
   books_.unions.clear();
   books_.unfenced = false;
+  books_.buffers = 0;
   awaits_ = 0;
   note_change();
 }
@@ -45,6 +47,13 @@ bool VirtualLane::is_modelled(Address address, std::size_t size) {
          fmt::format("{}: {} bytes at address {:#x} are out of bounds: they are not inside "
                      "one region",
                      core::locate(where), size, address)});
+    return false;
+  }
+  if (!stage_.memory.is_within_reach(address, node->rank())) {
+    strand_.halt({Violation::Kind::kOutOfBounds,
+                  fmt::format("{}: {} is out of bounds: that rank is no host of the region, or "
+                              "rank {} does not hold it",
+                              core::locate(where), stage_.memory.describe(address), node->rank())});
     return false;
   }
   if (size <= kMaxTransferBytes) return true;
@@ -189,10 +198,11 @@ bool VirtualLane::await(const core::Await& await) {
   const Where awaited_at = where;
   if (await.deadline != Deadline::max()) return await.done();
 
-  if (saved_books_.size() == awaits_) saved_books_.emplace_back();
+  if (waitings_.size() == awaits_) waitings_.emplace_back();
   const std::size_t depth = awaits_;
-  saved_books_[depth] = books_;
-  for (const std::uint32_t start = strand_.issued();; books_ = saved_books_[depth]) {
+  waitings_[depth].books = books_;
+  waitings_[depth].failures.clear();
+  for (const Strand::Position start = strand_.position();; books_ = waitings_[depth].books) {
     bool succeeded = false;
     ++awaits_;
     strand_.begin_attempt();
@@ -204,12 +214,19 @@ bool VirtualLane::await(const core::Await& await) {
       throw;
     }
     awaits_ = depth;
+    std::vector<std::uint64_t>& failures = waitings_[depth].failures;
+    const bool failed_before =
+        std::ranges::find(failures, strand_.position().seen) != failures.end();
     if (succeeded) {
       strand_.end_attempt();
+      if (!failed_before) return true;
+      where = awaited_at;
+      strand_.halt(awaits_ordinary_memory(core::locate(where)));
       return true;
     }
+    if (!failed_before) failures.push_back(strand_.position().seen);
     where = awaited_at;
-    if (!books_.pending.empty() && books_.pending.back().ordinal >= start) {
+    if (!books_.pending.empty() && books_.pending.back().ordinal >= start.issued) {
       strand_.end_attempt();
       core::misuse(where,
                    "an await attempt returned false without waiting for what it posted; "

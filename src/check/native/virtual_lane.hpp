@@ -29,6 +29,9 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
 
   bool await(const core::Await& await);
 
+  /// Numbers this thread's buffers, from 1.
+  std::uint64_t count_buffer() { return ++books_.buffers; }
+
   /// Any number below `count`.
   std::uint32_t choose(std::uint32_t count, std::string_view function);
 
@@ -58,7 +61,14 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
     std::vector<Pending> pending;
     Ranks unflushed;  ///< Peers with a put or an atomic that no get has followed.
     std::vector<std::pair<Ticket, Ticket>> unions;
+    std::uint64_t buffers = 0;
     bool unfenced = false;
+  };
+
+  /// An await in progress.
+  struct Waiting {
+    Books books;                          ///< As they were at its start.
+    std::vector<std::uint64_t> failures;  ///< What each failed attempt saw.
   };
 
   // fabric::Endpoint
@@ -83,6 +93,7 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
   void store(Place to, const void* from, std::size_t size, bool padded) override;
   Word update(Place at, fabric::Atomic operation) override;
   void view() override;
+  bool may_throw() override { return strand_.may_throw(); }
   void memory_fence() override;
   void global_fence(std::optional<Rank> peer) override;
   Ticket both(Ticket a, Ticket b) override;
@@ -110,7 +121,7 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
   Stage& stage_;
   Strand strand_;
   Books books_;
-  std::vector<Books> saved_books_;  ///< One for each await in progress, kept for its buffers.
+  std::vector<Waiting> waitings_;  ///< Those past `awaits_` are kept for their buffers.
   std::size_t awaits_ = 0;
   std::vector<Ticket> tickets_;
   std::vector<std::uint32_t> collected_;

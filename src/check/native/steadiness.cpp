@@ -1,0 +1,64 @@
+#include "check/native/steadiness.hpp"
+
+#include "check/native/replay.hpp"
+
+namespace farside::checker {
+
+Steadiness::Steadiness(const Task& task, CheckReport& report)
+    : task_(task),
+      report_(report),
+      program_(task.options, task.body, task.setting),
+      judge_(task.options, program_, report) {
+  constexpr int kMostDeadEnds = 1000;
+  Search search(program_);
+  try {
+    for (int tried = 0; tried < kMostDeadEnds && !first_; ++tried) {
+      const std::optional<Ending> ending = search.next();
+      if (ending == Ending::kComplete) {
+        first_ = search.graph();
+      } else if (!ending || !judge_.weigh(*ending, search.graph())) {
+        break;
+      }
+      task.budget.spend();
+    }
+  } catch (const Diverged& divergence) {
+    judge_.diverged(divergence);
+  }
+  repeat_first();
+}
+
+void Steadiness::confirm() {
+  if (!report_.violation) return repeat_first();
+  if (report_.violation->replay.empty() || repeats(*report_.violation)) return;
+  report_.violation = {.kind = Violation::Kind::kNondeterminism,
+                       .message =
+                           "the program behaves differently on replay; it must not depend on "
+                           "globals, statics or captures that it changes. This happened only "
+                           "once: " +
+                           report_.violation->message};
+}
+
+/// It leaves no thread of the program alive.
+void Steadiness::repeat_first() {
+  try {
+    if (first_) Player(program_).catch_up(*first_);
+  } catch (const Diverged& divergence) {
+    judge_.diverged(divergence);
+  }
+  program_.restart();
+}
+
+bool Steadiness::repeats(const Violation& violation) const {
+  const Replay replay(violation.replay);
+  NativeProgram program(task_.options, task_.body, replay.setting());
+  Graph graph;
+  try {
+    const Ending ending = replay.run(program, graph);
+    return violation.kind == Violation::Kind::kDeadlock ||
+           violation.kind == Violation::Kind::kNotRobust || ending == Ending::kFailed;
+  } catch (const UsageError&) {
+    return false;
+  }
+}
+
+}  // namespace farside::checker

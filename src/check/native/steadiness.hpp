@@ -1,0 +1,29 @@
+#pragma once
+
+#include "check/native/explore.hpp"
+#include "check/native/judge.hpp"
+
+namespace farside::checker {
+
+/// Makes sure that a program does the same when it is given the same values. The search notices
+/// only differences in what it runs again, and it never runs the end of an execution twice.
+class Steadiness {
+ public:
+  /// Runs the first execution twice. Borrows both, and may settle the verdict.
+  Steadiness(const Task& task, CheckReport& report);
+
+  /// After the search: runs the violation again, or else the first execution.
+  void confirm();
+
+ private:
+  void repeat_first();
+  [[nodiscard]] bool repeats(const Violation& violation) const;
+
+  const Task& task_;
+  CheckReport& report_;
+  NativeProgram program_;
+  Judge judge_;
+  std::optional<Graph> first_;
+};
+
+}  // namespace farside::checker

@@ -1,0 +1,102 @@
+#include "checks.hpp"
+
+namespace farside::testing {
+namespace {
+
+using Bug = void (*)(Node&, const Region<Word>&);
+
+void await_set(Node& node, Local<Word> flag) {
+  node.await([&] { return flag.load() != 0; });
+}
+
+/// Around the bug, four nodes race 32 additions: over 10^16 executions.
+Body hidden(Bug bug) {
+  return [bug](Node& node) {
+    const Region<Word> noise(node, "noise");
+    const Region<Word> x(node, "x", 3);
+    for (int round = 0; round < 8; ++round) {
+      if (round == 4) bug(node, x);
+      node.fetch_add(noise.on(3), 1);
+    }
+  };
+}
+
+void tells_by_another_route(Node& node, const Region<Word>& x) {
+  if (node.rank() == 0) node.wait(node.put(x.on(1), 1)), node.put(x.on(2), 1);
+  if (node.rank() == 2) await_set(node, x.local()), node.put(x.on(1, 1), 1);
+  if (node.rank() == 1) await_set(node, x.local(1)), expect(x.local().load() == 1);
+}
+
+void publishes_early(Node& node, const Region<Word>& x) {
+  if (node.rank() == 0) node.wait(node.put(x.on(1), 1)), node.put(x.on(2), 1);
+  if (node.rank() != 3) return;
+  node.await([&] { return node.read(x.on(2)) == 1; });
+  expect(node.read(x.on(1)) == 1);
+}
+
+void flags_in_one_put(Node& node, const Region<Word>& x) {
+  if (node.rank() == 0) node.put(x.span_on(1), std::array<Word, 2>{1, 1});
+  if (node.rank() == 1) await_set(node, x.local(1)), expect(x.local().load() == 1);
+}
+
+void gets_then_puts(Node& node, const Region<Word>& x) {
+  if (node.rank() != 0) return;
+  const Work get = node.get(x.local(), x.on(1));
+  node.wait(get | node.put(x.on(1), 1));
+  expect(x.local().load() == 0);
+}
+
+void signals_then_flushes(Node& node, const Region<Word>& x) {
+  if (node.rank() == 0) node.put(x.on(2), 1), node.put(x.on(1), 1), node.global_fence();
+  if (node.rank() == 1) await_set(node, x.local()), node.put(x.on(2, 1), 1);
+  if (node.rank() == 2) await_set(node, x.local(1)), expect(x.local().load() == 1);
+}
+
+void reuses_the_source(Node& node, const Region<Word>& x) {
+  if (node.rank() != 0) return;
+  node.put(x.on(1), x.local());
+  x.local().store(1);
+  expect(node.read(x.on(1)) == 0);
+}
+
+void mixes_atomics(Node& node, const Region<Word>& x) {
+  if (node.rank() == 1) node.fetch_add(x.on(0), 1), node.put(x.on(0, 1), 1);
+  if (node.rank() != 0) return;
+  x.local().fetch_add(1);
+  await_set(node, x.local(1));
+  expect(x.local().load() == 2);
+}
+
+void puts_under_an_atomic(Node& node, const Region<Word>& x) {
+  if (node.rank() == 0) node.put(x.on(1), 5), expect(node.read(x.on(1)) == 5);
+  if (node.rank() == 2) node.fetch_add(x.on(1), 0);
+}
+
+TEST(Sampling, FindsKnownBugsInAHugeProgram) {
+  for (const Bug bug :
+       {tells_by_another_route, publishes_early, flags_in_one_put, gets_then_puts,
+        signals_then_flushes, reuses_the_source, mixes_atomics, puts_under_an_atomic}) {
+    violates(Kind::kExpectation, {.nodes = 4, .samples = 5000}, hidden(bug));
+  }
+}
+
+TEST(Sampling, DependsOnTheSeedAloneAndNeverVerifies) {
+  const auto run = [](std::uint64_t seed) {
+    return check({.nodes = 4, .samples = 10, .seed = seed}, [](Node& node) {
+      const Region<Word> x(node, "x");
+      observe(std::to_string(node.rank()), node.fetch_add(x.on(0), 1));
+    });
+  };
+  EXPECT_EQ(run(1).outcomes, run(1).outcomes);
+  EXPECT_NE(run(1).outcomes, run(2).outcomes);
+  stops("samples", {.jobs = 2, .samples = 3}, [](Node&) {});
+}
+
+TEST(Sampling, TellsOfItsProgress) {
+  CheckOptions options{.samples = ~std::uint64_t{0}};
+  options.on_progress = [](const CheckProgress& progress) { throw progress; };
+  EXPECT_THROW(check(options, [](Node&) {}), CheckProgress);
+}
+
+}  // namespace
+}  // namespace farside::testing

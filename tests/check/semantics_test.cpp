@@ -1,0 +1,180 @@
+#include "checks.hpp"
+
+namespace farside::testing {
+namespace {
+
+using Words = Region<Word>;
+
+std::uint64_t executions(int count, const std::function<void(Node&, const Words&, int)>& work) {
+  return verified(1,
+                  [&](Node& node) {
+                    const Words x(node, "x", 2);
+                    std::vector<Thread> threads;
+                    threads.reserve(count);
+                    for (int id = 0; id < count; ++id)
+                      threads.push_back(node.spawn([&, id] { work(node, x, id); }));
+                  })
+      .executions;
+}
+
+TEST(Counts, AreExact) {
+  EXPECT_EQ(executions(5, [](Node&, const Words& x, int) { x.local().store(1); }), 120);
+  EXPECT_EQ(executions(7, [](Node&, const Words& x,
+                             int id) { id == 3 ? x.local().store(1) : (void)x.local().load(); }),
+            64);
+  EXPECT_EQ(executions(3,
+                       [](Node& node, const Words& x, int) {
+                         for (int round = 0; round < 2; ++round) {
+                           const Word ticket = x.local().fetch_add(1);
+                           node.await([&] { return x.local(1).load() == ticket; });
+                           x.local(1).store(ticket + 1);
+                         }
+                       }),
+            90);
+  EXPECT_EQ(verified(3,
+                     [](Node& node) {
+                       for (int use = 0; use < 2; ++use) Words(node, "x");
+                     })
+                .executions,
+            1);
+}
+
+TEST(Accesses, TearBetweenWordsOnly) {
+  using Pair = std::array<Word, 2>;
+  EXPECT_EQ(values(2,
+                   [](Node& node) {
+                     const Region<Pair> x(node, "x");
+                     if (node.rank() == 0) return x.local().store({1, 2});
+                     const Pair seen = node.read(x.on(0));
+                     observe("v", seen[0] + seen[1]);
+                   }),
+            Values({0, 1, 2, 3}));
+  EXPECT_EQ(values(2,
+                   [](Node& node) {
+                     const Words x(node, "x");
+                     if (node.rank() == 0) return observe("v", x.local().load());
+                     node.put(x.span_on(0).as<std::uint32_t>()[0], 0x101);
+                     node.put(x.span_on(0).bytes()[1], std::byte{2});
+                   }),
+            Values({0, 0x101, 0x201}));
+  EXPECT_EQ(values(2,
+                   [](Node& node) {
+                     const Words x(node, "x", 2);
+                     const auto span = x.span_on(0).as<std::uint8_t>().subspan(6, 3);
+                     if (node.rank() == 1)
+                       return (void)node.put(span, std::array<std::uint8_t, 3>{1, 1, 2});
+                     const Word last = x.local(1).load();
+                     observe("v", last + (x.local().load() >> 48));
+                   }),
+            Values({0, 2, 0x101, 0x103}));
+}
+
+TEST(Waits, CoverOnlyTheirWork) {
+  EXPECT_EQ(values(1,
+                   [](Node& node) {
+                     const Words x(node, "x", 3);
+                     x.local().store(1);
+                     node.get(x.local(1), x.on(0));
+                     node.wait(node.put(x.on(0, 2), 1));
+                     observe("v", x.local(1).load());
+                   }),
+            Values({0, 1}));
+  EXPECT_EQ(values(1,
+                   [](Node& node) {
+                     const Words x(node, "x");
+                     const std::array works = {node.put(x.on(0), 1), node.put(x.on(0), 2)};
+                     observe("v", node.wait_any_until(Deadline(), works).value_or(2));
+                   }),
+            Values({0, 1, 2}));
+}
+
+TEST(Awaits, NestAndMayMakeBuffers) {
+  const Body body = [](Node& node) {
+    const Words x(node, "x", 2);
+    if (node.rank() == 1) return x.local().store(1), x.local(1).store(1);
+    node.await([&] {
+      node.await([&] { return node.read(x.on(1)) == 1; });
+      const Buffer<Word> copy(node);
+      node.wait(node.get(copy.local(), x.on(1, 1)));
+      return copy.local().load() == 1;
+    });
+  };
+  EXPECT_EQ(verified(2, body).executions, 1);
+  EXPECT_EQ(check({.samples = 50}, body).executions, 50);
+}
+
+TEST(Daemons, ServeUntilDismissed) {
+  EXPECT_EQ(values(2,
+                   [](Node& node) {
+                     const Object server(node, "server", "Server");
+                     const auto x = std::make_shared<Words>(server, "x");
+                     if (node.rank() == 1) return (void)node.put(x->on(0), 7);
+                     node.spawn_daemon(server, [x](Daemon& daemon) {
+                       Word served = 0;
+                       while (daemon.await([&] { return x->local().load() != served; }))
+                         served = x->local().load();
+                       observe("v", served);
+                     });
+                   }),
+            Values({7}));
+}
+
+TEST(Warnings, NameBothLinesAndGoWithTheRepair) {
+  const auto warnings = [](bool repaired) {
+    return verified(1,
+                    [=](Node& node) {
+                      const Words x(node, "x", 6);
+                      const auto settle = [&] { repaired ? node.global_fence() : void(); };
+                      node.put(x.on(0, 1), x.local(0)), settle();
+                      x.local(0).store(1);
+                      node.get(x.local(2), x.on(0, 3)), settle();
+                      (void)x.local(2).load();
+                      node.fetch_add(x.local(5), x.on(0, 4), 1), settle();
+                      x.local(4).store(1);
+                      const Words y(node, "y");
+                      Thread other = node.spawn([&] { node.put(y.on(0), 1); });
+                      if (repaired) other.join();
+                      node.fetch_add(y.on(0), 1);
+                    })
+        .warnings;
+  };
+  std::set<Warning::Kind> kinds;
+  for (const Warning& warning : warnings(false)) {
+    kinds.insert(warning.kind);
+    EXPECT_THAT(warning.first_line, HasSubstr("semantics_test.cpp:"));
+    EXPECT_THAT(warning.second_line, HasSubstr("semantics_test.cpp:"));
+    EXPECT_NE(warning.first_line, warning.second_line);
+  }
+  EXPECT_EQ(kinds.size(), 4);
+  EXPECT_TRUE(warnings(true).empty());
+}
+
+/// Waits in its destructor, for what never comes.
+struct Guard {
+  Node& node;
+  const Words& x;
+  std::shared_ptr<int> token;
+
+  ~Guard() {
+    node.await([&] { return node.read(x.on(0)) == 1; });
+    expect(x.local().load() == 1);
+  }
+};
+
+TEST(Abandoning, LeaksNothing) {
+  const auto token = std::make_shared<int>();
+  violates(Kind::kDeadlock, {}, [&](Node& node) {
+    const Words x(node, "x");
+    const Thread thread = node.spawn([&, token] { const Guard guard{node, x, token}; });
+    const Guard guard{node, x, token};
+    try {
+      node.await([&] { return x.local().load() == 1; });
+    } catch (...) {
+      node.put(x.on(0), 2);
+    }
+  });
+  EXPECT_EQ(token.use_count(), 1);
+}
+
+}  // namespace
+}  // namespace farside::testing
