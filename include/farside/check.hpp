@@ -28,7 +28,8 @@ struct CheckOptions {
   /// Processes that share the search. With more than 1, the body runs in forked copies of this one.
   int jobs = 1;
 
-  /// If not 0, tries this many random executions instead of all.
+  /// If not 0, tries this many random executions instead of all, in this process whatever `jobs`
+  /// is. Those that come to a dead end count too. The same seed gives the same report.
   std::uint64_t samples = 0;
   std::uint64_t seed = 0;
 

@@ -3,25 +3,23 @@
 #include <fmt/core.h>
 
 #include "check/native/judge.hpp"
+#include "check/native/pulse.hpp"
 #include "check/sampler.hpp"
 
 namespace farside::checker {
 
 void sample(const Task& task, CheckReport& report) {
-  using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::milliseconds kProgressPeriod(200);
   const CheckOptions& options = task.options;
   NativeProgram program(options, task.body, task.setting);
   Judge judge(options, program, report);
   Sampler sampler(program, options.seed);
-  Clock::time_point due = Clock::now() + kProgressPeriod;
+  Pulse pulse(kProgressPeriod);
   try {
     for (std::uint64_t taken = 0; taken < options.samples; ++taken) {
       if (!judge.weigh(sampler.next(), sampler.graph())) return;
       task.budget.check();
-      if (!options.on_progress || Clock::now() < due) continue;
+      if (!options.on_progress || !pulse.is_due()) continue;
       options.on_progress({report.executions, options.samples});
-      due = Clock::now() + kProgressPeriod;
     }
   } catch (const Diverged& divergence) {
     return judge.diverged(divergence);

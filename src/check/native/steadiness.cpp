@@ -1,5 +1,6 @@
 #include "check/native/steadiness.hpp"
 
+#include "check/native/pulse.hpp"
 #include "check/native/replay.hpp"
 
 namespace farside::checker {
@@ -11,6 +12,11 @@ Steadiness::Steadiness(const Task& task, CheckReport& report)
       judge_(task.options, program_, report) {
   constexpr int kMostDeadEnds = 1000;
   Search search(program_);
+  Pulse pulse(kLookPeriod);
+  const auto look_if_due = [&] {
+    if (pulse.is_due()) task.budget.check();
+  };
+  search.set_pulse(look_if_due);
   try {
     for (int tried = 0; tried < kMostDeadEnds && !first_; ++tried) {
       const std::optional<Ending> ending = search.next();
@@ -19,7 +25,7 @@ Steadiness::Steadiness(const Task& task, CheckReport& report)
       } else if (!ending || !judge_.weigh(*ending, search.graph())) {
         break;
       }
-      task.budget.spend();
+      look_if_due();
     }
   } catch (const Diverged& divergence) {
     judge_.diverged(divergence);
