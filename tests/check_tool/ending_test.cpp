@@ -64,6 +64,10 @@ TEST(CheckEnding, AnInterruptLeavesNoProcess) {
   EXPECT_EQ(process_state(grandchild), 'X');
 }
 
+TEST(CheckEnding, AnInterruptKeepsWhatWasReported) {
+  expect_incomplete(check_case("interrupt"), "interrupted by SIGTERM\n2 executions");
+}
+
 TEST(CheckEnding, SparesTheShellsProcesses) {
   Subprocess shell({"/bin/bash", "-c", R"(exec "$0" check -n 2 "$1" racy > >(cat))", FARSIDE_TOOL,
                     FARSIDE_CASES});

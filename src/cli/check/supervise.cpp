@@ -58,8 +58,8 @@ class Supervisor {
   CheckReport run() {
     while (!tally_.is_stopped()) {
       const std::optional<int> wait_status = subject_.reap();
-      read_signals();  // first, since Ctrl-C reaches the program too
-      read_pipes();
+      read_pipes();    // what it said before a signal counts
+      read_signals();  // before its end is judged, since Ctrl-C reaches the program too
       if (wait_status) {
         tally_.ended(*wait_status);
         break;

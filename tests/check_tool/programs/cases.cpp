@@ -75,6 +75,15 @@ int hang(const char* file) {
   return 0;
 }
 
+/// Has its report and a signal reach the command at once.
+int interrupt() {
+  kill(getppid(), SIGSTOP);
+  run(racy);
+  kill(getppid(), SIGTERM);
+  kill(getppid(), SIGCONT);
+  return pause();
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -102,6 +111,7 @@ int main(int /*argc*/, char** argv) {
       {"fail-after", [] { return run(racy) + 7; }},
       {"die-after", [] { return run(racy) + std::raise(SIGKILL); }},
       {"hang", [&] { return run(racy) + hang(argv[2]); }},
+      {"interrupt", interrupt},
       {"nothing", [] { return 0; }},
   };
   return cases.at(argv[1])();
