@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "base/wrap.hpp"
 #include "cli/check/print.hpp"
 
 namespace farside::cli {
@@ -17,6 +18,12 @@ std::string one_line(std::string_view text) {
         std::iscntrl(c) != 0 ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
   }
   return line;
+}
+
+/// Indented, so that no word of the program's starts a line.
+std::string paragraph(std::string_view text) {
+  constexpr std::size_t kWidth = 96;
+  return fmt::format("\n  {}\n", fmt::join(base::wrap(one_line(text), kWidth), "\n  "));
 }
 
 std::string count_of(std::uint64_t count, std::string_view noun) {
@@ -59,7 +66,7 @@ std::string violation_text(const Order& order, const Violation& violation) {
   for (std::size_t index = 0; index < violation.steps.size(); ++index) {
     text += fmt::format("  {:>{}}. {}\n", index + 1, width, one_line(violation.steps[index]));
   }
-  if (!violation.reordering.empty()) text += fmt::format("\n{}\n", one_line(violation.reordering));
+  if (!violation.reordering.empty()) text += paragraph(violation.reordering);
   if (violation.replay.empty() || order.is_debugging()) return text;
   return text + fmt::format(
                     "\nTo run this execution again (for a debugger, put `gdb --args` before the "
