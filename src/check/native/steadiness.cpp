@@ -1,8 +1,6 @@
 #include "check/native/steadiness.hpp"
 
 #include "check/native/pulse.hpp"
-#include "check/native/replay.hpp"
-
 namespace farside::checker {
 
 Steadiness::Steadiness(const Task& task, CheckReport& report)
@@ -34,14 +32,7 @@ Steadiness::Steadiness(const Task& task, CheckReport& report)
 }
 
 void Steadiness::confirm() {
-  if (!report_.violation) return repeat_first();
-  if (report_.violation->replay.empty() || repeats(*report_.violation)) return;
-  report_.violation = {.kind = Violation::Kind::kNondeterminism,
-                       .message =
-                           "the program behaves differently on replay; it must not depend on "
-                           "globals, statics or captures that it changes. This happened only "
-                           "once: " +
-                           report_.violation->message};
+  if (!report_.violation) repeat_first();
 }
 
 /// It leaves no thread of the program alive.
@@ -52,19 +43,6 @@ void Steadiness::repeat_first() {
     judge_.diverged(divergence);
   }
   program_.restart();
-}
-
-bool Steadiness::repeats(const Violation& violation) const {
-  const Replay replay(violation.replay);
-  NativeProgram program(task_.options, task_.body, replay.setting());
-  Graph graph;
-  try {
-    const Ending ending = replay.run(program, graph);
-    return violation.kind == Violation::Kind::kDeadlock ||
-           violation.kind == Violation::Kind::kNotRobust || ending == Ending::kFailed;
-  } catch (const UsageError&) {
-    return false;
-  }
 }
 
 }  // namespace farside::checker

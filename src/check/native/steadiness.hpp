@@ -12,12 +12,11 @@ class Steadiness {
   /// Runs the first execution twice. Borrows both, and may settle the verdict.
   Steadiness(const Task& task, CheckReport& report);
 
-  /// After the search: runs the violation again, or else the first execution.
+  /// After the search: runs the first execution again. A violation is run again to be explained.
   void confirm();
 
  private:
   void repeat_first();
-  [[nodiscard]] bool repeats(const Violation& violation) const;
 
   const Task& task_;
   CheckReport& report_;

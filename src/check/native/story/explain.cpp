@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/wrap.hpp"
 #include "check/native/judge.hpp"
 #include "check/native/replay.hpp"
 #include "check/native/story/illustrate.hpp"
@@ -9,17 +10,7 @@
 namespace farside::checker {
 namespace {
 
-/// Breaks a sentence into the lines of a caption.
-std::vector<std::string> wrap(std::string_view text) {
-  constexpr std::size_t kWidth = 100;
-  std::vector<std::string> lines;
-  while (!text.empty()) {
-    const std::size_t end = text.size() <= kWidth ? text.size() : text.rfind(' ', kWidth);
-    lines.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
-  }
-  return lines;
-}
+constexpr std::size_t kCaptionWidth = 100;
 
 /// False if the replay does not end in such a violation.
 bool explain_again(const Task& task, Violation& violation) {
@@ -72,8 +63,10 @@ void explain(const model::Graph& graph, const NativeProgram& program, const Jour
   violation.steps.push_back(failure);
   violation.reordering = tell_reordering(transcript, plot);
 
-  Caption caption{"Counterexample", wrap(failure)};
-  for (std::string& line : wrap(violation.reordering)) caption.lines.push_back(std::move(line));
+  Caption caption{"Counterexample", base::wrap(failure, kCaptionWidth)};
+  for (std::string& line : base::wrap(violation.reordering, kCaptionWidth)) {
+    caption.lines.push_back(std::move(line));
+  }
   violation.picture = illustrate(transcript, plot, steps, std::move(caption));
 }
 
