@@ -161,6 +161,28 @@ struct Guard {
   }
 };
 
+TEST(Awaits, EitherOfTwoFlagsWillDo) {
+  verified(2, [](Node& node) {
+    const Words flags(node, "flags", 2);
+    if (node.rank() == 1) node.put(flags.on(0), 1);
+    if (node.rank() == 1) return;
+    node.await([&] { return flags.local(0).load() == 1 || flags.local(1).load() == 1; });
+  });
+}
+
+TEST(Buffers, NoTwoThreadsShareOne) {
+  verified(2, [](Node& node) {
+    const auto use_a_buffer = [&](const std::function<void()>& meanwhile) {
+      const Buffer<Word> mine(node);
+      expect(mine.local().fetch_add(1) == 0);
+      meanwhile();
+    };
+    use_a_buffer([&] {
+      for (int child = 0; child < 3; ++child) node.spawn([&] { use_a_buffer([] {}); }).join();
+    });
+  });
+}
+
 TEST(Abandoning, LeaksNothing) {
   const auto token = std::make_shared<int>();
   violates(Kind::kDeadlock, {}, [&](Node& node) {

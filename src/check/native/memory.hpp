@@ -14,7 +14,8 @@ namespace farside::checker {
 
 /// Mixes a part into a hash that is the same in every process.
 constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t part) {
-  return std::rotl((hash ^ part) * 0x9e37'79b9'7f4a'7c15, 31) + 1;
+  // `hash` is spread first, or small numbers on the two sides would cancel.
+  return std::rotl((~hash * 0xd6e8'feb8'6659'fd93 + part) * 0x9e37'79b9'7f4a'7c15, 31);
 }
 
 /// How the words that are accessed in parts are cut into locations: a word's hash, and a bit for
