@@ -62,9 +62,18 @@ TEST(Violations, OutOfBounds) {
   reads([](Node& node, const auto&) { return Region<Word>(node, "gone").on(0); });
 }
 
+TEST(Violations, AContendedSpinLockSpins) {
+  violates(Kind::kSpin, {.max_executions = 200}, [](Node& node) {
+    const Region<Word> lock(node, "lock");
+    while (node.compare_swap(lock.on(0), 0, 1) != 0) {
+    }
+    node.compare_swap(lock.on(0), 1, 0);
+  });
+}
+
 TEST(Violations, DeadlocksAndSpins) {
-  using Test = bool (*)(Node&, const Region<Word>&);
-  for (const Test test : std::initializer_list<Test>{
+  using Probe = bool (*)(Node&, const Region<Word>&);
+  for (const Probe test : std::initializer_list<Probe>{
            [](Node&, const auto& x) { return x.local().load() == 1; },
            [](Node& node, const auto& x) { return node.read(x.on(0)) == 1; },
            [](Node&, const auto& x) { return x.local().compare_swap(1, 2) == 1; },

@@ -104,15 +104,16 @@ void VirtualLane::note_read(Address address, Word value) {
   constexpr std::uint32_t kShortThread = 100;  // not worth watching
   if (strand_.issued() < kShortThread || awaits_ > 0) return;
   const std::uint32_t site = stage_.sites.current(where);
-  if (++repeats_[mix(mix(site, address), value)] < kSpinLimit) return;
+  if (++repeats_[mix(mix(site, address), value)] < spin_limit_) return;
   strand_.halt({Violation::Kind::kSpin,
                 fmt::format("{}: this loop spins without `await`: it got the same answer {} times "
                             "and changed nothing; put its condition in Node::await",
-                            stage_.sites.lines(site), kSpinLimit)});
+                            stage_.sites.lines(site), spin_limit_)});
 }
 
 void VirtualLane::note_change() {
   if (!repeats_.empty()) repeats_.clear();
+  spin_limit_ = kSpinLimit;
 }
 
 void VirtualLane::load(void* to, Place from, std::size_t size) {

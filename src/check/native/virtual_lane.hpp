@@ -18,6 +18,9 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
 
   /// A thread that reads one value this often from one line, and changes nothing, is spinning.
   static constexpr std::uint32_t kSpinLimit = 500;
+  /// With a remote atomic in the loop, each turn slows the search so much that it would not get
+  /// there.
+  static constexpr std::uint32_t kAtomicSpinLimit = 100;
 
   VirtualLane(Stage& stage, model::ThreadId id, Node& of, std::function<void()> task);
 
@@ -126,6 +129,7 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
   std::vector<Ticket> tickets_;
   std::vector<std::uint32_t> collected_;
   std::unordered_map<std::uint64_t, std::uint32_t> repeats_;
+  std::uint32_t spin_limit_ = kSpinLimit;
 };
 
 /// A place under the checker is an address, without a key.

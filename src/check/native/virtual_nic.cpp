@@ -82,6 +82,7 @@ void VirtualLane::read(void* to, Target from, std::size_t size) {
 
 void VirtualLane::issue_atomic(Target at, fabric::Atomic operation) {
   Instruction& atomic = strand_.issue(Op::kAtomic, name_of(operation));
+  spin_limit_ = kAtomicSpinLimit;
   atomic.peer = at.rank;
   atomic.update = update_of(operation);
   add(&Instruction::reads, at.address, sizeof(Word));
