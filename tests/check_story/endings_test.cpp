@@ -123,6 +123,15 @@ TEST(Story, ADeadlockInALockNamesTheCalls) {
   EXPECT_THAT(plain(violation),
               tells({"rank 0 calls a.lock()", "rank 0 calls b.lock()", "deadlock"}));
   EXPECT_THAT(plain(violation), testing::Not(HasSubstr("/")));
+  EXPECT_THAT(violation.message, HasSubstr("rank 0 waits for ever at a lock guard"));
+}
+
+TEST(Story, AnExceptionIsPlacedInTheUsersCode) {
+  const Violation violation = violation_of({}, [](Node& node) {
+    Barrier(node, "barrier").arrive_and_wait();
+    throw std::runtime_error("boom");
+  });
+  EXPECT_THAT(violation.message, tells({"after", "endings_test.cpp:", "boom"}));
 }
 
 TEST(Story, ADeadlockInBuildingNeedsNoSteps) {

@@ -128,8 +128,9 @@ void NativeProgram::fail(const std::exception_ptr& error) noexcept {
   const Violation::Kind kind = kind_of(error);
   std::string message = core::message_of(error);
   if (kind != Violation::Kind::kExpectation && lane.where.line() != 0) {
-    message = fmt::format("an exception escaped after {}:{}: {}", lane.where.file_name(),
-                          lane.where.line(), message);
+    const std::string place =
+        is_in_library(lane.where) ? lane.strand().whereabouts() : "after " + place_text(lane.where);
+    message = fmt::format("an exception escaped {}: {}", place, message);
   }
   lane.strand().halt_without_throwing({kind, std::move(message)});
 }
@@ -163,7 +164,7 @@ Rank NativeProgram::rank_of(ThreadId thread) const { return threads_[thread]->la
 std::string NativeProgram::title_of(ThreadId thread) const {
   const int index = threads_[thread]->lane.index;
   if (index == 0) return fmt::format("rank {}", rank_of(thread));
-  return fmt::format("rank {}, thread {}", rank_of(thread), index);
+  return fmt::format("thread {} of rank {}", index, rank_of(thread));
 }
 
 const Stop& NativeProgram::stop_of(ThreadId thread) const {

@@ -12,12 +12,27 @@ std::uint64_t hash_of(Where where) {
              std::uint64_t{where.line()} << 32 | where.column());
 }
 
-std::string text_of(Where where) {
-  if (where.line() == 0) return "the start of a thread";
-  return fmt::format("{}:{}", where.file_name(), where.line());
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
 }
 
 }  // namespace
+
+bool is_in_library(Where where) {
+  const std::string_view here = Where::current().file_name();
+  const std::string_view sources = here.substr(0, here.rfind("check/native/"));
+  const std::string_view file = where.file_name();
+  return file.starts_with(sources) || contains(file, "include/farside/");
+}
+
+std::string place_text(Where where) {
+  if (where.line() == 0) return "the start of the thread";
+  const std::string_view file = where.file_name();
+  if (!contains(file, "/c++/")) return fmt::format("{}:{}", file, where.line());
+  const std::string_view header = file.substr(file.rfind('/'));
+  return contains(header, "mutex") || contains(header, "lock") ? "a lock guard"
+                                                               : "the standard library";
+}
 
 std::uint32_t Sites::current(Where where) {
   const Call* call = Call::current();
@@ -39,11 +54,11 @@ std::uint32_t Sites::current(Where where) {
 }
 
 std::string Sites::line(std::uint32_t site) const {
-  return text_of(sites_[site].caller.value_or(sites_[site].where));
+  return place_text(sites_[site].caller.value_or(sites_[site].where));
 }
 
 std::string Sites::lines(std::uint32_t site) const {
-  const std::string inner = text_of(sites_[site].where);
+  const std::string inner = place_text(sites_[site].where);
   return sites_[site].caller ? fmt::format("{} (called from {})", inner, line(site)) : inner;
 }
 

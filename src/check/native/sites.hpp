@@ -12,6 +12,12 @@
 
 namespace farside::checker {
 
+/// True for a line of Farside's own.
+bool is_in_library(Where where);
+
+/// "file:line", or words where that would mean nothing to the user: "a lock guard".
+std::string place_text(Where where);
+
 /// Numbers the places in the source that instructions come from. An instruction's tag is one.
 class Sites {
  public:

@@ -65,9 +65,13 @@ const Instruction& Strand::step(std::span<const Word> yielded) {
   return next.instruction;
 }
 
+std::string Strand::whereabouts() const {
+  if (last_site_ == model::kNone) return "before its first access";
+  return "after " + stage_.sites.line(last_site_);
+}
+
 void Strand::after_drop(int signal) {
-  const std::string place = last_site_ == model::kNone ? "before its first access"
-                                                       : "after " + stage_.sites.line(last_site_);
+  const std::string place = whereabouts();
   if (signal == Traps::watchdog_signal()) {
     stop_ = {
         std::nullopt,

@@ -64,6 +64,9 @@ class Strand {
   [[nodiscard]] std::uint32_t issued() const { return issued_; }
   [[nodiscard]] Position position() const { return {issued_, seen_}; }
 
+  /// "after file:line", of its last access in the user's code.
+  [[nodiscard]] std::string whereabouts() const;
+
   /// Once abandoned: false where an exception would end in `std::terminate`.
   bool may_throw();
 

@@ -15,17 +15,6 @@ namespace {
 
 constexpr std::size_t kMaxValuesListed = 3;
 
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
-bool is_in_library(Where where) {
-  const std::string_view here = Where::current().file_name();
-  const std::string_view sources = here.substr(0, here.rfind("check/native/"));
-  const std::string_view file = where.file_name();
-  return file.starts_with(sources) || contains(file, "include/farside/");
-}
-
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
@@ -44,13 +33,7 @@ std::string call_text(const Journal::Visit& visit) {
   return fmt::format("{}.{}({})", visit.object, visit.method, arguments);
 }
 
-std::string line_text(Where where) {
-  if (where.line() == 0) return "the start of the thread";
-  const std::string_view file = base_name(where.file_name());
-  if (!contains(where.file_name(), "/c++/")) return fmt::format("{}:{}", file, where.line());
-  return contains(file, "mutex") || contains(file, "lock") ? "a lock guard"
-                                                           : "the standard library";
-}
+std::string line_text(Where where) { return std::string(base_name(place_text(where))); }
 
 Transcript::Transcript(const model::Graph& graph, const NativeProgram& program,
                        const Journal& journal)
@@ -80,12 +63,7 @@ bool Transcript::is_internal(OperationId id) const {
   return entry(id).function == "end" || is_in_library(entry(id).where);
 }
 
-std::string Transcript::who(model::ThreadId thread) const {
-  std::string title = program_.title_of(thread);
-  const std::size_t comma = title.find(", ");
-  if (comma == std::string::npos) return title;
-  return fmt::format("{} of {}", title.substr(comma + 2), title.substr(0, comma));
-}
+std::string Transcript::who(model::ThreadId thread) const { return program_.title_of(thread); }
 
 std::string Transcript::noun(OperationId id) const {
   if (is_internal(id) && visit(id) != nullptr) return call_text(*visit(id));
@@ -119,11 +97,6 @@ std::string Transcript::values(std::span<const model::EventId> events) const {
 }
 
 std::string Transcript::shorten(std::string message) const {
-  for (const Journal::Visit& visit : journal_.visits) {
-    if (!contains(visit.where.file_name(), "/c++/")) continue;
-    replace_all(message, fmt::format("{}:{}", visit.where.file_name(), visit.where.line()),
-                line_text(visit.where));
-  }
   std::set<std::string_view> files;
   for (const Journal::Visit& visit : journal_.visits) files.insert(visit.where.file_name());
   for (const Journal::Entry* entry : entries_) files.insert(entry->where.file_name());
