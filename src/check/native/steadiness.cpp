@@ -4,8 +4,7 @@
 namespace farside::checker {
 
 Steadiness::Steadiness(const Task& task, CheckReport& report)
-    : task_(task),
-      report_(report),
+    : report_(report),
       program_(task.options, task.body, task.setting),
       judge_(task.options, program_, report) {
   constexpr int kMostDeadEnds = 1000;

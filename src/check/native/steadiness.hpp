@@ -18,7 +18,6 @@ class Steadiness {
  private:
   void repeat_first();
 
-  const Task& task_;
   CheckReport& report_;
   NativeProgram program_;
   Judge judge_;
