@@ -37,6 +37,9 @@ class Fiber {
   /// What `drop` was given, if it ended the last `resume`; else 0.
   [[nodiscard]] int dropped_by() const { return dropped_by_; }
 
+  /// While it is paused: its innermost call scope, or null.
+  [[nodiscard]] const Call* call() const { return other_side_.state.call; }
+
   /// The fiber that this thread is running, or null.
   [[nodiscard]] static Fiber* running() { return current; }
   /// How often this thread has resumed any.

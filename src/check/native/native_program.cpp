@@ -197,6 +197,9 @@ std::optional<Stop> NativeProgram::deadlock(const model::Graph& graph) const {
     }
     waiters += fmt::format("{}{} waits for ever at {}", waiters.empty() ? "" : "; ",
                            title_of(thread->id), stage_.sites.line(last->tag));
+    if (const Call* call = outermost(thread->lane.strand().call())) {
+      waiters += fmt::format(", in {}.{}()", call->object().name(), call->method());
+    }
   }
   if (waiters.empty()) return std::nullopt;
   return Stop{Violation::Kind::kDeadlock, "deadlock: " + waiters};

@@ -35,8 +35,7 @@ std::string place_text(Where where) {
 }
 
 std::uint32_t Sites::current(Where where) {
-  const Call* call = Call::current();
-  while (call != nullptr && call->outer() != nullptr) call = call->outer();
+  const Call* call = outermost(Call::current());
   const std::uint64_t hash =
       call == nullptr ? hash_of(where) : mix(hash_of(where), hash_of(call->where()));
   Recent& recent = recent_[hash % recent_.size()];

@@ -18,6 +18,12 @@ bool is_in_library(Where where);
 /// "file:line", or words where that would mean nothing to the user: "a lock guard".
 std::string place_text(Where where);
 
+/// The scope that the user's code opened, of those around `call`; null for null.
+inline const Call* outermost(const Call* call) {
+  while (call != nullptr && call->outer() != nullptr) call = call->outer();
+  return call;
+}
+
 /// Numbers the places in the source that instructions come from. An instruction's tag is one.
 class Sites {
  public:

@@ -188,8 +188,7 @@ bool Strand::may_throw() {
 
 void Strand::record(std::string_view function) {
   Journal& journal = *stage_.journal;
-  const Call* call = Call::current();
-  while (call != nullptr && call->outer() != nullptr) call = call->outer();
+  const Call* call = outermost(Call::current());
   if (call != nullptr && call->follow()) {
     visit_ = journal.visits.size();
     journal.visits.push_back({call->object().name(),

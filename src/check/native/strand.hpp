@@ -58,6 +58,9 @@ class Strand {
   /// After a `kFail`.
   [[nodiscard]] const Stop& stop() const { return stop_; }
 
+  /// The innermost call scope of the paused task, or null.
+  [[nodiscard]] const Call* call() const { return fiber_.call(); }
+
   // For the task.
 
   [[nodiscard]] bool abandoned() const { return abandoned_; }
