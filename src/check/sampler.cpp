@@ -53,7 +53,7 @@ void Sampler::restart() {
 
 /// With `for_good`, nothing else can happen: sleepers run too, and their failures stand.
 Sampler::Turn Sampler::run_some_thread(bool for_good) {
-  const std::size_t count = graph_.threads().size();
+  const auto count = static_cast<ThreadId>(graph_.threads().size());
   if (count > 0 && dice_.one_in(switch_odds_)) running_ = static_cast<ThreadId>(dice_.below(count));
   for (std::size_t tried = 0; tried < count; ++tried, running_ = (running_ + 1) % count) {
     const Operation* last = graph_.last_operation(running_);

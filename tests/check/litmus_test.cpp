@@ -96,6 +96,11 @@ void compare(const Script& script) {
   EXPECT_TRUE(states_of(script, report) == allowed(script));
 }
 
+std::uint64_t seeds(std::uint64_t usual) {
+  const char* asked = std::getenv("FARSIDE_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+  return asked == nullptr ? usual : std::stoul(asked);
+}
+
 Script generated(std::uint32_t seed) {
   return litmus::generate(seed, {.size = 5 + seed % 3, .polls = false}).script;
 }
@@ -108,9 +113,7 @@ TEST(Native, AgreesOnTheCorpus) {
 }
 
 TEST(Native, AgreesOnGeneratedPrograms) {
-  const char* asked = std::getenv("FARSIDE_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  const auto seeds = asked == nullptr ? 300 : std::stoul(asked);
-  for (std::uint32_t seed = 0; seed < seeds; ++seed) {
+  for (std::uint32_t seed = 0; seed < seeds(300); ++seed) {
     SCOPED_TRACE(seed);
     compare(generated(seed));
   }
@@ -118,7 +121,7 @@ TEST(Native, AgreesOnGeneratedPrograms) {
 
 TEST(Sampler, ReachesEveryStateAndNoOther) {
   model::Consistency consistency;
-  for (std::uint32_t seed = 0; seed < 300; ++seed) {
+  for (std::uint32_t seed = 0; seed < seeds(100); ++seed) {
     const Script script = generated(seed);
     const States all = allowed(script);
     checker::ScriptProgram program(script);

@@ -5,6 +5,7 @@
 
 // Boost's `fiber` class always unwinds a stack that it gives up, which a crashed one cannot take.
 #include <boost/context/detail/fcontext.hpp>
+#include <csignal>
 #include <utility>
 
 // AddressSanitizer must be told of each switch. These are null in a program without it.
@@ -55,7 +56,13 @@ Fiber::Fiber(std::function<void()> task, core::Lane& lane)
   prepare();
 }
 
-Fiber::~Fiber() { forget_frames(stack_); }
+Fiber::~Fiber() {
+  if (!is_sanitized()) return;
+  task_ = [this] {
+    drop(SIGKILL);
+  };  // the sanitizer frees its records of a fiber only as it leaves
+  resume();
+}
 
 void Fiber::prepare() {
   forget_frames(stack_);
