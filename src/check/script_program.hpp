@@ -16,7 +16,7 @@ class ScriptProgram final : public Program {
   explicit ScriptProgram(const model::Script& script) : script_(script) {}
 
   model::ThreadId restart() override;
-  const model::Instruction& step(model::ThreadId thread, std::span<const Word> yielded) override;
+  const model::Instruction& step(model::ThreadId id, std::span<const Word> yielded) override;
 
   /// After a complete execution.
   [[nodiscard]] model::FinalState final_state(const model::Graph& graph) const;
