@@ -5,6 +5,17 @@
 #include "model/graph.hpp"
 
 namespace farside::model {
+namespace {
+
+ThreadId first_threads_of(const Graph& graph) {
+  ThreadId count = 0;
+  for (const Graph::Thread& thread : graph.threads()) {
+    if (thread.exists && thread.spawn == kNone) ++count;
+  }
+  return count;
+}
+
+}  // namespace
 
 std::span<const EventId> Graph::restrict(const Graph& whole, EventId read, const Marks& kept) {
   const Event& revisited = whole.events_[read];
@@ -23,11 +34,7 @@ std::span<const EventId> Graph::restrict(const Graph& whole, EventId read, const
     return thread.spawn == kNone || stays(thread.spawn);
   };
 
-  ThreadId first_threads = 0;
-  for (const Thread& thread : whole.threads_) {
-    if (thread.exists && thread.spawn == kNone) ++first_threads;
-  }
-  reset(first_threads);
+  reset(first_threads_of(whole));
   may_have_parts_ = whole.may_have_parts_;
   cells_.resize(whole.cells_.size());
   renamed_.assign(whole.events_.size(), kNone);
