@@ -3,23 +3,13 @@
 #include <thread>
 
 #include "checks.hpp"
-
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" [[gnu::weak]] void __lsan_disable();
-extern "C" [[gnu::weak]] void __lsan_enable();
-// NOLINTEND(readability-identifier-naming)
+#include "support/leaks.hpp"
 
 namespace farside::testing {
 namespace {
 
-/// What a dropped thread's stack owns is leaked.
 class Dropped : public ::testing::Test {
-  void SetUp() override {
-    if (__lsan_disable != nullptr) __lsan_disable();
-  }
-  void TearDown() override {
-    if (__lsan_enable != nullptr) __lsan_enable();
-  }
+  LeaksExpected leaks_;
 };
 
 Word overflow(Word depth) {  // NOLINT(misc-no-recursion)

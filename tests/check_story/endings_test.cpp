@@ -5,6 +5,7 @@
 
 #include "check/native/story/steps.hpp"
 #include "stories.hpp"
+#include "support/leaks.hpp"
 
 namespace farside::stories {
 namespace {
@@ -61,6 +62,7 @@ TEST(Story, ADeadlockShowsWhatTheWaiterSees) {
 }
 
 TEST(Story, ACrashIsTheLastStep) {
+  const farside::testing::LeaksExpected leaks;
   const Violation violation = violation_of({}, [](Node& node) {
     const Region<Word> x(node, "x");
     if (node.rank() == 0) node.put(x.on(1), 1);

@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "programs.hpp"
+#include "support/leaks.hpp"
 
 namespace farside::test {
 namespace {
@@ -43,6 +44,7 @@ TEST_F(Processes, SoDoesOneThatExitsWithSuccess) {
 }
 
 TEST_F(Processes, ACrashInAWorkerIsAViolation) {
+  const farside::testing::LeaksExpected leaks;
   const CheckReport report = check_with_one_execution_that([] { std::abort(); });
   ASSERT_EQ(report.verdict, Verdict::kViolation);
   EXPECT_EQ(report.violation->kind, Violation::Kind::kCrash);
