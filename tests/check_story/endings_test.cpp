@@ -62,7 +62,7 @@ TEST(Story, ADeadlockShowsWhatTheWaiterSees) {
 }
 
 TEST(Story, ACrashIsTheLastStep) {
-  const farside::testing::LeaksExpected leaks;
+  const LeaksExpected leaks;
   const Violation violation = violation_of({}, [](Node& node) {
     const Region<Word> x(node, "x");
     if (node.rank() == 0) node.put(x.on(1), 1);

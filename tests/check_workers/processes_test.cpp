@@ -44,7 +44,7 @@ TEST_F(Processes, SoDoesOneThatExitsWithSuccess) {
 }
 
 TEST_F(Processes, ACrashInAWorkerIsAViolation) {
-  const farside::testing::LeaksExpected leaks;
+  const LeaksExpected leaks;
   const CheckReport report = check_with_one_execution_that([] { std::abort(); });
   ASSERT_EQ(report.verdict, Verdict::kViolation);
   EXPECT_EQ(report.violation->kind, Violation::Kind::kCrash);

@@ -5,7 +5,7 @@ extern "C" [[gnu::weak]] void __lsan_disable();
 extern "C" [[gnu::weak]] void __lsan_enable();
 // NOLINTEND(readability-identifier-naming)
 
-namespace farside::testing {
+namespace farside {
 
 /// Tells LeakSanitizer, if it is there, to overlook what this thread allocates meanwhile. The
 /// checker cannot unwind a thread that has crashed, so what that thread's stack owns is leaked.
@@ -21,4 +21,4 @@ class LeaksExpected {
   }
 };
 
-}  // namespace farside::testing
+}  // namespace farside
