@@ -3,6 +3,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
 
 export CMAKE_GENERATOR ?= Ninja
 configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
@@ -33,7 +34,7 @@ test:
 	@scripts/install-packages build test
 	$(configure) -DFARSIDE_BUILD_TESTS=ON
 	$(compile)
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
 softroce-test:
 	@scripts/install-packages build test softroce
