@@ -1,10 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
 project(farside
   VERSION 0.1.0
-  DESCRIPTION "One-sided RDMA programs in C++, on shared memory and on verbs"
+  DESCRIPTION "One-sided RDMA programs in C++, on shared memory, verbs and libfabric"
   LANGUAGES CXX)
 
 option(FARSIDE_WITH_VERBS "Build the verbs fabric if libibverbs is found" ON)
+option(FARSIDE_WITH_OFI "Build the ofi fabric if libfabric is found" ON)
+option(FARSIDE_WITH_PMIX "Start under mpirun and srun if PMIx is found" ON)
 option(FARSIDE_BUILD_COMMAND "Build the farside command" ON)
 option(FARSIDE_BUILD_EXAMPLES "Build the examples" OFF)
 option(FARSIDE_BUILD_TESTS "Build the tests, with the command and the examples" OFF)

@@ -22,8 +22,8 @@ install(FILES
 # pkg-config farside. Paths are relative to the file, so the installed tree can move.
 file(RELATIVE_PATH pc_includedir
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-set(pc_requires fmt libxxhash)
-set(deb_depends libboost-context-dev libfmt-dev libxxhash-dev pkg-config)
+set(pc_requires fmt libsodium libxxhash)
+set(deb_depends libboost-context-dev libfmt-dev libsodium-dev libxxhash-dev pkg-config)
 if(FARSIDE_HAVE_VERBS)
   list(APPEND pc_requires libibverbs)
   list(APPEND deb_depends libibverbs-dev)
@@ -40,7 +40,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS graphviz)  # For pictures in SVG.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, libfabric1, libpmix2")  # Used if they are there.
   list(JOIN deb_depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
   include(CPack)
 endif()

@@ -2,13 +2,21 @@ farside_glob(library_sources base fabric job core objects model check runtime)
 if(NOT FARSIDE_HAVE_VERBS)
   list(FILTER library_sources EXCLUDE REGEX "/src/fabric/verbs/")
 endif()
+if(NOT FARSIDE_HAVE_OFI)
+  list(FILTER library_sources EXCLUDE REGEX "/src/fabric/ofi/")
+endif()
+if(NOT FARSIDE_HAVE_PMIX)
+  list(FILTER library_sources EXCLUDE REGEX "/src/job/pmix/")
+endif()
 
 # What code inside the project sees beyond the public API: the library, the command and the tests.
 add_library(farside_internal INTERFACE)
 target_include_directories(farside_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(farside_internal INTERFACE
   FARSIDE_VERSION="${PROJECT_VERSION}"
-  $<$<BOOL:${FARSIDE_HAVE_VERBS}>:FARSIDE_HAVE_VERBS=1>)
+  $<$<BOOL:${FARSIDE_HAVE_VERBS}>:FARSIDE_HAVE_VERBS=1>
+  $<$<BOOL:${FARSIDE_HAVE_OFI}>:FARSIDE_HAVE_OFI=1>
+  $<$<BOOL:${FARSIDE_HAVE_PMIX}>:FARSIDE_HAVE_PMIX=1>)
 target_link_libraries(farside_internal INTERFACE fmt::fmt)
 
 add_library(farside STATIC ${library_sources})
@@ -25,7 +33,10 @@ set_source_files_properties(
 target_include_directories(farside PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(farside
   PUBLIC Threads::Threads
-  PRIVATE $<BUILD_INTERFACE:farside_internal> fmt::fmt Boost::context PkgConfig::farside_xxhash)
+  PRIVATE $<BUILD_INTERFACE:farside_internal> fmt::fmt Boost::context PkgConfig::farside_xxhash
+          PkgConfig::farside_sodium ${CMAKE_DL_LIBS})
+target_include_directories(farside SYSTEM PRIVATE
+  ${farside_fabric_INCLUDE_DIRS} ${farside_pmix_INCLUDE_DIRS})
 if(FARSIDE_HAVE_VERBS)
   target_link_libraries(farside PRIVATE PkgConfig::farside_ibverbs)
 endif()

@@ -13,10 +13,10 @@
 
 namespace farside {
 
-/// What is left unset comes from the environment, which `farside run` fills in. With neither, the
-/// process is a job of one node.
+/// What is left unset comes from the environment, which `farside run` fills in, or from a PMIx
+/// launcher such as `mpirun`. With none of them, the process is a job of one node.
 struct JobOptions {
-  /// One of `fabric_names()`. Else FARSIDE_FABRIC, else "shm".
+  /// One of `fabric_names()`. Else FARSIDE_FABRIC, else the fastest that joins all the nodes.
   std::string fabric = {};
 
   /// Processes or threads of one user on one machine that give the same name form a job: up to 48
@@ -35,6 +35,21 @@ struct JobOptions {
   /// How long every thread of the job may be blocked while an object waits for a participant to
   /// build it, or for one that has finished.
   std::chrono::milliseconds stall_timeout = std::chrono::seconds(2);
+
+  /// "host:port", where rank 0 listens and the others find it. Else FARSIDE_RENDEZVOUS.
+  std::string rendezvous = {};
+  /// The same on every node, and needed off loopback. It is never sent. Else FARSIDE_SECRET, else
+  /// the content of the file that FARSIDE_SECRET_FILE names.
+  std::string secret = {};
+
+  /// How soon a node that is cut off counts as failed. Else FARSIDE_FAILURE_TIMEOUT_MS, else 2 s.
+  std::optional<std::chrono::milliseconds> failure_timeout = {};
+
+  /// A node prints `Node::describe_waits` when a wait has lasted this long; never if 0. Else
+  /// FARSIDE_REPORT_AFTER_MS, else a minute.
+  std::optional<std::chrono::milliseconds> report_after = {};
+  /// It also prints them on this signal; 0 for none. Else FARSIDE_REPORT_SIGNAL, else none.
+  std::optional<int> report_signal = {};
 };
 
 /// Membership of a job, for a program that owns `main` and its threads. `run` wraps it.

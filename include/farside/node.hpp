@@ -182,7 +182,8 @@ class Node {
   /// An attempt that returns false must leave nothing behind. It may load, read, get into memory
   /// that only its thread uses, fence, fail a compare-swap and await, and waits for what it posts.
   ///
-  /// Throws PeerError if one of `depends_on` fails; without that list, if any node does.
+  /// Throws PeerError if one of `depends_on` has failed; without that list, for any failure that
+  /// is not acknowledged.
   template <class Predicate>
   [[gnu::always_inline]] void await(Predicate done, Peers depends_on = {},
                                     Where where = Where::current()) {
@@ -232,6 +233,26 @@ class Node {
     }
     --detail::this_thread.shields;
   }
+
+  // Failure, which is for good. A call that depends on a failed rank throws PeerError.
+  // docs/failures.md has the rules.
+
+  /// The ranks that this node knows to have failed, in ascending order. Any thread may ask.
+  [[nodiscard]] Ranks failed_ranks() const;
+
+  /// From now on, on all of this node's threads, `global_fence()`, `flush()` and an `await` without
+  /// a list of ranks pass over that failure. Throws UsageError if `rank` has not failed.
+  void acknowledge(Rank rank, Where where = Where::current());
+
+  /// The same for every failure so far. Returns `failed_ranks()` as it was acknowledged.
+  Ranks acknowledge_failures();
+
+  /// Makes another rank a failed one for the whole job, and acknowledges that here. Once this
+  /// returns, nothing from that rank takes effect in this node's memory.
+  void evict(Rank rank, Where where = Where::current());
+
+  /// What each of this node's threads is waiting for, a line a thread. Any thread may ask.
+  [[nodiscard]] std::string describe_waits() const;
 
   // Traffic of all this node's threads so far. Any thread may ask.
 

@@ -65,6 +65,10 @@ class Endpoint {
 
   virtual void remote_fence(Rank peer) = 0;
 
+  /// Forgets what is outstanding to a failed peer, whose failure has been acknowledged. After it,
+  /// `flush_all` and the tests of its tickets pass over that peer.
+  virtual void write_off(Rank /*peer*/) {}
+
   /// Once the ticket tests true, all earlier operations to `peer`, or to anyone, have taken effect.
   virtual Ticket flush(Rank peer) = 0;
   virtual Ticket flush_all() = 0;
@@ -73,6 +77,10 @@ class Endpoint {
   /// `test` and whatever blocks.
   virtual void set_batching(bool batching) = 0;
   virtual void send_held() = 0;
+
+  /// Goes between two attempts of a wait. A fabric without a NIC lends the thread to serving its
+  /// peers, and returns true if that changed anything.
+  virtual bool serve() { return false; }
 
   /// True if every operation so far is known to have taken effect, or its connection is broken for
   /// good. True after a `flush_all` has tested true. Any thread may ask.

@@ -32,6 +32,12 @@ class Control {
 
   /// Throws PeerError if `peer` has failed. A loop that waits for a peer calls it now and then.
   virtual void check(Rank peer) const = 0;
+
+  /// The numeric IP address at which the other nodes reach this one.
+  [[nodiscard]] virtual std::string address() const { return "127.0.0.1"; }
+
+  /// The fabric has lost its connection to `peer` for good, so the job must count it as failed.
+  virtual void lose(Rank /*peer*/, std::string_view /*cause*/) {}
 };
 
 /// Registered memory of this node. Destroying it deregisters it.
@@ -74,6 +80,10 @@ class Fabric {
   virtual Window import(Rank owner, std::string_view descriptor, std::size_t size) = 0;
 
   virtual std::unique_ptr<Endpoint> open_endpoint() = 0;
+
+  /// `peer` has failed. Once this returns, nothing from it takes effect in this node's memory, now
+  /// or later. Runs on any thread, so it must not wait for a peer; it may be called twice.
+  virtual void shut_out(Rank /*peer*/) {}
 
   /// Answers a peer's `Control::ask`. Runs on the control thread, so it must not wait for a peer.
   virtual std::string answer(Rank from, std::string_view request) = 0;

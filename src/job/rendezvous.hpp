@@ -16,12 +16,15 @@ struct Invitation {
   Rank size = 1;
   std::string terms;  ///< All else that the nodes must agree on, in words.
   std::chrono::milliseconds timeout{};
+  std::string card;  ///< What this node tells the others about itself: at most 256 bytes.
 };
 
 /// A node's connections to the rest of its job.
 struct Roster {
   Rank rank = 0;
-  std::vector<Link> links;  ///< By rank; none to itself.
+  std::vector<Link> links;            ///< By rank; none to itself.
+  std::vector<std::string> cards;     ///< By rank.
+  std::string address = "127.0.0.1";  ///< Where the others reach this node.
 };
 
 /// Connects to every other node on this machine, through sockets that have no file and that only
