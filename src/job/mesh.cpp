@@ -39,6 +39,8 @@ class SignalsBlocked {
 
 Mesh::Mesh(Roster roster)
     : rank_(roster.rank),
+      address_(std::move(roster.address)),
+      key_(std::move(roster.key)),
       peers_(roster.links.size()),
       poller_(epoll_create1(EPOLL_CLOEXEC)),
       stop_signal_(eventfd(0, EFD_CLOEXEC)) {
@@ -105,6 +107,23 @@ void Mesh::say_failed(std::string_view cause) {
 
 bool Mesh::has_failed(Rank peer) const {
   return peers_[static_cast<std::size_t>(peer)].state == State::kFailed;
+}
+
+void Mesh::expel(Rank peer, std::string_view cause) { depart(peer, State::kFailed, cause); }
+
+void Mesh::lose(Rank peer, std::string_view cause) { depart(peer, State::kFailed, cause); }
+
+std::vector<Rank> Mesh::failed() const {
+  std::vector<Rank> ranks;
+  for (Rank rank = 0; rank < size(); ++rank) {
+    if (has_failed(rank)) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+std::string Mesh::cause(Rank peer) const {
+  const Peer& gone = peers_[static_cast<std::size_t>(peer)];
+  return gone.state == State::kPresent ? std::string() : gone.cause;
 }
 
 void Mesh::check(Rank peer) const {

@@ -36,6 +36,8 @@ class Mesh {
 
   [[nodiscard]] Rank rank() const { return rank_; }
   [[nodiscard]] Rank size() const { return static_cast<Rank>(peers_.size()); }
+  [[nodiscard]] const std::string& address() const { return address_; }
+  [[nodiscard]] const std::string& key() const { return key_; }
 
   /// Starts the control thread. `listener` must live until `stop`.
   void start(Listener& listener);
@@ -55,7 +57,19 @@ class Mesh {
   void say_goodbye();
   void say_failed(std::string_view cause);
 
+  /// Declares `peer` failed, tells it and everyone else, and hears no more from it. For `peer`, all
+  /// the others have then failed. Calls `on_departure` on this thread.
+  void expel(Rank peer, std::string_view cause);
+
+  /// The same for a connection that broke, where `peer` may be saying as much of this node. It has
+  /// failed here at once, but the others hear a moment later, so that the job loses only one.
+  void lose(Rank peer, std::string_view cause);
+
   [[nodiscard]] bool has_failed(Rank peer) const;
+  /// In ascending order.
+  [[nodiscard]] std::vector<Rank> failed() const;
+  /// Why `peer` has gone. Empty while it is present.
+  [[nodiscard]] std::string cause(Rank peer) const;
 
   /// Throw PeerError if that peer has failed, or for the first of any that have.
   void check(Rank peer) const;
@@ -86,6 +100,8 @@ class Mesh {
   void depart(Rank rank, State state, std::string_view cause);
 
   Rank rank_;
+  std::string address_;
+  std::string key_;
   std::vector<Peer> peers_;
   std::atomic<Rank> first_failure_ = -1;
   Listener* listener_ = nullptr;
