@@ -29,6 +29,8 @@ bool was_displaced() {
 
 }  // namespace
 
+constinit thread_local Sleeper* this_sleeper = nullptr;
+
 void Backoff::give_way() {
   const auto now = std::chrono::steady_clock::now();
   if (first_yield_.time_since_epoch().count() == 0) first_yield_ = now;
@@ -36,12 +38,14 @@ void Backoff::give_way() {
     std::this_thread::yield();
     slow_yield_ = slow_yield_ || std::chrono::steady_clock::now() - now > kIdleYield;
   } else {
+    if (!sleeping() && this_sleeper != nullptr) this_sleeper->falls_asleep();
     nap_ = std::clamp(nap_ + nap_ / 4, kFirstNap, kLongestNap);
     std::this_thread::sleep_for(nap_);
   }
 }
 
 void Backoff::learn() const {
+  if (sleeping() && this_sleeper != nullptr) this_sleeper->wakes();
   std::uint32_t& spins = detail::this_thread.spins;
   const bool core_is_shared = slow_yield_ && was_displaced();
   spins = core_is_shared ? spins / 4 : std::min(2 * spins + 1, kMostSpins);

@@ -7,6 +7,15 @@
 
 namespace farside::base {
 
+/// Hears when one of its thread's polling loops starts to sleep, and when such a loop ends.
+class Sleeper {
+ public:
+  virtual ~Sleeper() = default;
+  virtual void falls_asleep() = 0;
+  virtual void wakes() = 0;
+};
+extern constinit thread_local Sleeper* this_sleeper;
+
 /// Paces one polling loop: it spins briefly, then yields, then sleeps up to 1 ms at a time.
 ///
 /// Each thread learns how long spinning pays. With more threads than cores it does not, and the

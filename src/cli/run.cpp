@@ -16,6 +16,7 @@ constexpr const char* kFooter = R"(Example:
 
 Output is passed on a whole line at a time, and standard input goes to node 0.
 Ctrl-C is forwarded to every node; a second Ctrl-C kills them.
+SIGUSR1 makes every node print what its threads are waiting for.
 Exit status: 0 every node succeeded, 1 the job failed, 2 bad usage or no such program.)";
 
 Rank parse_size(const std::string& text) {

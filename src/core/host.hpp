@@ -62,6 +62,7 @@ struct Await {
   detail::Predicate done;
   Deadline deadline;
   Peers depends_on;
+  Where where = {};
 };
 
 /// What a `Node` stands on, apart from each thread's endpoint: names, memory, threads and waiting.
@@ -101,6 +102,9 @@ class Host {
 
   /// False if the name has been observed before.
   virtual bool observe(std::string_view name, Word value) = 0;
+
+  /// Empty under the checker, which reports a deadlock itself.
+  [[nodiscard]] virtual std::string describe_waits() const { return {}; }
 
   [[nodiscard]] virtual Counters counters(Rank peer) const = 0;
 };

@@ -24,7 +24,7 @@ bool Node::await_erased(detail::Predicate done, Deadline deadline, Peers depends
   core::Lane& lane = core::enter(*this, where);
   for (const Rank rank : depends_on) core::check_rank(*this, rank, where);
   auto checked = [&] { return attempt(done, where); };
-  return host_.await(lane, {detail::Predicate(checked), deadline, depends_on});
+  return host_.await(lane, {detail::Predicate(checked), deadline, depends_on, where});
 }
 
 void Node::keep_current_exception() noexcept {
@@ -34,6 +34,8 @@ void Node::keep_current_exception() noexcept {
     host_.fail(std::current_exception());
   }
 }
+
+std::string Node::describe_waits() const { return host_.describe_waits(); }
 
 Counters Node::counters(Rank peer) const {
   core::check_rank(*this, peer, Where::current());

@@ -5,6 +5,7 @@
 
 #include "base/backoff.hpp"
 #include "core/lane.hpp"
+#include "core/live/crew.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
 #include "farside/node.hpp"
@@ -13,6 +14,7 @@ namespace farside {
 namespace {
 
 using core::Lane;
+using Kind = core::Wait::Kind;
 
 void check_owner(const Lane& lane, Work work, Where where) {
   if (work.receipt().owner != lane.owner && work.receipt().owner != 0) [[unlikely]] {
@@ -24,20 +26,34 @@ bool is_done(Lane& lane, Work work) {
   return work && lane.endpoint->test(work.receipt().ticket, work.receipt().peers);
 }
 
+[[gnu::cold]] core::Wait wait_for(Kind kind, std::span<const Work> works, Deadline deadline,
+                                  Where where) {
+  fabric::PeerMask peers = 0;
+  for (const Work work : works) peers |= work.receipt().peers;
+  return {
+      .kind = kind, .where = where, .peers = peers, .has_deadline = deadline != Deadline::max()};
+}
+
 /// The NIC's own time-out bounds this wait: a dead connection throws.
-std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works, Deadline deadline) {
+std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works, Deadline deadline,
+                                      Kind kind, Where where) {
   if (lane.simulator != nullptr) return lane.simulator->wait(works, deadline != Deadline::max());
+  std::optional<core::Waiting> waiting;
   for (base::Backoff backoff;; backoff.pause()) {
     for (std::size_t index = 0; index < works.size(); ++index) {
       if (is_done(lane, works[index])) return index;
     }
     if (deadline == Deadline::min()) return std::nullopt;  // a test need not read the clock
     if (deadline != Deadline::max() && Deadline::clock::now() >= deadline) return std::nullopt;
+    if (backoff.sleeping() && !waiting) {
+      waiting.emplace(static_cast<core::Seat&>(lane).activity,
+                      wait_for(kind, works, deadline, where));
+    }
   }
 }
 
-bool done_by(Deadline deadline, Lane& lane, Work work) {
-  return !work || first_done(lane, {&work, 1}, deadline).has_value();
+bool done_by(Deadline deadline, Lane& lane, Work work, Kind kind, Where where) {
+  return !work || first_done(lane, {&work, 1}, deadline, kind, where).has_value();
 }
 
 Work flush_one(Lane& lane, Rank peer) {
@@ -70,7 +86,7 @@ bool Node::test(Work work, Where where) { return wait_until(Deadline::min(), wor
 bool Node::wait_until(Deadline deadline, Work work, Where where) {
   Lane& lane = core::enter(*this, where);
   check_owner(lane, work, where);
-  return done_by(deadline, lane, work);
+  return done_by(deadline, lane, work, Kind::kWork, where);
 }
 
 std::size_t Node::wait_any(std::span<const Work> works, Where where) {
@@ -84,7 +100,7 @@ std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<con
     core::misuse(where, "there is no Work to wait for; pass at least one");
   }
   for (const Work work : works) check_owner(lane, work, where);
-  return first_done(lane, works, deadline);
+  return first_done(lane, works, deadline, Kind::kWork, where);
 }
 
 void Node::memory_fence(Where where) {
@@ -103,13 +119,13 @@ void Node::await_effects(Rank peer, Where where) {
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(peer);
-  done_by(Deadline::max(), lane, flush_one(lane, peer));
+  done_by(Deadline::max(), lane, flush_one(lane, peer), Kind::kFence, where);
 }
 
 void Node::await_effects(Where where) {
   Lane& lane = core::enter(*this, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(std::nullopt);
-  done_by(Deadline::max(), lane, flush_all(lane));
+  done_by(Deadline::max(), lane, flush_all(lane), Kind::kFence, where);
 }
 
 Work Node::flush(Rank peer, Where where) {

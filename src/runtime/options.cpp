@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/signals.hpp"
 #include "base/system.hpp"
+#include "core/live/reports/bell.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
 
@@ -40,6 +42,23 @@ void fill(std::optional<Rank>& option, const char* variable, Rank least, Rank mo
   }
 }
 
+void complete_reports(JobOptions& options) {
+  constexpr std::int64_t kMinute = 60'000;
+  if (!options.report_after) {
+    options.report_after.emplace(
+        base::environment_number("FARSIDE_REPORT_AFTER_MS", 0, kLongestTimeout.count())
+            .value_or(kMinute));
+  }
+  options.report_after = std::min(*options.report_after, kLongestTimeout);
+  check_range("report_after", options.report_after->count(), 0, kLongestTimeout.count());
+  if (!options.report_signal) {
+    // The environment does not take a signal away from the program.
+    const int signal = base::report_signal_from_environment().value_or(0);
+    options.report_signal = signal != 0 && core::program_handles(signal) ? 0 : signal;
+  }
+  base::check_report_signal(*options.report_signal);
+}
+
 }  // namespace
 
 JobOptions complete(JobOptions options) {
@@ -62,6 +81,7 @@ JobOptions complete(JobOptions options) {
     *timeout = std::min(*timeout, kLongestTimeout);
     check_range("the time-out in milliseconds", timeout->count(), 1, kLongestTimeout.count());
   }
+  complete_reports(options);
   return options;
 }
 

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "cli/launch/pipe.hpp"
+#include "cli/launch/signals.hpp"
 #include "cli/launch/verdict.hpp"
 
 namespace farside::cli {
@@ -63,6 +64,8 @@ class Keeper {
   void forward(int signal) {
     if (signal == SIGTSTP || signal == SIGCONT) {
       processes_.signal(signal == SIGTSTP ? SIGSTOP : SIGCONT);
+    } else if (signal == report_signal()) {
+      processes_.signal(signal);
     } else if (!interrupted_at_) {
       interrupted_at_ = Clock::now();
       verdict_.interrupted(signal);

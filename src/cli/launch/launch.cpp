@@ -9,6 +9,7 @@
 
 #include <climits>
 #include <csignal>
+#include <cstdlib>
 
 #include "cli/command.hpp"
 #include "cli/launch/keeper.hpp"
@@ -84,6 +85,7 @@ void conclude(pid_t keeper, const base::Descriptor& result, Relay& relay) {
 void launch(const Plan& plan) {
   open_standard_streams();
   raise_descriptor_limit(plan.size);
+  setenv("FARSIDE_REPORT_SIGNAL", std::to_string(report_signal()).c_str(), 1);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
 

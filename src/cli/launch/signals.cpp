@@ -7,11 +7,16 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/signals.hpp"
+#include "cli/command.hpp"
+#include "farside/error.hpp"
+
 namespace farside::cli {
 namespace {
 
 volatile std::sig_atomic_t signal_pipe = -1;
 volatile std::sig_atomic_t end_requested = 0;
+volatile std::sig_atomic_t only_reports = 0;
 
 void forward(int signal) {
   const int saved_errno = errno;
@@ -19,7 +24,7 @@ void forward(int signal) {
   [[maybe_unused]] const ssize_t written = write(signal_pipe, &byte, 1);
   if (signal == SIGTSTP) {
     raise(SIGSTOP);
-  } else if (signal != SIGCONT) {
+  } else if (signal != SIGCONT && signal != only_reports) {
     end_requested = 1;
   }
   errno = saved_errno;
@@ -43,6 +48,12 @@ std::string signal_name(int signal) {
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
+int report_signal() try {
+  return base::report_signal_from_environment().value_or(SIGUSR1);
+} catch (const farside::UsageError& error) {
+  throw UsageError(error.what());
+}
+
 void block_signals() { set_mask(sigfillset); }
 
 void forward_signals_to(const base::Descriptor& pipe) {
@@ -55,6 +66,8 @@ void forward_signals_to(const base::Descriptor& pipe) {
     const bool under_nohup = signal == SIGHUP && is_ignored(signal);
     if (!under_nohup) sigaction(signal, &action, nullptr);
   }
+  only_reports = report_signal();
+  if (only_reports != 0) sigaction(only_reports, &action, nullptr);
   set_mask(sigemptyset);
 }
 
@@ -62,6 +75,7 @@ bool interrupted() { return end_requested != 0; }
 
 void reset_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGPIPE}) std::signal(signal, SIG_DFL);
+  if (const int signal = report_signal(); signal != 0) std::signal(signal, SIG_IGN);
   set_mask(sigemptyset);
 }
 

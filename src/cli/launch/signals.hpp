@@ -9,6 +9,10 @@ namespace farside::cli {
 /// "SIGKILL".
 std::string signal_name(int signal);
 
+/// The signal that makes the nodes report their waits: FARSIDE_REPORT_SIGNAL, else SIGUSR1; 0 for
+/// none. Throws UsageError.
+int report_signal();
+
 /// Holds signals back until `forward_signals_to` or `reset_signals`, so that none is lost.
 void block_signals();
 
@@ -20,6 +24,7 @@ void forward_signals_to(const base::Descriptor& pipe);
 bool interrupted();
 
 /// Gives a node the signal state that a shell would: nothing blocked, and the default actions.
+/// The report signal is ignored, so that it kills no node that has yet to join.
 void reset_signals();
 
 }  // namespace farside::cli

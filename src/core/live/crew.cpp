@@ -60,6 +60,8 @@ Seat& Crew::take_seat() {
 void Crew::free_seat(Seat& seat) noexcept {
   std::unique_lock lock(mutex_);
   seat.taken = false;
+  seat.activity.serve({});
+  seat.activity.idle = false;
   seat.kept_error = nullptr;
   seat.flush.reset();
   if (seat.endpoint->quiet()) seat.settled = epoch_;
@@ -112,6 +114,13 @@ bool Crew::all_blocked_since(Deadline moment) const {
   const std::scoped_lock lock(mutex_);
   return std::ranges::all_of(
       seats_, [&](const Seat& seat) { return !seat.taken || seat.blocked_since.load() <= moment; });
+}
+
+void Crew::for_each_thread(const std::function<void(Seat&)>& visit) {
+  const std::scoped_lock lock(mutex_);
+  for (Seat& seat : seats_) {
+    if (seat.taken) visit(seat);
+  }
 }
 
 Counters Crew::counters(Rank peer) const {

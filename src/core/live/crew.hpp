@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/lane.hpp"
+#include "core/live/reports/activity.hpp"
 #include "fabric/fabric.hpp"
 
 namespace farside::core {
@@ -14,6 +15,7 @@ namespace farside::core {
 /// A lane, and what other threads need to know of it. Its endpoint passes from thread to thread.
 struct Seat : Lane {
   std::unique_ptr<fabric::Endpoint> own_endpoint;
+  Activity activity;
 
   /// Since when only another thread or node could wake this one; `Deadline::max()` while it runs.
   std::atomic<Deadline> blocked_since = Deadline::max();
@@ -65,6 +67,9 @@ class Crew {
 
   /// True if no thread has been running since `moment`.
   [[nodiscard]] bool all_blocked_since(Deadline moment) const;
+
+  /// Visits each seat that is taken, with the crew locked.
+  void for_each_thread(const std::function<void(Seat&)>& visit);
 
   [[nodiscard]] Counters counters(Rank peer) const;
 

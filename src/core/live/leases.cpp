@@ -15,6 +15,7 @@ class LiveHost::LiveLease final : public Lease {
     std::function<void()> at_once;
     std::function<void()> when_quiet;
     ClaimId claim = 0;
+    std::string name = {};
   };
 
   LiveLease(LiveHost& host, Terms terms)
@@ -31,6 +32,7 @@ class LiveHost::LiveLease final : public Lease {
   }
 
   [[nodiscard]] ClaimId claim() const { return terms_.claim; }
+  [[nodiscard]] const std::string& name() const { return terms_.name; }
 
  private:
   std::shared_ptr<LiveHost> host_;
@@ -41,13 +43,20 @@ ClaimId LiveHost::claim_of(const Lease& lease) {
   return static_cast<const LiveLease&>(lease).claim();
 }
 
+std::string LiveHost::name_of(const Lease& lease) {
+  return static_cast<const LiveLease&>(lease).name();
+}
+
 Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   if (lane.batches > 0) lane.endpoint->send_held();
   const Blocked blocked(lane);
+  const Waiting waiting(static_cast<Seat&>(lane).activity,
+                        {.kind = Wait::Kind::kBuild, .name = declaration.name});
   const Deadline start = Deadline::clock::now();
   StallWatch stall;
 
   Directory::Enrolled enrolled = directory_.enrol(declaration, [&](const Ranks& missing) {
+    waiting.still_for(missing);
     attend(lane);
     check_not_cancelled(static_cast<Seat&>(lane));
     check_health(missing);
@@ -67,7 +76,8 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
 
   LiveLease::Terms terms{.at_once = [this, name = declaration.name] { directory_.free_name(name); },
                          .when_quiet = [this, claim = enrolled.claim] { directory_.let_go(claim); },
-                         .claim = enrolled.claim};
+                         .claim = enrolled.claim,
+                         .name = declaration.name};
   return {std::make_unique<LiveLease>(*this, std::move(terms)), enrolled.local,
           std::move(enrolled.starts)};
 }

@@ -24,7 +24,8 @@ LiveHost::LiveHost(job::Roster roster, const JobOptions& options, OpenFabric ope
       arena_(*fabric_),
       windows_(*fabric_, identity_.size),
       directory_(mesh_, arena_, windows_),
-      crew_(node_, *fabric_, windows_.windows()) {
+      crew_(node_, *fabric_, windows_.windows()),
+      watchman_(options_, mesh_, crew_) {
   mesh_.start(*this);
 }
 
@@ -40,6 +41,7 @@ std::unique_ptr<fabric::Fabric> LiveHost::open_fabric(OpenFabric open) try {
 
 void LiveHost::finish() {
   check_health({rank()});
+  const Waiting waiting(watchman_.finisher(), {.kind = Wait::Kind::kFinish});
   directory_.stop_building();
   join_daemons();
   check_health({rank()});
@@ -48,10 +50,12 @@ void LiveHost::finish() {
         "the job is ending with {} other threads attached; join or detach them first", attached));
   }
   directory_.close([&](const Ranks& users) {
+    waiting.still_for(users);
     // One user's failure does not take the memory from the others.
     const auto has_failed = [&](Rank user) { return mesh_.has_failed(user); };
     check_health(std::ranges::all_of(users, has_failed) ? users : Ranks{rank()});
   });
+  watchman_.stop();
   mesh_.say_goodbye();
   mesh_.stop();
   const std::scoped_lock lock(mutex_);
@@ -60,6 +64,7 @@ void LiveHost::finish() {
 
 void LiveHost::abandon() noexcept {
   join_daemons();
+  watchman_.stop();
   mesh_.stop();
   const std::scoped_lock lock(mutex_);
   left_ = true;
@@ -95,10 +100,16 @@ bool LiveHost::await(Lane& lane, const Await& await) {
 bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
   const bool has_deadline = await.deadline != Deadline::max();
   std::optional<Blocked> blocked;
+  std::optional<Waiting> waiting;
   StallWatch stall;
   for (base::Backoff backoff;;) {
     if (has_deadline && Deadline::clock::now() >= await.deadline) return false;
     backoff.pause();
+    if (backoff.sleeping() && !waiting) {
+      waiting.emplace(
+          seat.activity,
+          Wait{.where = await.where, .ranks = await.depends_on, .has_deadline = has_deadline});
+    }
     if (await.done()) return true;
     if (backoff.spinning()) continue;
     if (seat.open_to.load(std::memory_order_relaxed) == nullptr) crew_.attend(seat);
@@ -130,6 +141,7 @@ std::string LiveHost::on_question(Rank from, std::string_view question) {
 }
 
 void LiveHost::on_message(Rank from, std::string_view message) {
+  if (message == Watchman::kCall) return watchman_.called_by(from);
   directory_.on_message(from, message);
 }
 

@@ -8,6 +8,7 @@
 #include "core/live/arena.hpp"
 #include "core/live/crew.hpp"
 #include "core/live/directory.hpp"
+#include "core/live/reports/watchman.hpp"
 #include "farside/job.hpp"
 #include "job/mesh.hpp"
 
@@ -50,6 +51,7 @@ class LiveHost final : public Host,
   void attend(Lane& lane) override { crew_.attend(static_cast<Seat&>(lane)); }
   void fail(const std::exception_ptr& error) noexcept override;
   bool observe(std::string_view name, Word value) override;
+  [[nodiscard]] std::string describe_waits() const override { return watchman_.describe(); }
   [[nodiscard]] Counters counters(Rank peer) const override { return crew_.counters(peer); }
 
  private:
@@ -79,6 +81,7 @@ class LiveHost final : public Host,
 
   std::unique_ptr<fabric::Fabric> open_fabric(OpenFabric open);
   static ClaimId claim_of(const Lease& lease);
+  static std::string name_of(const Lease& lease);
   bool keep_awaiting(Seat& seat, const Await& await);
   void check_health(Peers depends_on) const;
   static void check_not_cancelled(const Seat& seat);
@@ -98,6 +101,7 @@ class LiveHost final : public Host,
   WindowTable windows_;
   Directory directory_;
   Crew crew_;
+  Watchman watchman_;
 
   mutable std::mutex mutex_;
   std::atomic<bool> failed_ = false;

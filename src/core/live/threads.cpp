@@ -39,6 +39,7 @@ class LiveHost::Seated final : public Attached {
 
   void sit_down() {
     seat_.outer = std::exchange(current_lane, &seat_);
+    base::this_sleeper = &seat_.activity;
     detail::fence();
   }
 
@@ -50,6 +51,8 @@ class LiveHost::Seated final : public Attached {
     Lane** link = &current_lane;
     while (*link != &seat_) link = &(*link)->outer;
     *link = seat_.outer;
+    const bool seated = current_lane != nullptr && current_lane->simulator == nullptr;
+    base::this_sleeper = seated ? &static_cast<Seat*>(current_lane)->activity : nullptr;
     detail::this_thread.direct = nullptr;
     if (current_lane != nullptr) current_lane->open_to = nullptr;  // so that it reopens both paths
   }
@@ -63,6 +66,7 @@ class LiveHost::LiveThread final : public Running {
   LiveThread(LiveHost& host, std::function<void()> body) : host_(host.shared_from_this()) {
     auto seated = std::make_unique<Seated>(host);  // here, so that `spawn` reports a lack of seats
     seat_ = &seated->seat();
+    index_ = seat_->index;
     try {
       thread_ = std::thread(&LiveThread::run, this, std::move(seated), std::move(body));
     } catch (const std::system_error& error) {
@@ -84,9 +88,12 @@ class LiveHost::LiveThread final : public Running {
 
   void join() override {
     std::optional<Blocked> blocked;
+    std::optional<Waiting> waiting;
     if (Lane* lane = find_lane(host_->node_)) {
       if (lane->batches > 0) host_->node_.without_throwing([&] { lane->endpoint->send_held(); });
       blocked.emplace(*lane);
+      waiting.emplace(static_cast<Seat*>(lane)->activity,
+                      Wait{.kind = Wait::Kind::kJoin, .thread = index_});
     }
     thread_.join();
     if (error_) std::rethrow_exception(error_);
@@ -116,6 +123,7 @@ class LiveHost::LiveThread final : public Running {
 
   std::shared_ptr<LiveHost> host_;
   int exceptions_at_start_ = std::uncaught_exceptions();
+  int index_ = 0;
   std::mutex mutex_;
   Seat* seat_ = nullptr;  ///< While the thread has it.
   std::exception_ptr error_;
@@ -125,9 +133,10 @@ class LiveHost::LiveThread final : public Running {
 
 class LiveHost::LiveDaemon final : public Daemon {
  public:
-  LiveDaemon(LiveHost& host, ClaimId object)
+  LiveDaemon(LiveHost& host, ClaimId object, const std::string& name)
       : host_(host), object_(object), users_(host.directory_.holders(object)) {
     users_.push_back(host.rank());  // an empty list would mean every node
+    activity_.serve(name);
   }
 
  private:
@@ -135,6 +144,7 @@ class LiveHost::LiveDaemon final : public Daemon {
     constexpr unsigned kAttemptsPerLook = 16;  // a look at the directory takes its lock
     unsigned attempts = 0;
     bool is_ready = false;
+    activity_.idle = true;
     host_.node_.await(
         [&] {
           const bool abandoned =
@@ -143,12 +153,14 @@ class LiveHost::LiveDaemon final : public Daemon {
           return is_ready || abandoned;
         },
         users_, where);
+    activity_.idle = false;
     return is_ready;
   }
 
   LiveHost& host_;
   ClaimId object_;
   Ranks users_;
+  Activity& activity_ = static_cast<Seat*>(current_lane)->activity;
 };
 
 std::unique_ptr<Attached> LiveHost::attach() {
@@ -165,10 +177,11 @@ std::unique_ptr<Running> LiveHost::spawn(std::function<void()> body) {
 }
 
 void LiveHost::spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) {
-  std::unique_ptr<Running> thread = spawn([this, claim = claim_of(object), body = std::move(body)] {
-    LiveDaemon daemon(*this, claim);
-    body(daemon);
-  });
+  std::unique_ptr<Running> thread =
+      spawn([this, claim = claim_of(object), name = name_of(object), body = std::move(body)] {
+        LiveDaemon daemon(*this, claim, name);
+        body(daemon);
+      });
   std::vector<std::unique_ptr<Running>> ended;  // joined once the lock is released
   const std::scoped_lock lock(mutex_);
   for (std::unique_ptr<Running>& daemon : daemons_) {

@@ -1,0 +1,91 @@
+#pragma once
+
+// What a thread is waiting for. It says so only once it sleeps, so a short wait costs nothing.
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/backoff.hpp"
+#include "fabric/endpoint.hpp"
+#include "farside/types.hpp"
+
+namespace farside {
+class Call;
+}
+
+namespace farside::core {
+
+/// Borrows all that it names from the waiting thread, which cannot leave while another reads it.
+struct Wait {
+  enum class Kind : std::uint8_t { kAwait, kWork, kFence, kFabric, kBuild, kJoin, kFinish };
+
+  Kind kind = Kind::kAwait;
+  Where where = {};
+  Peers ranks = {};
+  fabric::PeerMask peers = fabric::kAllPeers;  ///< Of Work and fences.
+  std::string_view name = {};                  ///< Of what is being built.
+  int thread = 0;                              ///< The one being joined.
+  bool has_deadline = false;
+};
+
+/// One thread's wait, as other threads see it. Thread-safe, except where said.
+class Activity final : public base::Sleeper {
+ public:
+  /// "running", or what it waits for and for how long. `size` is the job's.
+  [[nodiscard]] std::string describe(Rank size) const;
+
+  [[nodiscard]] bool is_waiting() const;
+
+  /// When the wait calls for a report: after `patience`, or as postponed. `Deadline::max()` if the
+  /// thread runs, or if its wait may rightly last.
+  [[nodiscard]] Deadline due(Deadline::duration patience) const;
+
+  /// The wait has been reported, and is next due when it has lasted four times as long.
+  void postpone();
+
+  /// Names the object whose daemon this thread is; empty if it is none.
+  void serve(std::string object);
+
+  /// A polling loop that no `Waiting` explains is the fabric's.
+  void falls_asleep() override;
+  void wakes() override;
+
+  bool idle = false;  ///< A daemon is waiting for a request. Only its own thread touches this.
+
+ private:
+  friend class Waiting;
+
+  struct Published {
+    Wait wait;
+    const Call* call;
+    bool idle;
+    Deadline since;
+    Deadline postponed_to = Deadline::min();
+    Ranks missing = {};
+  };
+
+  mutable std::mutex mutex_;
+  std::optional<Published> published_;
+  std::string served_;
+};
+
+/// Publishes the calling thread's wait while it lives, unless one around it has. Allocates nothing.
+class Waiting {
+ public:
+  Waiting(Activity& activity, const Wait& wait);
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+  ~Waiting();
+
+  /// Replaces the ranks that the wait is for.
+  void still_for(const Ranks& missing) const;
+
+ private:
+  Activity& activity_;
+  bool outermost_ = false;
+};
+
+}  // namespace farside::core
