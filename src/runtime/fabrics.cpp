@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "fabric/ofi/ofi.hpp"
 #include "fabric/shm/shm.hpp"
 #include "fabric/verbs/verbs.hpp"
 #include "farside/error.hpp"
@@ -20,6 +21,9 @@ constexpr std::array kFabrics = {
     Entry{"shm", fabric::shm::open},
 #ifdef FARSIDE_HAVE_VERBS
     Entry{"verbs", fabric::verbs::open},
+#endif
+#ifdef FARSIDE_HAVE_OFI
+    Entry{"ofi", fabric::ofi::open},
 #endif
 };
 

@@ -99,11 +99,13 @@ bool LiveHost::await(Lane& lane, const Await& await) {
 
 bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
   const bool has_deadline = await.deadline != Deadline::max();
+  const bool serves = !seat.endpoint->is_direct();
   std::optional<Blocked> blocked;
   std::optional<Waiting> waiting;
   StallWatch stall;
   for (base::Backoff backoff;;) {
     if (has_deadline && Deadline::clock::now() >= await.deadline) return false;
+    if (serves && seat.endpoint->serve() && await.done()) return true;
     backoff.pause();
     if (backoff.sleeping() && !waiting) {
       waiting.emplace(

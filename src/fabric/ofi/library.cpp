@@ -1,0 +1,92 @@
+#include "fabric/ofi/library.hpp"
+
+#include <fmt/core.h>
+#include <rdma/fi_errno.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/shared_library.hpp"
+#include "farside/error.hpp"
+
+namespace farside::fabric::ofi {
+namespace {
+
+constexpr std::uint32_t kApiVersion = FI_VERSION(1, 9);
+
+/// The PSM libraries, which libfabric depends on, take over these signals when they are loaded.
+class KeptSignals {
+ public:
+  KeptSignals() {
+    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &kept_[i]);
+  }
+  KeptSignals(const KeptSignals&) = delete;
+  KeptSignals& operator=(const KeptSignals&) = delete;
+  ~KeptSignals() {
+    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &kept_[i], nullptr);
+  }
+
+ private:
+  static constexpr std::array kSignals = {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
+  std::array<struct sigaction, kSignals.size()> kept_ = {};
+};
+
+Library load_library() {
+  const KeptSignals kept;
+  const base::SharedLibrary file("libfabric.so.1", "libfabric1");
+  return {.version = file.function<decltype(fi_version)>("fi_version"),
+          .getinfo = file.function<decltype(fi_getinfo)>("fi_getinfo"),
+          .freeinfo = file.function<decltype(fi_freeinfo)>("fi_freeinfo"),
+          .fabric = file.function<decltype(fi_fabric)>("fi_fabric"),
+          .strerror = file.function<decltype(fi_strerror)>("fi_strerror")};
+}
+
+Handle<fi_info> get_info(const char* address, const fi_info* hints) {
+  fi_info* offers = nullptr;
+  const int result = library().getinfo(kApiVersion, address, address != nullptr ? "0" : nullptr,
+                                       address != nullptr ? FI_SOURCE : 0, hints, &offers);
+  if (result != -FI_ENODATA) require(result, "list libfabric's providers");
+  return Handle<fi_info>(offers);
+}
+
+}  // namespace
+
+const Library& library() {
+  static const Library loaded = load_library();
+  return loaded;
+}
+
+void require(ssize_t result, std::string_view action) {
+  if (result >= 0) return;
+  throw ResourceError(fmt::format("cannot {}: {}{}", action,
+                                  library().strerror(static_cast<int>(-result)),
+                                  result == -FI_EMFILE ? "; raise `ulimit -n`" : ""));
+}
+
+Handle<fi_info> find_offers(const std::string& provider, const std::string& address) {
+  std::string name = provider;
+  fi_fabric_attr fabric = {};
+  fabric.prov_name = name.empty() ? nullptr : name.data();
+  fi_domain_attr domain = {};
+  domain.threading = FI_THREAD_DOMAIN;
+  domain.data_progress = FI_PROGRESS_MANUAL;
+  fi_ep_attr endpoint = {};
+  endpoint.type = FI_EP_MSG;
+  fi_tx_attr sending = {};
+  sending.msg_order = FI_ORDER_SAS;
+  fi_rx_attr receiving = {};
+  receiving.msg_order = FI_ORDER_SAS;
+
+  fi_info hints = {};
+  hints.caps = FI_MSG;
+  hints.fabric_attr = &fabric;
+  hints.domain_attr = &domain;
+  hints.ep_attr = &endpoint;
+  hints.tx_attr = &sending;
+  hints.rx_attr = &receiving;
+  return get_info(address.empty() ? nullptr : address.c_str(), &hints);
+}
+
+Handle<fi_info> all_offers() { return get_info(nullptr, nullptr); }
+
+}  // namespace farside::fabric::ofi

@@ -1,0 +1,43 @@
+#pragma once
+
+// libfabric, loaded on first use, and owners for what it hands out.
+
+#include <rdma/fabric.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace farside::fabric::ofi {
+
+/// The few functions that libfabric exports. All its others are inline, and go through a handle.
+struct Library {
+  decltype(fi_version)* version;
+  decltype(fi_getinfo)* getinfo;
+  decltype(fi_freeinfo)* freeinfo;
+  decltype(fi_fabric)* fabric;
+  const char* (*strerror)(int);
+};
+
+/// Throws ResourceError.
+const Library& library();
+
+/// Throws ResourceError, "cannot <action>: ...", if libfabric's `result` is an error.
+void require(ssize_t result, std::string_view action);
+
+struct Release {
+  void operator()(fi_info* info) const { library().freeinfo(info); }
+  void operator()(auto* object) const { fi_close(&object->fid); }
+};
+
+template <class T>
+using Handle = std::unique_ptr<T, Release>;
+
+/// Lists the ways in which `provider` carries ordered messages over connections from `address`,
+/// without registered memory. An empty argument matches all. Null if there is none.
+Handle<fi_info> find_offers(const std::string& provider, const std::string& address);
+
+/// Lists all that every provider offers.
+Handle<fi_info> all_offers();
+
+}  // namespace farside::fabric::ofi

@@ -1,0 +1,154 @@
+#include "fabric/ofi/link.hpp"
+
+#include <cstring>
+
+#include "farside/detail/direct.hpp"
+
+namespace farside::fabric::ofi {
+namespace {
+
+using Kind = Record::Kind;
+
+constexpr std::size_t padded(std::size_t size) { return base::round_up(size, sizeof(Word)); }
+
+Record request(Kind kind, Target target, std::size_t size) {
+  return {kind, static_cast<std::uint16_t>(target.key), static_cast<std::uint32_t>(size),
+          target.address};
+}
+
+std::size_t payload_of(const Record& record) {
+  if (record.kind == Kind::kPut || record.kind == Kind::kReply) return padded(record.size);
+  return record.kind == Kind::kGet ? 0 : sizeof(Operands);
+}
+
+/// Moves a T off the front of `bytes`, if there is one.
+template <class T>
+bool take(std::span<const std::byte>& bytes, T& value) {
+  if (bytes.size() < sizeof value) return false;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes = bytes.subspan(sizeof value);
+  return true;
+}
+
+}  // namespace
+
+void Link::put(Target to, const std::byte* from, std::size_t size) {
+  base::copy_words(append(request(Kind::kPut, to, size), size), from, size, base::Shared::kSource);
+  last_put_ = latest();
+  // Asking halfway keeps a stream from ever meeting the end of the window.
+  if (sent_ - std::max(acknowledged_, std::min(last_urgent_, sent_)) >= kWindow / 2) {
+    last_urgent_ = latest();
+  }
+}
+
+void Link::get(std::byte* to, Target from, std::size_t size) {
+  append(request(Kind::kGet, from, size), 0);
+  expect_reply(to, size);
+}
+
+void Link::atomic(std::byte* old, Target at, Atomic operation) {
+  const Kind kind =
+      operation.kind == Atomic::Kind::kFetchAdd ? Kind::kFetchAdd : Kind::kCompareSwap;
+  const Operands operands = {operation.operand, operation.desired};
+  std::memcpy(append(request(kind, at, sizeof(Word)), sizeof operands), &operands, sizeof operands);
+  expect_reply(old, sizeof(Word));
+}
+
+void Link::expect_reply(std::byte* to, std::size_t size) {
+  replies_due_.emplace_back(to, size);
+  reply_bytes_due_ += sizeof(Record) + size;
+  last_urgent_ = latest();
+}
+
+void Link::ask_to_confirm(Sequence message) {
+  if (has_confirmed(message) || last_urgent_ >= message || broken()) return;
+  open_draft();
+  last_urgent_ = latest();
+}
+
+void Link::open_draft() {
+  if (draft_ != nullptr) return;
+  draft_ = &pipe_.blank();
+  draft_->size = sizeof(Header);
+}
+
+/// Returns the place of the payload.
+std::byte* Link::append(Record record, std::size_t payload) {
+  const std::size_t size = sizeof record + padded(payload);
+  if (draft_ != nullptr && draft_->size + size > kMessageBytes) send_draft();
+  open_draft();
+  std::byte* start = draft_->bytes.data() + draft_->size;
+  draft_->size += size;
+  std::memset(start + size - sizeof(Word), 0, sizeof(Word));  // the padding
+  std::memcpy(start, &record, sizeof record);
+  return start + sizeof record;
+}
+
+void Link::send_draft() {
+  if (draft_ == nullptr) return;
+  ++sent_;
+  const Header header = {.acknowledged = received_, .urgent = last_urgent_ == sent_ ? 1U : 0U};
+  std::memcpy(draft_->bytes.data(), &header, sizeof header);
+  pipe_.send(*std::exchange(draft_, nullptr));
+}
+
+void Link::receive(std::span<const std::byte> message) {
+  Header header = {};
+  bool sound = take(message, header) && header.acknowledged <= sent_;
+  while (sound && !message.empty()) {
+    Record record = {};
+    sound = take(message, record) && record.size <= kLargestPayload &&
+            payload_of(record) <= message.size() && carry_out(record, message.data());
+    if (sound) message = message.subspan(payload_of(record));
+  }
+  if (!sound) return pipe_.close("it sent a message that is malformed or out of bounds");
+
+  detail::fence();  // or an acknowledgement overtakes the writes that it vouches for
+  ++received_;
+  acknowledged_ = std::max(acknowledged_, header.acknowledged);
+  if (header.urgent != 0) {
+    open_draft();
+    send_draft();
+  }
+}
+
+bool Link::carry_out(const Record& record, const std::byte* payload) {
+  if (record.kind == Kind::kReply) return take_reply({payload, record.size});
+  std::byte* place = segments_.find(record.segment, record.offset, record.size);
+  if (place == nullptr) return false;
+  ++requests_served_;
+  const Record reply = {Kind::kReply, 0, record.size, 0};
+  switch (record.kind) {
+    case Kind::kPut:
+      base::copy_words(place, payload, record.size, base::Shared::kDestination);
+      return true;
+    case Kind::kGet:
+      detail::fence();  // or the get loads before earlier puts are out
+      base::copy_words(append(reply, record.size), place, record.size, base::Shared::kSource);
+      return true;
+    case Kind::kFetchAdd:
+    case Kind::kCompareSwap: {
+      if (record.size != sizeof(Word) || record.offset % sizeof(Word) != 0) return false;
+      Operands operands = {};
+      std::memcpy(&operands, payload, sizeof operands);
+      const auto kind =
+          record.kind == Kind::kFetchAdd ? Atomic::Kind::kFetchAdd : Atomic::Kind::kCompareSwap;
+      const Word old = apply({kind, operands[0], operands[1]}, place);
+      std::memcpy(append(reply, sizeof old), &old, sizeof old);
+      return true;
+    }
+    default:
+      return false;
+  }
+}
+
+bool Link::take_reply(std::span<const std::byte> reply) {
+  if (replies_due_.empty() || replies_due_.front().size() != reply.size()) return false;
+  base::copy_words(replies_due_.front().data(), reply.data(), reply.size(),
+                   base::Shared::kDestination);
+  replies_due_.pop_front();
+  reply_bytes_due_ -= sizeof(Record) + reply.size();
+  return true;
+}
+
+}  // namespace farside::fabric::ofi

@@ -1,0 +1,94 @@
+#include "fabric/ofi/ofi.hpp"
+
+#include <cstring>
+
+#include "base/wire.hpp"
+#include "fabric/ofi/endpoint.hpp"
+
+namespace farside::fabric::ofi {
+namespace {
+
+/// Messages are copied, so the provider never sees the application's memory, and any key will do.
+constexpr detail::Key kAnyKey = 1;
+
+class Unregistered final : public Memory {
+ public:
+  explicit Unregistered(std::byte* address) : address_(address) {}
+
+  [[nodiscard]] Place place() const override { return {address_, kAnyKey}; }
+
+ private:
+  std::byte* address_;
+};
+
+class OfiSegment final : public Segment {
+ public:
+  OfiSegment(std::byte* address, std::uint16_t number) : address_(address), number_(number) {}
+
+  [[nodiscard]] Place place() const override { return {address_, kAnyKey}; }
+  [[nodiscard]] std::string descriptor() const override {
+    return base::Writer().number(number_).take();
+  }
+  void clear(std::size_t offset, std::size_t size) override {
+    std::memset(address_ + offset, 0, size);
+  }
+
+ private:
+  std::byte* address_;
+  std::uint16_t number_;
+};
+
+class OfiFabric final : public Fabric {
+ public:
+  OfiFabric(Control& control, const Settings& settings)
+      : control_(control), engine_(control, settings), progress_(engine_) {}
+
+  std::unique_ptr<Segment> allocate(std::size_t size) override {
+    const std::scoped_lock lock(engine_);
+    const std::uint16_t number = engine_.segments().add(size);
+    return std::make_unique<OfiSegment>(engine_.segments().find(number, 0, size), number);
+  }
+
+  std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {
+    return std::make_unique<Unregistered>(memory.data());
+  }
+
+  Window import(Rank owner, std::string_view descriptor, std::size_t size) override {
+    const std::uint64_t number = base::Reader(descriptor).number();
+    if (owner != control_.rank()) return {.base = 0, .key = number};
+    const std::scoped_lock lock(engine_);
+    return {.base = reinterpret_cast<std::uintptr_t>(engine_.segments().find(number, 0, size))};
+  }
+
+  std::unique_ptr<Endpoint> open_endpoint() override {
+    return std::make_unique<OfiEndpoint>(engine_, progress_, control_);
+  }
+
+  void shut_out(Rank peer) override {
+    const std::scoped_lock lock(engine_);
+    engine_.shut_out(peer);
+  }
+
+  std::string answer(Rank from, std::string_view request) override {
+    const std::scoped_lock lock(engine_);
+    engine_.accept_invitation(from, request);
+    return {};
+  }
+
+ private:
+  Control& control_;
+  Engine engine_;
+  Progress progress_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fabric> open(Control& control) {
+  return open_with(control, settings_from_environment());
+}
+
+std::unique_ptr<Fabric> open_with(Control& control, const Settings& settings) {
+  return std::make_unique<OfiFabric>(control, settings);
+}
+
+}  // namespace farside::fabric::ofi
