@@ -1,0 +1,132 @@
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <farside/farside.hpp>
+#include <thread>
+
+#include "base/backoff.hpp"
+#include "base/printable.hpp"
+#include "support/command.hpp"
+#include "support/jobs.hpp"
+
+namespace farside::testing {
+namespace {
+
+using ::testing::ContainsRegex;
+
+/// While it lives, a thread looks at a node's waits until they match, and then sets `seen`.
+class Onlooker {
+ public:
+  Onlooker(Node& node, std::string pattern, std::atomic<bool>& seen)
+      : thread_([&node, &seen, pattern = std::move(pattern)] {
+          std::string last;
+          comes_true([&] { return Value(last = node.describe_waits(), ContainsRegex(pattern)); });
+          EXPECT_THAT(last, ContainsRegex(pattern));
+          seen = true;
+          seen.notify_all();
+        }) {}
+
+ private:
+  std::jthread thread_;
+};
+
+/// Rank 0 runs `step` at once, and rank 1 only when rank 0's waits have matched `pattern`.
+void expect_wait(Node& node, const std::string& pattern, std::atomic<bool>& seen,
+                 const std::function<void()>& step) {
+  std::optional<Onlooker> onlooker;
+  if (node.rank() == 0) {
+    onlooker.emplace(node, pattern, seen);
+  } else {
+    seen.wait(false);
+  }
+  step();
+}
+
+TEST(DescribeWaits, SaysThatAThreadRunsOnceItsWaitIsOver) {
+  run_nodes(1, [](Node& node) {
+    EXPECT_EQ(node.describe_waits(), "thread 0: running\n");
+    std::atomic<bool> seen = false;
+    const Onlooker onlooker(node,
+                            "^thread 0: waiting [0-9.]+ s in an await at .*describing_test.cpp:" +
+                                std::to_string(__LINE__ + 2) + "\n$",
+                            seen);
+    node.await([&] { return seen.load(); });
+    EXPECT_EQ(node.describe_waits(), "thread 0: running\n");
+  });
+}
+
+TEST(DescribeWaits, NamesTheObjectAndTheCallersLine) {
+  std::atomic<bool> seen = false;
+  run_nodes(2, [&](Node& node) {
+    Barrier barrier(node, "step");
+    expect_wait(node, R"(in arrive_and_wait\(\) of "step" at .*describing_test.cpp:.*rank 1)", seen,
+                [&] { barrier.arrive_and_wait(); });
+  });
+}
+
+TEST(DescribeWaits, NamesTheOutermostAndInnermostCallsAsText) {
+  run_nodes(1, [](Node& node) {
+    const Object outer(node, "queue\x1b[2J\n", "Queue");
+    const Object inner(node, "slots", "Slots");
+    const Call push(outer, "push", Where::current());
+    const Call middle(outer, "reserve", Where::current());
+    const Call take(inner, "take", Where::current());
+    std::atomic<bool> seen = false;
+    const Onlooker onlooker(
+        node, R"(in push\(\) of "queue\\x1b\[2J\\x0a" at [^,]*, inside take\(\) of "slots")", seen);
+    node.await([&] { return seen.load(); });
+  });
+  EXPECT_EQ(base::printable("caf\u00e9 \u009b\x7f"), "caf\u00e9 \\u009b\\x7f");
+}
+
+TEST(DescribeWaits, NamesWhoHasYetToBuild) {
+  std::atomic<bool> seen = false;
+  run_nodes(3, [&](Node& node) {
+    expect_wait(node, R"(for ranks 1(-|, )2 to build "table")", seen,
+                [&] { const Region<Word> table(node, "table"); });
+  });
+}
+
+TEST(DescribeWaits, HasALineForEachThread) {
+  run_nodes(1, [](Node& node) {
+    std::atomic<bool> seen = false;
+    const Onlooker onlooker(node,
+                            "thread 0: waiting .* for thread 1 to end\n"
+                            "thread 1: waiting .* depends on rank 0 at .*, with a deadline\n",
+                            seen);
+    node.spawn([&] {
+          EXPECT_TRUE(node.await_until(Deadline::clock::now() + 2 * kProcessPatience,
+                                       [&] { return seen.load(); }, {0}));
+        })
+        .join();
+  });
+}
+
+TEST(DescribeWaits, ShowsAPollingLoopOfTheFabric) {
+  run_nodes(1, [](Node& node) {
+    std::atomic<bool> seen = false;
+    const Onlooker onlooker(node, "waiting .* for the fabric", seen);
+    for (base::Backoff backoff; !seen;) backoff.pause();
+    EXPECT_EQ(node.describe_waits(), "thread 0: running\n");
+  });
+}
+
+TEST(DescribeWaits, ShowsAFinishedNodeAndItsDaemon) {
+  std::atomic<bool> seen = false;
+  const std::vector<JobOptions> nodes = job_of(2);
+  const std::jthread client([&] {
+    Job job(nodes[1]);
+    const Object service(job.node(), "service", "Service");
+    seen.wait(false);
+  });
+  Job job(nodes[0]);
+  const Object service(job.node(), "service", "Service");
+  job.node().spawn_daemon(service,
+                          [](Daemon& daemon) { EXPECT_FALSE(daemon.await([] { return false; })); });
+  const Onlooker onlooker(job.node(), "daemon of \"service\", idle for .*\nfinished: waiting",
+                          seen);
+  job.finish();
+}
+
+}  // namespace
+}  // namespace farside::testing
