@@ -12,40 +12,6 @@
 namespace farside::fabric::verbs {
 namespace {
 
-/// Why a device cannot be used; empty if it can.
-std::string objection(const DeviceInfo& device, const Settings& settings) {
-  using enum DeviceInfo::Family;
-  if (settings.device && device.name != *settings.device) {
-    return fmt::format("is not \"{}\", which FARSIDE_VERBS_DEVICE names", *settings.device);
-  }
-  if (!device.error.empty()) {
-    return fmt::format("cannot be opened: {} (check access to /dev/infiniband)", device.error);
-  }
-  if (device.family == kEfa) return "is an EFA device, which has no reliable connections";
-  if (device.family == kIwarp) return "is an iWARP device, which orders operations differently";
-  if (device.family == kOther) return "is neither InfiniBand nor RoCE";
-  if (!device.atomics || device.read_depth < 1) return "has no remote atomics";
-  if (device.ports.empty()) return "has no port";
-  return {};
-}
-
-std::string objection(const PortInfo& port, const Settings& settings) {
-  if (settings.port && port.number != *settings.port) {
-    return fmt::format("is not port {}, which FARSIDE_VERBS_PORT names", *settings.port);
-  }
-  if (!port.active) {
-    return port.ethernet ? "is down (check the cable and `ip link`)"
-                         : "is down (check the cable and the subnet manager)";
-  }
-  if (settings.gid_index &&
-      std::ranges::count(port.gids, *settings.gid_index, &GidInfo::index) == 0) {
-    return fmt::format("has no GID {}, which FARSIDE_VERBS_GID_INDEX names (see `ibv_devinfo -v`)",
-                       *settings.gid_index);
-  }
-  if (port.gids.empty()) return "has no GID (give its network interface an IP address)";
-  return {};
-}
-
 const GidInfo& best_gid(const PortInfo& port, const Settings& settings) {
   return settings.gid_index ? *std::ranges::find(port.gids, *settings.gid_index, &GidInfo::index)
                             : *std::ranges::min_element(port.gids, {}, kind_of);
@@ -78,6 +44,39 @@ std::string_view name_of(GidKind kind) {
   constexpr std::array kNames = {"InfiniBand", "RoCE v2, IPv4", "RoCE v2, global IPv6",
                                  "RoCE v2, link-local IPv6", "RoCE v1"};
   return kNames.at(static_cast<std::size_t>(kind));
+}
+
+std::string objection(const DeviceInfo& device, const Settings& settings) {
+  using enum DeviceInfo::Family;
+  if (settings.device && device.name != *settings.device) {
+    return fmt::format("is not \"{}\", which FARSIDE_VERBS_DEVICE names", *settings.device);
+  }
+  if (!device.error.empty()) {
+    return fmt::format("cannot be opened: {} (check access to /dev/infiniband)", device.error);
+  }
+  if (device.family == kEfa) return "is an EFA device, which has no reliable connections";
+  if (device.family == kIwarp) return "is an iWARP device, which orders operations differently";
+  if (device.family == kOther) return "is neither InfiniBand nor RoCE";
+  if (!device.atomics || device.read_depth < 1) return "has no remote atomics";
+  if (device.ports.empty()) return "has no port";
+  return {};
+}
+
+std::string objection(const PortInfo& port, const Settings& settings) {
+  if (settings.port && port.number != *settings.port) {
+    return fmt::format("is not port {}, which FARSIDE_VERBS_PORT names", *settings.port);
+  }
+  if (!port.active) {
+    return port.ethernet ? "is down (check the cable and `ip link`)"
+                         : "is down (check the cable and the subnet manager)";
+  }
+  if (settings.gid_index &&
+      std::ranges::count(port.gids, *settings.gid_index, &GidInfo::index) == 0) {
+    return fmt::format("has no GID {}, which FARSIDE_VERBS_GID_INDEX names (see `ibv_devinfo -v`)",
+                       *settings.gid_index);
+  }
+  if (port.gids.empty()) return "has no GID (give its network interface an IP address)";
+  return {};
 }
 
 Choice choose(std::span<const DeviceInfo> devices, const Settings& settings) {

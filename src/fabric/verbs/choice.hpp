@@ -16,6 +16,10 @@ enum class GidKind : std::uint8_t { kInfiniBand, kIpv4, kGlobalIpv6, kLinkLocal,
 GidKind kind_of(const GidInfo& gid);
 std::string_view name_of(GidKind kind);
 
+/// Why a device or a port cannot be used, to follow its name; empty if it can.
+std::string objection(const DeviceInfo& device, const Settings& settings);
+std::string objection(const PortInfo& port, const Settings& settings);
+
 /// Where a node sends from.
 struct Choice {
   DeviceInfo device;
