@@ -4,10 +4,12 @@
 #include <farside/farside.hpp>
 #include <thread>
 
-#include "base/backoff.hpp"
 #include "base/printable.hpp"
 #include "support/command.hpp"
 #include "support/jobs.hpp"
+#ifdef FARSIDE_HAVE_VERBS
+#include "verbs/fake/fake.hpp"
+#endif
 
 namespace farside::testing {
 namespace {
@@ -59,8 +61,8 @@ TEST(DescribeWaits, NamesTheObjectAndTheCallersLine) {
   std::atomic<bool> seen = false;
   run_nodes(2, [&](Node& node) {
     Barrier barrier(node, "step");
-    expect_wait(node, R"(in arrive_and_wait\(\) of "step" at .*describing_test.cpp:.*rank 1)", seen,
-                [&] { barrier.arrive_and_wait(); });
+    expect_wait(node, R"(in arrive_and_wait\(\) of "step" at .*describing_test.cpp:.*depends on)",
+                seen, [&] { barrier.arrive_and_wait(); });
   });
 }
 
@@ -102,14 +104,30 @@ TEST(DescribeWaits, HasALineForEachThread) {
   });
 }
 
-TEST(DescribeWaits, ShowsAPollingLoopOfTheFabric) {
-  run_nodes(1, [](Node& node) {
+#ifdef FARSIDE_HAVE_VERBS
+TEST(DescribeWaits, TellsTheWaitsForACardApart) {
+  Job job({.fabric = "verbs"});
+  Node& node = job.node();
+  const Region<Word> words(node, "words", 2);
+  const auto while_stalled = [&](const char* pattern, const std::function<void()>& step) {
+    fake::set_pace(fake::Pace::kStalled);
     std::atomic<bool> seen = false;
-    const Onlooker onlooker(node, "waiting .* for the fabric", seen);
-    for (base::Backoff backoff; !seen;) backoff.pause();
-    EXPECT_EQ(node.describe_waits(), "thread 0: running\n");
+    const Onlooker onlooker(node, pattern, seen);
+    const std::jthread card([&] {
+      seen.wait(false);
+      fake::set_pace(fake::Pace::kFree);
+    });
+    step();
+  };
+  while_stalled("for Work to rank 0 at .*describing_test.cpp",
+                [&] { node.wait(node.get(words.local(1), words.on(0))); });
+  while_stalled("in a global fence to rank 0 at .*describing_test.cpp", [&] {
+    node.put(words.on(0), 1);
+    node.global_fence(0);
   });
+  while_stalled("for the fabric", [&] { EXPECT_EQ(node.read(words.on(0)), 1); });
 }
+#endif
 
 TEST(DescribeWaits, ShowsAFinishedNodeAndItsDaemon) {
   std::atomic<bool> seen = false;
