@@ -103,7 +103,9 @@ class Node {
       if (word == nullptr) return std::bit_cast<T>(read_word(from.pack(), where));
       detail::fence_if_needed();  // earlier stores and puts are out before a get loads
       detail::this_thread.traffic[from.rank()].word_gets.add();
-      return std::bit_cast<T>(__atomic_load_n(word, __ATOMIC_ACQUIRE));
+      const Word value = __atomic_load_n(word, __ATOMIC_ACQUIRE);
+      if (!is_direct()) look_for_failure(from.rank(), where);  // the memory may just have gone
+      return std::bit_cast<T>(value);
     } else {
       detail::Storage<T> result;
       read_bytes(&result, aligned(from), sizeof(T), where);
@@ -125,6 +127,7 @@ class Node {
     detail::this_thread.traffic[at.rank()].atomics.add();
     detail::this_thread.unfenced = false;  // the add was a fence
     detail::this_thread.changed = true;
+    if (!is_direct()) look_for_failure(at.rank(), where);  // as for a read
     return old;
   }
 
@@ -158,7 +161,7 @@ class Node {
   void remote_fence(Rank peer, Where where = Where::current());
 
   /// Returns when all that this thread posted to `peer`, or to anyone, has taken effect.
-  /// Also a memory fence.
+  /// Also a memory fence. One that throws for a failed rank has still waited for the others.
   void global_fence(Rank peer, Where where = Where::current()) {
     if (!is_direct() || !has(peer)) await_effects(peer, where);
     detail::fence();
@@ -187,8 +190,7 @@ class Node {
   template <class Predicate>
   [[gnu::always_inline]] void await(Predicate done, Peers depends_on = {},
                                     Where where = Where::current()) {
-    bool in_range = true;
-    for (const Rank peer : depends_on) in_range &= has(peer);
+    const bool in_range = has(depends_on);
     for (std::uint32_t spins = 0; in_range && is_direct(); detail::relax()) {
       if (attempt(done, where)) return;
       if (spins++ >= detail::this_thread.spins) break;
@@ -240,6 +242,12 @@ class Node {
   /// The ranks that this node knows to have failed, in ascending order. Any thread may ask.
   [[nodiscard]] Ranks failed_ranks() const;
 
+  /// Throws PeerError if one of `ranks` is known to have failed; without any, for a failure that is
+  /// not acknowledged. It sends nothing. Any thread may ask.
+  void check_alive(Peers ranks = {}, Where where = Where::current()) const {
+    if (!is_direct() || !has(ranks)) look_for_failure(ranks, where);
+  }
+
   /// From now on, on all of this node's threads, `global_fence()`, `flush()` and an `await` without
   /// a list of ranks pass over that failure. Throws UsageError if `rank` has not failed.
   void acknowledge(Rank rank, Where where = Where::current());
@@ -263,9 +271,14 @@ class Node {
   [[nodiscard]] core::Host& host() const { return host_; }
 
  private:
-  [[nodiscard]] bool is_direct() const { return detail::this_thread.direct == this; }
+  [[nodiscard]] bool is_direct() const { return detail::is_direct(this); }
   [[nodiscard]] bool has(Rank rank) const {
     return static_cast<unsigned>(rank) < static_cast<unsigned>(size_);
+  }
+  [[nodiscard]] bool has(Peers ranks) const {
+    bool all = true;
+    for (const Rank rank : ranks) all &= has(rank);
+    return all;
   }
 
   template <class Predicate>
@@ -296,6 +309,8 @@ class Node {
   void await_effects(Rank peer, Where where);
   void await_effects(Where where);
   [[nodiscard]] int look_up_thread_index() const;
+  void look_for_failure(Peers ranks, Where where) const;
+  void look_for_failure(Rank rank, Where where) const;
   void keep_current_exception() noexcept;
 
   core::Host& host_;

@@ -100,6 +100,15 @@ class Host {
   /// Fails the node, unless it has failed already.
   virtual void fail(const std::exception_ptr& error) noexcept = 0;
 
+  /// Throws this node's own failure, or PeerError for one of `ranks`; without any, for a failure
+  /// that is not acknowledged.
+  virtual void check_health(Peers ranks) = 0;
+  virtual Ranks failed_ranks() = 0;
+  /// `rank` has failed.
+  virtual void acknowledge(Rank rank) = 0;
+  /// `rank` is another node.
+  virtual void evict(Rank rank, Where where) = 0;
+
   /// False if the name has been observed before.
   virtual bool observe(std::string_view name, Word value) = 0;
 

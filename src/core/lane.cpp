@@ -36,29 +36,32 @@ Lane& enter_slowly(const Node& node, Where where) {
                               "or give it a farside::Attachment",
                               node.rank()));
   }
+  lane->where = where;
+  node.host().attend(*lane);
   if (lane->kept_error && detail::this_thread.shields == 0) {
     std::rethrow_exception(std::exchange(lane->kept_error, nullptr));
   }
-  lane->where = where;
-  node.host().attend(*lane);
   return *lane;
 }
 
-void open(Lane& lane) {
-  lane.open_to = lane.node;
+void open_inline_path(Lane& lane) {
   if (!lane.endpoint->is_direct()) return;
   detail::ThreadState& state = detail::this_thread;
-  state.direct = lane.node;
+  __atomic_store_n(&state.direct, lane.node, __ATOMIC_RELAXED);
   state.windows = lane.windows;
   state.traffic = lane.traffic.data();
   state.owner = lane.owner;
   state.index = lane.index;
 }
 
+void close_inline_path(detail::ThreadState& thread) noexcept {
+  __atomic_store_n(&thread.direct, nullptr, __ATOMIC_RELAXED);
+}
+
 void keep_error(Lane& lane, std::exception_ptr error) noexcept {
   if (!lane.kept_error) lane.kept_error = std::move(error);
   lane.open_to = nullptr;
-  detail::this_thread.direct = nullptr;
+  close_inline_path(detail::this_thread);
 }
 
 }  // namespace farside::core

@@ -66,8 +66,11 @@ Lane& enter_slowly(const Node& node, Where where);
   return enter_slowly(node, where);
 }
 
-/// Opens the fast path, and the inline one if the endpoint allows. On the lane's own thread.
-void open(Lane& lane);
+/// Does nothing unless the endpoint allows it. On the lane's own thread.
+void open_inline_path(Lane& lane);
+
+/// On any thread.
+void close_inline_path(detail::ThreadState& thread) noexcept;
 
 /// Keeps `error` for the thread's next call, unless an earlier one is kept.
 void keep_error(Lane& lane, std::exception_ptr error) noexcept;

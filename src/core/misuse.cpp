@@ -42,6 +42,14 @@ void throw_bad_rank(Rank rank, Rank size, Where where) {
                          size - 1));
 }
 
+std::optional<Rank> rank_blamed_by(const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const PeerError& peer) {
+  return peer.rank();
+} catch (...) {
+  return std::nullopt;
+}
+
 std::string message_of(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);

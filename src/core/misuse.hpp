@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -30,5 +31,8 @@ inline void check_rank(const Node& node, Rank rank, Where where) {
 
 /// What went wrong, whatever was thrown.
 std::string message_of(const std::exception_ptr& error);
+
+/// The rank that a PeerError names; none for any other error.
+std::optional<Rank> rank_blamed_by(const std::exception_ptr& error);
 
 }  // namespace farside::core

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/host.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
 #include "farside/node.hpp"
@@ -21,6 +22,7 @@ Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRan
                                     Where where) {
   if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
   core::check_rank(*lane.node, rank_of(address), where);
+  lane.node->host().check_health({rank_of(address)});  // a failed node's windows are empty
   core::out_of_range(where,
                      fmt::format("{} bytes at remote address {:#x} are out of range; use a Remote "
                                  "into a region that this node holds",
@@ -31,12 +33,21 @@ Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRan
                                              Where where) {
   const std::size_t index = address >> detail::kOffsetBits;
   const std::uint64_t offset = address & ((Address{1} << detail::kOffsetBits) - 1);
-  if (index >= lane.windows.size() || offset + size > lane.windows[index].size || address == 0)
+  if (index >= lane.windows.size() || offset + size > lane.windows[index].reach() || address == 0)
       [[unlikely]] {
     throw_bad_address(lane, address, size, where);
   }
   const core::Window& window = lane.windows[index];
   return {.address = window.base + offset, .key = window.key, .rank = rank_of(address)};
+}
+
+/// Follows an operation that brings something back. If its target has failed meanwhile, that may
+/// not have come from the target's memory.
+void check_source(const Lane& lane, Address address) {
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // the look stays behind the operation
+  if (lane.windows[address >> detail::kOffsetBits].reach() == 0) [[unlikely]] {
+    lane.node->host().check_health({rank_of(address)});
+  }
 }
 
 void check_local(Place place, std::size_t size, Where where) {
@@ -101,11 +112,15 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
 Work post_atomic(Lane& lane, Place old, Remote<Word> at, Atomic operation, Where where) {
   check_local(old, sizeof(Word), where);
   const Target target = start_atomic(lane, at, operation, where);
-  return posted(lane, target, lane.endpoint->atomic(old, target, operation));
+  const fabric::Ticket ticket = lane.endpoint->atomic(old, target, operation);
+  check_source(lane, at.pack());
+  return posted(lane, target, ticket);
 }
 
 Word atomic_now(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
-  return lane.endpoint->atomic_now(start_atomic(lane, at, operation, where), operation);
+  const Word old = lane.endpoint->atomic_now(start_atomic(lane, at, operation, where), operation);
+  check_source(lane, at.pack());
+  return old;
 }
 
 }  // namespace
@@ -134,7 +149,9 @@ Work Node::get_bytes(Place to, Address from, std::size_t size, Where where) {
   Lane& lane = core::enter(*this, where);
   check_local(to, size, where);
   const Target target = start_get(lane, from, size, where);
-  return posted(lane, target, lane.endpoint->get(to, target, size));
+  const fabric::Ticket ticket = lane.endpoint->get(to, target, size);
+  check_source(lane, from);
+  return posted(lane, target, ticket);
 }
 
 Word Node::read_word(Address from, Where where) {
@@ -147,6 +164,7 @@ Word Node::read_word(Address from, Where where) {
 void Node::read_bytes(void* to, Address from, std::size_t size, Where where) {
   Lane& lane = core::enter(*this, where);
   lane.endpoint->read(to, start_get(lane, from, size, where), size);
+  check_source(lane, from);
 }
 
 Work Node::fetch_add(Local<Word> old, Remote<Word> at, Word n, Where where) {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/backoff.hpp"
+#include "core/host.hpp"
 #include "core/lane.hpp"
 #include "core/live/crew.hpp"
 #include "core/misuse.hpp"
@@ -62,6 +63,21 @@ Work flush_one(Lane& lane, Rank peer) {
 
 Work flush_all(Lane& lane) { return lane.work(lane.endpoint->flush_all(), fabric::kAllPeers); }
 
+/// Waits for all that the thread has posted to nodes that have not failed.
+void settle_the_living(Lane& lane, Where where) {
+  for (Ranks passed_over;;) {
+    try {
+      done_by(Deadline::max(), lane, flush_all(lane), Kind::kFence, where);
+      return;
+    } catch (const PeerError& error) {
+      if (!std::ranges::binary_search(lane.node->failed_ranks(), error.rank())) throw;
+      if (std::ranges::count(passed_over, error.rank()) != 0) throw;
+      passed_over.push_back(error.rank());
+      lane.endpoint->write_off(error.rank());
+    }
+  }
+}
+
 }  // namespace
 
 Work operator|(Work a, Work b) {
@@ -112,6 +128,7 @@ void Node::memory_fence(Where where) {
 void Node::remote_fence(Rank peer, Where where) {
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
+  host_.check_health({peer});
   lane.endpoint->remote_fence(peer);
 }
 
@@ -120,21 +137,28 @@ void Node::await_effects(Rank peer, Where where) {
   core::check_rank(*this, peer, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(peer);
   done_by(Deadline::max(), lane, flush_one(lane, peer), Kind::kFence, where);
+  host_.check_health({peer});
 }
 
 void Node::await_effects(Where where) {
   Lane& lane = core::enter(*this, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(std::nullopt);
-  done_by(Deadline::max(), lane, flush_all(lane), Kind::kFence, where);
+  settle_the_living(lane, where);
+  host_.check_health({});
 }
 
 Work Node::flush(Rank peer, Where where) {
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
+  host_.check_health({peer});
   return flush_one(lane, peer);
 }
 
-Work Node::flush(Where where) { return flush_all(core::enter(*this, where)); }
+Work Node::flush(Where where) {
+  Lane& lane = core::enter(*this, where);
+  host_.check_health({});
+  return flush_all(lane);
+}
 
 Batch::Batch(Node& node) : node_(node) {
   Lane& lane = core::enter(node, Where::current());

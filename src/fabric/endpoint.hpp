@@ -65,8 +65,8 @@ class Endpoint {
 
   virtual void remote_fence(Rank peer) = 0;
 
-  /// Forgets what is outstanding to a failed peer, whose failure has been acknowledged. After it,
-  /// `flush_all` and the tests of its tickets pass over that peer.
+  /// Forgets what is outstanding to a failed peer. A later `flush_all` passes over it, and the
+  /// tests of earlier tickets still report what was lost.
   virtual void write_off(Rank /*peer*/) {}
 
   /// Once the ticket tests true, all earlier operations to `peer`, or to anyone, have taken effect.

@@ -30,7 +30,7 @@ class Control {
   /// Never call it from `Fabric::answer`.
   virtual std::string ask(Rank peer, std::string_view request) = 0;
 
-  /// Throws PeerError if `peer` has failed. A loop that waits for a peer calls it now and then.
+  /// Throws PeerError if `peer` or this node has failed. A waiting loop calls it now and then.
   virtual void check(Rank peer) const = 0;
 
   /// The numeric IP address at which the other nodes reach this one.
@@ -85,8 +85,13 @@ class Fabric {
   virtual std::unique_ptr<Endpoint> open_endpoint() = 0;
 
   /// `peer` has failed. Once this returns, nothing from it takes effect in this node's memory, now
-  /// or later. Runs on any thread, so it must not wait for a peer; it may be called twice.
+  /// or later. It may be called twice, and at once on two threads, but never on the control thread.
+  /// It takes a bounded time, whatever `peer` does.
   virtual void shut_out(Rank /*peer*/) {}
+
+  /// This node is done with `peer`'s memory, since one of them has failed or this one is leaving.
+  /// For a fabric whose `shut_out` needs the other side's help. Never waits for a peer.
+  virtual void withdraw_from(Rank /*peer*/) noexcept {}
 
   /// Answers a peer's `Control::ask`. Runs on the control thread, so it must not wait for a peer.
   virtual std::string answer(Rank from, std::string_view request) = 0;

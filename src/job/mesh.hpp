@@ -27,6 +27,7 @@ class Mesh {
     virtual std::string on_question(Rank from, std::string_view question) = 0;
     /// A peer has left or failed.
     virtual void on_departure() = 0;
+    virtual void on_expelled(std::string_view /*cause*/) {}
   };
 
   explicit Mesh(Roster roster);

@@ -41,6 +41,7 @@ void Barrier::arrive_and_wait(Where where) {
   const Call call(object_, "arrive_and_wait", where);
   Node& node = object_.node();
 
+  node.check_alive(object_.participants());
   node.global_fence();  // or a signal overtakes this thread's gets, and its puts to other nodes
   const Local<Word> rounds = round_.local();
   const Word round = rounds.load() + 1;

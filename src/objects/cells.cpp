@@ -61,9 +61,9 @@ void Cells::store_bytes(std::size_t cell, std::span<const std::byte> value) {
 
 Work Cells::send_bytes(std::size_t cell, std::span<const std::byte> value, Peers to) {
   Work work;
-  for (const Rank peer : receivers(object_, to)) {
+  send_to_each(receivers(object_, to), [&](Rank peer) {
     if (peer != object_.node().rank()) work |= send_to(peer, cell, value);
-  }
+  });
   return work;
 }
 

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "farside/objects/detail/roles.hpp"
 
 namespace farside {
@@ -13,6 +15,13 @@ using detail::LockSeat;
 
 std::string kind_of(std::string_view lock, const LockOptions& options) {
   return fmt::format("{}(home={})", lock, options.home);
+}
+
+/// A global fence for which memory that has gone with its node is no obstacle.
+void fence_the_living(Node& node) try { node.global_fence(); } catch (const PeerError& error) {
+  const Ranks failed = node.failed_ranks();
+  if (error.rank() == node.rank() || !std::ranges::binary_search(failed, error.rank())) throw;
+  node.without_throwing([] { throw; });
 }
 
 }  // namespace
@@ -71,7 +80,7 @@ void StrongLock::lock(Where where) {
 void StrongLock::unlock(Where where) noexcept {
   const Call call(object_, "unlock", where);
   seats_.release([&](const LockSeat& seat) {
-    object_.node().global_fence();  // or the release overtakes gets, and puts to other nodes
+    fence_the_living(object_.node());  // or the release overtakes gets, and puts to other nodes
     queue_.leave(seat);
   });
 }

@@ -107,8 +107,7 @@ class Membership {
     if (std::this_thread::get_id() != maker_) throw wrong_thread();
     try {
       if (!has_ended()) {
-        node().global_fence();
-        attached_.reset();
+        attached_.reset();  // a global fence
         host_->finish();
         reporter_->finished();
       }

@@ -61,6 +61,7 @@ void Rig::leave(Rank rank) {
 
 std::string Rig::Host::ask(Rank peer, std::string_view request) {
   if (!fabric) throw std::logic_error("a fabric asked a peer while it was opening");
+  if (!rig_.host(peer).fabric) throw PeerError(peer, "it has left the job");
   return rig_.fabric(peer).answer(rank_, request);
 }
 

@@ -17,8 +17,11 @@ class Node;
 namespace farside::detail {
 
 /// How this node reaches one segment of one node. A table of them is indexed by an address's top
-/// bits. A segment that this node does not know has size 0.
+/// bits. A segment that this node does not know has size 0, and so has one of a failed node.
 struct alignas(32) Window {
+  /// The size, which another thread may be zeroing.
+  [[nodiscard]] std::uint64_t reach() const { return __atomic_load_n(&size, __ATOMIC_RELAXED); }
+
   std::uint64_t base = 0;
   std::uint64_t size = 0;
   std::uint32_t key = 0;
@@ -55,6 +58,7 @@ struct alignas(64) Traffic {
 /// The part of a thread's state that inline code touches.
 struct ThreadState {
   /// The node on which this thread may take the inline path, or null. The next four are for it.
+  /// Another thread clears it when a node fails.
   const Node* direct = nullptr;
   std::span<const Window> windows;
   Traffic* traffic = nullptr;
@@ -68,6 +72,11 @@ struct ThreadState {
   bool changed = false;        ///< It has put, added or spawned in this `await` attempt.
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
+
+/// True if this thread may take the inline path on `node`, which means that no rank has failed.
+inline bool is_direct(const Node* node) {
+  return __atomic_load_n(&this_thread.direct, __ATOMIC_RELAXED) == node;
+}
 
 /// Set for good once the program holds a plain pointer into network memory, whose stores go unseen.
 extern bool stores_are_untracked;
@@ -111,9 +120,8 @@ inline void after_nic_write(bool to_own_node) {
 inline Word* direct_word(const Node* node, Address address) {
   const std::size_t index = address >> kOffsetBits;
   const std::uint64_t offset = address & ((Address{1} << kOffsetBits) - 1);
-  if (this_thread.direct != node || address % sizeof(Word) != 0 ||
-      index >= this_thread.windows.size() || offset >= this_thread.windows[index].size)
-      [[unlikely]] {
+  if (!is_direct(node) || address % sizeof(Word) != 0 || index >= this_thread.windows.size() ||
+      offset >= this_thread.windows[index].reach()) [[unlikely]] {
     return nullptr;
   }
   auto* word = reinterpret_cast<Word*>(this_thread.windows[index].base + offset);

@@ -45,9 +45,9 @@ class SharedVar {
     Node& node = object_.node();
     const T value = replica_.local().load();
     Work work;
-    for (const Rank peer : detail::receivers(object_, to)) {
+    detail::send_to_each(detail::receivers(object_, to), [&](Rank peer) {
       if (peer != node.rank()) work |= node.put(replica_.on(peer), value);
-    }
+    });
     return work;
   }
 

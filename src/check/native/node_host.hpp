@@ -27,6 +27,13 @@ class NativeProgram::NodeHost final : public core::Host {
   }
   void attend(core::Lane& /*lane*/) override {}
   void fail(const std::exception_ptr& error) noexcept override { program_.fail(error); }
+  void check_health(Peers /*ranks*/) override {}  // a failure ends the execution
+  Ranks failed_ranks() override { return {}; }
+  void acknowledge(Rank /*rank*/) override {}
+  void evict(Rank /*rank*/, Where where) override {
+    program_.running().lane.where = where;
+    cannot_model("evict, since no node fails under it; test that path with farside run");
+  }
   bool observe(std::string_view name, Word value) override {
     std::uint64_t& observed = program_.running().observed;
     observed = mix(mix(observed, std::hash<std::string_view>()(name)), value);

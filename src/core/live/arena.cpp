@@ -96,19 +96,44 @@ Directions Arena::directions_to(const Block& block) const {
 }
 
 WindowTable::WindowTable(fabric::Fabric& fabric, Rank size)
-    : fabric_(fabric), windows_(static_cast<std::size_t>(size) << detail::kSegmentBits) {}
+    : fabric_(fabric),
+      closed_(static_cast<std::size_t>(size)),
+      windows_(static_cast<std::size_t>(size) << detail::kSegmentBits) {}
 
 detail::Address WindowTable::follow(Rank owner, const Directions& directions) {
   const std::size_t index =
       static_cast<std::size_t>(owner) << detail::kSegmentBits | directions.segment;
-  const std::scoped_lock lock(mutex_);
-  if (windows_.at(index).size == 0) {
+  const detail::Address address = index << detail::kOffsetBits | directions.offset;
+  const auto is_wanted = [&] {
+    return windows_.at(index).size == 0 && !closed_[static_cast<std::size_t>(owner)];
+  };
+  std::unique_lock lock(mutex_);
+  if (!is_wanted()) return address;
+  lock.unlock();  // an import may wait for the control thread, which closes windows
+  try {
     const fabric::Window window =
         fabric_.import(owner, directions.descriptor, directions.segment_size);
-    windows_[index] = {window.base, directions.segment_size,
-                       static_cast<std::uint32_t>(window.key)};
+    lock.lock();
+    if (is_wanted()) {
+      windows_[index] = {window.base, directions.segment_size,
+                         static_cast<std::uint32_t>(window.key)};
+    }
+  } catch (const PeerError&) {
+    // The owner did its part and then failed. All participants succeed, and a use reports it.
+    lock.lock();
+    if (is_wanted()) throw;
   }
-  return index << detail::kOffsetBits | directions.offset;
+  return address;
+}
+
+void WindowTable::close(Rank owner) {
+  const std::scoped_lock lock(mutex_);
+  closed_[static_cast<std::size_t>(owner)] = true;
+  constexpr std::size_t kEach = std::size_t{1} << detail::kSegmentBits;
+  for (Window& window :
+       std::span(windows_).subspan(static_cast<std::size_t>(owner) * kEach, kEach)) {
+    if (window.size != 0) __atomic_store_n(&window.size, 0, __ATOMIC_SEQ_CST);
+  }
 }
 
 }  // namespace farside::core

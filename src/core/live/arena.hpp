@@ -68,9 +68,13 @@ class WindowTable {
   /// Imports the segment if it is new, and returns the block's address.
   detail::Address follow(Rank owner, const Directions& directions);
 
+  /// Empties the windows of `owner` for good, so that no operation finds them.
+  void close(Rank owner);
+
  private:
   fabric::Fabric& fabric_;
   std::mutex mutex_;
+  std::vector<bool> closed_;  ///< By rank.
   std::vector<Window> windows_;
 };
 

@@ -60,6 +60,7 @@ Seat& Crew::take_seat() {
 void Crew::free_seat(Seat& seat) noexcept {
   std::unique_lock lock(mutex_);
   seat.taken = false;
+  seat.thread = nullptr;
   seat.activity.serve({});
   seat.activity.idle = false;
   seat.kept_error = nullptr;
@@ -86,15 +87,38 @@ void Crew::after_quiet(std::function<void()> action) {
   run_what_is_due(std::move(lock));
 }
 
+void Crew::alert(Rank rank) {
+  const std::scoped_lock lock(mutex_);
+  failed_.push_back(rank);
+  for (Seat& seat : seats_) {
+    seat.open_to = nullptr;
+    if (seat.thread != nullptr) close_inline_path(*seat.thread);
+  }
+}
+
+void Crew::set_thread(Seat& seat, detail::ThreadState* thread) {
+  const std::scoped_lock lock(mutex_);
+  seat.thread = thread;
+}
+
 void Crew::attend(Seat& seat) {
   std::unique_lock lock(mutex_);
+  while (seat.written_off < failed_.size()) {
+    const Rank failed = failed_[seat.written_off++];
+    lock.unlock();
+    if (failed != node_.rank()) seat.endpoint->write_off(failed);
+    lock.lock();
+  }
   if (const std::uint64_t epoch = epoch_; seat.settled < epoch) {
     lock.unlock();
     const std::uint64_t flushed = advance_flush(seat, epoch);
     lock.lock();
     seat.settled = std::max(seat.settled, flushed);
   }
-  if (seat.settled == epoch_ && !seat.kept_error) open(seat);
+  if (seat.settled == epoch_ && seat.written_off == failed_.size() && !seat.kept_error) {
+    seat.open_to = &node_;
+    if (failed_.empty() && seat.thread != nullptr) open_inline_path(seat);
+  }
   run_what_is_due(std::move(lock));
 }
 

@@ -30,6 +30,8 @@ struct Seat : Lane {
 
   // Guarded by the crew's mutex.
   bool taken = false;
+  detail::ThreadState* thread = nullptr;  ///< Of the thread that sits here, while it lives.
+  std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
   std::uint64_t settled = 0;  ///< All that was posted before this epoch began has taken effect.
 };
 
@@ -62,8 +64,15 @@ class Crew {
   /// effect. A thread with operations in flight flushes them during its next calls; nobody waits.
   void after_quiet(std::function<void()> action);
 
-  /// Moves that flush along, on the seat's own thread.
+  /// Makes each thread's next call attend to the failure of `rank`. The inline path, which looks
+  /// for no failure, closes for good.
+  void alert(Rank rank);
+
+  /// On the seat's own thread: moves that flush along, and writes off failed ranks.
   void attend(Seat& seat);
+
+  /// Says whose inline path an alert closes. Null if that thread is ending.
+  void set_thread(Seat& seat, detail::ThreadState* thread);
 
   /// True if no thread has been running since `moment`.
   [[nodiscard]] bool all_blocked_since(Deadline moment) const;
@@ -87,6 +96,7 @@ class Crew {
 
   mutable std::mutex mutex_;
   std::uint64_t epoch_ = 0;
+  Ranks failed_;                   ///< In the order of the alerts.
   std::deque<Deferred> deferred_;  ///< Before the seats, so that queue pairs close first.
   std::deque<Seat> seats_;
 };

@@ -108,6 +108,7 @@ ClaimId Directory::open_claim(const Declaration& declaration) {
   claims_[++last_claim_] = {
       .is_region = !declaration.hosts.empty(),
       .holders = {declaration.participants.begin(), declaration.participants.end()}};
+  for (const Rank rank : buried_) claims_[last_claim_].holders.erase(rank);
   return last_claim_;
 }
 

@@ -54,8 +54,11 @@ class Directory {
   /// This node is done with the object, and has nothing in flight to it.
   void let_go(ClaimId claim);
 
-  /// The participants that have not let go.
-  [[nodiscard]] Ranks holders(ClaimId claim) const;
+  /// `rank` has failed and is shut out, so it counts as having let go of everything.
+  void bury(Rank rank);
+
+  /// Those that were buried while they held some of this node's memory.
+  [[nodiscard]] Ranks lost_users() const;
 
   /// True once every participant has let go.
   [[nodiscard]] bool is_abandoned(ClaimId claim) const;
@@ -119,6 +122,8 @@ class Directory {
   std::map<std::string, Announcement> given_up_;    ///< By name; their claims stay.
   std::set<std::pair<Rank, ClaimId>> met_already_;  ///< Withdrawn too late; a repeat is ignored.
   std::set<Rank> finished_;
+  std::set<Rank> buried_;
+  std::set<Rank> lost_users_;
 };
 
 }  // namespace farside::core

@@ -49,6 +49,7 @@ std::string LiveHost::name_of(const Lease& lease) {
 
 Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   if (lane.batches > 0) lane.endpoint->send_held();
+  check_health(declaration.participants);
   const Blocked blocked(lane);
   const Waiting waiting(static_cast<Seat&>(lane).activity,
                         {.kind = Wait::Kind::kBuild, .name = declaration.name});
@@ -59,7 +60,10 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
     waiting.still_for(missing);
     attend(lane);
     check_not_cancelled(static_cast<Seat&>(lane));
-    check_health(missing);
+    // One that fails after doing its part need not spoil the build. But the missing may have heard
+    // of that first, and given up.
+    constexpr std::chrono::milliseconds kGrace(500);
+    check_health(Deadline::clock::now() - start < kGrace ? missing : declaration.participants);
     if (Deadline::clock::now() - start > options_.build_timeout) {
       throw UsageError(fmt::format(
           "{} did not build \"{}\" within {} ms; build it on every participant, or "

@@ -1,10 +1,8 @@
-// A live node's start, end, failure and waiting.
+// A live node's start, end and waiting.
 
 #include "core/live/live_host.hpp"
 
 #include <fmt/core.h>
-
-#include <algorithm>
 
 #include "base/backoff.hpp"
 #include "core/misuse.hpp"
@@ -51,40 +49,35 @@ void LiveHost::finish() {
   }
   directory_.close([&](const Ranks& users) {
     waiting.still_for(users);
-    // One user's failure does not take the memory from the others.
-    const auto has_failed = [&](Rank user) { return mesh_.has_failed(user); };
-    check_health(std::ranges::all_of(users, has_failed) ? users : Ranks{rank()});
+    check_health({rank()});
   });
-  watchman_.stop();
+  for (Rank peer = 0; peer < size(); ++peer) stop_reaching(peer);
   mesh_.say_goodbye();
-  mesh_.stop();
-  const std::scoped_lock lock(mutex_);
-  left_ = true;
+  leave();
+  // The others have been served and have seen this node leave in good order. Only the program
+  // itself is still to hear that a user of its memory did not.
+  try {
+    for (const Rank user : directory_.lost_users()) {
+      if (standing(user) != Standing::kAcknowledged) mesh_.check(user);
+    }
+  } catch (const PeerError&) {
+    const std::scoped_lock lock(mutex_);
+    if (!failure_) on_failure_(failure_ = std::current_exception());
+    throw;
+  }
 }
 
 void LiveHost::abandon() noexcept {
   join_daemons();
+  leave();
+}
+
+void LiveHost::leave() noexcept {
   watchman_.stop();
   mesh_.stop();
+  undertaker_.wait();
   const std::scoped_lock lock(mutex_);
   left_ = true;
-}
-
-void LiveHost::fail(const std::exception_ptr& error) noexcept {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (failure_ || left_) return;
-    failure_ = error;
-    failed_ = true;
-    on_failure_(error);
-    mesh_.say_failed(message_of(error));
-  }
-  directory_.wake();
-}
-
-std::exception_ptr LiveHost::failure() const {
-  const std::scoped_lock lock(mutex_);
-  return failure_;
 }
 
 bool LiveHost::observe(std::string_view name, Word /*value*/) {
@@ -104,7 +97,8 @@ bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
   std::optional<Waiting> waiting;
   StallWatch stall;
   for (base::Backoff backoff;;) {
-    if (has_deadline && Deadline::clock::now() >= await.deadline) return false;
+    const bool is_late = has_deadline && Deadline::clock::now() >= await.deadline;
+    if (is_late && !failed_ && !any_peer_failed_) return false;
     if (serves && seat.endpoint->serve() && await.done()) return true;
     backoff.pause();
     if (backoff.sleeping() && !waiting) {
@@ -113,7 +107,7 @@ bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
           Wait{.where = await.where, .ranks = await.depends_on, .has_deadline = has_deadline});
     }
     if (await.done()) return true;
-    if (backoff.spinning()) continue;
+    if (backoff.spinning() && !is_late) continue;
     if (seat.open_to.load(std::memory_order_relaxed) == nullptr) crew_.attend(seat);
     if (backoff.sleeping() && !has_deadline && !blocked) blocked.emplace(seat);
     try {
@@ -124,13 +118,8 @@ bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
       if (await.done()) return true;  // a peer's last put may have come just before its end
       throw;
     }
+    if (is_late) return false;
   }
-}
-
-void LiveHost::check_health(Peers depends_on) const {
-  if (failed_) std::rethrow_exception(failure());
-  if (depends_on.empty()) mesh_.check_all();
-  for (const Rank peer : depends_on) mesh_.check(peer);
 }
 
 std::string LiveHost::ask(Rank peer, std::string_view request) {

@@ -9,6 +9,7 @@
 #include "core/live/crew.hpp"
 #include "core/live/directory.hpp"
 #include "core/live/reports/watchman.hpp"
+#include "core/live/undertaker.hpp"
 #include "farside/job.hpp"
 #include "job/mesh.hpp"
 
@@ -48,8 +49,12 @@ class LiveHost final : public Host,
   std::unique_ptr<Running> spawn(std::function<void()> body) override;
   void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) override;
   bool await(Lane& lane, const Await& await) override;
-  void attend(Lane& lane) override { crew_.attend(static_cast<Seat&>(lane)); }
+  void attend(Lane& lane) override;
   void fail(const std::exception_ptr& error) noexcept override;
+  void check_health(Peers ranks) override;
+  Ranks failed_ranks() override { return mourn(); }
+  void acknowledge(Rank rank) override;
+  void evict(Rank peer, Where where) override;
   bool observe(std::string_view name, Word value) override;
   [[nodiscard]] std::string describe_waits() const override { return watchman_.describe(); }
   [[nodiscard]] Counters counters(Rank peer) const override { return crew_.counters(peer); }
@@ -64,6 +69,8 @@ class LiveHost final : public Host,
   static constexpr char kForFabric = 'f';
   static constexpr char kAboutStall = 's';
 
+  enum class Standing : std::uint8_t { kAlive, kFailed, kAcknowledged };
+
   /// What one wait remembers between its looks for a stall.
   struct StallWatch {
     std::optional<Deadline> last_look;
@@ -73,17 +80,28 @@ class LiveHost final : public Host,
   [[nodiscard]] Rank rank() const override { return mesh_.rank(); }
   [[nodiscard]] Rank size() const override { return mesh_.size(); }
   std::string ask(Rank peer, std::string_view request) override;
-  void check(Rank peer) const override { mesh_.check(peer); }
+  void check(Rank peer) const override;
+  [[nodiscard]] std::string address() const override { return mesh_.address(); }
+  [[nodiscard]] std::string job_key() const override { return mesh_.key(); }
+  void lose(Rank peer, std::string_view cause) override {
+    if (!failed_) mesh_.lose(peer, cause);
+  }
 
   void on_message(Rank from, std::string_view message) override;
   std::string on_question(Rank from, std::string_view question) override;
-  void on_departure() override { directory_.wake(); }
+  void on_departure() override;
+  void on_expelled(std::string_view cause) override;
+
+  std::atomic<Standing>& standing(Rank rank) { return standings_[static_cast<std::size_t>(rank)]; }
+  Ranks mourn();
+  void stop_reaching(Rank peer);
+  void bury(Rank peer) noexcept;
+  void leave() noexcept;
 
   std::unique_ptr<fabric::Fabric> open_fabric(OpenFabric open);
   static ClaimId claim_of(const Lease& lease);
   static std::string name_of(const Lease& lease);
   bool keep_awaiting(Seat& seat, const Await& await);
-  void check_health(Peers depends_on) const;
   static void check_not_cancelled(const Seat& seat);
   void check_not_deserted(StallWatch& watch, Peers depends_on);
   std::optional<std::string> look_for_stall(StallWatch& watch, Rank awaited);
@@ -94,6 +112,12 @@ class LiveHost final : public Host,
   JobOptions options_;
   Identity identity_;
   OnFailure on_failure_;
+
+  mutable std::mutex mutex_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+  bool left_ = false;
+
   Node node_;
   job::Mesh mesh_;
   std::unique_ptr<fabric::Fabric> fabric_;
@@ -103,12 +127,13 @@ class LiveHost final : public Host,
   Crew crew_;
   Watchman watchman_;
 
-  mutable std::mutex mutex_;
-  std::atomic<bool> failed_ = false;
-  std::exception_ptr failure_;
-  bool left_ = false;
   std::vector<std::unique_ptr<Running>> daemons_;
   std::set<std::string, std::less<>> observed_;
+
+  std::mutex mourning_;
+  std::atomic<bool> any_peer_failed_ = false;
+  std::vector<std::atomic<Standing>> standings_{static_cast<std::size_t>(identity_.size)};
+  Undertaker undertaker_{[this](Rank peer) { bury(peer); }};
 };
 
 }  // namespace farside::core

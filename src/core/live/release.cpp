@@ -28,11 +28,20 @@ void Directory::drop_holder(ClaimId claim, Rank holder) {
   claims_.erase(found);
 }
 
-Ranks Directory::holders(ClaimId claim) const {
+void Directory::bury(Rank rank) {
   const std::scoped_lock lock(mutex_);
-  const auto found = claims_.find(claim);
-  if (found == claims_.end()) return {};
-  return {found->second.holders.begin(), found->second.holders.end()};
+  buried_.insert(rank);
+  for (auto claim = claims_.begin(); claim != claims_.end();) {
+    if (claim->second.block && claim->second.holders.contains(rank)) lost_users_.insert(rank);
+    drop_holder(claim++->first, rank);
+  }
+  ++changes_;
+  changed_.notify_all();
+}
+
+Ranks Directory::lost_users() const {
+  const std::scoped_lock lock(mutex_);
+  return {lost_users_.begin(), lost_users_.end()};
 }
 
 bool Directory::is_abandoned(ClaimId claim) const {

@@ -5,6 +5,7 @@
 
 #include "base/system.hpp"
 #include "core/live/live_host.hpp"
+#include "core/misuse.hpp"
 #include "farside/error.hpp"
 
 namespace farside::core {
@@ -38,22 +39,45 @@ class LiveHost::Seated final : public Attached {
   [[nodiscard]] Seat& seat() const { return seat_; }
 
   void sit_down() {
+    thread_local const Leaver leaver;
+    host_->crew_.set_thread(seat_, &detail::this_thread);
     seat_.outer = std::exchange(current_lane, &seat_);
     base::this_sleeper = &seat_.activity;
     detail::fence();
   }
 
  private:
+  /// A thread may end while it is attached, and its state ends with it.
+  struct Leaver {
+    ~Leaver() {
+      for (Lane* lane = current_lane; lane != nullptr; lane = lane->outer) {
+        if (lane->simulator != nullptr) continue;
+        static_cast<LiveHost&>(lane->node->host()).crew_.set_thread(static_cast<Seat&>(*lane), {});
+      }
+      close_inline_path(detail::this_thread);
+    }
+  };
+
+  /// There is no next call to report an error. But a peer's failure is no reason for this node's:
+  /// the other threads hear of it themselves.
+  void report_kept_error() {
+    const std::exception_ptr error = std::exchange(seat_.kept_error, nullptr);
+    if (!error) return;
+    const std::optional<Rank> blamed = rank_blamed_by(error);
+    if (!blamed || !host_->mesh_.has_failed(*blamed)) host_->fail(error);
+  }
+
   void get_up() noexcept {
     Node& node = host_->node_;
+    report_kept_error();
     node.without_throwing([&] { node.global_fence(); });
-    if (seat_.kept_error) host_->fail(seat_.kept_error);  // there is no next call to report it
+    report_kept_error();
     Lane** link = &current_lane;
     while (*link != &seat_) link = &(*link)->outer;
     *link = seat_.outer;
     const bool seated = current_lane != nullptr && current_lane->simulator == nullptr;
     base::this_sleeper = seated ? &static_cast<Seat*>(current_lane)->activity : nullptr;
-    detail::this_thread.direct = nullptr;
+    close_inline_path(detail::this_thread);
     if (current_lane != nullptr) current_lane->open_to = nullptr;  // so that it reopens both paths
   }
 
@@ -134,8 +158,7 @@ class LiveHost::LiveThread final : public Running {
 class LiveHost::LiveDaemon final : public Daemon {
  public:
   LiveDaemon(LiveHost& host, ClaimId object, const std::string& name)
-      : host_(host), object_(object), users_(host.directory_.holders(object)) {
-    users_.push_back(host.rank());  // an empty list would mean every node
+      : host_(host), object_(object) {
     activity_.serve(name);
   }
 
@@ -152,14 +175,13 @@ class LiveHost::LiveDaemon final : public Daemon {
           is_ready = ready();
           return is_ready || abandoned;
         },
-        users_, where);
+        {host_.rank()}, where);  // a user that fails lets go, and the others are still served
     activity_.idle = false;
     return is_ready;
   }
 
   LiveHost& host_;
   ClaimId object_;
-  Ranks users_;
   Activity& activity_ = static_cast<Seat*>(current_lane)->activity;
 };
 

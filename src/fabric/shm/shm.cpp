@@ -6,19 +6,31 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstring>
+#include <map>
 #include <mutex>
+#include <set>
+#include <thread>
+#include <tuple>
 #include <vector>
 
 #include "base/system.hpp"
 #include "base/wire.hpp"
 #include "fabric/shm/endpoint.hpp"
+#include "fabric/shm/tenancy.hpp"
 #include "farside/error.hpp"
 
 namespace farside::fabric::shm {
 namespace {
 
 constexpr detail::Key kAnyKey = 1;
+
+/// How long a failed node has to give up its mappings, and how long its process then has to end.
+constexpr std::chrono::seconds kWithdrawWithin(1);
+constexpr std::chrono::seconds kEndWithin(10);
+
+using File = std::shared_ptr<const base::Descriptor>;
 
 std::uint64_t inode_of(const base::Descriptor& file) {
   struct stat status = {};
@@ -38,26 +50,26 @@ base::Descriptor anonymous_file(std::size_t size) {
 
 class SharedSegment final : public Segment {
  public:
-  explicit SharedSegment(std::size_t size) : file_(anonymous_file(size)), mapping_(file_, size) {}
+  SharedSegment(File file, std::size_t size) : file_(std::move(file)), mapping_(*file_, size) {}
 
   [[nodiscard]] Place place() const override { return {mapping_.data(), kAnyKey}; }
 
   [[nodiscard]] std::string descriptor() const override {
-    const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), file_.get());
-    return base::Writer().text(path).number(inode_of(file_)).take();
+    const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), file_->get());
+    return base::Writer().text(path).number(inode_of(*file_)).take();
   }
 
   void clear(std::size_t offset, std::size_t size) override {
     constexpr std::size_t kWorthReturning = 64 << 10;
     if (size < kWorthReturning ||
-        fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+        fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                   static_cast<off_t>(offset), static_cast<off_t>(size)) != 0) {
       std::memset(mapping_.data() + offset, 0, size);
     }
   }
 
  private:
-  base::Descriptor file_;
+  File file_;
   base::Mapping mapping_;
 };
 
@@ -76,7 +88,12 @@ class ShmFabric final : public Fabric {
   explicit ShmFabric(Control& control) : control_(control) {}
 
   std::unique_ptr<Segment> allocate(std::size_t size) override {
-    return std::make_unique<SharedSegment>(size);
+    const File file = std::make_shared<base::Descriptor>(anonymous_file(size));
+    auto segment = std::make_unique<SharedSegment>(file, size);
+    const std::scoped_lock lock(mutex_);
+    for (const Rank peer : shut_out_) try_lock_out(*file, peer);  // nobody knows the file yet
+    files_.push_back(file);
+    return segment;
   }
 
   std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {
@@ -88,12 +105,50 @@ class ShmFabric final : public Fabric {
     const std::string path(reader.text());
     const base::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
     const int error = file ? ENOENT : errno;
-    if (inode_of(file) != reader.number()) {         // the owner's process id may have been reused
-      if (error != EMFILE) control_.ask(owner, {});  // throws if the owner is gone
+    if (inode_of(file) != reader.number()) {  // the owner's process id may have been reused
+      if (error != EMFILE) check_present(owner);
       base::throw_system_error(fmt::format("open the memory of rank {}, {}", owner, path), error);
     }
+    std::unique_lock lock(mutex_);
+    if (withdrawn_.contains(owner) || !move_in(file, control_.rank())) {
+      lock.unlock();
+      check_present(owner);
+      throw PeerError(owner, "it has shut this node out");
+    }
+    const base::Mapping& mapping = imported_[owner].emplace_back(file, size);
+    madvise(mapping.data(), size, MADV_DONTFORK);  // or a child would keep the tenancy
+    return {reinterpret_cast<std::uint64_t>(mapping.data()), 0};
+  }
+
+  /// Threads may be in the middle of a copy, so private pages take the place of the shared ones.
+  void withdraw_from(Rank peer) noexcept override {
     const std::scoped_lock lock(mutex_);
-    return {reinterpret_cast<std::uint64_t>(imported_.emplace_back(file, size).data()), 0};
+    if (peer == control_.rank() || !withdrawn_.insert(peer).second) return;
+    for (const base::Mapping& mapping : imported_[peer]) {
+      // If this fails, the peer ends this process.
+      std::ignore = mmap(mapping.data(), mapping.size(), PROT_READ | PROT_WRITE,
+                         MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    }
+  }
+
+  void shut_out(Rank peer) override {
+    std::unique_lock lock(mutex_);
+    shut_out_.insert(peer);
+    const std::vector<File> files = files_;
+    lock.unlock();
+    const Deadline patience = Deadline::clock::now() + kWithdrawWithin;
+    for (const File& file : files) {
+      while (!try_lock_out(*file, peer)) {
+        control_.check(control_.rank());  // a node that has failed ends no other
+        const Deadline now = Deadline::clock::now();
+        if (now > patience) end_tenant(*file, peer);
+        if (now > patience + kEndWithin) {
+          throw ResourceError(fmt::format(
+              "cannot shut rank {} out: it still maps this node's memory; end its process", peer));
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
+    }
   }
 
   std::unique_ptr<Endpoint> open_endpoint() override {
@@ -103,9 +158,18 @@ class ShmFabric final : public Fabric {
   std::string answer(Rank /*from*/, std::string_view /*request*/) override { return {}; }
 
  private:
+  /// Throws PeerError if `peer` is gone, or has expelled this node.
+  void check_present(Rank peer) {
+    control_.check(peer);
+    control_.ask(peer, {});
+  }
+
   Control& control_;
   std::mutex mutex_;
-  std::vector<base::Mapping> imported_;
+  std::vector<File> files_;  ///< Of this node's segments.
+  std::map<Rank, std::vector<base::Mapping>> imported_;
+  std::set<Rank> withdrawn_;
+  std::set<Rank> shut_out_;
 };
 
 }  // namespace

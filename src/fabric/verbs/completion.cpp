@@ -51,6 +51,7 @@ bool Connection::poll() {
 
 void Connection::fail_with(ibv_wc_status status) {
   if (status == IBV_WC_WR_FLUSH_ERR) check_events();
+  went_unanswered_ = status == IBV_WC_RETRY_EXC_ERR;
   fail(fmt::format("a request on {} failed: {}{}", device_.name(), ibv_wc_status_str(status),
                    advice(status)));
 }

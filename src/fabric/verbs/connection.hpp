@@ -88,6 +88,8 @@ class Connection {
   void fail(std::string cause);
   [[nodiscard]] bool broken() const { return pair_.get() == nullptr; }
   [[nodiscard]] const std::string& cause() const { return cause_; }
+  /// True if it broke because the NIC ran out of retries.
+  [[nodiscard]] bool went_unanswered() const { return went_unanswered_; }
   [[nodiscard]] Ticket first_lost() const { return first_lost_; }
 
   /// Any thread may ask.
@@ -139,6 +141,7 @@ class Connection {
   int refusals_ = 0;
 
   std::string cause_;
+  bool went_unanswered_ = false;
   Ticket first_lost_ = 0;
 
   detail::Tally sent_again_;

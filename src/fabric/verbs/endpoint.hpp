@@ -30,6 +30,7 @@ class VerbsEndpoint final : public Endpoint {
   bool test(Ticket ticket, PeerMask peers) override;
   bool drained(Ticket ticket) override { return progress(ticket, kAllPeers); }
   void remote_fence(Rank peer) override;
+  void write_off(Rank peer) override;
   Ticket flush(Rank peer) override;
   Ticket flush_all() override;
   void set_batching(bool batching) override;
@@ -72,6 +73,7 @@ class VerbsEndpoint final : public Endpoint {
   void send(Link& link);
   void poll(Link& link);
   void retire_idle_links();
+  void give_up_on(const Link& link);
   [[noreturn]] void report(Link& link);
 
   Device& device_;

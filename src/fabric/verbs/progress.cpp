@@ -116,9 +116,26 @@ void VerbsEndpoint::retire_idle_links() {
   if (busy_.empty()) quiet_.store(true, std::memory_order_release);
 }
 
+void VerbsEndpoint::write_off(Rank peer) {
+  Link* link = find(peer);
+  if (link == nullptr || (link->idle() && !link->broken())) return;
+  link->fail("it has failed");
+  link->reported_at = std::min(link->reported_at, ticket_);
+  retire_idle_links();
+}
+
+/// A peer that shuts this node out falls silent too. It says so first, and its answer comes later.
+void VerbsEndpoint::give_up_on(const Link& link) try {
+  control_.ask(link.peer(), {});
+  control_.lose(link.peer(), link.cause());
+} catch (const PeerError&) {
+  return;  // the job has dealt with it
+}
+
 void VerbsEndpoint::report(Link& link) {
   retire_idle_links();
   link.reported_at = std::min(link.reported_at, ticket_);
+  if (link.went_unanswered() && link.peer() != control_.rank()) give_up_on(link);
   control_.check(link.peer());  // the job may know why
   throw PeerError(link.peer(), link.cause());
 }

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <mutex>
-#include <vector>
+#include <set>
 
 #include "fabric/verbs/memory.hpp"
 #include "fabric/verbs/queue_pair.hpp"
+#include "farside/error.hpp"
 
 namespace farside::fabric::verbs {
 
@@ -17,14 +19,22 @@ class Responder {
         flush_page_(device, base::page_size(), Reach::kPeers),
         unused_completions_(device.create_completion_queue(1, nullptr)) {}
 
-  Greeting accept(const Greeting& requester) {
+  Greeting accept(Rank from, const Greeting& requester) {
     QueuePair pair = QueuePair::responder(device_, unused_completions_.get());
     pair.connect(requester);
     Greeting greeting = pair.greeting();
     greeting.flush_word = flush_page_.window();
     const std::scoped_lock lock(mutex_);
-    pairs_.push_back(std::move(pair));
+    if (shut_out_.contains(from)) throw ResourceError("the rank that asks has been shut out");
+    pairs_.emplace(from, std::move(pair));
     return greeting;
+  }
+
+  /// Once a queue pair is destroyed, the NIC touches no memory on its behalf.
+  void shut_out(Rank peer) {
+    const std::scoped_lock lock(mutex_);
+    shut_out_.insert(peer);
+    pairs_.erase(peer);
   }
 
  private:
@@ -32,7 +42,8 @@ class Responder {
   Pages flush_page_;
   Handle<ibv_cq> unused_completions_;  ///< A queue pair must have one, though these post nothing.
   std::mutex mutex_;
-  std::vector<QueuePair> pairs_;
+  std::multimap<Rank, QueuePair> pairs_;
+  std::set<Rank> shut_out_;
 };
 
 }  // namespace farside::fabric::verbs

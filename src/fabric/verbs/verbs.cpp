@@ -58,8 +58,11 @@ class VerbsFabric final : public Fabric {
     return std::make_unique<VerbsEndpoint>(device_, control_, reply_order_);
   }
 
-  std::string answer(Rank /*from*/, std::string_view request) override {
-    return encode(responder_.accept(decode(request)));
+  void shut_out(Rank peer) override { responder_.shut_out(peer); }
+
+  /// An empty request only asks whether this node is there.
+  std::string answer(Rank from, std::string_view request) override {
+    return request.empty() ? std::string() : encode(responder_.accept(from, decode(request)));
   }
 
  private:

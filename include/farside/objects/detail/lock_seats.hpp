@@ -18,11 +18,13 @@ class LockSeats {
  public:
   explicit LockSeats(const Object& lock) : lock_(lock), seats_(lock.node()) {}
 
-  /// Runs `protocol` on this thread's seat. Throws UsageError if the thread holds the lock.
+  /// Runs `protocol` on this thread's seat. Throws UsageError if the thread holds the lock, and
+  /// PeerError if a participant has failed, since it may have been the holder.
   template <class Protocol>
   void acquire(Protocol protocol) {
     LockSeat& seat = seats_.mine();
     if (seat.holds) refuse_to_lock();
+    lock_.node().check_alive(lock_.participants());
     protocol(seat);
     seat.holds = true;
   }

@@ -5,6 +5,7 @@
 
 #include "farside/object.hpp"
 #include "farside/objects/detail/lock_seats.hpp"
+#include "farside/objects/detail/roles.hpp"
 #include "farside/region.hpp"
 
 namespace farside::detail {
@@ -59,7 +60,12 @@ class TicketQueue {
 [[gnu::always_inline]] inline void TicketQueue::leave(const LockSeat& seat) {
   const std::size_t row = *seat.row;
   const Word next = seat.ticket + 1;
-  for (const RemoteSpan<Word>& copy : copies_) node_.put(copy[row], next);
+  try {
+    send_to_each(copies_, [&](const RemoteSpan<Word>& copy) { node_.put(copy[row], next); });
+  } catch (const PeerError&) {
+    rows_[row].store(next);
+    throw;
+  }
   rows_[row].store(next);
 }
 

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "farside/types.hpp"
+
+namespace farside::core {
+
+/// Does what follows each failure and may take time, on a thread that lives only meanwhile.
+/// Thread-safe.
+class Undertaker {
+ public:
+  /// `bury` must not throw.
+  explicit Undertaker(std::function<void(Rank)> bury) : bury_(std::move(bury)) {}
+
+  /// Returns at once.
+  void take(Rank rank) {
+    const std::scoped_lock lock(mutex_);
+    waiting_.push_back(rank);
+    if (working_) return;
+    thread_ = std::jthread([this] { work(); });
+    working_ = true;
+  }
+
+  /// Waits for those taken so far.
+  void wait() {
+    std::jthread last;  // joined once the lock is released
+    const std::scoped_lock lock(mutex_);
+    last.swap(thread_);
+  }
+
+ private:
+  void work() {
+    std::unique_lock lock(mutex_);
+    for (; !waiting_.empty(); waiting_.pop_front()) {
+      const Rank rank = waiting_.front();
+      lock.unlock();
+      bury_(rank);
+      lock.lock();
+    }
+    working_ = false;
+  }
+
+  std::function<void(Rank)> bury_;
+  std::mutex mutex_;
+  std::deque<Rank> waiting_;
+  bool working_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace farside::core
