@@ -17,7 +17,7 @@ constexpr const char* kFooter = R"(Example:
 Output is passed on a whole line at a time, and standard input goes to node 0.
 Ctrl-C is forwarded to every node; a second Ctrl-C kills them.
 SIGUSR1 makes every node print what its threads are waiting for.
-Exit status: 0 every node succeeded, 1 the job failed, 2 bad usage or no such program.)";
+Exit status: 0 every node succeeded, 1 a node failed, 2 bad usage or no such program.)";
 
 Rank parse_size(const std::string& text) {
   Rank size = 0;
@@ -45,7 +45,8 @@ class RunCommand final : public Command {
     return {.name = "run",
             .summary = "Start a job on this machine",
             .options = {{"-n,--nodes", &size_, size_help, "N", true},
-                        {"--fabric", &fabric_, fabric_help, "F"}},
+                        {"--fabric", &fabric_, fabric_help, "F"},
+                        {"--keep-going", &keep_going_, "Let the other nodes go on when one fails"}},
             .program = &command_,
             .footer = kFooter};
   }
@@ -54,13 +55,14 @@ class RunCommand final : public Command {
     const Rank size = parse_size(size_);
     check_fabric(fabric_);
     if (command_.empty()) throw UsageError("name a program, as in `farside run -n 2 ./program`");
-    launch({size, fabric_, find_program(command_.front()), command_});
+    launch({size, fabric_, find_program(command_.front()), command_, keep_going_});
     return ExitStatus::kDone;
   }
 
  private:
   std::string size_;
   std::string fabric_;
+  bool keep_going_ = false;
   std::vector<std::string> command_;
 };
 

@@ -15,7 +15,7 @@
 namespace farside::job {
 namespace {
 
-constexpr std::array<std::string_view, 4> kKindNames = {"joining", "finished", "failed",
+constexpr std::array<std::string_view, 5> kKindNames = {"joining", "started", "finished", "failed",
                                                         "abandoned"};
 
 std::string_view next_word(std::string_view& line) {

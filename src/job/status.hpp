@@ -13,6 +13,7 @@ namespace farside::job {
 struct Status {
   enum class Kind : std::uint8_t {
     kJoining,
+    kStarted,  ///< It has met all the others.
     kFinished,
     kFailed,
     kAbandoned,  ///< Failed only because a peer did.

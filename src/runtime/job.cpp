@@ -39,6 +39,7 @@ class Reporter {
     tell(Status::Kind::kJoining, {});
   }
 
+  void started() const { tell(Status::Kind::kStarted, {}); }
   void finished() const { tell(Status::Kind::kFinished, {}); }
 
   void failed(const std::exception_ptr& error) {
@@ -82,6 +83,7 @@ class Membership {
           job::meet(invitation), options, open,
           [reporter](const std::exception_ptr& error) { reporter->failed(error); });
       attached_ = host_->attach();
+      reporter->started();
     } catch (...) {
       if (host_) host_->fail(std::current_exception());
       reporter->failed(std::current_exception());

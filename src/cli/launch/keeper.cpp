@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>
@@ -30,7 +31,9 @@ base::Descriptor watch_children() {
 
 class Keeper {
  public:
-  Keeper(const Plan& plan, std::vector<Streams> streams) : verdict_(plan.size) {
+  Keeper(const Plan& plan, std::vector<Streams> streams)
+      : keep_going_(plan.keep_going), verdict_(plan.size) {
+    if (keep_going_) notices_ = std::move(streams.back().error);
     for (Rank rank = 0; rank < plan.size; ++rank) {
       processes_.start(plan, rank, streams[rank], status_.writer);
       streams[rank] = {};
@@ -44,9 +47,10 @@ class Keeper {
       if (read_some(signals, received) == Flow::kEnded) return "the launcher was killed";
       for (const char signal : received) forward(signal);
       collect_news();
+      if (keep_going_) announce_losses();
       escalate();
     }
-    return verdict_.failure();
+    return keep_going_ ? verdict_.summary() : verdict_.failure();
   }
 
  private:
@@ -94,9 +98,19 @@ class Keeper {
     }
   }
 
+  void announce_losses() {
+    for (; announced_ < verdict_.losses().size(); ++announced_) {
+      const std::string line = "farside: " + verdict_.losses()[announced_] + '\n';
+      [[maybe_unused]] const ssize_t written = write(notices_.get(), line.data(), line.size());
+    }
+  }
+
   void escalate() {
-    if (phase_ == Phase::kRunning && verdict_.failure()) {
+    const bool doomed = verdict_.failure() && (!keep_going_ || verdict_.cannot_start());
+    if (phase_ == Phase::kRunning && doomed) {
       enter(Phase::kGrace, kFailureGrace);
+    } else if (phase_ == Phase::kGrace && !doomed) {
+      phase_ = Phase::kRunning;
     } else if (phase_ == Phase::kGrace && Clock::now() >= deadline_) {
       verdict_.close();
       processes_.signal(SIGTERM);
@@ -116,6 +130,9 @@ class Keeper {
     phase_ = Phase::kKilled;
   }
 
+  bool keep_going_;
+  base::Descriptor notices_;
+  std::size_t announced_ = 0;
   base::Descriptor child_events_ = watch_children();
   Pipe status_ = make_pipe();
   std::string reports_;

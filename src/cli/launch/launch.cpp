@@ -90,7 +90,7 @@ void launch(const Plan& plan) {
   std::signal(SIGCHLD, SIG_DFL);
 
   std::optional<Relay> relay(std::in_place);
-  std::vector<Streams> streams = connect_streams(plan.size, *relay);
+  std::vector<Streams> streams = connect_streams(plan.size + (plan.keep_going ? 1 : 0), *relay);
   Pipe signals = make_pipe();
   Pipe result = make_pipe();
   block_signals();  // For good in the keeper, which hears of them through the pipe.

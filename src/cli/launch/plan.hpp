@@ -27,6 +27,7 @@ struct Plan {
   std::string fabric;                ///< Empty leaves the choice to the environment.
   std::string path;                  ///< The program's file.
   std::vector<std::string> command;  ///< Its argv.
+  bool keep_going = false;           ///< A node that fails does not end the others.
 };
 
 }  // namespace farside::cli

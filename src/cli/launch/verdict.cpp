@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "cli/launch/signals.hpp"
 
 namespace farside::cli {
@@ -10,36 +13,44 @@ namespace farside::cli {
 void Verdict::reported(const job::Status& status) {
   if (status.rank < 0 || status.rank >= std::ssize(nodes_)) return;
   History& node = nodes_[status.rank];
-  const std::string failure = fmt::format("rank {} failed: {}", status.rank, status.cause);
+  // The error of a node that was expelled names that node itself.
+  const std::string prefix = fmt::format("rank {} failed: ", status.rank);
+  const std::string failure =
+      status.cause.starts_with(prefix) ? status.cause : prefix + status.cause;
   switch (status.kind) {
     case job::Status::Kind::kJoining:
       jobs_ = std::max(jobs_, ++node.joined);
       blame_absentee();
+      break;
+    case job::Status::Kind::kStarted:
+      ++node.started;
       break;
     case job::Status::Kind::kFinished:
       ++node.finished;
       break;
     case job::Status::Kind::kFailed:
       node.explained = true;
-      blame(failure);
+      blame(status.rank, failure);
       break;
     case job::Status::Kind::kAbandoned:
       node.explained = true;
       if (!symptom_) symptom_ = failure;
+      note_loss(status.rank, failure);
       break;
   }
 }
 
 void Verdict::exited(Rank rank, int wait_status) {
   History& node = nodes_[rank];
-  if (node.explained) return;
   node.exited = true;
+  if (node.explained) return;
   if (WIFSIGNALED(wait_status)) {
-    blame(fmt::format("rank {} was killed by {}", rank, signal_name(WTERMSIG(wait_status))));
+    blame(rank, fmt::format("rank {} was killed by {}", rank, signal_name(WTERMSIG(wait_status))));
   } else if (WEXITSTATUS(wait_status) != 0) {
-    blame(fmt::format("rank {} exited with status {}", rank, WEXITSTATUS(wait_status)));
+    blame(rank, fmt::format("rank {} exited with status {}", rank, WEXITSTATUS(wait_status)));
   } else if (node.finished < node.joined) {
-    blame(fmt::format("rank {} exited in the middle of the job; let farside::run return", rank));
+    blame(rank,
+          fmt::format("rank {} exited in the middle of the job; let farside::run return", rank));
   }
   blame_absentee();
 }
@@ -54,14 +65,33 @@ std::optional<std::string> Verdict::failure() const {
   return cause_ ? cause_ : symptom_;
 }
 
-void Verdict::blame(std::string cause) {
-  if (!cause_ && !closed_) cause_ = std::move(cause);
+std::optional<std::string> Verdict::summary() const {
+  const std::optional<std::string> first = failure();
+  if (!first || interruption_ || closed_) return first;
+  return fmt::format("{}; {} of {} nodes finished", *first, nodes_.size() - losses_.size(),
+                     nodes_.size());
+}
+
+bool Verdict::cannot_start() const {
+  const auto has_started = [&](const History& node) { return node.started == jobs_; };
+  return std::ranges::none_of(nodes_, has_started) && std::ranges::any_of(nodes_, &History::exited);
+}
+
+void Verdict::blame(Rank rank, const std::string& cause) {
+  if (!cause_ && !closed_) cause_ = cause;
+  note_loss(rank, cause);
+}
+
+void Verdict::note_loss(Rank rank, const std::string& cause) {
+  if (!std::exchange(nodes_[rank].lost, true) && !closed_ && !interruption_)
+    losses_.push_back(cause);
 }
 
 void Verdict::blame_absentee() {
   for (Rank rank = 0; rank < std::ssize(nodes_); ++rank) {
-    if (nodes_[rank].exited && nodes_[rank].joined < jobs_) {
-      blame(fmt::format("rank {} exited without joining the job; every node must call farside::run",
+    if (nodes_[rank].exited && !nodes_[rank].lost && nodes_[rank].joined < jobs_) {
+      blame(rank,
+            fmt::format("rank {} exited without joining the job; every node must call farside::run",
                         rank));
       return;
     }

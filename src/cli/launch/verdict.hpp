@@ -27,15 +27,27 @@ class Verdict {
   /// The first cause, as one line.
   [[nodiscard]] std::optional<std::string> failure() const;
 
+  /// What has become of each node that did not succeed, in the order in which it became known.
+  [[nodiscard]] const std::vector<std::string>& losses() const { return losses_; }
+
+  /// The first cause, and how many nodes succeeded all the same.
+  [[nodiscard]] std::optional<std::string> summary() const;
+
+  /// True if some wait to start a job that a node which has ended will never join.
+  [[nodiscard]] bool cannot_start() const;
+
  private:
   struct History {
     int joined = 0;  ///< A program may run several jobs in turn.
+    int started = 0;
     int finished = 0;
     bool explained = false;  ///< It has reported a failure.
     bool exited = false;
+    bool lost = false;
   };
 
-  void blame(std::string cause);
+  void blame(Rank rank, const std::string& cause);
+  void note_loss(Rank rank, const std::string& cause);
   void blame_absentee();
 
   std::vector<History> nodes_;
@@ -44,6 +56,7 @@ class Verdict {
   std::optional<std::string> interruption_;
   std::optional<std::string> cause_;
   std::optional<std::string> symptom_;  ///< From a node that only lost a peer.
+  std::vector<std::string> losses_;
 };
 
 }  // namespace farside::cli

@@ -31,7 +31,7 @@ ReplyOrder probe_atomics(Device& device) {
   const Pages page(device, base::page_size(), Reach::kPeers);
   Responder responder(device);
   Connection connection(device, 0);
-  connection.connect(responder.accept(connection.greeting()));
+  connection.connect(responder.accept(connection.peer(), connection.greeting()));
 
   auto* words = reinterpret_cast<Word*>(page.place().address);  // the target, the reply, a sink
   words[0] = kPattern;

@@ -35,9 +35,38 @@ std::function<void(Node&)> on_node_1(void (*mishap)(Node&, const Region<Word>&))
   };
 }
 
+/// Outlives the second for which the launcher spares any survivor.
+void survive(Node& node) {
+  const Region<Word> flag(node, "flag");
+  if (node.rank() == 1) raise(SIGKILL);
+  try {
+    node.await([] { return false; });
+  } catch (const farside::PeerError&) {
+    node.acknowledge(1);
+  }
+  usleep(1'500'000);
+  std::puts("went on");
+}
+
+void evict_stopped(Node& node) {
+  if (node.rank() == 2) return;
+  const Region<Word> word(node, "word", 1, {.participants = {0, 1}});
+  if (node.rank() == 1) {
+    for (;;) node.put(word.on(0), static_cast<Word>(getpid()));
+  }
+  node.await([&] { return word.local().load() != 0; });
+  kill(static_cast<pid_t>(word.local().load()), SIGSTOP);
+  node.evict(1);
+  word.local().store(0);
+  usleep(50'000);
+  if (word.local().load() == 0) std::puts("nothing landed");
+}
+
 std::map<std::string, std::function<void(Node&)>> scenarios() {
   return {
       {"meet", meet},
+      {"survives", survive},
+      {"evicts-stopped", evict_stopped},
       {"wait", on_node_1([](auto&, auto&) {})},
       {"killed", on_node_1([](auto&, auto&) { raise(SIGKILL); })},
       {"exits", on_node_1([](auto&, auto&) { std::_Exit(0); })},
