@@ -34,12 +34,12 @@ bool Link::receive() {
   return true;
 }
 
-std::optional<std::string> Link::next() {
+std::optional<std::string> Link::next(std::size_t limit) {
   constexpr std::size_t kHeader = sizeof(std::uint64_t);
   const std::string_view rest = std::string_view(inbox_).substr(consumed_);
   if (rest.size() < kHeader) return std::nullopt;
   const std::uint64_t size = base::Reader(rest).number();
-  if (size > kMaxMessageBytes) throw Error("a control message is too long");
+  if (size > limit) throw Error("a control message is too long");
   if (rest.size() < kHeader + size) return std::nullopt;
   consumed_ += kHeader + size;
   return std::string(rest.substr(kHeader, size));

@@ -30,8 +30,8 @@ class Link {
   /// Reads what has arrived. False once the peer has closed.
   bool receive();
 
-  /// The oldest message that has arrived whole. Throws Error if it is too long to be one.
-  std::optional<std::string> next();
+  /// The oldest message that has arrived whole. Throws Error if it is longer than `limit`.
+  std::optional<std::string> next(std::size_t limit = kMaxMessageBytes);
 
  private:
   base::Descriptor socket_;

@@ -1,13 +1,12 @@
+// The mesh's messages and its thread.
+
 #include "job/mesh.hpp"
 
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include <array>
-#include <csignal>
-#include <span>
+#include <algorithm>
 
-#include "base/wire.hpp"
+#include "base/signals.hpp"
 #include "farside/error.hpp"
 
 namespace farside::job {
@@ -15,25 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kAnswerWithin = 60s;
+constexpr auto kAnswerWithin = 5min;
 constexpr auto kDrainWithin = 5s;
-constexpr std::size_t kMaxCauseBytes = 4096;
-
-/// Signals are for the application's threads: one started in this scope takes none.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_ = {};
-};
 
 }  // namespace
 
@@ -42,12 +24,16 @@ Mesh::Mesh(Roster roster)
       address_(std::move(roster.address)),
       key_(std::move(roster.key)),
       peers_(roster.links.size()),
-      poller_(epoll_create1(EPOLL_CLOEXEC)),
+      tick_(roster.failure_timeout / kTicksPerTimeout),
       stop_signal_(eventfd(0, EFD_CLOEXEC)) {
-  if (!poller_ || !stop_signal_) base::throw_system_error("watch the other nodes");
+  if (!stop_signal_) base::throw_system_error("watch the other nodes");
+  poller_.watch(stop_signal_.get(), rank_);
   for (Rank rank = 0; rank < size(); ++rank) {
-    peer(rank).link = std::move(roster.links[static_cast<std::size_t>(rank)]);
-    watch(rank, EPOLL_CTL_ADD, false);
+    if (rank == rank_) continue;
+    Link& link = peer(rank).link = std::move(roster.links[static_cast<std::size_t>(rank)]);
+    peer(rank).remote = is_remote(link.fd());
+    poller_.watch(link.fd(), rank);
+    if (!link.flush()) poller_.watch_output(link.fd(), rank, true);
   }
 }
 
@@ -56,39 +42,41 @@ Mesh::~Mesh() { stop(); }
 void Mesh::start(Listener& listener) {
   listener_ = &listener;
   if (size() == 1) return;
-  const SignalsBlocked blocked;
+  const base::SignalsBlocked blocked;
   thread_ = std::thread(&Mesh::serve, this);
 }
 
 void Mesh::stop() noexcept {
   if (!thread_.joinable()) return;
-  const auto deadline = std::chrono::steady_clock::now() + kDrainWithin;
+  const auto deadline = Clock::now() + kDrainWithin;
+  // Closing a TCP socket that has unread bytes throws away those that it has yet to deliver.
   const auto drained = [](Peer& to) {
     const std::scoped_lock lock(to.sending);
-    return to.link.flush();
+    return to.state != State::kPresent || (to.link.flush() && !has_bytes_in_flight(to.link.fd()));
   };
   for (Peer& to : peers_) {
-    while (!drained(to) && std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(1ms);
-    }
+    while (!drained(to) && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
   }
   eventfd_write(stop_signal_.get(), 1);
   thread_.join();
 }
 
-void Mesh::send(Rank to, std::string_view message) { transmit(to, Frame::kMessage, 0, message); }
+void Mesh::send(Rank to, std::string_view message) {
+  transmit(to, {Frame::Kind::kMessage, 0, message});
+}
 
 std::string Mesh::ask(Rank to, std::string_view question) {
-  if (to == rank_) return listener_->on_question(to, question);
+  if (to == rank_) return listener_.load()->on_question(to, question);
   std::unique_lock lock(mutex_);
   const std::uint64_t number = ++questions_;
-  transmit(to, Frame::kQuestion, number, question);
+  transmit(to, {Frame::Kind::kQuestion, number, question});
   const bool in_time = answered_.wait_for(lock, kAnswerWithin, [&] {
     return answers_.contains(number) || peer(to).state != State::kPresent;
   });
   auto answer = answers_.extract(number);
-  if (answer.empty())
-    throw PeerError(to, in_time ? peer(to).cause : "it has not answered for 60 s");
+  if (answer.empty()) {
+    throw PeerError(to, in_time ? peer(to).cause : "it has not answered for five minutes");
+  }
   if (answer.mapped().refused) {
     throw ResourceError("on rank " + std::to_string(to) + ": " + answer.mapped().text);
   }
@@ -96,132 +84,92 @@ std::string Mesh::ask(Rank to, std::string_view question) {
 }
 
 void Mesh::say_goodbye() {
-  for (Rank to = 0; to < size(); ++to) transmit(to, Frame::kGoodbye, 0, {});
+  for (Rank to = 0; to < size(); ++to) transmit(to, {Frame::Kind::kGoodbye});
 }
 
-void Mesh::say_failed(std::string_view cause) {
-  for (Rank to = 0; to < size(); ++to) {
-    transmit(to, Frame::kFailed, 0, cause.substr(0, kMaxCauseBytes));
-  }
-}
-
-bool Mesh::has_failed(Rank peer) const {
-  return peers_[static_cast<std::size_t>(peer)].state == State::kFailed;
-}
-
-void Mesh::expel(Rank peer, std::string_view cause) { depart(peer, State::kFailed, cause); }
-
-void Mesh::lose(Rank peer, std::string_view cause) { depart(peer, State::kFailed, cause); }
-
-std::vector<Rank> Mesh::failed() const {
-  std::vector<Rank> ranks;
-  for (Rank rank = 0; rank < size(); ++rank) {
-    if (has_failed(rank)) ranks.push_back(rank);
-  }
-  return ranks;
-}
-
-std::string Mesh::cause(Rank peer) const {
-  const Peer& gone = peers_[static_cast<std::size_t>(peer)];
-  return gone.state == State::kPresent ? std::string() : gone.cause;
-}
-
-void Mesh::check(Rank peer) const {
-  if (has_failed(peer)) throw PeerError(peer, peers_[static_cast<std::size_t>(peer)].cause);
-}
-
-void Mesh::check_all() const {
-  if (const Rank failed = first_failure_; failed >= 0) check(failed);
-}
-
-void Mesh::transmit(Rank to, Frame frame, std::uint64_t question, std::string_view body) {
+void Mesh::transmit(Rank to, const Frame& frame) {
   if (to == rank_) return;
-  const std::string bytes =
-      base::Writer().number(static_cast<std::uint64_t>(frame)).number(question).text(body).take();
+  const std::string bytes = frame.bytes();
   const std::scoped_lock lock(peer(to).sending);
-  if (!peer(to).link.send(bytes)) watch(to, EPOLL_CTL_MOD, true);
-}
-
-/// This node's own rank stands for the signal to stop.
-void Mesh::watch(Rank rank, int operation, bool for_output) {
-  epoll_event event = {.events = for_output ? EPOLLIN | EPOLLOUT : EPOLLIN, .data = {.fd = rank}};
-  const int fd = rank == rank_ ? stop_signal_.get() : peer(rank).link.fd();
-  if (epoll_ctl(poller_.get(), operation, fd, &event) != 0 && operation == EPOLL_CTL_ADD) {
-    base::throw_system_error("watch the other nodes");
-  }
+  if (!peer(to).link.send(bytes)) poller_.watch_output(peer(to).link.fd(), to, true);
 }
 
 void Mesh::serve() {
   for (Rank from = 0; from < size(); ++from) {
     if (from != rank_) hear(from);  // the rendezvous may have read ahead
   }
-  std::array<epoll_event, 64> events = {};
-  for (;;) {
-    const int count = std::max(0, epoll_wait(poller_.get(), events.data(), events.size(), -1));
-    for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(count))) {
-      const Rank from = event.data.fd;
+  for (Clock::time_point next_tick = Clock::now();;) {
+    for (const Poller::Event event : poller_.wait_until(next_tick)) {
+      const auto from = static_cast<Rank>(event.tag);
       if (from == rank_) return;
-      if ((event.events & EPOLLOUT) != 0) {
+      if (event.writable) {
         const std::scoped_lock lock(peer(from).sending);
-        if (peer(from).link.flush()) watch(from, EPOLL_CTL_MOD, false);
+        if (peer(from).link.flush()) poller_.watch_output(peer(from).link.fd(), from, false);
       }
       hear(from);
     }
+    if (Clock::now() < next_tick) continue;
+    tick();
+    // Time in which this process did not run is not held against its peers.
+    next_tick = std::max(next_tick + tick_, Clock::now() + tick_ / 2);
   }
 }
 
 void Mesh::hear(Rank from) {
+  Peer& sender = peer(from);
   std::string cause = "its process ended without leaving the job";
+  bool others_see_it_too = !sender.remote;
   try {
-    Link& link = peer(from).link;
-    const bool open = link.receive();
-    while (const std::optional<std::string> bytes = link.next()) dispatch(from, *bytes);
+    const bool open = sender.link.receive();
+    while (const std::optional<std::string> bytes = sender.link.next()) {
+      if (!sender.shunned) dispatch(from, Frame::parse(*bytes));
+    }
     if (open) return;
   } catch (const std::exception& error) {
     cause = error.what();
+    others_see_it_too = false;
   }
-  watch(from, EPOLL_CTL_DEL, false);
-  depart(from, State::kFailed, cause);
+  poller_.forget(sender.link.fd());
+  others_see_it_too ? depart(from, State::kFailed, cause) : lose(from, cause);
 }
 
-void Mesh::dispatch(Rank from, std::string_view bytes) {
-  base::Reader reader(bytes);
-  const auto frame = static_cast<Frame>(reader.number());
-  const std::uint64_t question = reader.number();
-  const std::string_view body = reader.text();
-  switch (frame) {
-    case Frame::kMessage:
-      return listener_->on_message(from, body);
-    case Frame::kQuestion:
+void Mesh::dispatch(Rank from, const Frame& frame) {
+  Listener& listener = *listener_;
+  const bool names_a_rank = frame.number < peers_.size();
+  const auto named = static_cast<Rank>(frame.number);
+  switch (frame.kind) {
+    case Frame::Kind::kMessage:
+      return listener.on_message(from, frame.body);
+    case Frame::Kind::kQuestion:
       try {
-        return transmit(from, Frame::kAnswer, question, listener_->on_question(from, body));
+        const std::string answer = listener.on_question(from, frame.body);
+        return transmit(from, {Frame::Kind::kAnswer, frame.number, answer});
       } catch (const Error& error) {
-        return transmit(from, Frame::kRefusal, question, error.what());
+        return transmit(from, {Frame::Kind::kRefusal, frame.number, error.what()});
       }
-    case Frame::kAnswer:
-    case Frame::kRefusal: {
+    case Frame::Kind::kAnswer:
+    case Frame::Kind::kRefusal: {
       const std::scoped_lock lock(mutex_);
-      answers_[question] = {frame == Frame::kRefusal, std::string(body)};
+      answers_[frame.number] = {frame.kind == Frame::Kind::kRefusal, std::string(frame.body)};
       return answered_.notify_all();
     }
-    case Frame::kGoodbye:
+    case Frame::Kind::kGoodbye:
+      peer(from).ticks_to_expulsion = 0;
       return depart(from, State::kLeft, "it has left the job");
-    case Frame::kFailed:
-      return depart(from, State::kFailed, body);
+    case Frame::Kind::kFailed:
+      peer(from).ticks_to_expulsion = 0;
+      return depart(from, State::kFailed, frame.body);
+    case Frame::Kind::kGaveUp:
+      if (names_a_rank && named != rank_) depart(named, State::kFailed, frame.body);
+      return depart(from, State::kFailed, "it gave up while the job was starting");
+    case Frame::Kind::kExpelled:
+      if (names_a_rank) hear_of_expulsion(from, named, frame.body);
+      return;
+    case Frame::Kind::kHeartbeat:
+      return;
+    default:
+      throw Error("it sent a control message that belongs to the start of a job");
   }
-  throw Error("it sent a control message of an unknown kind");
-}
-
-void Mesh::depart(Rank rank, State state, std::string_view cause) {
-  if (peer(rank).state != State::kPresent) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    peer(rank).cause = cause;
-    peer(rank).state = state;
-    if (state == State::kFailed && first_failure_ < 0) first_failure_ = rank;
-  }
-  answered_.notify_all();
-  listener_->on_departure();
 }
 
 }  // namespace farside::job

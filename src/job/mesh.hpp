@@ -11,7 +11,10 @@
 #include <thread>
 #include <vector>
 
+#include "job/frame.hpp"
+#include "job/pulse.hpp"
 #include "job/rendezvous.hpp"
+#include "job/sockets.hpp"
 
 namespace farside::job {
 
@@ -27,6 +30,7 @@ class Mesh {
     virtual std::string on_question(Rank from, std::string_view question) = 0;
     /// A peer has left or failed.
     virtual void on_departure() = 0;
+    /// The job has expelled this node. Every peer fails next.
     virtual void on_expelled(std::string_view /*cause*/) {}
   };
 
@@ -50,7 +54,7 @@ class Mesh {
   void send(Rank to, std::string_view message);
 
   /// Returns the answer of `to`'s listener, which may be this node's, or throws its error. Throws
-  /// PeerError if `to` goes first, or takes over a minute.
+  /// PeerError if `to` goes first, or takes over five minutes.
   std::string ask(Rank to, std::string_view question);
 
   /// Tells every peer that this node is leaving in good order, or has failed. Without either, they
@@ -58,33 +62,38 @@ class Mesh {
   void say_goodbye();
   void say_failed(std::string_view cause);
 
-  /// Declares `peer` failed, tells it and everyone else, and hears no more from it. For `peer`, all
+  /// Declares `rank` failed, tells it and everyone else, and hears no more from it. For `rank`, all
   /// the others have then failed. Calls `on_departure` on this thread.
-  void expel(Rank peer, std::string_view cause);
+  void expel(Rank rank, std::string_view cause);
 
-  /// The same for a connection that broke, where `peer` may be saying as much of this node. It has
+  /// The same for a connection that broke, where `rank` may be saying as much of this node. It has
   /// failed here at once, but the others hear a moment later, so that the job loses only one.
-  void lose(Rank peer, std::string_view cause);
+  void lose(Rank rank, std::string_view cause);
 
-  [[nodiscard]] bool has_failed(Rank peer) const;
+  [[nodiscard]] bool has_failed(Rank rank) const;
   /// In ascending order.
   [[nodiscard]] std::vector<Rank> failed() const;
-  /// Why `peer` has gone. Empty while it is present.
-  [[nodiscard]] std::string cause(Rank peer) const;
+  /// Why `rank` has gone. Empty while it is present.
+  [[nodiscard]] std::string cause(Rank rank) const;
 
   /// Throw PeerError if that peer has failed, or for the first of any that have.
-  void check(Rank peer) const;
+  void check(Rank rank) const;
   void check_all() const;
 
  private:
-  enum class Frame : std::uint8_t { kMessage, kQuestion, kAnswer, kRefusal, kGoodbye, kFailed };
+  static constexpr int kTicksPerTimeout = 16;
+
   enum class State : std::uint8_t { kPresent, kLeft, kFailed };
 
   struct Peer {
     std::mutex sending;
     Link link;
     std::atomic<State> state = State::kPresent;
-    std::string cause;  ///< Written once, before `state`.
+    std::string cause;    ///< Written once, before `state`.
+    bool remote = false;  ///< On another machine, so that it can be cut off.
+    Pulse pulse;
+    std::atomic<int> ticks_to_expulsion = 0;  ///< After `lose`.
+    std::atomic<bool> shunned = false;        ///< Expelled: what it says is ignored.
   };
 
   struct Answer {
@@ -93,11 +102,16 @@ class Mesh {
   };
 
   Peer& peer(Rank rank) { return peers_[static_cast<std::size_t>(rank)]; }
-  void transmit(Rank to, Frame frame, std::uint64_t question, std::string_view body);
-  void watch(Rank rank, int operation, bool for_output);
+  const Peer& peer(Rank rank) const { return peers_[static_cast<std::size_t>(rank)]; }
+  void transmit(Rank to, const Frame& frame);
   void serve();
   void hear(Rank from);
-  void dispatch(Rank from, std::string_view bytes);
+  void dispatch(Rank from, const Frame& frame);
+
+  void tick();
+  void tell_of_expulsion(Rank to, Rank rank, std::string_view cause);
+  void hear_of_expulsion(Rank from, Rank rank, std::string_view cause);
+  void shut_out(Rank rank, std::string_view cause);
   void depart(Rank rank, State state, std::string_view cause);
 
   Rank rank_;
@@ -105,8 +119,10 @@ class Mesh {
   std::string key_;
   std::vector<Peer> peers_;
   std::atomic<Rank> first_failure_ = -1;
-  Listener* listener_ = nullptr;
-  base::Descriptor poller_;
+  std::atomic<bool> expelled_ = false;
+  std::chrono::milliseconds tick_;
+  std::atomic<Listener*> listener_ = nullptr;
+  Poller poller_;  ///< Tags are ranks. This node's own stands for the signal to stop.
   base::Descriptor stop_signal_;
   std::thread thread_;
 

@@ -1,167 +1,162 @@
+// The three ways in which nodes learn where to meet.
+
 #include "job/rendezvous.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
+#include <sstream>
+#include <system_error>
 #include <thread>
-#include <tuple>
 
-#include "base/ranks.hpp"
 #include "base/wire.hpp"
-#include "farside/error.hpp"
+#include "job/meeting.hpp"
 
 namespace farside::job {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using namespace std::chrono_literals;
+constexpr std::size_t kMaxAddresses = 16;
 
-base::Descriptor new_socket() {
-  base::Descriptor fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!fd) base::throw_system_error("open a socket");
-  return fd;
+Roster alone(const Invitation& me) {
+  return {.links = std::vector<Link>(1), .cards = {me.card}, .key = new_nonce()};
 }
 
-bool is_same_user(const base::Descriptor& connection) {
-  ucred peer = {};
-  socklen_t size = sizeof peer;
-  return getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         peer.uid == geteuid();
+Address chosen_address(const Invitation& me) {
+  const std::vector<Address> found = Address::of_interfaces(me.address);
+  if (!found.empty()) return found.front();
+  throw UsageError(
+      fmt::format("FARSIDE_ADDRESS is \"{}\"; set it to the name or IP address of an interface of "
+                  "this host that is up",
+                  me.address));
 }
 
-/// Each node calls the ranks below it and is called by those above.
-class Meeting {
- public:
-  explicit Meeting(const Invitation& invitation)
-      : me_(invitation),
-        terms_(fmt::format("{} nodes, {}", me_.size, me_.terms)),
-        deadline_(Clock::now() + me_.timeout),
-        links_(static_cast<std::size_t>(me_.size)) {}
+base::Descriptor must_listen_at(const Address& address, const Invitation& me) {
+  base::Descriptor listener = listen_at(address, me.secret);
+  if (!listener) base::throw_system_error("listen for the other nodes");
+  return listener;
+}
 
-  Roster hold() && {
-    const std::string hello =
-        base::Writer().number(static_cast<std::uint64_t>(me_.rank)).text(terms_).take();
-    {
-      const base::Descriptor listener = listen_as_me();
-      for (Rank rank = 0; rank < me_.rank; ++rank) (link(rank) = call(rank)).send(hello);
-      for (Rank rank = me_.rank + 1; rank < me_.size; ++rank) admit_one(listener, hello);
-    }
-    // Only now that the listener is closed, so that no caller's next job can reach it.
-    for (Rank rank = me_.rank + 1; rank < me_.size; ++rank) link(rank).send(hello);
-    for (Rank rank = 0; rank < me_.rank; ++rank) {
-      const std::optional<std::string> reply = hear(link(rank));
-      if (!reply) throw PeerError(rank, "it gave up while the job was starting");
-      std::ignore = agree(*reply);
-    }
-    return {me_.rank, std::move(links_)};
-  }
+Roster meet_at(const Invitation& me, Venue venue) {
+  Roster roster = Meeting(me, std::move(venue)).hold();
+  if (!me.address.empty()) roster.address = chosen_address(me).host();
+  return roster;
+}
 
- private:
-  Link& link(Rank rank) { return links_[static_cast<std::size_t>(rank)]; }
-
-  /// Calls `bind` or `connect` with a rank's address.
-  template <class Use>
-  bool with_address(const base::Descriptor& fd, Rank rank, Use use) const {
-    sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = {}};
-    const std::size_t size = fmt::format("farside/{}/{}/{}", geteuid(), me_.job, rank)
-                                 .copy(&address.sun_path[1], sizeof address.sun_path - 1);
-    return use(fd.get(), reinterpret_cast<const sockaddr*>(&address),
-               static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + size)) == 0;
-  }
-
-  [[nodiscard]] base::Descriptor listen_as_me() const {
-    base::Descriptor fd = new_socket();
-    if (with_address(fd, me_.rank, bind) && listen(fd.get(), me_.size) == 0) return fd;
-    if (errno != EADDRINUSE) base::throw_system_error("listen for the other nodes");
+Roster meet_on_this_machine(const Invitation& me, std::string_view name) {
+  const auto place = [&](Rank rank) {
+    return fmt::format("@farside/{}/{}/{}", geteuid(), name, rank);
+  };
+  base::Descriptor listener = listen_at(Address::resolve(place(me.rank)).front(), me.secret);
+  if (!listener && errno != EADDRINUSE) base::throw_system_error("listen for the other nodes");
+  if (!listener) {
     throw UsageError(fmt::format("job \"{}\" has a rank {} already; give each node its own rank",
-                                 me_.job, me_.rank));
+                                 me.job, me.rank));
   }
+  return meet_at(me, {Clock::now() + me.timeout, std::move(listener), {place(0)}});
+}
 
-  Link call(Rank rank) {
-    for (auto nap = 100us;; nap = std::min<std::chrono::microseconds>(2 * nap, 20ms)) {
-      base::Descriptor fd = new_socket();
-      if (with_address(fd, rank, connect) && is_same_user(fd)) return Link(std::move(fd));
-      if (Clock::now() > deadline_) time_out({rank});
-      std::this_thread::sleep_for(nap);
+/// A name may come to exist, or to mean this host, only after the node has started.
+base::Descriptor listen_at_rendezvous(const Invitation& me, Clock::time_point deadline) {
+  const auto [host, port] = split_place(me.rendezvous);
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+    const std::vector<Address> addresses = me.address.empty()
+                                               ? Address::resolve(me.rendezvous)
+                                               : std::vector{chosen_address(me).with_port(port)};
+    std::string trouble = "the name is not known";
+    bool final = false;
+    for (const Address& address : addresses) {
+      if (base::Descriptor listener = listen_at(address, me.secret)) return listener;
+      const int error = errno;
+      const bool elsewhere = error == EADDRNOTAVAIL || error == EAFNOSUPPORT;
+      trouble = elsewhere ? fmt::format("{} is not an address of this host", address.host())
+                          : std::generic_category().message(error);
+      final = !elsewhere || address.host() == host;
+      if (final) break;
+    }
+    if (!final && Clock::now() < deadline) continue;
+    throw UsageError(
+        fmt::format("rank 0 cannot listen at {}: {}; start one rank 0, on that host and with a "
+                    "free port, or set its FARSIDE_ADDRESS",
+                    me.rendezvous, trouble));
+  }
+}
+
+/// The same for two processes that can reach each other's sockets with no file.
+std::string network_identity() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  struct stat space = {};
+  if (boot.empty() || stat("/proc/thread-self/ns/net", &space) != 0) return new_nonce();
+  return fmt::format("{}/{}/{}", boot, space.st_ino, geteuid());
+}
+
+std::string places_of(const std::vector<Address>& addresses, int port) {
+  std::string places;
+  for (const Address& address : addresses) {
+    places += (places.empty() ? "" : " ") + address.with_port(port).place();
+  }
+  return places;
+}
+
+/// Another host's address that this host has too, as on a container bridge, leads back here.
+std::string without_own(const std::string& places, const std::vector<Address>& own) {
+  std::string rest;
+  std::istringstream words(places);
+  for (std::string place; words >> place;) {
+    if (std::ranges::count(own, split_place(place).host, &Address::host) > 0) continue;
+    rest += (rest.empty() ? "" : " ") + place;
+  }
+  return rest.empty() ? places : rest;
+}
+
+Roster meet_across_hosts(const Invitation& me, Exchange& exchange,
+                         const std::vector<std::string>& hosts) {
+  std::vector<Address> own =
+      me.address.empty() ? Address::of_interfaces() : std::vector{chosen_address(me)};
+  if (own.empty()) {
+    throw ResourceError("the job spans hosts, but only loopback is up here; bring up an interface");
+  }
+  if (own.size() > kMaxAddresses) own.erase(own.begin() + kMaxAddresses, own.end());
+  const char* anywhere = own.front().family() == AF_INET ? "0.0.0.0:1" : "[::]:1";
+  base::Descriptor listener = must_listen_at(
+      own.size() == 1 ? own.front() : Address::resolve(anywhere).at(0).with_port(0), me);
+  Table table = exchange.gather(places_of(own, Address::near_end(listener.get()).port()));
+  for (std::size_t rank = 0; rank < table.size(); ++rank) {
+    if (hosts.at(rank) != hosts.at(static_cast<std::size_t>(me.rank))) {
+      table[rank] = without_own(table[rank], own);
     }
   }
-
-  void admit_one(const base::Descriptor& listener, std::string_view hello) {
-    for (;;) {
-      await_input(listener.get());
-      base::Descriptor fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-      if (!fd && (errno == EMFILE || errno == ENFILE)) base::throw_system_error("admit a node");
-      if (!fd || !is_same_user(fd)) continue;
-      Link caller(std::move(fd));
-      const std::optional<std::string> greeting = hear(caller);
-      if (!greeting) continue;
-      try {
-        link(agree(*greeting)) = std::move(caller);
-        return;
-      } catch (const UsageError&) {
-        caller.send(hello);  // so that it can say what is wrong too
-        throw;
-      }
-    }
-  }
-
-  /// Returns the rank that said hello.
-  [[nodiscard]] Rank agree(std::string_view hello) const {
-    base::Reader reader(hello);
-    const std::uint64_t rank = reader.number();
-    const std::string_view terms = reader.text();
-    if (terms != terms_ || rank >= links_.size()) {
-      throw UsageError(
-          fmt::format("the nodes disagree on the job: rank {} has {}, but rank {} has {}; start "
-                      "them all with the same build and options",
-                      me_.rank, terms_, rank, terms));
-    }
-    return static_cast<Rank>(rank);
-  }
-
-  /// Nothing if the peer hangs up first.
-  std::optional<std::string> hear(Link& from) {
-    for (;;) {
-      if (std::optional<std::string> message = from.next()) return message;
-      await_input(from.fd());
-      if (!from.receive()) return std::nullopt;
-    }
-  }
-
-  void await_input(int fd) {
-    pollfd wanted = {.fd = fd, .events = POLLIN, .revents = 0};
-    while (poll(&wanted, 1, 50) <= 0) {
-      if (Clock::now() < deadline_) continue;
-      Ranks absent;
-      for (Rank rank = 0; rank < me_.size; ++rank) {
-        if (rank != me_.rank && (!link(rank) || link(rank).fd() == fd)) absent.push_back(rank);
-      }
-      time_out(absent);
-    }
-  }
-
-  [[noreturn]] void time_out(const Ranks& absent) const {
-    throw Error(
-        fmt::format("{} did not join job \"{}\" within {} ms; start all {} nodes, or raise "
-                    "JobOptions::join_timeout",
-                    base::format_ranks(absent), me_.job, me_.timeout.count(), me_.size));
-  }
-
-  const Invitation& me_;
-  std::string terms_;
-  Clock::time_point deadline_;
-  std::vector<Link> links_;
-};
+  return meet_at(me, {Clock::now() + me.timeout, std::move(listener), std::move(table)});
+}
 
 }  // namespace
 
 Roster meet(const Invitation& invitation) {
-  if (invitation.size == 1) return {0, std::vector<Link>(1)};
-  return Meeting(invitation).hold();
+  if (invitation.size == 1) return alone(invitation);
+  if (invitation.rendezvous.empty()) return meet_on_this_machine(invitation, invitation.job);
+  Venue venue = {.deadline = Clock::now() + invitation.timeout, .table = {invitation.rendezvous}};
+  if (invitation.rank == 0) {
+    venue.listener = listen_at_rendezvous(invitation, venue.deadline);
+  } else if (!invitation.address.empty()) {
+    venue.listener = must_listen_at(chosen_address(invitation), invitation);
+  }
+  return meet_at(invitation, std::move(venue));
+}
+
+Roster meet(const Invitation& invitation, Exchange& exchange) {
+  if (invitation.size == 1) return alone(invitation);
+  Invitation me = invitation;
+  if (me.secret.empty()) me.secret = exchange.secret();
+  std::vector<std::string> hosts = exchange.gather(new_nonce() + network_identity());
+  const std::uint64_t token = base::Reader(hosts.at(0)).number();
+  for (std::string& host : hosts) host.erase(0, kNonceBytes);
+  if (std::ranges::count(hosts, hosts.front()) < me.size) {
+    return meet_across_hosts(me, exchange, hosts);
+  }
+  return meet_on_this_machine(me, fmt::format("{:016x}", token));
 }
 
 }  // namespace farside::job

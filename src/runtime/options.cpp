@@ -4,17 +4,23 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fstream>
 
 #include "base/signals.hpp"
 #include "base/system.hpp"
 #include "core/live/reports/bell.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
+#include "job/address.hpp"
 
 namespace farside::runtime {
 namespace {
 
 constexpr std::size_t kMaxJobNameBytes = 48;
+constexpr std::size_t kMaxSecretBytes = 4096;
+
+/// Under this, an acknowledgement that TCP merely delays would look like a cut.
+constexpr std::chrono::milliseconds kShortestFailureTimeout(500);
 
 /// Longer than any job runs, and far from overflowing a clock.
 constexpr std::chrono::milliseconds kLongestTimeout = std::chrono::years(10);
@@ -59,6 +65,38 @@ void complete_reports(JobOptions& options) {
   base::check_report_signal(*options.report_signal);
 }
 
+std::string read_secret(const std::string& path) {
+  std::string secret(kMaxSecretBytes + 1, '\0');
+  std::ifstream file(path, std::ios::binary);
+  secret.resize(static_cast<std::size_t>(file.read(secret.data(), std::ssize(secret)).gcount()));
+  const bool too_long = secret.size() > kMaxSecretBytes;
+  secret.erase(secret.find_last_not_of("\r\n") + 1);
+  if (!secret.empty() && !too_long) return secret;
+  throw UsageError(fmt::format(
+      "FARSIDE_SECRET_FILE is \"{}\"; set it to a readable file that holds 1 to {} bytes", path,
+      kMaxSecretBytes));
+}
+
+void complete_network(JobOptions& options) {
+  if (options.rendezvous.empty()) {
+    options.rendezvous = base::environment("FARSIDE_RENDEZVOUS").value_or("");
+  }
+  if (!options.rendezvous.empty()) job::split_place(options.rendezvous);
+  if (options.secret.empty()) options.secret = base::environment("FARSIDE_SECRET").value_or("");
+  if (const auto path = base::environment("FARSIDE_SECRET_FILE"); path && options.secret.empty()) {
+    options.secret = read_secret(*path);
+  }
+  const std::int64_t least = kShortestFailureTimeout.count();
+  const std::int64_t most = kLongestTimeout.count();
+  if (!options.failure_timeout) {
+    options.failure_timeout.emplace(
+        base::environment_number("FARSIDE_FAILURE_TIMEOUT_MS", least, most)
+            .value_or(job::kDefaultFailureTimeout.count()));
+  }
+  options.failure_timeout = std::min(*options.failure_timeout, kLongestTimeout);
+  check_range("failure_timeout", options.failure_timeout->count(), least, most);
+}
+
 }  // namespace
 
 JobOptions complete(JobOptions options) {
@@ -68,13 +106,15 @@ JobOptions complete(JobOptions options) {
   const bool alone_by_choice = options.size == 1;
   if (!alone_by_choice) fill(options.rank, "FARSIDE_RANK", 0, limits::kMaxNodes - 1);
 
+  complete_network(options);
+
   const Rank size = options.size.value_or(1);
   check_range("the job's size", size, 1, limits::kMaxNodes);
   check_range("rank", options.rank.value_or(0), 0, size - 1);
   if (size > 1) {
     if (!options.rank)
       throw UsageError("this node has no rank; set JobOptions::rank or FARSIDE_RANK");
-    check_name(options.name);
+    if (options.rendezvous.empty() || !options.name.empty()) check_name(options.name);
   }
   check_range("max_threads", options.max_threads, 1, limits::kMaxThreads);
   for (auto* timeout : {&options.join_timeout, &options.build_timeout, &options.stall_timeout}) {
@@ -86,12 +126,18 @@ JobOptions complete(JobOptions options) {
 }
 
 job::Invitation invitation_of(const JobOptions& options) {
-  return {.job = options.name,
-          .rank = options.rank.value_or(0),
-          .size = options.size.value_or(1),
-          .terms = fmt::format("Farside {}, fabric {}, max_threads {}", version(), options.fabric,
-                               options.max_threads),
-          .timeout = options.join_timeout};
+  const auto failure_timeout = options.failure_timeout.value_or(job::kDefaultFailureTimeout);
+  return {
+      .job = options.name,
+      .rank = options.rank.value_or(0),
+      .size = options.size.value_or(1),
+      .terms = fmt::format("Farside {}, fabric {}, max_threads {}, failure_timeout {} ms",
+                           version(), options.fabric, options.max_threads, failure_timeout.count()),
+      .timeout = options.join_timeout,
+      .rendezvous = options.rendezvous,
+      .secret = options.secret,
+      .address = base::environment("FARSIDE_ADDRESS").value_or(""),
+      .failure_timeout = failure_timeout};
 }
 
 }  // namespace farside::runtime
