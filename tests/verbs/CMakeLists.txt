@@ -11,7 +11,7 @@ if(FARSIDE_SANITIZE MATCHES "address|thread")
 endif()
 
 # The portable suites once more, unchanged, on the fake device.
-foreach(suite IN ITEMS core objects litmus_hardware)
+foreach(suite IN ITEMS core failure objects litmus_hardware)
   if(NOT TARGET ${suite}_test_objects)
     continue()
   endif()

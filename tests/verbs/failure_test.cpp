@@ -89,6 +89,37 @@ TEST(Failure, APeerThatHasLeftIsAnErrorOnlyOnceSomethingIsPostedToIt) {
   EXPECT_THAT(error_of_wait(rig, rig.put(1, 0, 1)), HasSubstr("the node has left"));
 }
 
+TEST(Failure, OnlyAPeerThatDoesNotAnswerIsReportedToTheJob) {
+  Rig rig;
+  for (const auto& [peer, status] :
+       {std::pair(1, IBV_WC_LOC_PROT_ERR), std::pair(2, IBV_WC_RETRY_EXC_ERR)}) {
+    const fabric::Ticket ticket = rig.get(0, peer, 0);
+    fake::fail_busy_queue_pairs(status);
+    EXPECT_THROW(rig.wait(ticket), PeerError);
+  }
+  EXPECT_EQ(rig.lost(), std::set<Rank>{2});
+}
+
+TEST(Failure, APeerThatIsShutOutLandsNothingAndCannotConnectAgain) {
+  Rig rig;
+  const fabric::Ticket ticket = rig.put(1, 0, 7);
+  rig.fabric(1).shut_out(0);
+  EXPECT_THROW(rig.wait(ticket), PeerError);
+  EXPECT_THROW(rig.fabric().open_endpoint()->put_word(rig.target(1), 7), ResourceError);
+  fake::settle();
+  EXPECT_EQ(rig.words(1)[0], 0U);
+}
+
+TEST(Failure, WritingOffAPeerFreesLaterFlushesButNotItsOwnWork) {
+  Rig rig;
+  const fabric::Ticket lost = rig.get(0, 1, 0);
+  rig.put(2, 0, 7);
+  rig.endpoint().write_off(1);
+  rig.global_fence();
+  EXPECT_EQ(rig.words(2)[0], 7U);
+  EXPECT_THROW(rig.wait(lost), PeerError);
+}
+
 TEST(Failure, AChainResumesAtTheRequestThatWasRefused) {
   Rig rig;
   rig.endpoint().set_batching(true);

@@ -40,6 +40,8 @@ class Rig {
   void leave(Rank rank);
   /// From now on `Control::check` reports that the node has failed.
   void announce_death(Rank rank) { dead_.insert(rank); }
+  /// The nodes that a fabric has given up on.
+  [[nodiscard]] const std::set<Rank>& lost() const { return lost_; }
 
  private:
   class Host : public fabric::Control {
@@ -50,6 +52,7 @@ class Rig {
     [[nodiscard]] Rank size() const override { return size_; }
     std::string ask(Rank peer, std::string_view request) override;
     void check(Rank peer) const override;
+    void lose(Rank peer, std::string_view /*cause*/) override { rig_.lost_.insert(peer); }
 
     std::unique_ptr<fabric::Fabric> fabric;
     std::unique_ptr<fabric::Segment> segment;
@@ -65,6 +68,7 @@ class Rig {
   Host& host(Rank rank) { return hosts_.at(static_cast<std::size_t>(rank)); }
 
   std::set<Rank> dead_;
+  std::set<Rank> lost_;
   std::deque<Host> hosts_;
 };
 
