@@ -18,7 +18,7 @@ class Fake : public ::testing::Test {
  public:
   Fake() {
     fake::set_pace(fake::Pace::kLazy);
-    pair.connect(responder.accept(pair.greeting()));
+    pair.connect(responder.accept(0, pair.greeting()));
   }
 
   int post(ibv_wr_opcode opcode, std::size_t local, std::size_t remote, unsigned flags = 0) {
@@ -117,7 +117,7 @@ TEST_F(Fake, TheEndsMustAgree) {
   QueuePair other = QueuePair::requester(device, queue.get(), nullptr);
   Greeting lie = other.greeting();
   lie.mtu = 1024;
-  other.connect(responder.accept(lie));
+  other.connect(responder.accept(0, lie));
   ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE};
   ibv_send_wr* refused = nullptr;
   ASSERT_EQ(ibv_post_send(other.get(), &request, &refused), 0);
