@@ -114,6 +114,9 @@ TEST(Violations, Nondeterminism) {
 }
 
 TEST(Unmodelled, StopsClearly) {
+  stops("evict", {.nodes = 2}, [](Node& node) {
+    if (node.acknowledge_failures().empty()) node.evict(1 - node.rank());
+  });
   stops("view", {}, [](Node& node) { (void)Buffer<Word>(node).local_span().view(); });
   stops("registers", {}, [](Node& node) {
     std::array<Word, 1> own = {};
