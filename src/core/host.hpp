@@ -74,6 +74,7 @@ class Host {
     Rank size;
     int max_threads;
     std::string fabric;
+    std::string fabric_reason = {};  ///< Why that one, in a line for a person.
   };
 
   virtual ~Host() = default;

@@ -2,11 +2,14 @@
 
 #include <string_view>
 
-#include "core/live/live_host.hpp"
+#include "core/live/fabric_choice.hpp"
 
 namespace farside::runtime {
 
 /// Throws UsageError if this build has no such fabric.
-core::LiveHost::OpenFabric find_fabric(std::string_view name);
+core::OpenFabric find_fabric(std::string_view name);
+
+/// Whether the verbs fabric has a port to use. Throws UsageError for a bad setting.
+bool has_rdma_device();
 
 }  // namespace farside::runtime

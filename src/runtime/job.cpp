@@ -11,8 +11,7 @@
 #include "farside/error.hpp"
 #include "job/status.hpp"
 #include "runtime/checked_run.hpp"
-#include "runtime/fabrics.hpp"
-#include "runtime/options.hpp"
+#include "runtime/join.hpp"
 
 namespace farside {
 namespace {
@@ -75,12 +74,9 @@ class Membership {
   Membership(const JobOptions& given, const std::shared_ptr<Reporter>& reporter)
       : reporter_(reporter) {
     try {
-      const JobOptions options = runtime::complete(given);
-      const job::Invitation invitation = runtime::invitation_of(options);
-      reporter->joining(invitation.rank);
-      const auto open = runtime::find_fabric(options.fabric);
+      runtime::Joined joined = runtime::join(given, [&](Rank rank) { reporter->joining(rank); });
       host_ = std::make_shared<core::LiveHost>(
-          job::meet(invitation), options, open,
+          std::move(joined.roster), joined.options, joined.fabric,
           [reporter](const std::exception_ptr& error) { reporter->failed(error); });
       attached_ = host_->attach();
       reporter->started();

@@ -100,7 +100,7 @@ void complete_network(JobOptions& options) {
 }  // namespace
 
 JobOptions complete(JobOptions options) {
-  if (options.fabric.empty()) options.fabric = base::environment("FARSIDE_FABRIC").value_or("shm");
+  if (options.fabric.empty()) options.fabric = base::environment("FARSIDE_FABRIC").value_or("");
   if (options.name.empty()) options.name = base::environment("FARSIDE_JOB").value_or("");
   fill(options.size, "FARSIDE_SIZE", 1, limits::kMaxNodes);
   const bool alone_by_choice = options.size == 1;
@@ -127,17 +127,16 @@ JobOptions complete(JobOptions options) {
 
 job::Invitation invitation_of(const JobOptions& options) {
   const auto failure_timeout = options.failure_timeout.value_or(job::kDefaultFailureTimeout);
-  return {
-      .job = options.name,
-      .rank = options.rank.value_or(0),
-      .size = options.size.value_or(1),
-      .terms = fmt::format("Farside {}, fabric {}, max_threads {}, failure_timeout {} ms",
-                           version(), options.fabric, options.max_threads, failure_timeout.count()),
-      .timeout = options.join_timeout,
-      .rendezvous = options.rendezvous,
-      .secret = options.secret,
-      .address = base::environment("FARSIDE_ADDRESS").value_or(""),
-      .failure_timeout = failure_timeout};
+  return {.job = options.name,
+          .rank = options.rank.value_or(0),
+          .size = options.size.value_or(1),
+          .terms = fmt::format("Farside {}, max_threads {}, failure_timeout {} ms", version(),
+                               options.max_threads, failure_timeout.count()),
+          .timeout = options.join_timeout,
+          .rendezvous = options.rendezvous,
+          .secret = options.secret,
+          .address = base::environment("FARSIDE_ADDRESS").value_or(""),
+          .failure_timeout = failure_timeout};
 }
 
 }  // namespace farside::runtime

@@ -31,8 +31,9 @@ void check_machine_has(std::size_t bytes, std::size_t copies) {
 
 }  // namespace
 
-Block Arena::allocate(std::size_t bytes, std::size_t alignment, std::size_t copies) {
-  check_machine_has(bytes, copies);
+Block Arena::allocate(std::size_t bytes, std::size_t alignment, Peers hosts) {
+  const auto is_here = [&](Rank rank) { return std::ranges::binary_search(neighbours_, rank); };
+  check_machine_has(bytes, static_cast<std::size_t>(std::ranges::count_if(hosts, is_here)));
   const std::size_t size = base::round_up(std::max<std::size_t>(bytes, 1), kGrain);
   const std::scoped_lock lock(mutex_);
   for (std::size_t index = 0;; ++index) {

@@ -31,11 +31,13 @@ struct Directions {
 /// stay registered until the job ends. Thread-safe.
 class Arena {
  public:
-  explicit Arena(fabric::Fabric& fabric) : fabric_(fabric) {}
+  /// `neighbours` are the nodes that share this node's host, in ascending order.
+  Arena(fabric::Fabric& fabric, Ranks neighbours)
+      : fabric_(fabric), neighbours_(std::move(neighbours)) {}
 
-  /// Zeroed, and on cache lines of its own. `copies` is how many such blocks this machine is being
-  /// asked for. Throws ResourceError.
-  Block allocate(std::size_t bytes, std::size_t alignment, std::size_t copies);
+  /// Zeroed, and on cache lines of its own. `hosts` are the nodes that are being asked for such a
+  /// block, this one included. Throws ResourceError.
+  Block allocate(std::size_t bytes, std::size_t alignment, Peers hosts);
 
   /// Nobody may be using the block, and nothing may be on its way there.
   void free(const Block& block);
@@ -53,6 +55,7 @@ class Arena {
   void grow(std::size_t needed);
 
   fabric::Fabric& fabric_;
+  Ranks neighbours_;
   mutable std::mutex mutex_;
   std::vector<Segment> segments_;
   std::size_t total_ = 0;

@@ -120,7 +120,7 @@ Announcement Directory::prepare(const Declaration& declaration, ClaimId claim) {
   if (std::ranges::binary_search(declaration.hosts, mine.rank)) {
     try {
       const Block block =
-          arena_.allocate(declaration.bytes, declaration.alignment, declaration.hosts.size());
+          arena_.allocate(declaration.bytes, declaration.alignment, declaration.hosts);
       mine.directions = arena_.directions_to(block);
       const std::scoped_lock lock(mutex_);
       claims_.at(claim).block = block;

@@ -87,7 +87,7 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
 }
 
 Grant LiveHost::allocate(std::size_t bytes, std::size_t alignment) {
-  const Block block = arena_.allocate(bytes, alignment, 1);
+  const Block block = arena_.allocate(bytes, alignment, {rank()});
   LiveLease::Terms terms{.when_quiet = [this, block] { arena_.free(block); }};
   return {std::make_unique<LiveLease>(*this, std::move(terms)), block.place, {}};
 }

@@ -10,16 +10,16 @@
 
 namespace farside::core {
 
-LiveHost::LiveHost(job::Roster roster, const JobOptions& options, OpenFabric open,
+LiveHost::LiveHost(job::Roster roster, const JobOptions& options, const FabricChoice& choice,
                    OnFailure on_failure)
     : options_(options),
       identity_{roster.rank, static_cast<Rank>(roster.links.size()), options.max_threads,
-                options.fabric},
+                choice.name, choice.reason},
       on_failure_(std::move(on_failure)),
       node_(*this),
       mesh_(std::move(roster)),
-      fabric_(open_fabric(open)),
-      arena_(*fabric_),
+      fabric_(open_fabric(choice.open)),
+      arena_(*fabric_, choice.neighbours),
       windows_(*fabric_, identity_.size),
       directory_(mesh_, arena_, windows_),
       crew_(node_, *fabric_, windows_.windows()),

@@ -8,6 +8,7 @@
 #include "core/live/arena.hpp"
 #include "core/live/crew.hpp"
 #include "core/live/directory.hpp"
+#include "core/live/fabric_choice.hpp"
 #include "core/live/reports/watchman.hpp"
 #include "core/live/undertaker.hpp"
 #include "farside/job.hpp"
@@ -21,11 +22,11 @@ class LiveHost final : public Host,
                        private fabric::Control,
                        private job::Mesh::Listener {
  public:
-  using OpenFabric = std::unique_ptr<fabric::Fabric> (*)(fabric::Control&);
   /// Hears of the node's failure before any peer does.
   using OnFailure = std::function<void(const std::exception_ptr&)>;
 
-  LiveHost(job::Roster roster, const JobOptions& options, OpenFabric open, OnFailure on_failure);
+  LiveHost(job::Roster roster, const JobOptions& options, const FabricChoice& choice,
+           OnFailure on_failure);
   LiveHost(const LiveHost&) = delete;
   LiveHost& operator=(const LiveHost&) = delete;
   ~LiveHost() override;

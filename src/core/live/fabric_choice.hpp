@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "fabric/fabric.hpp"
+
+namespace farside::core {
+
+using OpenFabric = std::unique_ptr<fabric::Fabric> (*)(fabric::Control&);
+
+/// What a node concludes from where the nodes of its job are.
+struct FabricChoice {
+  std::string name;
+  std::string reason;  ///< One line for a person.
+  OpenFabric open = nullptr;
+  Ranks neighbours = {};  ///< The nodes on this node's host, itself included, in ascending order.
+};
+
+}  // namespace farside::core
