@@ -1,0 +1,4 @@
+add_executable(bench_startup_node EXCLUDE_FROM_ALL node.cpp)
+set_target_properties(bench_startup_node PROPERTIES OUTPUT_NAME node)
+target_link_libraries(bench_startup_node PRIVATE farside::farside)
+add_dependencies(benchmarks bench_startup_node)
