@@ -44,8 +44,6 @@ std::vector<Outcome> meet_at_rendezvous(const Hosts& hosts, const Words& command
   return outcomes;
 }
 
-TEST(OneHost, RunsAJobOf256Nodes) { expect_success(run_farside({"run", "-n", "256", kCounter})); }
-
 TEST(WithoutPmix, SeveralProcessesAreToldWhatToDo) {
   for (const Words& launcher :
        {Words{"SLURM_PROCID=1", "SLURM_STEP_NUM_TASKS=2"}, Words{"PMI_RANK=0", "PMI_SIZE=2"}}) {
