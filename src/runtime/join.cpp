@@ -1,5 +1,6 @@
 #include "runtime/join.hpp"
 
+#include "base/system.hpp"
 #include "job/pmix/meet.hpp"
 #include "runtime/fabric_choice.hpp"
 #include "runtime/fabrics.hpp"
@@ -29,7 +30,9 @@ core::FabricChoice agree_on_fabric(const job::Roster& roster) {
 
 Joined join(JobOptions options, const std::function<void(Rank)>& on_rank) {
   const bool through_pmix = take_place_from_launcher(options);
-  if (through_pmix) options.name = "pmix";  // until the meeting draws one
+  if (through_pmix && options.name.empty()) {
+    options.name = base::environment("FARSIDE_JOB").value_or("pmix");  // it need not be unique
+  }
   options = complete(std::move(options));
 
   job::Invitation invitation = invitation_of(options);

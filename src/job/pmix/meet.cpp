@@ -1,6 +1,5 @@
 #include "job/pmix/meet.hpp"
 
-#include <fmt/format.h>
 #include <sodium.h>
 
 #include <array>
@@ -31,7 +30,6 @@ class LauncherExchange final : public Exchange {
     for (const std::string& key : keys) {
       if (key.size() != public_key.size()) throw out_of_step();
     }
-    name_ = fmt::format("pmix-{:02x}", fmt::join(std::span(raw(keys[0]), 12), ""));
     std::string copies = gather(rank() == 0 ? draw_and_seal(keys) : "")[0];
     const std::size_t mine = static_cast<std::size_t>(rank()) * kSealedBytes;
     if (copies.size() != keys.size() * kSealedBytes ||
@@ -41,7 +39,6 @@ class LauncherExchange final : public Exchange {
     }
   }
 
-  [[nodiscard]] const std::string& job_name() const { return name_; }
   std::string secret() override { return secret_; }
 
   std::vector<std::string> gather(std::string_view mine) override {
@@ -69,15 +66,13 @@ class LauncherExchange final : public Exchange {
   }
 
   std::chrono::milliseconds timeout_;
-  std::string name_;
   std::string secret_ = std::string(kDrawnBytes, '\0');
 };
 
 }  // namespace
 
-Roster meet(Invitation invitation) {
+Roster meet(const Invitation& invitation) {
   LauncherExchange exchange(invitation.timeout);
-  invitation.job = exchange.job_name();
   return job::meet(invitation, exchange);
 }
 

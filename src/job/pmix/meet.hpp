@@ -4,8 +4,8 @@
 
 namespace farside::job::pmix {
 
-/// Connects to the other processes that the launcher started. Gives the job a name that no other
-/// has, and a secret unless the invitation has one.
-Roster meet(Invitation invitation);
+/// Connects to the other processes that the launcher started. They draw a secret, which they use
+/// unless the invitation has one.
+Roster meet(const Invitation& invitation);
 
 }  // namespace farside::job::pmix
