@@ -1,4 +1,5 @@
-farside_add_tests(launch DEPENDS farside_command examples)
+farside_add_tests(launch DEPENDS farside_command example_counter example_handoff_repaired
+  example_replicated_log example_server example_stencil)
 
 # Without these, the tests that need mpirun are skipped.
 pkg_check_modules(open_mpi QUIET IMPORTED_TARGET ompi-c)
