@@ -1,0 +1,206 @@
+#include <gmock/gmock.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+
+#include <barrier>
+#include <thread>
+
+#include "job/call.hpp"
+#include "job/frame.hpp"
+#include "job/party.hpp"
+#include "job/reception.hpp"
+#include "runtime/options.hpp"
+#include "support/jobs.hpp"
+
+namespace farside::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+void expect_one_job(const std::vector<job::Roster>& rosters) {
+  for (const job::Roster& roster : rosters) {
+    EXPECT_THAT(roster.cards, ElementsAre("card 0", "card 1", "card 2", "card 3", "card 4"));
+    EXPECT_EQ(roster.key.size(), 32U);
+    EXPECT_EQ(roster.key, rosters[0].key);
+  }
+}
+
+TEST(Rendezvous, EveryNodeGetsTheCardsAndOneFreshKey) {
+  for (const char* host : {"", "127.0.0.1", "localhost"}) {
+    const Party party(5, host);
+    const std::vector<job::Roster> rosters = party.meet();
+    expect_one_job(rosters);
+    EXPECT_NE(party.meet()[0].key, rosters[0].key);
+  }
+}
+
+TEST(Rendezvous, WorksOverIpv6) {
+  const Party party(5, "[::1]");
+  if (party.rendezvous().empty()) GTEST_SKIP() << "no IPv6 loopback";
+  const std::vector<job::Roster> rosters = party.meet();
+  expect_one_job(rosters);
+  EXPECT_EQ(rosters[3].address, "::1");
+}
+
+TEST(Rendezvous, ALauncherCanStandIn) {
+  struct Shared {
+    std::vector<std::string> rows{5};
+    std::barrier<> all{5};
+  } shared;
+  struct Launcher : job::Exchange {
+    Launcher(Shared& all, Rank rank) : shared(all), row(static_cast<std::size_t>(rank)) {}
+    std::vector<std::string> gather(std::string_view mine) override {
+      shared.rows[row] = mine;
+      shared.all.arrive_and_wait();
+      std::vector<std::string> rows = shared.rows;
+      shared.all.arrive_and_wait();
+      return rows;
+    }
+    std::string secret() override { return {}; }
+    Shared& shared;
+    std::size_t row;
+  };
+  const Party party(5, "");
+  std::vector<job::Roster> rosters(5);
+  std::vector<std::jthread> nodes;
+  for (Rank rank = 0; rank < 5; ++rank) {
+    nodes.emplace_back([&, rank] {
+      Launcher launcher(shared, rank);
+      rosters[launcher.row] = job::meet(party.invitation(rank), launcher);
+    });
+  }
+  nodes.clear();
+  expect_one_job(rosters);
+}
+
+TEST(Rendezvous, WhoDoesNotBelongIsToldWhyAndHarmsNothing) {
+  const Party party(2);
+  auto host = party.start(0);
+  const auto refusal = [&](auto change) {
+    job::Invitation stranger = party.invitation(1);
+    change(stranger);
+    return thrown<UsageError>([&] { job::meet(stranger); });
+  };
+  EXPECT_THAT(refusal([](auto& it) { it.secret = "a guess"; }), HasSubstr("secret is wrong"));
+  EXPECT_THAT(refusal([](auto& it) { it.secret = ""; }), HasSubstr("secret is wrong"));
+  EXPECT_THAT(refusal([](auto& it) { it.job = "other"; }), HasSubstr("in job \"other\""));
+  EXPECT_THAT(refusal([](auto& it) { it.size = 9; }), HasSubstr("9 nodes"));
+  EXPECT_THAT(refusal([](auto& it) { it.terms = "Farside 2"; }),
+              AllOf(HasSubstr("Farside 1"), HasSubstr("Farside 2")));
+  EXPECT_THAT(refusal([](auto& it) { it.rank = 0; }), HasSubstr("start one rank 0"));
+  const job::Roster member = party.start(1).get();
+  EXPECT_EQ(member.key, host.get().key);
+}
+
+/// Shakes hands with rank 0 as `rank`, and does no more.
+job::Link check_in(const Party& party, Rank rank) {
+  const job::Invitation me = party.invitation(rank);
+  const job::Credentials credentials{{me.job, me.size, me.terms, rank, {}, {}}, me.secret};
+  const std::string local = "@farside/" + std::to_string(geteuid()) + "/" + me.job + "/0";
+  job::Poller poller;
+  job::Call call(0, me.rendezvous.empty() ? local : me.rendezvous, credentials, poller);
+  for (const auto end = job::Clock::now() + kProcessPatience; job::Clock::now() < end;) {
+    poller.wait_until(std::min(call.pursue(), end));
+    if (auto met = call.hear()) return std::move(met->link);
+  }
+  throw Error(call.trouble());
+}
+
+TEST(Rendezvous, ARankIsTakenOnce) {
+  const Party party(3);
+  auto host = party.start(0);
+  const job::Link first = check_in(party, 1);
+  EXPECT_THAT(thrown<UsageError>([&] { party.start(1).get(); }), HasSubstr("a rank 1 already"));
+}
+
+TEST(Rendezvous, ANodeThatDiesWhileItStartsIsNamedToAll) {
+  for (const char* host : {"", "127.0.0.1"}) {
+    const Party party(3, host);
+    auto first = party.start(0);
+    job::Link witness = check_in(party, 1);
+    check_in(party, 2);
+    EXPECT_THAT(thrown<PeerError>([&] { first.get(); }), HasSubstr("rank 2"));
+    std::optional<std::string> word;
+    ASSERT_TRUE(comes_true([&] {
+      witness.receive();
+      word = witness.next();
+      return word.has_value();
+    }));
+    EXPECT_EQ(job::Frame::parse(word.value_or("")).number, 2U);
+  }
+}
+
+TEST(Rendezvous, TheFirstToRunOutOfTimeLearnsWhoIsMissing) {
+  const Party party(4);
+  auto host = party.start(0);
+  job::Invitation hasty = party.invitation(2);
+  hasty.timeout = std::chrono::seconds(1);
+  EXPECT_THAT(thrown<Error>([&] { job::meet(hasty); }), StartsWith("ranks 1, 3 did not join"));
+  EXPECT_THAT(thrown<Error>([&] { host.get(); }), StartsWith("ranks 1, 3 did not join"));
+}
+
+TEST(Rendezvous, GarbageSilenceAndAFloodHarmNothing) {
+  const Party party(2);
+  auto host = party.start(0);
+  const job::Address door = job::Address::resolve(party.rendezvous()).at(0);
+  const auto knock = [&] {
+    base::Descriptor fd;
+    EXPECT_TRUE(comes_true([&] {
+      fd = base::Descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+      return connect(fd.get(), door.get(), door.size()) == 0;
+    }));
+    return job::Link(std::move(fd));
+  };
+  const auto is_sent_away = [](job::Link& link) {
+    return comes_true([&] { return !link.receive(); });
+  };
+  for (const std::size_t size : {0U, 100U, 100'000U}) {
+    job::Link noisy = knock();
+    noisy.send(std::string(size, '\xff'));
+    EXPECT_TRUE(is_sent_away(noisy));
+  }
+  std::vector<job::Link> silent(2 * job::Reception::kMaxStrangers);
+  std::ranges::generate(silent, knock);
+  EXPECT_TRUE(is_sent_away(silent.front()));
+  const job::Roster member = party.start(1).get();
+  EXPECT_EQ(member.key, host.get().key);
+}
+
+/// The most that any node has sent and received.
+std::uint64_t busiest_of(Rank size) {
+  std::uint64_t most = 0;
+  for (const job::Roster& roster : Party(size).meet()) {
+    std::uint64_t bytes = 0;
+    for (const job::Link& link : roster.links) {
+      tcp_info info = {};
+      socklen_t length = sizeof info;
+      getsockopt(link.fd(), IPPROTO_TCP, TCP_INFO, &info, &length);
+      bytes += info.tcpi_bytes_sent - info.tcpi_bytes_retrans + info.tcpi_bytes_received;
+    }
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+TEST(Rendezvous, TrafficOfEachNodeGrowsNoFasterThanTheJob) {
+  const std::uint64_t for_each_of_few = busiest_of(7) / 6;
+  EXPECT_GT(for_each_of_few, 100U);
+  EXPECT_LT(busiest_of(28) / 27, for_each_of_few * 11 / 10);
+}
+
+TEST(Rendezvous, BadOptionsAreRefused) {
+  const auto refusal = [](const JobOptions& options) {
+    return thrown<UsageError>([&] { runtime::complete(options); });
+  };
+  for (const char* place : {"host", "host:", "host:0", "host:65536", "host:8x", "::1:80", "@a:1"}) {
+    EXPECT_THAT(refusal({.rendezvous = place}), HasSubstr("host:port")) << place;
+  }
+  EXPECT_EQ(job::split_place(":7").host, "127.0.0.1");
+  EXPECT_THAT(refusal({.failure_timeout = std::chrono::milliseconds(1)}), HasSubstr("from 500"));
+}
+
+}  // namespace
+}  // namespace farside::testing
