@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <farside/core.hpp>
+#include <fstream>
 #include <functional>
 #include <map>
 #include <string>
@@ -48,6 +49,14 @@ void survive(Node& node) {
   std::puts("went on");
 }
 
+/// Returns once the signal has taken hold.
+void stop(pid_t process) {
+  kill(process, SIGSTOP);
+  for (std::string stat; stat.find(") T") == std::string::npos; usleep(1000)) {
+    if (!std::getline(std::ifstream("/proc/" + std::to_string(process) + "/stat"), stat)) return;
+  }
+}
+
 void evict_stopped(Node& node) {
   if (node.rank() == 2) return;
   const Region<Word> word(node, "word", 1, {.participants = {0, 1}});
@@ -55,7 +64,7 @@ void evict_stopped(Node& node) {
     for (;;) node.put(word.on(0), static_cast<Word>(getpid()));
   }
   node.await([&] { return word.local().load() != 0; });
-  kill(static_cast<pid_t>(word.local().load()), SIGSTOP);
+  stop(static_cast<pid_t>(word.local().load()));
   node.evict(1);
   word.local().store(0);
   usleep(50'000);

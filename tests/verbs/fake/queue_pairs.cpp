@@ -94,6 +94,9 @@ int ibv_destroy_qp(ibv_qp* qp) {
   const Visit visit;
   auto* pair = static_cast<Pair*>(qp);
   land(*pair);  // what has been acknowledged lands; what is waiting never happens
+  // The same on the responding side: a card's answer to this command follows its earlier writes.
+  const auto requester = network().pairs.find(pair->attributes.dest_qp_num);
+  if (requester != network().pairs.end()) land(*requester->second);
   for (Host& host : network().hosts) {
     if (host.locked_by == pair) host.locked_by = nullptr;
   }
