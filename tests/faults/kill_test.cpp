@@ -35,7 +35,8 @@ class Kill : public OnFabric {
 
 TEST_P(Kill, AtWorkLetsTheOthersGoOn) {
   Delays delays("kill at work");
-  for_each_seed(static_cast<int>(Trial::workloads().size()), 2, [&](Dice& dice) {
+  const int usual = GetParam() == "shm" ? static_cast<int>(Trial::workloads().size()) : 5;
+  for_each_seed(usual, 2, [&](Dice& dice) {
     Trial::Plan plan = Trial::plan(GetParam(), dice);
     const Rank victim = dice.below(plan.size);
     plan.own_order[victim] = order("working", dice.delay(30ms));

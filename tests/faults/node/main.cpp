@@ -30,7 +30,8 @@ using Clock = std::chrono::steady_clock;
 using Orders = std::map<std::string, int>;
 
 constexpr Word kStepsInRound = 16;
-constexpr std::chrono::milliseconds kRest{10};  // survivors leave the CPU to other trials
+constexpr std::chrono::milliseconds kHeadStart{50};  // or most victims die before anyone listens
+constexpr std::chrono::milliseconds kRest{10};       // survivors leave the CPU to other trials
 
 void say(const char* event, std::string details = {}, Clock::time_point when = Clock::now()) {
   std::ranges::replace(details, '\n', ' ');
@@ -165,6 +166,7 @@ int run_node(const std::string& workload, const Orders& orders) try {
   if (orders.contains("join_timeout")) {
     options.join_timeout = std::chrono::milliseconds(orders.at("join_timeout"));
   }
+  if (orders.contains("die_joining")) std::this_thread::sleep_for(kHeadStart);
   die_if_ordered(orders, "die_joining");
   Job job(options);
   try {

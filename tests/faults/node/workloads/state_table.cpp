@@ -17,7 +17,9 @@ class Rows : public Workload {
     table_.store(row);
     table_.broadcast();
     for (const Rank rank : table_.participants()) {
-      expect_whole(table_.await(rank, [&](const Row& seen) { return seen[0] >= number; }));
+      // On all participants: a living rank sends no more rows once it has lost another.
+      table_.await([&] { return table_.load(rank)[0] >= number; });
+      expect_whole(table_.load(rank));
     }
   }
 
