@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "peer.hpp"
 
@@ -53,6 +54,9 @@ class Mpi {
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
+  static bool needs_active_target() {
+    return std::getenv("BENCH_ACTIVE_TARGET") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  }
   static Address at(int rank, Slot slot) { return {rank, static_cast<MPI_Aint>(slot)}; }
   [[nodiscard]] Word load(Slot slot) const { return load_shared(slots_[slot]); }
 

@@ -46,7 +46,14 @@ void put_to_others(S& side, Slot slot, Word value) {
   }
 }
 
-/// Measures `perform` on node 0 while the others sleep. Only node 0 gets a result.
+/// True for a side that answers requests only from inside a call, such as MPI over TCP.
+template <Side S>
+bool needs_active_target(const S& side) {
+  if constexpr (requires { side.needs_active_target(); }) return side.needs_active_target();
+  return false;
+}
+
+/// Measures `perform` on node 0 while the others sleep, if they can. Only node 0 gets a result.
 template <Side S>
 Result measure_alone(S& side, Budget budget, const std::function<void(Word)>& perform) {
   Result result;
@@ -54,7 +61,7 @@ Result measure_alone(S& side, Budget budget, const std::function<void(Word)>& pe
   if (side.rank() == 0) {
     result = measure(perform, budget);
     put_to_others(side, kDone, 1);
-  } else {
+  } else if (!needs_active_target(side)) {
     doze_until([&] { return side.load(kDone) != 0; });
   }
   side.barrier();
