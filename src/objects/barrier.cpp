@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "farside/detail/signals.hpp"
+
 namespace farside {
 namespace {
 
@@ -42,7 +44,11 @@ void Barrier::arrive_and_wait(Where where) {
   Node& node = object_.node();
 
   node.check_alive(object_.participants());
-  node.global_fence();  // or a signal overtakes this thread's gets, and its puts to other nodes
+  if (detail::has_only_signalled(node)) {
+    node.memory_fence();  // all that is left of the fence, between two barriers in a row
+  } else {
+    node.global_fence();  // or a signal overtakes this thread's gets, and its puts to other nodes
+  }
   const Local<Word> rounds = round_.local();
   const Word round = rounds.load() + 1;
   rounds.store(round);
@@ -57,6 +63,7 @@ void Barrier::arrive_and_wait(Where where) {
       node.await([&] { return arrived.load() >= round; }, object_.participants());
     }
   }
+  detail::mark_signals(node);
 }
 
 }  // namespace farside
