@@ -28,6 +28,7 @@ class Row:
     target: Target
     for_scale: Side | None = None
     nodes: int = 2
+    rivals: tuple[Side, ...] = ()  # Other settings of the peer. The fastest counts.
 
 
 def farside(fabric: str) -> Side:
@@ -35,17 +36,19 @@ def farside(fabric: str) -> Side:
     return Side("Farside", "bin/farside", f"bench {options} {{row}}")
 
 
-def open_mpi(title: str, program: str, launcher: str) -> Side:
+def open_mpi(title: str, program: str, launcher: str, path: str = "--mca pml ob1 --mca btl self,vader") -> Side:
     # The harness does the pinning. Nothing but shared memory and loopback is used.
-    common = (
-        "-n {nodes} --allow-run-as-root --oversubscribe --bind-to none"
-        " --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo"
-    )
-    return Side(title, program, launcher=f"{launcher} {common}", package="openmpi-bin libopenmpi-dev")
+    common = "-n {nodes} --allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo"
+    return Side(title, program, launcher=f"{launcher} {common} {path}", package="openmpi-bin libopenmpi-dev")
 
 
 def mpi(title: str, options: str) -> Side:
     return open_mpi(title, "bench/mpi", f"mpirun --mca osc sm {options}")
+
+
+def mpi_on_tcp(title: str, path: str) -> Side:
+    # Over TCP it answers only from inside a call, so its target spins where Farside's sleeps.
+    return open_mpi(title, "bench/mpi", f"mpirun -x BENCH_ACTIVE_TARGET=1 {SPIN}", path)
 
 
 def faster(times: float) -> Target:
@@ -71,3 +74,23 @@ ROWS = [
     Row("contended-lock", "StrongLock, read, put, unlock; contended", SHMEM, faster(1.5)),
     Row("block-put", "1 MiB put and global fence", MEMCPY, Target("90% of its speed", 0.9)),
 ]
+
+UCX = (
+    "--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any"
+    " -x UCX_TLS=tcp,self -x UCX_NET_DEVICES=lo"
+)
+MPI_TCP = mpi_on_tcp("Open MPI, ob1", "--mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo --mca osc pt2pt")
+MPI_TCP_RIVALS = (
+    mpi_on_tcp("Open MPI, UCX", f"{UCX} --mca osc ucx"),
+    mpi_on_tcp("Open MPI, pt2pt on UCX", f"{UCX} --mca osc pt2pt"),
+)
+
+TCP_ROWS = [
+    Row(row.name, row.operation, MPI_TCP, Target("no slower", 1), rivals=MPI_TCP_RIVALS)
+    for row in ROWS
+    if row.name in ("put", "get", "fetch-add", "barrier", "lock")
+]
+
+
+def rows_for(fabric: str) -> list[Row]:
+    return TCP_ROWS if fabric == "ofi" else ROWS

@@ -1,0 +1,3 @@
+add_executable(put_stream EXCLUDE_FROM_ALL stream.cpp)
+target_link_libraries(put_stream PRIVATE farside bench_harness)
+add_dependencies(benchmarks put_stream)
