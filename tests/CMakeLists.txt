@@ -23,7 +23,7 @@ file(GENERATE OUTPUT softroce-suites.txt
 # Builds the folder's *.cpp, and SOURCES, as the object library NAME_test_objects and the GoogleTest
 # program NAME_tests. DEPENDS names the programs that the tests start. Every case has the label NAME.
 # The label `portable` marks a suite that passes on whichever fabric FARSIDE_FABRIC names.
-# Those suites, and the ones labelled `softroce`, also run on Soft-RoCE.
+# Those suites also run on ofi; they and the ones labelled `softroce` also run on Soft-RoCE.
 function(farside_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS;LABELS")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -47,6 +47,13 @@ function(farside_add_tests name)
     DISCOVERY_MODE PRE_TEST
     DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS ${labels})
+  if("portable" IN_LIST arg_LABELS AND FARSIDE_HAVE_OFI)
+    # As one process, since each takes 0.2 s to load libfabric.
+    add_test(NAME ofi.${name} COMMAND ${name}_tests --gtest_brief=1)
+    math(EXPR timeout "3 * ${FARSIDE_TEST_TIMEOUT}")
+    set_tests_properties(ofi.${name} PROPERTIES
+      TIMEOUT ${timeout} LABELS ofi ENVIRONMENT FARSIDE_FABRIC=ofi)
+  endif()
   if("portable" IN_LIST arg_LABELS OR "softroce" IN_LIST arg_LABELS)
     add_dependencies(softroce_programs ${name}_tests)
     set_property(TARGET softroce_programs APPEND PROPERTY SUITES $<TARGET_FILE:${name}_tests>)

@@ -75,7 +75,6 @@ Ticket OfiEndpoint::post(Target far, std::size_t size, Request request) {
     offset += piece;
   } while (offset != size);
   send_or_hold(route);
-  progress_.alert();  // for what is held, and for what the provider could not send in one go
   return ticket_;
 }
 
@@ -88,7 +87,10 @@ void OfiEndpoint::send_or_hold(Route& route) {
     route.sent_in_burst = std::min(route.sent_in_burst + 1, kSentAtOnce);
     route.last_send = last_post_ = Clock::now();
   }
-  if (route.link.has_draft() || route.link.pipe().has_backlog()) engine_.hold(route.peer);
+  if (route.link.has_draft() || route.link.pipe().has_backlog()) {
+    engine_.hold(route.peer);
+    progress_.alert();
+  }
 }
 
 Ticket OfiEndpoint::put_value(Target to, const void* from, std::size_t size) {

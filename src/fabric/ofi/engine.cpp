@@ -16,13 +16,18 @@ namespace {
 /// time, and knows the cause better.
 constexpr std::chrono::milliseconds kGrace = 7 * Engine::kPatrolInterval;
 
+std::chrono::milliseconds default_timeout(std::string_view address) {
+  const bool loopback = address.starts_with("127.") || address == "::1";
+  return std::chrono::seconds(loopback ? 0 : 10);
+}
+
 }  // namespace
 
 Engine::Engine(Control& control, const Settings& settings)
     : control_(control),
       self_(control.rank()),
-      timeout_(settings.timeout),
-      port_(settings.provider, control.address()),
+      timeout_(settings.timeout.value_or(default_timeout(control.address()))),
+      port_(control.address(), settings.peek),
       by_rank_(static_cast<std::size_t>(control.size())) {}
 
 void Engine::lock() {
@@ -49,20 +54,27 @@ Engine::Peer& Engine::peer(Rank rank) {
 Engine::Traffic Engine::poll() {
   Traffic traffic = Traffic::kNone;
   for (const Port::Completion& completion : port_.next_completions()) {
-    traffic = std::max(traffic, Traffic::kAnswers);
-    if (completion.context == nullptr) continue;
-    Message& message = *static_cast<Message*>(completion.context);
-    Link& link = peer(message.peer).link;
-    link.pipe().close_on_error(-completion.error);
-    if (message.incoming && !link.broken()) {
-      const std::uint64_t served = link.requests_served();
-      link.receive({message.bytes.data(), completion.size});
-      if (link.requests_served() != served) traffic = Traffic::kRequests;
+    traffic = Traffic::kAnswers;
+    if (auto* message = static_cast<Message*>(completion.context)) {
+      Peer& other = peer(message->peer);
+      if (completion.error != 0) hear(other);  // its last words
+      other.link.pipe().on_completion(*message, completion.error);
     }
-    link.pipe().recycle(message);
-    if (link.pipe().has_backlog()) hold(message.peer);
   }
+  for (Peer* other : peers_) traffic = std::max(traffic, hear(*other));
   return traffic;
+}
+
+Engine::Traffic Engine::hear(Peer& other) {
+  Link& link = other.link;
+  const Sequence received = link.received();
+  const std::uint64_t served = link.requests_served();
+  for (Pipe& pipe = link.pipe(); const auto message = pipe.front(); pipe.pop()) {
+    link.receive(*message);
+  }
+  if (link.received() == received) return Traffic::kNone;
+  if (link.pipe().has_backlog()) hold(other.rank);
+  return link.requests_served() != served ? Traffic::kRequests : Traffic::kAnswers;
 }
 
 void Engine::hold(Rank rank) {
@@ -114,7 +126,13 @@ void Engine::report_losses() {
   const std::vector<Peer*> losses = std::exchange(losses_, {});
   has_losses_ = false;
   lock.unlock();
-  for (Peer* lost : losses) control_.lose(lost->rank, lost->link.pipe().cause());
+  for (Peer* lost : losses) {
+    try {
+      control_.check(lost->rank);
+      control_.lose(lost->rank, lost->link.pipe().cause());
+    } catch (const PeerError&) {  // NOLINT(bugprone-empty-catch): the job knows already
+    }
+  }
 }
 
 void Engine::throw_lost(Rank rank) {

@@ -65,8 +65,7 @@ class Engine {
 
  private:
   struct Peer {
-    Peer(Rank peer, Engine& engine)
-        : rank(peer), link(peer, engine.port_.inject_limit(), engine.segments_) {}
+    Peer(Rank peer, Engine& engine) : rank(peer), link(peer, engine.port_, engine.segments_) {}
 
     Rank rank;
     Link link;
@@ -78,6 +77,7 @@ class Engine {
   };
 
   Peer& peer(Rank rank);
+  Traffic hear(Peer& other);
   void admit(Port::Event& knock);
 
   Control& control_;

@@ -63,10 +63,10 @@ void require(ssize_t result, std::string_view action) {
                                   result == -FI_EMFILE ? "; raise `ulimit -n`" : ""));
 }
 
-Handle<fi_info> find_offers(const std::string& provider, const std::string& address) {
-  std::string name = provider;
+Handle<fi_info> find_offers(const std::string& address) {
+  std::string name(kProvider);
   fi_fabric_attr fabric = {};
-  fabric.prov_name = name.empty() ? nullptr : name.data();
+  fabric.prov_name = name.data();
   fi_domain_attr domain = {};
   domain.threading = FI_THREAD_DOMAIN;
   domain.data_progress = FI_PROGRESS_MANUAL;
@@ -84,7 +84,12 @@ Handle<fi_info> find_offers(const std::string& provider, const std::string& addr
   hints.ep_attr = &endpoint;
   hints.tx_attr = &sending;
   hints.rx_attr = &receiving;
-  return get_info(address.empty() ? nullptr : address.c_str(), &hints);
+  Handle<fi_info> offers = get_info(address.empty() ? nullptr : address.c_str(), &hints);
+  if (offers) return offers;
+  throw ResourceError(fmt::format(
+      "libfabric offers no provider \"{}\"{}; unset FI_PROVIDER and FI_TCP_IFACE, and check that "
+      "the interface is up",
+      kProvider, address.empty() ? "" : " on " + address));
 }
 
 Handle<fi_info> all_offers() { return get_info(nullptr, nullptr); }

@@ -33,9 +33,11 @@ struct Release {
 template <class T>
 using Handle = std::unique_ptr<T, Release>;
 
-/// Lists the ways in which `provider` carries ordered messages over connections from `address`,
-/// without registered memory. An empty argument matches all. Null if there is none.
-Handle<fi_info> find_offers(const std::string& provider, const std::string& address);
+inline constexpr std::string_view kProvider = "tcp";
+
+/// The ways in which that provider carries ordered messages over connections from `address`, or
+/// from any if it is empty; the best first. Throws ResourceError if there is none.
+Handle<fi_info> find_offers(const std::string& address);
 
 /// Lists all that every provider offers.
 Handle<fi_info> all_offers();

@@ -13,8 +13,8 @@ namespace farside::fabric::ofi {
 /// Requests gather in a draft until somebody sends it. Not thread-safe.
 class Link {
  public:
-  Link(Rank peer, std::size_t inject_limit, const Segments& segments)
-      : pipe_(peer, inject_limit), segments_(segments) {}
+  Link(Rank peer, const Port& port, const Segments& segments)
+      : pipe_(peer, port), segments_(segments) {}
 
   [[nodiscard]] Pipe& pipe() { return pipe_; }
   [[nodiscard]] bool broken() const { return pipe_.broken(); }

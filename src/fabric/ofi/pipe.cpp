@@ -2,12 +2,24 @@
 
 #include <rdma/fi_errno.h>
 
+#include <cstring>
+#include <utility>
+
+#include "farside/error.hpp"
+
 namespace farside::fabric::ofi {
+namespace {
+
+constexpr std::size_t kFraming = 2 * sizeof(Word);
+
+}  // namespace
 
 void Pipe::attach(Handle<fid_ep> endpoint) {
-  constexpr int kReceives = 4;
   endpoint_ = std::move(endpoint);
-  for (int i = 0; i < kReceives; ++i) recycle(allocate(true));
+  for (Message*& message : receives_) {
+    message = &allocate(true);
+    if (attached()) post_receive(*message);
+  }
 }
 
 void Pipe::on_connected() {
@@ -30,12 +42,15 @@ void Pipe::close_on_error(ssize_t result) {
         (error == FI_ECANCELED ? "closed by the other end" : library().strerror(error)));
 }
 
-Message& Pipe::allocate(bool incoming) {
-  // Left uninitialised, so that small messages touch one page of it.
-  Message& message = *messages_.emplace_back(std::make_unique_for_overwrite<Message>());
+Message& Pipe::allocate(bool incoming) try {
+  // Fresh pages are zeroed, and small messages touch only the first.
+  Message& message = *new (messages_.emplace_back(sizeof(Message)).data()) Message;
   message.peer = peer_;
   message.incoming = incoming;
   return message;
+} catch (const ResourceError& error) {
+  close(error.what());  // or a request might be left half made
+  throw;
 }
 
 Message& Pipe::blank() {
@@ -46,7 +61,8 @@ Message& Pipe::blank() {
 }
 
 void Pipe::send(Message& message) {
-  if (broken()) return recycle(message);
+  if (broken()) return spare_.push_back(&message);
+  std::memset(&message.bytes[message.size], 0xff, sizeof(Word));
   if (has_backlog() || !try_send(message)) backlog_.push_back(&message);
 }
 
@@ -56,24 +72,47 @@ void Pipe::send_backlog() {
 
 bool Pipe::try_send(Message& message) {
   if (!connected_) return false;
-  const bool copied = message.size <= inject_limit_;  // and then there is no completion
-  const void* bytes = message.bytes.data();
-  const ssize_t result = copied
-                             ? fi_inject(endpoint_.get(), bytes, message.size, 0)
-                             : fi_send(endpoint_.get(), bytes, message.size, nullptr, 0, &message);
+  const std::size_t size = message.size + kFraming;
+  const bool copied = size <= inject_limit_;  // and then there is no completion
+  const void* bytes = &message.size;
+  const ssize_t result = copied ? fi_inject(endpoint_.get(), bytes, size, 0)
+                                : fi_send(endpoint_.get(), bytes, size, nullptr, 0, &message);
   if (result == -FI_EAGAIN) return false;
-  if (copied) recycle(message);
+  if (copied) spare_.push_back(&message);
   close_on_error(result);
   return true;
 }
 
-void Pipe::recycle(Message& message) {
-  if (!message.incoming) {
-    spare_.push_back(&message);
-  } else if (attached()) {
-    close_on_error(
-        fi_recv(endpoint_.get(), message.bytes.data(), kMessageBytes, nullptr, 0, &message));
+void Pipe::on_completion(Message& message, int error) {
+  message.completed = true;
+  close_on_error(-error);
+  if (!message.incoming) spare_.push_back(&message);
+}
+
+void Pipe::post_receive(Message& message) {
+  message.completed = false;
+  close_on_error(
+      fi_recv(endpoint_.get(), &message.size, kMessageBytes + kFraming, nullptr, 0, &message));
+}
+
+std::optional<std::span<const std::byte>> Pipe::front() {
+  if (!attached()) return std::nullopt;
+  const Message& message = *receives_[oldest_receive_];
+  if (!peeks_ && !message.completed) return std::nullopt;
+  if (message.size > kMessageBytes) {
+    close("it sent a message that is too long");
+    return std::nullopt;
   }
+  if (message.bytes[message.size + sizeof(Word) - 1] == std::byte{0}) return std::nullopt;
+  return std::span(message.bytes).first(message.size);
+}
+
+void Pipe::pop() {
+  if (!attached()) return;
+  Message& message = *receives_[oldest_receive_];
+  oldest_receive_ = (oldest_receive_ + 1) % receives_.size();
+  std::memset(message.bytes.data(), 0, std::exchange(message.size, 0) + sizeof(Word));
+  post_receive(message);
 }
 
 }  // namespace farside::fabric::ofi

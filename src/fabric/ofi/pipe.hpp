@@ -1,10 +1,11 @@
 #pragma once
 
 #include <deque>
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/system.hpp"
 #include "fabric/ofi/port.hpp"
 #include "farside/types.hpp"
 
@@ -14,15 +15,22 @@ namespace farside::fabric::ofi {
 struct Message {
   Rank peer;
   bool incoming;
-  std::size_t size;
-  alignas(Word) std::array<std::byte, kMessageBytes> bytes;
+  bool completed;
+
+  // What travels: the size, that many bytes, and a word that ends in a byte other than 0.
+  std::uint64_t size;
+  std::array<std::byte, kMessageBytes + sizeof(Word)> bytes;
 };
 
 /// Carries messages to and from one peer, in order, and owns their buffers. What is sent before
 /// the connection is up waits for it. Not thread-safe.
+///
+/// The provider spends two system calls on a completion, a quarter of a hop. So short messages are
+/// sent without one, and if the port peeks, an arrival is seen by its last byte in a zeroed buffer.
 class Pipe {
  public:
-  Pipe(Rank peer, std::size_t inject_limit) : peer_(peer), inject_limit_(inject_limit) {}
+  Pipe(Rank peer, const Port& port)
+      : peer_(peer), inject_limit_(port.inject_limit()), peeks_(port.peeks()) {}
 
   /// Takes a connection that is still being made.
   void attach(Handle<fid_ep> endpoint);
@@ -40,27 +48,33 @@ class Pipe {
   Message& blank();
   void send(Message& message);
 
-  /// Gives back a message whose completion has been dealt with.
-  void recycle(Message& message);
+  /// The oldest message that has come, if any. It stays until `pop`.
+  std::optional<std::span<const std::byte>> front();
+  void pop();
+
+  void on_completion(Message& message, int error);
 
   /// Offers the provider again what it had no room for.
   void send_backlog();
   [[nodiscard]] bool has_backlog() const { return !backlog_.empty(); }
 
-  void close_on_error(ssize_t result);
-
  private:
+  void close_on_error(ssize_t result);
+  void post_receive(Message& message);
   Message& allocate(bool incoming);
   bool try_send(Message& message);
 
   Rank peer_;
   std::size_t inject_limit_;
+  bool peeks_;
   bool connected_ = false;
   std::string cause_;
   /// They outlast the connection, since completions that name them may still be queued.
-  std::vector<std::unique_ptr<Message>> messages_;
+  std::vector<base::Mapping> messages_;
   std::vector<Message*> spare_;
   std::deque<Message*> backlog_;
+  std::array<Message*, 4> receives_ = {};  ///< A ring, in the order of posting.
+  std::size_t oldest_receive_ = 0;
   Handle<fid_ep> endpoint_;
 };
 

@@ -1,17 +1,18 @@
 #include "fabric/ofi/port.hpp"
 
-#include <fmt/core.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <cstring>
-
-#include "farside/error.hpp"
+#include <filesystem>
 
 namespace farside::fabric::ofi {
 namespace {
+
+/// Its tcp provider fills a buffer from front to back, and only inside a call of ours.
+constexpr std::uint32_t kKnownVersion = FI_VERSION(1, 17);
 
 /// Owns what `open` writes to its argument.
 template <class T, class Open>
@@ -27,18 +28,25 @@ int descriptor_of(fid& queue) {
   return descriptor;
 }
 
-}  // namespace
-
-Handle<fi_info> choose_offer(const std::string& provider, const std::string& address) {
-  if (Handle<fi_info> offers = find_offers(provider, address)) return offers;
-  throw ResourceError(fmt::format(
-      "libfabric has no provider \"{}\" with message connections{}; unset FARSIDE_OFI_PROVIDER, "
-      "FI_PROVIDER and FI_TCP_IFACE, or see `farside doctor`",
-      provider, address.empty() ? "" : " on " + address));
+/// The provider reads a caller's greeting with a call that blocks, so half a greeting would stop
+/// the node. It has no option for that, but what a socket accepts inherits the socket's time-out.
+void limit_wait_for_greetings(std::string_view listener_name) {
+  constexpr timeval kShortest = {0, 1};
+  std::error_code ignored;
+  for (const auto& file : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const int descriptor = std::stoi(file.path().filename());
+    sockaddr_storage address = {};
+    socklen_t size = sizeof address;
+    if (getsockname(descriptor, reinterpret_cast<sockaddr*>(&address), &size) != 0) continue;
+    if (listener_name != std::string_view(reinterpret_cast<char*>(&address), size)) continue;
+    setsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &kShortest, sizeof kShortest);
+  }
 }
 
-Port::Port(const std::string& provider, const std::string& address)
-    : offer_(choose_offer(provider, address)) {
+}  // namespace
+
+Port::Port(const std::string& address, bool may_peek)
+    : offer_(find_offers(address)), peeks_(may_peek && library().version() == kKnownVersion) {
   fabric_ = opened<fid_fabric>("open libfabric's fabric", [&](fid_fabric** out) {
     return library().fabric(offer_->fabric_attr, out, nullptr);
   });
@@ -52,7 +60,7 @@ Port::Port(const std::string& provider, const std::string& address)
   });
   completions_ = opened<fid_cq>("open a completion queue", [&](fid_cq** out) {
     fi_cq_attr attributes = {};
-    attributes.format = FI_CQ_FORMAT_MSG;
+    attributes.format = FI_CQ_FORMAT_CONTEXT;
     attributes.wait_obj = FI_WAIT_FD;
     return fi_cq_open(domain_.get(), &attributes, out, nullptr);
   });
@@ -61,6 +69,7 @@ Port::Port(const std::string& provider, const std::string& address)
     return fi_passive_ep(fabric_.get(), offer_.get(), out, nullptr);
   });
   require(fi_pep_bind(listener_.get(), &events_->fid, 0), listening);
+  limit_wait_for_greetings(name());
   require(fi_listen(listener_.get()), listening);
   event_descriptor_ = descriptor_of(events_->fid);
   completion_descriptor_ = descriptor_of(completions_->fid);
@@ -79,7 +88,9 @@ Handle<fid_ep> Port::open_endpoint(fi_info& info) {
   Handle<fid_ep> endpoint = opened<fid_ep>(
       kAction, [&](fid_ep** out) { return fi_endpoint(domain_.get(), &info, out, nullptr); });
   require(fi_ep_bind(endpoint.get(), &events_->fid, 0), kAction);
-  require(fi_ep_bind(endpoint.get(), &completions_->fid, FI_TRANSMIT | FI_RECV), kAction);
+  require(fi_ep_bind(endpoint.get(), &completions_->fid, FI_TRANSMIT), kAction);
+  const std::uint64_t receiving = peeks_ ? FI_RECV | FI_SELECTIVE_COMPLETION : FI_RECV;
+  require(fi_ep_bind(endpoint.get(), &completions_->fid, receiving), kAction);
   require(fi_enable(endpoint.get()), kAction);
   return endpoint;
 }
@@ -126,16 +137,16 @@ std::optional<Port::Event> Port::next_event() {
 }
 
 std::span<const Port::Completion> Port::next_completions() {
-  std::array<fi_cq_msg_entry, kCompletionsAtOnce> entries;
+  std::array<fi_cq_entry, kCompletionsAtOnce> entries;
   const ssize_t result = fi_cq_read(completions_.get(), entries.data(), entries.size());
   if (result == -FI_EAVAIL) {
     fi_cq_err_entry error = {};
     if (fi_cq_readerr(completions_.get(), &error, 0) <= 0) return {};
-    batch_[0] = {error.op_context, 0, error.err != 0 ? error.err : FI_EIO};
+    batch_[0] = {error.op_context, error.err != 0 ? error.err : FI_EIO};
     return {batch_.data(), 1};
   }
   const auto count = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
-  for (std::size_t i = 0; i < count; ++i) batch_[i] = {entries[i].op_context, entries[i].len, 0};
+  for (std::size_t i = 0; i < count; ++i) batch_[i] = {entries[i].op_context, 0};
   return {batch_.data(), count};
 }
 

@@ -13,9 +13,6 @@
 
 namespace farside::fabric::ofi {
 
-/// The offer that a node on `address` uses. Throws ResourceError.
-Handle<fi_info> choose_offer(const std::string& provider, const std::string& address);
-
 /// A node's presence on the network: a listener, and the two queues that all its connections
 /// share. Nothing moves unless somebody reads those. Not thread-safe.
 class Port {
@@ -34,16 +31,18 @@ class Port {
   /// A send or a receive that has ended.
   struct Completion {
     void* context;
-    std::size_t size;
     int error;
   };
 
   /// Listens on `address` alone. Throws ResourceError.
-  Port(const std::string& provider, const std::string& address);
+  Port(const std::string& address, bool may_peek);
 
   /// What `dial` takes on another node.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] std::size_t inject_limit() const { return offer_->tx_attr->inject_size; }
+
+  /// True if a receive that succeeds has no completion.
+  [[nodiscard]] bool peeks() const { return peeks_; }
 
   /// These two throw ResourceError, and do not wait: an event tells the outcome.
   Handle<fid_ep> dial(std::string_view name, const Pass& pass);
@@ -66,6 +65,7 @@ class Port {
   bool is_settled(fid& queue);
 
   Handle<fi_info> offer_;
+  bool peeks_;
   Handle<fid_fabric> fabric_;
   Handle<fid_eq> events_;
   Handle<fid_domain> domain_;

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/signals.hpp"
+#include "farside/error.hpp"
 
 namespace farside::fabric::ofi {
 namespace {
@@ -51,56 +52,64 @@ void Progress::ring() const { eventfd_write(bell_.get(), 1); }
 
 void Progress::run() {
   pthread_setname_np(pthread_self(), "farside-ofi");
-  Clock::time_point last_tick;
-  Clock::time_point last_patrol;
-  std::uint64_t loans_at_tick = 0;
-  bool standing_by = false;
-  bool has_events = true;
   while (!stopping_) {
-    const Clock::time_point now = Clock::now();
-    const bool ticks = now - last_tick >= kTick;
-    const bool patrols = now - last_patrol >= Engine::kPatrolInterval;
-    bool recently_lent = loans_ != loans_at_tick;
-    if (ticks) {
-      standing_by = loans_ - loans_at_tick >= kEnoughLoans;
-      loans_at_tick = loans_;
-      last_tick = now;
-    }
-    if (patrols) last_patrol = now;
-
-    if (has_events || patrols || (ticks && !standing_by)) {
-      const std::scoped_lock lock(engine_);
-      if (has_events || patrols) engine_.handle_events();
-      if (patrols) engine_.patrol();
-      engine_.send_held();
-    }
-    if (standing_by) {
-      has_events = sleep(kTick, false);
+    try {
+      keep_time();
+      if (standing_by_) {
+        sleep(kTick, false);
+      } else {
+        serve_then_sleep();
+      }
+    } catch (const ResourceError&) {  // the link that lacked a buffer is broken, and says so
       continue;
     }
-
-    const bool busy = serve();
-    std::unique_lock lock(engine_);
-    const bool may_sleep = !busy && engine_.port().may_sleep();
-    recently_lent = recently_lent || loans_ != loans_at_tick;
-    dozing_ = may_sleep && !recently_lent && !engine_.holds_anything();
-    const auto limit = dozing_ ? Engine::kPatrolInterval : may_sleep ? kTick : 0us;
-    lock.unlock();
-    has_events = sleep(limit, true);
   }
+}
+
+/// Does what is due, and decides for each tick who serves.
+void Progress::keep_time() {
+  const Clock::time_point now = Clock::now();
+  const bool ticks = now - last_tick_ >= kTick;
+  const bool patrols = now - last_patrol_ >= Engine::kPatrolInterval;
+  if (ticks) {
+    recent_loans_ = loans_ - loans_at_tick_;
+    loans_at_tick_ += recent_loans_;
+    standing_by_ = recent_loans_ >= kEnoughLoans;
+    last_tick_ = now;
+  }
+  if (!has_events_ && !patrols && (!ticks || standing_by_)) return;
+
+  const std::scoped_lock lock(engine_);
+  if (has_events_ || patrols) engine_.handle_events();
+  if (patrols) {
+    last_patrol_ = now;
+    engine_.patrol();
+  }
+  engine_.send_held();
+}
+
+void Progress::serve_then_sleep() {
+  const bool busy = serve();
+  std::unique_lock lock(engine_);
+  const bool may_sleep = !busy && engine_.port().may_sleep();
+  const bool lent = recent_loans_ != 0 || loans_ != loans_at_tick_;
+  dozing_ = may_sleep && !lent && !engine_.holds_anything();
+  const auto limit = dozing_ ? Engine::kPatrolInterval : may_sleep ? kTick : 0us;
+  lock.unlock();
+  sleep(limit, true);
 }
 
 /// For a tick at most. True if there may be more to do.
 bool Progress::serve() {
-  const Clock::time_point end = Clock::now() + kTick;
-  bool asked = false;
-  while (Clock::now() < end) {
+  for (const Clock::time_point end = Clock::now() + kTick; Clock::now() < end;) {
     std::unique_lock lock(engine_);
     dozing_ = false;
     const Traffic traffic = engine_.poll();
     lock.unlock();
-    asked = asked || traffic == Traffic::kRequests;
-    if (traffic == Traffic::kNone && !(asked && linger())) return false;
+    if (traffic == Traffic::kRequests) in_demand_ = true;
+    if (traffic != Traffic::kNone) continue;
+    in_demand_ = in_demand_ && linger();
+    if (!in_demand_) return false;
   }
   return true;
 }
@@ -125,8 +134,7 @@ bool Progress::linger() {
   return false;
 }
 
-/// True if there is news of a connection.
-bool Progress::sleep(std::chrono::microseconds limit, bool until_traffic) {
+void Progress::sleep(std::chrono::microseconds limit, bool until_traffic) {
   const Port& port = engine_.port();
   std::array<pollfd, 3> watched = {
       {{bell_.get(), POLLIN, 0},
@@ -135,7 +143,7 @@ bool Progress::sleep(std::chrono::microseconds limit, bool until_traffic) {
   const timespec timeout = {0, std::chrono::nanoseconds(limit).count()};
   ppoll(watched.data(), watched.size(), &timeout, nullptr);
   if (eventfd_t rings = 0; watched[0].revents != 0) eventfd_read(bell_.get(), &rings);
-  return watched[1].revents != 0;
+  has_events_ = watched[1].revents != 0;
 }
 
 }  // namespace farside::fabric::ofi

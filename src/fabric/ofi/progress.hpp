@@ -28,9 +28,11 @@ class Progress {
 
  private:
   void run();
+  void keep_time();
+  void serve_then_sleep();
   bool serve();
   bool linger();
-  bool sleep(std::chrono::microseconds limit, bool until_traffic);
+  void sleep(std::chrono::microseconds limit, bool until_traffic);
   void ring() const;
 
   Engine& engine_;
@@ -38,6 +40,15 @@ class Progress {
   std::atomic<bool> stopping_ = false;
   std::atomic<std::uint64_t> loans_ = 0;
   bool dozing_ = false;  ///< Asleep for longer than a tick. Under the engine's lock.
+
+  // The thread's own.
+  Clock::time_point last_tick_;
+  Clock::time_point last_patrol_;
+  std::uint64_t loans_at_tick_ = 0;
+  std::uint64_t recent_loans_ = 0;  ///< In the last whole tick.
+  bool standing_by_ = false;
+  bool has_events_ = false;
+  bool in_demand_ = false;  ///< A peer's next request is likely to come soon.
   int lingers_to_skip_ = 0;
   int penalty_ = 0;
   std::thread thread_;

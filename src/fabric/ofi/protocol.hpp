@@ -40,7 +40,7 @@ struct Record {
 
 using Operands = std::array<std::uint64_t, 2>;
 
-inline constexpr std::size_t kMessageBytes = std::size_t{64} << 10;
+inline constexpr std::size_t kMessageBytes = std::size_t{63} << 10;  // one packet on loopback
 inline constexpr std::size_t kLargestPayload = kMessageBytes - sizeof(Header) - sizeof(Record);
 
 /// A node asks for no more while this many of its messages are unacknowledged, or this many bytes

@@ -7,7 +7,7 @@ namespace farside::fabric::ofi {
 Settings settings_from_environment() {
   constexpr std::int64_t kDay = 86'400'000;
   Settings settings;
-  settings.provider = base::environment("FARSIDE_OFI_PROVIDER").value_or(settings.provider);
+
   if (const auto timeout = base::environment_number("FARSIDE_OFI_TIMEOUT_MS", 0, kDay)) {
     settings.timeout = std::chrono::milliseconds(*timeout);
   }

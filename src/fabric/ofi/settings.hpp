@@ -1,17 +1,19 @@
 #pragma once
 
 #include <chrono>
-#include <string>
+#include <optional>
 
 namespace farside::fabric::ofi {
 
 struct Settings {
-  std::string provider = "tcp";
+  /// Whether to see arrivals in the buffers, where the provider is known to allow it: see `Pipe`.
+  bool peek = true;
   /// How long a peer may leave a connection or a request unanswered. Zero is for ever.
-  std::chrono::milliseconds timeout = std::chrono::seconds(10);
+  /// By default 10 s; but for ever on loopback, where silence means a debugger and not a cut.
+  std::optional<std::chrono::milliseconds> timeout = {};
 };
 
-/// From FARSIDE_OFI_PROVIDER and FARSIDE_OFI_TIMEOUT_MS. Throws UsageError.
+/// From FARSIDE_OFI_TIMEOUT_MS. Throws UsageError.
 Settings settings_from_environment();
 
 }  // namespace farside::fabric::ofi

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "fabric/ofi/library.hpp"
-#include "fabric/ofi/port.hpp"
 #include "fabric/ofi/settings.hpp"
 #include "farside/error.hpp"
 
@@ -27,14 +26,12 @@ Survey survey() {
   try {
     const std::uint32_t version = library().version();
     found.version = fmt::format("{}.{}", FI_MAJOR(version), FI_MINOR(version));
-    const std::set<std::string> fit = providers_of(find_offers("", ""));
     for (const std::string& name : providers_of(all_offers())) {
-      found.providers.push_back({name, fit.contains(name)});
+      found.providers.push_back({name, name == kProvider});
     }
-    const std::string wanted = settings_from_environment().provider;
-    found.chosen = choose_offer(wanted, "")->fabric_attr->prov_name;
-    found.reason = wanted == Settings().provider ? "the default, which works on any IP network"
-                                                 : "FARSIDE_OFI_PROVIDER names it";
+    settings_from_environment();
+    found.chosen = find_offers("")->fabric_attr->prov_name;
+    found.reason = "it works on any IP network, and lets an idle node sleep";
   } catch (const Error& error) {
     found.reason = error.what();
   }

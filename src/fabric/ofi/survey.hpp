@@ -9,7 +9,7 @@ namespace farside::fabric::ofi {
 
 struct ProviderInfo {
   std::string name;
-  bool fit = false;  ///< It carries ordered messages over connections, from unregistered memory.
+  bool fit = false;  ///< The fabric can use it.
 };
 
 struct Survey {

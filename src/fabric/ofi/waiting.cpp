@@ -33,13 +33,12 @@ void OfiEndpoint::block(Lock& lock, Route& route, Condition condition) {
 
 void OfiEndpoint::wait_for_room(Lock& lock, Route& route) {
   Link& link = route.link;
-  const auto ready = [&] { return link.has_room() && link.has_confirmed(route.fence); };
   block(lock, route, [&] {
-    if (!ready() && !link.expects_answer()) {
-      link.ask_to_confirm(link.latest());
-      engine_.hold(route.peer);
-    }
-    return ready() && !link.broken();
+    if (link.has_room() && link.has_confirmed(route.fence)) return !link.broken();
+    if (!link.expects_answer()) link.ask_to_confirm(link.latest());
+    link.send_draft();
+    engine_.hold(route.peer);  // in case the provider had no room
+    return false;
   });
 }
 
