@@ -1,0 +1,72 @@
+#include "cli/doctor/machine.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include "base/system.hpp"
+#include "farside/error.hpp"
+#include "runtime/fabrics.hpp"
+
+namespace farside::cli::doctor {
+namespace {
+
+using enum Finding::Level;
+
+constexpr std::uint64_t kAmpleMemlock = std::uint64_t{1} << 30;
+constexpr std::uint64_t kAmpleDescriptors = 1024;
+
+Limit limit_on(int resource) {
+  rlimit limit = {};
+  getrlimit(resource, &limit);
+  const auto finite = [](rlim_t value) {
+    return value == RLIM_INFINITY ? std::nullopt : std::optional<std::uint64_t>(value);
+  };
+  return {finite(limit.rlim_cur), finite(limit.rlim_max)};
+}
+
+Examination examine_own_rdma() {
+#ifdef FARSIDE_HAVE_VERBS
+  try {
+    return {examine_rdma(fabric::verbs::survey(), fabric::verbs::settings_from_environment()),
+            runtime::has_rdma_device()};
+  } catch (const farside::UsageError& error) {
+    return {{{kProblem, "choice", error.what(), "correct that variable, or unset it"}}};
+  }
+#else
+  return {{{kNote, "device", "this build has no fabric verbs",
+            "install libibverbs-dev and build Farside again"}}};
+#endif
+}
+
+}  // namespace
+
+Finding examine_memlock(Limit limit, bool has_rdma) {
+  if (!limit.soft) return {kOk, "memlock", "locked memory is unlimited"};
+  const std::string text = "locked memory is limited to " + base::format_bytes(*limit.soft);
+  if (!has_rdma) return {kOk, "memlock", text + ", which matters only with an RDMA device"};
+  return {*limit.soft < kAmpleMemlock ? kProblem : kNote, "memlock",
+          text + ", and all of a node's network memory counts",
+          limit.hard ? "set memlock to unlimited in /etc/security/limits.conf, with "
+                       "LimitMEMLOCK=infinity for a service such as slurmd, or with --ulimit "
+                       "memlock=-1 for a container"
+                     : "run `ulimit -l unlimited` before the job"};
+}
+
+Finding examine_descriptors(Limit limit) {
+  if (!limit.soft) return {kOk, "open files", "open files are unlimited"};
+  const std::string text = fmt::format("a process may open {} files", *limit.soft);
+  if (*limit.soft >= kAmpleDescriptors) return {kOk, "open files", text};
+  return {kProblem, "open files", text + ", and a node needs some for each peer",
+          limit.hard.value_or(kAmpleDescriptors) >= kAmpleDescriptors
+              ? "run `ulimit -n hard` before the job"
+              : "raise nofile in /etc/security/limits.conf, or LimitNOFILE for a service"};
+}
+
+Examination examine_rdma_and_limits() {
+  Examination all = examine_own_rdma();
+  all.findings.push_back(examine_memlock(limit_on(RLIMIT_MEMLOCK), all.fabric_is_usable));
+  all.findings.push_back(examine_descriptors(limit_on(RLIMIT_NOFILE)));
+  return all;
+}
+
+}  // namespace farside::cli::doctor

@@ -1,0 +1,104 @@
+#ifdef FARSIDE_HAVE_VERBS
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+
+#include <array>
+
+#include "cli/doctor/machine.hpp"
+#include "fabric/verbs/choice.hpp"
+#include "farside/error.hpp"
+
+namespace farside::cli::doctor {
+namespace {
+
+using namespace fabric::verbs;
+using enum Finding::Level;
+
+constexpr const char* kUseOfi = "use the fabric ofi, which needs no RDMA device";
+
+std::string address_of(const GidInfo& gid) {
+  std::array<char, INET6_ADDRSTRLEN> text = {};
+  return inet_ntop(AF_INET6, gid.bytes.data(), text.data(), text.size());
+}
+
+std::string remedy_for(const DeviceInfo& device) {
+  if (device.error.empty()) return kUseOfi;
+  return "give this user access to /dev/infiniband/uverbs*; in a container, pass those devices in";
+}
+
+std::string remedy_for(const PortInfo& port) {
+  if (!port.active) {
+    return port.ethernet ? "connect it, and run `ip link set INTERFACE up`; `rdma link` names it"
+                         : "connect it, and start a subnet manager such as opensm on one host";
+  }
+  return port.gids.empty() ? "run `ip address add ADDRESS dev INTERFACE`; `rdma link` names it"
+                           : "unset FARSIDE_VERBS_GID_INDEX, or set it to one of the GIDs listed";
+}
+
+void add_port(Findings& findings, const std::string& device, const PortInfo& port,
+              const Settings& settings) {
+  const std::string name = fmt::format("{} port {}", device, port.number);
+  const std::string why = objection(port, settings);
+  if (why.empty()) {
+    const std::string link =
+        port.ethernet ? "Ethernet" : fmt::format("InfiniBand, LID {}", port.lid);
+    findings.push_back(
+        {kOk, "port", fmt::format("{} is active: {}, MTU {}", name, link, port.mtu)});
+  } else if (settings.port && port.number != *settings.port) {
+    findings.push_back({kNote, "port", name + " " + why});
+  } else {
+    findings.push_back({kProblem, "port", name + " " + why, remedy_for(port)});
+  }
+  for (const GidInfo& gid : port.gids) {
+    findings.push_back({kOk, "gid",
+                        fmt::format("{} GID {} is {} ({})", name, gid.index, address_of(gid),
+                                    name_of(kind_of(gid)))});
+  }
+}
+
+void add_device(Findings& findings, const DeviceInfo& device, const Settings& settings) {
+  const std::string why = objection(device, settings);
+  if (why.empty()) {
+    const bool is_card = device.family == DeviceInfo::Family::kCard;
+    findings.push_back({kOk, "device", device.name + (is_card ? " is a card" : " is Soft-RoCE")});
+    for (const PortInfo& port : device.ports) add_port(findings, device.name, port, settings);
+  } else if (settings.device && device.name != *settings.device) {
+    findings.push_back({kNote, "device", device.name + " " + why});
+  } else {
+    findings.push_back({kProblem, "device", device.name + " " + why, remedy_for(device)});
+  }
+}
+
+void add_choice(Findings& findings, std::span<const DeviceInfo> devices,
+                const Settings& settings) try {
+  const Choice choice = choose(devices, settings);
+  findings.push_back({kOk, "choice", choice.reason});
+  if (kind_of(choice.gid) >= GidKind::kLinkLocal && !settings.gid_index) {
+    findings.push_back({kProblem, "choice", "that GID does not pass a router",
+                        "give the port's network interface an IPv4 or a global IPv6 address"});
+  }
+} catch (const ResourceError&) {
+  const bool narrowed = settings.device || settings.port || settings.gid_index;
+  findings.push_back(
+      {kProblem, "choice", "no RDMA port is usable, so the fabric verbs is not",
+       fmt::format("{}, or {}", narrowed ? "correct the FARSIDE_VERBS_* variables" : "mend a port",
+                   kUseOfi)});
+}
+
+}  // namespace
+
+Findings examine_rdma(std::span<const DeviceInfo> devices, const Settings& settings) {
+  if (devices.empty()) {
+    return {{kNote, "device", "no RDMA device was found; only the fabric verbs needs one",
+             "if there is a card, install ibverbs-providers and load its driver"}};
+  }
+  Findings findings;
+  for (const DeviceInfo& device : devices) add_device(findings, device, settings);
+  add_choice(findings, devices, settings);
+  return findings;
+}
+
+}  // namespace farside::cli::doctor
+
+#endif
