@@ -187,7 +187,7 @@ void Meeting::time_out(std::uint64_t after_ms) {
   if (absent.empty()) absent = those([&](Rank rank) { return !member(rank).ready; });
   std::string clue;
   if (!calls_.empty()) {
-    clue = fmt::format(" ({})", calls_.begin()->second.trouble());
+    clue = fmt::format(" (rank {} is {})", me_.rank, calls_.begin()->second.trouble());
   } else if (reception_ && reception_->address().is_ip()) {
     clue = fmt::format(" (rank {} listens at {})", me_.rank, reception_->address().place());
   }
