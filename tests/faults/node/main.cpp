@@ -191,17 +191,17 @@ int run_node(const std::string& workload, const Orders& orders) try {
 }  // namespace farside::faults
 
 int main(int argc, char** argv) {
-  using namespace farside::faults;
+  namespace faults = farside::faults;
   if (argc == 1) {
-    for (const auto& [name, make] : workloads()) std::cout << name << '\n';
+    for (const auto& [name, make] : faults::workloads()) std::cout << name << '\n';
     return 0;
   }
-  Orders orders;
+  faults::Orders orders;
   for (const std::string order : std::span(argv + 2, argv + argc)) {
     const std::size_t equals = order.find('=');
     orders[order.substr(0, equals)] = std::stoi(order.substr(equals + 1));
   }
-  const sigset_t from_the_test = signal_set({SIGUSR1, SIGUSR2});
+  const sigset_t from_the_test = faults::signal_set({SIGUSR1, SIGUSR2});
   pthread_sigmask(SIG_BLOCK, &from_the_test, nullptr);
-  return run_node(argv[1], orders);
+  return faults::run_node(argv[1], orders);
 }
