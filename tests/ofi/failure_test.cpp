@@ -128,7 +128,8 @@ TEST_F(Failure, StrangersOnTheDataPortHarmNothing) {
 }
 
 TEST(Messages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
-  using namespace fabric::ofi;
+  using fabric::ofi::Header, fabric::ofi::Link, fabric::ofi::Operands, fabric::ofi::Port,
+      fabric::ofi::Record, fabric::ofi::Segments;
   const Port port("127.0.0.1", true);
   Segments segments;
   segments.add(base::page_size());

@@ -170,8 +170,8 @@ Ticket OfiEndpoint::flush_all() {
 
 void OfiEndpoint::add_flush(Route& route) {
   ++burst_;
-  if (route.link.has_confirmed(route.last_request) || ticket_ > route.written_off_after) return;
   route.flushed_puts |= 1U;
+  if (route.link.has_confirmed(route.last_request) || ticket_ > route.written_off_after) return;
   route.link.ask_to_confirm(route.last_request);
   expect_answer(route, route.last_request);
   engine_.hold(route.peer);

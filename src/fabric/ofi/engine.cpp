@@ -98,19 +98,21 @@ void Engine::patrol() {
   for (Peer* other : peers_) {
     Link& link = other->link;
     if (link.broken()) {
-      if ((other->broken_for += kPatrolInterval) != kGrace) continue;
+      other->broken_for += kPatrolInterval;
+      if (other->broken_for != kGrace) continue;
       losses_.push_back(other);
       has_losses_ = true;
       continue;
     }
     const bool connected = link.pipe().connected();
     const bool spoke = std::exchange(other->heard, link.received()) != link.received();
+    other->silent += kPatrolInterval;
     if (spoke || (connected && !link.expects_answer())) {
       other->silent = {};
       // Or the loss of a last put would go unnoticed, and its receiver would wait for ever.
       link.ask_to_confirm(link.last_put());
       link.send_draft();
-    } else if ((other->silent += kPatrolInterval) > timeout_ && timeout_.count() != 0) {
+    } else if (other->silent > timeout_ && timeout_.count() != 0) {
       link.pipe().close(fmt::format(
           "{} for {} ms; let TCP pass between the hosts on all ports, or raise "
           "FARSIDE_OFI_TIMEOUT_MS",

@@ -34,19 +34,19 @@ class Engine {
 
   // Connections.
 
-  /// The link to `peer`, which may be still connecting, or broken. Call it without the lock.
-  Link& reach(Rank peer);
+  /// The link to `rank`, which may be still connecting, or broken. Call it without the lock.
+  Link& reach(Rank rank);
   /// Takes up the invitation that `from` sent in its `reach`.
   void accept_invitation(Rank from, std::string_view invitation);
   void handle_events();
-  void shut_out(Rank peer);
+  void shut_out(Rank rank);
 
   // Traffic.
 
   /// Receives and answers whatever has come.
   Traffic poll();
   /// Leaves the link's draft to the next `send_held`.
-  void hold(Rank peer);
+  void hold(Rank rank);
   void send_held();
   [[nodiscard]] bool holds_anything() const { return !holding_.empty(); }
 
@@ -61,7 +61,7 @@ class Engine {
   /// application.
   void report_losses();
   /// Throws PeerError for a broken link. Call it without the lock.
-  [[noreturn]] void throw_lost(Rank peer);
+  [[noreturn]] void throw_lost(Rank rank);
 
  private:
   struct Peer {
