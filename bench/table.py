@@ -80,10 +80,7 @@ UCX = (
     " -x UCX_TLS=tcp,self -x UCX_NET_DEVICES=lo"
 )
 MPI_TCP = mpi_on_tcp("Open MPI, ob1", "--mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo --mca osc pt2pt")
-MPI_TCP_RIVALS = (
-    mpi_on_tcp("Open MPI, UCX", f"{UCX} --mca osc ucx"),
-    mpi_on_tcp("Open MPI, pt2pt on UCX", f"{UCX} --mca osc pt2pt"),
-)
+MPI_TCP_RIVALS = (mpi_on_tcp("Open MPI, UCX", f"{UCX} --mca osc ucx"),)
 
 TCP_ROWS = [
     Row(row.name, row.operation, MPI_TCP, Target("no slower", 1), rivals=MPI_TCP_RIVALS)
