@@ -45,7 +45,7 @@ static void run_direct() {
   Responder responder(device);
   const Handle<ibv_cq> completions = device.create_completion_queue(128, nullptr);
   QueuePair pair = QueuePair::requester(device, completions.get(), nullptr);
-  pair.connect(responder.accept(pair.greeting()));
+  pair.connect(responder.accept(0, pair.greeting()));
   direct_puts(pair.get(), page.window());
   fake::settle();
   expect(*reinterpret_cast<Word*>(page.place().address) == kPuts, "the direct puts arrive");
