@@ -36,8 +36,9 @@ class Control {
   /// The numeric IP address at which the other nodes reach this one.
   [[nodiscard]] virtual std::string address() const { return "127.0.0.1"; }
 
-  /// 32 random bytes that all of the job's nodes know, and nobody else. Never send them.
-  [[nodiscard]] virtual std::string job_key() const { return {}; }
+  /// False while `peer`'s process is known not to run: stopped, or starved. Its silence on the data
+  /// path then says nothing about the network. Never blocks.
+  [[nodiscard]] virtual bool is_running(Rank /*peer*/) const { return true; }
 
   /// The fabric has lost its connection to `peer` for good, so the job must count it as failed.
   virtual void lose(Rank /*peer*/, std::string_view /*cause*/) {}

@@ -119,6 +119,7 @@ void Mesh::hear(Rank from) {
   Peer& sender = peer(from);
   std::string cause = "its process ended without leaving the job";
   bool others_see_it_too = !sender.remote;
+  sender.quiet_ticks = 0;
   try {
     const bool open = sender.link.receive();
     while (const std::optional<std::string> bytes = sender.link.next()) {

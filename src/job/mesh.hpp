@@ -70,6 +70,9 @@ class Mesh {
   /// failed here at once, but the others hear a moment later, so that the job loses only one.
   void lose(Rank rank, std::string_view cause);
 
+  /// False while a node on another machine sends no heartbeats, as when it is stopped.
+  [[nodiscard]] bool is_running(Rank rank) const { return peer(rank).quiet_ticks < kQuietTicks; }
+
   [[nodiscard]] bool has_failed(Rank rank) const;
   /// In ascending order.
   [[nodiscard]] std::vector<Rank> failed() const;
@@ -82,6 +85,7 @@ class Mesh {
 
  private:
   static constexpr int kTicksPerTimeout = 16;
+  static constexpr int kQuietTicks = 3;
 
   enum class State : std::uint8_t { kPresent, kLeft, kFailed };
 
@@ -92,6 +96,7 @@ class Mesh {
     std::string cause;    ///< Written once, before `state`.
     bool remote = false;  ///< On another machine, so that it can be cut off.
     Pulse pulse;
+    std::atomic<int> quiet_ticks = 0;         ///< Since it last spoke, up to `kQuietTicks`.
     std::atomic<int> ticks_to_expulsion = 0;  ///< After `lose`.
     std::atomic<bool> shunned = false;        ///< Expelled: what it says is ignored.
   };

@@ -73,6 +73,7 @@ void Mesh::tick() {
     const bool awaits_turn = other.state == State::kFailed && other.ticks_to_expulsion > 0;
     if (awaits_turn && --other.ticks_to_expulsion == 0) expel(rank, other.cause);
     if (!other.remote || (other.state != State::kPresent && !awaits_turn)) continue;
+    if (is_running(rank)) ++other.quiet_ticks;
     if (other.pulse.take(other.link.fd())) transmit(rank, {Frame::Kind::kHeartbeat});
     if (other.pulse.silence() >= kDoubtAfter) doubtful.push_back(rank);
   }

@@ -18,7 +18,7 @@ TEST_P(Pause, OfABusyOrAStoppedNodeIsNoDeath) {
   const std::chrono::milliseconds pause = is_long_run() ? 60s : 2s;
   Trial::Plan plan = {GetParam(), "bulk"};
   if (!is_long_run() && GetParam() != "verbs")
-    plan.environment = {"FARSIDE_FAILURE_TIMEOUT_MS=500"};
+    plan.environment = {"FARSIDE_FAILURE_TIMEOUT_MS=500", "FARSIDE_OFI_TIMEOUT_MS=1500"};
   Trial stopped(plan);
   stopped.await_work({0, 1, 2});
   stopped.cluster().stop(1);

@@ -99,7 +99,7 @@ class Tester final : private fabric::Control, private job::Mesh::Listener {
   [[nodiscard]] Rank rank() const override { return mesh_.rank(); }
   [[nodiscard]] Rank size() const override { return mesh_.size(); }
   [[nodiscard]] std::string address() const override { return mesh_.address(); }
-  [[nodiscard]] std::string job_key() const override { return mesh_.key(); }
+  [[nodiscard]] bool is_running(Rank peer) const override { return mesh_.is_running(peer); }
 
   std::string ask(Rank peer, std::string_view request) override {
     return mesh_.ask(peer, kForFabric + std::string(request));

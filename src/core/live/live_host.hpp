@@ -83,7 +83,7 @@ class LiveHost final : public Host,
   std::string ask(Rank peer, std::string_view request) override;
   void check(Rank peer) const override;
   [[nodiscard]] std::string address() const override { return mesh_.address(); }
-  [[nodiscard]] std::string job_key() const override { return mesh_.key(); }
+  [[nodiscard]] bool is_running(Rank peer) const override { return mesh_.is_running(peer); }
   void lose(Rank peer, std::string_view cause) override {
     if (!failed_) mesh_.lose(peer, cause);
   }

@@ -112,6 +112,8 @@ void Engine::patrol() {
       // Or the loss of a last put would go unnoticed, and its receiver would wait for ever.
       link.ask_to_confirm(link.last_put());
       link.send_draft();
+    } else if (!control_.is_running(other->rank)) {
+      other->silent = {};
     } else if (other->silent > timeout_ && timeout_.count() != 0) {
       link.pipe().close(fmt::format(
           "{} for {} ms; let TCP pass between the hosts on all ports, or raise "
