@@ -79,9 +79,8 @@ class Mesh {
   /// Why `rank` has gone. Empty while it is present.
   [[nodiscard]] std::string cause(Rank rank) const;
 
-  /// Throw PeerError if that peer has failed, or for the first of any that have.
+  /// Throws PeerError if that peer has failed.
   void check(Rank rank) const;
-  void check_all() const;
 
  private:
   static constexpr int kTicksPerTimeout = 16;
@@ -123,7 +122,6 @@ class Mesh {
   std::string address_;
   std::string key_;
   std::vector<Peer> peers_;
-  std::atomic<Rank> first_failure_ = -1;
   std::atomic<bool> expelled_ = false;
   std::chrono::milliseconds tick_;
   std::atomic<Listener*> listener_ = nullptr;

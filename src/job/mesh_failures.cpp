@@ -62,10 +62,6 @@ void Mesh::check(Rank rank) const {
   if (has_failed(rank)) throw PeerError(rank, peer(rank).cause);
 }
 
-void Mesh::check_all() const {
-  if (const Rank failed = first_failure_; failed >= 0) check(failed);
-}
-
 void Mesh::tick() {
   std::vector<Rank> doubtful;
   for (Rank rank = 0; rank < size(); ++rank) {
@@ -120,7 +116,6 @@ void Mesh::depart(Rank rank, State state, std::string_view cause) {
     if (peer(rank).state != State::kPresent) return;
     peer(rank).cause = cause;
     peer(rank).state = state;
-    if (state == State::kFailed && first_failure_ < 0) first_failure_ = rank;
   }
   answered_.notify_all();
   if (Listener* listener = listener_) listener->on_departure();

@@ -3,15 +3,14 @@
 #include "job/rendezvous.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <sstream>
 #include <system_error>
 #include <thread>
 
+#include "base/host_identity.hpp"
 #include "base/wire.hpp"
 #include "job/meeting.hpp"
 
@@ -84,15 +83,6 @@ base::Descriptor listen_at_rendezvous(const Invitation& me, Clock::time_point de
   }
 }
 
-/// The same for two processes that can reach each other's sockets with no file.
-std::string network_identity() {
-  std::string boot;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
-  struct stat space = {};
-  if (boot.empty() || stat("/proc/thread-self/ns/net", &space) != 0) return new_nonce();
-  return fmt::format("{}/{}/{}", boot, space.st_ino, geteuid());
-}
-
 std::string places_of(const std::vector<Address>& addresses, int port) {
   std::string places;
   for (const Address& address : addresses) {
@@ -150,7 +140,9 @@ Roster meet(const Invitation& invitation, Exchange& exchange) {
   if (invitation.size == 1) return alone(invitation);
   Invitation me = invitation;
   if (me.secret.empty()) me.secret = exchange.secret();
-  std::vector<std::string> hosts = exchange.gather(new_nonce() + network_identity());
+  std::string network = base::network_identity();
+  if (network.empty()) network = new_nonce();  // so that it passes for no other node's
+  std::vector<std::string> hosts = exchange.gather(new_nonce() + network);
   const std::uint64_t token = base::Reader(hosts.at(0)).number();
   for (std::string& host : hosts) host.erase(0, kNonceBytes);
   if (std::ranges::count(hosts, hosts.front()) < me.size) {

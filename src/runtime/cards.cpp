@@ -1,13 +1,10 @@
 #include "runtime/cards.hpp"
 
-#include <fmt/core.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
-#include <fstream>
 #include <tuple>
 
+#include "base/host_identity.hpp"
 #include "base/wire.hpp"
 #include "farside/job.hpp"
 #include "runtime/fabrics.hpp"
@@ -21,24 +18,11 @@ std::string own_host_name() {
   return system.nodename;
 }
 
-std::string boot_id() {
-  std::string id;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
-  return id;
-}
-
-ino_t namespace_id(const char* path) {
-  struct stat status = {};
-  return stat(path, &status) == 0 ? status.st_ino : 0;
-}
-
 }  // namespace
 
 Card own_card(const std::string& forced, bool may_span_hosts) {
   Card card{.host_name = own_host_name(),
-            .host_id = fmt::format("{} {:x} {:x} {:x}", boot_id(),
-                                   namespace_id("/proc/thread-self/ns/net"),
-                                   namespace_id("/proc/self/ns/pid"), geteuid()),
+            .host_id = base::host_identity(),
             .forced = forced,
             .usable = {}};
   if (!forced.empty()) std::ignore = find_fabric(forced);
