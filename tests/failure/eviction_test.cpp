@@ -66,6 +66,24 @@ TEST(Eviction, TheWholeJobHearsAndTheEvictedCannotGoOn) {
   EXPECT_TRUE(mentions(errors[2], {"evicted by rank 0"}));
 }
 
+TEST(Eviction, BySeveralAtOnceIsAcknowledgedOnEachAndNamesTheRankOnce) {
+  for (int round = 0; round < 5; ++round) {
+    std::latch started(4);
+    const std::vector<std::string> errors = errors_of(4, [&](Node& node) {
+      started.arrive_and_wait();
+      if (node.rank() == 3) node.await([] { return false; });
+      if (node.rank() != 2) {
+        node.evict(3);
+        EXPECT_EQ(node.failed_ranks(), Ranks{3});
+        node.global_fence();
+      }
+      const std::string error = thrown<PeerError>([&] { node.await([] { return false; }, {3}); });
+      EXPECT_TRUE(error.starts_with("rank 3 failed: it was evicted by rank")) << error;
+    });
+    EXPECT_EQ(errors[0] + errors[1] + errors[2], "");
+  }
+}
+
 TEST(Eviction, TwoNodesThatEvictEachOtherBothEnd) {
   for (int round = 0; round < 5; ++round) {
     std::latch built(2);

@@ -11,7 +11,10 @@
 
 namespace farside::core {
 
-void LiveHost::fail(const std::exception_ptr& error) noexcept {
+void LiveHost::fail(const std::exception_ptr& error) noexcept { fail(error, message_of(error)); }
+
+/// The peers put this node's rank before `cause`.
+void LiveHost::fail(const std::exception_ptr& error, std::string_view cause) noexcept {
   {
     const std::scoped_lock lock(mutex_);
     if (failure_ || left_) return;
@@ -20,7 +23,7 @@ void LiveHost::fail(const std::exception_ptr& error) noexcept {
     on_failure_(error);
     crew_.alert(rank());
     for (Rank peer = 0; peer < size(); ++peer) stop_reaching(peer);
-    mesh_.say_failed(message_of(error));
+    mesh_.say_failed(cause);
   }
   directory_.wake();
 }
@@ -31,7 +34,7 @@ std::exception_ptr LiveHost::failure() const {
 }
 
 void LiveHost::on_expelled(std::string_view cause) {
-  fail(std::make_exception_ptr(PeerError(rank(), std::string(cause))));
+  fail(std::make_exception_ptr(PeerError(rank(), std::string(cause))), cause);
 }
 
 void LiveHost::on_departure() {

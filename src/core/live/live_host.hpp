@@ -94,6 +94,7 @@ class LiveHost final : public Host,
   void on_expelled(std::string_view cause) override;
 
   std::atomic<Standing>& standing(Rank rank) { return standings_[static_cast<std::size_t>(rank)]; }
+  void fail(const std::exception_ptr& error, std::string_view cause) noexcept;
   Ranks mourn();
   void stop_reaching(Rank peer);
   void bury(Rank peer) noexcept;
