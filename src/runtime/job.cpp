@@ -12,6 +12,7 @@
 #include "job/status.hpp"
 #include "runtime/checked_run.hpp"
 #include "runtime/join.hpp"
+#include "runtime/launcher.hpp"
 
 namespace farside {
 namespace {
@@ -31,7 +32,8 @@ bool blames_a_peer(const std::exception_ptr& error) {
 /// Tells the launcher how one node fares, if the launcher made it a node.
 class Reporter {
  public:
-  explicit Reporter(const JobOptions& given) : launched_(!given.rank && !given.size) {}
+  explicit Reporter(const JobOptions& given)
+      : launched_(!given.rank && !given.size), rank_(runtime::presumed_rank(given)) {}
 
   void joining(Rank rank) {
     rank_ = rank;
@@ -63,7 +65,7 @@ class Reporter {
   }
 
   bool launched_;
-  Rank rank_ = 0;
+  Rank rank_;
   std::exception_ptr failure_;
   bool launcher_explains_ = false;
 };

@@ -59,6 +59,20 @@ bool was_launched() {
   return is_placed_by_variables() || offers_pmix() || find_launcher() != nullptr;
 }
 
+Rank presumed_rank(const JobOptions& options) try {
+  if (options.rank) return *options.rank;
+  if (options.size == 1 || base::environment("FARSIDE_SIZE") == "1") return 0;
+  const char* variable = "FARSIDE_RANK";
+  if (!options.size && !is_placed_by_variables()) {
+    const Variables* names = find_launcher();
+    variable = names != nullptr ? names->rank : "PMIX_RANK";
+  }
+  return static_cast<Rank>(
+      base::environment_number(variable, 0, limits::kMaxNodes - 1).value_or(0));
+} catch (const UsageError&) {
+  return 0;  // joining says what is wrong with the variable
+}
+
 bool take_place_from_launcher(JobOptions& options) {
   if (options.rank || options.size || is_placed_by_variables() || !was_launched()) return false;
   const bool has_rendezvous = !options.rendezvous.empty() || is_set("FARSIDE_RENDEZVOUS");

@@ -45,6 +45,34 @@ TEST(Rendezvous, WorksOverIpv6) {
   EXPECT_EQ(rosters[3].address, "::1");
 }
 
+/// The resolver refuses an empty label without asking a server.
+constexpr const char* kUnknownHost = "no..name";
+
+TEST(Rendezvous, ANameThatNeverResolvesIsReportedOnEveryNode) {
+  for (const Rank rank : {0, 1}) {
+    job::Invitation me = Party(2).invitation(rank);
+    me.rendezvous = std::string(kUnknownHost) + ":7000";
+    me.timeout = std::chrono::milliseconds(200);
+    EXPECT_THAT(thrown<Error>([&] { job::meet(me); }),
+                HasSubstr(me.rendezvous + ": the name is not known"));
+  }
+}
+
+TEST(Rendezvous, AnAddressOrInterfaceSaysWhereANodeListens) {
+  const Party party(2);
+  job::Invitation host = party.invitation(0);
+  host.rendezvous = kUnknownHost + host.rendezvous.substr(host.rendezvous.rfind(':'));
+  host.address = "lo";
+  auto hosting = Party::start(host);
+  job::Invitation guest = party.invitation(1);
+  guest.address = "nosuch0";
+  EXPECT_THAT(thrown<UsageError>([&] { job::meet(guest); }),
+              HasSubstr("FARSIDE_ADDRESS is \"nosuch0\""));
+  guest.address = "127.0.0.1";
+  EXPECT_EQ(job::meet(guest).address, "127.0.0.1");
+  EXPECT_EQ(hosting.get().address, "127.0.0.1");
+}
+
 TEST(Rendezvous, ALauncherCanStandIn) {
   struct Shared {
     std::vector<std::string> rows{5};

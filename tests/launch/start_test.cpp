@@ -53,6 +53,32 @@ TEST(WithoutPmix, SeveralProcessesAreToldWhatToDo) {
   }
 }
 
+TEST(BadSettings, AreReportedUnderTheNodesOwnRank) {
+  for (const Words& variables :
+       {Words{"SLURM_PROCID=2", "SLURM_STEP_NUM_TASKS=3"},
+        Words{"FARSIDE_RANK=2", "FARSIDE_SIZE=3", "FARSIDE_RENDEZVOUS=no port"}}) {
+    EXPECT_THAT(run_command(with(variables) + Words{kCounter}).err, HasSubstr("farside: rank 2: "));
+  }
+}
+
+TEST(SecretFile, GivesTheSecretWithoutItsLineEnd) {
+  FARSIDE_SKIP_WITHOUT_HOSTS();
+  const Hosts hosts(1);  // for a port that nobody else has
+  const Words job = with({"FARSIDE_SIZE=2", "FARSIDE_RENDEZVOUS=:7000"});
+  Subprocess first(hosts.on(0, job + Words{"FARSIDE_RANK=0", "FARSIDE_SECRET=sesame", kStencil}));
+  const auto join_with = [&](const std::string& path, const std::string& input) {
+    return run_command(
+        hosts.on(0, job + Words{"FARSIDE_RANK=1", "FARSIDE_SECRET_FILE=" + path, kStencil}), input);
+  };
+  const auto is_refused = HasSubstr("a readable file that holds 1 to 4096 bytes");
+  EXPECT_THAT(join_with("/no/such/file", "").err, is_refused);
+  EXPECT_THAT(join_with("/dev/stdin", "\n").err, is_refused);
+  EXPECT_THAT(join_with("/dev/stdin", std::string(4097, 'x')).err, is_refused);
+  EXPECT_THAT(join_with("/dev/stdin", "barley\n").err, HasSubstr("the secret is wrong"));
+  expect_success(join_with("/dev/stdin", "sesame\r\n"));
+  expect_success(first.finish(), "2 node(s)");
+}
+
 TEST(WithoutPmix, AnAllocationLeavesOtherWaysOfStartingAlone) {
   const Words step = with({"SLURM_PROCID=1", "SLURM_STEP_NUM_TASKS=2"});
   expect_success(run_command(step + Words{FARSIDE_COMMAND, "run", "-n", "3", kStencil}), "3 node");
