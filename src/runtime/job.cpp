@@ -103,12 +103,12 @@ class Membership {
   [[nodiscard]] Node& node() const { return host_->node(); }
   [[nodiscard]] bool has_ended() const { return attached_ == nullptr; }
 
-  void finish() {
+  void finish(core::LateFailures late_failures) {
     if (std::this_thread::get_id() != maker_) throw wrong_thread();
     try {
       if (!has_ended()) {
         attached_.reset();  // a global fence
-        host_->finish();
+        host_->finish(late_failures);
         reporter_->finished();
       }
     } catch (...) {
@@ -167,7 +167,7 @@ Job::~Job() {
 
 Node& Job::node() { return state_->membership.node(); }
 
-void Job::finish() { state_->membership.finish(); }
+void Job::finish() { state_->membership.finish(core::LateFailures::kThrow); }
 
 void Job::fail(std::string_view cause) noexcept {
   // In a handler for a peer's failure, this node is only following it.
@@ -188,7 +188,7 @@ int run(std::function<void(Node&)> body, const JobOptions& options) {
     } catch (...) {
       membership.fail(std::current_exception());
     }
-    membership.finish();
+    membership.finish(core::LateFailures::kPassOver);  // the body can no longer acknowledge one
     return 0;
   } catch (...) {
     reporter->print_failure();

@@ -88,6 +88,40 @@ TEST_F(Calls, AThreadThatEndsBeforeTheAcknowledgementDoesNotFailItsNode) {
   });
 }
 
+/// What `run` returns on rank 0, whose memory rank 1 holds to the end.
+int status_of_survivor(const Body& survivor, const Body& victim) {
+  const std::vector<JobOptions> options = job_of(2);
+  std::array<std::optional<Region<Word>>, 2> words;
+  std::latch built(2);
+  const auto run_as = [&](std::size_t rank, const Body& body) {
+    return run(
+        [&](Node& node) {
+          words.at(rank).emplace(node, "word");
+          built.arrive_and_wait();
+          body(node);
+        },
+        options[rank]);
+  };
+  const std::jthread other([&] { EXPECT_EQ(run_as(1, victim), 1); });
+  return run_as(0, survivor);
+}
+
+TEST(Run, SucceedsIfAPeerFailsOnlyAfterTheBodyHasReturned) {
+  const Body fail_once_it_has_finished = [](Node& node) { const Region<Word> more(node, "more"); };
+  EXPECT_EQ(status_of_survivor([](Node&) {}, fail_once_it_has_finished), 0);
+}
+
+TEST(Run, FailsIfTheBodyLeavesAKnownFailureUnacknowledged) {
+  const Body fail = [](Node&) { throw std::range_error("out of cheese"); };
+  const Body hear = [](Node& node) { EXPECT_THROW(node.await(never), PeerError); };
+  const Body acknowledge = [&](Node& node) {
+    hear(node);
+    node.acknowledge(1);
+  };
+  EXPECT_EQ(status_of_survivor(hear, fail), 1);
+  EXPECT_EQ(status_of_survivor(acknowledge, fail), 0);
+}
+
 template <class Lock>
 void expect_never_granted(Node& node, const std::function<void()>& strike) {
   Lock lock(node, "lock");

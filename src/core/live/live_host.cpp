@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/backoff.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
@@ -37,8 +39,9 @@ std::unique_ptr<fabric::Fabric> LiveHost::open_fabric(OpenFabric open) try {
   throw;
 }
 
-void LiveHost::finish() {
+void LiveHost::finish(LateFailures late_failures) {
   check_health({rank()});
+  const Ranks known = failed_ranks();
   const Waiting waiting(watchman_.finisher(), {.kind = Wait::Kind::kFinish});
   directory_.stop_building();
   join_daemons();
@@ -58,6 +61,8 @@ void LiveHost::finish() {
   // itself is still to hear that a user of its memory did not.
   try {
     for (const Rank user : directory_.lost_users()) {
+      const bool is_late = !std::ranges::binary_search(known, user);
+      if (is_late && late_failures == LateFailures::kPassOver) continue;
       if (standing(user) != Standing::kAcknowledged) mesh_.check(user);
     }
   } catch (const PeerError&) {

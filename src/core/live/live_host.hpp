@@ -16,6 +16,9 @@
 
 namespace farside::core {
 
+/// What a finishing node makes of a user of its memory that fails only then.
+enum class LateFailures { kThrow, kPassOver };
+
 /// A node of a real job. Its leases and threads share it, so none of them can dangle.
 class LiveHost final : public Host,
                        public std::enable_shared_from_this<LiveHost>,
@@ -34,7 +37,7 @@ class LiveHost final : public Host,
   [[nodiscard]] Node& node() { return node_; }
 
   /// Serves until the others have let go, and leaves. Throws the node's failure, if any.
-  void finish();
+  void finish(LateFailures late_failures);
 
   /// After `fail`: waits for the daemons to notice, and leaves.
   void abandon() noexcept;
