@@ -131,6 +131,7 @@ void Mesh::hear(Rank from) {
     others_see_it_too = false;
   }
   poller_.forget(sender.link.fd());
+  if (sender.shunned) return;  // whoever is expelling it knows the cause
   others_see_it_too ? depart(from, State::kFailed, cause) : lose(from, cause);
 }
 
