@@ -52,7 +52,7 @@ bool same_code(std::string_view a, std::string_view b) {
 std::string words_of(const Introduction& node) {
   base::Writer words;
   words.text(node.job).number(static_cast<std::uint64_t>(node.size)).text(node.terms);
-  return words.number(static_cast<std::uint64_t>(node.rank)).text(node.card).text(node.salt).take();
+  return words.number(static_cast<std::uint64_t>(node.rank)).text(node.card).take();
 }
 
 Rank read_up_to(base::Reader& reader, Rank most) {
@@ -69,7 +69,6 @@ Introduction introduction_in(std::string_view words) {
   node.terms = reader.text();
   node.rank = read_up_to(reader, node.size - 1);
   node.card = reader.text();
-  node.salt = reader.text();
   return node;
 }
 
@@ -170,10 +169,6 @@ std::string new_nonce() {
   std::string nonce(kNonceBytes, '\0');
   if (getentropy(nonce.data(), nonce.size()) != 0) base::throw_system_error("get random bytes");
   return nonce;
-}
-
-std::string derive_key(std::string_view secret, std::string_view salt) {
-  return hmac(secret, base::Writer().text("key").text(salt).take());
 }
 
 }  // namespace farside::job

@@ -28,7 +28,6 @@ struct Introduction {
   std::string terms;
   Rank rank = 0;
   std::string card;
-  std::string salt;  ///< Random. Rank 0's goes into the job's key.
 };
 
 struct Credentials {
@@ -81,7 +80,5 @@ class Callee {
 };
 
 std::string new_nonce();
-
-std::string derive_key(std::string_view secret, std::string_view salt);
 
 }  // namespace farside::job

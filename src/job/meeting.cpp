@@ -20,10 +20,9 @@ Rank parent_of(Rank rank) { return (rank - 1) / 2; }
 
 Meeting::Meeting(const Invitation& invitation, Venue venue)
     : me_(invitation),
-      credentials_{{me_.job, me_.size, me_.terms, me_.rank, me_.card, new_nonce()}, me_.secret},
+      credentials_{{me_.job, me_.size, me_.terms, me_.rank, me_.card}, me_.secret},
       deadline_(venue.deadline),
       members_(static_cast<std::size_t>(me_.size)),
-      key_(derive_key(me_.secret, credentials_.me.salt)),
       table_(std::move(venue.table)),
       launched_(table_.size() == members_.size()) {
   table_.resize(members_.size());
@@ -42,6 +41,10 @@ Roster Meeting::hold() && try {
   serve_until([&] { return has_table_ && linked_ == me_.size - 1; });
   reception_.reset();  // first, so that no peer's next job can reach it
   tell_all({Frame::Kind::kReady});
+  is_ready_ = true;
+  for (const Member& other : members_) {
+    if (other.ready) poller_.forget(other.link.fd());
+  }
   serve_until([&] { return ready_ == me_.size - 1; });
   return roster();
 } catch (const Error& error) {
@@ -98,7 +101,6 @@ void Meeting::welcome(Acquaintance acquaintance) {
   Member& met = member(rank) = {std::move(acquaintance.link), std::move(acquaintance.peer.card)};
   ++linked_;
   poller_.watch(met.link.fd(), rank);
-  if (rank == 0) key_ = derive_key(me_.secret, acquaintance.peer.salt);
   if (rank == 0 && !launched_) {
     if (!reception_) {
       base::Descriptor listener =
@@ -112,13 +114,14 @@ void Meeting::welcome(Acquaintance acquaintance) {
   hear(rank);  // the handshake may have read ahead
 }
 
+/// Once both ends are ready, what follows is the mesh's. Until then a ready peer may still give up.
 void Meeting::hear(Rank from) {
   Member& sender = member(from);
-  if (sender.ready) return;
+  if (sender.ready && is_ready_) return;
   const bool open = sender.link.receive();
   while (const std::optional<std::string> bytes = sender.link.next()) {
     dispatch(from, Frame::parse(*bytes));
-    if (sender.ready) return;
+    if (sender.ready && is_ready_) return poller_.forget(sender.link.fd());
   }
   if (!open) give_up(from, "its process ended while the job was starting");
 }
@@ -137,7 +140,7 @@ void Meeting::dispatch(Rank from, const Frame& frame) {
     case Frame::Kind::kReady:
       member(from).ready = true;
       ++ready_;
-      return poller_.forget(member(from).link.fd());
+      return;
     case Frame::Kind::kGaveUp: {
       const Rank culprit = frame.number < members_.size() ? Rank(frame.number) : kNobody;
       if (culprit == me_.rank) give_up(from, fmt::format("it says of this node: {}", frame.body));
@@ -206,7 +209,7 @@ void Meeting::give_up(Rank culprit, const std::string& cause) {
 }
 
 Roster Meeting::roster() {
-  Roster roster = {.rank = me_.rank, .links = {}, .key = key_};
+  Roster roster = {.rank = me_.rank, .links = {}};
   roster.failure_timeout = me_.failure_timeout;
   for (Member& each : members_) {
     roster.links.push_back(std::move(each.link));

@@ -64,11 +64,11 @@ class Meeting {
   std::optional<Reception> reception_;
   std::map<Rank, Call> calls_;
   std::vector<Member> members_;
-  std::string key_;
 
   Table table_;
   bool launched_;  ///< Everybody has had the table from the start.
   bool has_table_ = false;
+  bool is_ready_ = false;
   bool asked_who_is_missing_ = false;
   bool gave_up_ = false;
   /// Counts of other nodes.

@@ -22,7 +22,6 @@ constexpr auto kDrainWithin = 5s;
 Mesh::Mesh(Roster roster)
     : rank_(roster.rank),
       address_(std::move(roster.address)),
-      key_(std::move(roster.key)),
       peers_(roster.links.size()),
       tick_(roster.failure_timeout / kTicksPerTimeout),
       stop_signal_(eventfd(0, EFD_CLOEXEC)) {

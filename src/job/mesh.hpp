@@ -42,7 +42,6 @@ class Mesh {
   [[nodiscard]] Rank rank() const { return rank_; }
   [[nodiscard]] Rank size() const { return static_cast<Rank>(peers_.size()); }
   [[nodiscard]] const std::string& address() const { return address_; }
-  [[nodiscard]] const std::string& key() const { return key_; }
 
   /// Starts the control thread. `listener` must live until `stop`.
   void start(Listener& listener);
@@ -120,7 +119,6 @@ class Mesh {
 
   Rank rank_;
   std::string address_;
-  std::string key_;
   std::vector<Peer> peers_;
   std::atomic<bool> expelled_ = false;
   std::chrono::milliseconds tick_;

@@ -19,9 +19,7 @@ namespace {
 
 constexpr std::size_t kMaxAddresses = 16;
 
-Roster alone(const Invitation& me) {
-  return {.links = std::vector<Link>(1), .cards = {me.card}, .key = new_nonce()};
-}
+Roster alone(const Invitation& me) { return {.links = std::vector<Link>(1), .cards = {me.card}}; }
 
 Address chosen_address(const Invitation& me) {
   const std::vector<Address> found = Address::of_interfaces(me.address);

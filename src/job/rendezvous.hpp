@@ -32,7 +32,6 @@ struct Roster {
   std::vector<Link> links;              ///< By rank; none to itself.
   std::vector<std::string> cards = {};  ///< By rank.
   std::string address = "127.0.0.1";    ///< Where the others reach this node.
-  std::string key = {};                 ///< 32 random bytes that only the job's nodes know.
   std::chrono::milliseconds failure_timeout = kDefaultFailureTimeout;
 };
 

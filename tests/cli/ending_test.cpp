@@ -25,8 +25,8 @@ TEST(Ending, TheFirstFailureIsNamedAndSurvivorsGetSigterm) {
 
 TEST(Ending, ASurvivorThatIgnoresSigtermIsKilled) {
   const Outcome outcome = run_command(
-      script_job(2, "trap '' TERM; [ $FARSIDE_RANK = 0 ] || kill -USR2 $$; exec sleep 100"));
-  EXPECT_TRUE(ends_with(outcome, 1, {"rank 1 was killed by SIGUSR2"}));
+      script_job(2, "trap '' TERM; [ $FARSIDE_RANK = 0 ] || kill -USR1 $$; exec sleep 100"));
+  EXPECT_TRUE(ends_with(outcome, 1, {"rank 1 was killed by SIGUSR1"}));
 }
 
 TEST(Ending, AVictimIsNamedAheadOfThePeersThatMissedIt) {

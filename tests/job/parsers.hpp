@@ -14,7 +14,7 @@
 namespace farside::testing {
 
 inline job::Credentials credentials_of(Rank rank) {
-  return {{"job", 3, "terms", rank, "card " + std::to_string(rank), "salt"}, "the job's secret"};
+  return {{"job", 3, "terms", rank, "card " + std::to_string(rank)}, "the job's secret"};
 }
 
 struct Conversation {
@@ -43,7 +43,7 @@ inline Conversation converse(const job::Credentials& from, const job::Credential
 /// Nobody is taken for what they are not, and a reason is safe to print.
 inline bool is_sound(const job::Step& step, const job::Introduction& truth) {
   const auto fields = [](const job::Introduction& of) {
-    return std::tie(of.job, of.size, of.terms, of.rank, of.card, of.salt);
+    return std::tie(of.job, of.size, of.terms, of.rank, of.card);
   };
   if (step.outcome == job::Step::Outcome::kAgreed) return fields(step.peer) == fields(truth);
   return std::ranges::all_of(step.reason, [](char c) { return c >= ' ' && c <= '~'; });

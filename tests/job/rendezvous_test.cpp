@@ -23,17 +23,14 @@ using ::testing::StartsWith;
 void expect_one_job(const std::vector<job::Roster>& rosters) {
   for (const job::Roster& roster : rosters) {
     EXPECT_THAT(roster.cards, ElementsAre("card 0", "card 1", "card 2", "card 3", "card 4"));
-    EXPECT_EQ(roster.key.size(), 32U);
-    EXPECT_EQ(roster.key, rosters[0].key);
   }
 }
 
-TEST(Rendezvous, EveryNodeGetsTheCardsAndOneFreshKey) {
+TEST(Rendezvous, EveryNodeGetsTheCards) {
   for (const char* host : {"", "127.0.0.1", "localhost"}) {
     const Party party(5, host);
-    const std::vector<job::Roster> rosters = party.meet();
-    expect_one_job(rosters);
-    EXPECT_NE(party.meet()[0].key, rosters[0].key);
+    expect_one_job(party.meet());
+    expect_one_job(party.meet());  // the same name and port serve again
   }
 }
 
@@ -120,13 +117,13 @@ TEST(Rendezvous, WhoDoesNotBelongIsToldWhyAndHarmsNothing) {
               AllOf(HasSubstr("Farside 1"), HasSubstr("Farside 2")));
   EXPECT_THAT(refusal([](auto& it) { it.rank = 0; }), HasSubstr("start one rank 0"));
   const job::Roster member = party.start(1).get();
-  EXPECT_EQ(member.key, host.get().key);
+  EXPECT_EQ(member.cards, host.get().cards);
 }
 
 /// Shakes hands with rank 0 as `rank`, and does no more.
 job::Link check_in(const Party& party, Rank rank) {
   const job::Invitation me = party.invitation(rank);
-  const job::Credentials credentials{{me.job, me.size, me.terms, rank, {}, {}}, me.secret};
+  const job::Credentials credentials{{me.job, me.size, me.terms, rank, {}}, me.secret};
   const std::string local = "@farside/" + std::to_string(geteuid()) + "/" + me.job + "/0";
   job::Poller poller;
   job::Call call(0, me.rendezvous.empty() ? local : me.rendezvous, credentials, poller);
@@ -194,7 +191,7 @@ TEST(Rendezvous, GarbageSilenceAndAFloodHarmNothing) {
   std::ranges::generate(silent, knock);
   EXPECT_TRUE(is_sent_away(silent.front()));
   const job::Roster member = party.start(1).get();
-  EXPECT_EQ(member.key, host.get().key);
+  EXPECT_EQ(member.cards, host.get().cards);
 }
 
 /// The most that any node has sent and received.

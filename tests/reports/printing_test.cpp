@@ -148,8 +148,10 @@ TEST(LauncherReports, ReachEveryNodeAndEndNone) {
 }
 
 TEST(LauncherReports, HarmNoProcessThatHasNotJoined) {
-  EXPECT_EQ(run_farside({"run", "-n", "1", "sh", "-c", "kill -USR1 $$; echo alive"}).out,
-            "alive\n");
+  Subprocess job({FARSIDE_COMMAND, "run", "-n", "1", "sh", "-c", "echo up; sleep 1; echo alive"});
+  job.await_lines(1);
+  kill(job.pid(), SIGUSR1);
+  EXPECT_THAT(job.finish().out, HasSubstr("alive"));
 }
 
 }  // namespace

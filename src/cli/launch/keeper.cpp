@@ -69,7 +69,7 @@ class Keeper {
     if (signal == SIGTSTP || signal == SIGCONT) {
       processes_.signal(signal == SIGTSTP ? SIGSTOP : SIGCONT);
     } else if (signal == report_signal()) {
-      processes_.signal(signal);
+      processes_.signal(report_signal_of_nodes());
     } else if (!interrupted_at_) {
       interrupted_at_ = Clock::now();
       verdict_.interrupted(signal);

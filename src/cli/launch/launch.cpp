@@ -85,7 +85,7 @@ void conclude(pid_t keeper, const base::Descriptor& result, Relay& relay) {
 void launch(const Plan& plan) {
   open_standard_streams();
   raise_descriptor_limit(plan.size);
-  setenv("FARSIDE_REPORT_SIGNAL", std::to_string(report_signal()).c_str(), 1);
+  report_signal();  // so that a bad one is refused before anything starts
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
 

@@ -36,6 +36,7 @@ void become_node(const Plan& plan, Rank rank, const Streams& streams, pid_t pare
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) return;
   reset_signals();
+  set_variable("FARSIDE_REPORT_SIGNAL", std::to_string(report_signal_of_nodes()));
   if (rank != 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0) return;
   dup2(streams.output.get(), STDOUT_FILENO);
   dup2(streams.error.get(), STDERR_FILENO);

@@ -54,6 +54,10 @@ int report_signal() try {
   throw UsageError(error.what());
 }
 
+int report_signal_of_nodes() {
+  return base::environment("FARSIDE_REPORT_SIGNAL") ? report_signal() : SIGURG;
+}
+
 void block_signals() { set_mask(sigfillset); }
 
 void forward_signals_to(const base::Descriptor& pipe) {
@@ -75,7 +79,6 @@ bool interrupted() { return end_requested != 0; }
 
 void reset_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGPIPE}) std::signal(signal, SIG_DFL);
-  if (const int signal = report_signal(); signal != 0) std::signal(signal, SIG_IGN);
   set_mask(sigemptyset);
 }
 

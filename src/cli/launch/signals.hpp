@@ -13,6 +13,10 @@ std::string signal_name(int signal);
 /// none. Throws UsageError.
 int report_signal();
 
+/// What the nodes are sent for it: FARSIDE_REPORT_SIGNAL, else SIGURG, which harms no process that
+/// has not joined.
+int report_signal_of_nodes();
+
 /// Holds signals back until `forward_signals_to` or `reset_signals`, so that none is lost.
 void block_signals();
 
