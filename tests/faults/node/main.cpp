@@ -93,7 +93,7 @@ class Survivor {
 
   /// Nodes that know of the same failures come to the same name.
   Team regroup() {
-    lost_ = node_.acknowledge_failures();
+    if (!orders_.contains("give_up")) lost_ = node_.acknowledge_failures();
     for (const Rank rank : lost_) node_.evict(rank);
     examine_the_past();
     Team team = {node_};
