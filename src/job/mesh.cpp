@@ -161,8 +161,11 @@ void Mesh::dispatch(Rank from, const Frame& frame) {
       peer(from).ticks_to_expulsion = 0;
       return depart(from, State::kFailed, frame.body);
     case Frame::Kind::kGaveUp:
-      if (names_a_rank && named != rank_) depart(named, State::kFailed, frame.body);
-      return depart(from, State::kFailed, "it gave up while the job was starting");
+      if (!names_a_rank || named == rank_ || named == from) {
+        return depart(from, State::kFailed, frame.body);
+      }
+      depart(named, State::kFailed, frame.body);
+      return depart(from, State::kFailed, PeerError(named, std::string(frame.body)).what());
     case Frame::Kind::kExpelled:
       if (names_a_rank) hear_of_expulsion(from, named, frame.body);
       return;
