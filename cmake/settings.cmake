@@ -27,6 +27,17 @@ if(FARSIDE_SANITIZE)
   add_link_options(-fsanitize=${FARSIDE_SANITIZE})
 endif()
 
+# Precompiles the commonest system headers for a target, and those that follow its name. Only a
+# sanitized build does: it is not optimised, so parsing is half of its time. Others would hide a
+# missing include, and clang-tidy cannot read GCC's precompiled headers.
+function(farside_precompile target)
+  if(FARSIDE_SANITIZE)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <chrono> <deque> <functional> <map> <memory> <mutex> <optional> <set> <span>
+      <string> <thread> <unordered_map> <vector> <fmt/format.h> ${ARGN})
+  endif()
+endfunction()
+
 # Sets `variable` to every .cpp file under the folders that follow it.
 function(farside_glob variable)
   list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)

@@ -21,6 +21,7 @@ target_link_libraries(farside_internal INTERFACE fmt::fmt)
 
 add_library(farside STATIC ${library_sources})
 add_library(farside::farside ALIAS farside)
+farside_precompile(farside)
 set_target_properties(farside PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(farside PUBLIC cxx_std_20)
 target_compile_options(farside PRIVATE -fno-semantic-interposition)
@@ -45,12 +46,14 @@ if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
   # Litmus files are the command's business, so users' programs do not carry them.
   farside_glob(litmus_sources litmus)
   add_library(farside_litmus STATIC ${litmus_sources})
+  farside_precompile(farside_litmus)
   target_link_libraries(farside_litmus
     PUBLIC farside farside_internal
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::farside_xxhash taocpp::pegtl)
 
   farside_glob(command_sources cli)
   add_executable(farside_command ${command_sources})
+  farside_precompile(farside_command)
   add_executable(farside::command ALIAS farside_command)
   set_target_properties(farside_command PROPERTIES
     OUTPUT_NAME farside

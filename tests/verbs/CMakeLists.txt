@@ -11,10 +11,8 @@ if(FARSIDE_SANITIZE MATCHES "address|thread")
 endif()
 
 # The portable suites once more, unchanged, on the fake device.
-foreach(suite IN ITEMS core failure objects litmus_hardware)
-  if(NOT TARGET ${suite}_test_objects)
-    continue()
-  endif()
+get_property(portable_suites GLOBAL PROPERTY FARSIDE_PORTABLE_SUITES)
+foreach(suite IN LISTS portable_suites)
   add_executable(${suite}_tests_on_fake referee.cpp)
   target_link_libraries(${suite}_tests_on_fake PRIVATE
     ${suite}_test_objects farside_fake_verbs GTest::gtest_main)
