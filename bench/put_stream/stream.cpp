@@ -8,15 +8,16 @@
 #include "cli/bench/harness.hpp"
 
 int main() {
-  using namespace farside;
-  return run([](Node& node) {
+  using farside::Word;
+  namespace bench = farside::cli::bench;
+  return farside::run([](farside::Node& node) {
     constexpr Word kSlots = 1024;
     constexpr Word kMessagesInOperation = 1000;
     using Payload = std::array<Word, 8>;
-    Region<Payload> slots(node, "slots", kSlots);
-    Region<Word> head(node, "head");
-    Barrier done(node, "done");
-    cli::bench::pin(node.rank());
+    farside::Region<Payload> slots(node, "slots", kSlots);
+    farside::Region<Word> head(node, "head");
+    farside::Barrier done(node, "done");
+    bench::pin(node.rank());
 
     if (node.rank() == 0) {
       Word sent = 0;
@@ -27,8 +28,8 @@ int main() {
         }
         node.global_fence();
       };
-      const double time = cli::bench::measure(stream, cli::bench::kDefaultBudget).median;
-      expect(node.read(head.on(1)) == sent);
+      const double time = bench::measure(stream, bench::kDefaultBudget).median;
+      farside::expect(node.read(head.on(1)) == sent);
       std::cout << time / kMessagesInOperation << " ns a message\n";
     }
     done.arrive_and_wait();

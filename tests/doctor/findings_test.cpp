@@ -79,7 +79,7 @@ TEST(Pairs, ANodeWithoutTheFabricFailsOnlyItsOwnPairs) {
 
 class FakeCard : public ::testing::Test {
  protected:
-  ~FakeCard() override { fake::reset(); }
+  void TearDown() override { fake::reset(); }
 
   static Findings findings_of(const std::vector<fake::Card>& cards,
                               const fabric::verbs::Settings& settings = {}) {

@@ -69,6 +69,7 @@ std::vector<Outcome> Cluster::finish() {
     if (!has_ended(rank)) signal(rank, SIGKILL);
   }
   std::vector<Outcome> outcomes;
+  outcomes.reserve(nodes_.size());
   for (Subprocess& node : nodes_) outcomes.push_back(node.finish());
   expect_no_remains();
   return outcomes;

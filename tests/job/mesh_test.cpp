@@ -22,49 +22,49 @@ using ::testing::UnorderedElementsAre;
 class Meshes : public ::testing::Test, job::Mesh::Listener {
  protected:
   Meshes() {
-    for (job::Roster& roster : Party(3).meet()) nodes.emplace_back(std::move(roster)).start(*this);
+    for (job::Roster& roster : Party(3).meet()) nodes_.emplace_back(std::move(roster)).start(*this);
   }
 
   bool comes_to_fail(std::size_t node, const Ranks& ranks) {
-    return comes_true([&] { return nodes[node].failed() == ranks; });
+    return comes_true([&] { return nodes_[node].failed() == ranks; });
   }
 
-  std::deque<job::Mesh> nodes;
+  std::deque<job::Mesh> nodes_;
 
  private:
   void on_message(Rank /*from*/, std::string_view /*message*/) override {}
   std::string on_question(Rank /*from*/, std::string_view /*question*/) override { return "yes"; }
   void on_departure() override {}
-  void TearDown() override { nodes.clear(); }
+  void TearDown() override { nodes_.clear(); }
 };
 
 TEST_F(Meshes, EveryoneHearsOfAnExpulsion) {
-  nodes[2].expel(0, "it snores");
-  EXPECT_THAT(nodes[2].failed(), ElementsAre(0));
+  nodes_[2].expel(0, "it snores");
+  EXPECT_THAT(nodes_[2].failed(), ElementsAre(0));
   ASSERT_TRUE(comes_to_fail(1, {0}));
-  EXPECT_EQ(nodes[1].cause(0), "it snores");
+  EXPECT_EQ(nodes_[1].cause(0), "it snores");
   ASSERT_TRUE(comes_to_fail(0, {1, 2}));
-  EXPECT_THAT(nodes[0].cause(1), HasSubstr("expelled this node: it snores"));
-  nodes[0].expel(1, "revenge");
-  EXPECT_EQ(nodes[2].ask(1, "there?"), "yes");
+  EXPECT_THAT(nodes_[0].cause(1), HasSubstr("expelled this node: it snores"));
+  nodes_[0].expel(1, "revenge");
+  EXPECT_EQ(nodes_[2].ask(1, "there?"), "yes");
 }
 
 TEST_F(Meshes, TwoThatBlameEachOtherLoseOne) {
-  nodes[2].lose(0, "gone");
-  nodes[0].lose(2, "gone");
-  ASSERT_TRUE(comes_true([&] { return !nodes[1].failed().empty(); }));
-  const Rank loser = nodes[1].failed()[0];
-  ASSERT_TRUE(comes_true([&] { return nodes[static_cast<size_t>(loser)].has_failed(1); }));
-  EXPECT_EQ(nodes[1].ask(2 - loser, "there?"), "yes");
+  nodes_[2].lose(0, "gone");
+  nodes_[0].lose(2, "gone");
+  ASSERT_TRUE(comes_true([&] { return !nodes_[1].failed().empty(); }));
+  const Rank loser = nodes_[1].failed()[0];
+  ASSERT_TRUE(comes_true([&] { return nodes_[static_cast<size_t>(loser)].has_failed(1); }));
+  EXPECT_EQ(nodes_[1].ask(2 - loser, "there?"), "yes");
 }
 
 TEST_F(Meshes, LeavingIsNotFailing) {
-  nodes[2].say_goodbye();
-  nodes.pop_back();
-  ASSERT_TRUE(comes_true([&] { return !nodes[0].cause(2).empty(); }));
-  nodes[0].lose(2, "gone");
-  EXPECT_THAT(nodes[0].failed(), IsEmpty());
-  nodes.pop_back();
+  nodes_[2].say_goodbye();
+  nodes_.pop_back();
+  ASSERT_TRUE(comes_true([&] { return !nodes_[0].cause(2).empty(); }));
+  nodes_[0].lose(2, "gone");
+  EXPECT_THAT(nodes_[0].failed(), IsEmpty());
+  nodes_.pop_back();
   EXPECT_TRUE(comes_to_fail(0, {1}));
 }
 
@@ -73,32 +73,32 @@ class AcrossHosts : public ::testing::Test {
  protected:
   void SetUp() override {
     FARSIDE_SKIP_WITHOUT_HOSTS();
-    hosts = std::make_unique<Hosts>(3);
+    hosts_ = std::make_unique<Hosts>(3);
   }
 
   [[nodiscard]] Words node(int rank, const std::string& secret) const {
-    return hosts->on(rank, {"FARSIDE_RANK=" + std::to_string(rank), "FARSIDE_SIZE=3",
-                            "FARSIDE_RENDEZVOUS=host0:7000", "FARSIDE_SECRET=" + secret,
-                            "FARSIDE_FAILURE_TIMEOUT_MS=1500", FARSIDE_MESH_NODE});
+    return hosts_->on(rank, {"FARSIDE_RANK=" + std::to_string(rank), "FARSIDE_SIZE=3",
+                             "FARSIDE_RENDEZVOUS=host0:7000", "FARSIDE_SECRET=" + secret,
+                             "FARSIDE_FAILURE_TIMEOUT_MS=1500", FARSIDE_MESH_NODE});
   }
 
   void join() {
-    for (int rank = 2; rank >= 0; --rank) nodes.emplace_front(node(rank, "a secret"));
-    for (int rank = 0; const Subprocess& each : nodes) {
+    for (int rank = 2; rank >= 0; --rank) nodes_.emplace_front(node(rank, "a secret"));
+    for (int rank = 0; const Subprocess& each : nodes_) {
       ASSERT_EQ(each.await_lines(1)[0], "joined at " + Hosts::address(rank++));
     }
   }
 
   Words failures(std::size_t rank, std::size_t at_least) {
-    const Words lines = nodes[rank].await_lines(1 + at_least);
+    const Words lines = nodes_[rank].await_lines(1 + at_least);
     return {lines.begin() + 1, lines.end()};
   }
 
   /// Long enough for a false verdict to show.
   static void linger() { std::this_thread::sleep_for(std::chrono::seconds(2)); }
 
-  std::unique_ptr<Hosts> hosts;
-  std::deque<Subprocess> nodes;
+  std::unique_ptr<Hosts> hosts_;
+  std::deque<Subprocess> nodes_;
 };
 
 TEST_F(AcrossHosts, ASecretIsNeeded) {
@@ -109,7 +109,7 @@ TEST_F(AcrossHosts, ASecretIsNeeded) {
 
 TEST_F(AcrossHosts, ACutBetweenTwoLosesOne) {
   join();
-  hosts->cut(0, 2);
+  hosts_->cut(0, 2);
   const Words lost = failures(1, 1);
   EXPECT_THAT(lost, ElementsAre(HasSubstr("cut off")));
   const std::size_t loser = lost[0].starts_with("2") ? 2 : 0;  // 2, unless 0 was starved
@@ -120,9 +120,9 @@ TEST_F(AcrossHosts, ACutBetweenTwoLosesOne) {
 
 TEST_F(AcrossHosts, ANodeCutOffFromAllTakesNobodyWithIt) {
   join();
-  hosts->isolate(0);
+  hosts_->isolate(0);
   EXPECT_THAT(failures(0, 2), UnorderedElementsAre(StartsWith("1: "), StartsWith("2: ")));
-  hosts->heal();
+  hosts_->heal();
   linger();
   EXPECT_THAT(failures(1, 1), ElementsAre(StartsWith("0: it is cut off")));
   EXPECT_THAT(failures(2, 1), ElementsAre(StartsWith("0: it is cut off")));
@@ -130,12 +130,12 @@ TEST_F(AcrossHosts, ANodeCutOffFromAllTakesNobodyWithIt) {
 
 TEST_F(AcrossHosts, AStoppedNodeWithFullBuffersIsAliveUntilItIsKilled) {
   join();
-  kill(nodes[1].pid(), SIGSTOP);
-  kill(nodes[0].pid(), SIGUSR1);
+  kill(nodes_[1].pid(), SIGSTOP);
+  kill(nodes_[0].pid(), SIGUSR1);
   linger();
   EXPECT_THAT(failures(0, 0), IsEmpty());
   EXPECT_THAT(failures(2, 0), IsEmpty());
-  kill(nodes[1].pid(), SIGKILL);
+  kill(nodes_[1].pid(), SIGKILL);
   EXPECT_THAT(failures(0, 1), ElementsAre(StartsWith("1: its process ended")));
   EXPECT_THAT(failures(2, 1), ElementsAre(StartsWith("1: its process ended")));
 }

@@ -91,6 +91,7 @@ TEST(Rendezvous, ALauncherCanStandIn) {
   const Party party(5, "");
   std::vector<job::Roster> rosters(5);
   std::vector<std::jthread> nodes;
+  nodes.reserve(rosters.size());
   for (Rank rank = 0; rank < 5; ++rank) {
     nodes.emplace_back([&, rank] {
       Launcher launcher(shared, rank);

@@ -35,7 +35,7 @@ bool prints(pid_t pid, const std::string& pattern) {
 class Reports : public ::testing::Test {
  protected:
   Reports() { dup2(base::Descriptor(memfd_create("errors", 0)).get(), STDERR_FILENO); }
-  ~Reports() override { dup2(former_.get(), STDERR_FILENO); }
+  void TearDown() override { dup2(former_.get(), STDERR_FILENO); }
 
   static std::string printed() { return errors_of_process(getpid()); }
 

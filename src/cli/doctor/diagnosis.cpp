@@ -18,7 +18,7 @@ using enum Finding::Level;
 constexpr std::size_t kLabelWidth = 21;
 constexpr std::size_t kTextWidth = 100 - kLabelWidth;
 
-std::string paragraph(std::string label, const std::string& text) {
+std::string paragraph(std::string_view label, const std::string& text) {
   std::string lines;
   for (const std::string& line : base::wrap(base::printable(text), kTextWidth)) {
     lines += fmt::format("{:<{}}{}\n", std::exchange(label, {}), kLabelWidth, line);

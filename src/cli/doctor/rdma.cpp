@@ -12,7 +12,12 @@
 namespace farside::cli::doctor {
 namespace {
 
-using namespace fabric::verbs;
+using fabric::verbs::Choice;
+using fabric::verbs::DeviceInfo;
+using fabric::verbs::GidInfo;
+using fabric::verbs::GidKind;
+using fabric::verbs::PortInfo;
+using fabric::verbs::Settings;
 using enum Finding::Level;
 
 constexpr const char* kUseOfi = "use the fabric ofi, which needs no RDMA device";

@@ -66,7 +66,7 @@ std::optional<std::string> Verdict::failure() const {
 }
 
 std::optional<std::string> Verdict::summary() const {
-  const std::optional<std::string> first = failure();
+  std::optional<std::string> first = failure();
   if (!first || interruption_ || closed_) return first;
   return fmt::format("{}; {} of {} nodes finished", *first, nodes_.size() - losses_.size(),
                      nodes_.size());
