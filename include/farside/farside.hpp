@@ -5,6 +5,7 @@
 #include "farside/check.hpp"
 #include "farside/core.hpp"
 #include "farside/objects/barrier.hpp"
+#include "farside/objects/kv_store.hpp"
 #include "farside/objects/locks.hpp"
 #include "farside/objects/owned_var.hpp"
 #include "farside/objects/shared_var.hpp"

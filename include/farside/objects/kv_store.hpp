@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "farside/error.hpp"
+#include "farside/object.hpp"
+
+namespace farside {
+
+namespace kv {
+class Shards;
+}
+
+struct KvOptions {
+  /// The entries that each host's index is sized for, at 21 bytes each. About twice as many fit.
+  std::size_t entries_per_host = std::size_t{1} << 18;
+  /// Room for keys and values. An entry takes 8 bytes more than they do, rounded up to 16.
+  std::size_t bytes_per_host = std::size_t{64} << 20;
+  /// The participants that hold entries; the others only use them. None means all of them.
+  Ranks hosts = {};
+  /// The nodes that build the store. None means every node.
+  Ranks participants = {};
+  /// Bits of a key's hash that the index keeps, at most 7. Tests pass 0 to make keys collide.
+  unsigned fingerprint_bits = 7;
+};
+
+/// The host of a key has no room for a write. The store is unchanged and stays usable.
+class StoreFullError : public ResourceError {
+ public:
+  using ResourceError::ResourceError;
+};
+
+/// A linearizable hash table of byte strings, sharded over its hosts. Any thread of any participant
+/// may call it. No call takes a lock or needs a host's CPU, so a thread that stalls or dies holds
+/// up nobody. A call throws PeerError only if the key's host has failed. See docs/kv-store.md.
+class KvStore {
+ public:
+  static constexpr std::size_t kMaxKeyBytes = 65'535;
+  static constexpr std::size_t kMaxValueBytes = std::size_t{16} << 20;
+  static constexpr std::size_t kMaxBytesPerHost = std::size_t{16} << 30;
+  static constexpr std::size_t kMaxEntriesPerHost = std::size_t{1} << 30;
+
+  /// The views last until it returns. It may call the store.
+  using Visitor = std::function<void(std::string_view key, std::string_view value)>;
+
+  KvStore(Node& node, std::string_view name, const KvOptions& options = {},
+          Where where = Where::current());
+  KvStore(const KvStore&) = delete;
+  KvStore& operator=(const KvStore&) = delete;
+  ~KvStore();
+
+  std::optional<std::string> get(std::string_view key, Where where = Where::current());
+
+  /// The same into `value`, whose capacity it reuses. False, with `value` unchanged, if absent.
+  bool get(std::string_view key, std::string& value, Where where = Where::current());
+
+  /// A get of each key, with their round trips overlapped. The results are no snapshot.
+  std::vector<std::optional<std::string>> get_many(std::span<const std::string_view> keys,
+                                                   Where where = Where::current());
+
+  // A write has taken effect everywhere when it returns. These three throw StoreFullError if there
+  // is no room for the new value beside the old one.
+
+  void put(std::string_view key, std::string_view value, Where where = Where::current());
+
+  /// Puts only if `key` is absent. True if it did.
+  bool insert(std::string_view key, std::string_view value, Where where = Where::current());
+
+  /// Puts only if `key` is present with the value `expected`. True if it did.
+  bool compare_and_set(std::string_view key, std::string_view expected, std::string_view desired,
+                       Where where = Where::current());
+
+  /// True if `key` was present. Needs no room.
+  bool erase(std::string_view key, Where where = Where::current());
+
+  /// Visits the entries of all hosts, or of one, in no order. A key that is present throughout is
+  /// visited once, with a value that it had meanwhile. One that is inserted or erased meanwhile may
+  /// be missed, and one that is erased and inserted again may be repeated.
+  void for_each(const Visitor& visit, Where where = Where::current());
+  void for_each_on(Rank host, const Visitor& visit, Where where = Where::current());
+
+  /// In ascending order.
+  [[nodiscard]] const Ranks& hosts() const;
+  [[nodiscard]] Rank host_of(std::string_view key) const;
+
+ private:
+  Object object_;
+  std::unique_ptr<kv::Shards> shards_;
+};
+
+}  // namespace farside
