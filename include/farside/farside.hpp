@@ -8,5 +8,6 @@
 #include "farside/objects/kv_store.hpp"
 #include "farside/objects/locks.hpp"
 #include "farside/objects/owned_var.hpp"
+#include "farside/objects/ring_buffer.hpp"
 #include "farside/objects/shared_var.hpp"
 #include "farside/objects/state_table.hpp"

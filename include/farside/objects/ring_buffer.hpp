@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "farside/object.hpp"
+#include "farside/region.hpp"
+
+namespace farside {
+
+struct RingOptions {
+  Rank writer = 0;
+  /// In bytes, and also the largest message. From 1 to `RingBuffer::kMaxCapacity`.
+  std::size_t capacity = 1 << 20;
+  /// None means every node.
+  Ranks participants = {};
+};
+
+/// A stream of messages from one writer to all other participants. Each reader gets every message
+/// once, whole and in order. docs/ring-buffer.md has the details.
+///
+/// One thread of a node calls it at a time, and passes a global fence before another takes over.
+/// The `try_` calls may serve as `await` predicates.
+class RingBuffer {
+ public:
+  using Message = std::span<const std::byte>;
+
+  static constexpr std::size_t kMaxCapacity = std::size_t{1} << 36;
+
+  RingBuffer(Node& node, std::string_view name, const RingOptions& options = {},
+             Where where = Where::current());
+
+  [[nodiscard]] Rank writer() const { return writer_; }
+  /// The largest message.
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+
+  // For the writer. A message is copied and posted before the call returns. Once a reader has
+  // failed these throw PeerError, and that message goes to nobody.
+
+  /// Waits until every reader has room.
+  void send(Message message, Where where = Where::current());
+  /// False if a reader has no room; nothing is sent then.
+  [[nodiscard]] bool try_send(Message message, Where where = Where::current());
+  /// As `send` of each, but announces together as many as there is room for.
+  void send_batch(std::span<const Message> messages, Where where = Where::current());
+
+  // For readers. Where no message has arrived, the `try_` calls return nothing and the others wait.
+  // Once the writer has failed, they give the messages that arrived and then throw PeerError.
+
+  std::vector<std::byte> receive(Where where = Where::current());
+  [[nodiscard]] std::optional<std::vector<std::byte>> try_receive(Where where = Where::current());
+
+  /// Copies the message to the start of `into` and returns its size. One that does not fit is a
+  /// RangeError, and stays in the ring.
+  std::size_t receive(std::span<std::byte> into, Where where = Where::current());
+  [[nodiscard]] std::optional<std::size_t> try_receive(std::span<std::byte> into,
+                                                       Where where = Where::current());
+
+  /// The next message where it lies, aligned to a word. It stays there until it is popped or
+  /// received.
+  [[nodiscard]] LocalSpan<std::byte> peek(Where where = Where::current());
+  [[nodiscard]] std::optional<LocalSpan<std::byte>> try_peek(Where where = Where::current());
+  /// Drops the next message, which must have arrived.
+  void pop(Where where = Where::current());
+
+ private:
+  /// One word on a cache line of its own.
+  struct alignas(64) Line {
+    Word word;
+  };
+
+  /// How the writer reaches a reader, and hears from it.
+  struct Reader {
+    RemoteSpan<std::byte> records;
+    Remote<Word> head;
+    Remote<Word> tail;
+    Local<Word> report;
+  };
+
+  static constexpr Word kHeaderBytes = sizeof(Word);
+  static constexpr Deadline kNoWait = Deadline::min();
+  static constexpr Deadline kForEver = Deadline::max();
+
+  static Word record_bytes(std::size_t message_bytes) {
+    return kHeaderBytes + (message_bytes + sizeof(Word) - 1) / sizeof(Word) * sizeof(Word);
+  }
+
+  void check_message(Message message) const;
+  bool make_room(Message message, Deadline deadline);
+  [[nodiscard]] Word tail_of(const Reader& reader, Word needed) const;
+  void post(std::span<const Message> messages);
+
+  bool has_message(Deadline deadline);
+  [[nodiscard]] LocalSpan<std::byte> front() const;
+  void drop(LocalSpan<std::byte> message);
+  std::size_t take(std::span<std::byte> into);
+  std::vector<std::byte> take();
+  void report(Word tail);
+
+  [[nodiscard]] bool is_report_due(Word from, Word to) const { return (from ^ to) >= stride_; }
+
+  Object object_;
+  Rank writer_;
+  std::size_t capacity_;
+  Word lap_;     ///< Bytes of records that the ring holds.
+  Word stride_;  ///< A power of two. A reader reports when it passes a multiple.
+  Region<std::byte> records_;
+  Region<Line> lines_;
+  Local<Word> head_;    ///< The end of what was sent; on a reader, of what has arrived.
+  Local<Word> tail_;    ///< On a reader, the end of what it has taken.
+  Buffer<Word> limit_;  ///< How far this node may go before it looks at the other side again.
+  Remote<Word> report_;
+  std::vector<Reader> readers_;  ///< On the writer.
+};
+
+}  // namespace farside

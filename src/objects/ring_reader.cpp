@@ -1,0 +1,126 @@
+// A reader's side of a RingBuffer.
+
+#include <fmt/core.h>
+
+#include "farside/error.hpp"
+#include "farside/objects/ring_buffer.hpp"
+
+namespace farside {
+namespace {
+
+[[noreturn]] void throw_too_small(const Object& ring, std::size_t size, std::size_t room) {
+  throw RangeError(fmt::format(
+      "the next message of \"{}\" has {} bytes and the buffer only {}; receive it into a larger one",
+      ring.name(), size, room));
+}
+
+[[noreturn]] void throw_not_a_reader(const Object& ring) {
+  throw UsageError(fmt::format("rank {} is the writer of \"{}\"; only the other ranks may receive",
+                               ring.node().rank(), ring.name()));
+}
+
+}  // namespace
+
+/// Looks at the head only when all that it last showed is taken, since a look takes the head's
+/// cache line from the writer.
+inline bool RingBuffer::has_message(Deadline deadline) {
+  Node& node = object_.node();
+  if (node.rank() == writer_) throw_not_a_reader(object_);
+  const Word tail = tail_.load();
+  if (tail < limit_.local().load()) return true;
+
+  Word head = 0;
+  const auto has_arrived = [&] {
+    head = head_.load();
+    return head > tail;
+  };
+  if (!node.await_until(deadline, has_arrived, {writer_})) return false;
+  limit_.local().store(head);
+  return true;
+}
+
+inline LocalSpan<std::byte> RingBuffer::front() const {
+  const LocalSpan<std::byte> records = records_.local_span();
+  const Word offset = tail_.load() % lap_;
+  const Word size = records.subspan(offset, kHeaderBytes).as<Word>()[0].load();
+  return records.subspan(offset + kHeaderBytes, size);
+}
+
+void RingBuffer::report(Word tail) {
+  try {
+    object_.node().put(report_, tail);
+  } catch (const PeerError& error) {
+    if (error.rank() != writer_) throw;  // what a failed writer sent can still be read
+  }
+}
+
+inline void RingBuffer::drop(LocalSpan<std::byte> message) {
+  const Word start = tail_.load();
+  const Word end = start + record_bytes(message.size());
+  if (is_report_due(start, end)) report(end);
+  tail_.store(end);
+}
+
+inline std::size_t RingBuffer::take(std::span<std::byte> into) {
+  const LocalSpan<std::byte> message = front();
+  if (message.size() > into.size()) throw_too_small(object_, message.size(), into.size());
+  message.load(into.first(message.size()));
+  drop(message);
+  return message.size();
+}
+
+std::vector<std::byte> RingBuffer::take() {
+  std::vector<std::byte> message(front().size());
+  take(message);
+  return message;
+}
+
+std::vector<std::byte> RingBuffer::receive(Where where) {
+  Call call(object_, "receive", where);
+  has_message(kForEver);
+  std::vector<std::byte> message = take();
+  call.returns(message.size());
+  return message;
+}
+
+std::optional<std::vector<std::byte>> RingBuffer::try_receive(Where where) {
+  Call call(object_, "try_receive", where);
+  if (!call.returns(has_message(kNoWait))) return std::nullopt;
+  return take();
+}
+
+std::size_t RingBuffer::receive(std::span<std::byte> into, Where where) {
+  Call call(object_, "receive", where);
+  has_message(kForEver);
+  return call.returns(take(into));
+}
+
+std::optional<std::size_t> RingBuffer::try_receive(std::span<std::byte> into, Where where) {
+  Call call(object_, "try_receive", where);
+  if (!call.returns(has_message(kNoWait))) return std::nullopt;
+  return take(into);
+}
+
+LocalSpan<std::byte> RingBuffer::peek(Where where) {
+  Call call(object_, "peek", where);
+  has_message(kForEver);
+  const LocalSpan<std::byte> message = front();
+  call.returns(message.size());
+  return message;
+}
+
+std::optional<LocalSpan<std::byte>> RingBuffer::try_peek(Where where) {
+  Call call(object_, "try_peek", where);
+  if (!call.returns(has_message(kNoWait))) return std::nullopt;
+  return front();
+}
+
+void RingBuffer::pop(Where where) {
+  const Call call(object_, "pop", where);
+  if (!has_message(kNoWait)) {
+    throw UsageError(fmt::format("\"{}\" has no message to pop; peek first", object_.name()));
+  }
+  drop(front());
+}
+
+}  // namespace farside

@@ -1,0 +1,113 @@
+// The writer's side of a RingBuffer.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "farside/error.hpp"
+#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/ring_buffer.hpp"
+
+namespace farside {
+namespace {
+
+[[noreturn]] void throw_too_large(const Object& ring, std::size_t size, std::size_t capacity) {
+  throw RangeError(fmt::format(
+      "a message of {} bytes is larger than \"{}\", whose capacity is {}; split it, or raise "
+      "RingOptions::capacity",
+      size, ring.name(), capacity));
+}
+
+}  // namespace
+
+inline void RingBuffer::check_message(Message message) const {
+  if (object_.node().rank() != writer_) detail::check_caller(object_, "writer", writer_);
+  if (message.size() > capacity_) throw_too_large(object_, message.size(), capacity_);
+}
+
+/// A reader's last report will do, unless it falls short of `needed` and no other is to come.
+Word RingBuffer::tail_of(const Reader& reader, Word needed) const {
+  const Word reported = reader.report.load();
+  if (reported >= needed || is_report_due(reported, head_.load())) return reported;
+  return object_.node().read(reader.tail);
+}
+
+inline bool RingBuffer::make_room(Message message, Deadline deadline) {
+  Node& node = object_.node();
+  node.check_alive(object_.participants());
+  const Word end = head_.load() + record_bytes(message.size());
+  if (end <= limit_.local().load()) return true;
+
+  const Word needed = end - std::min(end, lap_);
+  Word slowest = 0;
+  const auto has_room = [&] {
+    slowest = head_.load();
+    return std::ranges::all_of(readers_, [&](const Reader& reader) {
+      slowest = std::min(slowest, tail_of(reader, needed));
+      return slowest >= needed;
+    });
+  };
+  if (!node.await_until(deadline, has_room, object_.participants())) return false;
+  limit_.local().store(slowest + lap_);
+  return true;
+}
+
+/// The head is put by value: a put from `head_` could read a later one, and announce too much.
+[[gnu::always_inline]] inline void RingBuffer::post(std::span<const Message> messages) {
+  Node& node = object_.node();
+  const Word start = head_.load();
+  Word end = start;
+  for (const Message message : messages) end += record_bytes(message.size());
+
+  for (const Reader& reader : readers_) {
+    try {
+      Word position = start;
+      for (const Message message : messages) {
+        const Word offset = position % lap_;
+        node.put(reader.records.subspan(offset, kHeaderBytes).as<Word>().start(), message.size());
+        if (!message.empty()) {
+          node.put(reader.records.subspan(offset + kHeaderBytes, message.size()), message);
+        }
+        position += record_bytes(message.size());
+      }
+      node.put(reader.head, end);
+    } catch (const PeerError& error) {
+      if (error.rank() != reader.head.rank()) throw;  // else the next send reports it
+    }
+  }
+  head_.store(end);
+}
+
+void RingBuffer::send(Message message, Where where) {
+  const Call call(object_, "send", where, {message.size()});
+  check_message(message);
+  make_room(message, kForEver);
+  post({&message, 1});
+}
+
+bool RingBuffer::try_send(Message message, Where where) {
+  Call call(object_, "try_send", where, {message.size()});
+  check_message(message);
+  if (!make_room(message, kNoWait)) return call.returns(false);
+  post({&message, 1});
+  return call.returns(true);
+}
+
+void RingBuffer::send_batch(std::span<const Message> messages, Where where) {
+  const Call call(object_, "send_batch", where, {messages.size()});
+  detail::check_caller(object_, "writer", writer_);
+  for (const Message message : messages) check_message(message);
+  while (!messages.empty()) {
+    make_room(messages.front(), kForEver);
+    Word room = limit_.local().load() - head_.load();
+    std::size_t count = 0;
+    while (count < messages.size() && record_bytes(messages[count].size()) <= room) {
+      room -= record_bytes(messages[count++].size());
+    }
+    const Batch batch(object_.node());
+    post(messages.first(count));
+    messages = messages.subspan(count);
+  }
+}
+
+}  // namespace farside
