@@ -1,4 +1,4 @@
-farside_glob(library_sources base fabric job core objects model check runtime)
+farside_glob(library_sources base fabric job core objects model check spec runtime)
 if(NOT FARSIDE_HAVE_VERBS)
   list(FILTER library_sources EXCLUDE REGEX "/src/fabric/verbs/")
 endif()

@@ -16,8 +16,10 @@ Point end_of_atomic(const Graph& graph, const Operation& atomic) {
 
 }  // namespace
 
-bool Consistency::holds(const Graph& graph) {
-  drawn_.clear();
+bool Consistency::holds(const Graph& graph) { return allows(graph, {}); }
+
+bool Consistency::allows(const Graph& graph, std::span<const Edge> demanded) {
+  drawn_.assign(demanded.begin(), demanded.end());
   if (applies(Rule::kReadsBefore)) {
     for_each_overlooked_store(graph, [&](Edge edge) { drawn_.push_back(edge); });
   }

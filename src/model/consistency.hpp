@@ -24,6 +24,9 @@ class Consistency {
 
   bool holds(const Graph& graph);
 
+  /// Whether some order of the points satisfies every rule and the `demanded` edges too.
+  bool allows(const Graph& graph, std::span<const Edge> demanded);
+
   /// After `holds` said yes: the points in an order that satisfies every rule.
   [[nodiscard]] std::span<const Point> order() const { return order_; }
 

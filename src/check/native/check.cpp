@@ -52,11 +52,16 @@ void run(const checker::Task& task, CheckReport& report) {
 }  // namespace
 
 CheckReport check(const CheckOptions& options, const std::function<void(Node&)>& body) {
+  return checker::check_inspecting(options, body, {});
+}
+
+CheckReport checker::check_inspecting(const CheckOptions& options, const Body& body,
+                                      const Inspector& inspector) {
   validate(options, body);
   base::Budget budget({options.timeout, options.max_memory});
   const Seconds patience = std::min(kPatience, options.timeout.value_or(kPatience));
   checker::Traps traps(checker::is_debugged() ? std::nullopt : std::optional(patience));
-  checker::Task task{options, body, {}, budget, traps};
+  checker::Task task{options, body, inspector, {}, budget, traps};
   for (;;) {
     CheckReport report;
     try {

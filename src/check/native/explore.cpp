@@ -38,7 +38,7 @@ void explore(const Task& task, CheckReport& report) {
 
 void explore(const Task& task, CheckReport& report, Watcher& watcher) {
   NativeProgram program(task.options, task.body, task.setting);
-  Judge judge(task.options, program, report);
+  Judge judge(task, program, report);
   Search search(program);
   Pulse pulse(kLookPeriod);
   const auto look_if_due = [&] {
@@ -62,7 +62,7 @@ void explore(const Task& task, CheckReport& report, Watcher& watcher) {
 void try_building(const Task& task, CheckReport& report) {
   constexpr int kMostDeadEnds = 10'000;
   NativeProgram program(task.options, task.body, {task.setting.cuts, true});
-  Judge judge(task.options, program, report);
+  Judge judge(task, program, report);
   Search search(program);
   Pulse pulse(kLookPeriod);
   const auto look_if_due = [&] {
@@ -89,7 +89,7 @@ void replay(const Task& task, CheckReport& report) {
   program.stage().break_at_stop = is_debugged();
   Graph graph;
   const Ending ending = replay.run(program, graph);
-  Judge(task.options, program, report).weigh(ending, graph);
+  Judge(task, program, report).weigh(ending, graph);
   if (report.violation) explain(graph, program, journal, *report.violation);
   cut_short(report, "only the replayed execution was run");
 }

@@ -3,6 +3,7 @@
 // The ways to run a check. Each adds to `report`, and may throw LimitReached or Recut.
 
 #include "base/budget.hpp"
+#include "check/native/inspect.hpp"
 #include "check/native/native_program.hpp"
 #include "check/native/traps.hpp"
 #include "check/search.hpp"
@@ -14,6 +15,7 @@ namespace farside::checker {
 struct Task {
   const CheckOptions& options;
   const Body& body;
+  const Inspector& inspector;  ///< May be empty.
   Setting setting;
   base::Budget& budget;
   Traps& traps;

@@ -7,8 +7,12 @@
 
 namespace farside::checker {
 
-Judge::Judge(const CheckOptions& options, const NativeProgram& program, CheckReport& report)
-    : options_(options), program_(program), report_(report), races_(program.stage()) {}
+Judge::Judge(const Task& task, const NativeProgram& program, CheckReport& report)
+    : options_(task.options),
+      inspector_(task.inspector),
+      program_(program),
+      report_(report),
+      races_(program.stage()) {}
 
 bool Judge::weigh(Ending ending, const Graph& graph) {
   switch (ending) {
@@ -30,6 +34,9 @@ bool Judge::weigh_complete(const Graph& graph) {
                        "not robust: no interleaving of the threads' steps, each taking effect at "
                        "once, explains this execution"},
                   graph);
+  }
+  if (const std::optional<std::string> objection = inspector_ ? inspector_(graph) : std::nullopt) {
+    return settle(Stop{Violation::Kind::kExpectation, *objection}, graph);
   }
   if (report_.executions == options_.max_executions) {
     throw base::LimitReached(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/budget.hpp"
+#include "check/native/explore.hpp"
 #include "check/native/native_program.hpp"
 #include "check/native/races.hpp"
 #include "check/search.hpp"
@@ -15,7 +16,7 @@ class Judge {
   static constexpr std::size_t kMaxOutcomes = 100'000;
 
   /// Borrows all three.
-  Judge(const CheckOptions& options, const NativeProgram& program, CheckReport& report);
+  Judge(const Task& task, const NativeProgram& program, CheckReport& report);
 
   /// False once the verdict is settled. Throws LimitReached.
   bool weigh(Ending ending, const Graph& graph);
@@ -28,6 +29,7 @@ class Judge {
   bool settle(const std::optional<Stop>& stop, const Graph& graph);
 
   const CheckOptions& options_;
+  const Inspector& inspector_;
   const NativeProgram& program_;
   CheckReport& report_;
   Races races_;

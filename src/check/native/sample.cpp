@@ -11,7 +11,7 @@ namespace farside::checker {
 void sample(const Task& task, CheckReport& report) {
   const CheckOptions& options = task.options;
   NativeProgram program(options, task.body, task.setting);
-  Judge judge(options, program, report);
+  Judge judge(task, program, report);
   Sampler sampler(program, options.seed);
   Pulse pulse(kProgressPeriod);
   try {

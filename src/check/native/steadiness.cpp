@@ -6,7 +6,7 @@ namespace farside::checker {
 Steadiness::Steadiness(const Task& task, CheckReport& report)
     : report_(report),
       program_(task.options, task.body, task.setting),
-      judge_(task.options, program_, report) {
+      judge_(task, program_, report) {
   constexpr int kMostDeadEnds = 1000;
   Search search(program_);
   Pulse pulse(kLookPeriod);

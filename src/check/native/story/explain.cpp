@@ -22,7 +22,7 @@ bool explain_again(const Task& task, Violation& violation) {
   CheckReport again;
   try {
     const Ending ending = replay.run(program, graph);
-    Judge(task.options, program, again).weigh(ending, graph);
+    Judge(task, program, again).weigh(ending, graph);
   } catch (const Error&) {
     return false;
   } catch (const Recut&) {
