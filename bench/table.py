@@ -29,11 +29,16 @@ class Row:
     for_scale: Side | None = None
     nodes: int = 2
     rivals: tuple[Side, ...] = ()  # Other settings of the peer. The fastest counts.
+    own: Side | None = None  # Farside's side, if it is not `farside bench`.
 
 
 def farside(fabric: str) -> Side:
     options = f"--json --fabric {fabric} --milliseconds {{milliseconds}}"
     return Side("Farside", "bin/farside", f"bench {options} {{row}}")
+
+
+def farside_program(program: str) -> Side:
+    return Side("Farside", program, launcher="{build}/bin/farside run -n {nodes} --fabric {fabric} --")
 
 
 def open_mpi(title: str, program: str, launcher: str, path: str = "--mca pml ob1 --mca btl self,vader") -> Side:
