@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "farside/detail/function_ref.hpp"
+#include "farside/object.hpp"
+#include "farside/region.hpp"
+
+namespace farside::detail {
+
+/// Values of one size, `count` on each host, that any thread may read and update. Every call is
+/// linearizable. Each record has a version, which counts its updates.
+class Records {
+ public:
+  using Bytes = std::span<std::byte>;
+
+  /// Where a record lies.
+  struct Record {
+    Remote<Word> next_ticket;
+    RemoteSpan<Word> image;
+  };
+
+  Records(const Object& object, std::size_t count, std::size_t value_bytes, const Ranks& hosts,
+          Where where);
+
+  /// Throws if there is no such record.
+  [[nodiscard]] Record on(Rank host, std::size_t index) const;
+
+  /// One get. Returns the version, or nothing if the get met an update.
+  std::optional<Word> try_read(const Record& record, Bytes value) const;
+  Word read(const Record& record, Bytes value) const;
+
+  /// Waits for its turn, fills `value`, lets `change` alter it and writes it back. Returns the new
+  /// version. If `change` throws, that version has the old value.
+  Word update(const Record& record, Bytes value, FunctionRef<void> change);
+
+  /// False, and no update, unless the record is at `version`.
+  bool write_if(const Record& record, Word version, std::span<const std::byte> value);
+
+ private:
+  struct Seat {
+    std::vector<Word> image;
+    bool is_changing = false;
+  };
+
+  [[nodiscard]] std::span<Word> my_image() const;
+  std::optional<Word> fetch(const Record& record) const;
+  void await_version(const Record& record, Word least) const;
+  void check_may_update() const;
+  void publish(const Record& record, Word version, std::span<const std::byte> value);
+
+  const Object& object_;
+  std::size_t image_words_;
+  Region<Word> tickets_;
+  Region<Word> images_;
+  mutable PerThread<Seat> seats_;
+};
+
+}  // namespace farside::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+// The two ways in which an ScRegion keeps its elements. In both, every call is linearizable, and
+// linearizable locations add up to sequentially consistent memory (Herlihy and Wing).
+
+#include <cstring>
+
+#include "farside/objects/detail/atomic_word.hpp"
+#include "farside/objects/detail/records.hpp"
+#include "farside/objects/detail/value.hpp"
+
+namespace farside::detail {
+
+/// A T that fits a word is one that only remote atomics touch.
+template <Plain T>
+class WordElements {
+ public:
+  WordElements(const Object& object, std::size_t count, const Ranks& hosts, Where where)
+      : node_(object.node()), words_(object, "words", count, {.hosts = hosts}, where) {}
+
+  [[nodiscard]] T read(Rank host, std::size_t index) const {
+    return unpack(atomic_load(node_, words_.on(host, index)));
+  }
+  T exchange(Rank host, std::size_t index, const T& value) {
+    return unpack(atomic_exchange(node_, words_.on(host, index), pack(value)));
+  }
+  T compare_swap(Rank host, std::size_t index, const T& expected, const T& desired) {
+    return unpack(node_.compare_swap(words_.on(host, index), pack(expected), pack(desired)));
+  }
+  T fetch_add(Rank host, std::size_t index, T n) {
+    return unpack(node_.fetch_add(words_.on(host, index), pack(n)));
+  }
+
+ private:
+  /// T lies at the top of its word, so that a carry out of it is lost.
+  static constexpr std::size_t kShift = 8 * (sizeof(Word) - sizeof(T));
+
+  static Word pack(const T& value) { return first_word(value) << kShift; }
+  static T unpack(Word word) {
+    word >>= kShift;
+    Storage<T> value;
+    std::memcpy(&value, &word, sizeof(T));
+    return value.value();
+  }
+
+  Node& node_;
+  Region<Word> words_;
+};
+
+/// A longer T is a versioned record.
+template <Plain T>
+class RecordElements {
+ public:
+  RecordElements(const Object& object, std::size_t count, const Ranks& hosts, Where where)
+      : records_(object, count, sizeof(T), hosts, where) {}
+
+  [[nodiscard]] T read(Rank host, std::size_t index) const {
+    Storage<T> value;
+    records_.read(records_.on(host, index), value.bytes);
+    return value.value();
+  }
+  T exchange(Rank host, std::size_t index, const T& value) {
+    return replace(host, index, nullptr, value);
+  }
+  T compare_swap(Rank host, std::size_t index, const T& expected, const T& desired) {
+    return replace(host, index, &expected, desired);
+  }
+
+ private:
+  /// Writes `desired` if the element is `expected`, or if that is null. Returns the old value.
+  T replace(Rank host, std::size_t index, const void* expected, const T& desired) {
+    Storage<T> value;
+    Storage<T> old;
+    auto change = [&] {
+      old = value;
+      if (expected == nullptr || std::memcmp(&old, expected, sizeof(T)) == 0) {
+        std::memcpy(&value, &desired, sizeof(T));
+      }
+    };
+    records_.update(records_.on(host, index), value.bytes, FunctionRef<void>(change));
+    return old.value();
+  }
+
+  Records records_;
+};
+
+}  // namespace farside::detail

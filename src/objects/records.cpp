@@ -1,0 +1,143 @@
+// The words of a put or a get take effect in any order, so each must vouch for itself. A record's
+// image is its version, and then a word for every four bytes of the value, stamped with the low
+// half of the version. An image is whole if all its stamps agree.
+//
+// Updates take turns by ticket, and the version is the ticket being served. So the get that ends
+// the wait also fetches the old value, and the put of the new one also ends the turn.
+
+#include "farside/objects/detail/records.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "farside/error.hpp"
+
+namespace farside::detail {
+namespace {
+
+using Half = std::uint32_t;
+constexpr int kHalfBits = 32;
+
+Half stamp_of(Word word) { return static_cast<Half>(word); }
+
+void encode(std::span<Word> image, Word version, std::span<const std::byte> value) {
+  image[0] = version;
+  for (Word& word : image.subspan(1)) {
+    Half half = 0;
+    const std::size_t size = std::min(sizeof(Half), value.size());
+    std::memcpy(&half, value.data(), size);
+    word = Word{half} << kHalfBits | stamp_of(version);
+    value = value.subspan(size);
+  }
+}
+
+void decode(std::span<const Word> image, std::span<std::byte> value) {
+  for (const Word word : image.subspan(1)) {
+    const auto half = static_cast<Half>(word >> kHalfBits);
+    const std::size_t size = std::min(sizeof(Half), value.size());
+    std::memcpy(value.data(), &half, size);
+    value = value.subspan(size);
+  }
+}
+
+}  // namespace
+
+Records::Records(const Object& object, std::size_t count, std::size_t value_bytes,
+                 const Ranks& hosts, Where where)
+    : object_(object),
+      image_words_(1 + (value_bytes + sizeof(Half) - 1) / sizeof(Half)),
+      tickets_(object, "tickets", count, {.hosts = hosts}, where),
+      images_(object, "images", count * image_words_, {.hosts = hosts}, where),
+      seats_(object.node()) {}
+
+Records::Record Records::on(Rank host, std::size_t index) const {
+  return {tickets_.on(host, index),
+          images_.span_on(host).subspan(index * image_words_, image_words_)};
+}
+
+std::optional<Word> Records::try_read(const Record& record, Bytes value) const {
+  const std::optional<Word> version = fetch(record);
+  if (version) decode(my_image(), value);
+  return version;
+}
+
+Word Records::read(const Record& record, Bytes value) const {
+  await_version(record, 0);
+  decode(my_image(), value);
+  return my_image()[0];
+}
+
+Word Records::update(const Record& record, Bytes value, FunctionRef<void> change) {
+  check_may_update();
+  const Word ticket = object_.node().fetch_add(record.next_ticket, 1);
+  await_version(record, ticket);
+  decode(my_image(), value);
+
+  bool& is_changing = seats_.mine().is_changing;
+  is_changing = true;
+  try {
+    change();
+  } catch (...) {
+    is_changing = false;
+    decode(my_image(), value);  // still the old value, even if `change` has read it again
+    object_.node().without_throwing([&] { publish(record, ticket + 1, value); });
+    throw;
+  }
+  is_changing = false;
+  publish(record, ticket + 1, value);
+  return ticket + 1;
+}
+
+bool Records::write_if(const Record& record, Word version, std::span<const std::byte> value) {
+  check_may_update();
+  const Word ticket = object_.node().compare_swap(record.next_ticket, version, version + 1);
+  if (ticket < version) return false;
+  if (ticket > version) {
+    await_version(record, version + 1);  // or a later read could still find `version`
+    return false;
+  }
+  await_version(record, ticket);  // or this put mingles with one that is still landing
+  publish(record, ticket + 1, value);
+  return true;
+}
+
+std::span<Word> Records::my_image() const {
+  std::vector<Word>& image = seats_.mine().image;
+  image.resize(image_words_);
+  return image;
+}
+
+/// Gets the record into this thread's image, and returns its version if it is whole.
+std::optional<Word> Records::fetch(const Record& record) const {
+  const std::span<Word> image = my_image();
+  object_.node().read(image, record.image);
+  const auto agrees = [stamp = stamp_of(image[0])](Word word) { return stamp_of(word) == stamp; };
+  return std::ranges::all_of(image, agrees) ? std::optional(image[0]) : std::nullopt;
+}
+
+void Records::await_version(const Record& record, Word least) const {
+  object_.node().await([&] { return fetch(record) >= least; }, object_.participants());
+}
+
+void Records::check_may_update() const {
+  if (seats_.mine().is_changing) {
+    throw UsageError(
+        fmt::format("this thread is inside an update of \"{}\" and would wait for itself; change "
+                    "the value that the update was given instead",
+                    object_.name()));
+  }
+  object_.node().check_alive(object_.participants());  // a failed one may hold a ticket
+}
+
+void Records::publish(const Record& record, Word version, std::span<const std::byte> value) {
+  Node& node = object_.node();
+  const std::span<Word> image = my_image();
+  encode(image, version, value);
+  node.put(record.image, image);
+  node.global_fence(record.image.rank());  // or a read that starts after the return finds the old
+}
+
+}  // namespace farside::detail

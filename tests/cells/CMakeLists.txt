@@ -1,0 +1,1 @@
+farside_add_tests(cells LABELS portable)

@@ -1,0 +1,104 @@
+#include "farside/objects/group.hpp"
+
+#include <gmock/gmock.h>
+
+#include <numeric>
+#include <random>
+
+#include "support/jobs.hpp"
+#include "support/seeds.hpp"
+
+namespace farside::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST(Group, RandomCallsOfRandomLengths) {
+  run_nodes(6, [](Node& node) {
+    Group group(node, "group", {.piece_bytes = 250});
+    for (std::uint64_t seed = 0; seed < scaled(40) * seeds(1); ++seed) {
+      std::mt19937_64 random(seed);
+      const auto run_from = [length = seed == 0 ? 0 : random() % 200](int first) {
+        std::vector<int> run(length);
+        std::iota(run.begin(), run.end(), first);
+        return run;
+      };
+      std::vector<int> data = run_from(node.rank());
+      const auto root = static_cast<Rank>(random() % 6);
+      group.broadcast(std::span(data), root);
+      EXPECT_EQ(data, run_from(root));
+      data = run_from(-node.rank());
+      group.all_reduce(std::span(data), Min());
+      EXPECT_EQ(data, run_from(-5));
+    }
+  });
+}
+
+TEST(Group, CarriesDataLongerThanItsDefaultPiece) {
+  run_nodes(3, [](Node& node) {
+    if (node.rank() == 0) return;
+    Group group(node, "group", {.participants = {1, 2}});
+    std::vector<Word> data(20'000, node.rank());
+    group.all_reduce(std::span(data), Sum());
+    EXPECT_EQ(std::ranges::count(data, 3), data.size());
+    EXPECT_EQ(group.broadcast(node.rank(), 2), 2);
+  });
+}
+
+TEST(Group, AllRoundAlike) {
+  static constexpr std::array kTerms = {1e16, 1.0, -1e16, 1.0, 1e-16, 1e-16};
+  run_nodes(6, [](Node& node) {
+    Group group(node, "group");
+    const auto& [a, b, c, d, e, f] = kTerms;
+    EXPECT_EQ(group.all_reduce(kTerms.at(node.rank()), Sum()), a + b + c + d + (e + f));
+  });
+}
+
+TEST(Group, CallsThatDifferChangeNothing) {
+  run_nodes(3, [](Node& node) {
+    Group group(node, "group", {.piece_bytes = 8});
+    std::vector<int> data(5, node.rank());
+    const std::span all(data);
+    const std::vector<std::function<void()>> others = {
+        [&] { group.all_reduce(all, Max()); },
+        [&] { group.all_reduce(all.first(4), Sum()); },
+        [&] { group.broadcast(all, 0); },
+        [&] {
+          std::array<float, 5> floats = {};
+          group.all_reduce(std::span(floats), Sum());
+        },
+    };
+    for (const auto& other : others) {
+      const auto call = [&] { node.rank() == 2 ? other() : group.all_reduce(all, Sum()); };
+      EXPECT_THAT(thrown<UsageError>(call), HasSubstr("ranks 0 and 2 made different calls"));
+      EXPECT_EQ(data, std::vector(5, node.rank()));
+    }
+    EXPECT_EQ(group.all_reduce(node.rank(), Sum()), 3);
+  });
+}
+
+TEST(Group, AnOperationThatThrowsLeavesNobodyWaiting) {
+  run_nodes(2, [](Node& node) {
+    Group group(node, "group");
+    const auto refuse = [](int, int) -> int { throw std::domain_error("too big"); };
+    EXPECT_THAT(thrown<std::exception>([&] { std::ignore = group.all_reduce(1, refuse); }),
+                HasSubstr(node.rank() == 0 ? "too big" : "threw on rank 0"));
+    EXPECT_EQ(group.all_reduce(1, Sum()), 2);
+  });
+}
+
+TEST(Group, RefusesBadInput) {
+  run_nodes(1, [](Node& node) {
+    EXPECT_THAT(thrown<UsageError>([&] { const Group none(node, "none", {.piece_bytes = 0}); }),
+                HasSubstr("choose from 1"));
+    Group group(node, "group", {.piece_bytes = 4});
+    EXPECT_THAT(thrown<UsageError>([&] { std::ignore = group.broadcast(1, 1); }),
+                HasSubstr("rank 1, which takes no part"));
+    EXPECT_THAT(thrown<UsageError>([&] { std::ignore = group.all_reduce(1.0, Sum()); }),
+                HasSubstr("raise its piece_bytes"));
+    EXPECT_EQ(group.broadcast(1.5, 0), 1.5);
+  });
+}
+
+}  // namespace
+}  // namespace farside::testing
