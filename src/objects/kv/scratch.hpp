@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "farside/region.hpp"
+#include "objects/kv/layout.hpp"
+
+namespace farside::kv {
+
+/// One thread's working memory. It holds nothing from one call of the store to the next.
+class Scratch {
+ public:
+  /// The gets that a thread may have in flight, each in a lane of its own.
+  static constexpr std::size_t kLanes = 16;
+  static constexpr std::size_t kLaneWords = kMaxFrontWords + 1;
+
+  explicit Scratch(Node& node) : landing_(node, kLanes * kLaneWords + 1) {}
+
+  /// Where gets and atomics land. It holds the front of a record, and one word more.
+  [[nodiscard]] LocalSpan<Word> lane(std::size_t index = 0) const {
+    return landing_.local_span().subspan(index * kLaneWords, kLaneWords);
+  }
+
+  void move_lanes(Node& node) { landing_ = Buffer<Word>(node, landing_.size()); }
+
+  /// Where results land that nobody reads.
+  [[nodiscard]] Local<Word> discard() const { return landing_.local(kLanes * kLaneWords); }
+
+  /// At least `words` words for the record that is being read or written.
+  [[nodiscard]] std::span<Word> record(std::size_t words) {
+    if (record_.size() < words) record_.resize(words);
+    return {record_.data(), words};
+  }
+
+  /// Where the record that is being written lies.
+  [[nodiscard]] std::vector<Extent>& extents() { return extents_; }
+
+ private:
+  Buffer<Word> landing_;
+  std::vector<Word> record_;
+  std::vector<Extent> extents_;
+};
+
+}  // namespace farside::kv
