@@ -1,0 +1,247 @@
+#include "farside/objects/kv_store.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "farside/objects/barrier.hpp"
+#include "support/jobs.hpp"
+#include "support/seeds.hpp"
+
+namespace farside::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using Contents = std::map<std::string, std::string>;
+
+/// `size` bytes that all depend on `seed`.
+std::string pattern(Word seed, std::size_t size) {
+  std::string text(size, '\0');
+  for (char& byte : text) byte = static_cast<char>((seed = seed * 6364136223846793005 + 1) >> 56);
+  return text;
+}
+
+std::string key_of(std::size_t number) { return "key" + std::to_string(number); }
+
+Contents contents_of(KvStore& store) {
+  Contents contents;
+  store.for_each([&](std::string_view key, std::string_view value) {
+    EXPECT_TRUE(contents.emplace(key, value).second) << key << " is there twice";
+  });
+  return contents;
+}
+
+/// Puts values of `size` bytes until the store is full, and returns how many.
+std::size_t fill(KvStore& store, std::size_t size) {
+  for (std::size_t count = 0;; ++count) {
+    try {
+      store.put(key_of(count), pattern(count, size));
+    } catch (const StoreFullError&) {
+      return count;
+    }
+  }
+}
+
+TEST(KvStore, DefaultsHoldEverySize) {
+  run_nodes(2, [](Node& node) {
+    KvStore store(node, "store");
+    Barrier written(node, "written");
+    const Contents entries = {{"", "the empty key"},
+                              {"the empty value", ""},
+                              {std::string("a\0b", 3), std::string(9, '\0')},
+                              {pattern(1, 250), pattern(2, 5000)},
+                              {pattern(3, KvStore::kMaxKeyBytes), "the longest key"},
+                              {"large", pattern(4, (1 << 20) + 1)}};
+    if (node.rank() == 0) {
+      for (const auto& [key, value] : entries) store.put(key, value);
+    }
+    written.arrive_and_wait();
+    for (const auto& [key, value] : entries) EXPECT_TRUE(store.get(key) == value);
+    std::string kept = "kept";
+    EXPECT_FALSE(store.get("a", kept));
+    EXPECT_EQ(kept, "kept");
+  });
+}
+
+void act_like_a_map(KvStore& store, std::mt19937& random, std::size_t longest) {
+  Contents model;
+  const auto modelled = [&](std::string_view key) {
+    const auto found = model.find(std::string(key));
+    return found == model.end() ? std::nullopt : std::optional(found->second);
+  };
+  for (int step = 0; step < scaled(1500); ++step) {
+    const std::string key = key_of(random() % 50);
+    const std::string value = pattern(random(), random() % (random() % 4 == 0 ? longest : 40));
+    const std::optional<std::string> old = modelled(key);
+    try {
+      switch (random() % 5) {
+        case 0:
+          ASSERT_EQ(store.erase(key), model.erase(key) == 1);
+          break;
+        case 1:
+          ASSERT_EQ(store.insert(key, value), !old);
+          model.emplace(key, value);
+          break;
+        case 2: {
+          const std::string expected = random() % 2 == 0 ? old.value_or("") : "another";
+          ASSERT_EQ(store.compare_and_set(key, expected, value), old == expected);
+          if (old == expected) model[key] = value;
+          break;
+        }
+        default:
+          store.put(key, value);
+          model[key] = value;
+      }
+    } catch (const StoreFullError&) {
+      EXPECT_EQ(store.get(key), old);
+    }
+    ASSERT_EQ(store.get(key), modelled(key));
+  }
+  std::vector<std::string> keys(50);
+  for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = key_of(i);
+  const auto values = store.get_many(std::vector<std::string_view>(keys.begin(), keys.end()));
+  for (std::size_t i = 0; i < keys.size(); ++i) EXPECT_EQ(values[i], modelled(keys[i]));
+  EXPECT_EQ(contents_of(store), model);
+}
+
+TEST(KvStore, ActsLikeAMapWhenRoomyCrowdedOrFull) {
+  for (int seed = 0; seed < static_cast<int>(seeds(1)); ++seed) {
+    SCOPED_TRACE(seed);
+    run_nodes(2, [seed](Node& node) {
+      KvStore roomy(node, "roomy", {.entries_per_host = 100, .bytes_per_host = 1 << 20});
+      KvStore crowded(node, "crowded", {12, 1 << 16, {1}, {}, 2});
+      KvStore full(node, "full", {.entries_per_host = 12, .bytes_per_host = 2000});
+      if (node.rank() != 0) return;
+      std::mt19937 random(static_cast<unsigned>(seed));
+      act_like_a_map(roomy, random, 6000);
+      act_like_a_map(crowded, random, 100);
+      act_like_a_map(full, random, 700);
+    });
+  }
+}
+
+TEST(KvStore, AFullStoreLosesNothingAndItsHolesServeAnySize) {
+  run_nodes(2, [](Node& node) {
+    KvStore store(node, "store", {.entries_per_host = 256, .bytes_per_host = 8192, .hosts = {1}});
+    Barrier turn(node, "turn");
+    if (node.rank() == 0) {
+      EXPECT_EQ(fill(store, 48), 128U);
+      EXPECT_THAT(thrown<StoreFullError>([&] { store.put("key0", ""); }),
+                  HasSubstr("raise bytes_per_host"));
+      EXPECT_FALSE(store.insert("key0", ""));
+      for (std::size_t i = 0; i < 128; i += 2) EXPECT_TRUE(store.erase(key_of(i)));
+    }
+    turn.arrive_and_wait();
+    if (node.rank() == 0) return;
+    store.put("large", pattern(7, 3500));
+    EXPECT_EQ(store.get("large"), pattern(7, 3500));
+    for (std::size_t i = 1; i < 128; i += 2) {
+      EXPECT_EQ(store.get(key_of(i)), pattern(i, 48));
+      EXPECT_TRUE(store.erase(key_of(i)));
+    }
+    EXPECT_TRUE(store.erase("large"));
+    EXPECT_EQ(fill(store, 8000), 1U);
+  });
+}
+
+TEST(KvStore, AFullIndexSaysSoAndKeepsNoRoom) {
+  run_nodes(1, [](Node& node) {
+    KvStore store(node, "store", {.entries_per_host = 6, .bytes_per_host = 256});
+    EXPECT_EQ(fill(store, 1), 14U);
+    EXPECT_THAT(thrown<StoreFullError>([&] { store.put("new", ""); }),
+                HasSubstr("raise entries_per_host"));
+    store.put("key0", "overwritten");
+    store.for_each([&](std::string_view key, std::string_view) { EXPECT_TRUE(store.erase(key)); });
+    EXPECT_EQ(fill(store, 1), 14U);
+  });
+}
+
+TEST(KvStore, RequestsPerGetDoNotGrowWithTheStore) {
+  run_nodes(1, [](Node& node) {
+    for (const int size : {scaled(1000), scaled(10'000)}) {
+      const auto count = static_cast<std::size_t>(size);
+      KvStore store(node, key_of(count), {count, count * 100});  // 1.5 times the data in all
+      const auto key = [](std::size_t i) { return pattern(i, 16); };
+      for (std::size_t i = 0; i < count; ++i) store.put(key(i), pattern(i, 64));
+      const Counters before = node.counters();
+      for (std::size_t i = 0; i < count; ++i) ASSERT_EQ(store.get(key(i)), pattern(i, 64));
+      const Counters spent = node.counters() - before;
+      EXPECT_EQ(spent.operations(), spent.gets);
+      EXPECT_LE(spent.gets, count * 31 / 10 + 10);
+    }
+  });
+}
+
+/// A value is 8 digits, and a size and bytes that follow from them.
+std::string sealed(Word number) {
+  return std::to_string(number + 10'000'000) + pattern(number, number % 7 == 0 ? number % 3000 : 9);
+}
+
+void churn(KvStore& store, std::mt19937 random, int steps) {
+  const auto whole = [](const std::string& value) {
+    return value == sealed(std::stoul(value.substr(0, 8)) - 10'000'000);
+  };
+  for (int step = 0; step < steps; ++step) {
+    const std::string key = key_of(random() % 16);
+    if (random() % 3 == 0) {
+      store.erase(key);
+    } else {
+      store.put(key, sealed(random() % 1'000'000));
+    }
+    store.put("lasting", sealed(random() % 1'000'000));
+    const auto values = store.get_many(std::array<std::string_view, 2>{"lasting", key});
+    ASSERT_TRUE(whole(values[0].value_or("absent")));
+    ASSERT_TRUE(whole(values[1].value_or(sealed(0))));
+    for (std::string count; store.get("count", count);) {
+      if (store.compare_and_set("count", count, std::to_string(std::stoi(count) + 1))) break;
+    }
+  }
+}
+
+TEST(KvStore, ThreadsOfManyNodesChurnWithoutTearingLosingOrLeaking) {
+  const int steps = scaled(600);
+  for (int seed = 0; seed < static_cast<int>(seeds(1)); ++seed) {
+    SCOPED_TRACE(seed);
+    run_nodes(3, [=](Node& node) {
+      KvStore store(node, "store", {12, 60'000, {1}, {}, 1});
+      Barrier done(node, "done");
+      const auto dice = [&](int thread) {
+        return std::mt19937(static_cast<unsigned>(seed * 6 + node.rank() * 2 + thread));
+      };
+      store.insert("count", "0");
+      Thread other = node.spawn([&] { churn(store, dice(0), steps); });
+      churn(store, dice(1), steps);
+      other.join();
+      done.arrive_and_wait();
+      if (node.rank() != 0) return;
+      EXPECT_EQ(store.get("count"), std::to_string(6 * steps));
+      for (const auto& [key, value] : contents_of(store)) EXPECT_TRUE(store.erase(key));
+      EXPECT_EQ(fill(store, 59'000), 1U);
+    });
+  }
+}
+
+TEST(KvStore, BadInputIsNamed) {
+  run_nodes(1, [](Node& node) {
+    const auto building = [&](const KvOptions& options) {
+      return thrown<UsageError>([&] { const KvStore store(node, "bad", options); });
+    };
+    EXPECT_THAT(building({.entries_per_host = 0}), HasSubstr("entries_per_host of \"bad\" is 0"));
+    EXPECT_THAT(building({.bytes_per_host = 15}), HasSubstr("bytes_per_host"));
+    EXPECT_THAT(building({.fingerprint_bits = 8}), HasSubstr("fingerprint_bits"));
+    EXPECT_THAT(building({.hosts = {1}}), HasSubstr("takes no part"));
+
+    KvStore store(node, "store", {.entries_per_host = 1, .bytes_per_host = 16});
+    const std::string text(KvStore::kMaxValueBytes + 1, 'x');
+    EXPECT_THAT(thrown<UsageError>([&] { store.put(text, ""); }), HasSubstr("a key of"));
+    EXPECT_THAT(thrown<UsageError>([&] { store.put("", text); }), HasSubstr("a value of"));
+    EXPECT_THAT(thrown<UsageError>([&] { store.for_each_on(1, {}); }), HasSubstr("no host"));
+    EXPECT_FALSE(store.get(text));
+    EXPECT_TRUE(store.insert("still", "ok"));
+  });
+}
+
+}  // namespace
+}  // namespace farside::testing
