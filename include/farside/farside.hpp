@@ -4,10 +4,12 @@
 
 #include "farside/check.hpp"
 #include "farside/core.hpp"
+#include "farside/objects/asymmetric_lock.hpp"
 #include "farside/objects/atomic.hpp"
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/group.hpp"
 #include "farside/objects/kv_store.hpp"
+#include "farside/objects/lock_table.hpp"
 #include "farside/objects/locks.hpp"
 #include "farside/objects/owned_var.hpp"
 #include "farside/objects/ring_buffer.hpp"

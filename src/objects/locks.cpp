@@ -4,8 +4,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "farside/objects/detail/living_fence.hpp"
 #include "farside/objects/detail/roles.hpp"
 
 namespace farside {
@@ -17,17 +16,20 @@ std::string kind_of(std::string_view lock, const LockOptions& options) {
   return fmt::format("{}(home={})", lock, options.home);
 }
 
-/// A global fence for which memory that has gone with its node is no obstacle.
-void fence_the_living(Node& node) try { node.global_fence(); } catch (const PeerError& error) {
-  const Ranks failed = node.failed_ranks();
-  if (error.rank() == node.rank() || !std::ranges::binary_search(failed, error.rank())) throw;
-  node.without_throwing([] { throw; });
+const LockOptions& not_strong(std::string_view name, const LockOptions& options) {
+  if (options.strong) {
+    throw UsageError(fmt::format(
+        "lock \"{}\" is of a kind that cannot be strong; use a StrongLock or an AsymmetricLock",
+        name));
+  }
+  return options;
 }
 
 }  // namespace
 
 WeakLock::WeakLock(Node& node, std::string_view name, const LockOptions& options, Where where)
-    : object_(node, name, kind_of("WeakLock", options), options.participants, where),
+    : object_(node, name, kind_of("WeakLock", not_strong(name, options)), options.participants,
+              where),
       seats_(object_),
       queue_(object_, options.home, where) {}
 
@@ -36,34 +38,41 @@ void WeakLock::lock(Where where) {
   seats_.acquire([&](LockSeat& seat) { queue_.enter(seat); });
 }
 
+bool WeakLock::try_lock(Where where) {
+  Call call(object_, "try_lock", where);
+  return call.returns(seats_.try_acquire([&](LockSeat& seat) { return queue_.try_enter(seat); }));
+}
+
 void WeakLock::unlock(Where where) noexcept {
   const Call call(object_, "unlock", where);
   seats_.release([&](const LockSeat& seat) { queue_.leave(seat); });
 }
 
 NodeLock::NodeLock(Node& node, std::string_view name, const LockOptions& options, Where where)
-    : object_(node, name, kind_of("NodeLock", options), options.participants, where),
-      home_(detail::participant(object_, "home", options.home)),
+    : object_(node, name, kind_of("NodeLock", not_strong(name, options)), options.participants,
+              where),
       seats_(object_),
-      next_ticket_(object_, "next_ticket", 1, {.hosts = {home_}}, where),
-      serving_(object_, "serving", 1, {.hosts = {home_}}, where) {}
+      next_ticket_(object_, "next_ticket", 1,
+                   {.hosts = {detail::participant(object_, "home", options.home)}}, where),
+      serving_(object_, "serving", 1, {.hosts = {options.home}}, where),
+      tickets_(object_, next_ticket_.on(options.home), serving_.on(options.home)) {}
 
 void NodeLock::lock(Where where) {
   const Call call(object_, "lock", where);
-  Node& node = object_.node();
-  seats_.acquire([&](LockSeat& seat) {
-    seat.ticket = node.fetch_add(next_ticket_.on(home_), 1);
-    node.await([&] { return node.read(serving_.on(home_)) == seat.ticket; },
-               object_.participants());
-  });
+  seats_.acquire([&](LockSeat& seat) { seat.ticket = tickets_.enter(); });
+}
+
+bool NodeLock::try_lock(Where where) {
+  Call call(object_, "try_lock", where);
+  return call.returns(
+      seats_.try_acquire([&](LockSeat& seat) { return tickets_.try_enter(seat.ticket); }));
 }
 
 void NodeLock::unlock(Where where) noexcept {
   const Call call(object_, "unlock", where);
-  Node& node = object_.node();
   seats_.release([&](const LockSeat& seat) {
-    node.remote_fence(home_);  // or the release overtakes the holder's gets from the home
-    node.put(serving_.on(home_), seat.ticket + 1);
+    object_.node().remote_fence(tickets_.home());  // or the release overtakes gets from the home
+    tickets_.leave(seat.ticket);
   });
 }
 
@@ -77,10 +86,16 @@ void StrongLock::lock(Where where) {
   seats_.acquire([&](LockSeat& seat) { queue_.enter(seat); });
 }
 
+bool StrongLock::try_lock(Where where) {
+  Call call(object_, "try_lock", where);
+  return call.returns(seats_.try_acquire([&](LockSeat& seat) { return queue_.try_enter(seat); }));
+}
+
 void StrongLock::unlock(Where where) noexcept {
   const Call call(object_, "unlock", where);
   seats_.release([&](const LockSeat& seat) {
-    fence_the_living(object_.node());  // or the release overtakes gets, and puts to other nodes
+    // Or the release overtakes gets, and puts to other nodes.
+    detail::fence_the_living(object_.node());
     queue_.leave(seat);
   });
 }

@@ -28,4 +28,18 @@ TicketQueue::TicketQueue(const Object& lock, Rank home, Where where, int max_tic
   }
 }
 
+bool TicketQueue::try_enter(LockSeat& seat) {
+  const Word one_ticket = Word{1} << row_bits_;
+  const Word seen = node_.read(dispenser_);
+  const std::size_t claimed = seen & (one_ticket - 1);
+  const Word serving = highest(rows_.subspan(0, claimed));
+  if (serving * one_ticket != seen - claimed) return false;
+
+  const Word drawn = seen + one_ticket + (seat.row ? 0 : 1);
+  if (node_.compare_swap(dispenser_, seen, drawn) != seen) return false;
+  if (!seat.row) seat.row = claimed;
+  seat.ticket = serving;
+  return true;
+}
+
 }  // namespace farside::detail

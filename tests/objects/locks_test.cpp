@@ -43,7 +43,7 @@ class Section {
 
 template <class Lock>
 class EveryLock : public ::testing::Test {};
-using Locks = ::testing::Types<WeakLock, NodeLock, StrongLock>;
+using Locks = ::testing::Types<WeakLock, NodeLock, StrongLock, AsymmetricLock>;
 TYPED_TEST_SUITE(EveryLock, Locks);
 
 TYPED_TEST(EveryLock, ExcludesThreadsOfAllNodes) {
@@ -99,6 +99,39 @@ TYPED_TEST(EveryLock, RefusesToBeLockedTwiceAndStaysHeld) {
     lock.unlock();
     const std::scoped_lock again(lock);
   });
+}
+
+TYPED_TEST(EveryLock, IsTriedWithoutWaitingForItsHolder) {
+  run_nodes(3, [](Node& node) {
+    TypeParam lock(node, "gate");
+    Barrier step(node, "step");
+    for (Rank holder = 0; holder < node.size(); ++holder) {
+      if (node.rank() == holder) {
+        EXPECT_TRUE(lock.try_lock());
+        EXPECT_THAT(thrown<UsageError>([&] { return lock.try_lock(); }),
+                    HasSubstr("already holds"));
+      }
+      step.arrive_and_wait();
+      node.spawn([&] { EXPECT_FALSE(lock.try_lock()); }).join();
+      step.arrive_and_wait();
+      if (node.rank() == holder) lock.unlock();
+      step.arrive_and_wait();
+    }
+  });
+}
+
+TYPED_TEST(EveryLock, IsTakenWithAnotherInEitherOrder) {
+  const int rounds = scaled(100);
+  Section section;
+  run_nodes(2, [&](Node& node) {
+    TypeParam mine(node, "a");
+    TypeParam yours(node, "b", {.home = 1});
+    repeat_on_threads(node, 2, rounds, [&] {
+      const std::scoped_lock both(node.rank() == 0 ? mine : yours, node.rank() == 0 ? yours : mine);
+      section.visit();
+    });
+  });
+  EXPECT_EQ(section.visits(), 2 * 2 * rounds);
 }
 
 TYPED_TEST(EveryLock, ReportsAStrangersUnlockByItsNextCall) {
@@ -175,6 +208,12 @@ void count_under_lock(Rank host) {
 }
 
 TEST(NodeLock, ProtectsMemoryOnItsHome) { count_under_lock<NodeLock>(1); }
+TEST(NodeLock, RefusesToBeStrong) {
+  run_nodes(1, [](Node& node) {
+    EXPECT_THAT(thrown<UsageError>([&] { const NodeLock lock(node, "gate", {.strong = true}); }),
+                HasSubstr("use a StrongLock"));
+  });
+}
 TEST(StrongLock, ProtectsMemoryAnywhere) { count_under_lock<StrongLock>(2); }
 
 TEST(WeakLock, CostsOneAtomicAndAPutToEachOtherNode) {

@@ -4,21 +4,34 @@
 // which memory they protect. None is recursive: `lock` throws UsageError if this thread holds the
 // lock, and PeerError if a participant fails. `unlock` never throws: an error, such as not holding
 // the lock, is kept for this thread's next call.
+//
+// `try_lock` throws as `lock` does, and never waits for a holder. It may fail while the last
+// release is on its way. A failure changes nothing, so it can be the predicate of an `await`.
 
 #include <string_view>
 
 #include "farside/object.hpp"
 #include "farside/objects/detail/lock_seats.hpp"
+#include "farside/objects/detail/ticket_pair.hpp"
 #include "farside/objects/detail/ticket_queue.hpp"
 #include "farside/region.hpp"
 
 namespace farside {
 
 struct LockOptions {
-  /// The participant that hands out tickets.
+  /// The participant that keeps the lock's state.
   Rank home = 0;
   /// None means every node.
   Ranks participants = {};
+
+  // For AsymmetricLock.
+
+  /// How often in a row the home's threads may hand the lock to each other. At least 1.
+  int local_budget = 5;
+  /// The same for the threads of all other nodes.
+  int remote_budget = 20;
+  /// Protects memory everywhere, not only on the home. WeakLock and NodeLock refuse it.
+  bool strong = false;
 };
 
 /// Mutual exclusion only: what one holder posted may still be in flight when the next one enters.
@@ -28,6 +41,7 @@ class WeakLock {
            Where where = Where::current());
 
   void lock(Where where = Where::current());
+  [[nodiscard]] bool try_lock(Where where = Where::current());
   void unlock(Where where = Where::current()) noexcept;
 
  private:
@@ -43,14 +57,15 @@ class NodeLock {
            Where where = Where::current());
 
   void lock(Where where = Where::current());
+  [[nodiscard]] bool try_lock(Where where = Where::current());
   void unlock(Where where = Where::current()) noexcept;
 
  private:
   Object object_;
-  Rank home_;
   detail::LockSeats seats_;
   Region<Word> next_ticket_;
   Region<Word> serving_;
+  detail::TicketPair tickets_;
 };
 
 /// Protects memory everywhere: all that one holder posted takes effect before the next one enters.
@@ -60,6 +75,7 @@ class StrongLock {
              Where where = Where::current());
 
   void lock(Where where = Where::current());
+  [[nodiscard]] bool try_lock(Where where = Where::current());
   void unlock(Where where = Where::current()) noexcept;
 
  private:

@@ -10,6 +10,7 @@ namespace farside::detail {
 struct LockSeat {
   bool holds = false;
   Word ticket = 0;
+  Word handovers = 0;              ///< What is left of the budget of an AsymmetricLock.
   std::optional<std::size_t> row;  ///< Its row in a TicketQueue, from its first acquisition on.
 };
 
@@ -27,6 +28,16 @@ class LockSeats {
     lock_.node().check_alive(lock_.participants());
     protocol(seat);
     seat.holds = true;
+  }
+
+  /// The same for a `protocol` that returns whether it got the lock.
+  template <class Protocol>
+  bool try_acquire(Protocol protocol) {
+    LockSeat& seat = seats_.mine();
+    if (seat.holds) refuse_to_lock();
+    lock_.node().check_alive(lock_.participants());
+    seat.holds = protocol(seat);
+    return seat.holds;
   }
 
   /// The same for a thread that must hold the lock. Errors are kept for its next call.

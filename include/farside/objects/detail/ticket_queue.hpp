@@ -24,9 +24,18 @@ class TicketQueue {
   TicketQueue(const Object& lock, Rank home, Where where, int max_ticket_bits = 64);
 
   void enter(LockSeat& seat);
+  /// Takes a ticket only if it is the one being served.
+  bool try_enter(LockSeat& seat);
   void leave(const LockSeat& seat);
 
  private:
+  /// The ticket being served, as far as this node has heard.
+  [[gnu::always_inline]] static Word highest(LocalSpan<Word> rows) {
+    Word ticket = 0;
+    for (std::size_t row = 0; row < rows.size(); ++row) ticket = std::max(ticket, rows[row].load());
+    return ticket;
+  }
+
   const Object& lock_;
   Node& node_;
   Region<Word> dispenser_memory_;
@@ -48,11 +57,9 @@ class TicketQueue {
   // has been idle for a whole lap is not the highest, and lets nobody in.
   const auto my_turn = [&seat, rows = rows_.subspan(0, claimed), one_ticket,
                         mine = drawn - claimed] {
-    Word highest = 0;
-    for (std::size_t row = 0; row < rows.size(); ++row)
-      highest = std::max(highest, rows[row].load());
-    seat.ticket = highest;
-    return highest * one_ticket == mine;
+    const Word serving = highest(rows);
+    seat.ticket = serving;
+    return serving * one_ticket == mine;
   };
   node_.await(my_turn, lock_.participants());
 }

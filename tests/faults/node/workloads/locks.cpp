@@ -45,6 +45,21 @@ class Contention : public Workload {
   Region<Word> holder_;
 };
 
+/// The first lock of a table, whose home is the first participant.
+class FirstOfTable {
+ public:
+  FirstOfTable(Node& node, std::string_view name, const LockOptions& options)
+      : table_(node, name, 100, {.participants = options.participants}) {}
+
+  void lock() { table_[0].lock(); }
+  void unlock() { table_[0].unlock(); }
+
+ private:
+  LockTable table_;
+};
+
+const bool kAsymmetricLock = enlist<Contention<AsymmetricLock>>("asymmetric_lock");
+const bool kLockTable = enlist<Contention<FirstOfTable>>("lock_table");
 const bool kNodeLock = enlist<Contention<NodeLock>>("node_lock");
 const bool kStrongLock = enlist<Contention<StrongLock>>("strong_lock");
 const bool kWeakLock = enlist<Contention<WeakLock>>("weak_lock");

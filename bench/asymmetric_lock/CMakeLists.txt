@@ -1,0 +1,3 @@
+add_executable(asymmetric_lock EXCLUDE_FROM_ALL mostly_local.cpp)
+target_link_libraries(asymmetric_lock PRIVATE farside)
+add_dependencies(benchmarks asymmetric_lock)

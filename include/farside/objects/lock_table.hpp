@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "farside/object.hpp"
+#include "farside/objects/detail/ticket_pair.hpp"
+#include "farside/region.hpp"
+
+namespace farside {
+
+struct LockTableOptions {
+  /// None means every node.
+  Ranks participants = {};
+  /// Each lock protects memory everywhere, not only on its home.
+  bool strong = false;
+};
+
+/// Many fair locks in one region, 16 bytes each. With N participants, the home of lock i is
+/// participant i % N. Each is a NodeLock in all it does, unless the table is `strong`. A thread may
+/// hold any number of them.
+class LockTable {
+ public:
+  /// One lock of the table. Cheap to copy, and valid while the table lives. Handles with the same
+  /// index are the same lock.
+  class Handle {
+   public:
+    void lock(Where where = Where::current()) const;
+    [[nodiscard]] bool try_lock(Where where = Where::current()) const;
+    void unlock(Where where = Where::current()) const noexcept;
+
+    [[nodiscard]] Rank home() const;
+
+   private:
+    friend class LockTable;
+    Handle(LockTable& table, std::size_t index) : table_(&table), index_(index) {}
+
+    LockTable* table_;
+    std::size_t index_;
+  };
+
+  LockTable(Node& node, std::string_view name, std::size_t size,
+            const LockTableOptions& options = {}, Where where = Where::current());
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  /// Throws RangeError unless `index` is below `size()`.
+  [[nodiscard]] Handle operator[](std::size_t index);
+
+ private:
+  struct Tickets {
+    Word next;
+    Word serving;
+  };
+  struct Held {
+    std::size_t index;
+    Word ticket;
+  };
+
+  [[nodiscard]] detail::TicketPair tickets_of(std::size_t index) const;
+  /// Where this thread will record that lock. Throws if it may not take it.
+  std::vector<Held>::iterator admit(std::size_t index);
+
+  Object object_;
+  std::size_t size_;
+  bool strong_;
+  Region<Tickets> tickets_;
+  PerThread<std::vector<Held>> held_;  ///< In the order of their indices.
+};
+
+}  // namespace farside

@@ -1,0 +1,99 @@
+#include "farside/objects/lock_table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "farside/error.hpp"
+#include "farside/objects/detail/living_fence.hpp"
+
+namespace farside {
+namespace {
+
+std::string lock_table_kind(std::string_view name, std::size_t size, bool strong) {
+  if (size == 0) {
+    throw UsageError(fmt::format("lock table \"{}\" has size 0; give it at least 1 lock", name));
+  }
+  return fmt::format("LockTable(size={}, strong={:d})", size, strong);
+}
+
+}  // namespace
+
+LockTable::LockTable(Node& node, std::string_view name, std::size_t size,
+                     const LockTableOptions& options, Where where)
+    : object_(node, name, lock_table_kind(name, size, options.strong), options.participants, where),
+      size_(size),
+      strong_(options.strong),
+      tickets_(object_, "tickets", (size - 1) / object_.participants().size() + 1, {}, where),
+      held_(node) {}
+
+LockTable::Handle LockTable::operator[](std::size_t index) {
+  if (index >= size_) {
+    throw RangeError(fmt::format("lock table \"{}\" has no lock {}; choose from 0 to {}",
+                                 object_.name(), index, size_ - 1));
+  }
+  return {*this, index};
+}
+
+detail::TicketPair LockTable::tickets_of(std::size_t index) const {
+  const Ranks& homes = object_.participants();
+  const Remote<Tickets> tickets = tickets_.on(homes[index % homes.size()], index / homes.size());
+  return {object_, tickets.member(&Tickets::next), tickets.member(&Tickets::serving)};
+}
+
+std::vector<LockTable::Held>::iterator LockTable::admit(std::size_t index) {
+  std::vector<Held>& held = held_.mine();
+  const auto place = std::ranges::lower_bound(held, index, {}, &Held::index);
+  if (place != held.end() && place->index == index) {
+    throw UsageError(fmt::format(
+        "this thread already holds lock {} of \"{}\", which is not recursive; unlock it first",
+        index, object_.name()));
+  }
+  object_.node().check_alive(object_.participants());  // one that failed may have been the holder
+  return place;
+}
+
+Rank LockTable::Handle::home() const { return table_->tickets_of(index_).home(); }
+
+void LockTable::Handle::lock(Where where) const {
+  const Call call(table_->object_, "lock", where, {index_});
+  const auto place = table_->admit(index_);
+  const Word ticket = table_->tickets_of(index_).enter();
+  table_->held_.mine().insert(place, {index_, ticket});
+}
+
+bool LockTable::Handle::try_lock(Where where) const {
+  Call call(table_->object_, "try_lock", where, {index_});
+  const auto place = table_->admit(index_);
+  Word ticket = 0;
+  const bool entered = table_->tickets_of(index_).try_enter(ticket);
+  if (entered) table_->held_.mine().insert(place, {index_, ticket});
+  return call.returns(entered);
+}
+
+void LockTable::Handle::unlock(Where where) const noexcept {
+  const Call call(table_->object_, "unlock", where, {index_});
+  Node& node = table_->object_.node();
+  node.without_throwing([&] {
+    std::vector<Held>& held = table_->held_.mine();
+    const auto place = std::ranges::lower_bound(held, index_, {}, &Held::index);
+    if (place == held.end() || place->index != index_) {
+      throw UsageError(
+          fmt::format("this thread unlocked lock {} of \"{}\" but does not hold it; only the "
+                      "thread that locked may unlock",
+                      index_, table_->object_.name()));
+    }
+    const Word ticket = place->ticket;
+    held.erase(place);
+
+    const detail::TicketPair tickets = table_->tickets_of(index_);
+    if (table_->strong_) {
+      detail::fence_the_living(node);  // or the release overtakes gets, and puts to other nodes
+    } else {
+      node.remote_fence(tickets.home());  // or the release overtakes gets from the home
+    }
+    tickets.leave(ticket);
+  });
+}
+
+}  // namespace farside
