@@ -16,7 +16,7 @@ using farside::Rank;
 using farside::Word;
 
 constexpr Word kPeriod = 20;
-constexpr Word kAcquisitions = 50 * kPeriod;  // of a node, in a round
+constexpr Word kAcquisitions = 75 * kPeriod;  // of a node, in a round
 constexpr int kRounds = 5;
 
 /// For both nodes together.

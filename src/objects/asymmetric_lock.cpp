@@ -35,8 +35,7 @@ AsymmetricLock::AsymmetricLock(Node& node, std::string_view name, const LockOpti
 void AsymmetricLock::lock(Where where) {
   const Call call(object_, "lock", where);
   seats_.acquire([&](detail::LockSeat& seat) {
-    const Word handovers = cohort_.join();
-    if (handovers == 0) cohort_.meet_rival();
+    const Word handovers = cohort_.enter();
     seat.handovers = handovers == 0 ? budget_ : handovers - 1;
   });
 }
@@ -44,14 +43,8 @@ void AsymmetricLock::lock(Where where) {
 bool AsymmetricLock::try_lock(Where where) {
   Call call(object_, "try_lock", where);
   return call.returns(seats_.try_acquire([&](detail::LockSeat& seat) {
-    // Without the first look, repeated attempts could keep a waiting rival out.
-    if (!cohort_.rival_is_absent() || !cohort_.try_join()) return false;
-    if (!cohort_.rival_is_absent()) {
-      cohort_.leave(cohort_.successor(), 0);
-      return false;
-    }
     seat.handovers = budget_;
-    return true;
+    return cohort_.try_enter();
   }));
 }
 

@@ -26,17 +26,26 @@ Cohort::Cohort(const Object& lock, Rank home, Where where)
       words_(lock, "cohorts", kCohortWords, {.hosts = {home}}, where),
       mailboxes_(lock, "mailboxes", static_cast<std::size_t>(node_.max_threads()), {}, where) {}
 
-Cohort::Handovers Cohort::join() {
-  const Word self = me();
-  Word last = kNoThread;  // a NIC has no exchange, so guess until the guess is right
-  for (Word seen = swap_tail(last, self); seen != last; seen = swap_tail(last, self)) last = seen;
-  if (last == kNoThread) return 0;
-
-  send(last, &Mailbox::successor, self);
-  return receive(&Mailbox::grant) - 1;
+// A head that finds the other queue empty has the lock: a rival that comes later sees this queue's
+// tail, and yields.
+Cohort::Handovers Cohort::enter() {
+  const Tails tails = arrive();
+  if (tails.own == kNoThread) {
+    if (tails.rival != kNoThread) yield_to_rival();
+    return 0;
+  }
+  const Handovers handovers = line_up_behind(tails.own);
+  if (handovers == 0 && !rival_is_absent()) yield_to_rival();
+  return handovers;
 }
 
-bool Cohort::try_join() { return swap_tail(kNoThread, me()) == kNoThread; }
+bool Cohort::try_enter() {
+  if (!rival_is_absent()) return false;  // or repeated attempts could keep a waiting rival out
+  const Tails tails = arrive();
+  if (tails.own != kNoThread) return false;
+  if (tails.rival != kNoThread) leave(successor(), 0);
+  return tails.rival == kNoThread;
+}
 
 Word Cohort::successor() const { return mine(&Mailbox::successor).load(); }
 
@@ -45,13 +54,35 @@ void Cohort::leave(Word successor, Handovers handovers) {
   send(receive(&Mailbox::successor), &Mailbox::grant, handovers + 1);
 }
 
+Cohort::Tails Cohort::arrive() {
+  if (is_home()) return {swap_tail(kNoThread, me()), words_.local(kAwayTail).load()};
+
+  const Local<Word> own = mine(&Mailbox::own_tail);
+  const Local<Word> rival = mine(&Mailbox::rival_tail);
+  const Batch one_round_trip(node_);
+  Work both = node_.compare_swap(own, words_.on(home_, kAwayTail), kNoThread, me());
+  both |= node_.get(rival, words_.on(home_, kHomeTail));
+  node_.wait(both);
+  return {own.load(), rival.load()};
+}
+
+/// Returns at the head of the queue. A NIC has no exchange, so this guesses the tail until it is
+/// right.
+Cohort::Handovers Cohort::line_up_behind(Word last) {
+  const Word self = me();
+  for (Word seen = swap_tail(last, self); seen != last; seen = swap_tail(last, self)) last = seen;
+  if (last == kNoThread) return 0;
+
+  send(last, &Mailbox::successor, self);
+  return receive(&Mailbox::grant) - 1;
+}
+
 bool Cohort::rival_is_absent() const {
   return kNoThread ==
          (is_home() ? words_.local(kAwayTail).load() : node_.read(words_.on(home_, kHomeTail)));
 }
 
-void Cohort::meet_rival() {
-  if (rival_is_absent()) return;  // one that comes later sees our tail, and yields
+void Cohort::yield_to_rival() {
   if (is_home()) {
     const Local<Word> victim = words_.local(kVictim);
     victim.store(kHomeYields);

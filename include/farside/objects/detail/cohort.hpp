@@ -20,10 +20,10 @@ class Cohort {
 
   [[nodiscard]] bool is_home() const { return node_.rank() == home_; }
 
-  /// Joins the queue, and returns at its head.
-  Handovers join();
-  /// Joins the queue only if it is empty.
-  bool try_join();
+  /// Returns with the lock. The result is 0 unless a predecessor handed it over.
+  Handovers enter();
+  /// Takes the lock only if both queues are empty.
+  bool try_enter();
 
   /// The caller's successor if that has made itself known, or 0.
   [[nodiscard]] Word successor() const;
@@ -31,16 +31,25 @@ class Cohort {
   /// tail, and waits for it.
   void leave(Word successor, Handovers handovers);
 
-  [[nodiscard]] bool rival_is_absent() const;
-  /// For the head of the queue: lets the other cohort go first, if it is there.
-  void meet_rival();
-
  private:
-  /// Where a thread hears from its neighbours in the queue. Both words are 0 between uses.
+  /// Where a thread hears from its neighbours in the queue, and from its NIC.
   struct alignas(64) Mailbox {
-    Word successor;
-    Word grant;  ///< Handovers + 1.
+    Word successor;  ///< 0 between uses.
+    Word grant;      ///< Handovers + 1, and 0 between uses.
+    Word own_tail;
+    Word rival_tail;
   };
+
+  struct Tails {
+    Word own;
+    Word rival;
+  };
+
+  /// Joins the queue if it is empty. Returns what its tail was, and then the other's.
+  Tails arrive();
+  Handovers line_up_behind(Word last);
+  [[nodiscard]] bool rival_is_absent() const;
+  void yield_to_rival();
 
   [[nodiscard]] Word me() const;
   [[nodiscard]] Local<Word> mine(Word Mailbox::*word) const;
