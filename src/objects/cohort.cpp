@@ -59,7 +59,7 @@ Cohort::Tails Cohort::arrive() {
 
   const Local<Word> own = mine(&Mailbox::own_tail);
   const Local<Word> rival = mine(&Mailbox::rival_tail);
-  const Batch one_round_trip(node_);
+  const Batch one_doorbell(node_);
   Work both = node_.compare_swap(own, words_.on(home_, kAwayTail), kNoThread, me());
   both |= node_.get(rival, words_.on(home_, kHomeTail));
   node_.wait(both);
