@@ -7,12 +7,12 @@
 #include <mutex>
 #include <random>
 
-#include "base/system.hpp"
 #include "farside/objects/asymmetric_lock.hpp"
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/lock_table.hpp"
 #include "support/command.hpp"
 #include "support/jobs.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::testing {
 namespace {
@@ -29,9 +29,8 @@ constexpr int kThreads = 2;
 /// No increment may be lost.
 template <class Build, class Client>
 void stress(Build build, Client client) {
-  const auto seeds = base::environment_number("FARSIDE_TEST_SEEDS", 1, 1 << 30).value_or(2);
   const int rounds = scaled(300);
-  for (int seed = 0; seed < static_cast<int>(seeds); ++seed) {
+  for (int seed = 0; seed < static_cast<int>(seeds(2)); ++seed) {
     std::atomic<Word> added = 0;
     run_nodes(kNodes, [&](Node& node) {
       const Region<Word> counter(node, "counter");
