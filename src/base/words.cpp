@@ -14,19 +14,11 @@ std::size_t past_word(const std::byte* address) {
   return reinterpret_cast<std::uintptr_t>(address) % kWord;
 }
 
-/// One load and one store, whatever the alignment of the side that is not shared.
-template <class Piece>
-void move_one(std::byte* to, const std::byte* from) {
-  using Loose [[gnu::may_alias, gnu::aligned(1)]] = Piece;
-  *reinterpret_cast<volatile Loose*>(to) = *reinterpret_cast<const volatile Loose*>(from);
-}
-
 void move_words(std::byte* to, const std::byte* from, std::size_t words) {
 #if defined(__x86_64__)
   // memcpy stores some bytes twice and promises nothing about words. A string move of quadwords
   // keeps each whole, and is as fast once its start-up is paid for.
-  constexpr std::size_t kWorthAStringMove = 64;
-  if (words >= kWorthAStringMove) {
+  if (words >= kLongCopyBytes / kWord) {
     asm volatile("rep movsq" : "+D"(to), "+S"(from), "+c"(words) : : "memory");
     return;
   }

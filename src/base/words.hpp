@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace farside::base {
 
@@ -9,5 +10,31 @@ enum class Shared : unsigned char { kSource, kDestination, kBoth };
 
 /// As memcpy, but each aligned word of a shared side is accessed once and in one piece.
 void copy_words(void* to, const void* from, std::size_t size, Shared shared);
+
+/// One load and one store, whatever the alignment of the side that is not shared.
+template <class Piece>
+void move_one(std::byte* to, const std::byte* from) {
+  using Loose [[gnu::may_alias, gnu::aligned(1)]] = Piece;
+  *reinterpret_cast<volatile Loose*>(to) = *reinterpret_cast<const volatile Loose*>(from);
+}
+
+/// From this size on, a string move repays its start-up.
+inline constexpr std::size_t kLongCopyBytes = 512;
+
+/// True if `size` bytes at the one shared side are whole words, and too few to be worth a call.
+inline bool is_few_words(std::uintptr_t shared, std::size_t size) {
+  return (shared | size) % sizeof(std::uint64_t) == 0 && size < kLongCopyBytes;
+}
+
+/// `copy_words` for that case.
+inline void copy_few_words(void* to, const void* from, std::size_t size) {
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+#pragma GCC unroll 8
+  for (std::size_t done = 0; done != size; done += sizeof(std::uint64_t)) {
+    move_one<std::uint64_t>(static_cast<std::byte*>(to) + done,
+                            static_cast<const std::byte*>(from) + done);
+  }
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);
+}
 
 }  // namespace farside::base

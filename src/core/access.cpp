@@ -25,10 +25,18 @@ core::Simulator& simulator_of(Place place, Where where) {
   return *lane->simulator;
 }
 
+/// In a call of its own, so that a real load has no registers to save.
+[[gnu::noinline]] void load_simulated(void* to, Place from, std::size_t size, Where where) {
+  simulator_of(from, where).load(to, from, size);
+}
+
 }  // namespace
 
 void load_bytes(void* to, Place from, std::size_t size, Where where) {
-  if (from.key == 0 && size != 0) return simulator_of(from, where).load(to, from, size);
+  if (from.key == 0 && size != 0) return load_simulated(to, from, size, where);
+  if (base::is_few_words(reinterpret_cast<std::uintptr_t>(from.address), size)) {
+    return base::copy_few_words(to, from.address, size);
+  }
   base::copy_words(to, from.address, size, base::Shared::kSource);
 }
 

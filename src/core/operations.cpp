@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/words.hpp"
 #include "core/host.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
@@ -18,6 +19,10 @@ using fabric::Target;
 
 Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRankShift); }
 
+std::uint64_t offset_of(Address address) {
+  return address & ((Address{1} << detail::kOffsetBits) - 1);
+}
+
 [[noreturn]] void throw_bad_address(const Lane& lane, Address address, std::size_t size,
                                     Where where) {
   if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
@@ -32,7 +37,7 @@ Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRan
 [[gnu::always_inline]] inline Target resolve(const Lane& lane, Address address, std::size_t size,
                                              Where where) {
   const std::size_t index = address >> detail::kOffsetBits;
-  const std::uint64_t offset = address & ((Address{1} << detail::kOffsetBits) - 1);
+  const std::uint64_t offset = offset_of(address);
   if (index >= lane.windows.size() || offset + size > lane.windows[index].reach() || address == 0)
       [[unlikely]] {
     throw_bad_address(lane, address, size, where);
@@ -109,6 +114,13 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
   return post_word(core::enter_slowly(node, where), to, value, where);
 }
 
+[[gnu::noinline]] Work post_value(const Node& node, Address to, const void* from, std::size_t size,
+                                  Where where) {
+  Lane& lane = core::enter(node, where);
+  const Target target = start_put(lane, to, size, where);
+  return posted(lane, target, lane.endpoint->put_value(target, from, size));
+}
+
 Work post_atomic(Lane& lane, Place old, Remote<Word> at, Atomic operation, Where where) {
   check_local(old, sizeof(Word), where);
   const Target target = start_atomic(lane, at, operation, where);
@@ -133,9 +145,19 @@ Work Node::put_word(Address to, Word value, Where where) {
 }
 
 Work Node::put_value(Address to, const void* from, std::size_t size, Where where) {
-  Lane& lane = core::enter(*this, where);
-  const Target target = start_put(lane, to, size, where);
-  return posted(lane, target, lane.endpoint->put_value(target, from, size));
+  // On shm, the general path costs a short put more than its copy does.
+  Word* words = base::is_few_words(to, size) ? detail::direct_word(this, to) : nullptr;
+  if (words == nullptr ||
+      offset_of(to) + size > detail::this_thread.windows[to >> detail::kOffsetBits].reach()) {
+    return post_value(*this, to, from, size, where);
+  }
+  base::copy_few_words(words, from, size);
+  core::Traffic& counts = detail::this_thread.traffic[rank_of(to)];
+  counts.other_puts.add();
+  counts.other_bytes_put.add(size);
+  detail::this_thread.changed = true;
+  detail::after_nic_write(rank_of(to) == rank_);
+  return Work({.owner = detail::this_thread.owner});
 }
 
 Work Node::put_bytes(Address to, Place from, std::size_t size, Where where) {
