@@ -3,7 +3,8 @@
 //
 // A record is a word with the message's size, and the message padded to words. One that starts near
 // the end of a lap runs on into spare memory behind it, so none is split. Only one such record is
-// in the ring at a time, since two would span more than a lap.
+// in the ring at a time, since two would span more than a lap. Records fill at most the capacity,
+// but an empty ring takes any one.
 //
 // No fence is needed. One thread's puts to a peer land in order, so a head follows its records. A
 // reader's loads come before its later stores and puts, so a tail follows the reading.
@@ -21,7 +22,7 @@
 namespace farside {
 namespace {
 
-constexpr Word kReportsInLap = 8;
+constexpr Word kReportsInRing = 8;
 
 // A node's lines. On the writer, the reports are indexed like the participants.
 constexpr std::size_t kHeadLine = 0;
@@ -47,14 +48,16 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
     : object_(node, name, kind_of_ring(name, options), options.participants, where),
       writer_(detail::participant(object_, "writer", options.writer)),
       capacity_(options.capacity),
-      lap_(record_bytes(capacity_)),
-      stride_(std::bit_floor(lap_ / kReportsInLap)),
-      records_(object_, "records", 2 * lap_, {.hosts = all_but(object_.participants(), writer_)},
-               where),
+      lap_(std::bit_ceil(capacity_)),
+      stride_(std::bit_floor(capacity_ / kReportsInRing)),
+      records_(object_, "records", lap_ + record_bytes(capacity_),
+               {.hosts = all_but(object_.participants(), writer_)}, where),
       lines_(object_, "lines", kFirstReportLine + object_.participants().size(), {}, where),
       head_(lines_.local(kHeadLine).member(&Line::word)),
       tail_(lines_.local(kTailLine).member(&Line::word)),
-      limit_(node, 1, where) {
+      own_(node, 2, where),
+      limit_(own_.local(0)),
+      in_stream_(own_.local(1)) {
   const auto report_line = [&](Rank rank) { return kFirstReportLine + object_.index_of(rank); };
   report_ = lines_.on(writer_, report_line(node.rank())).member(&Line::word);
   if (node.rank() != writer_) return;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "farside/detail/prefetch.hpp"
 #include "farside/error.hpp"
 #include "farside/objects/ring_buffer.hpp"
 
@@ -9,9 +10,10 @@ namespace farside {
 namespace {
 
 [[noreturn]] void throw_too_small(const Object& ring, std::size_t size, std::size_t room) {
-  throw RangeError(fmt::format(
-      "the next message of \"{}\" has {} bytes and the buffer only {}; receive it into a larger one",
-      ring.name(), size, room));
+  throw RangeError(
+      fmt::format("the next message of \"{}\" has {} bytes and the buffer only {}; receive it into "
+                  "a larger one",
+                  ring.name(), size, room));
 }
 
 [[noreturn]] void throw_not_a_reader(const Object& ring) {
@@ -19,31 +21,42 @@ namespace {
                                ring.node().rank(), ring.name()));
 }
 
+/// A reader on the writer's heels takes from it each cache line that it is about to write, and both
+/// crawl. So one that has caught up with a stream pauses, as in FastForward (Giacomoni et al.).
+void let_writer_get_ahead() {
+  constexpr int kPauses = 100;
+  for (int pause = 0; pause < kPauses; ++pause) detail::relax();
+}
+
 }  // namespace
+
+[[gnu::always_inline]] inline LocalSpan<std::byte> RingBuffer::front() const {
+  const LocalSpan<std::byte> records = records_.local_span();
+  const Word offset = offset_of(tail_.load());
+  const Word size = records.subspan(offset, kHeaderBytes).as<Word>()[0].load();
+  return records.subspan(offset + kHeaderBytes, size);
+}
 
 /// Looks at the head only when all that it last showed is taken, since a look takes the head's
 /// cache line from the writer.
-inline bool RingBuffer::has_message(Deadline deadline) {
-  Node& node = object_.node();
-  if (node.rank() == writer_) throw_not_a_reader(object_);
+[[gnu::always_inline]] inline bool RingBuffer::has_message(Deadline deadline) {
+  if (object_.node().rank() == writer_) throw_not_a_reader(object_);
   const Word tail = tail_.load();
-  if (tail < limit_.local().load()) return true;
+  return tail < limit_.load() || await_message(tail, deadline);
+}
 
+bool RingBuffer::await_message(Word tail, Deadline deadline) {
+  if (deadline == kForEver && in_stream_.load() != 0) let_writer_get_ahead();
   Word head = 0;
   const auto has_arrived = [&] {
     head = head_.load();
     return head > tail;
   };
-  if (!node.await_until(deadline, has_arrived, {writer_})) return false;
-  limit_.local().store(head);
+  if (!object_.node().await_until(deadline, has_arrived, {writer_})) return false;
+  limit_.store(head);
+  const Word arrived = head - tail;
+  in_stream_.store(arrived > record_bytes(front().size()) && arrived < capacity_ / 2 ? 1 : 0);
   return true;
-}
-
-inline LocalSpan<std::byte> RingBuffer::front() const {
-  const LocalSpan<std::byte> records = records_.local_span();
-  const Word offset = tail_.load() % lap_;
-  const Word size = records.subspan(offset, kHeaderBytes).as<Word>()[0].load();
-  return records.subspan(offset + kHeaderBytes, size);
 }
 
 void RingBuffer::report(Word tail) {
@@ -54,14 +67,17 @@ void RingBuffer::report(Word tail) {
   }
 }
 
-inline void RingBuffer::drop(LocalSpan<std::byte> message) {
+[[gnu::always_inline]] inline void RingBuffer::drop(LocalSpan<std::byte> message) {
   const Word start = tail_.load();
   const Word end = start + record_bytes(message.size());
   if (is_report_due(start, end)) report(end);
   tail_.store(end);
+  if (end + kLookAhead < limit_.load()) {
+    detail::prefetch_for_load(records_.local_span(), offset_of(end + kLookAhead));
+  }
 }
 
-inline std::size_t RingBuffer::take(std::span<std::byte> into) {
+[[gnu::always_inline]] inline std::size_t RingBuffer::take(std::span<std::byte> into) {
   const LocalSpan<std::byte> message = front();
   if (message.size() > into.size()) throw_too_small(object_, message.size(), into.size());
   message.load(into.first(message.size()));

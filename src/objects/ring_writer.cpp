@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
+#include "farside/detail/prefetch.hpp"
 #include "farside/error.hpp"
 #include "farside/objects/detail/roles.hpp"
 #include "farside/objects/ring_buffer.hpp"
@@ -16,6 +19,21 @@ namespace {
       "a message of {} bytes is larger than \"{}\", whose capacity is {}; split it, or raise "
       "RingOptions::capacity",
       size, ring.name(), capacity));
+}
+
+/// A short message is cheaper to copy behind its size than to put apart from it.
+[[gnu::always_inline]] inline void put_record(Node& node, RemoteSpan<std::byte> to,
+                                              RingBuffer::Message message) {
+  std::array<Word, 32> record;
+  if (to.size() > sizeof record) {
+    node.put(to.as<Word>().start(), message.size());
+    node.put(to.subspan(sizeof(Word), message.size()), message);
+    return;
+  }
+  record[to.size() / sizeof(Word) - 1] = 0;  // the padding
+  record[0] = message.size();
+  if (!message.empty()) std::memcpy(&record[1], message.data(), message.size());
+  node.put(to, std::as_bytes(std::span(record)).first(to.size()));
 }
 
 }  // namespace
@@ -32,13 +50,15 @@ Word RingBuffer::tail_of(const Reader& reader, Word needed) const {
   return object_.node().read(reader.tail);
 }
 
-inline bool RingBuffer::make_room(Message message, Deadline deadline) {
+[[gnu::always_inline]] inline bool RingBuffer::make_room(Message message, Deadline deadline) {
   Node& node = object_.node();
   node.check_alive(object_.participants());
   const Word end = head_.load() + record_bytes(message.size());
-  if (end <= limit_.local().load()) return true;
+  return end <= limit_.load() || await_room(end, deadline);
+}
 
-  const Word needed = end - std::min(end, lap_);
+bool RingBuffer::await_room(Word end, Deadline deadline) {
+  const Word needed = std::min(end - std::min(end, capacity_), head_.load());
   Word slowest = 0;
   const auto has_room = [&] {
     slowest = head_.load();
@@ -47,8 +67,8 @@ inline bool RingBuffer::make_room(Message message, Deadline deadline) {
       return slowest >= needed;
     });
   };
-  if (!node.await_until(deadline, has_room, object_.participants())) return false;
-  limit_.local().store(slowest + lap_);
+  if (!object_.node().await_until(deadline, has_room, object_.participants())) return false;
+  limit_.store(slowest + capacity_);
   return true;
 }
 
@@ -63,14 +83,14 @@ inline bool RingBuffer::make_room(Message message, Deadline deadline) {
     try {
       Word position = start;
       for (const Message message : messages) {
-        const Word offset = position % lap_;
-        node.put(reader.records.subspan(offset, kHeaderBytes).as<Word>().start(), message.size());
-        if (!message.empty()) {
-          node.put(reader.records.subspan(offset + kHeaderBytes, message.size()), message);
-        }
-        position += record_bytes(message.size());
+        const Word bytes = record_bytes(message.size());
+        put_record(node, reader.records.subspan(offset_of(position), bytes), message);
+        position += bytes;
       }
       node.put(reader.head, end);
+      if (end + kLookAhead < limit_.load()) {
+        detail::prefetch_for_put(node, reader.records, offset_of(end + kLookAhead));
+      }
     } catch (const PeerError& error) {
       if (error.rank() != reader.head.rank()) throw;  // else the next send reports it
     }
@@ -99,10 +119,12 @@ void RingBuffer::send_batch(std::span<const Message> messages, Where where) {
   for (const Message message : messages) check_message(message);
   while (!messages.empty()) {
     make_room(messages.front(), kForEver);
-    Word room = limit_.local().load() - head_.load();
-    std::size_t count = 0;
-    while (count < messages.size() && record_bytes(messages[count].size()) <= room) {
-      room -= record_bytes(messages[count++].size());
+    const Word limit = limit_.load();
+    Word end = head_.load() + record_bytes(messages.front().size());
+    std::size_t count = 1;
+    for (; count < messages.size(); ++count) {
+      end += record_bytes(messages[count].size());
+      if (end > limit) break;
     }
     const Batch batch(object_.node());
     post(messages.first(count));

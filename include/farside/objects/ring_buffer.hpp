@@ -81,6 +81,7 @@ class RingBuffer {
   };
 
   static constexpr Word kHeaderBytes = sizeof(Word);
+  static constexpr Word kLookAhead = 768;  ///< Bytes; enough to hide a cache miss.
   static constexpr Deadline kNoWait = Deadline::min();
   static constexpr Deadline kForEver = Deadline::max();
 
@@ -90,28 +91,33 @@ class RingBuffer {
 
   void check_message(Message message) const;
   bool make_room(Message message, Deadline deadline);
+  bool await_room(Word end, Deadline deadline);
   [[nodiscard]] Word tail_of(const Reader& reader, Word needed) const;
   void post(std::span<const Message> messages);
 
   bool has_message(Deadline deadline);
+  bool await_message(Word tail, Deadline deadline);
   [[nodiscard]] LocalSpan<std::byte> front() const;
   void drop(LocalSpan<std::byte> message);
   std::size_t take(std::span<std::byte> into);
   std::vector<std::byte> take();
   void report(Word tail);
 
+  [[nodiscard]] Word offset_of(Word position) const { return position & (lap_ - 1); }
   [[nodiscard]] bool is_report_due(Word from, Word to) const { return (from ^ to) >= stride_; }
 
   Object object_;
   Rank writer_;
   std::size_t capacity_;
-  Word lap_;     ///< Bytes of records that the ring holds.
+  Word lap_;     ///< A power of two, at least the capacity.
   Word stride_;  ///< A power of two. A reader reports when it passes a multiple.
   Region<std::byte> records_;
   Region<Line> lines_;
-  Local<Word> head_;    ///< The end of what was sent; on a reader, of what has arrived.
-  Local<Word> tail_;    ///< On a reader, the end of what it has taken.
-  Buffer<Word> limit_;  ///< How far this node may go before it looks at the other side again.
+  Local<Word> head_;  ///< The end of what was sent; on a reader, of what has arrived.
+  Local<Word> tail_;  ///< On a reader, the end of what it has taken.
+  Buffer<Word> own_;
+  Local<Word> limit_;      ///< How far this node may go before it looks at the other side again.
+  Local<Word> in_stream_;  ///< A reader's last look showed several messages, and room for more.
   Remote<Word> report_;
   std::vector<Reader> readers_;  ///< On the writer.
 };

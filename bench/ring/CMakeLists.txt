@@ -1,0 +1,11 @@
+add_executable(bench_ring EXCLUDE_FROM_ALL ring.cpp)
+set_target_properties(bench_ring PROPERTIES OUTPUT_NAME ring)
+target_link_libraries(bench_ring PRIVATE farside bench_harness)
+add_dependencies(benchmarks bench_ring)
+
+if(open_mpi_FOUND)
+  add_executable(bench_bcast EXCLUDE_FROM_ALL bcast.cpp)
+  set_target_properties(bench_bcast PROPERTIES OUTPUT_NAME bcast)
+  target_link_libraries(bench_bcast PRIVATE bench_harness PkgConfig::open_mpi)
+  add_dependencies(benchmarks bench_bcast)
+endif()

@@ -1,0 +1,182 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "farside/objects/barrier.hpp"
+#include "farside/objects/ring_buffer.hpp"
+#include "support/jobs.hpp"
+#include "support/messages.hpp"
+
+namespace farside::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using Bytes = std::vector<std::byte>;
+
+std::vector<Bytes> random_messages(std::mt19937& random, std::size_t capacity) {
+  std::vector<Bytes> messages;
+  for (int left = scaled(400); left > 0; --left) {
+    const std::size_t most = random() % 8 == 0 ? capacity : std::min<std::size_t>(capacity, 80);
+    const std::size_t size = random() % 8 == 0 ? most : random() % (most + 1);
+    messages.push_back(message_of(messages.size(), size));
+  }
+  return messages;
+}
+
+void send_somehow(Node& node, RingBuffer& ring, std::span<const Bytes> left, std::mt19937& random) {
+  while (!left.empty()) {
+    const std::size_t count = std::min<std::size_t>(left.size(), 1 + random() % 5);
+    if (count == 1) {
+      node.await([&] { return ring.try_send(left[0]); });
+    } else if (count == 2) {
+      for (const Bytes& message : left.first(count)) ring.send(message);
+    } else {
+      ring.send_batch(std::vector<RingBuffer::Message>(left.data(), left.data() + count));
+    }
+    left = left.subspan(count);
+  }
+}
+
+Bytes receive_somehow(Node& node, RingBuffer& ring, std::mt19937& random) {
+  const auto way = random() % 4;
+  if (way == 0) return ring.receive();
+  Bytes message(ring.capacity());
+  std::optional<std::size_t> size;
+  if (way == 1) size = ring.receive(message);
+  if (way == 2) node.await([&] { return (size = ring.try_receive(message)).has_value(); });
+  if (way == 3) {
+    const std::span<const std::byte> in_place = ring.peek().view();
+    std::ranges::copy(in_place, message.begin());
+    size = in_place.size();
+    ring.pop();
+  }
+  message.resize(size.value_or(0));
+  return message;
+}
+
+TEST(Ring, DeliversRandomMessagesInOrder) {
+  const char* wanted = std::getenv("FARSIDE_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+  const std::array<std::size_t, 5> capacities = {1, 100, 256, 5000, 1 << 16};
+  for (std::size_t seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 5); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 shared(seed);
+    const std::size_t capacity = capacities.at(seed % capacities.size());
+    const std::vector<Bytes> messages = random_messages(shared, capacity);
+    run_nodes(3, [&](Node& node) {
+      RingBuffer ring(node, "ring", {.writer = 1, .capacity = capacity});
+      std::mt19937 random(3 * seed + node.rank());
+      if (node.rank() == 1) return send_somehow(node, ring, messages, random);
+      for (const Bytes& message : messages) expect(receive_somehow(node, ring, random) == message);
+      expect(!ring.try_receive());
+    });
+  }
+}
+
+TEST(Ring, HoldsItsCapacityAndIsReportedInBatches) {
+  run_nodes(2, [](Node& node) {
+    RingBuffer ring(node, "ring", {.capacity = 1024});
+    Barrier barrier(node, "barrier");
+    std::size_t count = 0;
+    while (node.rank() == 0 && ring.try_send(message_of(count, 8))) ++count;
+    barrier.arrive_and_wait();
+    const Word puts = node.counters().puts;
+    while (node.rank() == 1 && ring.try_receive() == message_of(count, 8)) ++count;
+    EXPECT_EQ(count, 64);
+    EXPECT_LE(node.counters().puts - puts, 8);
+  });
+}
+
+TEST(Ring, ServesASubsetOrNobody) {
+  run_nodes(3, [](Node& node) {
+    if (node.rank() == 0) {
+      RingBuffer alone(node, "alone", {.capacity = 8, .participants = {0}});
+      for (int round = 0; round < 3; ++round) EXPECT_TRUE(alone.try_send(message_of(0, 8)));
+      return;
+    }
+    RingBuffer ring(node, "ring", {.writer = 2, .participants = {1, 2}});
+    if (node.rank() == 2) return ring.send(message_of(0, ring.capacity()));
+    expect(ring.receive() == message_of(0, 1 << 20));
+  });
+}
+
+TEST(Ring, RefusesBadOptions) {
+  run_nodes(2, [](Node& node) {
+    const auto error_of = [&](const RingOptions& options) {
+      return thrown<UsageError>([&] { const RingBuffer ring(node, "ring", options); });
+    };
+    EXPECT_THAT(error_of({.capacity = 0}), HasSubstr("capacity of \"ring\" is 0 bytes"));
+    EXPECT_THAT(error_of({.capacity = SIZE_MAX}), HasSubstr("choose from 1 to"));
+    EXPECT_THAT(error_of({.writer = 2}), HasSubstr("is rank 2, which takes no part"));
+  });
+}
+
+TEST(Ring, RefusesBadCallsAndLosesNothing) {
+  run_nodes(2, [](Node& node) {
+    RingBuffer ring(node, "ring", {.capacity = 20});
+    Barrier barrier(node, "barrier");
+    const Bytes fits = message_of(0, 20);
+    const Bytes large = message_of(1, 21);
+    if (node.rank() == 0) {
+      EXPECT_THAT(thrown<RangeError>([&] { ring.send(large); }),
+                  AllOf(HasSubstr("21 bytes"), HasSubstr("capacity is 20")));
+      const std::vector<RingBuffer::Message> batch = {{}, large};
+      EXPECT_THROW(ring.send_batch(batch), RangeError);
+      EXPECT_THAT(thrown<UsageError>([&] { ring.receive(); }), HasSubstr("is the writer"));
+    } else {
+      EXPECT_THAT(thrown<UsageError>([&] { ring.send(fits); }), HasSubstr("only its writer"));
+      EXPECT_THAT(thrown<UsageError>([&] { ring.pop(); }), HasSubstr("no message to pop"));
+    }
+    barrier.arrive_and_wait();
+    if (node.rank() == 0) return ring.send(fits);
+    Bytes small(19);
+    EXPECT_THAT(thrown<RangeError>([&] { ring.receive(small); }), HasSubstr("has 20 bytes"));
+    EXPECT_EQ(ring.receive(), fits);
+  });
+}
+
+/// Runs `before` on both nodes, fails `victim`, and runs `after` on the other.
+void lose(Rank victim, const std::function<void(RingBuffer&)>& before,
+          const std::function<void(RingBuffer&)>& after) {
+  errors_of(2, [&](Node& node) {
+    RingBuffer ring(node, "ring", {.capacity = 64});
+    if (node.rank() == 0) before(ring);
+    node.global_fence();
+    const Region<Word> ready(node, "ready");
+    if (node.rank() == victim) {
+      node.await([&] { return ready.local().load() == 1; });
+      throw std::runtime_error("the victim fails");
+    }
+    node.put(ready.on(victim), 1);
+    EXPECT_THROW(node.await([] { return false; }, {victim}), PeerError);
+    EXPECT_THAT(thrown<PeerError>([&] { after(ring); }),
+                HasSubstr("rank " + std::to_string(victim)));
+  });
+}
+
+TEST(Ring, GivesWhatAFailedWriterSentAndThenNamesIt) {
+  std::size_t received = 0;
+  const auto send = [](RingBuffer& ring) {
+    for (std::size_t number = 0; number < 3; ++number) ring.send(message_of(number, 8));
+  };
+  lose(0, send, [&](RingBuffer& ring) {
+    while (received < 3 && ring.receive() == message_of(received, 8)) ++received;
+    EXPECT_THROW(std::ignore = ring.try_receive(), PeerError);
+    ring.receive();
+  });
+  EXPECT_EQ(received, 3);
+}
+
+TEST(Ring, NamesAFailedReader) {
+  bool tried = false;
+  lose(
+      1, [](RingBuffer&) {},
+      [&](RingBuffer& ring) {
+        tried = true;
+        ring.send({});
+      });
+  EXPECT_TRUE(tried);
+}
+
+}  // namespace
+}  // namespace farside::testing
