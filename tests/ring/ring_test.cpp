@@ -6,6 +6,7 @@
 #include "farside/objects/ring_buffer.hpp"
 #include "support/jobs.hpp"
 #include "support/messages.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::testing {
 namespace {
@@ -56,9 +57,8 @@ Bytes receive_somehow(Node& node, RingBuffer& ring, std::mt19937& random) {
 }
 
 TEST(Ring, DeliversRandomMessagesInOrder) {
-  const char* wanted = std::getenv("FARSIDE_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
   const std::array<std::size_t, 5> capacities = {1, 100, 256, 5000, 1 << 16};
-  for (std::size_t seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 5); ++seed) {
+  for (Word seed = 0; seed < seeds(5); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 shared(seed);
     const std::size_t capacity = capacities.at(seed % capacities.size());
