@@ -62,8 +62,9 @@ void fetch_candidates(Node& node, std::span<Lookup> lookups) {
 std::optional<std::string_view> value_of(Scratch& scratch, const Lookup& lookup) {
   if (lookup.absent) return std::nullopt;
   if (lookup.candidate.slot && lookup.slot_again().load() == lookup.candidate.seen) {
+    lookup.front.load(scratch.record(lookup.front.size()));
     const std::optional<Record> record = lookup.shard->records().read_on(
-        scratch, lookup.candidate, Reading::kKeyAndValue, lookup.front);
+        scratch, lookup.candidate, Reading::kKeyAndValue, lookup.front.size());
     if (record && record->key == lookup.key.text) return record->value;
   }
   return lookup.shard->get(scratch, lookup.key);  // in the first lane, which is done with

@@ -17,17 +17,14 @@ Records::Records(Node& node, RemoteSpan<Word> memory, RemoteSpan<Word> bitmap)
 
 std::optional<Record> Records::read(Scratch& scratch, Sighting sighting, Reading reading) {
   const RemoteSpan<Word> from = front(sighting.seen);
-  const LocalSpan<Word> copy = scratch.lane().subspan(0, from.size());
-  const Work fetch = node_.get(copy, from);
-  node_.remote_fence(from.rank());  // or the slot is read again before the record is
-  const bool unchanged = node_.read(sighting.slot) == sighting.seen;
-  node_.wait(fetch);
-  return unchanged ? read_on(scratch, sighting, reading, copy) : std::nullopt;
+  node_.read(scratch.record(from.size()), from);  // done before the slot is read again
+  if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
+  return read_on(scratch, sighting, reading, from.size());
 }
 
 std::optional<Record> Records::read_on(Scratch& scratch, Sighting sighting, Reading reading,
-                                       LocalSpan<Word> front) {
-  const auto head = std::bit_cast<RecordHead>(front[0].load());
+                                       std::size_t fetched) {
+  const auto head = std::bit_cast<RecordHead>(scratch.record(1).front());
   const Extent first = {format_.front(sighting.seen).start,
                         static_cast<std::uint32_t>(head.first_granules)};
   const Placement placement = {first, head.words()};
@@ -35,9 +32,7 @@ std::optional<Record> Records::read_on(Scratch& scratch, Sighting sighting, Read
   const std::span<Word> copy = scratch.record(whole ? head.words() : head.words_to_key());
 
   const std::size_t unbroken = first.words() < placement.words ? first.words() - 1 : first.words();
-  if (copy.size() <= std::min(front.size(), unbroken)) {
-    front.load(copy);
-  } else if (!follow_links(sighting, placement, copy)) {
+  if (copy.size() > std::min(fetched, unbroken) && !follow_links(sighting, placement, copy)) {
     return std::nullopt;
   }
   const std::string_view key(text_of(copy), head.key_bytes);

@@ -42,9 +42,9 @@ class Records {
   /// Nothing if the slot has changed.
   std::optional<Record> read(Scratch& scratch, Sighting sighting, Reading reading);
 
-  /// The same, given a `front` that the slot has outlasted.
+  /// The same, if `scratch` has the first `fetched` words and the slot has outlasted them.
   std::optional<Record> read_on(Scratch& scratch, Sighting sighting, Reading reading,
-                                LocalSpan<Word> front);
+                                std::size_t fetched);
 
   /// Posts a new record, which lands before this thread's later atomics. Nothing if it has no room.
   std::optional<Placement> write(Scratch& scratch, std::string_view key, std::string_view value);
