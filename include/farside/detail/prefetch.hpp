@@ -21,6 +21,11 @@ inline void prefetch_for_put(const Node& node, RemoteSpan<std::byte> span, std::
 #endif
 }
 
+/// This thread will soon get `word`. On shm, gets wait for their cache lines one after another too.
+inline void prefetch_for_get(const Node& node, Remote<Word> word) {
+  if (const Word* direct = direct_word(&node, word.pack())) __builtin_prefetch(direct);
+}
+
 /// This thread will soon load from `span` at `offset`.
 inline void prefetch_for_load(LocalSpan<std::byte> span, std::size_t offset) {
   if (offset < span.size()) __builtin_prefetch(span.place().address + offset);

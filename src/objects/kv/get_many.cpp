@@ -1,6 +1,7 @@
 // The usual course of a get, for many keys in step: all their home buckets, then the record of each
 // one's first candidate, then those slots again. A key that takes another course is got by itself.
 
+#include "farside/detail/prefetch.hpp"
 #include "objects/kv/shards.hpp"
 
 namespace farside::kv {
@@ -29,11 +30,14 @@ void fetch_buckets(Node& node, std::span<Lookup> lookups) {
   node.wait(work);
 }
 
-void choose_candidate(Lookup& lookup) {
+void choose_candidate(const Node& node, Lookup& lookup) {
   const Bucket bucket = lookup.bucket().load();
   for (std::size_t i = 0; i < kBucketSlots; ++i) {
     if (!Shard::may_hold(bucket.slots[i], lookup.key.fingerprint)) continue;
     lookup.candidate = {Shard::slot(lookup.shard->bucket(lookup.key.home), i), bucket.slots[i]};
+    const RemoteSpan<Word> front = lookup.shard->records().front(bucket.slots[i]);
+    detail::prefetch_for_get(node, front[0]);
+    detail::prefetch_for_get(node, front[front.size() - 1]);
     return;
   }
   lookup.absent = std::bit_cast<Gate>(bucket.gate).reach == 0;
@@ -80,9 +84,10 @@ void Shards::get_many(Scratch& scratch, std::span<const std::string_view> keys,
     lookups[i].key = locate(keys[i]);
     lookups[i].shard = &shards_[lookups[i].key.shard];
     lookups[i].lane = scratch.lane(i);
+    detail::prefetch_for_get(node_, Shard::slot(lookups[i].shard->bucket(lookups[i].key.home), 0));
   }
   fetch_buckets(node_, lookups);
-  for (Lookup& lookup : lookups) choose_candidate(lookup);
+  for (Lookup& lookup : lookups) choose_candidate(node_, lookup);
   fetch_candidates(node_, lookups);
   for (std::size_t i = 0; i < keys.size(); ++i) values[i] = value_of(scratch, lookups[i]);
 }
