@@ -80,6 +80,28 @@ ROWS = [
     Row("block-put", "1 MiB put and global fence", MEMCPY, Target("90% of its speed", 0.9)),
 ]
 
+REDIS = tuple(
+    Side(
+        f"Redis on TCP, {depth} a batch",
+        "bench/store/store_redis",
+        f"{{row}} {{milliseconds}} {depth}",
+        package="redis-server libhiredis-dev",
+    )
+    for depth in (64, 256, 1024, 4096)
+)
+ROWS += [
+    Row(
+        f"ycsb-{workload}-{keys.lower()}",
+        f"KvStore, YCSB {workload.upper()}, {keys}",
+        REDIS[0],
+        faster(3),
+        rivals=REDIS[1:],
+        own=farside_program("bench/store/store_ycsb"),
+    )
+    for workload in "abc"
+    for keys in ("uniform", "Zipfian")
+]
+
 UCX = (
     "--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any"
     " -x UCX_TLS=tcp,self -x UCX_NET_DEVICES=lo"

@@ -1,0 +1,93 @@
+// Every execution of small clients of KvStore, on 3 nodes. All keys share a host, their buckets and
+// their fingerprint.
+
+#include "spec/linearizability/kv_store.hpp"
+
+#include <gtest/gtest.h>
+
+#include <iostream>
+
+#include "linearizability/requests.hpp"
+
+namespace farside::spec {
+namespace {
+
+void expect_linearizable(const Client& client) {
+  const KvOptions tiny = {
+      .entries_per_host = 1, .bytes_per_host = 256, .hosts = {0}, .fingerprint_bits = 0};
+  const CheckReport report = check_linearizable({.nodes = 3, .timeout = std::chrono::seconds(4)},
+                                                kv_store_with(tiny), client);
+  std::cout << report.executions << " executions\n";
+  EXPECT_EQ(report.verdict, Verdict::kVerified) << report.cut_short;
+  for (const Warning& warning : report.warnings) ADD_FAILURE() << warning.message;
+  if (!report.violation) return;
+  std::cout << report.violation->message << '\n';
+  for (const std::string& step : report.violation->steps) std::cout << step << '\n';
+}
+
+TEST(KvStoreExhaustively, GetsRaceAnOverwrite) {
+  expect_linearizable(
+      {.before = {put("k", "old")},
+       .threads = {{0, {get("k")}}, {1, {put("k", "new")}}, {2, {get("k"), get("k")}}}});
+}
+
+TEST(KvStoreExhaustively, GetsRaceAnInsert) {
+  expect_linearizable({.threads = {{0, {insert("k", "a")}}, {1, {get("k")}}, {2, {get("k")}}}});
+}
+
+TEST(KvStoreExhaustively, AGetRacesTheReuseOfItsSpaceByItsKey) {
+  expect_linearizable({.before = {put("k", "old")},
+                       .threads = {{1, {put("k", "a"), put("k", "b")}}, {2, {get("k")}}}});
+}
+
+TEST(KvStoreExhaustively, AGetRacesAnEraseAndTheReuseOfItsSpaceByAnotherKey) {
+  expect_linearizable({.before = {put("k", "old")},
+                       .threads = {{1, {erase("k"), put("j", "new")}}, {2, {get("k"), get("j")}}}});
+}
+
+TEST(KvStoreExhaustively, TwoInsertsOfOneKey) {
+  expect_linearizable(
+      {.threads = {{1, {insert("k", "a"), get("k")}}, {2, {insert("k", "b"), get("k")}}}});
+}
+
+TEST(KvStoreExhaustively, TwoInsertsOfCollidingKeys) {
+  expect_linearizable(
+      {.threads = {{1, {insert("k", "a"), get("j")}}, {2, {insert("j", "b"), get("k")}}},
+       .after = {get("k"), get("j")}});
+}
+
+TEST(KvStoreExhaustively, TwoInsertsRaceTheEraseOfACollidingKey) {
+  expect_linearizable(
+      {.before = {put("j", "old")},
+       .threads = {{0, {erase("j")}}, {1, {insert("k", "a")}}, {2, {insert("k", "b")}}},
+       .after = {erase("k"), get("k")}});
+}
+
+TEST(KvStoreExhaustively, TwoCompareAndSets) {
+  expect_linearizable({.before = {put("k", "old")},
+                       .threads = {{0, {get("k")}},
+                                   {1, {compare_and_set("k", "old", "a")}},
+                                   {2, {compare_and_set("k", "old", "b")}}},
+                       .after = {get("k")}});
+}
+
+TEST(KvStoreExhaustively, ACompareAndSetRacesAnEraseAndAnInsert) {
+  expect_linearizable(
+      {.before = {put("k", "old")},
+       .threads = {{1, {compare_and_set("k", "old", "a")}}, {2, {erase("k"), insert("k", "b")}}},
+       .after = {get("k")}});
+}
+
+TEST(KvStoreExhaustively, TwoErasesRaceAPut) {
+  expect_linearizable({.before = {put("k", "old")},
+                       .threads = {{0, {erase("k")}}, {1, {erase("k")}}, {2, {put("k", "a")}}},
+                       .after = {get("k")}});
+}
+
+TEST(KvStoreExhaustively, TwoThreadsOfANodePut) {
+  expect_linearizable(
+      {.threads = {{1, {put("k", "a")}}, {1, {put("k", "b")}}}, .after = {get("k")}});
+}
+
+}  // namespace
+}  // namespace farside::spec

@@ -1,0 +1,1 @@
+farside_add_tests(store_histories LABELS portable)

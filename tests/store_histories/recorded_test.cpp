@@ -1,0 +1,109 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <farside/objects/barrier.hpp>
+#include <random>
+#include <span>
+
+#include "base/system.hpp"
+#include "spec/linearizability/kv_store.hpp"
+#include "spec/linearizability/linearize.hpp"
+#include "support/jobs.hpp"
+
+namespace farside::spec {
+namespace {
+
+constexpr Rank kNodes = 3;
+constexpr std::size_t kThreadsOnNode = 2;
+constexpr std::size_t kKeys = 6;
+
+using Clock = std::atomic<std::uint64_t>;
+
+/// Mostly short. Any two differ in nearly every word, so a mixture is a value that nobody wrote.
+std::string random_value(std::mt19937_64& random) {
+  const std::size_t longest = random() % 200 == 0 ? 3000 : random() % 4 == 0 ? 200 : 16;
+  std::string value(random() % longest, 0);
+  const Word pattern = random();
+  for (std::size_t at = 0; at < value.size(); ++at) {
+    value[at] = static_cast<char>(pattern >> (at % 8 * 8));
+  }
+  return value;
+}
+
+void record_thread(KvStore& store, Clock& clock, std::uint64_t seed, std::span<Entry> entries) {
+  std::mt19937_64 random(seed);
+  std::vector<std::string> last_seen(kKeys);
+  for (auto& [request, response, interval] : entries) {
+    const std::size_t key = std::min(random() % kKeys, random() % kKeys);
+    request.key.assign(1 + key * key, static_cast<char>('a' + key));
+    request.method = random() % 3 == 0 ? Method::kGet : static_cast<Method>(random() % 5);
+    const bool writes = request.method != Method::kGet && request.method != Method::kErase;
+    if (writes) request.value = random_value(random);
+    if (request.method == Method::kCompareAndSet) request.expected = last_seen[key];
+    interval.start = clock++;
+    response = perform(store, request);
+    interval.end = clock++;
+    if (response.succeeded) last_seen[key] = writes ? request.value : response.value;
+  }
+}
+
+History record(const KvOptions& options, std::uint64_t seed, int calls) {
+  constexpr std::size_t kThreads = kNodes * kThreadsOnNode;
+  const std::size_t each = (calls + kThreads - 1) / kThreads;
+  History history(each * kThreads);
+  Clock clock = 0;
+  testing::run_nodes(kNodes, [&](Node& node) {
+    KvStore store(node, "store", options);
+    Barrier(node, "start").arrive_and_wait();
+    std::vector<Thread> threads;
+    for (std::size_t thread = node.rank(); thread < kThreads; thread += kNodes) {
+      threads.push_back(node.spawn([&, thread] {
+        record_thread(store, clock, seed * kThreads + thread,
+                      std::span(history).subspan(thread * each, each));
+      }));
+    }
+  });
+  return history;
+}
+
+void expect_linearizable(const KvOptions& options, int calls) {
+  const auto seeds = base::environment_number("FARSIDE_TEST_SEEDS", 1, 1 << 30).value_or(1);
+  for (int seed = 0; seed < seeds; ++seed) {
+    const History history = record(options, seed, testing::scaled(calls));
+    if (const std::optional<Impasse> impasse = find_impasse(history)) {
+      FAIL() << "seed " << seed << ": " << describe(*impasse, history);
+    }
+  }
+}
+
+// The stores are small, so that their space is reused all the time.
+
+TEST(RecordedHistory, AMillionMixedCallsAreLinearizable) {
+  expect_linearizable({.entries_per_host = 64, .bytes_per_host = 1 << 20}, 1'000'000);
+}
+
+TEST(RecordedHistory, CallsOnCollidingKeysAreLinearizable) {
+  expect_linearizable(
+      {.entries_per_host = kKeys, .bytes_per_host = 1 << 20, .hosts = {0}, .fingerprint_bits = 0},
+      200'000);
+}
+
+TEST(RecordedHistory, OneStaleReadInItIsFound) {
+  History history =
+      record({.entries_per_host = 64, .bytes_per_host = 1 << 20}, 0, testing::scaled(50'000));
+  const Interval last =
+      std::ranges::max(history, {}, [](const Entry& entry) { return entry.interval.end; }).interval;
+  const Entry stale = *std::ranges::find_if(history, [](const Entry& entry) {
+    return entry.request.method == Method::kPut && entry.request.value.size() >= 8;
+  });
+  history.push_back({{Method::kPut, stale.request.key, "new"}, {}, {last.end + 1, last.end + 2}});
+  EXPECT_FALSE(find_impasse(history));
+  history.push_back({{Method::kGet, stale.request.key},
+                     {true, stale.request.value},
+                     {last.end + 3, last.end + 4}});
+  EXPECT_TRUE(find_impasse(history));
+}
+
+}  // namespace
+}  // namespace farside::spec
