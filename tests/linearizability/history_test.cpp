@@ -6,10 +6,10 @@
 #include <random>
 #include <set>
 
-#include "base/system.hpp"
 #include "linearizability/requests.hpp"
 #include "spec/linearizability/linearize.hpp"
 #include "spec/linearizability/timings.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::spec {
 namespace {
@@ -110,9 +110,9 @@ bool some_permutation_explains(const History& history) {
 }
 
 TEST(History, AgreesWithBruteForce) {
-  const auto seeds = base::environment_number("FARSIDE_TEST_SEEDS", 1, 1 << 30).value_or(5000);
-  int accepted = 0;
-  for (int seed = 0; seed < seeds; ++seed) {
+  const std::uint64_t seeds = testing::seeds(5000);
+  std::uint64_t accepted = 0;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     std::mt19937 random(seed);
     const auto one_of = [&](unsigned count) { return std::to_string(random() % count); };
     Map map;

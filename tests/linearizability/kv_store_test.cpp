@@ -6,8 +6,10 @@
 #include <gtest/gtest.h>
 
 #include <iostream>
+#include <random>
 
 #include "linearizability/requests.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::spec {
 namespace {
@@ -15,14 +17,14 @@ namespace {
 void expect_linearizable(const Client& client) {
   const KvOptions tiny = {
       .entries_per_host = 1, .bytes_per_host = 256, .hosts = {0}, .fingerprint_bits = 0};
-  const CheckReport report = check_linearizable({.nodes = 3, .timeout = std::chrono::seconds(4)},
-                                                kv_store_with(tiny), client);
+  const CheckReport report = check_linearizable({.nodes = 3}, kv_store_with(tiny), client);
   std::cout << report.executions << " executions\n";
-  EXPECT_EQ(report.verdict, Verdict::kVerified) << report.cut_short;
   for (const Warning& warning : report.warnings) ADD_FAILURE() << warning.message;
-  if (!report.violation) return;
-  std::cout << report.violation->message << '\n';
-  for (const std::string& step : report.violation->steps) std::cout << step << '\n';
+  std::string story = report.cut_short;
+  if (report.violation) {
+    for (const std::string& step : report.violation->steps) story += step + '\n';
+  }
+  EXPECT_EQ(report.verdict, Verdict::kVerified) << story;
 }
 
 TEST(KvStoreExhaustively, GetsRaceAnOverwrite) {
@@ -57,10 +59,22 @@ TEST(KvStoreExhaustively, TwoInsertsOfCollidingKeys) {
 }
 
 TEST(KvStoreExhaustively, TwoInsertsRaceTheEraseOfACollidingKey) {
+  expect_linearizable({.before = {put("j", "old")},
+                       .threads = {{1, {erase("j"), insert("k", "a")}}, {2, {insert("k", "b")}}},
+                       .after = {erase("k"), get("k")}});
+}
+
+TEST(KvStoreExhaustively, ThreeNodesMakeTwoCallsEach) {
+  expect_linearizable({.before = {put("k", "old")},
+                       .threads = {{0, {get("k"), get("j")}},
+                                   {1, {put("k", "a"), get("j")}},
+                                   {2, {insert("j", "b"), get("k")}}}});
+}
+
+TEST(KvStoreExhaustively, AGetOfSeveralWordsRacesTheirReuse) {
   expect_linearizable(
-      {.before = {put("j", "old")},
-       .threads = {{0, {erase("j")}}, {1, {insert("k", "a")}}, {2, {insert("k", "b")}}},
-       .after = {erase("k"), get("k")}});
+      {.before = {put("k", std::string(20, 'o'))},
+       .threads = {{1, {erase("k"), put("k", std::string(20, 'n'))}}, {2, {get("k")}}}});
 }
 
 TEST(KvStoreExhaustively, TwoCompareAndSets) {
@@ -87,6 +101,21 @@ TEST(KvStoreExhaustively, TwoErasesRaceAPut) {
 TEST(KvStoreExhaustively, TwoThreadsOfANodePut) {
   expect_linearizable(
       {.threads = {{1, {put("k", "a")}}, {1, {put("k", "b")}}}, .after = {get("k")}});
+}
+
+TEST(KvStoreExhaustively, RandomClientsOfTwoCallsAThread) {
+  for (std::uint64_t seed = 0; seed < testing::seeds(12); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const auto request = [&](const std::string& value) {
+      return Request{static_cast<Method>(random() % 5), random() % 4 == 0 ? "j" : "k", value,
+                     "old"};
+    };
+    expect_linearizable({.before = {put(seed % 4 == 0 ? "j" : "k", "old")},
+                         .threads = {{static_cast<Rank>(seed % 2), {request("a"), request("b")}},
+                                     {2, {request("c"), request("d")}}},
+                         .after = {get("k"), get("j")}});
+  }
 }
 
 }  // namespace

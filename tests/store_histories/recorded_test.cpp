@@ -6,10 +6,10 @@
 #include <random>
 #include <span>
 
-#include "base/system.hpp"
 #include "spec/linearizability/kv_store.hpp"
 #include "spec/linearizability/linearize.hpp"
 #include "support/jobs.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::spec {
 namespace {
@@ -68,8 +68,8 @@ History record(const KvOptions& options, std::uint64_t seed, int calls) {
 }
 
 void expect_linearizable(const KvOptions& options, int calls) {
-  const auto seeds = base::environment_number("FARSIDE_TEST_SEEDS", 1, 1 << 30).value_or(1);
-  for (int seed = 0; seed < seeds; ++seed) {
+  const std::uint64_t seeds = testing::seeds(1);
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     const History history = record(options, seed, testing::scaled(calls));
     if (const std::optional<Impasse> impasse = find_impasse(history)) {
       FAIL() << "seed " << seed << ": " << describe(*impasse, history);
