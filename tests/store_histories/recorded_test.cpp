@@ -71,6 +71,7 @@ void expect_linearizable(const KvOptions& options, int calls) {
   const std::uint64_t seeds = testing::seeds(1);
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     const History history = record(options, seed, testing::scaled(calls));
+    if (::testing::Test::HasFailure()) return;  // a node has left its calls unmade
     if (const std::optional<Impasse> impasse = find_impasse(history)) {
       FAIL() << "seed " << seed << ": " << describe(*impasse, history);
     }

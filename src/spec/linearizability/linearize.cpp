@@ -169,7 +169,11 @@ std::string describe(const Impasse& impasse, const History& history) {
   text += impasse.last_write ? "has as its last write" + line(*impasse.last_write) + "\n"
                              : "has no write, ";
   text += "and cannot go on with any of";
-  for (const std::size_t place : impasse.stuck) text += line(place);
+  constexpr std::size_t kMostShown = 20;
+  const std::size_t shown = std::min(impasse.stuck.size(), kMostShown);
+  for (std::size_t index = 0; index < shown; ++index) text += line(impasse.stuck[index]);
+  if (shown < impasse.stuck.size())
+    text += fmt::format("\n  or {} more", impasse.stuck.size() - shown);
   return text;
 }
 
