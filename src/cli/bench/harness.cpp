@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <sstream>
 #include <stdexcept>
 #include <system_error>
@@ -81,6 +82,9 @@ void pin(int rank) {
   CPU_SET(rank % 2 == 0 ? usable.front() : usable.back(), &cpus);
   if (sched_setaffinity(0, sizeof cpus, &cpus) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot pin this process to a CPU");
+  }
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    sched_setaffinity(std::stoi(thread.path().filename()), sizeof cpus, &cpus);  // if it still runs
   }
 }
 

@@ -44,7 +44,8 @@ struct Team {
 /// for the clock not to matter; then samples are taken until the budget is spent.
 Result measure(const std::function<void(Word)>& perform, Budget budget, const Team& team = {});
 
-/// Pins the calling thread to one of the first two CPUs that it may use: even ranks to the first.
+/// Pins this process to one of the first two CPUs that it may use: even ranks to the first. That
+/// includes a fabric's own threads, which would otherwise drift to the other node's CPU.
 void pin(int rank);
 
 /// Sleeps until `done()`. An idle node must cost every side the same, so it uses no side's waiting.
