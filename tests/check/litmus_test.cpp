@@ -1,7 +1,5 @@
 // Litmus tests through the C++ API, against the graph engine.
 
-#include <cstdlib>
-
 #include "../litmus_hardware/corpus.hpp"
 #include "check/sampler.hpp"
 #include "check/script_program.hpp"
@@ -10,6 +8,7 @@
 #include "litmus/engines.hpp"
 #include "litmus/generate.hpp"
 #include "litmus/hardware/interpreter.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::testing {
 namespace {
@@ -94,11 +93,6 @@ void compare(const Script& script) {
   }
   ASSERT_EQ(report.verdict, Verdict::kVerified) << report.violation.value_or(Violation()).message;
   EXPECT_TRUE(states_of(script, report) == allowed(script));
-}
-
-std::uint64_t seeds(std::uint64_t usual) {
-  const char* asked = std::getenv("FARSIDE_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  return asked == nullptr ? usual : std::stoul(asked);
 }
 
 Script generated(std::uint32_t seed) {

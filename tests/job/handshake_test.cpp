@@ -3,8 +3,8 @@
 #include <array>
 #include <random>
 
-#include "base/system.hpp"
 #include "job/parsers.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::testing {
 namespace {
@@ -54,8 +54,7 @@ TEST(Handshake, SurvivesMutations) {
   const std::array<std::string, 3> honest = honest_messages();
   const std::string table = job::format_table({"a:1", "b:2", "c:3"});
   const std::string frame = job::Frame{job::Frame::Kind::kTable, 0, table}.bytes();
-  const auto seeds = base::environment_number("FARSIDE_TEST_SEEDS", 1, 1 << 30).value_or(4000);
-  for (unsigned seed = 0; seed < seeds; ++seed) {
+  for (unsigned seed = 0; seed < seeds(4000); ++seed) {
     std::minstd_rand random(seed + 1);
     const unsigned choice = seed % 8;
     std::string bytes = choice < 3    ? honest.at(choice)

@@ -6,9 +6,12 @@
 #include "executions.hpp"
 #include "litmus/generate.hpp"
 #include "model/machines/machines.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::test {
 namespace {
+
+using testing::seeds;
 
 std::set<model::FinalState> explore_graphs(const model::Script& script) {
   std::set<model::FinalState> states;

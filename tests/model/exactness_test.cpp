@@ -6,25 +6,28 @@
 #include "listed_program.hpp"
 #include "litmus/generate.hpp"
 #include "oracle.hpp"
+#include "support/seeds.hpp"
 
 namespace farside::test {
 namespace {
+
+using testing::seeds;
 
 std::set<Execution> distinct(const std::multiset<Execution>& all) {
   return {all.begin(), all.end()};
 }
 
-testing::AssertionResult same(const std::multiset<Execution>& found,
-                              const std::multiset<Execution>& expected) {
-  if (found == expected) return testing::AssertionSuccess();
-  testing::AssertionResult failure = testing::AssertionFailure();
+::testing::AssertionResult same(const std::multiset<Execution>& found,
+                                const std::multiset<Execution>& expected) {
+  if (found == expected) return ::testing::AssertionSuccess();
+  ::testing::AssertionResult failure = ::testing::AssertionFailure();
   failure << found.size() << " found, " << distinct(found).size() << " distinct, "
           << expected.size() << " expected\n";
   for (const auto* side : {&found, &expected}) {
     for (const Execution& one : *side) {
       if (found.count(one) == expected.count(one)) continue;
       return failure << found.count(one) << " times, not " << expected.count(one) << ": "
-                     << testing::PrintToString(one);
+                     << ::testing::PrintToString(one);
     }
   }
   return failure;

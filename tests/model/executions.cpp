@@ -1,8 +1,6 @@
 #include "executions.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <string>
 
 namespace farside::test {
 
@@ -35,11 +33,6 @@ Executions executions_of(checker::Search& search) {
 Executions executions_of(checker::Program& program, model::Waivers waivers) {
   checker::Search search(program, waivers);
   return executions_of(search);
-}
-
-std::uint64_t seeds(std::uint64_t usual) {
-  const char* asked = std::getenv("FARSIDE_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  return asked == nullptr ? usual : std::stoull(asked);
 }
 
 }  // namespace farside::test

@@ -33,7 +33,4 @@ Execution execution_of(const model::Graph& graph);
 Executions executions_of(checker::Search& search);
 Executions executions_of(checker::Program& program, model::Waivers waivers = {});
 
-/// How many seeds a property tries: `usual`, or what FARSIDE_TEST_SEEDS says.
-std::uint64_t seeds(std::uint64_t usual);
-
 }  // namespace farside::test
