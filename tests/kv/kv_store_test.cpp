@@ -238,7 +238,10 @@ TEST(KvStore, BadInputIsNamed) {
     EXPECT_THAT(thrown<UsageError>([&] { store.put(text, ""); }), HasSubstr("a key of"));
     EXPECT_THAT(thrown<UsageError>([&] { store.put("", text); }), HasSubstr("a value of"));
     EXPECT_THAT(thrown<UsageError>([&] { store.for_each_on(1, {}); }), HasSubstr("no host"));
-    EXPECT_FALSE(store.get(text));
+    EXPECT_THAT(thrown<UsageError>([&] { store.get(text); }), HasSubstr("a key of"));
+    EXPECT_THAT(thrown<UsageError>([&] { store.erase(text); }), HasSubstr("a key of"));
+    const std::vector<std::string_view> keys = {"short", text};
+    EXPECT_THAT(thrown<UsageError>([&] { store.get_many(keys); }), HasSubstr("a key of"));
     EXPECT_TRUE(store.insert("still", "ok"));
   });
 }

@@ -25,16 +25,24 @@ std::string store_kind(std::string_view name, const KvOptions& options) {
                      options.entries_per_host, options.bytes_per_host, options.fingerprint_bits);
 }
 
-void check_size(const Object& store, std::string_view what, std::size_t size, std::size_t most) {
-  if (size <= most) return;
+[[noreturn]] void throw_too_long(const Object& store, std::string_view what, std::size_t size,
+                                 std::size_t most) {
   throw UsageError(
       fmt::format("a {} of {} bytes is too long for \"{}\"; shorten it to {} bytes or fewer", what,
                   size, store.name(), most));
 }
 
+void check_size(const Object& store, std::string_view what, std::size_t size, std::size_t most) {
+  if (size > most) throw_too_long(store, what, size, most);
+}
+
+void check_key(const Object& store, std::string_view key) {
+  check_size(store, "key", key.size(), KvStore::kMaxKeyBytes);
+}
+
 bool write_entry(const Object& store, kv::Shards& shards, const kv::Key& key,
                  std::string_view value, const kv::Condition& when) {
-  check_size(store, "key", key.text.size(), KvStore::kMaxKeyBytes);
+  check_key(store, key.text);
   check_size(store, "value", value.size(), KvStore::kMaxValueBytes);
   kv::Shard& shard = shards[key.shard];
   const kv::Written outcome = shards.with_scratch(
@@ -64,6 +72,7 @@ std::optional<std::string> KvStore::get(std::string_view key, Where where) {
 bool KvStore::get(std::string_view key, std::string& value, Where where) {
   const kv::Key at = shards_->locate(key);
   Call call(object_, "get", where, {at.hash});
+  check_key(object_, key);
   const std::optional<std::string_view> found = shards_->with_scratch(
       [&](kv::Scratch& scratch) { return (*shards_)[at.shard].get(scratch, at); });
   if (found) value.assign(*found);
@@ -73,6 +82,7 @@ bool KvStore::get(std::string_view key, std::string& value, Where where) {
 std::vector<std::optional<std::string>> KvStore::get_many(std::span<const std::string_view> keys,
                                                           Where where) {
   const Call call(object_, "get_many", where, {keys.size()});
+  for (const std::string_view key : keys) check_key(object_, key);
   std::vector<std::optional<std::string>> values(keys.size());
   for (std::size_t first = 0; first < keys.size(); first += kv::Scratch::kLanes) {
     const std::size_t count = std::min(kv::Scratch::kLanes, keys.size() - first);
@@ -107,6 +117,7 @@ bool KvStore::compare_and_set(std::string_view key, std::string_view expected,
 bool KvStore::erase(std::string_view key, Where where) {
   const kv::Key at = shards_->locate(key);
   Call call(object_, "erase", where, {at.hash});
+  check_key(object_, key);
   return call.returns(shards_->with_scratch(
       [&](kv::Scratch& scratch) { return (*shards_)[at.shard].erase(scratch, at); }));
 }
