@@ -4,9 +4,10 @@
 //   farside run -n 4 word_count README.md docs/*.md
 //
 // A word is a run of ASCII letters and digits, and of bytes beyond ASCII, so UTF-8 stays whole.
-// ASCII capitals count as small letters.
+// Typographic quotes, dashes and spaces end one too. ASCII capitals count as small letters.
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <farside/farside.hpp>
 #include <filesystem>
@@ -17,6 +18,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 
 namespace {
@@ -32,48 +34,81 @@ constexpr const char* kTooLong = "";
 
 bool is_in_word(int byte) { return byte >= 0x80 || std::isalnum(byte) != 0; }
 
+/// Counts the words of a run of such bytes.
+void count_run(std::string_view run, Tally& tally) {
+  static constexpr auto kGaps = std::to_array<std::string_view>(
+      {"\u00a0", "\u202f", "‘", "’", "“", "”", "„", "«", "»", "–", "—", "…"});
+  const auto count = [&](std::string_view word) {
+    if (!word.empty()) ++tally[std::string(word.size() <= KvStore::kMaxKeyBytes ? word : kTooLong)];
+  };
+  for (std::size_t at = 0; at < run.size();) {
+    const auto* gap = std::ranges::find_if(
+        kGaps, [&](std::string_view bytes) { return run.substr(at).starts_with(bytes); });
+    if (gap == kGaps.end()) {
+      ++at;
+      continue;
+    }
+    count(run.substr(0, at));
+    run.remove_prefix(at + gap->size());
+    at = 0;
+  }
+  count(run);
+}
+
+[[noreturn]] void refuse(const std::string& path, const std::string& cause) {
+  throw std::runtime_error("cannot read '" + path + "': " + cause +
+                           "; name regular files in UTF-8 that every node can read");
+}
+
+/// Moves past a byte order mark, and returns its length.
+Word skip_mark(std::ifstream& file, const std::string& path) {
+  std::string start(3, '\0');
+  file.read(start.data(), 3);
+  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) refuse(path, "it is UTF-16");
+  if (start == "\xef\xbb\xbf") return start.size();
+  file.clear();
+  file.seekg(0);
+  return 0;
+}
+
 /// Counts the words that start in this node's part of a file.
 void count_part(const farside::Node& node, const std::string& path, Tally& tally) {
   std::error_code error;
   const Word size = std::filesystem::file_size(path, error);
-  std::ifstream file;
-  if (!error) file.open(path, std::ios::binary);
-  if (!file.is_open()) {
-    if (!error) error.assign(errno, std::generic_category());
-    throw std::runtime_error("cannot read '" + path + "': " + error.message() +
-                             "; name regular files that every node can read");
-  }
+  if (error) refuse(path, error.message());
+  std::ifstream file(path, std::ios::binary);
+  if (!file) refuse(path, std::generic_category().message(errno));
+  if (size == 0 && file.peek() != EOF) refuse(path, "it does not tell its size");
 
-  Word at = size * node.rank() / node.size();
-  const Word end = size * (node.rank() + 1) / node.size();
-  if (at > 0) {  // a word that is under way belongs to an earlier part
+  const Word first = skip_mark(file, path);
+  Word at = first + (size - first) * node.rank() / node.size();
+  const Word end = first + (size - first) * (node.rank() + 1) / node.size();
+  if (at > first) {  // a word that is under way belongs to an earlier part
     file.seekg(static_cast<std::streamoff>(at - 1));
     while (at < end && is_in_word(file.get())) ++at;
   }
-  for (std::string word; at < end; ++at, word.clear()) {
+  for (std::string run; at < end; ++at, run.clear()) {
     for (int byte = file.get(); is_in_word(byte); byte = file.get(), ++at) {
-      if (word.size() <= KvStore::kMaxKeyBytes) word += static_cast<char>(std::tolower(byte));
+      run += static_cast<char>(std::tolower(byte));
     }
-    if (!word.empty()) ++tally[word.size() <= KvStore::kMaxKeyBytes ? word : kTooLong];
+    count_run(run, tally);
   }
   if (file.bad()) throw std::runtime_error("reading '" + path + "' failed part of the way");
 }
 
 /// Room for twice a host's share, even if no two nodes have found the same word.
-farside::KvOptions options_for(farside::Node& node, farside::Barrier& barrier, const Tally& tally) {
+farside::KvOptions options_for(farside::Node& node, const Tally& tally) {
   constexpr Word kBytesBesideWord = 48;
   constexpr Word kSpareEntries = 1 << 10;
   constexpr Word kSpareBytes = 8 << 20;
   Word own_bytes = 0;
   for (const auto& [word, count] : tally) own_bytes += word.size() + kBytesBesideWord;
 
-  farside::Region<Word> entries(node, "entries");
-  farside::Region<Word> bytes(node, "bytes");
-  node.fetch_add(entries.on(0), tally.size());
-  node.fetch_add(bytes.on(0), own_bytes);
-  barrier.arrive_and_wait();
-  return {.entries_per_host = 2 * node.read(entries.on(0)) / node.size() + kSpareEntries,
-          .bytes_per_host = 2 * node.read(bytes.on(0)) / node.size() + kSpareBytes};
+  farside::Group group(node, "group");
+  const Word entries = group.all_reduce(tally.size(), farside::Sum());
+  const Word bytes = group.all_reduce(own_bytes, farside::Sum());
+  return {.entries_per_host = 2 * entries / node.size() + kSpareEntries,
+          .bytes_per_host = 2 * bytes / node.size() + kSpareBytes};
 }
 
 /// Tries again if another node changes the count meanwhile.
@@ -114,7 +149,7 @@ int main(int argc, char** argv) {
     for (const char* path : paths) count_part(node, path, tally);
 
     farside::Barrier barrier(node, "barrier");
-    KvStore counts(node, "counts", options_for(node, barrier, tally));
+    KvStore counts(node, "counts", options_for(node, tally));
     for (const auto& [word, count] : tally) add(counts, word, count);
     barrier.arrive_and_wait();
     if (node.rank() == 0) print_most_frequent(counts);

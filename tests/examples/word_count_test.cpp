@@ -71,6 +71,16 @@ TEST_F(WordCount, KeepsUtf8WholeAndFilesApart) {
                 "2\tnaïve\n1\ta\n1\t日本語\n4 words, 3 different\n");
 }
 
+TEST_F(WordCount, SkipsAByteOrderMark) {
+  const std::string mark = "\xef\xbb\xbf";
+  expect_output({file_with(mark + "to be to"), file_with(mark), file_with(mark + "be")},
+                "2\tbe\n2\tto\n4 words, 2 different\n");
+}
+
+TEST_F(WordCount, EndsWordsAtTypographicMarks) {
+  expect_output({file_with("“To\u00a0bé”—to…«bé» to")}, "3\tto\n2\tbé\n5 words, 2 different\n");
+}
+
 TEST_F(WordCount, FindsNothingInAnEmptyFile) {
   expect_output({file_with("")}, "0 words, 0 different\n");
 }
@@ -86,6 +96,8 @@ TEST_F(WordCount, SaysWhatItCannotRead) {
   const std::map<Words, std::string> errors = {
       {{file_with("a"), folder + "/missing"}, "cannot read '" + folder + "/missing': No such file"},
       {{folder}, "Is a directory"},
+      {{file_with({'\xff', '\xfe', 'a', '\0'})}, "it is UTF-16"},
+      {{"/proc/version"}, "does not tell its size"},
       {{}, "name the files"}};
   for (const auto& [paths, error] : errors) {
     const Outcome outcome = count(2, paths);
