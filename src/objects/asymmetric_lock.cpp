@@ -56,8 +56,7 @@ void AsymmetricLock::unlock(Where where) noexcept {
     if (strong_) {
       detail::fence_the_living(node);  // or the release overtakes gets, and puts to other nodes
     } else if (cohort_.is_home() || successor != 0) {
-      node.global_fence(
-          home_);  // or a release that bypasses the home's NIC overtakes all sent there
+      node.global_fence(home_);  // or a release that bypasses its NIC overtakes all sent there
     } else {
       node.remote_fence(home_);  // or the atomic on the tail overtakes gets from the home
     }

@@ -71,7 +71,7 @@ std::optional<std::string_view> value_of(Scratch& scratch, const Lookup& lookup)
         scratch, lookup.candidate, Reading::kKeyAndValue, lookup.front.size());
     if (record && record->key == lookup.key.text) return record->value;
   }
-  return lookup.shard->get(scratch, lookup.key);  // in the first lane, which is done with
+  return lookup.shard->get(scratch, lookup.key);
 }
 
 }  // namespace
