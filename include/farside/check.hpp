@@ -44,6 +44,9 @@ struct CheckOptions {
 
   /// Called a few times a second.
   std::function<void(const CheckProgress&)> on_progress = {};
+
+  /// Each call of an object that has a specification is one specified event.
+  bool abstract = false;
 };
 
 enum class Verdict : std::uint8_t {

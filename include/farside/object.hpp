@@ -44,6 +44,9 @@ class Object {
   /// The name of one of this object's parts: "name/part".
   [[nodiscard]] std::string part(std::string_view part) const;
 
+  /// For the library: 0, unless the checker runs this object's specification in its place.
+  [[nodiscard]] Word abstract_identity() const { return abstract_identity_; }
+
  private:
   friend class Node;
 
@@ -52,6 +55,7 @@ class Object {
   std::string kind_;
   Ranks participants_;
   std::unique_ptr<core::Lease> lease_;
+  Word abstract_identity_ = 0;
 };
 
 /// Says that this thread is inside a method of an object, until the scope ends. Errors and traces
@@ -80,11 +84,14 @@ class Call {
 
   /// Records the method's result and hands it back: `return call.returns(value);`.
   template <std::convertible_to<Word> T>
-  T returns(T result) {
+  T returns(T result) const {
     result_ = static_cast<Word>(result);
     has_result_ = true;
     return result;
   }
+
+  /// True if the method is to skip its body and call `spec::perform`. Never so in a real run.
+  [[nodiscard]] bool is_abstract() const { return object_.abstract_identity() != 0; }
 
   /// This thread's innermost scope, or null.
   [[nodiscard]] static const Call* current() { return detail::this_thread.call; }
@@ -112,10 +119,10 @@ class Call {
   Where where_;
   const Call* outer_;
   std::uint8_t argument_count_ = 0;
-  bool has_result_ = false;
+  mutable bool has_result_ = false;
   mutable bool followed_ = false;
   std::array<Word, limits::kMaxCallArguments> arguments_;
-  Word result_;
+  mutable Word result_;
 };
 
 /// Private state of an object for each thread of its node, such as a lock's ticket. A thread may

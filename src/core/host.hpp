@@ -56,6 +56,7 @@ struct Grant {
   std::unique_ptr<Lease> lease;
   detail::Place local;                  ///< Null if this node hosts nothing.
   std::vector<detail::Address> starts;  ///< Of a region, by rank; 0 where there is none.
+  Word abstract_identity = 0;           ///< Of an object that its specification stands in for.
 };
 
 struct Await {

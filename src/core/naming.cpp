@@ -83,7 +83,9 @@ std::string core::Declaration::signature() const {
 Object::Object(Node& node, std::string_view name, std::string kind, Peers participants, Where where)
     : node_(node), name_(name), kind_(std::move(kind)) {
   core::Declaration declaration = declare(node, name, kind_, participants, where);
-  lease_ = enrol(node, declaration, where).lease;
+  core::Grant grant = enrol(node, declaration, where);
+  lease_ = std::move(grant.lease);
+  abstract_identity_ = grant.abstract_identity;
   participants_ = std::move(declaration.participants);
 }
 

@@ -6,6 +6,9 @@
 
 #include <algorithm>
 
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
+
 #include "farside/detail/signals.hpp"
 
 namespace farside {
@@ -41,6 +44,7 @@ Barrier::Barrier(Node& node, std::string_view name, const BarrierOptions& option
 
 void Barrier::arrive_and_wait(Where where) {
   const Call call(object_, "arrive_and_wait", where);
+  if (call.is_abstract()) return void(spec::perform(call, spec::barrier()));
   Node& node = object_.node();
 
   node.check_alive(object_.participants());

@@ -40,6 +40,12 @@ Address Memory::reserve(const Allocation& allocation) {
   return kFirst + (entry->second << kSizeBits);
 }
 
+Address Memory::start_of(std::uint64_t key) const {
+  const auto entry = by_key_.find(key);
+  if (entry == by_key_.end() || entry->second >= kMaxAllocations) return 0;
+  return kFirst + (entry->second << kSizeBits);
+}
+
 const Memory::Allocation* Memory::find(Address address, std::size_t size) const {
   if (index_of(address) >= allocations_.size()) return nullptr;
   const Allocation& allocation = allocations_[index_of(address)];
@@ -134,6 +140,7 @@ std::string Memory::describe(Address address) const {
   const Allocation& allocation = allocations_.at(index_of(address));
   const std::size_t offset = offset_of(address);
   std::string text = allocation.name;
+  if (allocation.is_fact) return text;
   if (text.empty()) text = fmt::format("the buffer of line {}", allocation.where.line());
   if (allocation.bytes > allocation.element_size) {
     text += fmt::format("[{}]", offset / allocation.element_size);

@@ -38,6 +38,7 @@ class Memory {
     Where where;
     std::size_t bytes = 0;
     std::size_t element_size = 1;
+    bool is_fact = false;  ///< Of a specification: every node reaches it, in every way.
   };
 
   Memory(Rank nodes, Cuts cuts);
@@ -47,12 +48,19 @@ class Memory {
 
   /// The allocation's address on rank 0, or 0 if there are too many. Add `on(rank)` for another.
   detail::Address reserve(const Allocation& allocation);
+  /// What `reserve` gave for that key, or 0.
+  [[nodiscard]] detail::Address start_of(std::uint64_t key) const;
   static detail::Address on(Rank rank) {
     return static_cast<detail::Address>(rank) << detail::kRankShift;
   }
 
   /// Null unless all the bytes lie in one allocation.
   [[nodiscard]] const Allocation* find(detail::Address address, std::size_t size) const;
+
+  [[nodiscard]] bool is_fact(detail::Address address) const {
+    const Allocation* allocation = find(address, 0);
+    return allocation != nullptr && allocation->is_fact;
+  }
 
   /// Says which hosts a region has, and that a node holds it, or does so no longer. Others are out
   /// of bounds there. `start` is what `reserve` gave.

@@ -106,6 +106,10 @@ core::Grant NativeProgram::NodeHost::enrol(core::Lane& lane, const core::Declara
     }
     grant.local = place_at(grant.starts[static_cast<std::size_t>(node_.rank())]);
   }
+  const Abstraction& abstraction = program_.stage_.abstraction;
+  if (abstraction.is_on && declaration.name != abstraction.real_object) {
+    grant.abstract_identity = build.key | 1;
+  }
   if (program_.building_waits_) wait_for_participants(build);
   return grant;
 }

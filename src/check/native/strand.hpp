@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "check/native/abstraction.hpp"
 #include "check/native/fiber.hpp"
 #include "check/native/memory.hpp"
 #include "check/native/sites.hpp"
@@ -26,6 +27,7 @@ Stop awaits_ordinary_memory(std::string_view place);
 struct Stage {
   Memory memory;
   std::uint32_t max_steps;
+  Abstraction abstraction = {};
   Sites sites = {};
   Journal* journal = nullptr;
   bool break_at_stop = false;  ///< For a debugger.

@@ -64,7 +64,8 @@ bool VirtualLane::is_modelled(Address address, std::size_t size) {
 }
 
 bool VirtualLane::is_local(Place place, std::size_t size) {
-  if (size != 0 && address_of(place) / Memory::on(1) != static_cast<Address>(node->rank())) {
+  if (size != 0 && address_of(place) / Memory::on(1) != static_cast<Address>(node->rank()) &&
+      !stage_.memory.is_fact(address_of(place))) {
     core::misuse(where,
                  "this Local is another node's; under the checker, nodes must share nothing");
   }

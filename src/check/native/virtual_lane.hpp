@@ -24,6 +24,7 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
 
   VirtualLane(Stage& stage, model::ThreadId id, Node& of, std::function<void()> task);
 
+  [[nodiscard]] Stage& stage() const { return stage_; }
   [[nodiscard]] Strand& strand() { return strand_; }
   [[nodiscard]] const Strand& strand() const { return strand_; }
 

@@ -1,0 +1,65 @@
+#pragma once
+
+// How a method of an object hands over to its specification.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#include "farside/local.hpp"
+#include "farside/object.hpp"
+
+namespace farside::spec {
+
+struct Specification;
+
+/// A word, never 0, that stands for these bytes in a specification; and the bytes of such a word.
+/// 0 stands for none.
+Word word_for(std::span<const std::byte> bytes);
+std::span<const std::byte> bytes_for(Word word);
+
+/// A bit for each rank.
+Word word_for(Peers ranks);
+
+/// A value that fits a word is that word.
+template <Plain T>
+Word encode(const T& value) {
+  if constexpr (sizeof(T) > sizeof(Word)) return word_for(std::as_bytes(std::span(&value, 1)));
+  Word word = 0;
+  std::memcpy(&word, &value, std::min(sizeof(T), sizeof word));
+  return word;
+}
+
+template <Plain T>
+T decode(Word word) {
+  const std::span<const std::byte> bytes =
+      sizeof(T) > sizeof word ? bytes_for(word) : std::as_bytes(std::span(&word, 1));
+  detail::Storage<T> value = {};
+  std::copy_n(bytes.begin(), std::min(sizeof(T), bytes.size()), std::begin(value.bytes));
+  return value.value();
+}
+
+/// What a specified call has done.
+struct Effect {
+  std::optional<Word> result;
+  Work work;
+
+  /// The result of a call that cannot fail, and of one that can.
+  template <Plain T = Word>
+  [[nodiscard]] T value() const {
+    return decode<T>(result.value_or(0));
+  }
+  template <Plain T = Word>
+  [[nodiscard]] std::optional<T> value_if_any() const {
+    return result ? std::optional(value<T>()) : std::nullopt;
+  }
+};
+
+/// Does the call as `specification` says, in place of its method's body. Only if
+/// `call.is_abstract()`. Without `arguments`, it has those that the call scope records.
+[[gnu::cold]] Effect perform(const Call& call, const Specification& specification,
+                             std::initializer_list<Word> arguments = {});
+
+}  // namespace farside::spec

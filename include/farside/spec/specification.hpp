@@ -1,0 +1,100 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "farside/object.hpp"
+#include "farside/spec/stamp.hpp"
+
+namespace farside::spec {
+
+/// A word of an object's abstract state, at first 0: `{"arrived", rank, round}`. It has no home and
+/// no layout. Calls speak of each other only through facts.
+struct Fact {
+  template <std::integral First = Word, std::integral Second = Word>
+  constexpr Fact(const char* title, First i = 0, Second j = 0)  // NOLINT(*-explicit-constructor)
+      : name(title), first(static_cast<Word>(i)), second(static_cast<Word>(j)) {}
+
+  const char* name;
+  Word first;
+  Word second;
+};
+
+/// One call, as its specification sees it. Each use of a fact happens at a stamp, and promises
+/// synchronisation edges between stamps:
+/// - from a write of a fact to each read that finds it, and to the fact's next write;
+/// - from a read to each write that it misses.
+/// An execution is allowed if those edges and preserved program order have no cycle.
+class Event {
+ public:
+  /// For the library: `perform` makes events.
+  Event(const Call& call, std::span<const Word> arguments) : call_(call), arguments_(arguments) {}
+
+  [[nodiscard]] Rank rank() const { return call_.object().node().rank(); }
+  [[nodiscard]] const Ranks& participants() const { return call_.object().participants(); }
+  [[nodiscard]] Word argument(std::size_t index) const;
+  /// A number in the object's kind: "home" in "Lock(home=1)".
+  [[nodiscard]] Word option(std::string_view name) const;
+
+  // Stamps and edges.
+
+  /// One that is no end of an edge: MF, RF(n), GF or GF(n); or WT, after this call's NIC stamps.
+  void stamp(Stamp stamp);
+
+  /// At CW, MF, GF, GF(n) or NRW(n).
+  void write(Stamp stamp, Fact fact, Word value = 1);
+
+  /// At CR, WT, MF or NRR(n). Gives any value that leaves the execution allowed.
+  [[nodiscard]] Word read(Stamp stamp, Fact fact);
+
+  /// A read and a write with no other such pair between them, at CAS, MF or NAR(n). Both return the
+  /// old value.
+  Word add(Stamp stamp, Fact fact, Word n);
+  Word compare_swap(Stamp stamp, Fact fact, Word expected, Word desired);
+
+  /// Numbers the calls of one thread, or of threads that take turns: 0, 1, 2... Promises nothing.
+  Word count(Fact fact);
+
+  // Rules.
+
+  /// The call returns only when `rule`, which reads facts, holds.
+  template <std::predicate Rule>
+  void await(Rule rule) {
+    call_.object().node().await(rule, {}, call_.where());
+  }
+
+  /// The same for a fact that is not 0. Returns it.
+  Word await(Stamp stamp, Fact fact);
+
+  /// Any number below `count`: the implementation is free to pick.
+  [[nodiscard]] Word choose(Word count);
+
+  /// A duty of the caller. Throws UsageError if it does not hold.
+  void require(bool holds, std::string_view duty) const;
+
+  /// A call that may fail, and does, returns nothing.
+  void returns(Word result) { result_ = call_.returns(result); }
+
+  [[nodiscard]] std::optional<Word> result() const { return result_; }
+  /// Its NRW stamps, for a call that returns a Work.
+  [[nodiscard]] Work work() const { return work_; }
+
+ private:
+  Word update(Stamp stamp, Fact fact, bool is_add, Word operand, Word desired);
+
+  const Call& call_;
+  std::span<const Word> arguments_;
+  std::optional<Word> result_;
+  Work work_;
+};
+
+/// All that an object promises: what each of its methods does as one event.
+struct Specification {
+  std::string name;
+  std::map<std::string, std::function<void(Event&)>, std::less<>> methods;
+};
+
+}  // namespace farside::spec

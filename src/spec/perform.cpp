@@ -1,0 +1,61 @@
+#include "farside/spec/perform.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <unordered_map>
+#include <vector>
+
+#include "check/native/virtual_lane.hpp"
+#include "core/misuse.hpp"
+#include "farside/spec/specification.hpp"
+
+namespace farside::spec {
+namespace {
+
+/// By hash, so that a word is the same in every execution. One check runs in a process at a time.
+std::unordered_map<Word, std::vector<std::byte>>& long_values() {
+  static std::unordered_map<Word, std::vector<std::byte>> values;
+  return values;
+}
+
+}  // namespace
+
+Word word_for(std::span<const std::byte> bytes) {
+  const Word word = XXH3_64bits(bytes.data(), bytes.size()) | 1;
+  long_values().try_emplace(word, bytes.begin(), bytes.end());
+  return word;
+}
+
+std::span<const std::byte> bytes_for(Word word) {
+  const auto found = long_values().find(word);
+  if (found == long_values().end()) return {};
+  return found->second;
+}
+
+Word word_for(Peers ranks) {
+  static_assert(limits::kMaxCheckedNodes <= 64);
+  Word bits = 0;
+  for (const Rank rank : ranks) bits |= Word{1} << (static_cast<unsigned>(rank) % 64);
+  return bits;
+}
+
+Effect perform(const Call& call, const Specification& specification,
+               std::initializer_list<Word> arguments) {
+  if (!call.is_abstract()) {
+    core::misuse(call.where(), "this call is real; use `perform` only if `call.is_abstract()`");
+  }
+  auto& lane = static_cast<checker::VirtualLane&>(core::enter(call.object().node(), call.where()));
+  const Specification* substitute = lane.stage().abstraction.substitute;
+  const Specification& binding = substitute != nullptr ? *substitute : specification;
+  const auto method = binding.methods.find(call.method());
+  if (method == binding.methods.end()) {
+    core::misuse(call.where(), fmt::format("the specification of {} has no method \"{}\"",
+                                           binding.name, call.method()));
+  }
+  Event event(call, arguments.size() != 0 ? std::span(arguments) : call.arguments());
+  method->second(event);
+  return {event.result(), event.work()};
+}
+
+}  // namespace farside::spec
