@@ -28,6 +28,8 @@ struct Stage {
   Memory memory;
   std::uint32_t max_steps;
   Abstraction abstraction = {};
+  /// A fence has all its events even where this program gives it nothing to order.
+  bool spells_out_fences = false;
   Sites sites = {};
   Journal* journal = nullptr;
   bool break_at_stop = false;  ///< For a debugger.

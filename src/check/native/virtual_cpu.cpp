@@ -185,7 +185,7 @@ Instruction& VirtualLane::issue_fence(Op op, std::string_view function) {
 }
 
 void VirtualLane::memory_fence() {
-  if (books_.unfenced) issue_fence(Op::kFence, "memory_fence");  // else it orders nothing
+  if (books_.unfenced || stage_.spells_out_fences) issue_fence(Op::kFence, "memory_fence");
 }
 
 std::uint32_t VirtualLane::choose(std::uint32_t count, std::string_view function) {

@@ -85,8 +85,8 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
   Word atomic_now(Target at, fabric::Atomic operation) override;
   bool test(Ticket ticket, fabric::PeerMask peers) override;
   void remote_fence(Rank peer) override;
-  Ticket flush(Rank peer) override { return flush_to(peer, "flush"); }
-  Ticket flush_all() override { return flush_to(std::nullopt, "flush"); }
+  Ticket flush(Rank peer) override { return flush_for_program(peer, "flush"); }
+  Ticket flush_all() override { return flush_for_program(std::nullopt, "flush"); }
   void set_batching(bool /*batching*/) override {}
   void send_held() override {}
   [[nodiscard]] bool quiet() const override { return true; }
@@ -118,6 +118,7 @@ class VirtualLane : public core::Lane, private fabric::Endpoint, private core::S
   void issue_atomic(Target at, fabric::Atomic operation);
   Ticket posted(model::Op op, Rank peer);
   Ticket flush_to(std::optional<Rank> peer, std::string_view function);
+  Ticket flush_for_program(std::optional<Rank> peer, std::string_view function);
   void collect(Ticket ticket);
   bool is_pending(Ticket ticket);
   void complete(Ticket ticket, std::string_view function);

@@ -199,6 +199,15 @@ Ticket VirtualLane::flush_to(std::optional<Rank> peer, std::string_view function
   return all;
 }
 
+Ticket VirtualLane::flush_for_program(std::optional<Rank> peer, std::string_view function) {
+  for (Rank rank = 0; stage_.spells_out_fences && rank < node->size(); ++rank) {
+    if (peer.value_or(rank) != rank) continue;
+    std::erase(books_.unflushed, rank);
+    books_.unflushed.push_back(rank);
+  }
+  return flush_to(peer, function);
+}
+
 void VirtualLane::drain(std::string_view function) {
   if (!books_.pending.empty() || !books_.unflushed.empty()) {
     complete(flush_to(std::nullopt, function), function);
@@ -206,8 +215,8 @@ void VirtualLane::drain(std::string_view function) {
 }
 
 void VirtualLane::global_fence(std::optional<Rank> peer) {
-  complete(flush_to(peer, "global_fence"), "global_fence");
-  if (books_.unfenced) issue_fence(Op::kFence, "global_fence");
+  complete(flush_for_program(peer, "global_fence"), "global_fence");
+  if (books_.unfenced || stage_.spells_out_fences) issue_fence(Op::kFence, "global_fence");
 }
 
 }  // namespace farside::checker

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "farside/check.hpp"
+#include "farside/spec/specification.hpp"
+
+namespace farside::spec {
+
+/// One call that a client may make on a T.
+template <class T>
+struct Move {
+  /// `make(object)` or `make(object, value)`, where `value` is not 0 and differs for each call of a
+  /// client. It returns nothing, or what the caller learns: a Word or an optional one.
+  template <class Make>
+  Move(std::string title, Make make, Ranks allowed = {})
+      : name(std::move(title)), callers(std::move(allowed)) {
+    call = [make](T& object, Word value) -> std::optional<Word> {
+      const auto invoke = [&] {
+        if constexpr (std::invocable<Make, T&, Word>) {
+          return make(object, value);
+        } else {
+          return make(object);
+        }
+      };
+      if constexpr (std::is_void_v<decltype(invoke())>) {
+        return invoke(), std::nullopt;
+      } else {
+        return invoke();
+      }
+    };
+  }
+
+  std::string name;
+  Ranks callers;  ///< None means every node.
+  std::function<std::optional<Word>(T&, Word)> call;
+};
+
+/// The bound: all clients of this many nodes, with up to this many calls a thread.
+struct VerifyOptions {
+  Rank nodes = 3;
+  int calls = 2;
+  /// The rank of each of a client's threads. None means one on every node.
+  Ranks threads = {};
+  /// Ranks that the object treats alike. Of clients that only swap them, one is tried.
+  Ranks alike = {};
+
+  /// Holds the object to this specification in place of its own.
+  const Specification* against = nullptr;
+  /// The object's parts run as their specifications. Otherwise as their code.
+  bool abstract_parts = true;
+
+  std::optional<std::chrono::duration<double>> timeout = {};
+};
+
+struct VerifyReport {
+  /// kVerified means up to the bound, and no further.
+  Verdict verdict = Verdict::kVerified;
+  /// Those that the specification lets finish. The rest misuse the object, or deadlock.
+  std::uint64_t clients = 0;
+  std::uint64_t executions = 0;  ///< Of the object's code.
+
+  /// A smallest client that shows a broken promise, a line a thread; and its execution.
+  std::vector<std::string> client = {};
+  std::optional<Violation> violation = {};
+  std::string cut_short = {};
+};
+
+/// The verdict in words, with the client, the execution and the broken promise if there is one.
+std::string to_string(const VerifyReport& report);
+
+/// An object of any type, as `verify` sees it.
+struct Subject {
+  struct Option {
+    std::string name;
+    Ranks callers;
+    std::function<std::optional<Word>(void*, Word)> call;
+  };
+
+  /// Builds it under the given name.
+  std::function<std::shared_ptr<void>(Node&, std::string_view)> build;
+  std::vector<Option> moves;
+};
+
+/// A T that is built as `T(node, name, arguments...)`.
+template <class T, class... Arguments>
+Subject subject(const std::vector<Move<T>>& moves, Arguments... arguments) {
+  Subject erased{.build = [=](Node& node, std::string_view name) {
+    return std::make_shared<T>(node, name, arguments...);
+  }};
+  for (const Move<T>& move : moves) {
+    erased.moves.push_back({move.name, move.callers, [call = move.call](void* object, Word value) {
+                              return call(*static_cast<T*>(object), value);
+                            }});
+  }
+  return erased;
+}
+
+/// Checks an object against its specification. For each client within the bound, each execution of
+/// its code must have the results of one that the specification allows, and all the order that that
+/// one promises to whatever the threads do around their calls. Throws UsageError for bad options.
+VerifyReport verify(const Subject& subject, const VerifyOptions& options = {});
+
+}  // namespace farside::spec

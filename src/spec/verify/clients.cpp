@@ -1,0 +1,87 @@
+#include "spec/verify/clients.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "farside/error.hpp"
+
+namespace farside::spec {
+namespace {
+
+using Threads = std::vector<Script::Thread>;
+
+bool has(const Ranks& ranks, Rank rank) { return std::ranges::count(ranks, rank) != 0; }
+
+void check_count(std::size_t clients) {
+  if (clients <= kMaxClients) return;
+  throw UsageError(fmt::format("this bound has over {} clients; use fewer moves, calls or threads",
+                               kMaxClients));
+}
+
+/// All that one thread may do. What is senseless is not made longer.
+Threads conduct_of(Rank rank, const Subject& subject, int calls,
+                   const std::function<bool(const Script&)>& is_sensible) {
+  Threads all = {{rank, {}}};
+  for (std::size_t done = 0; done < all.size() && std::ssize(all[done].moves) < calls; ++done) {
+    for (std::size_t move = 0; move < subject.moves.size(); ++move) {
+      const Ranks& callers = subject.moves[move].callers;
+      if (!callers.empty() && !has(callers, rank)) continue;
+      Script::Thread longer = all[done];
+      longer.moves.push_back(move);
+      if (is_sensible({{longer}})) all.push_back(std::move(longer));
+    }
+    check_count(all.size());
+  }
+  return all;
+}
+
+}  // namespace
+
+std::size_t Script::calls() const {
+  std::size_t sum = 0;
+  for (const Thread& thread : threads) sum += thread.moves.size();
+  return sum;
+}
+
+std::string Script::title(std::size_t thread) const {
+  const Rank rank = threads[thread].rank;
+  if (std::ranges::count(threads, rank, &Thread::rank) == 1) return fmt::format("rank {}", rank);
+  return fmt::format("thread {}, on rank {}", thread, rank);
+}
+
+std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& options,
+                                const std::function<bool(const Script&)>& is_sensible) {
+  Ranks ranks = options.threads;
+  if (ranks.empty()) {
+    ranks.resize(static_cast<std::size_t>(options.nodes));
+    std::iota(ranks.begin(), ranks.end(), 0);
+  }
+  // Swapping two ranks swaps all their threads, so only those with one thread count as alike.
+  const auto is_alike = [&](Rank rank) {
+    return has(options.alike, rank) && std::ranges::count(ranks, rank) == 1;
+  };
+
+  std::vector<Script> clients(1);
+  for (const Rank rank : ranks) {
+    std::vector<Script> longer;
+    for (const Script::Thread& thread : conduct_of(rank, subject, options.calls, is_sensible)) {
+      const auto is_out_of_order = [&](const Script::Thread& earlier) {
+        const bool swap = earlier.rank == rank || (is_alike(earlier.rank) && is_alike(rank));
+        return swap && earlier.moves < thread.moves;
+      };
+      for (const Script& client : clients) {
+        if (std::ranges::any_of(client.threads, is_out_of_order)) continue;
+        longer.emplace_back(client).threads.push_back(thread);
+      }
+      check_count(longer.size());
+    }
+    clients = std::move(longer);
+  }
+  std::erase_if(clients, [](const Script& client) { return client.calls() == 0; });
+  std::ranges::stable_sort(clients, {}, &Script::calls);
+  return clients;
+}
+
+}  // namespace farside::spec

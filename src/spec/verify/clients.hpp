@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "farside/spec/verify.hpp"
+
+namespace farside::spec {
+
+/// A program that uses one object and nothing else.
+struct Script {
+  struct Thread {
+    Rank rank = 0;
+    std::vector<std::size_t> moves;  ///< Indices into the subject's.
+  };
+
+  std::vector<Thread> threads;
+
+  [[nodiscard]] std::size_t calls() const;
+  /// "rank 1", or "thread 2, on rank 1" if it shares the rank.
+  [[nodiscard]] std::string title(std::size_t thread) const;
+  /// What call `index` of a thread is given.
+  static Word value(std::size_t thread, std::size_t index) { return 10 * (thread + 1) + index; }
+};
+
+inline constexpr std::size_t kMaxClients = 1'000'000;
+
+/// Every client within the bound whose threads each pass `is_sensible` alone, shortest first.
+/// Throws UsageError if there are over `kMaxClients`.
+std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& options,
+                                const std::function<bool(const Script&)>& is_sensible);
+
+}  // namespace farside::spec

@@ -1,0 +1,125 @@
+#include "spec/verify/probes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "farside/error.hpp"
+#include "spec/raw.hpp"
+
+namespace farside::spec {
+
+// The stamps left out order as CR does when they come first, and as these together when second.
+Probes::Probes(const Script& client, Rank nodes) : stamps_{CW, CR} {
+  for (const Stamp kind : {NRW, NRR, NLW, NLR, NAR, RF}) {
+    for (Rank node = 0; node < nodes; ++node) stamps_.push_back(kind(node));
+  }
+  for (std::size_t thread = 0; thread < client.threads.size(); ++thread) {
+    first_call_.push_back(probes_.size() / stamps_.size());
+    for (std::size_t call = 0; call < client.threads[thread].moves.size(); ++call) {
+      for (const Stamp stamp : stamps_) probes_.push_back({thread, call, stamp});
+    }
+  }
+  if (probes_.size() > kMost) {
+    throw UsageError(fmt::format("with {} nodes, a client may have at most {} calls in all", nodes,
+                                 kMost / stamps_.size()));
+  }
+
+  stamps_.insert(stamps_.end(), {CAS, MF, WT});  // events have these too
+  const auto preserved_before = [&](const Probe& place, Stamp stamp) {
+    Set set;
+    for (std::size_t p = 0; p < probes_.size(); ++p) {
+      const Probe& probe = probes_[p];
+      set[p] = probe.thread == place.thread && probe.call <= place.call &&
+               is_preserved(probe.stamp, stamp);
+    }
+    return set;
+  };
+  for (const Probe& place : probes_) {
+    program_order_.push_back(preserved_before(place, place.stamp));
+    if (place.stamp != stamps_.front()) continue;
+    for (const Stamp stamp : stamps_) {
+      preceding_.push_back(preserved_before(place, stamp));
+      std::vector<std::size_t>& later = following_.emplace_back();
+      for (std::size_t p = 0; p < probes_.size(); ++p) {
+        const Probe& probe = probes_[p];
+        if (probe.thread != place.thread || probe.call < place.call) continue;
+        if (is_preserved(stamp, probe.stamp)) later.push_back(p);
+      }
+    }
+  }
+}
+
+std::vector<Probes::Stamped> Probes::events_of_calls(const model::Graph& graph,
+                                                     const Moments& moments) const {
+  std::vector<Stamped> events;
+  events.reserve(graph.events().size());
+  for (std::size_t thread = 0; thread < moments.size(); ++thread) {
+    for (std::size_t call = 0; call + 1 < moments[thread].size(); ++call) {
+      const checker::Moment start = moments[thread][call];
+      const std::span<const model::OperationId> all = graph.threads()[start.thread].operations;
+      for (std::uint32_t at = start.ordinal + 1; at < moments[thread][call + 1].ordinal; ++at) {
+        const model::Operation& operation = graph.operation(all[at]);
+        for (const model::Event& event : graph.events().subspan(operation.first, operation.size)) {
+          if (event.skipped) continue;
+          const auto stamp = std::ranges::find(stamps_, stamp_of(event.kind, operation.peer));
+          events.push_back({thread, call, std::size_t(stamp - stamps_.begin()), event.effect()});
+        }
+      }
+    }
+  }
+  return events;
+}
+
+Probes::Order Probes::order_in(const model::Graph& graph, const Moments& moments) {
+  const std::vector<Stamped> events = events_of_calls(graph, moments);
+  const auto slot = [&](const Stamped& event) {
+    return (first_call_[event.thread] + event.call) * stamps_.size() + event.stamp;
+  };
+  reaching_.assign(2 * graph.events().size(), {});
+  for (const Stamped& event : events) reaching_[event.point] |= preceding_[slot(event)];
+
+  consistency_.holds(graph);  // for its order
+  for (const model::Point point : consistency_.order()) {
+    model::for_each_edge_into(
+        graph, point, [&](model::Point from, model::Rule) { reaching_[point] |= reaching_[from]; });
+  }
+
+  std::vector<Set> by_slot(preceding_.size());
+  for (const Stamped& event : events) by_slot[slot(event)] |= reaching_[event.point];
+  Order order = program_order_;
+  for (std::size_t index = 0; index < by_slot.size(); ++index) {
+    if (by_slot[index].none()) continue;
+    for (const std::size_t probe : following_[index]) order[probe] |= by_slot[index];
+  }
+  return order;
+}
+
+/// They are ordered if the model cannot put them the other way round.
+bool Probes::is_ordered(const model::Graph& graph, const Moments& moments, std::size_t before,
+                        std::size_t after) {
+  const Probe& first = probes_[before];
+  const Probe& second = probes_[after];
+  std::vector<model::Point> past_first;
+  std::vector<model::Point> ahead_of_second;
+  for (const Stamped& event : events_of_calls(graph, moments)) {
+    const Stamp stamp = stamps_[event.stamp];
+    if (event.thread == first.thread && event.call >= first.call &&
+        is_preserved(first.stamp, stamp)) {
+      past_first.push_back(event.point);
+    }
+    if (event.thread == second.thread && event.call <= second.call &&
+        is_preserved(stamp, second.stamp)) {
+      ahead_of_second.push_back(event.point);
+    }
+  }
+  std::vector<model::Edge> reversed;
+  for (const model::Point from : ahead_of_second) {
+    for (const model::Point to : past_first) {
+      reversed.push_back({from, to, model::Rule::kProgramOrder});
+    }
+  }
+  return !consistency_.allows(graph, reversed);
+}
+
+}  // namespace farside::spec

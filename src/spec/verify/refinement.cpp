@@ -1,0 +1,176 @@
+#include "spec/verify/refinement.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "check/native/virtual_lane.hpp"
+
+namespace farside::spec {
+namespace {
+
+constexpr const char* kName = "object";
+
+bool implies(const Probes::Order& strong, const Probes::Order& weak) {
+  return std::ranges::equal(strong, weak, [](const Probes::Set& more, const Probes::Set& fewer) {
+    return (fewer & ~more).none();
+  });
+}
+
+std::size_t shortfall(const Probes::Order& promised, const Probes::Order& kept) {
+  std::size_t count = 0;
+  for (std::size_t p = 0; p < kept.size(); ++p) count += (promised[p] & ~kept[p]).count();
+  return count;
+}
+
+std::string in_words(Stamp stamp) {
+  using enum Stamp::Kind;
+  switch (stamp.kind) {
+    case kCpuRead:
+      return "a load";
+    case kCpuWrite:
+      return "a store";
+    case kNicLocalRead:
+      return fmt::format("the reading of a put to rank {}", stamp.node);
+    case kNicRemoteWrite:
+      return fmt::format("a put to rank {}", stamp.node);
+    case kNicAtomicRead:
+      return fmt::format("a remote atomic on rank {}", stamp.node);
+    case kNicRemoteRead:
+      return fmt::format("a get from rank {}", stamp.node);
+    case kNicLocalWrite:
+      return fmt::format("the result of a get from rank {}", stamp.node);
+    default:
+      return fmt::format("a remote fence towards rank {}", stamp.node);
+  }
+}
+
+}  // namespace
+
+Refinement::Refinement(const Subject& subject, const VerifyOptions& options, const Script& client)
+    : subject_(subject), options_(options), client_(client), probes_(client, options.nodes) {
+  for (const Script::Thread& thread : client.threads) {
+    results_.emplace_back(thread.moves.size());
+    moments_.emplace_back(thread.moves.size() + 1);
+  }
+}
+
+CheckReport Refinement::specify(CheckOptions options) {
+  options.abstract = true;
+  const auto collect = [&](const model::Graph& graph) {
+    Probes::Order order = probes_.order_in(graph, moments_);
+    std::vector<Probes::Order>& known = allowed_[results_];
+    if (std::ranges::none_of(known, [&](const auto& other) { return implies(order, other); })) {
+      std::erase_if(known, [&](const auto& other) { return implies(other, order); });
+      known.push_back(std::move(order));
+    }
+    return std::nullopt;
+  };
+  return explore(options, {.is_on = true, .substitute = options_.against}, collect);
+}
+
+CheckReport Refinement::implement(CheckOptions options) {
+  options.abstract = options_.abstract_parts;
+  return explore(options, {.is_on = options.abstract, .real_object = kName},
+                 [&](const model::Graph& graph) { return judge(graph); });
+}
+
+CheckReport Refinement::explore(const CheckOptions& options,
+                                const checker::Abstraction& abstraction,
+                                const checker::Inspector& inspector) {
+  const auto body = [&](Node& node) {
+    checker::Stage& stage = static_cast<checker::VirtualLane&>(*core::current_lane).stage();
+    stage.abstraction = abstraction;
+    stage.spells_out_fences = true;
+    run(node);
+  };
+  return checker::check_inspecting(options, body, inspector);
+}
+
+/// The node's own thread is the last of the client's threads on it.
+void Refinement::run(Node& node) {
+  const std::shared_ptr<void> object = subject_.build(node, kName);
+  std::vector<Thread> spawned;
+  std::function<void()> work;
+  for (std::size_t thread = 0; thread < client_.threads.size(); ++thread) {
+    if (client_.threads[thread].rank != node.rank()) continue;
+    if (work) spawned.push_back(node.spawn(work));
+    work = [this, thread, &object] { run_thread(thread, object.get()); };
+  }
+  if (work) work();
+  for (Thread& thread : spawned) thread.join();
+}
+
+void Refinement::run_thread(std::size_t thread, void* object) {
+  const std::vector<std::size_t>& moves = client_.threads[thread].moves;
+  moments_[thread][0] = checker::Moment::now();
+  for (std::size_t call = 0; call < moves.size(); ++call) {
+    results_[thread][call] = subject_.moves[moves[call]].call(object, Script::value(thread, call));
+    moments_[thread][call + 1] = checker::Moment::now();
+  }
+  core::enter(*core::current_lane->node, {});  // throws what the last call has kept
+}
+
+std::optional<std::string> Refinement::judge(const model::Graph& graph) {
+  const auto found = allowed_.find(results_);
+  if (found == allowed_.end()) {
+    return "the specification allows no execution with these results: " + tell_results();
+  }
+  const Probes::Order kept = probes_.order_in(graph, moments_);
+  std::vector<const Probes::Order*> candidates;
+  for (const Probes::Order& promised : found->second) {
+    if (implies(kept, promised)) return std::nullopt;
+    candidates.push_back(&promised);
+  }
+  std::ranges::stable_sort(candidates, {}, [&](auto* order) { return shortfall(*order, kept); });
+  std::optional<Promise> nearest;
+  for (const Probes::Order* promised : candidates) {
+    const std::optional<Promise> broken = first_broken(graph, *promised, kept);
+    if (!broken) return std::nullopt;
+    if (!nearest) nearest = broken;
+  }
+  return tell(*nearest);
+}
+
+/// Later calls come first on the one side and earlier calls on the other, so that the promise that
+/// is named is the one between the nearest calls.
+std::optional<Refinement::Promise> Refinement::first_broken(const model::Graph& graph,
+                                                            const Probes::Order& promised,
+                                                            const Probes::Order& kept) {
+  const std::span<const Probes::Probe> all = probes_.all();
+  for (std::size_t after = 0; after < all.size(); ++after) {
+    const Probes::Set doubtful = promised[after] & ~kept[after];
+    std::optional<Promise> broken;
+    for (std::size_t before = 0; doubtful.any() && before < all.size(); ++before) {
+      if (!doubtful[before] || (broken && all[broken->first].call >= all[before].call)) continue;
+      if (!probes_.is_ordered(graph, moments_, before, after)) broken = {before, after};
+    }
+    if (broken) return broken;
+  }
+  return std::nullopt;
+}
+
+std::string Refinement::tell_results() const {
+  std::string text;
+  for (std::size_t thread = 0; thread < results_.size(); ++thread) {
+    for (std::size_t call = 0; const std::optional<Word> result : results_[thread]) {
+      text += fmt::format("{}{}: {} returns {}", text.empty() ? "" : "; ", client_.title(thread),
+                          subject_.moves[client_.threads[thread].moves[call++]].name,
+                          result ? std::to_string(*result) : "nothing");
+    }
+  }
+  return text;
+}
+
+std::string Refinement::tell(Promise promise) const {
+  const auto side = [&](std::size_t index, std::string_view relation) {
+    const auto [thread, call, stamp] = probes_.all()[index];
+    return fmt::format("{} ({}) {} call {} of {} ({})", in_words(stamp), to_string(stamp), relation,
+                       call + 1, client_.title(thread),
+                       subject_.moves[client_.threads[thread].moves[call]].name);
+  };
+  return fmt::format("the specification promises that {} comes before {}; nothing orders them",
+                     side(promise.first, "before"), side(promise.second, "after"));
+}
+
+}  // namespace farside::spec

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "check/native/abstraction.hpp"
+#include "spec/verify/probes.hpp"
+
+namespace farside::spec {
+
+/// Compares the object's code with its specification, for one client.
+class Refinement {
+ public:
+  /// Borrows all three.
+  Refinement(const Subject& subject, const VerifyOptions& options, const Script& client);
+
+  /// Collects the executions that the specification allows. A violation is the client's fault.
+  CheckReport specify(CheckOptions options);
+
+  /// After `specify`: matches each execution of the code with one of them.
+  CheckReport implement(CheckOptions options);
+
+ private:
+  using Results = std::vector<std::vector<std::optional<Word>>>;
+
+  /// Of two probes, the first is promised to come before the second.
+  using Promise = std::pair<std::size_t, std::size_t>;
+
+  CheckReport explore(const CheckOptions& options, const checker::Abstraction& abstraction,
+                      const checker::Inspector& inspector);
+  void run(Node& node);
+  void run_thread(std::size_t thread, void* object);
+
+  std::optional<std::string> judge(const model::Graph& graph);
+  std::optional<Promise> first_broken(const model::Graph& graph, const Probes::Order& promised,
+                                      const Probes::Order& kept);
+  [[nodiscard]] std::string tell_results() const;
+  [[nodiscard]] std::string tell(Promise promise) const;
+
+  const Subject& subject_;
+  const VerifyOptions& options_;
+  const Script& client_;
+  Probes probes_;
+  /// For the same results, no order implies another.
+  std::map<Results, std::vector<Probes::Order>> allowed_;
+
+  // Each execution overwrites these. The client never reads them.
+  Results results_;
+  Probes::Moments moments_;
+};
+
+}  // namespace farside::spec
