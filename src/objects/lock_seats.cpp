@@ -6,6 +6,18 @@
 
 namespace farside::detail {
 
+void LockSeats::acquire_as(const Call& call, const spec::Specification& specification) {
+  acquire([&](LockSeat&) { spec::perform(call, specification); });
+}
+
+bool LockSeats::try_acquire_as(const Call& call, const spec::Specification& specification) {
+  return try_acquire([&](LockSeat&) { return spec::perform(call, specification).value<bool>(); });
+}
+
+void LockSeats::release_as(const Call& call, const spec::Specification& specification) noexcept {
+  release([&](LockSeat&) { spec::perform(call, specification); });
+}
+
 void LockSeats::refuse_to_lock() const {
   throw UsageError(
       fmt::format("this thread already holds lock \"{}\", which is not recursive; unlock it first",

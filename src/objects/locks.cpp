@@ -6,6 +6,7 @@
 
 #include "farside/objects/detail/living_fence.hpp"
 #include "farside/objects/detail/roles.hpp"
+#include "farside/spec/library.hpp"
 
 namespace farside {
 namespace {
@@ -35,16 +36,19 @@ WeakLock::WeakLock(Node& node, std::string_view name, const LockOptions& options
 
 void WeakLock::lock(Where where) {
   const Call call(object_, "lock", where);
+  if (call.is_abstract()) return seats_.acquire_as(call, spec::weak_lock());
   seats_.acquire([&](LockSeat& seat) { queue_.enter(seat); });
 }
 
 bool WeakLock::try_lock(Where where) {
   Call call(object_, "try_lock", where);
+  if (call.is_abstract()) return seats_.try_acquire_as(call, spec::weak_lock());
   return call.returns(seats_.try_acquire([&](LockSeat& seat) { return queue_.try_enter(seat); }));
 }
 
 void WeakLock::unlock(Where where) noexcept {
   const Call call(object_, "unlock", where);
+  if (call.is_abstract()) return seats_.release_as(call, spec::weak_lock());
   seats_.release([&](const LockSeat& seat) { queue_.leave(seat); });
 }
 
@@ -59,17 +63,20 @@ NodeLock::NodeLock(Node& node, std::string_view name, const LockOptions& options
 
 void NodeLock::lock(Where where) {
   const Call call(object_, "lock", where);
+  if (call.is_abstract()) return seats_.acquire_as(call, spec::node_lock());
   seats_.acquire([&](LockSeat& seat) { seat.ticket = tickets_.enter(); });
 }
 
 bool NodeLock::try_lock(Where where) {
   Call call(object_, "try_lock", where);
+  if (call.is_abstract()) return seats_.try_acquire_as(call, spec::node_lock());
   return call.returns(
       seats_.try_acquire([&](LockSeat& seat) { return tickets_.try_enter(seat.ticket); }));
 }
 
 void NodeLock::unlock(Where where) noexcept {
   const Call call(object_, "unlock", where);
+  if (call.is_abstract()) return seats_.release_as(call, spec::node_lock());
   seats_.release([&](const LockSeat& seat) {
     object_.node().remote_fence(tickets_.home());  // or the release overtakes gets from the home
     tickets_.leave(seat.ticket);
@@ -83,16 +90,19 @@ StrongLock::StrongLock(Node& node, std::string_view name, const LockOptions& opt
 
 void StrongLock::lock(Where where) {
   const Call call(object_, "lock", where);
+  if (call.is_abstract()) return seats_.acquire_as(call, spec::strong_lock());
   seats_.acquire([&](LockSeat& seat) { queue_.enter(seat); });
 }
 
 bool StrongLock::try_lock(Where where) {
   Call call(object_, "try_lock", where);
+  if (call.is_abstract()) return seats_.try_acquire_as(call, spec::strong_lock());
   return call.returns(seats_.try_acquire([&](LockSeat& seat) { return queue_.try_enter(seat); }));
 }
 
 void StrongLock::unlock(Where where) noexcept {
   const Call call(object_, "unlock", where);
+  if (call.is_abstract()) return seats_.release_as(call, spec::strong_lock());
   seats_.release([&](const LockSeat& seat) {
     // Or the release overtakes gets, and puts to other nodes.
     detail::fence_the_living(object_.node());

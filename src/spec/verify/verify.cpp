@@ -49,9 +49,9 @@ VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
   const auto settings = [&] {
     CheckOptions check{.nodes = options.nodes};
     if (options.timeout) {
-      const std::chrono::duration<double> least(0.001);
+      using Seconds = std::chrono::duration<double>;
       check.timeout =
-          std::max(least, *options.timeout - (std::chrono::steady_clock::now() - start));
+          std::max<Seconds>(Seconds(0.001), *options.timeout - (std::chrono::steady_clock::now() - start));
     }
     return check;
   };

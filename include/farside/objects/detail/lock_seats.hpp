@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "farside/object.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside::detail {
 
@@ -50,6 +51,11 @@ class LockSeats {
       protocol(seat);
     });
   }
+
+  /// The same three for an abstract call, whose protocol is the lock's specification.
+  void acquire_as(const Call& call, const spec::Specification& specification);
+  bool try_acquire_as(const Call& call, const spec::Specification& specification);
+  void release_as(const Call& call, const spec::Specification& specification) noexcept;
 
  private:
   [[noreturn]] void refuse_to_lock() const;
