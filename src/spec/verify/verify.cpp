@@ -50,8 +50,8 @@ VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
     CheckOptions check{.nodes = options.nodes};
     if (options.timeout) {
       using Seconds = std::chrono::duration<double>;
-      check.timeout =
-          std::max<Seconds>(Seconds(0.001), *options.timeout - (std::chrono::steady_clock::now() - start));
+      check.timeout = std::max<Seconds>(
+          Seconds(0.001), *options.timeout - (std::chrono::steady_clock::now() - start));
     }
     return check;
   };

@@ -1,0 +1,15 @@
+#include "spec/shipped/catalogue.hpp"
+
+namespace farside::spec {
+
+Cases all_cases() {
+  Cases all;
+  for (const auto family : {
+           barrier_cases,
+       }) {
+    for (Case& each : family()) all.push_back(std::move(each));
+  }
+  return all;
+}
+
+}  // namespace farside::spec
