@@ -60,11 +60,12 @@ void report(Node& node, Word keys, bool with_memory) {
 }  // namespace farside::cli::bench
 
 int main(int argc, char** argv) {
-  using namespace farside;
-  return run([&](Node& node) {
-    const Word keys = argc == 2 ? std::strtoull(argv[1], nullptr, 10) : 0;
-    if (keys < cli::bench::kKeys) throw UsageError("expected a number of keys, at least 100000");
-    cli::bench::report(node, keys, true);
-    cli::bench::report(node, cli::bench::kKeys, false);
+  namespace bench = farside::cli::bench;
+  return farside::run([&](farside::Node& node) {
+    const farside::Word keys = argc == 2 ? std::strtoull(argv[1], nullptr, 10) : 0;
+    if (keys < bench::kKeys)
+      throw farside::UsageError("expected a number of keys, at least 100000");
+    bench::report(node, keys, true);
+    bench::report(node, bench::kKeys, false);
   });
 }

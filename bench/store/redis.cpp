@@ -107,11 +107,11 @@ Result measure_row(std::string_view row, Budget budget, std::size_t depth) {
 }  // namespace farside::cli::bench
 
 int main(int argc, char** argv) {
-  using namespace farside::cli::bench;
+  namespace bench = farside::cli::bench;
   try {
     if (argc != 4) throw std::invalid_argument("expected the arguments ROW MILLISECONDS DEPTH");
-    const Budget budget(std::stoi(argv[2]));
-    std::cout << to_json(measure_row(argv[1], budget, std::stoul(argv[3]))) << '\n';
+    const bench::Budget budget(std::stoi(argv[2]));
+    std::cout << to_json(bench::measure_row(argv[1], budget, std::stoul(argv[3]))) << '\n';
   } catch (const std::exception& error) {
     std::cerr << argv[0] << ": " << error.what() << '\n';
     return 1;

@@ -6,43 +6,52 @@
 
 #include "loading.hpp"
 
-int main(int argc, char** argv) {
-  using namespace farside;
-  using namespace farside::cli::bench;
-  return run([&](Node& node) {
-    if (argc != 3) throw UsageError("expected the arguments ROW MILLISECONDS");
-    const std::vector<Operation> stream = stream_of(argv[1]);
-    KvStore store(node, "store", options_for(kKeys, node));
-    Barrier barrier(node, "barrier");
-    Region<Word> decision(node, "decision");
-    pin(node.rank());
-    load(store, kKeys, node);
+namespace farside::cli::bench {
+namespace {
 
-    std::size_t next = stream.size() / node.size() * node.rank();
-    std::string value;
-    const auto perform = [&](Word runs) {
-      bool valid = true;
-      for (Word done = 0; done < runs * kRun; ++done) {
-        const auto& [record, is_put] = stream[next];
-        if (++next == stream.size()) next = 0;
-        if (is_put) {
-          store.put(record.key(), record.value());
-        } else {
-          valid &= store.get(record.key(), value) && value == record.value();
-        }
+void time_row(Node& node, const char* row, Budget budget) {
+  const std::vector<Operation> stream = stream_of(row);
+  KvStore store(node, "store", options_for(kKeys, node));
+  Barrier barrier(node, "barrier");
+  Region<Word> decision(node, "decision");
+  pin(node.rank());
+  load(store, kKeys, node);
+
+  std::size_t next = stream.size() / node.size() * node.rank();
+  std::string value;
+  const auto perform = [&](Word runs) {
+    bool valid = true;
+    for (Word done = 0; done < runs * kRun; ++done) {
+      const auto& [record, is_put] = stream[next];
+      if (++next == stream.size()) next = 0;
+      if (is_put) {
+        store.put(record.key(), record.value());
+      } else {
+        valid &= store.get(record.key(), value) && value == record.value();
       }
-      validate(valid, "a get returned the wrong value");
-      barrier.arrive_and_wait();
-    };
-    const auto line_up = [&] { barrier.arrive_and_wait(); };
-    const auto agree = [&](Word wish) {
-      decision.local().store(wish);
-      line_up();
-      const Word decided = node.read(decision.on(0));
-      line_up();
-      return decided;
-    };
-    const Result result = measure(perform, Budget(std::stoi(argv[2])), {line_up, agree});
-    if (node.rank() == 0) std::cout << to_json(for_one_operation(result, node.size())) << '\n';
+    }
+    validate(valid, "a get returned the wrong value");
+    barrier.arrive_and_wait();
+  };
+  const auto line_up = [&] { barrier.arrive_and_wait(); };
+  const auto agree = [&](Word wish) {
+    decision.local().store(wish);
+    line_up();
+    const Word decided = node.read(decision.on(0));
+    line_up();
+    return decided;
+  };
+  const Result result = measure(perform, budget, {line_up, agree});
+  if (node.rank() == 0) std::cout << to_json(for_one_operation(result, node.size())) << '\n';
+}
+
+}  // namespace
+}  // namespace farside::cli::bench
+
+int main(int argc, char** argv) {
+  namespace bench = farside::cli::bench;
+  return farside::run([&](farside::Node& node) {
+    if (argc != 3) throw farside::UsageError("expected the arguments ROW MILLISECONDS");
+    bench::time_row(node, argv[1], bench::Budget(std::stoi(argv[2])));
   });
 }

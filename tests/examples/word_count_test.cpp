@@ -16,18 +16,18 @@ using ::testing::HasSubstr;
 
 class WordCount : public ::testing::Test {
  protected:
-  void SetUp() override { ASSERT_NE(mkdtemp(folder.data()), nullptr); }
-  void TearDown() override { std::filesystem::remove_all(folder); }
+  void SetUp() override { ASSERT_NE(mkdtemp(folder_.data()), nullptr); }
+  void TearDown() override { std::filesystem::remove_all(folder_); }
 
   std::string file_with(const std::string& text) {
-    std::string path = folder + "/file " + std::to_string(files_++);
+    std::string path = folder_ + "/file " + std::to_string(files_++);
     std::ofstream(path, std::ios::binary) << text;
     return path;
   }
 
   static Outcome count(int nodes, const Words& paths) {
     Words arguments = {"run", "-n", std::to_string(nodes), "--",
-                       FARSIDE_BINARY_DIR "/examples/word_count"};
+                       std::string(FARSIDE_BINARY_DIR) + "/examples/word_count"};
     arguments.insert(arguments.end(), paths.begin(), paths.end());
     return run_farside(arguments);
   }
@@ -40,7 +40,7 @@ class WordCount : public ::testing::Test {
     }
   }
 
-  std::string folder = ::testing::TempDir() + "farside-words-XXXXXX";
+  std::string folder_ = ::testing::TempDir() + "farside-words-XXXXXX";
 
  private:
   int files_ = 0;
@@ -94,8 +94,9 @@ TEST_F(WordCount, CountsTheLongestWordsAndOwnsUpToLongerOnes) {
 
 TEST_F(WordCount, SaysWhatItCannotRead) {
   const std::map<Words, std::string> errors = {
-      {{file_with("a"), folder + "/missing"}, "cannot read '" + folder + "/missing': No such file"},
-      {{folder}, "Is a directory"},
+      {{file_with("a"), folder_ + "/missing"},
+       "cannot read '" + folder_ + "/missing': No such file"},
+      {{folder_}, "Is a directory"},
       {{file_with({'\xff', '\xfe', 'a', '\0'})}, "it is UTF-16"},
       {{"/proc/version"}, "does not tell its size"},
       {{}, "name the files"}};

@@ -25,7 +25,7 @@ StoreBuilder little_store(Finish finish) {
         }
         if (held != 0) return {false};
       }
-      const auto word = static_cast<Word>(request.value.at(0));
+      const Word word = static_cast<unsigned char>(request.value.at(0));
       if (finish >= Finish::kCpuStore) {
         cell->local().store(word);
         if (finish == Finish::kCpuStoreAndFence) node.memory_fence();

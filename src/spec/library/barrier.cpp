@@ -14,8 +14,8 @@ void arrive_and_wait(Event& call) {
 }  // namespace
 
 const Specification& barrier() {
-  static const Specification kBarrier = {"Barrier", {{"arrive_and_wait", arrive_and_wait}}};
-  return kBarrier;
+  static const Specification specification = {"Barrier", {{"arrive_and_wait", arrive_and_wait}}};
+  return specification;
 }
 
 }  // namespace farside::spec

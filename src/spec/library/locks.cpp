@@ -25,20 +25,21 @@ void release_strongly(Event& call) { call.write(GF, kHeld, 0); }
 }  // namespace
 
 const Specification& weak_lock() {
-  static const Specification kLock = {"WeakLock", {{"lock", acquire}, {"unlock", release_weakly}}};
-  return kLock;
+  static const Specification specification = {"WeakLock",
+                                              {{"lock", acquire}, {"unlock", release_weakly}}};
+  return specification;
 }
 
 const Specification& node_lock() {
-  static const Specification kLock = {"NodeLock",
-                                      {{"lock", acquire}, {"unlock", release_towards_home}}};
-  return kLock;
+  static const Specification specification = {
+      "NodeLock", {{"lock", acquire}, {"unlock", release_towards_home}}};
+  return specification;
 }
 
 const Specification& strong_lock() {
-  static const Specification kLock = {"StrongLock",
-                                      {{"lock", acquire}, {"unlock", release_strongly}}};
-  return kLock;
+  static const Specification specification = {"StrongLock",
+                                              {{"lock", acquire}, {"unlock", release_strongly}}};
+  return specification;
 }
 
 }  // namespace farside::spec
