@@ -118,8 +118,8 @@ std::optional<Word> Records::fetch(const Record& record) const {
   return std::ranges::all_of(image, agrees) ? std::optional(image[0]) : std::nullopt;
 }
 
-void Records::await_version(const Record& record, Word least) const {
-  object_.node().await([&] { return fetch(record) >= least; }, object_.participants());
+void Records::await_version(const Record& record, Word least, Where where) const {
+  object_.node().await([&] { return fetch(record) >= least; }, object_.participants(), where);
 }
 
 void Records::check_may_update() const {

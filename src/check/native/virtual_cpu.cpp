@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "check/native/omission.hpp"
 #include "check/native/virtual_lane.hpp"
 #include "core/misuse.hpp"
 
@@ -185,6 +186,7 @@ Instruction& VirtualLane::issue_fence(Op op, std::string_view function) {
 }
 
 void VirtualLane::memory_fence() {
+  if (Omission::covers(Ordering::kMemoryFence, where)) return;
   if (books_.unfenced || stage_.spells_out_fences) issue_fence(Op::kFence, "memory_fence");
 }
 
@@ -199,6 +201,7 @@ std::uint32_t VirtualLane::choose(std::uint32_t count, std::string_view function
 bool VirtualLane::await(const core::Await& await) {
   const Where awaited_at = where;
   if (await.deadline != Deadline::max()) return await.done();
+  if (Omission::covers(Ordering::kAwait, where)) return await.done(), true;
 
   if (waitings_.size() == awaits_) waitings_.emplace_back();
   const std::size_t depth = awaits_;

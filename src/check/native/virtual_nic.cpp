@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "check/native/omission.hpp"
 #include "check/native/virtual_lane.hpp"
 
 namespace farside::checker {
@@ -111,6 +112,7 @@ Word VirtualLane::atomic_now(Target at, fabric::Atomic operation) {
 }
 
 void VirtualLane::remote_fence(Rank peer) {
+  if (Omission::covers(Ordering::kRemoteFence, where)) return;
   strand_.issue(Op::kRemoteFence, "remote_fence").peer = peer;
 }
 
@@ -176,6 +178,7 @@ std::optional<std::size_t> VirtualLane::wait(std::span<const Work> works, bool m
   std::uint32_t skipped = choose(candidates + (may_give_up ? 1 : 0), function);
   for (std::size_t position = 0; position < works.size(); ++position) {
     if (!works[position] || skipped-- != 0) continue;
+    if (Omission::covers(Ordering::kWait, where)) return position;
     complete(works[position].receipt().ticket, function);
     return position;
   }
@@ -200,6 +203,7 @@ Ticket VirtualLane::flush_to(std::optional<Rank> peer, std::string_view function
 }
 
 Ticket VirtualLane::flush_for_program(std::optional<Rank> peer, std::string_view function) {
+  if (function == "flush" && Omission::covers(Ordering::kFlush, where)) return 0;
   for (Rank rank = 0; stage_.spells_out_fences && rank < node->size(); ++rank) {
     if (peer.value_or(rank) != rank) continue;
     std::erase(books_.unflushed, rank);
@@ -215,6 +219,7 @@ void VirtualLane::drain(std::string_view function) {
 }
 
 void VirtualLane::global_fence(std::optional<Rank> peer) {
+  if (Omission::covers(Ordering::kGlobalFence, where)) return;
   complete(flush_for_program(peer, "global_fence"), "global_fence");
   if (books_.unfenced || stage_.spells_out_fences) issue_fence(Op::kFence, "global_fence");
 }

@@ -47,7 +47,7 @@ class Records {
 
   [[nodiscard]] std::span<Word> my_image() const;
   std::optional<Word> fetch(const Record& record) const;
-  void await_version(const Record& record, Word least) const;
+  void await_version(const Record& record, Word least, Where where = Where::current()) const;
   void check_may_update() const;
   void publish(const Record& record, Word version, std::span<const std::byte> value);
 

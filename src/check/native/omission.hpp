@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "farside/types.hpp"
+
+namespace farside::checker {
+
+/// A call that is there only to order others.
+enum class Ordering : std::uint8_t {
+  kMemoryFence,
+  kRemoteFence,
+  kGlobalFence,
+  kFlush,
+  kWait,
+  kAwait,  ///< Left out, it makes one attempt and goes on.
+};
+
+/// While it lives, this process's checks ask it about each fence and wait that they reach, and
+/// leave out those for which it says yes. Only tests leave any out, to show that each one matters.
+class Omission {
+ public:
+  using Choice = std::function<bool(Ordering, Where)>;
+
+  explicit Omission(Choice choice) : choice_(std::move(choice)), outer_(current_) {
+    current_ = this;
+  }
+  Omission(const Omission&) = delete;
+  Omission& operator=(const Omission&) = delete;
+  ~Omission() { current_ = outer_; }
+
+  static bool covers(Ordering call, Where where) {
+    return current_ != nullptr && current_->choice_(call, where);
+  }
+
+ private:
+  static inline const Omission* current_ = nullptr;
+
+  Choice choice_;
+  const Omission* outer_;
+};
+
+}  // namespace farside::checker
