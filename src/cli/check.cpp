@@ -26,9 +26,6 @@ The model is RDMA over x86-TSO. It leaves out weaker hosts such as Arm, memory r
 relaxed ordering, out-of-order placement, several NICs in one node, and failures.
 Exit status: 0 verified, 1 a violation, 2 bad usage or nothing to check, 3 incomplete.)";
 
-/// No command line can hold this, so an option that keeps it was not given.
-const std::string kAbsent(1, '\0');
-
 class CheckCommand final : public Command {
  public:
   Syntax syntax() override {
@@ -43,6 +40,7 @@ class CheckCommand final : public Command {
                     {"--json", &json_, "Print the report as one JSON object"},
                     {"-j,--jobs", &jobs_, "Processes that share the search (default: 1)", "N"},
                     {"--robust", &robust_, "Require every execution to be sequentially consistent"},
+                    {"--abstract", &abstract_, "Run objects as their specifications, not as their code"},
                     {"--sample", &samples_, "Try N random executions instead of all", "N"},
                     {"--seed", &seed_, "Seed for --sample (default: 0)", "S"},
                     {"--replay", &replay_, "Run the one execution that a report names", "TOKEN"},
@@ -84,6 +82,7 @@ class CheckCommand final : public Command {
     options.nodes = static_cast<Rank>(parse_number("-n", nodes_, 1, limits::kMaxCheckedNodes));
     options.jobs = static_cast<int>(parse_number("-j", jobs_, 1, limits::kMaxCheckJobs));
     options.robust = robust_;
+    options.abstract = abstract_;
     if (samples_ != kAbsent) options.samples = parse_number("--sample", samples_, 1);
     if (seed_ != kAbsent) {
       if (samples_ == kAbsent) throw UsageError("--seed needs --sample N");
@@ -141,6 +140,7 @@ class CheckCommand final : public Command {
   Order order_;
   bool json_ = false;
   bool robust_ = false;
+  bool abstract_ = false;
   std::string nodes_;
   std::string jobs_ = "1";
   std::string samples_ = kAbsent;

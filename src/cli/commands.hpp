@@ -8,6 +8,7 @@ namespace farside::cli {
 
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_check_command();
+std::unique_ptr<Command> make_verify_command();
 std::unique_ptr<Command> make_litmus_command();
 std::unique_ptr<Command> make_litmus_generate_command();
 std::unique_ptr<Command> make_bench_command();

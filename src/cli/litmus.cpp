@@ -21,9 +21,6 @@ ordering, out-of-order placement, several NICs in one node, and failures.
 Exit status: 0 every test was answered, Ok or No; 1 the engines differ or a fabric broke the model;
 2 bad usage or a bad file; 3 a limit left a test unanswered, or a run kept no iteration.)";
 
-/// No command line can hold this, so an option that keeps it was not given.
-const std::string kAbsent(1, '\0');
-
 litmus::Engine parse_engine(const std::string& name) {
   for (const litmus::Engine engine : litmus::kEngines) {
     if (litmus::engine_name(engine) == name) return engine;

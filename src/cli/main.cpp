@@ -10,6 +10,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(make_run_command());
   commands.push_back(make_check_command());
+  commands.push_back(make_verify_command());
   commands.push_back(make_litmus_command());
   commands.push_back(make_litmus_generate_command());
   commands.push_back(make_bench_command());

@@ -11,7 +11,7 @@ namespace farside::runtime {
 namespace {
 
 /// Raise the protocol's number with any change to a request, a notice or a report.
-constexpr std::string_view kDialect = FARSIDE_VERSION " (check protocol 1)";
+constexpr std::string_view kDialect = FARSIDE_VERSION " (check protocol 2)";
 
 void write_optional(base::Writer& out, std::optional<std::uint64_t> value) {
   out.number(value ? 1 : 0).number(value.value_or(0));
@@ -32,7 +32,7 @@ std::string encode_request(const CheckRequest& request) {
   out.number(static_cast<std::uint64_t>(options.nodes));
   out.number(static_cast<std::uint64_t>(options.jobs));
   out.number(options.robust ? 1 : 0).number(options.samples).number(options.seed);
-  out.number(options.max_steps);
+  out.number(options.max_steps).number(options.abstract ? 1 : 0);
   write_optional(out, options.max_memory);
   write_optional(out, options.max_executions);
   out.number(std::bit_cast<std::uint64_t>(options.timeout ? options.timeout->count() : 0.0));
@@ -57,6 +57,7 @@ CheckRequest decode_request(std::string_view bytes) {
   options.samples = in.number();
   options.seed = in.number();
   options.max_steps = static_cast<std::uint32_t>(in.number());
+  options.abstract = in.number() != 0;
   options.max_memory = read_optional(in);
   options.max_executions = read_optional(in);
   if (const auto seconds = std::bit_cast<double>(in.number()); seconds > 0) {

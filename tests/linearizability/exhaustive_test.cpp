@@ -5,7 +5,7 @@
 #include <farside/core.hpp>
 #include <memory>
 
-#include "linearizability/requests.hpp"
+#include "spec/linearizability/requests.hpp"
 
 namespace farside::spec {
 namespace {

@@ -6,7 +6,7 @@
 #include <random>
 #include <set>
 
-#include "linearizability/requests.hpp"
+#include "spec/linearizability/requests.hpp"
 #include "spec/linearizability/linearize.hpp"
 #include "spec/linearizability/timings.hpp"
 #include "support/seeds.hpp"

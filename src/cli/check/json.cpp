@@ -72,6 +72,7 @@ Json json_of(const Order& order, const Violation& violation) {
 std::string report_json(const Order& order, const CheckReport& report) {
   const Json object = {{"verdict", kVerdicts.at(static_cast<std::size_t>(report.verdict))},
                        {"executions", report.executions},
+                       {"abstract", order.options().abstract},
                        {"outcomes", list_of(report.outcomes)},
                        {"warnings", list_of(report.warnings)},
                        {"violation", report.violation ? json_of(order, *report.violation) : Json()},

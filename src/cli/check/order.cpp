@@ -62,6 +62,7 @@ std::string replay_command(const Order& order, const std::string& token) {
   std::string line =
       fmt::format("{} check -n {}", shell_word(program_invocation_name), options.nodes);
   if (options.robust) line += " --robust";
+  if (options.abstract) line += " --abstract";
   if (options.max_steps != CheckOptions().max_steps) {
     line += fmt::format(" --max-steps {}", options.max_steps);
   }

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "cli/check/status_line.hpp"
 #include "cli/check/subject.hpp"
 #include "cli/check/tally.hpp"
 #include "cli/launch/pipe.hpp"
@@ -23,32 +24,14 @@ using Seconds = std::chrono::duration<double>;
 constexpr Seconds kGrace(1.5);
 constexpr int kTickMilliseconds = 20;
 
-/// One line on a terminal, which is rewritten in place and erased at the end.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { draw({}); }
-
-  void show(const CheckProgress& progress, Seconds elapsed) {
-    if (!is_terminal_ || elapsed < Seconds(0.5)) return;
-    const std::string total = progress.estimated_total > progress.executions
-                                  ? fmt::format(" of about {}", progress.estimated_total)
-                                  : "";
-    draw(fmt::format("checking: {}{} executions, {:.0f} s", progress.executions, total,
-                     elapsed.count()));
-  }
-
- private:
-  void draw(const std::string& text) {
-    if (text != shown_) std::fprintf(stderr, "\r%s\033[K", text.c_str());
-    shown_ = text;
-  }
-
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-  std::string shown_;
-};
+std::string progress_text(const CheckProgress& progress, Seconds elapsed) {
+  if (elapsed < Seconds(0.5)) return {};
+  const std::string total = progress.estimated_total > progress.executions
+                                ? fmt::format(" of about {}", progress.estimated_total)
+                                : "";
+  return fmt::format("checking: {}{} executions, {:.0f} s", progress.executions, total,
+                     elapsed.count());
+}
 
 class Supervisor {
  public:
@@ -108,7 +91,7 @@ class Supervisor {
     if (!tally_.has_violation()) last_clean_ = elapsed;
     if (elapsed > last_clean_ + kGrace) tally_.stop({});
     if (const auto& progress = tally_.progress(); progress && !order_.is_replay()) {
-      line_.show(*progress, elapsed);
+      line_.show(progress_text(*progress, elapsed));
     }
   }
 
@@ -120,7 +103,7 @@ class Supervisor {
                                      {subject_.output().get(), POLLIN, 0},
                                      {signals_.get(), POLLIN, 0}}};
   std::string stream_;  ///< The start of a notice.
-  ProgressLine line_;
+  StatusLine line_;
   Clock::time_point start_ = Clock::now();
   Seconds last_clean_ = {};  ///< When there was last no violation.
 };

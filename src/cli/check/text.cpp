@@ -45,6 +45,13 @@ std::string verdict_text(const Order& order, const CheckReport& report) {
   return fmt::format("violation: found with {}, after {} without one\n", nodes, executions);
 }
 
+std::string basis_text(const Order& order, const CheckReport& report) {
+  if (!order.options().abstract) return {};
+  return report.violation
+             ? "This rests on the objects' specifications, which may allow what their code never does.\n"
+             : "This rests on the objects' specifications; `farside verify` holds their code to them.\n";
+}
+
 std::string outcomes_text(const CheckReport& report) {
   const std::set<Outcome>& outcomes = report.outcomes;
   if (outcomes.empty() || outcomes.rbegin()->empty()) return {};
@@ -77,7 +84,7 @@ std::string violation_text(const Order& order, const Violation& violation) {
 }  // namespace
 
 std::string report_text(const Order& order, const CheckReport& report) {
-  std::string text = verdict_text(order, report) + outcomes_text(report);
+  std::string text = verdict_text(order, report) + basis_text(order, report) + outcomes_text(report);
   if (!report.warnings.empty()) text += '\n';
   for (const Warning& warning : report.warnings) {
     text += fmt::format("warning: {}\n", one_line(warning.message));

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <string>
 #include <string_view>
 
 #include "base/budget.hpp"
@@ -16,6 +17,8 @@ std::uint64_t parse_number(std::string_view option, std::string_view text, std::
 /// `--timeout` and `--max-memory`, each as typed or as `kNoTimeout` and `kAutomaticMemory`.
 base::Budget::Limits parse_limits(std::string_view timeout, std::string_view max_memory);
 
+/// No command line can hold this, so an option that keeps it was not given.
+inline const std::string kAbsent(1, '\0');
 inline constexpr const char* kNoTimeout = "none";
 inline constexpr const char* kAutomaticMemory = "auto";
 inline constexpr const char* kTimeoutHelp = "Seconds for each test (default: none)";

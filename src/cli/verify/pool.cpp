@@ -1,0 +1,112 @@
+#include "cli/verify/pool.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <list>
+#include <thread>
+
+#include "base/wire.hpp"
+#include "check/native/crew.hpp"
+#include "check/native/report_codec.hpp"
+
+namespace farside::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds kPollPeriod(5);
+
+/// What a worker says: an error, or none and a report.
+std::string answer(const Row& row, std::optional<Seconds> timeout) {
+  base::Writer out;
+  try {
+    const spec::VerifyReport report = row.verify(timeout);
+    out.text("").number(report.clients).number(report.client.size());
+    for (const std::string& line : report.client) out.text(line);
+    out.text(checker::encode_report({.verdict = report.verdict,
+                                     .executions = report.executions,
+                                     .violation = report.violation,
+                                     .cut_short = report.cut_short}));
+  } catch (const std::exception& error) {
+    out.text(std::string("the check threw: ") + error.what());
+  }
+  return out.take();
+}
+
+void take_answer(std::string_view bytes, Row& row) {
+  base::Reader in(bytes);
+  row.error = in.text();
+  if (!row.error.empty()) return;
+  spec::VerifyReport& report = row.report;
+  report.clients = in.number();
+  for (std::uint64_t left = in.number(); left > 0; --left) report.client.emplace_back(in.text());
+  CheckReport checked = checker::decode_report(in.text());
+  report.verdict = checked.verdict;
+  report.executions = checked.executions;
+  report.violation = std::move(checked.violation);
+  report.cut_short = std::move(checked.cut_short);
+}
+
+/// The process that verifies one row.
+class RowWorker {
+ public:
+  RowWorker(Row& row, std::optional<Seconds> timeout)
+      : row_(row), crew_(1, [&](checker::Crew&) { return answer(row, timeout); }) {}
+
+  /// True once the row has its results.
+  bool collect() {
+    const std::optional<std::string> message = crew_.receive({});
+    if (!message && !crew_.is_done()) return false;
+    row_.time = Clock::now() - start_;
+    if (message) {
+      take_answer(*message, row_);
+    } else {
+      row_.error = crew_.loss().value_or("a worker process gave no answer");
+    }
+    return true;
+  }
+
+ private:
+  Row& row_;
+  Clock::time_point start_ = Clock::now();
+  checker::Crew crew_;
+};
+
+}  // namespace
+
+void run_rows(std::span<Row> rows, std::size_t jobs, std::optional<Seconds> timeout,
+              const std::function<void(std::size_t)>& on_progress) {
+  // The long ones start first, so that the cores finish together.
+  std::vector<Row*> queue;
+  for (Row& row : rows) queue.push_back(&row);
+  std::ranges::stable_sort(queue, {}, &Row::is_quick);
+
+  const Clock::time_point start = Clock::now();
+  std::list<RowWorker> workers;
+  on_progress(0);
+  for (std::size_t next = 0; next < queue.size() || !workers.empty();) {
+    if (next < queue.size() && workers.size() < jobs) {
+      Row& row = *queue[next++];
+      std::optional<Seconds> left = timeout;
+      if (left) *left -= Clock::now() - start;
+      if (left && left->count() <= 0) {
+        row.report.cut_short = "the time limit was reached";
+      } else {
+        workers.emplace_back(row, left);
+      }
+    } else if (workers.remove_if([](RowWorker& worker) { return worker.collect(); }) != 0) {
+      on_progress(next - workers.size());
+    } else {
+      std::this_thread::sleep_for(kPollPeriod);
+    }
+  }
+}
+
+std::size_t usable_cores() {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return 1;
+  return static_cast<std::size_t>(CPU_COUNT(&cpus));
+}
+
+}  // namespace farside::cli

@@ -1,0 +1,156 @@
+#include "spec/shipped/kv_store.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "spec/linearizability/kv_store.hpp"
+#include "spec/linearizability/requests.hpp"
+#include "spec/verify/series.hpp"
+
+namespace farside::spec {
+namespace {
+
+std::vector<Client> chosen_races() {
+  return {
+      // Gets race an overwrite.
+      {.before = {put("k", "old")},
+       .threads = {{0, {get("k")}}, {1, {put("k", "new")}}, {2, {get("k"), get("k")}}}},
+      // Gets race an insert.
+      {.threads = {{0, {insert("k", "a")}}, {1, {get("k")}}, {2, {get("k")}}}},
+      // A get races the reuse of its space by its key.
+      {.before = {put("k", "old")},
+                       .threads = {{1, {put("k", "a"), put("k", "b")}}, {2, {get("k")}}}},
+      // A get races an erase and the reuse of its space by another key.
+      {.before = {put("k", "old")},
+                       .threads = {{1, {erase("k"), put("j", "new")}}, {2, {get("k"), get("j")}}}},
+      // Two inserts of one key.
+      {.threads = {{1, {insert("k", "a"), get("k")}}, {2, {insert("k", "b"), get("k")}}}},
+      // Two inserts of colliding keys.
+      {.threads = {{1, {insert("k", "a"), get("j")}}, {2, {insert("j", "b"), get("k")}}},
+       .after = {get("k"), get("j")}},
+      // Two inserts race the erase of a colliding key.
+      {.before = {put("j", "old")},
+                       .threads = {{1, {erase("j"), insert("k", "a")}}, {2, {insert("k", "b")}}},
+                       .after = {erase("k"), get("k")}},
+      // Three nodes make two calls each.
+      {.before = {put("k", "old")},
+                       .threads = {{0, {get("k"), get("j")}},
+                                   {1, {put("k", "a"), get("j")}},
+                                   {2, {insert("j", "b"), get("k")}}}},
+      // A get of several words races their reuse.
+      {.before = {put("k", std::string(20, 'o'))},
+       .threads = {{1, {erase("k"), put("k", std::string(20, 'n'))}}, {2, {get("k")}}}},
+      // Two compare-and-sets.
+      {.before = {put("k", "old")},
+                       .threads = {{0, {get("k")}},
+                                   {1, {compare_and_set("k", "old", "a")}},
+                                   {2, {compare_and_set("k", "old", "b")}}},
+                       .after = {get("k")}},
+      // A compare-and-set races an erase and an insert.
+      {.before = {put("k", "old")},
+       .threads = {{1, {compare_and_set("k", "old", "a")}}, {2, {erase("k"), insert("k", "b")}}},
+       .after = {get("k")}},
+      // Two erases race a put.
+      {.before = {put("k", "old")},
+                       .threads = {{0, {erase("k")}}, {1, {erase("k")}}, {2, {put("k", "a")}}},
+                       .after = {get("k")}},
+      // Two threads of a node put.
+      {.threads = {{1, {put("k", "a")}}, {1, {put("k", "b")}}}, .after = {get("k")}},
+  };
+}
+
+/// Each way to make up to `calls` calls from the menu. Each write has a value of its own.
+std::vector<std::vector<Request>> sequences(const std::vector<Request>& menu, std::size_t calls,
+                                            Rank rank) {
+  std::vector<std::vector<Request>> all(1);
+  for (std::size_t done = 0; done < all.size() && all[done].size() < calls; ++done) {
+    for (Request request : menu) {
+      std::vector<Request> longer = all[done];
+      request.value = fmt::format("{}.{}", rank, longer.size());
+      longer.push_back(request);
+      all.push_back(std::move(longer));
+    }
+  }
+  return all;
+}
+
+/// All clients in which rank r makes up to `calls[r]` calls from the menu, while "k" holds "old".
+/// At the end, rank 0 gets both keys.
+StoreCase all_of(std::string_view title, const std::vector<Request>& menu,
+                 const std::vector<std::size_t>& calls) {
+  std::vector<Client> clients = {{.before = {put("k", "old")}, .after = {get("k"), get("j")}}};
+  for (Rank rank = 0; const std::size_t most : calls) {
+    std::vector<Client> longer;
+    for (const std::vector<Request>& requests : sequences(menu, most, rank)) {
+      for (const Client& client : clients) {
+        longer.push_back(client);
+        if (!requests.empty()) longer.back().threads.push_back({rank, requests});
+      }
+    }
+    clients = std::move(longer);
+    ++rank;
+  }
+  return {fmt::format("3 nodes, {} calls; {}", fmt::join(calls, "+"), title), clients, false};
+}
+
+std::string call_in_words(const Request& request) {
+  const std::string text = describe(request, {});
+  return text.substr(0, text.rfind(" -> "));
+}
+
+std::vector<std::string> client_in_words(const Client& client) {
+  std::vector<std::string> lines;
+  const auto add = [&](const std::string& caller, const std::vector<Request>& requests) {
+    std::vector<std::string> calls(requests.size());
+    std::ranges::transform(requests, calls.begin(), call_in_words);
+    if (!calls.empty()) lines.push_back(fmt::format("{}: {}", caller, fmt::join(calls, "; ")));
+  };
+  add("first, rank 0", client.before);
+  for (const auto& [rank, requests] : client.threads) add(fmt::format("rank {}", rank), requests);
+  add("last, rank 0", client.after);
+  return lines;
+}
+
+}  // namespace
+
+std::vector<StoreCase> kv_store_cases() {
+  const std::vector<Request> every_method = {get("k"),        put("k", {}),
+                                             insert("k", {}), compare_and_set("k", "old", {}),
+                                             erase("k"),      insert("j", {})};
+  return {
+      {"3 nodes, 2 calls a thread; chosen races only", chosen_races()},
+      all_of("each method on k, insert j", every_method, {1, 1, 1}),
+      all_of("get, put, erase k, insert j", {get("k"), put("k", {}), erase("k"), insert("j", {})},
+             {0, 2, 2}),
+  };
+}
+
+CheckReport check_kv_store(CheckOptions options, const Client& client) {
+  const KvOptions tiny = {
+      .entries_per_host = 1, .bytes_per_host = 256, .hosts = {0}, .fingerprint_bits = 0};
+  options.nodes = 3;
+  return check_linearizable(options, kv_store_with(tiny), client);
+}
+
+VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<double>> timeout) {
+  const Deadline deadline(timeout);
+  VerifyReport report;
+  for (const Client& client : each.clients) {
+    CheckReport checked = deadline.run([&](CheckOptions options) {
+      return check_kv_store(std::move(options), client);
+    });
+    if (!checked.violation && !checked.warnings.empty()) {
+      checked.verdict = Verdict::kViolation;
+      checked.violation = {.message = checked.warnings.begin()->message};
+    }
+    ++report.clients;
+    report.executions += checked.executions;
+    if (checked.verdict == Verdict::kVerified) continue;
+    conclude(report, std::move(checked), client_in_words(client));
+    break;
+  }
+  return report;
+}
+
+}  // namespace farside::spec

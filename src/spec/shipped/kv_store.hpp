@@ -1,0 +1,25 @@
+#pragma once
+
+// KvStore's promise is linearizability. Its clients run on 3 nodes, and all their keys share a
+// host, their buckets and their fingerprint.
+
+#include "farside/spec/verify.hpp"
+#include "spec/linearizability/exhaustive.hpp"
+
+namespace farside::spec {
+
+struct StoreCase {
+  std::string bound;  ///< Which clients these are, in words.
+  std::vector<Client> clients;
+  bool is_quick = true;
+};
+
+std::vector<StoreCase> kv_store_cases();
+
+/// One client on the smallest store. `options.nodes` is ignored.
+CheckReport check_kv_store(CheckOptions options, const Client& client);
+
+/// A race that the checker warns of refutes it too.
+VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<double>> timeout);
+
+}  // namespace farside::spec

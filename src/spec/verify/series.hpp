@@ -1,0 +1,41 @@
+#pragma once
+
+// What every series of checks, one for each client, has in common.
+
+#include "farside/spec/verify.hpp"
+
+namespace farside::spec {
+
+/// One time limit for many checks.
+class Deadline {
+ public:
+  /// The clock starts now.
+  explicit Deadline(std::optional<std::chrono::duration<double>> timeout) : timeout_(timeout) {}
+
+  /// Gives `check` the time that is left. If none is, the report is incomplete.
+  CheckReport run(const std::function<CheckReport(CheckOptions)>& check) const {
+    if (!timeout_) return check({});
+    const auto left = *timeout_ - (std::chrono::steady_clock::now() - start_);
+    CheckReport report = {.verdict = Verdict::kIncomplete};
+    if (left.count() > 0) report = check({.timeout = left});
+    if (report.verdict == Verdict::kIncomplete &&
+        std::chrono::steady_clock::now() - start_ >= *timeout_) {
+      report.cut_short = "the time limit was reached";
+    }
+    return report;
+  }
+
+ private:
+  std::optional<std::chrono::duration<double>> timeout_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// The check of `client` has not passed, and gives the series its verdict.
+inline void conclude(VerifyReport& report, CheckReport checked, std::vector<std::string> client) {
+  report.verdict = checked.verdict;
+  report.client = std::move(client);
+  report.violation = std::move(checked.violation);
+  report.cut_short = std::move(checked.cut_short);
+}
+
+}  // namespace farside::spec
