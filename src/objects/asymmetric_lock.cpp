@@ -6,6 +6,7 @@
 
 #include "farside/error.hpp"
 #include "farside/objects/detail/living_fence.hpp"
+#include "farside/spec/library.hpp"
 
 namespace farside {
 namespace {
@@ -34,6 +35,7 @@ AsymmetricLock::AsymmetricLock(Node& node, std::string_view name, const LockOpti
 
 void AsymmetricLock::lock(Where where) {
   const Call call(object_, "lock", where);
+  if (call.is_abstract()) return seats_.acquire_as(call, spec::asymmetric_lock());
   seats_.acquire([&](detail::LockSeat& seat) {
     const Word handovers = cohort_.enter();
     seat.handovers = handovers == 0 ? budget_ : handovers - 1;
@@ -42,6 +44,10 @@ void AsymmetricLock::lock(Where where) {
 
 bool AsymmetricLock::try_lock(Where where) {
   Call call(object_, "try_lock", where);
+  if (call.is_abstract()) {
+    detail::this_thread.changed = true;  // even a failure may, so it is no predicate for `await`
+    return seats_.try_acquire_as(call, spec::asymmetric_lock());
+  }
   return call.returns(seats_.try_acquire([&](detail::LockSeat& seat) {
     seat.handovers = budget_;
     return cohort_.try_enter();
@@ -50,6 +56,7 @@ bool AsymmetricLock::try_lock(Where where) {
 
 void AsymmetricLock::unlock(Where where) noexcept {
   const Call call(object_, "unlock", where);
+  if (call.is_abstract()) return seats_.release_as(call, spec::asymmetric_lock());
   Node& node = object_.node();
   seats_.release([&](const detail::LockSeat& seat) {
     const Word successor = cohort_.successor();

@@ -6,6 +6,8 @@
 
 #include "farside/error.hpp"
 #include "farside/objects/detail/living_fence.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 namespace {
@@ -58,7 +60,8 @@ Rank LockTable::Handle::home() const { return table_->tickets_of(index_).home();
 void LockTable::Handle::lock(Where where) const {
   const Call call(table_->object_, "lock", where, {index_});
   const auto place = table_->admit(index_);
-  const Word ticket = table_->tickets_of(index_).enter();
+  const Word ticket = call.is_abstract() ? spec::perform(call, spec::lock_table()).value()
+                                         : table_->tickets_of(index_).enter();
   table_->held_.mine().insert(place, {index_, ticket});
 }
 
@@ -66,7 +69,8 @@ bool LockTable::Handle::try_lock(Where where) const {
   Call call(table_->object_, "try_lock", where, {index_});
   const auto place = table_->admit(index_);
   Word ticket = 0;
-  const bool entered = table_->tickets_of(index_).try_enter(ticket);
+  const bool entered = call.is_abstract() ? spec::perform(call, spec::lock_table()).value<bool>()
+                                          : table_->tickets_of(index_).try_enter(ticket);
   if (entered) table_->held_.mine().insert(place, {index_, ticket});
   return call.returns(entered);
 }
@@ -85,6 +89,7 @@ void LockTable::Handle::unlock(Where where) const noexcept {
     }
     const Word ticket = place->ticket;
     held.erase(place);
+    if (call.is_abstract()) return void(spec::perform(call, spec::lock_table()));
 
     const detail::TicketPair tickets = table_->tickets_of(index_);
     if (table_->strong_) {

@@ -18,6 +18,7 @@
 
 #include "farside/error.hpp"
 #include "farside/objects/detail/roles.hpp"
+#include "objects/abstract_reader.hpp"
 
 namespace farside {
 namespace {
@@ -55,7 +56,9 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
       lines_(object_, "lines", kFirstReportLine + object_.participants().size(), {}, where),
       head_(lines_.local(kHeadLine).member(&Line::word)),
       tail_(lines_.local(kTailLine).member(&Line::word)),
-      own_(node, 2, where),
+      own_(node,
+           object_.abstract_identity() == 0 ? 2 : detail::AbstractReader::words_for(capacity_),
+           where),
       limit_(own_.local(0)),
       in_stream_(own_.local(1)) {
   const auto report_line = [&](Rank rank) { return kFirstReportLine + object_.index_of(rank); };

@@ -5,21 +5,12 @@
 #include "farside/detail/prefetch.hpp"
 #include "farside/error.hpp"
 #include "farside/objects/ring_buffer.hpp"
+#include "objects/abstract_reader.hpp"
 
 namespace farside {
 namespace {
 
-[[noreturn]] void throw_too_small(const Object& ring, std::size_t size, std::size_t room) {
-  throw RangeError(
-      fmt::format("the next message of \"{}\" has {} bytes and the buffer only {}; receive it into "
-                  "a larger one",
-                  ring.name(), size, room));
-}
-
-[[noreturn]] void throw_not_a_reader(const Object& ring) {
-  throw UsageError(fmt::format("rank {} is the writer of \"{}\"; only the other ranks may receive",
-                               ring.node().rank(), ring.name()));
-}
+using detail::AbstractReader;
 
 /// A reader on the writer's heels takes from it each cache line that it is about to write, and both
 /// crawl. So one that has caught up with a stream pauses, as in FastForward (Giacomoni et al.).
@@ -40,7 +31,7 @@ void let_writer_get_ahead() {
 /// Looks at the head only when all that it last showed is taken, since a look takes the head's
 /// cache line from the writer.
 [[gnu::always_inline]] inline bool RingBuffer::has_message(Deadline deadline) {
-  if (object_.node().rank() == writer_) throw_not_a_reader(object_);
+  if (object_.node().rank() == writer_) detail::throw_not_a_reader(object_);
   const Word tail = tail_.load();
   return tail < limit_.load() || await_message(tail, deadline);
 }
@@ -79,7 +70,7 @@ void RingBuffer::report(Word tail) {
 
 [[gnu::always_inline]] inline std::size_t RingBuffer::take(std::span<std::byte> into) {
   const LocalSpan<std::byte> message = front();
-  if (message.size() > into.size()) throw_too_small(object_, message.size(), into.size());
+  if (message.size() > into.size()) detail::throw_too_small(object_, message.size(), into.size());
   message.load(into.first(message.size()));
   drop(message);
   return message.size();
@@ -93,6 +84,8 @@ std::vector<std::byte> RingBuffer::take() {
 
 std::vector<std::byte> RingBuffer::receive(Where where) {
   Call call(object_, "receive", where);
+  if (call.is_abstract())
+    return AbstractReader(call, writer_, own_).take().value_or(std::vector<std::byte>());
   has_message(kForEver);
   std::vector<std::byte> message = take();
   call.returns(message.size());
@@ -101,24 +94,29 @@ std::vector<std::byte> RingBuffer::receive(Where where) {
 
 std::optional<std::vector<std::byte>> RingBuffer::try_receive(Where where) {
   Call call(object_, "try_receive", where);
+  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take();
   if (!call.returns(has_message(kNoWait))) return std::nullopt;
   return take();
 }
 
 std::size_t RingBuffer::receive(std::span<std::byte> into, Where where) {
   Call call(object_, "receive", where);
+  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take(into).value_or(0);
   has_message(kForEver);
   return call.returns(take(into));
 }
 
 std::optional<std::size_t> RingBuffer::try_receive(std::span<std::byte> into, Where where) {
   Call call(object_, "try_receive", where);
+  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take(into);
   if (!call.returns(has_message(kNoWait))) return std::nullopt;
   return take(into);
 }
 
 LocalSpan<std::byte> RingBuffer::peek(Where where) {
   Call call(object_, "peek", where);
+  if (call.is_abstract())
+    return AbstractReader(call, writer_, own_).peek().value_or(LocalSpan<std::byte>());
   has_message(kForEver);
   const LocalSpan<std::byte> message = front();
   call.returns(message.size());
@@ -127,16 +125,17 @@ LocalSpan<std::byte> RingBuffer::peek(Where where) {
 
 std::optional<LocalSpan<std::byte>> RingBuffer::try_peek(Where where) {
   Call call(object_, "try_peek", where);
+  if (call.is_abstract()) return AbstractReader(call, writer_, own_).peek();
   if (!call.returns(has_message(kNoWait))) return std::nullopt;
   return front();
 }
 
 void RingBuffer::pop(Where where) {
   const Call call(object_, "pop", where);
-  if (!has_message(kNoWait)) {
+  if (call.is_abstract() ? !AbstractReader(call, writer_, own_).take() : !has_message(kNoWait)) {
     throw UsageError(fmt::format("\"{}\" has no message to pop; peek first", object_.name()));
   }
-  drop(front());
+  if (!call.is_abstract()) drop(front());
 }
 
 }  // namespace farside

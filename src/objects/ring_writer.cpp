@@ -10,6 +10,8 @@
 #include "farside/error.hpp"
 #include "farside/objects/detail/roles.hpp"
 #include "farside/objects/ring_buffer.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 namespace {
@@ -34,6 +36,10 @@ namespace {
   record[0] = message.size();
   if (!message.empty()) std::memcpy(&record[1], message.data(), message.size());
   node.put(to, std::as_bytes(std::span(record)).first(to.size()));
+}
+
+[[gnu::cold]] bool send_as_specified(const Call& call, RingBuffer::Message message) {
+  return spec::perform(call, spec::ring_buffer(), {spec::word_for(message)}).value<bool>();
 }
 
 }  // namespace
@@ -101,6 +107,7 @@ bool RingBuffer::await_room(Word end, Deadline deadline) {
 void RingBuffer::send(Message message, Where where) {
   const Call call(object_, "send", where, {message.size()});
   check_message(message);
+  if (call.is_abstract()) return void(send_as_specified(call, message));
   make_room(message, kForEver);
   post({&message, 1});
 }
@@ -108,6 +115,7 @@ void RingBuffer::send(Message message, Where where) {
 bool RingBuffer::try_send(Message message, Where where) {
   Call call(object_, "try_send", where, {message.size()});
   check_message(message);
+  if (call.is_abstract()) return send_as_specified(call, message);
   if (!make_room(message, kNoWait)) return call.returns(false);
   post({&message, 1});
   return call.returns(true);
@@ -117,6 +125,10 @@ void RingBuffer::send_batch(std::span<const Message> messages, Where where) {
   const Call call(object_, "send_batch", where, {messages.size()});
   detail::check_caller(object_, "writer", writer_);
   for (const Message message : messages) check_message(message);
+  if (call.is_abstract()) {
+    for (const Message message : messages) send_as_specified(call, message);
+    return;
+  }
   while (!messages.empty()) {
     make_room(messages.front(), kForEver);
     const Word limit = limit_.load();

@@ -8,38 +8,126 @@ namespace {
 
 constexpr Fact kHeld = {"held"};
 
+Rank lock_home(const Event& call) { return static_cast<Rank>(call.option("home")); }
+
+bool seize(Event& call, Fact held) { return call.compare_swap(MF, held, 0, 1) == 0; }
+
+// Node locks. Until a release has landed on the home, the lock is held.
+
 void acquire(Event& call) {
-  call.await([&] { return call.compare_swap(MF, kHeld, 0, 1) == 0; });
+  call.await([&] { return seize(call, kHeld); });
 }
 
-void release_weakly(Event& call) { call.write(CW, kHeld, 0); }
+void try_acquire(Event& call) { call.returns(seize(call, kHeld) ? 1 : 0); }
 
 void release_towards_home(Event& call) {
-  const auto home = static_cast<Rank>(call.option("home"));
-  call.stamp(RF(home));
-  call.write(NRW(home), kHeld, 0);
+  call.stamp(RF(lock_home(call)));
+  call.write(NRW(lock_home(call)), kHeld, 0);
 }
 
-void release_strongly(Event& call) { call.write(GF, kHeld, 0); }
+// Weak and strong locks. A release frees the lock at once, but `try_lock` may fail until the home
+// has heard of the turn, and the caller's node of its end. News that has come promises nothing.
+
+void begin_turn(Event& call) {
+  const Word turn = call.count("turns");
+  call.write(CW, {"begun", turn});
+  call.write(NRW(lock_home(call)), {"news of the start", turn});
+}
+
+void end_turn(Event& call, Stamp release) {
+  const Word turn = call.read(CR, "turns") - 1;
+  call.write(release, kHeld, 0);
+  for (const Rank rank : call.participants()) {
+    call.write(rank == call.rank() ? CW : NRW(rank), {"news of the end", rank, turn});
+  }
+}
+
+/// It may look at any one turn, or at none.
+bool misses_news(Event& call) {
+  if (call.choose(2) == 0) return false;
+  for (Word turn = 0; call.read(CR, {"begun", turn}) != 0; ++turn) {
+    const Word look = call.choose(3);
+    if (look == 0) return call.read(CR, {"news of the end", call.rank(), turn}) == 0;
+    if (look == 1) return call.read(NRR(lock_home(call)), {"news of the start", turn}) == 0;
+  }
+  return false;
+}
+
+void acquire_turn(Event& call) {
+  acquire(call);
+  begin_turn(call);
+}
+
+void try_acquire_turn(Event& call) {
+  if (misses_news(call) || !seize(call, kHeld)) return call.returns(0);
+  begin_turn(call);
+  call.returns(1);
+}
+
+void release_weakly(Event& call) { end_turn(call, CW); }
+
+void release_strongly(Event& call) { end_turn(call, GF); }
+
+// The asymmetric lock. Two that try at once may both fail, so no attempt is promised to succeed.
+
+void try_acquire_or_give_up(Event& call) {
+  call.returns(call.choose(2) == 0 && seize(call, kHeld) ? 1 : 0);
+}
+
+void release_as_chosen(Event& call) {
+  if (call.option("strong") != 0) return call.write(GF, kHeld, 0);
+  release_towards_home(call);
+}
+
+// A table. The argument is a lock's index.
+
+Fact held_in_table(const Event& call) { return {"held", call.argument(0)}; }
+
+void acquire_in_table(Event& call) {
+  call.await([&] { return seize(call, held_in_table(call)); });
+}
+
+void try_acquire_in_table(Event& call) { call.returns(seize(call, held_in_table(call)) ? 1 : 0); }
+
+void release_in_table(Event& call) {
+  const Rank home = call.participants()[call.argument(0) % call.participants().size()];
+  call.stamp(call.option("strong") != 0 ? GF : RF(home));
+  call.write(NRW(home), held_in_table(call), 0);
+}
+
+using LockMethod = void (*)(Event&);
+
+Specification lockable(const char* name, LockMethod lock, LockMethod try_lock, LockMethod unlock) {
+  return {name, {{"lock", lock}, {"try_lock", try_lock}, {"unlock", unlock}}};
+}
 
 }  // namespace
 
 const Specification& weak_lock() {
-  static const Specification specification = {"WeakLock",
-                                              {{"lock", acquire}, {"unlock", release_weakly}}};
-  return specification;
+  static const auto lock = lockable("WeakLock", acquire_turn, try_acquire_turn, release_weakly);
+  return lock;
 }
 
 const Specification& node_lock() {
-  static const Specification specification = {
-      "NodeLock", {{"lock", acquire}, {"unlock", release_towards_home}}};
-  return specification;
+  static const auto lock = lockable("NodeLock", acquire, try_acquire, release_towards_home);
+  return lock;
 }
 
 const Specification& strong_lock() {
-  static const Specification specification = {"StrongLock",
-                                              {{"lock", acquire}, {"unlock", release_strongly}}};
-  return specification;
+  static const auto lock = lockable("StrongLock", acquire_turn, try_acquire_turn, release_strongly);
+  return lock;
+}
+
+const Specification& asymmetric_lock() {
+  static const auto lock =
+      lockable("AsymmetricLock", acquire, try_acquire_or_give_up, release_as_chosen);
+  return lock;
+}
+
+const Specification& lock_table() {
+  static const auto table =
+      lockable("Loctable", acquire_in_table, try_acquire_in_table, release_in_table);
+  return table;
 }
 
 }  // namespace farside::spec

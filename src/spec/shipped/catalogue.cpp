@@ -6,6 +6,8 @@ Cases all_cases() {
   Cases all;
   for (const auto family : {
            barrier_cases,
+           lock_cases,
+           ring_cases,
        }) {
     for (Case& each : family()) all.push_back(std::move(each));
   }

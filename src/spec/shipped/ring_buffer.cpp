@@ -1,0 +1,111 @@
+#include "farside/objects/ring_buffer.hpp"
+
+#include <array>
+
+#include "farside/spec/perform.hpp"
+#include "spec/shipped/catalogue.hpp"
+
+namespace farside::spec {
+namespace {
+
+using RingMove = Move<RingBuffer>;
+using Payload = std::vector<std::byte>;
+
+const Ranks kRingWriter = {0};
+const Ranks kRingReaders = {1, 2};
+
+Payload payload(Word value, std::size_t size = 8) { return {size, static_cast<std::byte>(value)}; }
+
+Word copied(LocalSpan<std::byte> in_place) {
+  Payload message(in_place.size());
+  in_place.load(message);
+  return word_for(message);
+}
+
+RingMove sending(std::size_t size) {
+  return {"send " + std::to_string(size) + " bytes",
+          [size](RingBuffer& it, Word value) { it.send(payload(value, size)); }, kRingWriter};
+}
+
+RingMove trying_to_send(std::size_t size) {
+  return {"try_send " + std::to_string(size) + " bytes",
+          [size](RingBuffer& it, Word value) -> Word { return it.try_send(payload(value, size)); },
+          kRingWriter};
+}
+
+void send_two(RingBuffer& ring, Word value) {
+  const Payload first = payload(value, 3);
+  const Payload second = payload(value, 0);
+  ring.send_batch(std::array<RingBuffer::Message, 2>{first, second});
+}
+
+Word receive_new(RingBuffer& ring) { return word_for(ring.receive()); }
+
+Word try_receive_new(RingBuffer& ring) {
+  const std::optional<Payload> message = ring.try_receive();
+  return message ? word_for(*message) : 0;
+}
+
+Word receive_into(RingBuffer& ring) {
+  Payload into(ring.capacity());
+  into.resize(ring.receive(into));
+  return word_for(into);
+}
+
+Word try_receive_into(RingBuffer& ring) {
+  Payload into(ring.capacity());
+  const std::optional<std::size_t> size = ring.try_receive(into);
+  return size ? word_for(std::span(into).first(*size)) : 0;
+}
+
+Word try_peek_at(RingBuffer& ring) {
+  const std::optional<LocalSpan<std::byte>> message = ring.try_peek();
+  return message ? copied(*message) : 0;
+}
+
+Subject ring_of(std::size_t capacity, const std::vector<RingMove>& moves) {
+  return subject<RingBuffer>(moves, RingOptions{.capacity = capacity});
+}
+
+}  // namespace
+
+// A message of 8 bytes takes 16 of the capacity.
+Cases ring_cases() {
+  const RingMove send = sending(8);
+  const RingMove try_send = trying_to_send(8);
+  const RingMove batch = {"send_batch", send_two, kRingWriter};
+  const RingMove receive = {"receive", receive_new, kRingReaders};
+  const RingMove try_receive = {"try_receive", try_receive_new, kRingReaders};
+  const RingMove into = {"receive into a buffer", receive_into, kRingReaders};
+  const RingMove try_into = {"try_receive into a buffer", try_receive_into, kRingReaders};
+  const RingMove peek = {"peek", [](RingBuffer& it) { return copied(it.peek()); }, kRingReaders};
+  const RingMove try_peek = {"try_peek", try_peek_at, kRingReaders};
+  const RingMove pop = {"pop", [](RingBuffer& it) { it.pop(); }, kRingReaders};
+
+  const char* name = "RingBuffer";
+  const VerifyOptions two_readers = {.alike = kRingReaders};
+  const VerifyOptions longer = {.nodes = 2, .calls = 3};
+  return {
+      {name, "room for one", ring_of(16, {send, try_send, receive, try_receive}), two_readers},
+      {name, "batches", ring_of(32, {batch, into, try_into}), longer},
+      {name, "in place", ring_of(16, {send, peek, try_peek, pop}), longer},
+      {name,
+       "a read that is not reported",
+       ring_of(256, {send, trying_to_send(256), receive}),
+       {.nodes = 2}},
+      {name,
+       "wrapping",
+       ring_of(32, {send, sending(11), receive}),
+       {.nodes = 2, .calls = 4},
+       false},
+      {name, "the last eighth", ring_of(256, {send, trying_to_send(216), try_receive}), longer,
+       false},
+      {name,
+       "room for two",
+       ring_of(32, {send, try_send, receive, try_receive}),
+       {.calls = 3, .alike = kRingReaders},
+       false},
+  };
+}
+
+}  // namespace farside::spec
