@@ -4,6 +4,8 @@
 
 #include "farside/objects/detail/atomic_word.hpp"
 #include "farside/objects/detail/roles.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 
@@ -16,26 +18,34 @@ Atomic::Atomic(Node& node, std::string_view name, const AtomicOptions& options, 
 
 Word Atomic::load(Where where) const {
   Call call(object_, "load", where);
+  if (call.is_abstract()) return spec::perform(call, spec::atomic()).value();
   return call.returns(detail::atomic_load(object_.node(), word_));
 }
 
 void Atomic::store(Word value, Where where) {
   const Call call(object_, "store", where, {value});
+  if (call.is_abstract()) {
+    spec::perform(call, spec::atomic());
+    return;
+  }
   detail::atomic_exchange(object_.node(), word_, value);
 }
 
 Word Atomic::exchange(Word value, Where where) {
   Call call(object_, "exchange", where, {value});
+  if (call.is_abstract()) return spec::perform(call, spec::atomic()).value();
   return call.returns(detail::atomic_exchange(object_.node(), word_, value));
 }
 
 Word Atomic::fetch_add(Word n, Where where) {
   Call call(object_, "fetch_add", where, {n});
+  if (call.is_abstract()) return spec::perform(call, spec::atomic()).value();
   return call.returns(object_.node().fetch_add(word_, n));
 }
 
 Word Atomic::compare_swap(Word expected, Word desired, Where where) {
   Call call(object_, "compare_swap", where, {expected, desired});
+  if (call.is_abstract()) return spec::perform(call, spec::atomic()).value();
   return call.returns(object_.node().compare_swap(word_, expected, desired));
 }
 

@@ -11,6 +11,8 @@
 
 #include "farside/error.hpp"
 #include "farside/objects/detail/roles.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 namespace {
@@ -44,6 +46,27 @@ std::size_t checked_piece(std::string_view group, std::size_t bytes) {
                                  bytes, kMaxPieceBytes));
   }
   return bytes;
+}
+
+/// The specification yields the root's data, or everybody's for this node to combine.
+void run_specified(const Call& call, const Signature& signature, std::span<std::byte> data,
+                   const std::function<void(std::span<std::byte>, std::span<std::byte>)>& combine) {
+  const Word result = spec::perform(call, spec::group(),
+                                    {spec::encode(signature), spec::encode_bytes(data),
+                                     static_cast<Word>(signature.root)})
+                          .value();
+  if (!combine) return spec::decode_bytes(result, data);
+
+  std::vector<Word> operands(call.object().participants().size());
+  spec::decode_bytes(result, std::as_writable_bytes(std::span(operands)));
+  std::vector<std::byte> total(data.size());
+  std::vector<std::byte> operand(data.size());
+  spec::decode_bytes(operands.front(), total);
+  for (const Word word : std::span(operands).subspan(1)) {
+    spec::decode_bytes(word, operand);
+    combine(total, operand);
+  }
+  std::ranges::copy(total, data.begin());
 }
 
 }  // namespace
@@ -175,6 +198,9 @@ void Group::run(Kind kind, Rank root, const Elements& data, const Combine& combi
                           .type = std::hash<std::string_view>()(data.type),
                           .kind = static_cast<std::int32_t>(kind),
                           .root = root};
+  if (const Call& scope = *Call::current(); scope.is_abstract()) {
+    return run_specified(scope, call, data.bytes, combine);
+  }
   Bytes rest = data.bytes;
   Header verdict;
   do {

@@ -76,17 +76,13 @@ Word Records::update(const Record& record, Bytes value, FunctionRef<void> change
   await_version(record, ticket);
   decode(my_image(), value);
 
-  bool& is_changing = seats_.mine().is_changing;
-  is_changing = true;
   try {
-    change();
+    run_change(change);
   } catch (...) {
-    is_changing = false;
     decode(my_image(), value);  // still the old value, even if `change` has read it again
     object_.node().without_throwing([&] { publish(record, ticket + 1, value); });
     throw;
   }
-  is_changing = false;
   publish(record, ticket + 1, value);
   return ticket + 1;
 }
@@ -130,6 +126,18 @@ void Records::check_may_update() const {
                     object_.name()));
   }
   object_.node().check_alive(object_.participants());  // a failed one may hold a ticket
+}
+
+void Records::run_change(FunctionRef<void> change) {
+  bool& is_changing = seats_.mine().is_changing;
+  is_changing = true;
+  try {
+    change();
+  } catch (...) {
+    is_changing = false;
+    throw;
+  }
+  is_changing = false;
 }
 
 void Records::publish(const Record& record, Word version, std::span<const std::byte> value) {

@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <vector>
 
 #include "check/native/virtual_lane.hpp"
 #include "core/misuse.hpp"
+#include "farside/spec/perform.hpp"
 #include "farside/spec/specification.hpp"
 
 namespace farside::spec {
@@ -53,7 +55,7 @@ detail::Address address_of(const Call& call, Fact fact) {
   const detail::Address start = memory.reserve({.key = key,
                                                 .name = title,
                                                 .where = call.where(),
-                                                .bytes = sizeof(Word),
+                                                .bytes = fact.bytes,
                                                 .element_size = sizeof(Word),
                                                 .is_fact = true});
   if (start == 0) reject(call, fmt::format("it has over {} facts", memory.kMaxAllocations));
@@ -100,9 +102,11 @@ void Event::stamp(Stamp stamp) {
 void Event::write(Stamp stamp, Fact fact, Word value) {
   VirtualLane& lane = lane_of(call_);
   const detail::Address address = address_of(call_, fact);
+  std::vector<std::byte> bytes(fact.bytes);
+  decode_bytes(value, bytes);
   if (stamp.kind == Kind::kNicRemoteWrite) {
     const fabric::Target target = target_of(call_, stamp, address);
-    work_ |= lane.work(lane.endpoint->put_value(target, &value, sizeof value),
+    work_ |= lane.work(lane.endpoint->put_value(target, bytes.data(), bytes.size()),
                        fabric::mask_of(target.rank));
     detail::this_thread.changed = true;
     return;
@@ -112,24 +116,25 @@ void Event::write(Stamp stamp, Fact fact, Word value) {
     reject(call_, stamp, "a write", "CW, MF, GF or NRW");
   }
   if (is_global) this->stamp(stamp);
-  lane.simulator->store(checker::place_at(address), &value, sizeof value, true);
+  lane.simulator->store(checker::place_at(address), bytes.data(), bytes.size(), true);
   if (stamp != CW) this->stamp(MF);
 }
 
 Word Event::read(Stamp stamp, Fact fact) {
   VirtualLane& lane = lane_of(call_);
   const detail::Address address = address_of(call_, fact);
+  std::vector<std::byte> bytes(fact.bytes);
   if (stamp.kind == Kind::kNicRemoteRead) {
-    Word value = 0;
-    lane.endpoint->read(&value, target_of(call_, stamp, address), sizeof value);
-    return value;
+    lane.endpoint->read(bytes.data(), target_of(call_, stamp, address), bytes.size());
+    return encode_bytes(bytes);
   }
   if (stamp == MF) {
     this->stamp(MF);
   } else if (stamp != CR && stamp != WT) {
     reject(call_, stamp, "a read", "CR, WT, MF or NRR");
   }
-  return lane.load_word(address);
+  lane.simulator->load(bytes.data(), checker::place_at(address), bytes.size());
+  return encode_bytes(bytes);
 }
 
 Word Event::add(Stamp stamp, Fact fact, Word n) { return update(stamp, fact, true, n, 0); }

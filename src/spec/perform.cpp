@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include <algorithm>
+#include <cstring>
 #include <unordered_map>
 #include <vector>
 
@@ -38,6 +40,21 @@ Word word_for(Peers ranks) {
   Word bits = 0;
   for (const Rank rank : ranks) bits |= Word{1} << (static_cast<unsigned>(rank) % 64);
   return bits;
+}
+
+Word encode_bytes(std::span<const std::byte> value) {
+  if (std::ranges::count(value, std::byte{0}) == std::ssize(value)) return 0;
+  if (value.size() > sizeof(Word)) return word_for(value);
+  Word word = 0;
+  std::memcpy(&word, value.data(), value.size());
+  return word;
+}
+
+void decode_bytes(Word word, std::span<std::byte> value) {
+  const std::span<const std::byte> bytes =
+      value.size() > sizeof word ? bytes_for(word) : std::as_bytes(std::span(&word, 1));
+  std::ranges::fill(value, std::byte{0});
+  std::copy_n(bytes.begin(), std::min(value.size(), bytes.size()), value.begin());
 }
 
 Effect perform(const Call& call, const Specification& specification,

@@ -9,6 +9,8 @@
 #include "farside/objects/detail/cells.hpp"
 #include "farside/objects/detail/roles.hpp"
 #include "farside/objects/detail/value.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 
@@ -40,7 +42,8 @@ class OwnedVar {
   /// Reads this node's copy.
   [[nodiscard]] T load(Where where = Where::current()) const {
     Call call(object_, "load", where);
-    const T value = cell_.load<T>(0);
+    const T value =
+        call.is_abstract() ? spec::perform(call, spec::owned_var()).value<T>() : cell_.load<T>(0);
     call.returns(detail::first_word(value));
     return value;
   }
@@ -51,7 +54,7 @@ class OwnedVar {
   T await(Predicate wanted, Where where = Where::current()) const {
     Call call(object_, "await", where);
     std::optional<T> value;
-    object_.node().await([&] { return wanted(value.emplace(cell_.load<T>(0))); }, {owner_});
+    object_.node().await([&] { return wanted(value.emplace(load(where))); }, {owner_});
     call.returns(detail::first_word(*value));
     return *value;
   }
@@ -60,6 +63,10 @@ class OwnedVar {
   void store(const T& value, Where where = Where::current()) {
     const Call call(object_, "store", where, {detail::first_word(value)});
     detail::check_caller(object_, "owner", owner_);
+    if (call.is_abstract()) {
+      spec::perform(call, spec::owned_var(), {spec::encode(value)});
+      return;
+    }
     cell_.store(0, value);
   }
 
@@ -67,6 +74,10 @@ class OwnedVar {
   Work broadcast(Peers to = {}, Where where = Where::current()) {
     const Call call(object_, "broadcast", where);
     detail::check_caller(object_, "owner", owner_);
+    if (call.is_abstract()) {
+      const Word receivers = spec::word_for(detail::receivers(object_, to));
+      return spec::perform(call, spec::owned_var(), {receivers}).work;
+    }
     return cell_.broadcast<T>(0, to);
   }
 

@@ -7,6 +7,8 @@
 
 #include "farside/object.hpp"
 #include "farside/objects/detail/sc_elements.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 
@@ -33,11 +35,16 @@ class ScRegion {
 
   [[nodiscard]] T read(ScLocation at, Where where = Where::current()) const {
     Call call(object_, "read", where, {number_of(at)});
+    if (call.is_abstract()) return specified(call, at);
     return noted(call, elements_.read(at.host, at.index));
   }
 
   void write(ScLocation at, const T& value, Where where = Where::current()) {
     const Call call(object_, "write", where, {number_of(at), detail::first_word(value)});
+    if (call.is_abstract()) {
+      specified(call, at, value);
+      return;
+    }
     elements_.exchange(at.host, at.index, value);
   }
 
@@ -45,6 +52,7 @@ class ScRegion {
 
   T exchange(ScLocation at, const T& value, Where where = Where::current()) {
     Call call(object_, "exchange", where, {number_of(at), detail::first_word(value)});
+    if (call.is_abstract()) return specified(call, at, value);
     return noted(call, elements_.exchange(at.host, at.index, value));
   }
 
@@ -53,6 +61,7 @@ class ScRegion {
                  Where where = Where::current()) {
     Call call(object_, "compare_swap", where,
               {number_of(at), detail::first_word(expected), detail::first_word(desired)});
+    if (call.is_abstract()) return specified(call, at, expected, desired);
     return noted(call, elements_.compare_swap(at.host, at.index, expected, desired));
   }
 
@@ -61,6 +70,7 @@ class ScRegion {
     requires(std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= sizeof(Word))
   {
     Call call(object_, "fetch_add", where, {number_of(at), detail::first_word(n)});
+    if (call.is_abstract()) return specified(call, at, n, sizeof(T));
     return noted(call, elements_.fetch_add(at.host, at.index, n));
   }
 
@@ -73,7 +83,15 @@ class ScRegion {
     return static_cast<Word>(at.host) * count_ + at.index;
   }
 
-  static T noted(Call& call, const T& result) {
+  template <class... Operands>
+  [[gnu::cold]] T specified(const Call& call, ScLocation at, const Operands&... operands) const {
+    elements_.check(at.host, at.index);
+    const spec::Effect effect =
+        spec::perform(call, spec::sc_region(), {number_of(at), spec::encode(operands)...});
+    return effect.result ? noted(call, effect.value<T>()) : effect.value<T>();
+  }
+
+  static T noted(const Call& call, const T& result) {
     call.returns(detail::first_word(result));
     return result;
   }

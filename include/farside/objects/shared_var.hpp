@@ -6,6 +6,8 @@
 #include "farside/objects/detail/roles.hpp"
 #include "farside/objects/detail/value.hpp"
 #include "farside/region.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 
@@ -28,7 +30,9 @@ class SharedVar {
   /// Reads this node's replica.
   [[nodiscard]] T load(Where where = Where::current()) const {
     Call call(object_, "load", where);
-    const T value = replica_.local().load();
+    const T value = call.is_abstract()
+                        ? spec::perform(call, spec::shared_var(), {sizeof(T)}).value<T>()
+                        : replica_.local().load();
     call.returns(detail::first_word(value));
     return value;
   }
@@ -36,16 +40,24 @@ class SharedVar {
   /// Writes this node's replica.
   void store(const T& value, Where where = Where::current()) {
     const Call call(object_, "store", where, {detail::first_word(value)});
+    if (call.is_abstract()) {
+      spec::perform(call, spec::shared_var(), {sizeof(T), spec::encode(value)});
+      return;
+    }
     replica_.local().store(value);
   }
 
   /// Puts what this node's replica holds now into those of `to`, or of all other participants.
   Work broadcast(Peers to = {}, Where where = Where::current()) {
     const Call call(object_, "broadcast", where);
+    const Peers receivers = detail::receivers(object_, to);
+    if (call.is_abstract()) {
+      return spec::perform(call, spec::shared_var(), {sizeof(T), spec::word_for(receivers)}).work;
+    }
     Node& node = object_.node();
     const T value = replica_.local().load();
     Work work;
-    detail::send_to_each(detail::receivers(object_, to), [&](Rank peer) {
+    detail::send_to_each(receivers, [&](Rank peer) {
       if (peer != node.rank()) work |= node.put(replica_.on(peer), value);
     });
     return work;

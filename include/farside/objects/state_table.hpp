@@ -6,7 +6,10 @@
 
 #include "farside/object.hpp"
 #include "farside/objects/detail/cells.hpp"
+#include "farside/objects/detail/roles.hpp"
 #include "farside/objects/detail/value.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 
@@ -33,7 +36,9 @@ class StateTable {
   /// Reads this node's copy of the row of `rank`.
   [[nodiscard]] Row load(Rank rank, Where where = Where::current()) const {
     Call call(object_, "load", where, {static_cast<Word>(rank)});
-    const Row row = rows_.load<Row>(object_.index_of(rank));
+    const std::size_t index = object_.index_of(rank);
+    const Row row = call.is_abstract() ? spec::perform(call, spec::state_table()).value<Row>()
+                                       : rows_.load<Row>(index);
     call.returns(detail::first_word(row));
     return row;
   }
@@ -42,9 +47,9 @@ class StateTable {
   template <std::predicate<const Row&> Predicate>
   Row await(Rank rank, Predicate wanted, Where where = Where::current()) const {
     Call call(object_, "await", where, {static_cast<Word>(rank)});
-    const std::size_t index = object_.index_of(rank);
+    static_cast<void>(object_.index_of(rank));  // throws if it has no row
     std::optional<Row> row;
-    object_.node().await([&] { return wanted(row.emplace(rows_.load<Row>(index))); }, {rank});
+    object_.node().await([&] { return wanted(row.emplace(load(rank, where))); }, {rank});
     call.returns(detail::first_word(*row));
     return *row;
   }
@@ -59,12 +64,20 @@ class StateTable {
   /// Writes this node's copy of its own row.
   void store(const Row& row, Where where = Where::current()) {
     const Call call(object_, "store", where, {detail::first_word(row)});
+    if (call.is_abstract()) {
+      spec::perform(call, spec::state_table(), {spec::encode(row)});
+      return;
+    }
     rows_.store(mine_, row);
   }
 
   /// Sends this node's row to `to`, or to all other participants. The next `store` need not wait.
   Work broadcast(Peers to = {}, Where where = Where::current()) {
     const Call call(object_, "broadcast", where);
+    if (call.is_abstract()) {
+      const Word receivers = spec::word_for(detail::receivers(object_, to));
+      return spec::perform(call, spec::state_table(), {receivers}).work;
+    }
     return rows_.broadcast<Row>(mine_, to);
   }
 

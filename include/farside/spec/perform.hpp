@@ -2,9 +2,6 @@
 
 // How a method of an object hands over to its specification.
 
-#include <algorithm>
-#include <array>
-#include <cstring>
 #include <optional>
 #include <span>
 
@@ -23,21 +20,19 @@ std::span<const std::byte> bytes_for(Word word);
 /// A bit for each rank.
 Word word_for(Peers ranks);
 
-/// A value that fits a word is that word.
+/// A value that fits a word is that word. A longer one is 0 if all its bytes are, as a fact starts.
+Word encode_bytes(std::span<const std::byte> value);
+void decode_bytes(Word word, std::span<std::byte> value);
+
 template <Plain T>
 Word encode(const T& value) {
-  if constexpr (sizeof(T) > sizeof(Word)) return word_for(std::as_bytes(std::span(&value, 1)));
-  Word word = 0;
-  std::memcpy(&word, &value, std::min(sizeof(T), sizeof word));
-  return word;
+  return encode_bytes(std::as_bytes(std::span(&value, 1)));
 }
 
 template <Plain T>
 T decode(Word word) {
-  const std::span<const std::byte> bytes =
-      sizeof(T) > sizeof word ? bytes_for(word) : std::as_bytes(std::span(&word, 1));
-  detail::Storage<T> value = {};
-  std::copy_n(bytes.begin(), std::min(sizeof(T), bytes.size()), std::begin(value.bytes));
+  detail::Storage<T> value;
+  decode_bytes(word, value.bytes);
   return value.value();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <optional>
@@ -18,9 +19,18 @@ struct Fact {
   constexpr Fact(const char* title, First i = 0, Second j = 0)  // NOLINT(*-explicit-constructor)
       : name(title), first(static_cast<Word>(i)), second(static_cast<Word>(j)) {}
 
+  /// The same fact, holding an encoded value of `size` bytes whose words are read and written one
+  /// by one. Not for atomics.
+  [[nodiscard]] constexpr Fact tearing(std::size_t size) const {
+    Fact fact = *this;
+    fact.bytes = std::max(size, sizeof(Word));
+    return fact;
+  }
+
   const char* name;
   Word first;
   Word second;
+  std::size_t bytes = sizeof(Word);
 };
 
 /// One call, as its specification sees it. Each use of a fact happens at a stamp, and promises

@@ -39,6 +39,10 @@ class Records {
   /// False, and no update, unless the record is at `version`.
   bool write_if(const Record& record, Word version, std::span<const std::byte> value);
 
+  /// Throws if this thread is inside `run_change`, or if a participant has failed.
+  void check_may_update() const;
+  void run_change(FunctionRef<void> change);
+
  private:
   struct Seat {
     std::vector<Word> image;
@@ -48,7 +52,6 @@ class Records {
   [[nodiscard]] std::span<Word> my_image() const;
   std::optional<Word> fetch(const Record& record) const;
   void await_version(const Record& record, Word least, Where where = Where::current()) const;
-  void check_may_update() const;
   void publish(const Record& record, Word version, std::span<const std::byte> value);
 
   const Object& object_;

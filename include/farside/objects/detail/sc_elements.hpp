@@ -18,6 +18,9 @@ class WordElements {
   WordElements(const Object& object, std::size_t count, const Ranks& hosts, Where where)
       : node_(object.node()), words_(object, "words", count, {.hosts = hosts}, where) {}
 
+  /// Throws if there is no such element.
+  void check(Rank host, std::size_t index) const { static_cast<void>(words_.on(host, index)); }
+
   [[nodiscard]] T read(Rank host, std::size_t index) const {
     return unpack(atomic_load(node_, words_.on(host, index)));
   }
@@ -53,6 +56,8 @@ class RecordElements {
  public:
   RecordElements(const Object& object, std::size_t count, const Ranks& hosts, Where where)
       : records_(object, count, sizeof(T), hosts, where) {}
+
+  void check(Rank host, std::size_t index) const { static_cast<void>(records_.on(host, index)); }
 
   [[nodiscard]] T read(Rank host, std::size_t index) const {
     Storage<T> value;

@@ -1,0 +1,108 @@
+#include "farside/objects/owned_var.hpp"
+#include "farside/objects/shared_var.hpp"
+#include "farside/objects/state_table.hpp"
+#include "spec/shipped/catalogue.hpp"
+#include "spec/shipped/values.hpp"
+
+namespace farside::spec {
+namespace {
+
+template <class Var, class Value>
+struct Moves {
+  static Move<Var> load(const Ranks& by) {
+    return {"load", [](Var& it) { return it.load().digest(); }, by};
+  }
+  static Move<Var> load_row(Rank rank, const Ranks& by) {
+    return {"load(" + std::to_string(rank) + ")",
+            [rank](Var& it) { return it.load(rank).digest(); }, by};
+  }
+  static Move<Var> await(const Ranks& by) {
+    return {"await", [](Var& it) { return it.await(is_set).digest(); }, by};
+  }
+  static Move<Var> await_row(const Ranks& by) {
+    return {"await(0)", [](Var& it) { return it.await(0, is_set).digest(); }, by};
+  }
+  static Move<Var> store(const Ranks& by) {
+    return {"store", [](Var& it, Word value) { it.store(Value::of(value)); }, by};
+  }
+  static Move<Var> broadcast(const Ranks& by) {
+    return {"broadcast", [](Var& it) { it.broadcast(); }, by};
+  }
+  static Move<Var> send_to_1(const Ranks& by) {
+    return {"broadcast({1})", [](Var& it) { it.broadcast({1}); }, by};
+  }
+  /// Two calls in one move, so that a small bound reaches far.
+  static Move<Var> publish(const Ranks& by) {
+    return {"store and broadcast",
+            [](Var& it, Word value) {
+              it.store(Value::of(value));
+              it.broadcast();
+            },
+            by};
+  }
+
+  static bool is_set(const Value& value) { return value.digest() != 0; }
+};
+
+template <class Value>
+void add_shared_var(Cases& cases, const std::string& size) {
+  using Var = SharedVar<Value>;
+  using M = Moves<Var, Value>;
+  cases.push_back({"SharedVar",
+                   size,
+                   subject<Var>({M::store({0}), M::broadcast({0}), M::load({1, 2})}),
+                   {.alike = {1, 2}}});
+  cases.push_back({"SharedVar",
+                   size + ", two writers",
+                   subject<Var>({M::publish({0, 1}), M::load({})}),
+                   {.calls = sizeof(Value) > sizeof(Word) ? 1 : 2, .alike = {0, 1}},
+                   false});
+  cases.push_back({"SharedVar",
+                   size + ", two threads on a node",
+                   subject<Var>({M::store({0}), M::send_to_1({0}), M::load({1})}),
+                   {.nodes = 2, .threads = {0, 0, 1}},
+                   false});
+}
+
+template <class Value>
+void add_owned_var(Cases& cases, const std::string& size) {
+  using Var = OwnedVar<Value>;
+  using M = Moves<Var, Value>;
+  cases.push_back({"OwnedVar", size,
+                   subject<Var>({M::store({0}), M::broadcast({0}), M::send_to_1({0}),
+                                 M::load({0, 1}), M::await({2})})});
+  cases.push_back({"OwnedVar",
+                   size + ", overwritten while read",
+                   subject<Var>({M::publish({0}), M::load({1})}),
+                   {.nodes = 2, .calls = 4},
+                   false});
+}
+
+template <class Value>
+void add_state_table(Cases& cases, const std::string& size) {
+  using Table = StateTable<Value>;
+  using M = Moves<Table, Value>;
+  cases.push_back(
+      {"StateTable", size,
+       subject<Table>({M::publish({0, 1}), M::load_row(1, {0, 2}), M::await_row({2})})});
+  cases.push_back({"StateTable",
+                   size + ", own row",
+                   subject<Table>({M::store({0}), M::send_to_1({0}), M::load_row(0, {})}),
+                   {.calls = 3},
+                   false});
+}
+
+}  // namespace
+
+Cases variable_cases() {
+  Cases cases;
+  add_shared_var<Short>(cases, "a word");
+  add_shared_var<Long>(cases, "two words");
+  add_owned_var<Short>(cases, "a word");
+  add_owned_var<Long>(cases, "two words");
+  add_state_table<Short>(cases, "a word");
+  add_state_table<Long>(cases, "two words");
+  return cases;
+}
+
+}  // namespace farside::spec
