@@ -49,6 +49,7 @@ void Barrier::arrive_and_wait(Where where) {
 
   node.check_alive(object_.participants());
   if (detail::has_only_signalled(node)) {
+    // No case reaches it: only real runs take this shortcut.
     node.memory_fence();  // all that is left of the fence, between two barriers in a row
   } else {
     node.global_fence();  // or a signal overtakes this thread's gets, and its puts to other nodes
