@@ -8,6 +8,9 @@ Cases all_cases() {
            barrier_cases,
            lock_cases,
            ring_cases,
+           variable_cases,
+           atomic_cases,
+           group_cases,
        }) {
     for (Case& each : family()) all.push_back(std::move(each));
   }
