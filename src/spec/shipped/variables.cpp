@@ -22,6 +22,18 @@ struct Moves {
   static Move<Var> await_row(const Ranks& by) {
     return {"await(0)", [](Var& it) { return it.await(0, is_set).digest(); }, by};
   }
+  static Move<Var> await_either_row(const Ranks& by) {
+    return {"await row 0 or 1",
+            [](Var& it) {
+              Word found = 0;
+              it.await([&] {
+                found = it.load(0).digest() + it.load(1).digest();
+                return found != 0;
+              });
+              return found;
+            },
+            by};
+  }
   static Move<Var> store(const Ranks& by) {
     return {"store", [](Var& it, Word value) { it.store(Value::of(value)); }, by};
   }
@@ -85,6 +97,10 @@ void add_state_table(Cases& cases, const std::string& size) {
   cases.push_back(
       {"StateTable", size,
        subject<Table>({M::publish({0, 1}), M::load_row(1, {0, 2}), M::await_row({2})})});
+  cases.push_back({"StateTable",
+                   size + ", any row",
+                   subject<Table>({M::publish({0, 1}), M::await_either_row({2})}),
+                   {.calls = 1}});
   cases.push_back({"StateTable",
                    size + ", own row",
                    subject<Table>({M::store({0}), M::send_to_1({0}), M::load_row(0, {})}),
