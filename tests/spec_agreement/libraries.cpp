@@ -5,11 +5,13 @@
 #include "farside/objects/asymmetric_lock.hpp"
 #include "farside/objects/atomic.hpp"
 #include "farside/objects/barrier.hpp"
+#include "farside/objects/group.hpp"
 #include "farside/objects/locks.hpp"
 #include "farside/objects/owned_var.hpp"
 #include "farside/objects/ring_buffer.hpp"
 #include "farside/objects/sc_region.hpp"
 #include "farside/objects/shared_var.hpp"
+#include "farside/objects/versioned.hpp"
 
 namespace farside::testing {
 namespace {
@@ -55,6 +57,21 @@ Library sc_library() {
                              {"write 1", [](Memory& it, Word value) { it.write({1}, value); }}})};
 }
 
+Library versioned_library() {
+  using Record = Versioned<Word>;
+  return {
+      "Versioned", Use::kFreely,
+      spec::subject<Record>({{"read", [](Record& it) { return it.read().value; }},
+                             {"write", [](Record& it, Word value) { return it.write(value); }}})};
+}
+
+Library group_library() {
+  const auto broadcast = [](Group& it, Word value) { return it.broadcast(value, 1); };
+  return {
+      "Group", Use::kTogether,
+      spec::subject<Group>({{"broadcast", broadcast}}, GroupOptions{.piece_bytes = sizeof(Word)})};
+}
+
 Library ring_library() {
   const auto send = [](RingBuffer& it, Word value) -> Word {
     return it.try_send(std::as_bytes(std::span(&value, 1))) ? 1 : 0;
@@ -90,6 +107,8 @@ const std::vector<Library>& libraries() {
       variable_library<OwnedVar<Word>>("OwnedVar", {0}),
       atomic_library(),
       sc_library(),
+      versioned_library(),
+      group_library(),
       ring_library(),
   };
   return all;

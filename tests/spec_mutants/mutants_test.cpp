@@ -9,6 +9,8 @@
 #include <iostream>
 #include <set>
 
+#include "farside/expect.hpp"
+#include "farside/region.hpp"
 #include "spec/shipped/catalogue.hpp"
 #include "spec_mutants/sites.hpp"
 #include "spec_mutants/trials.hpp"
@@ -68,6 +70,19 @@ TEST(NamedMutants, ABarrierWithoutItsGlobalFenceIsRefuted) {
   const spec::VerifyReport report = spec::verify(barrier.subject, barrier.bound);
   EXPECT_EQ(report.verdict, Verdict::kViolation);
   EXPECT_THAT(to_string(report), HasSubstr("the specification promises"));
+}
+
+/// No shipped object has one.
+TEST(NamedMutants, AFlushCanBeLeftOutToo) {
+  const auto flushed_put = [](Node& node) {
+    const Region<Word> word(node, "word");
+    node.put(word.on(0), 1);
+    node.wait(node.flush());
+    expect(word.local().load() == 1);
+  };
+  EXPECT_EQ(check({.nodes = 1}, flushed_put).verdict, Verdict::kVerified);
+  const Omission omission([](Ordering call, Where) { return call == Ordering::kFlush; });
+  EXPECT_EQ(check({.nodes = 1}, flushed_put).verdict, Verdict::kViolation);
 }
 
 TEST(NamedMutants, GetManyPassesItsTrialAsShipped) {
