@@ -9,6 +9,8 @@
 namespace farside::spec {
 namespace {
 
+VerifyOptions sharing_a_node() { return {.nodes = 2, .calls = 1, .threads = {0, 1, 1}}; }
+
 /// The same move for fewer callers.
 template <class T>
 Move<T> by(const Ranks& callers, Move<T> move) {
@@ -24,19 +26,13 @@ void add_atomic(Cases& cases) {
   const M add = {"fetch_add", [](Atomic& it, Word value) { return it.fetch_add(value); }};
   const M claim = {"compare_swap",
                    [](Atomic& it, Word value) { return it.compare_swap(0, value); }};
+  const Subject all = subject<Atomic>({load, store, exchange, add, claim});
   cases.push_back({"Atomic", "", subject<Atomic>({by({0}, add), by({1}, store), by({2}, load)})});
-  cases.push_back({"Atomic",
-                   "every method, two threads on a node",
-                   subject<Atomic>({load, store, exchange, add, claim}),
-                   {.nodes = 2, .calls = 1, .threads = {0, 1, 1}}});
-  cases.push_back({"Atomic",
-                   "every method, two calls",
-                   subject<Atomic>({load, store, exchange, add, claim}),
-                   {.nodes = 2},
-                   false});
+  cases.push_back({"Atomic", "every method", all, sharing_a_node()});
+  cases.push_back({"Atomic", "every method", all, {.nodes = 2}, false});
 }
 
-/// Twice four bytes, which is enough to tear.
+/// Even a word is stored in several, so a read can meet an update.
 void add_versioned(Cases& cases) {
   using Record = Versioned<Word>;
   using M = Move<Record>;
@@ -47,22 +43,22 @@ void add_versioned(Cases& cases) {
                       }};
   const M read = {"read", [](Record& it) { return kDigest(it.read()); }};
   const M write = {"write", [](Record& it, Word value) { return it.write(value); }};
-  const M write_if = {"write_if(1)",
-                      [](Record& it, Word value) -> Word { return it.write_if(1, value) ? 1 : 0; }};
+  const auto write_if = [](Word version) -> M {
+    return {"write_if(" + std::to_string(version) + ")", [version](Record& it, Word value) -> Word {
+              return it.write_if(version, value) ? 1 : 0;
+            }};
+  };
   const M update = {"update", [](Record& it, Word value) {
                       return kDigest(it.update([&](Word& old) { old += value; }));
                     }};
-  cases.push_back(
-      {"Versioned", "", subject<Record>({by({0}, read), by({1}, update), by({2}, write_if)})});
-  cases.push_back({"Versioned",
-                   "failing reads",
-                   subject<Record>({by({0}, try_read), by({1}, write)}),
-                   {.nodes = 2}});
-  cases.push_back({"Versioned",
-                   "every method, two threads on a node",
-                   subject<Record>({try_read, read, write, write_if, update}),
-                   {.nodes = 2, .calls = 1, .threads = {0, 1, 1}},
-                   false});
+  const Subject one_each = subject<Record>({by({0}, read), by({1}, update), by({2}, write_if(1))});
+  const Subject failing = subject<Record>({by({0, 2}, try_read), by({1}, write)});
+  const Subject all = subject<Record>({try_read, read, write, write_if(0), write_if(1), update});
+  cases.push_back({"Versioned", "", one_each});
+  cases.push_back({"Versioned", "failing reads", failing, {.nodes = 2}});
+  cases.push_back({"Versioned", "every method", all, sharing_a_node()});
+  cases.push_back({"Versioned", "failing reads", failing, {}, false});
+  cases.push_back({"Versioned", "every method", all, {.nodes = 2}, false});
 }
 
 template <class Value>
@@ -96,23 +92,20 @@ struct RegionMoves {
   }
 };
 
-void add_sc_region(Cases& cases) {
+template <class Value>
+void add_sc_region(Cases& cases, const std::string& size) {
+  const Subject all = RegionMoves<Value>::every_method();
+  cases.push_back({"ScRegion", size + ", two hosts", RegionMoves<Value>::two_hosts()});
+  cases.push_back({"ScRegion", size + ", every method", all, sharing_a_node()});
+  cases.push_back({"ScRegion", size + ", every method", all, {.nodes = 2}, false});
+}
+
+void add_sc_bytes(Cases& cases) {
   using Bytes = ScRegion<std::uint8_t>;
-  const VerifyOptions two_threads = {.nodes = 2, .calls = 1, .threads = {0, 1, 1}};
-  const VerifyOptions two_nodes = {.nodes = 2, .calls = 1};
-  cases.push_back({"ScRegion", "a word", RegionMoves<Short>::two_hosts()});
-  cases.push_back({"ScRegion", "two words", RegionMoves<Long>::two_hosts(), {}, false});
-  cases.push_back({"ScRegion", "a word, every method, two threads on a node",
-                   RegionMoves<Short>::every_method(), two_threads});
-  cases.push_back(
-      {"ScRegion", "two words, every method", RegionMoves<Long>::every_method(), two_nodes});
-  cases.push_back(
-      {"ScRegion",
-       "a byte that wraps around",
-       subject<Bytes>({{"fetch_add(200)", [](Bytes& it) -> Word { return it.fetch_add({}, 200); }},
-                       {"compare_swap(144, 1)",
-                        [](Bytes& it) -> Word { return it.compare_swap({}, 144, 1); }}}),
-       {.nodes = 2}});
+  const Subject sums = subject<Bytes>(
+      {{"fetch_add(200)", [](Bytes& it) -> Word { return it.fetch_add({}, 200); }},
+       {"compare_swap(144, 1)", [](Bytes& it) -> Word { return it.compare_swap({}, 144, 1); }}});
+  cases.push_back({"ScRegion", "a byte that wraps around", sums, {.nodes = 2}});
 }
 
 }  // namespace
@@ -121,7 +114,9 @@ Cases atomic_cases() {
   Cases cases;
   add_atomic(cases);
   add_versioned(cases);
-  add_sc_region(cases);
+  add_sc_region<Short>(cases, "a word");
+  add_sc_region<Long>(cases, "two words");
+  add_sc_bytes(cases);
   return cases;
 }
 

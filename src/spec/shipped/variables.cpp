@@ -60,18 +60,16 @@ template <class Value>
 void add_shared_var(Cases& cases, const std::string& size) {
   using Var = SharedVar<Value>;
   using M = Moves<Var, Value>;
+  const Subject one_writer = subject<Var>({M::store({0}), M::broadcast({0}), M::load({1, 2})});
+  const Subject two_writers = subject<Var>({M::publish({0, 1}), M::load({})});
+  const Subject one_receiver = subject<Var>({M::store({0}), M::send_to_1({0}), M::load({1})});
+  const int calls = sizeof(Value) > sizeof(Word) ? 1 : 2;
+  cases.push_back({"SharedVar", size, one_writer, {.alike = {1, 2}}});
+  cases.push_back(
+      {"SharedVar", size + ", two writers", two_writers, {.calls = calls, .alike = {0, 1}}, false});
   cases.push_back({"SharedVar",
-                   size,
-                   subject<Var>({M::store({0}), M::broadcast({0}), M::load({1, 2})}),
-                   {.alike = {1, 2}}});
-  cases.push_back({"SharedVar",
-                   size + ", two writers",
-                   subject<Var>({M::publish({0, 1}), M::load({})}),
-                   {.calls = sizeof(Value) > sizeof(Word) ? 1 : 2, .alike = {0, 1}},
-                   false});
-  cases.push_back({"SharedVar",
-                   size + ", two threads on a node",
-                   subject<Var>({M::store({0}), M::send_to_1({0}), M::load({1})}),
+                   size + ", two local writers",
+                   one_receiver,
                    {.nodes = 2, .threads = {0, 0, 1}},
                    false});
 }
@@ -80,13 +78,16 @@ template <class Value>
 void add_owned_var(Cases& cases, const std::string& size) {
   using Var = OwnedVar<Value>;
   using M = Moves<Var, Value>;
-  cases.push_back({"OwnedVar", size,
-                   subject<Var>({M::store({0}), M::broadcast({0}), M::send_to_1({0}),
-                                 M::load({0, 1}), M::await({2})})});
+  const Subject all = subject<Var>(
+      {M::store({0}), M::broadcast({0}), M::send_to_1({0}), M::load({0, 1}), M::await({2})});
+  const Subject stream = subject<Var>({M::publish({0}), M::load({1})});
+  cases.push_back({"OwnedVar", size, all});
+  cases.push_back({"OwnedVar", size + ", wrapping around", stream, {.nodes = 2, .calls = 4}});
+  cases.push_back({"OwnedVar", size, all, {.calls = 3}, false});
   cases.push_back({"OwnedVar",
-                   size + ", overwritten while read",
-                   subject<Var>({M::publish({0}), M::load({1})}),
-                   {.nodes = 2, .calls = 4},
+                   size + ", two local readers",
+                   stream,
+                   {.nodes = 2, .calls = 3, .threads = {0, 1, 1}},
                    false});
 }
 
@@ -94,18 +95,13 @@ template <class Value>
 void add_state_table(Cases& cases, const std::string& size) {
   using Table = StateTable<Value>;
   using M = Moves<Table, Value>;
-  cases.push_back(
-      {"StateTable", size,
-       subject<Table>({M::publish({0, 1}), M::load_row(1, {0, 2}), M::await_row({2})})});
-  cases.push_back({"StateTable",
-                   size + ", any row",
-                   subject<Table>({M::publish({0, 1}), M::await_either_row({2})}),
-                   {.calls = 1}});
-  cases.push_back({"StateTable",
-                   size + ", own row",
-                   subject<Table>({M::store({0}), M::send_to_1({0}), M::load_row(0, {})}),
-                   {.calls = 3},
-                   false});
+  const Subject two_rows =
+      subject<Table>({M::publish({0, 1}), M::load_row(1, {0, 2}), M::await_row({2})});
+  const Subject one_row = subject<Table>({M::store({0}), M::send_to_1({0}), M::load_row(0, {})});
+  const Subject any_row = subject<Table>({M::publish({0, 1}), M::await_either_row({2})});
+  cases.push_back({"StateTable", size + ", two rows", two_rows});
+  cases.push_back({"StateTable", size + ", any row", any_row, {.calls = 1}});
+  cases.push_back({"StateTable", size + ", one row", one_row, {.calls = 3}, false});
 }
 
 }  // namespace
