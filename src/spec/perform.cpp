@@ -21,6 +21,24 @@ std::unordered_map<Word, std::vector<std::byte>>& long_values() {
   return values;
 }
 
+/// Lets a story tell of the call in place of its facts.
+class Specified {
+ public:
+  Specified(checker::Strand& strand, const Event& event) : strand_(strand), event_(event) {
+    strand_.begin_specified();
+  }
+  Specified(const Specified&) = delete;
+  Specified& operator=(const Specified&) = delete;
+  ~Specified() {
+    const bool is_hash = long_values().contains(event_.result().value_or(0));
+    strand_.end_specified(is_hash ? std::nullopt : event_.result());
+  }
+
+ private:
+  checker::Strand& strand_;
+  const Event& event_;
+};
+
 }  // namespace
 
 Word word_for(std::span<const std::byte> bytes) {
@@ -71,6 +89,7 @@ Effect perform(const Call& call, const Specification& specification,
                                            binding.name, call.method()));
   }
   Event event(call, arguments.size() != 0 ? std::span(arguments) : call.arguments());
+  const Specified scope(lane.strand(), event);
   method->second(event);
   return {event.result(), event.work()};
 }

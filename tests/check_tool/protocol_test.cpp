@@ -49,6 +49,14 @@ TEST(CheckProtocol, AnotherVersionIsRefused) {
               ::testing::ThrowsMessage<UsageError>(::testing::HasSubstr("rebuild the program")));
 }
 
+TEST(CheckProtocol, TheFormerProtocolIsRefused) {
+  std::string bytes = encode_request({.options = {.abstract = true}});
+  EXPECT_TRUE(decode_request(bytes).options.abstract);
+  bytes.replace(bytes.find("protocol 2"), 10, "protocol 1");
+  EXPECT_THAT([&] { decode_request(bytes); },
+              ::testing::ThrowsMessage<UsageError>(::testing::HasSubstr("rebuild the program")));
+}
+
 TEST(CheckProtocol, ANoticeIsTakenOnceAllOfItHasArrived) {
   std::string stream;
   for (const char byte : encode_notice({Notice::Kind::kReport, "body"})) {

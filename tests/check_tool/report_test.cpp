@@ -22,7 +22,8 @@ TEST(CheckReport, ListsOutcomesAndHidesTheProgramsOutput) {
 
 TEST(CheckReport, IsOneJsonObject) {
   EXPECT_EQ(json_of("racy"), Json::parse(R"({"verdict": "verified", "executions": 2,
-      "outcomes": [{"seen": 0}, {"seen": 1}], "warnings": [], "violation": null, "reason": null})"));
+      "abstract": false, "outcomes": [{"seen": 0}, {"seen": 1}],
+      "warnings": [], "violation": null, "reason": null})"));
 }
 
 TEST(CheckReport, KeepsOddNamesApartAndHarmless) {

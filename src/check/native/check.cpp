@@ -5,6 +5,7 @@
 #include "check/native/explore.hpp"
 #include "check/native/judge.hpp"
 #include "check/native/sample.hpp"
+#include "check/native/series.hpp"
 #include "check/native/steadiness.hpp"
 #include "check/native/story/explain.hpp"
 #include "check/native/workers.hpp"
@@ -34,18 +35,21 @@ void validate(const CheckOptions& options, const checker::Body& body) {
 }
 
 void search(const checker::Task& task, CheckReport& report) {
-  if (task.options.nodes > 1) try_building(task, report);
   if (report.verdict != Verdict::kVerified) return;
   if (task.options.samples > 0) return sample(task, report);
   if (task.options.jobs > 1) return explore_with_workers(task, report);
   explore(task, report);
 }
 
-void run(const checker::Task& task, CheckReport& report) {
+void run(const checker::Task& task, checker::Extras extras, CheckReport& report) {
   if (!task.options.replay.empty()) return replay(task, report);
-  checker::Steadiness steadiness(task, report);
-  if (report.verdict == Verdict::kVerified) search(task, report);
-  steadiness.confirm();
+  std::optional<checker::Steadiness> steadiness;
+  if (extras.trial_runs) {
+    steadiness.emplace(task, report);
+    if (report.verdict == Verdict::kVerified && task.options.nodes > 1) try_building(task, report);
+  }
+  search(task, report);
+  if (steadiness) steadiness->confirm();
   if (report.executions == 0) checker::cut_short(report, "no execution ran to its end");
 }
 
@@ -56,16 +60,17 @@ CheckReport check(const CheckOptions& options, const std::function<void(Node&)>&
 }
 
 CheckReport checker::check_inspecting(const CheckOptions& options, const Body& body,
-                                      const Inspector& inspector) {
+                                      const Inspector& inspector, Extras extras) {
   validate(options, body);
   base::Budget budget({options.timeout, options.max_memory});
   const Seconds patience = std::min(kPatience, options.timeout.value_or(kPatience));
-  checker::Traps traps(checker::is_debugged() ? std::nullopt : std::optional(patience));
+  checker::Series series;
+  checker::Traps traps(Series::current()->is_debugged ? std::nullopt : std::optional(patience));
   checker::Task task{options, body, inspector, {}, budget, traps};
   for (;;) {
     CheckReport report;
     try {
-      run(task, report);
+      run(task, extras, report);
     } catch (checker::Recut& recut) {
       if (!options.replay.empty()) throw UsageError("this replay does not fit the program");
       task.setting.cuts = std::move(recut.cuts);
@@ -73,7 +78,7 @@ CheckReport checker::check_inspecting(const CheckOptions& options, const Body& b
     } catch (const base::LimitReached& limit) {
       checker::cut_short(report, limit.what());
     }
-    if (report.violation) explain(task, *report.violation);
+    if (report.violation && extras.story) explain(task, *report.violation);
     return report;
   }
 }

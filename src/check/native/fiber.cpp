@@ -8,6 +8,8 @@
 #include <csignal>
 #include <utility>
 
+#include "check/native/series.hpp"
+
 // AddressSanitizer must be told of each switch. These are null in a program without it.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
@@ -28,6 +30,17 @@ bool is_sanitized() { return __sanitizer_start_switch_fiber != nullptr; }
 
 void forget_frames(const base::Mapping& stack) {
   if (is_sanitized()) __asan_unpoison_memory_region(stack.data(), stack.size());
+}
+
+base::Mapping take_stack() {
+  if (Series* series = Series::current(); series != nullptr && !series->spare_stacks.empty()) {
+    base::Mapping stack = std::move(series->spare_stacks.back());
+    series->spare_stacks.pop_back();
+    return stack;
+  }
+  base::Mapping stack(kGuardBytes + Fiber::kStackBytes);
+  mprotect(stack.data(), kGuardBytes, PROT_NONE);
+  return stack;
 }
 
 }  // namespace
@@ -51,17 +64,16 @@ struct Fiber::Entry {
 };
 
 Fiber::Fiber(std::function<void()> task, core::Lane& lane)
-    : task_(std::move(task)), lane_(lane), stack_(kGuardBytes + kStackBytes) {
-  mprotect(stack_.data(), kGuardBytes, PROT_NONE);
+    : task_(std::move(task)), lane_(lane), stack_(take_stack()) {
   prepare();
 }
 
 Fiber::~Fiber() {
-  if (!is_sanitized()) return;
-  task_ = [this] {
-    drop(SIGKILL);
-  };  // the sanitizer frees its records of a fiber only as it leaves
-  resume();
+  if (is_sanitized()) {  // it frees its records of a fiber only as the fiber leaves
+    task_ = [this] { drop(SIGKILL); };
+    resume();
+  }
+  if (Series* series = Series::current()) series->spare_stacks.push_back(std::move(stack_));
 }
 
 void Fiber::prepare() {

@@ -37,6 +37,12 @@ class Fiber {
   /// What `drop` was given, if it ended the last `resume`; else 0.
   [[nodiscard]] int dropped_by() const { return dropped_by_; }
 
+  /// How far below the top of its stack a frame is.
+  [[nodiscard]] std::size_t depth_of(const void* frame) const {
+    return static_cast<std::size_t>(stack_.data() + stack_.size() -
+                                    static_cast<const std::byte*>(frame));
+  }
+
   /// While it is paused: its innermost call scope, or null.
   [[nodiscard]] const Call* call() const { return other_side_.state.call; }
 

@@ -15,9 +15,16 @@ namespace farside::checker {
 /// run to its end in this process, so what it has noted in its captures is of this execution.
 using Inspector = std::function<std::optional<std::string>(const model::Graph&)>;
 
+/// What a check does besides its search. One of many like it may do without.
+struct Extras {
+  /// Runs that show a body that changes its globals, or nodes that wait for each other to build.
+  bool trial_runs = true;
+  bool story = true;  ///< A violation's steps and picture.
+};
+
 /// As `farside::check`. An execution that `inspector` objects to is a failed expectation.
 CheckReport check_inspecting(const CheckOptions& options, const std::function<void(Node&)>& body,
-                             const Inspector& inspector);
+                             const Inspector& inspector, Extras extras = {});
 
 /// A moment in a checked thread.
 struct Moment {

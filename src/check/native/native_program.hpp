@@ -30,7 +30,7 @@ struct Setting {
 };
 
 /// A C++ body on all the nodes of a job, for the search. Threads 0 to nodes - 1 run the body. It
-/// must run under `Traps`.
+/// must run under `Traps`, in a `Series`.
 class NativeProgram final : public Program {
  public:
   /// Borrows the body.

@@ -46,6 +46,8 @@ void Races::look_at_atomic(EventId id) {
 }
 
 void Races::warn(Warning::Kind kind, EventId first, EventId second) {
+  // Facts are not the program's memory, and no remedy applies to them.
+  if (stage_.memory.is_fact(stage_.memory.address_of(graph_->event(first).location))) return;
   const std::uint32_t first_site = graph_->operation_of(first).tag;
   const std::uint32_t second_site = graph_->operation_of(second).tag;
   if (!seen_.emplace(kind, first_site, second_site).second) return;

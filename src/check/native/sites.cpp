@@ -48,7 +48,7 @@ std::uint32_t Sites::current(Where where) {
   const auto [entry, is_new] =
       numbers_.try_emplace(hash, static_cast<std::uint32_t>(sites_.size()));
   if (is_new)
-    sites_.push_back({where, call == nullptr ? std::nullopt : std::optional(call->where())});
+    sites_.push_back({hash, where, call == nullptr ? std::nullopt : std::optional(call->where())});
   return entry->second;
 }
 

@@ -36,8 +36,14 @@ class Sites {
   /// "file:line" of the access itself, and then of the outermost call if there is one.
   [[nodiscard]] std::string lines(std::uint32_t site) const;
 
+  /// The same for this site in every program of the process.
+  [[nodiscard]] std::uint64_t hash(std::uint32_t site) const {
+    return site == model::kNone ? 0 : sites_[site].hash;
+  }
+
  private:
   struct Site {
+    std::uint64_t hash;
     Where where;
     std::optional<Where> caller;
   };
@@ -57,7 +63,7 @@ class Sites {
 /// What the program was doing at each instruction, in full. Kept only for the one execution that is
 /// to be told as a story.
 struct Journal {
-  /// A call scope, the outermost of its thread.
+  /// A call scope that is the outermost of its thread, or is specified.
   struct Visit {
     std::string object;
     std::string kind;
@@ -74,6 +80,8 @@ struct Journal {
     Where where;
     std::optional<std::size_t> visit;
     bool in_await = false;
+    /// The call whose specification has issued it: `visit`, or one inside that.
+    std::optional<std::size_t> specified = {};
   };
 
   std::vector<Visit> visits;

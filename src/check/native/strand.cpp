@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "check/native/series.hpp"
 #include "check/native/traps.hpp"
 
 namespace farside::checker {
@@ -39,7 +40,7 @@ void Strand::reset() {
   last_site_ = model::kNone;
   attempts_ = 0;
   attempt_is_new_ = abandoned_ = false;
-  visit_.reset();
+  visit_ = specified_ = std::nullopt;
 }
 
 void Strand::clear_queue() {
@@ -179,33 +180,54 @@ bool Strand::may_throw() {
   if (std::uncaught_exceptions() > 0 || detail::this_thread.shields > 0) return false;
   end_rehearsed_throw();  // a handler has swallowed it
   const std::uint64_t place =
-      mix(mix(id_, last_site_), reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
-  auto known = stage_.may_throw.find(place);
-  if (known == stage_.may_throw.end())
-    known = stage_.may_throw.emplace(place, rehearse_throw()).first;
+      mix(mix(id_, stage_.sites.hash(last_site_)), fiber_.depth_of(__builtin_frame_address(0)));
+  auto& places = Series::current()->may_throw;
+  auto known = places.find(place);
+  if (known == places.end()) known = places.emplace(place, rehearse_throw()).first;
   return known->second;
+}
+
+std::size_t Strand::note(const Call& call) {
+  std::vector<Journal::Visit>& visits = stage_.journal->visits;
+  visits.push_back({call.object().name(),
+                    call.object().kind(),
+                    std::string(call.method()),
+                    {call.arguments().begin(), call.arguments().end()},
+                    std::nullopt,
+                    call.where()});
+  return visits.size() - 1;
+}
+
+void Strand::follow_outermost_call() {
+  const Call* call = outermost(Call::current());
+  if (call != nullptr && call->follow()) visit_ = note(*call);
 }
 
 void Strand::record(std::string_view function) {
   Journal& journal = *stage_.journal;
-  const Call* call = outermost(Call::current());
-  if (call != nullptr && call->follow()) {
-    visit_ = journal.visits.size();
-    journal.visits.push_back({call->object().name(),
-                              call->object().kind(),
-                              std::string(call->method()),
-                              {call->arguments().begin(), call->arguments().end()},
-                              std::nullopt,
-                              call->where()});
-  }
+  follow_outermost_call();
   if (journal.entries.size() <= id_) journal.entries.resize(id_ + 1);
   journal.entries[id_].resize(issued_);
-  journal.entries[id_].push_back({function, lane_.where, visit_, attempts_ > 0});
+  journal.entries[id_].push_back({function, lane_.where, visit_, attempts_ > 0, specified_});
 }
 
 void Strand::end_call(const Call& call) {
-  if (stage_.journal != nullptr && visit_) stage_.journal->visits[*visit_].result = call.result();
+  if (stage_.journal != nullptr && visit_ && call.result()) {
+    stage_.journal->visits[*visit_].result = call.result();
+  }
   visit_.reset();
+}
+
+void Strand::begin_specified() {
+  if (stage_.journal == nullptr || abandoned_) return;
+  follow_outermost_call();
+  const Call& call = *Call::current();
+  specified_ = call.outer() == nullptr ? visit_ : note(call);
+}
+
+void Strand::end_specified(std::optional<Word> result) {
+  if (specified_) stage_.journal->visits[*specified_].result = result;
+  specified_.reset();
 }
 
 }  // namespace farside::checker

@@ -33,8 +33,6 @@ struct Stage {
   Sites sites = {};
   Journal* journal = nullptr;
   bool break_at_stop = false;  ///< For a debugger.
-  /// Whether a fiber may throw from a place, by site and depth of stack.
-  std::unordered_map<std::uint64_t, bool> may_throw = {};
 };
 
 /// One thread of the program, as a source of instructions. It runs ahead of the search for as long
@@ -108,6 +106,10 @@ class Strand {
 
   void end_call(const Call& call);
 
+  /// Around the specification of the innermost call. A result of nothing is not told.
+  void begin_specified();
+  void end_specified(std::optional<Word> result);
+
  private:
   struct Queued {
     model::Instruction instruction;
@@ -119,6 +121,8 @@ class Strand {
   model::Instruction& enqueue(model::Op op, std::string_view function);
   void clear_queue();
   void record(std::string_view function);
+  std::size_t note(const Call& call);
+  void follow_outermost_call();
   void after_drop(int signal);
   void leave_if_possible();
 
@@ -139,6 +143,7 @@ class Strand {
   int attempts_ = 0;
   bool attempt_is_new_ = false;
   std::optional<std::size_t> visit_;
+  std::optional<std::size_t> specified_;
 
   Stop stop_;
   bool abandoned_ = false;

@@ -7,7 +7,8 @@
 
 namespace farside::cli {
 
-/// One line on standard error, if that is a terminal. It is rewritten in place and erased at the end.
+/// One line on standard error, if that is a terminal. It is rewritten in place and erased at the
+/// end.
 class StatusLine {
  public:
   StatusLine() = default;

@@ -47,9 +47,10 @@ std::string verdict_text(const Order& order, const CheckReport& report) {
 
 std::string basis_text(const Order& order, const CheckReport& report) {
   if (!order.options().abstract) return {};
-  return report.violation
-             ? "This rests on the objects' specifications, which may allow what their code never does.\n"
-             : "This rests on the objects' specifications; `farside verify` holds their code to them.\n";
+  return report.violation ? "This rests on the objects' specifications, which may allow what their "
+                            "code never does.\n"
+                          : "This rests on the objects' specifications; `farside verify` holds "
+                            "their code to them.\n";
 }
 
 std::string outcomes_text(const CheckReport& report) {
@@ -84,7 +85,8 @@ std::string violation_text(const Order& order, const Violation& violation) {
 }  // namespace
 
 std::string report_text(const Order& order, const CheckReport& report) {
-  std::string text = verdict_text(order, report) + basis_text(order, report) + outcomes_text(report);
+  std::string text =
+      verdict_text(order, report) + basis_text(order, report) + outcomes_text(report);
   if (!report.warnings.empty()) text += '\n';
   for (const Warning& warning : report.warnings) {
     text += fmt::format("warning: {}\n", one_line(warning.message));

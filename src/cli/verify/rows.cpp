@@ -74,7 +74,8 @@ std::vector<Row> all_rows(const spec::Specification* against) {
 
 std::vector<Row> select_rows(const Selection& selection) {
   if (selection.against && selection.objects.empty()) {
-    throw UsageError("--against needs an object, as in `farside verify WeakLock --against NodeLock`");
+    throw UsageError(
+        "--against needs an object, as in `farside verify WeakLock --against NodeLock`");
   }
   std::vector<Row> rows =
       all_rows(selection.against ? &specification_named(*selection.against) : nullptr);

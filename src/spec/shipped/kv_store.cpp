@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include "check/native/series.hpp"
 #include "spec/linearizability/kv_store.hpp"
 #include "spec/linearizability/requests.hpp"
-#include "spec/verify/series.hpp"
+#include "spec/verify/deadline.hpp"
 
 namespace farside::spec {
 namespace {
@@ -20,10 +21,10 @@ std::vector<Client> chosen_races() {
       {.threads = {{0, {insert("k", "a")}}, {1, {get("k")}}, {2, {get("k")}}}},
       // A get races the reuse of its space by its key.
       {.before = {put("k", "old")},
-                       .threads = {{1, {put("k", "a"), put("k", "b")}}, {2, {get("k")}}}},
+       .threads = {{1, {put("k", "a"), put("k", "b")}}, {2, {get("k")}}}},
       // A get races an erase and the reuse of its space by another key.
       {.before = {put("k", "old")},
-                       .threads = {{1, {erase("k"), put("j", "new")}}, {2, {get("k"), get("j")}}}},
+       .threads = {{1, {erase("k"), put("j", "new")}}, {2, {get("k"), get("j")}}}},
       // Two inserts of one key.
       {.threads = {{1, {insert("k", "a"), get("k")}}, {2, {insert("k", "b"), get("k")}}}},
       // Two inserts of colliding keys.
@@ -31,30 +32,30 @@ std::vector<Client> chosen_races() {
        .after = {get("k"), get("j")}},
       // Two inserts race the erase of a colliding key.
       {.before = {put("j", "old")},
-                       .threads = {{1, {erase("j"), insert("k", "a")}}, {2, {insert("k", "b")}}},
-                       .after = {erase("k"), get("k")}},
+       .threads = {{1, {erase("j"), insert("k", "a")}}, {2, {insert("k", "b")}}},
+       .after = {erase("k"), get("k")}},
       // Three nodes make two calls each.
       {.before = {put("k", "old")},
-                       .threads = {{0, {get("k"), get("j")}},
-                                   {1, {put("k", "a"), get("j")}},
-                                   {2, {insert("j", "b"), get("k")}}}},
+       .threads = {{0, {get("k"), get("j")}},
+                   {1, {put("k", "a"), get("j")}},
+                   {2, {insert("j", "b"), get("k")}}}},
       // A get of several words races their reuse.
       {.before = {put("k", std::string(20, 'o'))},
        .threads = {{1, {erase("k"), put("k", std::string(20, 'n'))}}, {2, {get("k")}}}},
       // Two compare-and-sets.
       {.before = {put("k", "old")},
-                       .threads = {{0, {get("k")}},
-                                   {1, {compare_and_set("k", "old", "a")}},
-                                   {2, {compare_and_set("k", "old", "b")}}},
-                       .after = {get("k")}},
+       .threads = {{0, {get("k")}},
+                   {1, {compare_and_set("k", "old", "a")}},
+                   {2, {compare_and_set("k", "old", "b")}}},
+       .after = {get("k")}},
       // A compare-and-set races an erase and an insert.
       {.before = {put("k", "old")},
        .threads = {{1, {compare_and_set("k", "old", "a")}}, {2, {erase("k"), insert("k", "b")}}},
        .after = {get("k")}},
       // Two erases race a put.
       {.before = {put("k", "old")},
-                       .threads = {{0, {erase("k")}}, {1, {erase("k")}}, {2, {put("k", "a")}}},
-                       .after = {get("k")}},
+       .threads = {{0, {erase("k")}}, {1, {erase("k")}}, {2, {put("k", "a")}}},
+       .after = {get("k")}},
       // Two threads of a node put.
       {.threads = {{1, {put("k", "a")}}, {1, {put("k", "b")}}}, .after = {get("k")}},
   };
@@ -135,11 +136,11 @@ CheckReport check_kv_store(CheckOptions options, const Client& client) {
 
 VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<double>> timeout) {
   const Deadline deadline(timeout);
+  checker::Series series;
   VerifyReport report;
   for (const Client& client : each.clients) {
-    CheckReport checked = deadline.run([&](CheckOptions options) {
-      return check_kv_store(std::move(options), client);
-    });
+    CheckReport checked = deadline.run(
+        [&](CheckOptions options) { return check_kv_store(std::move(options), client); });
     if (!checked.violation && !checked.warnings.empty()) {
       checked.verdict = Verdict::kViolation;
       checked.violation = {.message = checked.warnings.begin()->message};

@@ -66,25 +66,29 @@ CheckReport Refinement::specify(CheckOptions options) {
     }
     return std::nullopt;
   };
-  return explore(options, {.is_on = true, .substitute = options_.against}, collect);
+  return explore(options, {.is_on = true, .substitute = options_.against}, collect, false);
 }
 
-CheckReport Refinement::implement(CheckOptions options) {
+CheckReport Refinement::implement(CheckOptions options, Promises promises) {
+  promises_ = promises;
   options.abstract = options_.abstract_parts;
-  return explore(options, {.is_on = options.abstract, .real_object = kName},
-                 [&](const model::Graph& graph) { return judge(graph); });
+  return explore(
+      options, {.is_on = options.abstract, .real_object = kName},
+      [&](const model::Graph& graph) { return judge(graph); }, true);
 }
 
-CheckReport Refinement::explore(const CheckOptions& options,
-                                const checker::Abstraction& abstraction,
-                                const checker::Inspector& inspector) {
+CheckReport Refinement::explore(CheckOptions options, const checker::Abstraction& abstraction,
+                                const checker::Inspector& inspector, bool with_story) {
   const auto body = [&](Node& node) {
     checker::Stage& stage = static_cast<checker::VirtualLane&>(*core::current_lane).stage();
     stage.abstraction = abstraction;
     stage.spells_out_fences = true;
     run(node);
   };
-  return checker::check_inspecting(options, body, inspector);
+  // All clients build the same object and make the same moves, so the small ones speak for all.
+  const checker::Extras extras = {.trial_runs = client_.calls() <= 2, .story = with_story};
+  options.nodes = options_.nodes;
+  return checker::check_inspecting(options, body, inspector, extras);
 }
 
 /// The node's own thread is the last of the client's threads on it.
@@ -125,10 +129,14 @@ std::optional<std::string> Refinement::judge(const model::Graph& graph) {
   std::ranges::stable_sort(candidates, {}, [&](auto* order) { return shortfall(*order, kept); });
   std::optional<Promise> nearest;
   for (const Probes::Order* promised : candidates) {
-    const std::optional<Promise> broken = first_broken(graph, *promised, kept);
+    std::optional<Promise> broken = first_broken(graph, *promised, kept, true);
+    if (!broken && promises_ == Promises::kAll)
+      broken = first_broken(graph, *promised, kept, false);
     if (!broken) return std::nullopt;
     if (!nearest) nearest = broken;
   }
+  const std::span<const Probes::Probe> all = probes_.all();
+  broke_within_a_thread_ = all[nearest->first].thread == all[nearest->second].thread;
   return tell(*nearest);
 }
 
@@ -136,13 +144,15 @@ std::optional<std::string> Refinement::judge(const model::Graph& graph) {
 /// is named is the one between the nearest calls.
 std::optional<Refinement::Promise> Refinement::first_broken(const model::Graph& graph,
                                                             const Probes::Order& promised,
-                                                            const Probes::Order& kept) {
+                                                            const Probes::Order& kept,
+                                                            bool across_threads) {
   const std::span<const Probes::Probe> all = probes_.all();
   for (std::size_t after = 0; after < all.size(); ++after) {
     const Probes::Set doubtful = promised[after] & ~kept[after];
     std::optional<Promise> broken;
     for (std::size_t before = 0; doubtful.any() && before < all.size(); ++before) {
       if (!doubtful[before] || (broken && all[broken->first].call >= all[before].call)) continue;
+      if ((all[before].thread != all[after].thread) != across_threads) continue;
       if (!probes_.is_ordered(graph, moments_, before, after)) broken = {before, after};
     }
     if (broken) return broken;

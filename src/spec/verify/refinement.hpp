@@ -16,8 +16,13 @@ class Refinement {
   /// Collects the executions that the specification allows. A violation is the client's fault.
   CheckReport specify(CheckOptions options);
 
+  enum class Promises : std::uint8_t { kAll, kAcrossThreads };
+
   /// After `specify`: matches each execution of the code with one of them.
-  CheckReport implement(CheckOptions options);
+  CheckReport implement(CheckOptions options, Promises promises = Promises::kAll);
+
+  /// After a violation: true if it is of a promise about two calls of one thread.
+  [[nodiscard]] bool broke_within_a_thread() const { return broke_within_a_thread_; }
 
  private:
   using Results = std::vector<std::vector<std::optional<Word>>>;
@@ -25,14 +30,14 @@ class Refinement {
   /// Of two probes, the first is promised to come before the second.
   using Promise = std::pair<std::size_t, std::size_t>;
 
-  CheckReport explore(const CheckOptions& options, const checker::Abstraction& abstraction,
-                      const checker::Inspector& inspector);
+  CheckReport explore(CheckOptions options, const checker::Abstraction& abstraction,
+                      const checker::Inspector& inspector, bool with_story);
   void run(Node& node);
   void run_thread(std::size_t thread, void* object);
 
   std::optional<std::string> judge(const model::Graph& graph);
   std::optional<Promise> first_broken(const model::Graph& graph, const Probes::Order& promised,
-                                      const Probes::Order& kept);
+                                      const Probes::Order& kept, bool across_threads);
   [[nodiscard]] std::string tell_results() const;
   [[nodiscard]] std::string tell(Promise promise) const;
 
@@ -40,6 +45,8 @@ class Refinement {
   const VerifyOptions& options_;
   const Script& client_;
   Probes probes_;
+  Promises promises_ = Promises::kAll;
+  bool broke_within_a_thread_ = false;
   /// For the same results, no order implies another.
   std::map<Results, std::vector<Probes::Order>> allowed_;
 

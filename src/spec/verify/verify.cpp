@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 
+#include "check/native/series.hpp"
 #include "farside/error.hpp"
+#include "spec/verify/deadline.hpp"
 #include "spec/verify/refinement.hpp"
 
 namespace farside::spec {
 namespace {
 
 constexpr int kMostCalls = 9;
+constexpr std::size_t kMostFurtherClients = 200;
 
 void check_bound(const Subject& subject, const VerifyOptions& options) {
   if (!subject.build || subject.moves.empty()) {
@@ -41,40 +44,83 @@ std::vector<std::string> lines_of(const Script& client, const Subject& subject) 
   return lines;
 }
 
+/// Under the specification, a client may misuse the object or deadlock. Anything else is wrong with
+/// the specification, and passing over it would shrink the bound unseen.
+bool is_fault_of_client(const Violation& violation) {
+  using enum Violation::Kind;
+  const auto says = [&](std::string_view part) {
+    return violation.message.find(part) != std::string::npos;
+  };
+  if (says("specification is at fault") || says("has no method")) return false;
+  return violation.kind != kCrash && violation.kind != kSpin && violation.kind != kNondeterminism;
+}
+
+/// One client, against the specification and then against the code.
+class ClientCheck {
+ public:
+  ClientCheck(const Subject& subject, const VerifyOptions& options, const Script& client,
+              const Deadline& deadline)
+      : refinement_(subject, options, client), deadline_(deadline) {}
+
+  CheckReport specify() {
+    return deadline_.run([&](const CheckOptions& left) { return refinement_.specify(left); });
+  }
+
+  /// Nothing if the specification does not let the client finish.
+  std::optional<CheckReport> run(Refinement::Promises promises) {
+    CheckReport specified = specify();
+    if (specified.violation && is_fault_of_client(*specified.violation)) return std::nullopt;
+    if (specified.violation) {
+      return CheckReport{.verdict = Verdict::kIncomplete,
+                         .cut_short = specified.violation->message};
+    }
+    if (specified.verdict != Verdict::kVerified) {
+      specified.executions = 0;
+      return specified;
+    }
+    return deadline_.run(
+        [&](const CheckOptions& left) { return refinement_.implement(left, promises); });
+  }
+
+  [[nodiscard]] bool broke_within_a_thread() const { return refinement_.broke_within_a_thread(); }
+
+ private:
+  Refinement refinement_;
+  const Deadline& deadline_;
+};
+
 }  // namespace
 
 VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
   check_bound(subject, options);
-  const auto start = std::chrono::steady_clock::now();
-  const auto settings = [&] {
-    CheckOptions check{.nodes = options.nodes};
-    if (options.timeout) {
-      using Seconds = std::chrono::duration<double>;
-      check.timeout = std::max<Seconds>(
-          Seconds(0.001), *options.timeout - (std::chrono::steady_clock::now() - start));
+  const Deadline deadline(options.timeout);
+  checker::Series series;
+  const std::vector<Script> clients = all_clients(subject, options, [&](const Script& alone) {
+    const std::optional<Violation> fault =
+        ClientCheck(subject, options, alone, deadline).specify().violation;
+    return !fault || fault->kind == Violation::Kind::kDeadlock || !is_fault_of_client(*fault);
+  });
+
+  // A promise between two threads is the more telling, so it is looked for a little further on.
+  const auto prefer_two_threads = [&](std::size_t first, VerifyReport& report) {
+    for (std::size_t at = first; at < std::min(clients.size(), first + kMostFurtherClients); ++at) {
+      std::optional<CheckReport> checked = ClientCheck(subject, options, clients[at], deadline)
+                                               .run(Refinement::Promises::kAcrossThreads);
+      if (!checked || !checked->violation) continue;
+      return conclude(report, std::move(*checked), lines_of(clients[at], subject));
     }
-    return check;
-  };
-  const auto is_sensible = [&](const Script& alone) {
-    const CheckReport specified = Refinement(subject, options, alone).specify(settings());
-    return !specified.violation || specified.violation->kind == Violation::Kind::kDeadlock;
   };
 
   VerifyReport report;
-  for (const Script& client : all_clients(subject, options, is_sensible)) {
-    Refinement refinement(subject, options, client);
-    CheckReport checked = refinement.specify(settings());
-    if (checked.violation) continue;
-    if (checked.verdict == Verdict::kVerified) {
-      checked = refinement.implement(settings());
-      ++report.clients;
-      report.executions += checked.executions;
-    }
-    if (checked.verdict == Verdict::kVerified) continue;
-    report.verdict = checked.verdict;
-    report.client = lines_of(client, subject);
-    report.violation = std::move(checked.violation);
-    report.cut_short = std::move(checked.cut_short);
+  for (std::size_t at = 0; at < clients.size(); ++at) {
+    ClientCheck check(subject, options, clients[at], deadline);
+    std::optional<CheckReport> checked = check.run(Refinement::Promises::kAll);
+    if (!checked) continue;
+    ++report.clients;
+    report.executions += checked->executions;
+    if (checked->verdict == Verdict::kVerified) continue;
+    conclude(report, std::move(*checked), lines_of(clients[at], subject));
+    if (check.broke_within_a_thread()) prefer_two_threads(at, report);
     return report;
   }
   if (report.clients == 0) {
@@ -92,7 +138,7 @@ std::string to_string(const VerifyReport& report) {
 
   std::string text = "refuted: " + report.violation->message + "\n\nThe client:\n";
   for (const std::string& line : report.client) text += "  " + line + "\n";
-  text += "\nThe execution:\n";
+  if (!report.violation->steps.empty()) text += "\nThe execution:\n";
   for (int number = 0; const std::string& step : report.violation->steps) {
     text += fmt::format("  {}. {}\n", ++number, step);
   }

@@ -53,14 +53,29 @@ class Narrator {
     for (std::size_t& next = begun_[event.thread];
          next < all.size() && all[next] <= event.operation; ++next) {
       const OperationId id = all[next];
-      const Journal::Visit* visit = plot_.past[id] ? words_.visit(id) : nullptr;
-      if (visit != nullptr && (next == 0 || words_.visit(all[next - 1]) != visit))
-        enter(id, *visit);
+      // A call whose last operation is told returns only after that has taken effect.
+      if (next > 0 && plot_.told[all[next - 1]]) leave_calls(all[next - 1], id);
+      if (plot_.past[id]) enter_calls(id, next > 0 ? all[next - 1] : kNone);
       if (plot_.told[id]) begin(id);
-      if (words_.is_internal(id) && words_.entry(id).in_await) blocking_.insert(visit);
-      if (visit != nullptr && next + 1 < all.size() && words_.visit(all[next + 1]) != visit) {
-        leave(id, *visit);
+      if (words_.entry(id).in_await && (words_.is_internal(id) || words_.is_laid_open())) {
+        blocking_.insert({words_.visit(id), words_.part(id)});
       }
+      if (!plot_.told[id] && next + 1 < all.size()) leave_calls(id, all[next + 1]);
+    }
+  }
+
+  void enter_calls(OperationId id, OperationId previous) {
+    for (const auto scope : {&Transcript::visit, &Transcript::part}) {
+      const Journal::Visit* call = (words_.*scope)(id);
+      if (call != nullptr && (previous == kNone || (words_.*scope)(previous) != call))
+        enter(id, *call);
+    }
+  }
+
+  void leave_calls(OperationId id, OperationId next) {
+    for (const auto scope : {&Transcript::part, &Transcript::visit}) {
+      const Journal::Visit* call = (words_.*scope)(id);
+      if (plot_.past[id] && call != nullptr && (words_.*scope)(next) != call) leave(id, *call);
     }
   }
 
@@ -233,8 +248,9 @@ class Narrator {
   void add(OperationId id, std::string text) {
     tell_gathered();
     const Operation& operation = graph_.operation(id);
-    steps_.push_back(
-        {id, std::move(text), mix(operation.thread, operation.tag), plot_.crucial[id]});
+    // The steps of one operation are not the turns of a loop.
+    const std::uint64_t key = mix(mix(operation.thread, operation.tag), steps_of_[id]++);
+    steps_.push_back({id, std::move(text), key, plot_.crucial[id]});
   }
 
   [[nodiscard]] std::string who(OperationId id) const {
@@ -257,6 +273,7 @@ class Narrator {
   std::vector<std::size_t> begun_;  ///< By thread: how many of its operations the CPU has begun.
   std::map<const Journal::Visit*, std::size_t> entered_;  ///< The number of steps at the time.
   std::set<const Journal::Visit*> blocking_;
+  std::map<OperationId, std::size_t> steps_of_;
   std::vector<EventId> gathered_;
   std::vector<StoryStep> steps_;
 };

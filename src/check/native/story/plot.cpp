@@ -100,6 +100,7 @@ class Casting {
     for (OperationId id = 0; id < graph_.operations().size(); ++id) {
       const bool is_stuck = !plot_.failure && graph_.operation(id).op == Op::kBlock;
       if (id == plot_.failure || is_stuck) involve_last_reads(id);
+      if (transcript_.is_laid_open()) involve(id);
       if (plot_.crucial[id] || (plot_.cycle.empty() && hears_from_another(id))) involve(id);
     }
     for (std::size_t known = 0; std::exchange(known, locations_.size()) != locations_.size();) {
@@ -159,7 +160,7 @@ class Casting {
   }
 
   void tell_ordering(const Graph::Thread& thread) {
-    bool has_begun = false;
+    bool has_begun = transcript_.is_laid_open();
     for (const OperationId id : thread.operations) {
       has_begun = has_begun || plot_.told[id];
       if (!plot_.past[id] || transcript_.is_internal(id)) continue;
@@ -178,7 +179,8 @@ class Casting {
   [[nodiscard]] bool is_part_of_next(const Graph::Thread& thread, OperationId id) const {
     const auto next = std::ranges::upper_bound(thread.operations, id);
     return next != thread.operations.end() &&
-           graph_.operation(*next).tag == graph_.operation(id).tag;
+           graph_.operation(*next).tag == graph_.operation(id).tag &&
+           transcript_.entry(*next).function == transcript_.entry(id).function;
   }
 
   [[nodiscard]] bool awaits_told(OperationId wait) const {

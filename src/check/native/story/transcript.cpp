@@ -59,20 +59,34 @@ const Journal::Visit* Transcript::visit(OperationId id) const {
   return index ? &journal_.visits[*index] : nullptr;
 }
 
+const Journal::Visit* Transcript::part(OperationId id) const {
+  const std::optional<std::size_t> index = entry(id).specified;
+  if (!index || index == entry(id).visit) return nullptr;
+  const Journal::Visit& call = journal_.visits[*index];
+  return is_laid_open() || !is_in_library(call.where) ? &call : nullptr;
+}
+
+const Journal::Visit* Transcript::call(OperationId id) const {
+  return part(id) != nullptr ? part(id) : visit(id);
+}
+
+bool Transcript::is_laid_open() const { return !program_.stage().abstraction.real_object.empty(); }
+
 bool Transcript::is_internal(OperationId id) const {
-  return entry(id).function == "end" || is_in_library(entry(id).where);
+  if (entry(id).function == "end" || entry(id).specified) return true;
+  return is_laid_open() ? visit(id) == nullptr : is_in_library(entry(id).where);
 }
 
 std::string Transcript::who(model::ThreadId thread) const { return program_.title_of(thread); }
 
 std::string Transcript::noun(OperationId id) const {
-  if (is_internal(id) && visit(id) != nullptr) return call_text(*visit(id));
+  if (is_internal(id) && visit(id) != nullptr) return call_text(*call(id));
   const bool is_remote_atomic = graph_.operation(id).op == model::Op::kAtomic;
   return fmt::format("{}{}", is_remote_atomic ? "remote " : "", entry(id).function);
 }
 
 std::string Transcript::line(OperationId id) const {
-  return line_text(is_internal(id) && visit(id) != nullptr ? visit(id)->where : entry(id).where);
+  return line_text(is_internal(id) && visit(id) != nullptr ? call(id)->where : entry(id).where);
 }
 
 std::string Transcript::full_name(model::Location location) const {

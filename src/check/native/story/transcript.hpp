@@ -26,7 +26,13 @@ class Transcript {
   [[nodiscard]] const Journal::Entry& entry(model::OperationId id) const { return *entries_[id]; }
   /// Null outside a method of an object.
   [[nodiscard]] const Journal::Visit* visit(model::OperationId id) const;
-  /// True for what the library does by itself, and the user has no line for.
+  /// A specified call inside that one, if it is worth telling; else null.
+  [[nodiscard]] const Journal::Visit* part(model::OperationId id) const;
+  /// The innermost of the two.
+  [[nodiscard]] const Journal::Visit* call(model::OperationId id) const;
+  /// The code of one object is on trial, so all its steps are told.
+  [[nodiscard]] bool is_laid_open() const;
+  /// True for what the library or a specification does by itself, and the user has no line for.
   [[nodiscard]] bool is_internal(model::OperationId id) const;
 
   /// "rank 1", or "thread 2 of rank 1".

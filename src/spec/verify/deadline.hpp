@@ -35,6 +35,8 @@ inline void conclude(VerifyReport& report, CheckReport checked, std::vector<std:
   report.verdict = checked.verdict;
   report.client = std::move(client);
   report.violation = std::move(checked.violation);
+  // A story's last step repeats the message.
+  if (report.violation && !report.violation->steps.empty()) report.violation->steps.pop_back();
   report.cut_short = std::move(checked.cut_short);
 }
 
