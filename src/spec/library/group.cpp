@@ -23,7 +23,7 @@ Word meet(Event& call) {
   return round;
 }
 
-void broadcast(Event& call) { call.returns(call.read(CR, {"data", call.argument(2), meet(call)})); }
+void spread(Event& call) { call.returns(call.read(CR, {"data", call.argument(2), meet(call)})); }
 
 /// Returns everybody's data in the order of their ranks, for the caller's operation to combine.
 void all_reduce(Event& call) {
@@ -36,8 +36,8 @@ void all_reduce(Event& call) {
 }  // namespace
 
 const Specification& group() {
-  static const Specification specification = {
-      "Group", {{"broadcast", broadcast}, {"all_reduce", all_reduce}}};
+  static const Specification specification = {"Group",
+                                              {{"broadcast", spread}, {"all_reduce", all_reduce}}};
   return specification;
 }
 

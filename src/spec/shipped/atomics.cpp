@@ -96,7 +96,8 @@ template <class Value>
 void add_sc_region(Cases& cases, const std::string& size) {
   const Subject all = RegionMoves<Value>::every_method();
   cases.push_back({"ScRegion", size + ", two hosts", RegionMoves<Value>::two_hosts()});
-  cases.push_back({"ScRegion", size + ", every method", all, sharing_a_node()});
+  cases.push_back({"ScRegion", size + ", every method", all, {.nodes = 2, .calls = 1}});
+  cases.push_back({"ScRegion", size + ", every method", all, sharing_a_node(), false});
   cases.push_back({"ScRegion", size + ", every method", all, {.nodes = 2}, false});
 }
 
