@@ -61,14 +61,20 @@ std::vector<Client> chosen_races() {
   };
 }
 
-/// Each way to make up to `calls` calls from the menu. Each write has a value of its own.
-std::vector<std::vector<Request>> sequences(const std::vector<Request>& menu, std::size_t calls,
-                                            Rank rank) {
+/// What one rank's thread may do: up to `calls` calls from the menu.
+struct Role {
+  Rank rank;
+  std::size_t calls;
+  std::vector<Request> menu;
+};
+
+/// Each write has a value of its own.
+std::vector<std::vector<Request>> ways_to_play(const Role& role) {
   std::vector<std::vector<Request>> all(1);
-  for (std::size_t done = 0; done < all.size() && all[done].size() < calls; ++done) {
-    for (Request request : menu) {
+  for (std::size_t done = 0; done < all.size() && all[done].size() < role.calls; ++done) {
+    for (Request request : role.menu) {
       std::vector<Request> longer = all[done];
-      request.value = fmt::format("{}.{}", rank, longer.size());
+      request.value = fmt::format("{}.{}", role.rank, longer.size());
       longer.push_back(request);
       all.push_back(std::move(longer));
     }
@@ -76,23 +82,20 @@ std::vector<std::vector<Request>> sequences(const std::vector<Request>& menu, st
   return all;
 }
 
-/// All clients in which rank r makes up to `calls[r]` calls from the menu, while "k" holds "old".
-/// At the end, rank 0 gets both keys.
-StoreCase all_of(std::string_view title, const std::vector<Request>& menu,
-                 const std::vector<std::size_t>& calls) {
+/// All clients with these roles. At first "k" holds "old", and at the end rank 0 gets both keys.
+std::vector<Client> all_with(const std::vector<Role>& roles) {
   std::vector<Client> clients = {{.before = {put("k", "old")}, .after = {get("k"), get("j")}}};
-  for (Rank rank = 0; const std::size_t most : calls) {
+  for (const Role& role : roles) {
     std::vector<Client> longer;
-    for (const std::vector<Request>& requests : sequences(menu, most, rank)) {
+    for (const std::vector<Request>& requests : ways_to_play(role)) {
       for (const Client& client : clients) {
         longer.push_back(client);
-        if (!requests.empty()) longer.back().threads.push_back({rank, requests});
+        if (!requests.empty()) longer.back().threads.push_back({role.rank, requests});
       }
     }
     clients = std::move(longer);
-    ++rank;
   }
-  return {fmt::format("3 nodes, {} calls; {}", fmt::join(calls, "+"), title), clients, false};
+  return clients;
 }
 
 std::string call_in_words(const Request& request) {
@@ -115,15 +118,18 @@ std::vector<std::string> client_in_words(const Client& client) {
 
 }  // namespace
 
+// Three writers at once have too many executions for this list.
 std::vector<StoreCase> kv_store_cases() {
-  const std::vector<Request> every_method = {get("k"),        put("k", {}),
-                                             insert("k", {}), compare_and_set("k", "old", {}),
-                                             erase("k"),      insert("j", {})};
+  const std::vector<Request> any = {get("k"),        put("k", {}),
+                                    insert("k", {}), compare_and_set("k", "old", {}),
+                                    erase("k"),      insert("j", {})};
+  const std::vector<Request> gets = {get("k"), get("j")};
   return {
       {"3 nodes, 2 calls a thread; chosen races only", chosen_races()},
-      all_of("each method on k, insert j", every_method, {1, 1, 1}),
-      all_of("get, put, erase k, insert j", {get("k"), put("k", {}), erase("k"), insert("j", {})},
-             {0, 2, 2}),
+      {"3 nodes; rank 0: 1 get, ranks 1 and 2: 1 call each",
+       all_with({{0, 1, gets}, {1, 1, any}, {2, 1, any}}), false},
+      {"3 nodes; rank 1: 2 calls, rank 2: 2 gets", all_with({{1, 2, any}, {2, 2, gets}}), false},
+      {"3 nodes; rank 1: 2 calls, rank 0: 1 call", all_with({{0, 1, any}, {1, 2, any}}), false},
   };
 }
 
