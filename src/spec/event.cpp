@@ -10,6 +10,7 @@
 #include "core/misuse.hpp"
 #include "farside/spec/perform.hpp"
 #include "farside/spec/specification.hpp"
+#include "spec/duty.hpp"
 
 namespace farside::spec {
 namespace {
@@ -177,7 +178,8 @@ Word Event::choose(Word count) {
 }
 
 void Event::require(bool holds, std::string_view duty) const {
-  if (!holds && !lane_of(call_).strand().abandoned()) core::misuse(call_.where(), duty);
+  if (holds || lane_of(call_).strand().abandoned()) return;
+  throw BrokenDuty(fmt::format("{}: {}", core::locate(call_.where()), duty));
 }
 
 }  // namespace farside::spec

@@ -11,6 +11,7 @@
 #include "check/native/virtual_lane.hpp"
 #include "core/misuse.hpp"
 #include "farside/spec/specification.hpp"
+#include "spec/duty.hpp"
 
 namespace farside::spec {
 namespace {
@@ -38,6 +39,13 @@ class Specified {
   checker::Strand& strand_;
   const Event& event_;
 };
+
+const std::function<void(Event&)>& method_of(const Specification& specification, const Call& call) {
+  const auto method = specification.methods.find(call.method());
+  if (method != specification.methods.end()) return method->second;
+  core::misuse(call.where(), fmt::format("the specification of {} has no method \"{}\"",
+                                         specification.name, call.method()));
+}
 
 }  // namespace
 
@@ -81,16 +89,19 @@ Effect perform(const Call& call, const Specification& specification,
     core::misuse(call.where(), "this call is real; use `perform` only if `call.is_abstract()`");
   }
   auto& lane = static_cast<checker::VirtualLane&>(core::enter(call.object().node(), call.where()));
-  const Specification* substitute = lane.stage().abstraction.substitute;
-  const Specification& binding = substitute != nullptr ? *substitute : specification;
-  const auto method = binding.methods.find(call.method());
-  if (method == binding.methods.end()) {
-    core::misuse(call.where(), fmt::format("the specification of {} has no method \"{}\"",
-                                           binding.name, call.method()));
-  }
+  const checker::Abstraction& abstraction = lane.stage().abstraction;
+  if (abstraction.witness != nullptr) abstraction.witness->performs(call);
   Event event(call, arguments.size() != 0 ? std::span(arguments) : call.arguments());
   const Specified scope(lane.strand(), event);
-  method->second(event);
+  try {
+    method_of(abstraction.substitute != nullptr ? *abstraction.substitute : specification,
+              call)(event);
+  } catch (const BrokenDuty&) {
+    throw;
+  } catch (const std::exception& fault) {
+    if (abstraction.witness != nullptr) abstraction.witness->fails(fault);
+    throw;
+  }
   return {event.result(), event.work()};
 }
 

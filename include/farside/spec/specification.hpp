@@ -57,7 +57,8 @@ class Event {
   /// At CW, MF, GF, GF(n) or NRW(n).
   void write(Stamp stamp, Fact fact, Word value = 1);
 
-  /// At CR, WT, MF or NRR(n). Gives any value that leaves the execution allowed.
+  /// At CR, WT, MF or NRR(n). Gives any value that leaves the execution allowed. The call waits
+  /// for a value from the NIC, so NRR(n), and NAR(n) below, bring NLW(n) and WT with them.
   [[nodiscard]] Word read(Stamp stamp, Fact fact);
 
   /// A read and a write with no other such pair between them, at CAS, MF or NAR(n). Both return the
@@ -65,7 +66,8 @@ class Event {
   Word add(Stamp stamp, Fact fact, Word n);
   Word compare_swap(Stamp stamp, Fact fact, Word expected, Word desired);
 
-  /// Numbers the calls of one thread, or of threads that take turns: 0, 1, 2... Promises nothing.
+  /// Numbers the calls of one thread, or of threads that take turns: 0, 1, 2... It promises
+  /// nothing within a thread; between threads it is a CR and a CW.
   Word count(Fact fact);
 
   // Rules.

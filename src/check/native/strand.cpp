@@ -97,6 +97,9 @@ Instruction& Strand::issue(Op op, std::string_view function) {
                       "shorten the loop, or raise the limit on steps",
                       issued_, stage_.sites.line(stage_.sites.current(lane_.where)))});
   }
+  if (Witness* witness = stage_.abstraction.witness; witness != nullptr && !abandoned_) {
+    if (op <= Op::kUpdate || (is_nic(op) && op != Op::kRemoteFence)) witness->accesses_memory();
+  }
   return enqueue(op, function);
 }
 

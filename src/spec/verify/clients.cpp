@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "farside/error.hpp"
+#include "spec/verify/probes.hpp"
 
 namespace farside::spec {
 namespace {
@@ -18,6 +19,30 @@ void check_count(std::size_t clients) {
   if (clients <= kMaxClients) return;
   throw UsageError(fmt::format("this bound has over {} clients; use fewer moves, calls or threads",
                                kMaxClients));
+}
+
+void check_ranks(const Ranks& ranks, Rank nodes, std::string_view role) {
+  for (const Rank rank : ranks) {
+    if (rank >= 0 && rank < nodes) continue;
+    throw UsageError(
+        fmt::format("rank {} is among {}; use ranks from 0 to {}", rank, role, nodes - 1));
+  }
+}
+
+/// A mistake here would leave clients out, unnoticed.
+void check_roles(const Subject& subject, const VerifyOptions& options) {
+  check_ranks(options.alike, options.nodes, "those that are alike");
+  for (const Subject::Option& move : subject.moves) {
+    if (move.name.empty()) throw UsageError("a move has no name; give it its method's");
+    check_ranks(move.callers, options.nodes, fmt::format("the callers of \"{}\"", move.name));
+    const auto may_call = [&](Rank rank) { return has(move.callers, rank); };
+    if (std::ranges::any_of(options.alike, may_call) &&
+        !std::ranges::all_of(options.alike, may_call)) {
+      throw UsageError(fmt::format(
+          "only some of the ranks that are alike may call \"{}\"; take the others out of `alike`",
+          move.name));
+    }
+  }
 }
 
 /// All that one thread may do. What is senseless is not made longer.
@@ -51,8 +76,24 @@ std::string Script::title(std::size_t thread) const {
   return fmt::format("thread {}, on rank {}", thread, rank);
 }
 
+void Coverage::add(const Script& client) {
+  for (const Script::Thread& thread : client.threads) {
+    for (const std::size_t move : thread.moves) made_[move] = true;
+  }
+}
+
+std::optional<std::string> Coverage::gap() const {
+  for (std::size_t move = 0; move < made_.size(); ++move) {
+    if (made_[move]) continue;
+    return fmt::format("the specification lets no client within the bound finish with \"{}\"",
+                       subject_.moves[move].name);
+  }
+  return std::nullopt;
+}
+
 std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& options,
                                 const std::function<bool(const Script&)>& is_sensible) {
+  check_roles(subject, options);
   Ranks ranks = options.threads;
   if (ranks.empty()) {
     ranks.resize(static_cast<std::size_t>(options.nodes));
@@ -81,6 +122,7 @@ std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& opt
   }
   std::erase_if(clients, [](const Script& client) { return client.calls() == 0; });
   std::ranges::stable_sort(clients, {}, &Script::calls);
+  if (!clients.empty()) Probes::check_size(clients.back(), options.nodes);
   return clients;
 }
 

@@ -24,10 +24,26 @@ struct Script {
   static Word value(std::size_t thread, std::size_t index) { return 10 * (thread + 1) + index; }
 };
 
+/// Which moves the checked clients have made. Nothing is known of the others.
+class Coverage {
+ public:
+  /// Borrows `subject`.
+  explicit Coverage(const Subject& subject) : subject_(subject), made_(subject.moves.size()) {}
+
+  void add(const Script& client);
+  /// In words, if a move has not been made.
+  [[nodiscard]] std::optional<std::string> gap() const;
+
+ private:
+  const Subject& subject_;
+  std::vector<bool> made_;
+};
+
 inline constexpr std::size_t kMaxClients = 1'000'000;
 
 /// Every client within the bound whose threads each pass `is_sensible` alone, shortest first.
-/// Throws UsageError if there are over `kMaxClients`.
+/// Throws UsageError if there are over `kMaxClients`, if one is too long, or if `alike` and
+/// the moves' callers do not fit.
 std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& options,
                                 const std::function<bool(const Script&)>& is_sensible);
 

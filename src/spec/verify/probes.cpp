@@ -8,21 +8,34 @@
 #include "spec/raw.hpp"
 
 namespace farside::spec {
+namespace {
 
-// The stamps left out order as CR does when they come first, and as these together when second.
-Probes::Probes(const Script& client, Rank nodes) : stamps_{CW, CR} {
+/// The stamps left out order as CR does when they come first, and as these together when second.
+std::vector<Stamp> probed_stamps(Rank nodes) {
+  std::vector<Stamp> stamps = {CW, CR};
   for (const Stamp kind : {NRW, NRR, NLW, NLR, NAR, RF}) {
-    for (Rank node = 0; node < nodes; ++node) stamps_.push_back(kind(node));
+    for (Rank node = 0; node < nodes; ++node) stamps.push_back(kind(node));
   }
+  return stamps;
+}
+
+}  // namespace
+
+void Probes::check_size(const Script& client, Rank nodes) {
+  const std::size_t most_calls = kMost / probed_stamps(nodes).size();
+  if (client.calls() <= most_calls) return;
+  throw UsageError(fmt::format(
+      "with {} nodes, a client may have at most {} calls in all; use fewer calls or threads", nodes,
+      most_calls));
+}
+
+Probes::Probes(const Script& client, Rank nodes) : stamps_(probed_stamps(nodes)) {
+  check_size(client, nodes);
   for (std::size_t thread = 0; thread < client.threads.size(); ++thread) {
     first_call_.push_back(probes_.size() / stamps_.size());
     for (std::size_t call = 0; call < client.threads[thread].moves.size(); ++call) {
       for (const Stamp stamp : stamps_) probes_.push_back({thread, call, stamp});
     }
-  }
-  if (probes_.size() > kMost) {
-    throw UsageError(fmt::format("with {} nodes, a client may have at most {} calls in all", nodes,
-                                 kMost / stamps_.size()));
   }
 
   stamps_.insert(stamps_.end(), {CAS, MF, WT});  // events have these too

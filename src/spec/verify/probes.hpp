@@ -33,7 +33,9 @@ class Probes {
     Stamp stamp;
   };
 
-  /// Throws UsageError if that makes over `kMost`.
+  /// Throws UsageError if the client has over `kMost`.
+  static void check_size(const Script& client, Rank nodes);
+
   Probes(const Script& client, Rank nodes);
 
   [[nodiscard]] std::span<const Probe> all() const { return probes_; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "check/native/virtual_lane.hpp"
+#include "farside/error.hpp"
 
 namespace farside::spec {
 namespace {
@@ -48,7 +49,11 @@ std::string in_words(Stamp stamp) {
 }  // namespace
 
 Refinement::Refinement(const Subject& subject, const VerifyOptions& options, const Script& client)
-    : subject_(subject), options_(options), client_(client), probes_(client, options.nodes) {
+    : subject_(subject),
+      options_(options),
+      client_(client),
+      probes_(client, options.nodes),
+      audit_(kName) {
   for (const Script::Thread& thread : client.threads) {
     results_.emplace_back(thread.moves.size());
     moments_.emplace_back(thread.moves.size() + 1);
@@ -66,7 +71,10 @@ CheckReport Refinement::specify(CheckOptions options) {
     }
     return std::nullopt;
   };
-  return explore(options, {.is_on = true, .substitute = options_.against}, collect, false);
+  CheckReport report = explore(
+      options, {.is_on = true, .substitute = options_.against, .witness = &audit_}, collect, false);
+  audit_.conclude(report);
+  return report;
 }
 
 CheckReport Refinement::implement(CheckOptions options, Promises promises) {
@@ -93,7 +101,14 @@ CheckReport Refinement::explore(CheckOptions options, const checker::Abstraction
 
 /// The node's own thread is the last of the client's threads on it.
 void Refinement::run(Node& node) {
-  const std::shared_ptr<void> object = subject_.build(node, kName);
+  audit_.end_moves();  // of an execution that was given up
+  std::shared_ptr<void> object;
+  try {
+    object = subject_.build(node, kName);
+  } catch (const std::exception& error) {
+    audit_.fails(error);
+    throw;
+  }
   std::vector<Thread> spawned;
   std::function<void()> work;
   for (std::size_t thread = 0; thread < client_.threads.size(); ++thread) {
@@ -105,14 +120,21 @@ void Refinement::run(Node& node) {
   for (Thread& thread : spawned) thread.join();
 }
 
-void Refinement::run_thread(std::size_t thread, void* object) {
+void Refinement::run_thread(std::size_t thread, void* object) try {
   const std::vector<std::size_t>& moves = client_.threads[thread].moves;
   moments_[thread][0] = checker::Moment::now();
   for (std::size_t call = 0; call < moves.size(); ++call) {
+    audit_.begin_move(subject_.moves[moves[call]].name);
     results_[thread][call] = subject_.moves[moves[call]].call(object, Script::value(thread, call));
     moments_[thread][call + 1] = checker::Moment::now();
   }
+  audit_.end_moves();
   core::enter(*core::current_lane->node, {});  // throws what the last call has kept
+} catch (const UsageError&) {
+  throw;  // the client has misused the object
+} catch (const std::exception& error) {
+  audit_.fails(error);
+  throw;
 }
 
 std::optional<std::string> Refinement::judge(const model::Graph& graph) {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "check/native/abstraction.hpp"
+#include "spec/verify/audit.hpp"
 #include "spec/verify/probes.hpp"
 
 namespace farside::spec {
@@ -14,6 +14,7 @@ class Refinement {
   Refinement(const Subject& subject, const VerifyOptions& options, const Script& client);
 
   /// Collects the executions that the specification allows. A violation is the client's fault.
+  /// Throws UsageError if the specification is at fault, or a method does not hand over to it.
   CheckReport specify(CheckOptions options);
 
   enum class Promises : std::uint8_t { kAll, kAcrossThreads };
@@ -45,6 +46,7 @@ class Refinement {
   const VerifyOptions& options_;
   const Script& client_;
   Probes probes_;
+  Audit audit_;
   Promises promises_ = Promises::kAll;
   bool broke_within_a_thread_ = false;
   /// For the same results, no order implies another.

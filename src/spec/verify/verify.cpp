@@ -112,20 +112,22 @@ VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
   };
 
   VerifyReport report;
+  Coverage coverage(subject);
   for (std::size_t at = 0; at < clients.size(); ++at) {
     ClientCheck check(subject, options, clients[at], deadline);
     std::optional<CheckReport> checked = check.run(Refinement::Promises::kAll);
     if (!checked) continue;
     ++report.clients;
+    coverage.add(clients[at]);
     report.executions += checked->executions;
     if (checked->verdict == Verdict::kVerified) continue;
     conclude(report, std::move(*checked), lines_of(clients[at], subject));
     if (check.broke_within_a_thread()) prefer_two_threads(at, report);
     return report;
   }
-  if (report.clients == 0) {
+  if (const std::optional<std::string> gap = coverage.gap()) {
     report.verdict = Verdict::kIncomplete;
-    report.cut_short = "the specification lets no client within the bound finish";
+    report.cut_short = *gap;
   }
   return report;
 }
