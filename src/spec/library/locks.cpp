@@ -126,7 +126,7 @@ const Specification& asymmetric_lock() {
 
 const Specification& lock_table() {
   static const auto table =
-      lockable("Loctable", acquire_in_table, try_acquire_in_table, release_in_table);
+      lockable("LockTable", acquire_in_table, try_acquire_in_table, release_in_table);
   return table;
 }
 

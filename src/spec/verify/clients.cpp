@@ -34,7 +34,10 @@ void check_roles(const Subject& subject, const VerifyOptions& options) {
   check_ranks(options.alike, options.nodes, "those that are alike");
   for (const Subject::Option& move : subject.moves) {
     if (move.name.empty()) throw UsageError("a move has no name; give it its method's");
-    check_ranks(move.callers, options.nodes, fmt::format("the callers of \"{}\"", move.name));
+    if (!move.callers.empty()) {  // the others may exist at a larger bound
+      check_ranks({std::ranges::min(move.callers)}, options.nodes,
+                  fmt::format("the callers of \"{}\"", move.name));
+    }
     const auto may_call = [&](Rank rank) { return has(move.callers, rank); };
     if (std::ranges::any_of(options.alike, may_call) &&
         !std::ranges::all_of(options.alike, may_call)) {
