@@ -189,5 +189,10 @@ TEST(Soundness, TooLargeABoundIsRefusedAtOnce) {
   expect_refused([] { verify(Flaw::kNone, {kTake}, {.calls = 10}); }, "out of range");
 }
 
+TEST(Soundness, ATimeOutIsNoVerdict) {
+  const spec::VerifyOptions hurried = {.timeout = std::chrono::microseconds(1)};
+  expect_report(verify(Flaw::kNone, {kTake, kPeek}, hurried), Verdict::kIncomplete, "time");
+}
+
 }  // namespace
 }  // namespace farside::testing

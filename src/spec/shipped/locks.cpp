@@ -45,9 +45,11 @@ Subject table_subject(const std::vector<std::size_t>& indices, Attempts attempts
 /// For a lock whose home is rank 0.
 void add_cases(Cases& cases, const char* name, const Subject& plain, const Subject& trying) {
   const Ranks away = {1, 2};
+  Subject unpaired = trying;  // a thread's only call cannot be an unlock
+  std::erase_if(unpaired.moves, [](const Subject::Option& move) { return move.name == "unlock"; });
   cases.insert(cases.end(),
                {{name, "", plain, {.alike = away}},
-                {name, "try_lock", trying, {.calls = 1, .alike = away}},
+                {name, "try_lock", unpaired, {.calls = 1, .alike = away}},
                 {name, "try_lock", trying, {.nodes = 2}, false},
                 {name, "two threads on the home", plain, {.nodes = 2, .threads = {0, 0, 1}}},
                 {name, "two threads away", plain, {.nodes = 2, .threads = {0, 1, 1}}},
