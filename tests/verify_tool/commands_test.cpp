@@ -67,7 +67,7 @@ TEST(VerifyCommand, BadUsageNamesTheRemedy) {
 
 TEST(VerifyCommand, AnotherKindOfSpecificationVerifiesNothing) {
   const Outcome run = run_farside({"verify", "Barrier", "--against", "NodeLock", "--quick"});
-  EXPECT_EQ(run.status, 3) << run;
+  EXPECT_EQ(run.status, 1) << run;
   EXPECT_THAT(run.out, HasSubstr("has no method \"arrive_and_wait\""));
 }
 
