@@ -57,18 +57,13 @@ TEST(VerifyCommand, BadUsageNamesTheRemedy) {
       {{"verify", "WeakLock", "--against", "Nothing"}, "NodeLock"},
       {{"verify", "--against", "NodeLock"}, "needs an object"},
       {{"verify", "KvStore", "--against", "NodeLock"}, "leave out --against"},
+      {{"verify", "Barrier", "--against", "NodeLock"}, "leave out --against"},
       {{"verify", "-j", "0"}, "-j"}};
   for (const auto& [line, remedy] : mistakes) {
     const Outcome run = run_farside(line);
     EXPECT_EQ(run.status, 2) << run;
     EXPECT_THAT(run.err, HasSubstr(remedy));
   }
-}
-
-TEST(VerifyCommand, AnotherKindOfSpecificationVerifiesNothing) {
-  const Outcome run = run_farside({"verify", "Barrier", "--against", "NodeLock", "--quick"});
-  EXPECT_EQ(run.status, 1) << run;
-  EXPECT_THAT(run.out, HasSubstr("has no method \"arrive_and_wait\""));
 }
 
 TEST(VerifyCommand, AWorkerThatDiesIsAnErrorOfItsRowAlone) {

@@ -88,8 +88,9 @@ std::vector<Row> select_rows(const Selection& selection) {
   for (const std::string& name : selection.objects) {
     wanted.push_back(known[look_up(name, known, "object")]);
   }
-  if (selection.against && std::ranges::count(wanted, "KvStore") != 0) {
-    throw UsageError("KvStore is checked for linearizability alone; leave out --against");
+  for (const std::string& object : wanted) {
+    if (!selection.against || object.ends_with("Lock")) continue;
+    throw UsageError(fmt::format("{} is not a single lock; leave out --against", object));
   }
   std::erase_if(rows, [&](const Row& row) {
     return (selection.quick && !row.is_quick) ||
