@@ -1,6 +1,7 @@
 # Every ```cpp block of the manual is a whole program, which is built and run as a test. A comment on
 # the line before it gives the command and the expected status: <!-- run: -n 3, exit 1 -->, or
-# <!-- check: -n 2, exit 1 --> for `farside check`.
+# <!-- check: -n 2, exit 1 --> for `farside check`. A ```diff block with such a comment is applied to
+# the program before it, and the result is tested too. A ```c++ block is a quotation (quotes.cmake).
 
 add_custom_target(docs_programs)
 
@@ -30,6 +31,20 @@ function(add_block name page line code preceding_line)
   set_tests_properties(docs.${name} PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS docs)
 endfunction()
 
+function(apply_diff page program diff result)
+  string(REGEX REPLACE "\n\\+[^\n]*" "" old "\n${diff}")
+  string(REGEX REPLACE "\n-[^\n]*" "" new "\n${diff}")
+  string(REGEX REPLACE "\n[ -]" "\n" old "${old}")
+  string(REGEX REPLACE "\n[ +]" "\n" new "${new}")
+  string(FIND "${program}" "${old}" first)
+  string(FIND "${program}" "${old}" last REVERSE)
+  if(first EQUAL -1 OR NOT first EQUAL last)
+    message(FATAL_ERROR "${page}: this diff must fit the program before it in one place:\n${diff}")
+  endif()
+  string(REPLACE "${old}" "${new}" program "${program}")
+  set(${result} "${program}" PARENT_SCOPE)
+endfunction()
+
 # Works on offsets, because CMake's lists would split the code at every semicolon.
 function(add_page page)
   cmake_path(GET page STEM stem)
@@ -40,21 +55,28 @@ function(add_page page)
   set(count 0)
   while(TRUE)
     string(SUBSTRING "${text}" ${offset} -1 rest)
-    string(FIND "${rest}" "```cpp\n" fence)
-    if(fence EQUAL -1)
+    string(REGEX MATCH "```cpp\n|-->\n *```diff\n" opening "${rest}")
+    if(opening STREQUAL "")
       break()
     endif()
-    math(EXPR offset "${offset} + ${fence} + 7")
+    string(FIND "${rest}" "${opening}" fence)
+    string(LENGTH "${opening}" length)
+    math(EXPR offset "${offset} + ${fence} + ${length}")
     string(SUBSTRING "${text}" 0 ${offset} before)
     string(SUBSTRING "${text}" ${offset} -1 rest)
     string(FIND "${rest}" "```" length)
     string(SUBSTRING "${rest}" 0 ${length} code)
 
-    string(REGEX MATCH "[^\n]*\n *```cpp\n$" preceding_line "${before}")
-    string(REGEX REPLACE "[^\n]" "" newlines "${before}")
-    string(LENGTH "${newlines}." line)
+    if(opening MATCHES "diff")
+      apply_diff(${page} "${program}" "${code}" program)
+    else()
+      set(program "${code}")
+      string(REGEX REPLACE "[^\n]" "" newlines "${before}")
+      string(LENGTH "${newlines}." line)
+    endif()
+    string(REGEX MATCH "[^\n]*\n *```(cpp|diff)\n$" preceding_line "${before}")
     math(EXPR count "${count} + 1")
-    add_block(${stem}_${count} ${page} ${line} "${code}" "${preceding_line}")
+    add_block(${stem}_${count} ${page} ${line} "${program}" "${preceding_line}")
   endwhile()
 endfunction()
 
@@ -63,3 +85,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 foreach(page IN LISTS pages)
   add_page(${page})
 endforeach()
+
+add_test(NAME docs.quotes
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/quotes.cmake)
+set_tests_properties(docs.quotes PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS docs)
