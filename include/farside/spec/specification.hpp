@@ -35,7 +35,8 @@ struct Fact {
 
 /// One call, as its specification sees it. Each use of a fact happens at a stamp, and promises
 /// synchronisation edges between stamps:
-/// - from a write of a fact to each read that finds it, and to the fact's next write;
+/// - from a write of a fact to the fact's next write, and to each read that finds it, unless a
+///   thread finds its own CW;
 /// - from a read to each write that it misses.
 /// An execution is allowed if those edges and preserved program order have no cycle.
 class Event {
@@ -61,8 +62,8 @@ class Event {
   /// for a value from the NIC, so NRR(n), and NAR(n) below, bring NLW(n) and WT with them.
   [[nodiscard]] Word read(Stamp stamp, Fact fact);
 
-  /// A read and a write with no other such pair between them, at CAS, MF or NAR(n). Both return the
-  /// old value.
+  /// A read and a write, at CAS, MF or NAR(n). Both return the old value. They exclude each other
+  /// if all on a fact are at CAS or MF, or all at NAR towards one node.
   Word add(Stamp stamp, Fact fact, Word n);
   Word compare_swap(Stamp stamp, Fact fact, Word expected, Word desired);
 

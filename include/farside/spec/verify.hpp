@@ -84,7 +84,7 @@ struct Subject {
 
   /// Builds it under the given name.
   std::function<std::shared_ptr<void>(Node&, std::string_view)> build;
-  std::vector<Option> moves;
+  std::vector<Option> moves = {};
 };
 
 /// A T that is built as `T(node, name, arguments...)`.

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "base/counted.hpp"
 #include "base/wrap.hpp"
 #include "cli/check/print.hpp"
 
@@ -26,13 +27,10 @@ std::string paragraph(std::string_view text) {
   return fmt::format("\n  {}\n", fmt::join(base::wrap(one_line(text), kWidth), "\n  "));
 }
 
-std::string count_of(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string verdict_text(const Order& order, const CheckReport& report) {
-  const std::string nodes = count_of(static_cast<std::uint64_t>(order.options().nodes), "node");
-  const std::string executions = count_of(report.executions, "execution");
+  const std::string nodes =
+      base::counted(static_cast<std::uint64_t>(order.options().nodes), "node");
+  const std::string executions = base::counted(report.executions, "execution");
   if (report.verdict == Verdict::kVerified) {
     return fmt::format("verified: every execution of this program with {} passes ({})\n", nodes,
                        executions);
@@ -49,14 +47,14 @@ std::string basis_text(const Order& order, const CheckReport& report) {
   if (!order.options().abstract) return {};
   return report.violation ? "This rests on the objects' specifications, which may allow what their "
                             "code never does.\n"
-                          : "This rests on the objects' specifications; `farside verify` holds "
-                            "their code to them.\n";
+                          : "This rests on the objects' specifications; verify their code "
+                            "against them.\n";
 }
 
 std::string outcomes_text(const CheckReport& report) {
   const std::set<Outcome>& outcomes = report.outcomes;
   if (outcomes.empty() || outcomes.rbegin()->empty()) return {};
-  std::string text = fmt::format("\n{}{}:\n", count_of(outcomes.size(), "outcome"),
+  std::string text = fmt::format("\n{}{}:\n", base::counted(outcomes.size(), "outcome"),
                                  report.verdict == Verdict::kVerified ? "" : " so far");
   std::size_t listed = 0;
   for (const Outcome& outcome : outcomes) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/counted.hpp"
 #include "base/printable.hpp"
 #include "cli/command.hpp"
 #include "farside/spec/library.hpp"
@@ -42,11 +43,11 @@ const spec::Specification& specification_named(const std::string& name) {
 
 std::string bound_of(const spec::Case& each) {
   const spec::VerifyOptions& bound = each.bound;
-  std::string text = fmt::format("{} node{}", bound.nodes, bound.nodes == 1 ? "" : "s");
+  std::string text = base::counted(bound.nodes, "node");
   if (!bound.threads.empty()) {
     text += fmt::format(", threads on {}", fmt::join(bound.threads, " "));
   }
-  text += fmt::format(", {} call{} a thread", bound.calls, bound.calls == 1 ? "" : "s");
+  text += fmt::format(", {} a thread", base::counted(bound.calls, "call"));
   return each.variant.empty() ? text : text + "; " + each.variant;
 }
 

@@ -56,6 +56,26 @@ struct Moves {
   static bool is_set(const Value& value) { return value.digest() != 0; }
 };
 
+/// A variable with its node, so that a client can wait for the Work of a broadcast.
+template <class Var>
+struct Awaited {
+  Awaited(Node& of, std::string_view name) : node(of), variable(of, name) {}
+
+  Node& node;
+  Var variable;
+};
+
+template <class Var, class Value, class... Row>
+Subject awaited_broadcast(Row... row) {
+  using It = Awaited<Var>;
+  const auto publish = [](It& it, Word value) {
+    it.variable.store(Value::of(value));
+    it.node.wait(it.variable.broadcast());
+  };
+  const auto load = [row...](It& it) { return it.variable.load(row...).digest(); };
+  return subject<It>({{"store, broadcast and wait", publish, {0}}, {"load", load, {1, 2}}});
+}
+
 template <class Value>
 void add_shared_var(Cases& cases, const std::string& size) {
   using Var = SharedVar<Value>;
@@ -110,10 +130,13 @@ Cases variable_cases() {
   Cases cases;
   add_shared_var<Short>(cases, "a word");
   add_shared_var<Long>(cases, "two words");
+  cases.push_back({"SharedVar", "with a wait", awaited_broadcast<SharedVar<Short>, Short>()});
   add_owned_var<Short>(cases, "a word");
   add_owned_var<Long>(cases, "two words");
+  cases.push_back({"OwnedVar", "with a wait", awaited_broadcast<OwnedVar<Long>, Long>()});
   add_state_table<Short>(cases, "a word");
   add_state_table<Long>(cases, "two words");
+  cases.push_back({"StateTable", "with a wait", awaited_broadcast<StateTable<Short>, Short>(0)});
   return cases;
 }
 

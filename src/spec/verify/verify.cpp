@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/counted.hpp"
 #include "check/native/series.hpp"
 #include "farside/error.hpp"
 #include "spec/verify/deadline.hpp"
@@ -118,8 +119,8 @@ VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
 }
 
 std::string to_string(const VerifyReport& report) {
-  const std::string extent =
-      fmt::format("{} clients, {} executions", report.clients, report.executions);
+  const std::string extent = base::counted(report.clients, "client") + ", " +
+                             base::counted(report.executions, "execution");
   if (report.verdict == Verdict::kVerified) return "verified up to the bound: " + extent + "\n";
   if (!report.violation) return fmt::format("incomplete: {}, after {}\n", report.cut_short, extent);
 
