@@ -49,7 +49,8 @@ NativeProgram::Thread::Thread(NativeProgram& program, ThreadId number, Node& nod
 NativeProgram::NativeProgram(const CheckOptions& options, const Body& body, Setting setting)
     : body_(body),
       building_waits_(setting.building_waits),
-      stage_{Memory(options.nodes, std::move(setting.cuts)), options.max_steps,
+      stage_{Memory(options.nodes, std::move(setting.cuts)),
+             options.max_steps,
              {.is_on = options.abstract}},
       builds_(options.nodes) {
   for (Rank rank = 0; rank < options.nodes; ++rank) {
