@@ -72,7 +72,9 @@ TEST(Doctor, NamesHostsThatCannotConnect) {
   hosts.cut(1, 2);
   const Outcome outcome = doctor_on(hosts, "1");
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.err, ContainsRegex("ranks 1(-|, )2 did not|rank 1 is calling rank 2"));
+  // The words are those of whichever rank runs out of time first. Each names both ends.
+  EXPECT_THAT(outcome.err, ContainsRegex("ranks 1(-|, )2 did not|rank 1 is calling rank 2|"
+                                         "rank 1 did not join .*rank 2 listens"));
 }
 #endif
 
