@@ -23,19 +23,19 @@ class Omission {
  public:
   using Choice = std::function<bool(Ordering, Where)>;
 
-  explicit Omission(Choice choice) : choice_(std::move(choice)), outer_(current_) {
-    current_ = this;
+  explicit Omission(Choice choice) : choice_(std::move(choice)), outer_(in_force) {
+    in_force = this;
   }
   Omission(const Omission&) = delete;
   Omission& operator=(const Omission&) = delete;
-  ~Omission() { current_ = outer_; }
+  ~Omission() { in_force = outer_; }
 
   static bool covers(Ordering call, Where where) {
-    return current_ != nullptr && current_->choice_(call, where);
+    return in_force != nullptr && in_force->choice_(call, where);
   }
 
  private:
-  static inline const Omission* current_ = nullptr;
+  static inline const Omission* in_force = nullptr;
 
   Choice choice_;
   const Omission* outer_;

@@ -86,6 +86,7 @@ std::vector<Row> select_rows(const Selection& selection) {
     if (std::ranges::count(known, row.object) == 0) known.push_back(row.object);
   }
   std::vector<std::string> wanted;
+  wanted.reserve(selection.objects.size());
   for (const std::string& name : selection.objects) {
     wanted.push_back(known[look_up(name, known, "object")]);
   }
