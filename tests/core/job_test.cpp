@@ -144,10 +144,16 @@ TEST(Failure, AFinishedHostServesItsOtherUsersToTheEnd) {
 
 TEST(Failure, ADaemonOutlivesANodeThatTakesNoPartInItsObject) {
   const std::vector<std::string> errors = errors_of(2, [](Node& node) {
-    if (node.rank() == 1) throw std::range_error("out of cheese");
+    // The failure waits for the spawn, which is a global fence and would report it.
+    const auto meet = [&] { const Object meeting(node, "spawned", "Meeting"); };
+    if (node.rank() == 1) {
+      meet();
+      throw std::range_error("out of cheese");
+    }
     const Object idle(node, "idle", "Idle", {0});
     node.spawn_daemon(idle,
                       [](Daemon& daemon) { EXPECT_FALSE(daemon.await([] { return false; })); });
+    meet();
     EXPECT_TRUE(refuses<PeerError>([&] { await_for_ever(node); }, {"rank 1"}));
     EXPECT_FALSE(node.await_until(in_ms(20), [] { return false; }, {0}));
   });
