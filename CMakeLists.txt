@@ -7,6 +7,7 @@ project(farside
 option(FARSIDE_WITH_VERBS "Build the verbs fabric if libibverbs is found" ON)
 option(FARSIDE_WITH_OFI "Build the ofi fabric if libfabric is found" ON)
 option(FARSIDE_WITH_PMIX "Start under mpirun and srun if PMIx is found" ON)
+option(FARSIDE_WITH_HWLOC "Place network memory on NUMA nodes if hwloc is found" ON)
 option(FARSIDE_BUILD_COMMAND "Build the farside command" ON)
 option(FARSIDE_BUILD_EXAMPLES "Build the examples" OFF)
 option(FARSIDE_BUILD_TESTS "Build the tests, with the command and the examples" OFF)

@@ -38,6 +38,7 @@ farside_optional(VERBS ibverbs libibverbs)
 # Only their headers are used. A job loads them if it needs them, since libfabric takes 0.2 s to load.
 farside_optional(OFI fabric libfabric)
 farside_optional(PMIX pmix pmix)
+farside_optional(HWLOC hwloc hwloc)
 
 if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
   find_package(CLI11 QUIET)

@@ -1,4 +1,4 @@
-farside_glob(library_sources base fabric job core objects model check spec runtime)
+farside_glob(library_sources base fabric job core objects chain model check spec runtime)
 if(NOT FARSIDE_HAVE_VERBS)
   list(FILTER library_sources EXCLUDE REGEX "/src/fabric/verbs/")
 endif()
@@ -16,7 +16,8 @@ target_compile_definitions(farside_internal INTERFACE
   FARSIDE_VERSION="${PROJECT_VERSION}"
   $<$<BOOL:${FARSIDE_HAVE_VERBS}>:FARSIDE_HAVE_VERBS=1>
   $<$<BOOL:${FARSIDE_HAVE_OFI}>:FARSIDE_HAVE_OFI=1>
-  $<$<BOOL:${FARSIDE_HAVE_PMIX}>:FARSIDE_HAVE_PMIX=1>)
+  $<$<BOOL:${FARSIDE_HAVE_PMIX}>:FARSIDE_HAVE_PMIX=1>
+  $<$<BOOL:${FARSIDE_HAVE_HWLOC}>:FARSIDE_HAVE_HWLOC=1>)
 target_link_libraries(farside_internal INTERFACE fmt::fmt)
 
 add_library(farside STATIC ${library_sources})
@@ -37,7 +38,7 @@ target_link_libraries(farside
   PRIVATE $<BUILD_INTERFACE:farside_internal> fmt::fmt Boost::context PkgConfig::farside_xxhash
           PkgConfig::farside_sodium ${CMAKE_DL_LIBS})
 target_include_directories(farside SYSTEM PRIVATE
-  ${farside_fabric_INCLUDE_DIRS} ${farside_pmix_INCLUDE_DIRS})
+  ${farside_fabric_INCLUDE_DIRS} ${farside_pmix_INCLUDE_DIRS} ${farside_hwloc_INCLUDE_DIRS})
 if(FARSIDE_HAVE_VERBS)
   target_link_libraries(farside PRIVATE PkgConfig::farside_ibverbs)
 endif()

@@ -50,6 +50,10 @@ struct JobOptions {
   std::optional<std::chrono::milliseconds> report_after = {};
   /// It also prints them on this signal; 0 for none. Else FARSIDE_REPORT_SIGNAL, else none.
   std::optional<int> report_signal = {};
+
+  /// The NUMA node that network memory goes on: the "nic"'s, its "user"'s, or "any". Else
+  /// FARSIDE_NUMA, else the NIC's if the fabric has one, and its user's otherwise.
+  std::string numa = {};
 };
 
 /// Membership of a job, for a program that owns `main` and its threads. `run` wraps it.
