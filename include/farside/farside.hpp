@@ -16,4 +16,5 @@
 #include "farside/objects/sc_region.hpp"
 #include "farside/objects/shared_var.hpp"
 #include "farside/objects/state_table.hpp"
+#include "farside/objects/topology.hpp"
 #include "farside/objects/versioned.hpp"
