@@ -12,6 +12,7 @@
 #include "farside/objects/lock_table.hpp"
 #include "farside/objects/locks.hpp"
 #include "farside/objects/owned_var.hpp"
+#include "farside/objects/range_store.hpp"
 #include "farside/objects/ring_buffer.hpp"
 #include "farside/objects/sc_region.hpp"
 #include "farside/objects/shared_var.hpp"

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "farside/object.hpp"
+#include "farside/objects/kv_store.hpp"  // StoreFullError
+#include "farside/objects/topology.hpp"
+
+namespace farside {
+
+namespace range {
+class Partitions;
+}
+
+struct RangeOptions {
+  /// The first key of each partition but the first, in ascending order. None means one partition.
+  std::vector<std::string> splits = {};
+  /// The hosts of the partitions, dealt out in turn. None means the participants.
+  Ranks hosts = {};
+  /// In place of `hosts`: the partitions are dealt out to the participants in turn, and each lies
+  /// on a peer that its participant prefers.
+  std::optional<Topology> topology = {};
+  /// The nodes that build the store. None means every node.
+  Ranks participants = {};
+
+  /// Room for keys and values. An entry takes `RangeStore::kEntryOverhead` bytes more than they do.
+  std::size_t bytes_per_partition = std::size_t{192} << 20;
+  /// The recent writes that a partition holds before it compacts. A longer entry compacts at once.
+  std::size_t log_bytes = std::size_t{64} << 10;
+  /// The versions of a partition that may be in use at once, the current and the next included.
+  std::size_t versions = 64;
+  /// The readers that may stall for good, each in another version, with no write refused for it.
+  /// A host reserves `bytes_per_partition` this many times, and twice more.
+  std::size_t stalled_readers = 1;
+  /// Bytes of entries for each byte of the index that readers cache. Less makes reads tighter.
+  std::size_t index_spacing = 24;
+};
+
+/// The keys from `from` up to but not including `before`, and of those only the first `limit`.
+struct KeyRange {
+  std::string_view from = {};
+  std::optional<std::string_view> before = {};
+  std::size_t limit = std::numeric_limits<std::size_t>::max();
+};
+
+/// An ordered map of byte strings, compared as unsigned bytes and partitioned by key range. Any
+/// thread of any participant may call it. Each partition is linearizable, scans included. Readers
+/// need no host's CPU and hold up no writer. A call throws PeerError only if the host of a
+/// partition that it needs has failed. See docs/range-store.md.
+class RangeStore {
+ public:
+  static constexpr std::size_t kMaxKeyBytes = 65'535;
+  static constexpr std::size_t kMaxValueBytes = std::size_t{16} << 20;
+  static constexpr std::size_t kMaxBytesPerPartition = std::size_t{16} << 30;
+  static constexpr std::size_t kMaxPartitions = 4096;
+  static constexpr std::size_t kEntryOverhead = 6;
+
+  using Entries = std::vector<std::pair<std::string, std::string>>;
+
+  /// The views last until it returns. It may call the store, and holds no version while it runs.
+  using Visitor = std::function<void(std::string_view key, std::string_view value)>;
+
+  /// By default there is one partition, on the first participant.
+  RangeStore(Node& node, std::string_view name, const RangeOptions& options = {},
+             Where where = Where::current());
+  RangeStore(const RangeStore&) = delete;
+  RangeStore& operator=(const RangeStore&) = delete;
+  ~RangeStore();
+
+  // A write has taken effect everywhere when it returns. If stalled readers hold all spare room,
+  // it throws ResourceError and changes nothing.
+
+  /// Throws StoreFullError if the partition's entries would then exceed `bytes_per_partition`.
+  void put(std::string_view key, std::string_view value, Where where = Where::current());
+
+  /// True if `key` was present. Works in a full store.
+  bool erase(std::string_view key, Where where = Where::current());
+
+  std::optional<std::string> get(std::string_view key, Where where = Where::current());
+
+  /// The same into `value`, whose capacity it reuses. False, with `value` unchanged, if absent.
+  bool get(std::string_view key, std::string& value, Where where = Where::current());
+
+  // A scan gives entries in ascending order, and none for a reversed range. It takes a snapshot of
+  // each partition in turn, so one that spans partitions is no snapshot of the whole.
+
+  Entries scan(std::string_view from, std::string_view before, Where where = Where::current());
+  Entries scan(std::string_view from, std::string_view before, std::size_t limit,
+               Where where = Where::current());
+
+  /// The same with no upper bound.
+  Entries scan_from(std::string_view from,
+                    std::size_t limit = std::numeric_limits<std::size_t>::max(),
+                    Where where = Where::current());
+
+  /// A scan that reuses this thread's buffers and copies no entry out. Returns how many it visited.
+  std::size_t for_each(const KeyRange& keys, const Visitor& visit, Where where = Where::current());
+
+  [[nodiscard]] std::size_t partitions() const;
+  [[nodiscard]] std::size_t partition_of(std::string_view key) const;
+  [[nodiscard]] Rank host_of(std::string_view key) const;
+
+ private:
+  Object object_;
+  std::unique_ptr<range::Partitions> partitions_;
+};
+
+}  // namespace farside
