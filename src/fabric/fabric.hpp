@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -69,13 +70,19 @@ struct Window {
   std::uint64_t key = 0;
 };
 
+/// Sees a new segment's pages before anything has touched or pinned them.
+using Prepare = std::function<void(std::span<std::byte> pages)>;
+
 /// One node's use of a transport. Thread-safe. It outlives the memory and endpoints that it makes.
 class Fabric {
  public:
   virtual ~Fabric() = default;
 
+  /// The RDMA device that moves the bytes; empty if the CPU does.
+  [[nodiscard]] virtual std::string nic() const { return {}; }
+
   /// Zeroed and page-aligned; `size` is a whole number of pages. Throws ResourceError.
-  virtual std::unique_ptr<Segment> allocate(std::size_t size) = 0;
+  virtual std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare = {}) = 0;
 
   /// Registers the caller's memory for local use. Throws ResourceError.
   virtual std::unique_ptr<Memory> pin(std::span<std::byte> memory) = 0;

@@ -97,6 +97,14 @@ void complete_network(JobOptions& options) {
   check_range("failure_timeout", options.failure_timeout->count(), least, most);
 }
 
+void complete_numa(std::string& numa) {
+  if (numa.empty()) numa = base::environment("FARSIDE_NUMA").value_or("");
+  if (numa.empty() || numa == "nic" || numa == "user" || numa == "any") return;
+  throw UsageError(fmt::format(
+      "\"{}\" is no place for memory; set JobOptions::numa or FARSIDE_NUMA to nic, user or any",
+      numa));
+}
+
 }  // namespace
 
 JobOptions complete(JobOptions options) {
@@ -107,6 +115,7 @@ JobOptions complete(JobOptions options) {
   if (!alone_by_choice) fill(options.rank, "FARSIDE_RANK", 0, limits::kMaxNodes - 1);
 
   complete_network(options);
+  complete_numa(options.numa);
 
   const Rank size = options.size.value_or(1);
   check_range("the job's size", size, 1, limits::kMaxNodes);

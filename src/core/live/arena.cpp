@@ -35,9 +35,11 @@ Block Arena::allocate(std::size_t bytes, std::size_t alignment, Peers hosts) {
   const auto is_here = [&](Rank rank) { return std::ranges::binary_search(neighbours_, rank); };
   check_machine_has(bytes, static_cast<std::size_t>(std::ranges::count_if(hosts, is_here)));
   const std::size_t size = base::round_up(std::max<std::size_t>(bytes, 1), kGrain);
+  const std::optional<base::NumaNode> numa_node = locality_.choose();
   const std::scoped_lock lock(mutex_);
   for (std::size_t index = 0;; ++index) {
-    if (index == segments_.size()) grow(base::round_up(size, base::page_size()));
+    if (index == segments_.size()) grow(base::round_up(size, base::page_size()), numa_node);
+    if (segments_[index].numa_node != numa_node) continue;
     if (const std::optional<Block> block = carve(index, size, alignment)) return *block;
   }
 }
@@ -57,21 +59,24 @@ std::optional<Block> Arena::carve(std::size_t index, std::size_t size, std::size
   return Block{index + 1, offset, size, segment.memory->place() + offset};
 }
 
-void Arena::grow(std::size_t needed) {
+void Arena::grow(std::size_t needed, std::optional<base::NumaNode> numa_node) {
   if (segments_.size() == kMaxSegments) {
     throw ResourceError(fmt::format(
         "too much memory: all {} segments are full; use fewer, larger regions", kMaxSegments));
   }
   const std::size_t roomy = std::clamp(total_ / 2, kFirstSegment, limits::kMaxRegionBytes);
   std::size_t size = std::max(needed, base::round_up(roomy, base::page_size()));
+  const auto direct = [&](std::span<std::byte> pages) {
+    if (numa_node) locality_.direct(pages, *numa_node);
+  };
   std::unique_ptr<fabric::Segment> memory;
   try {
-    memory = fabric_.allocate(size);
+    memory = fabric_.allocate(size, direct);
   } catch (const ResourceError&) {
     if (size == needed) throw;
-    memory = fabric_.allocate(size = needed);
+    memory = fabric_.allocate(size = needed, direct);
   }
-  segments_.push_back({std::move(memory), size, {{0, size}}});
+  segments_.push_back({std::move(memory), size, numa_node, {{0, size}}});
   total_ += size;
 }
 

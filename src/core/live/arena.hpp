@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/lane.hpp"
+#include "core/live/locality.hpp"
 #include "fabric/fabric.hpp"
 
 namespace farside::core {
@@ -32,8 +33,8 @@ struct Directions {
 class Arena {
  public:
   /// `neighbours` are the nodes that share this node's host, in ascending order.
-  Arena(fabric::Fabric& fabric, Ranks neighbours)
-      : fabric_(fabric), neighbours_(std::move(neighbours)) {}
+  Arena(fabric::Fabric& fabric, Ranks neighbours, Locality locality = {})
+      : fabric_(fabric), neighbours_(std::move(neighbours)), locality_(std::move(locality)) {}
 
   /// Zeroed, and on cache lines of its own. `hosts` are the nodes that are being asked for such a
   /// block, this one included. Throws ResourceError.
@@ -48,14 +49,16 @@ class Arena {
   struct Segment {
     std::unique_ptr<fabric::Segment> memory;
     std::size_t size;
+    std::optional<base::NumaNode> numa_node;
     std::map<std::size_t, std::size_t> gaps;  ///< Offset to size. All zeroes; no two touch.
   };
 
   std::optional<Block> carve(std::size_t index, std::size_t size, std::size_t alignment);
-  void grow(std::size_t needed);
+  void grow(std::size_t needed, std::optional<base::NumaNode> numa_node);
 
   fabric::Fabric& fabric_;
   Ranks neighbours_;
+  Locality locality_;
   mutable std::mutex mutex_;
   std::vector<Segment> segments_;
   std::size_t total_ = 0;

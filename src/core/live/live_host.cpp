@@ -12,6 +12,15 @@
 
 namespace farside::core {
 
+template <class Make>
+auto LiveHost::made_or_failed(Make make) try {
+  return make();
+} catch (const Error& error) {
+  on_failure_(std::current_exception());
+  mesh_.say_failed(error.what());
+  throw;
+}
+
 LiveHost::LiveHost(job::Roster roster, const JobOptions& options, const FabricChoice& choice,
                    OnFailure on_failure)
     : options_(options),
@@ -20,8 +29,9 @@ LiveHost::LiveHost(job::Roster roster, const JobOptions& options, const FabricCh
       on_failure_(std::move(on_failure)),
       node_(*this),
       mesh_(std::move(roster)),
-      fabric_(open_fabric(choice.open)),
-      arena_(*fabric_, choice.neighbours),
+      fabric_(made_or_failed([&] { return choice.open(*this); })),
+      arena_(*fabric_, choice.neighbours,
+             made_or_failed([&] { return Locality(options.numa, fabric_->nic()); })),
       windows_(*fabric_, identity_.size),
       directory_(mesh_, arena_, windows_),
       crew_(node_, *fabric_, windows_.windows()),
@@ -30,14 +40,6 @@ LiveHost::LiveHost(job::Roster roster, const JobOptions& options, const FabricCh
 }
 
 LiveHost::~LiveHost() { mesh_.stop(); }
-
-std::unique_ptr<fabric::Fabric> LiveHost::open_fabric(OpenFabric open) try {
-  return open(*this);
-} catch (const Error& error) {
-  on_failure_(std::current_exception());
-  mesh_.say_failed(error.what());
-  throw;
-}
 
 void LiveHost::finish(LateFailures late_failures) {
   check_health({rank()});

@@ -103,7 +103,9 @@ class LiveHost final : public Host,
   void bury(Rank peer) noexcept;
   void leave() noexcept;
 
-  std::unique_ptr<fabric::Fabric> open_fabric(OpenFabric open);
+  /// For the constructor: what `make` throws is also told to the peers.
+  template <class Make>
+  auto made_or_failed(Make make);
   static ClaimId claim_of(const Lease& lease);
   static std::string name_of(const Lease& lease);
   bool keep_awaiting(Seat& seat, const Await& await);

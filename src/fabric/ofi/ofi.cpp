@@ -43,10 +43,12 @@ class OfiFabric final : public Fabric {
   OfiFabric(Control& control, const Settings& settings)
       : control_(control), engine_(control, settings), progress_(engine_) {}
 
-  std::unique_ptr<Segment> allocate(std::size_t size) override {
+  std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare) override {
     const std::scoped_lock lock(engine_);
     const std::uint16_t number = engine_.segments().add(size);
-    return std::make_unique<OfiSegment>(engine_.segments().find(number, 0, size), number);
+    std::byte* start = engine_.segments().find(number, 0, size);
+    if (prepare) prepare({start, size});
+    return std::make_unique<OfiSegment>(start, number);
   }
 
   std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {

@@ -87,9 +87,10 @@ class ShmFabric final : public Fabric {
  public:
   explicit ShmFabric(Control& control) : control_(control) {}
 
-  std::unique_ptr<Segment> allocate(std::size_t size) override {
+  std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare) override {
     const File file = std::make_shared<base::Descriptor>(anonymous_file(size));
     auto segment = std::make_unique<SharedSegment>(file, size);
+    if (prepare) prepare({segment->place().address, size});
     const std::scoped_lock lock(mutex_);
     for (const Rank peer : shut_out_) try_lock_out(*file, peer);  // nobody knows the file yet
     files_.push_back(file);

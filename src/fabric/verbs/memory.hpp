@@ -31,7 +31,10 @@ class Registration final : public Memory {
 class Pages {
  public:
   Pages(const Device& device, std::size_t size, Reach reach)
-      : mapping_(size), registration_(device, {mapping_.data(), size}, reach) {}
+      : Pages(device, base::Mapping(size), reach) {}
+  Pages(const Device& device, base::Mapping mapping, Reach reach)
+      : mapping_(std::move(mapping)),
+        registration_(device, {mapping_.data(), mapping_.size()}, reach) {}
 
   [[nodiscard]] Place place() const { return registration_.place(); }
   [[nodiscard]] Window window() const { return registration_.window(); }

@@ -39,8 +39,12 @@ class VerbsFabric final : public Fabric {
         reply_order_(probe_atomics(device_)),
         responder_(device_) {}
 
-  std::unique_ptr<Segment> allocate(std::size_t size) override {
-    auto pages = std::make_shared<Pages>(device_, size, Reach::kPeers);
+  [[nodiscard]] std::string nic() const override { return device_.name(); }
+
+  std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare) override {
+    base::Mapping mapping(size);
+    if (prepare) prepare({mapping.data(), size});
+    auto pages = std::make_shared<Pages>(device_, std::move(mapping), Reach::kPeers);
     const std::scoped_lock lock(mutex_);
     return std::make_unique<VerbsSegment>(segments_.emplace_back(std::move(pages)));
   }
