@@ -14,6 +14,7 @@
 #include "farside/objects/owned_var.hpp"
 #include "farside/objects/range_store.hpp"
 #include "farside/objects/ring_buffer.hpp"
+#include "farside/objects/rome.hpp"
 #include "farside/objects/sc_region.hpp"
 #include "farside/objects/shared_var.hpp"
 #include "farside/objects/state_table.hpp"

@@ -68,6 +68,7 @@ class RomePin {
   void release() noexcept;
 
  private:
+  friend class RawRome;
   friend class rome::Versions;
 
   struct State {

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "farside/objects/rome.hpp"
+
+namespace farside::rome {
+
+/// `bytes`, rounded up to whole words.
+constexpr std::size_t padded(std::size_t bytes) {
+  return (bytes + sizeof(Word) - 1) / sizeof(Word) * sizeof(Word);
+}
+
+/// What a slot holds. `active` is the base's size in its high half and the log's in its low one.
+struct Label {
+  Word version;
+  Word active;
+
+  static constexpr Word active_of(std::size_t base_size) { return Word{base_size} << 32; }
+  static constexpr std::size_t base_size(Word active) { return active >> 32; }
+  static constexpr std::size_t log_size(Word active) { return active & 0xffff'ffff; }
+};
+
+/// The protocol of a Rome. Each version lies in a slot, its log right behind its base.
+///
+/// The *gate* is a word that names the current slot and counts arrivals. A remote reader adds to
+/// it, and so learns a slot and is counted in it at one stroke; it leaves by adding to that slot's
+/// departures. The writer moves the gate with an add too, which tells it how many entered the old
+/// slot, and reuses that slot once as many have left. Local readers count themselves with the CPU.
+class Versions {
+ public:
+  /// The capacities of `options` are in bytes.
+  Versions(const Object& rome, const RomeOptions& options, Where where);
+
+  [[nodiscard]] const Object& object() const { return object_; }
+  [[nodiscard]] Rank host() const { return host_; }
+  [[nodiscard]] bool is_here() const { return host_ == node_.rank(); }
+  [[nodiscard]] std::size_t slots() const { return slots_; }
+  [[nodiscard]] std::size_t base_capacity() const { return base_capacity_; }
+  [[nodiscard]] std::size_t log_capacity() const { return log_capacity_; }
+
+  [[nodiscard]] RemoteSpan<Label> remote_labels() const {
+    return memory_.span_on(host_).subspan(0, slots_ * sizeof(Label)).as<Label>();
+  }
+  [[nodiscard]] RemoteSpan<std::byte> remote(std::size_t slot, std::size_t offset,
+                                             std::size_t size) const {
+    return memory_.span_on(host_).subspan(start_of(slot) + offset, size);
+  }
+  [[nodiscard]] LocalSpan<std::byte> local(std::size_t slot, std::size_t offset,
+                                           std::size_t size) const {
+    return memory_.local_span().subspan(start_of(slot) + offset, size);
+  }
+
+  // Any thread.
+
+  RomePin pin() { return is_here() ? pin_here() : pin_from_afar(); }
+  void release(std::size_t slot) noexcept;
+  /// From the start of the slot, plus `offset`.
+  void read(std::size_t slot, std::size_t offset, std::span<std::byte> to) const;
+
+  // The writer.
+
+  bool try_append(std::span<const std::byte> bytes);
+  bool try_compact(std::span<const std::byte> base);
+  [[nodiscard]] Word version() const;
+  [[nodiscard]] std::size_t log_room() const;
+  std::optional<std::size_t> spare_slot();
+  bool is_in_use(Word version);
+
+ private:
+  /// The writer's own record of the gate, as its last move left it.
+  struct Ledger {
+    Word slot;
+    Word arrivals;
+  };
+
+  /// What only the host knows about a slot.
+  struct alignas(64) Visits {
+    Word local_pins;
+    Word arrivals;     ///< Of remote readers, in all the slot's versions but the current one.
+    Word is_draining;  ///< No longer current, and not yet seen to be deserted.
+  };
+
+  [[nodiscard]] std::size_t start_of(std::size_t slot) const {
+    return labels_bytes_ + slot * slot_bytes_;
+  }
+  [[nodiscard]] Local<Label> label(std::size_t slot) const { return labels_[slot]; }
+  [[nodiscard]] Local<Word> local_pins(std::size_t slot) const {
+    return visits_.local(slot).member(&Visits::local_pins);
+  }
+  [[nodiscard]] std::size_t current_slot() const {
+    return ledger_.local().member(&Ledger::slot).load();
+  }
+
+  RomePin pin_here();
+  RomePin pin_from_afar();
+  RomePin pin_of(std::size_t slot, Local<Label> label);
+  Buffer<Word>& landing();
+  void move_gate(std::size_t from, std::size_t to);
+  bool is_draining(std::size_t slot);
+
+  const Object& object_;
+  Node& node_;
+  Rank host_;
+  std::size_t slots_;
+  std::size_t base_capacity_;
+  std::size_t log_capacity_;
+  std::size_t labels_bytes_;
+  std::size_t slot_bytes_;
+  Region<std::byte> memory_;  ///< The labels, then the slots.
+  Region<Word> counts_;       ///< The gate, then each slot's departures.
+  LocalSpan<Label> labels_;
+  Buffer<Ledger> ledger_;
+  Buffer<Visits> visits_;
+  PerThread<std::optional<Buffer<Word>>> landings_;
+};
+
+}  // namespace farside::rome
