@@ -25,7 +25,7 @@ struct RomeOptions {
   std::size_t base_capacity = std::size_t{1} << 16;
   std::size_t log_capacity = std::size_t{1} << 12;
   /// The versions that the host has room for: the current one, the next, and one for each reader
-  /// that may be stalled or dead at once. Each adds 16 bytes to a reader's first read.
+  /// that may be stalled or dead at once. Each adds 24 bytes to a reader's first read.
   std::size_t versions = 8;
   /// The nodes that build the object. None means every node.
   Ranks participants = {};
@@ -51,6 +51,8 @@ class RomePin {
   [[nodiscard]] Word version() const { return state_.version; }
   [[nodiscard]] std::size_t base_size() const { return state_.base_size; }
   [[nodiscard]] std::size_t log_size() const { return state_.log_size; }
+  /// How many of the appends in this log were marked.
+  [[nodiscard]] std::size_t marks() const { return state_.marks; }
 
   /// Fill `to` from `offset` on: by one remote read or, on the host, by loads.
   void read_base(std::size_t offset, std::span<std::byte> to, Where where = Where::current()) const;
@@ -76,6 +78,7 @@ class RomePin {
     Word version;
     std::size_t base_size;
     std::size_t log_size;
+    std::size_t marks;
   };
 
   RomePin(rome::Versions& versions, const State& state) : versions_(&versions), state_(state) {}
@@ -153,6 +156,11 @@ class RawRome {
   /// Readers see all of `bytes` or none. False if the log has no room for them.
   [[nodiscard]] bool try_append(std::span<const std::byte> bytes, Where where = Where::current());
   void append(std::span<const std::byte> bytes, Where where = Where::current());
+
+  /// The same, and counted in `RomePin::marks` if `is_marked` and not empty. So a reader can tell
+  /// how many deletions, say, a log holds before it has read any of it.
+  [[nodiscard]] bool try_append(std::span<const std::byte> bytes, bool is_marked,
+                                Where where = Where::current());
 
   /// Starts the next version, with `base` and an empty log. False if readers pin every spare one.
   [[nodiscard]] bool try_compact(std::span<const std::byte> base, Where where = Where::current());

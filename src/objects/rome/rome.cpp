@@ -71,8 +71,12 @@ RomePin RawRome::pin_and_copy(std::vector<std::byte>& to) {
 }
 
 bool RawRome::try_append(std::span<const std::byte> bytes, Where where) {
+  return try_append(bytes, false, where);
+}
+
+bool RawRome::try_append(std::span<const std::byte> bytes, bool is_marked, Where where) {
   const Call call(object_, "append", where, {bytes.size()});
-  return call.returns(as_writer(*versions_).try_append(bytes));
+  return call.returns(as_writer(*versions_).try_append(bytes, is_marked));
 }
 
 void RawRome::append(std::span<const std::byte> bytes, Where where) {

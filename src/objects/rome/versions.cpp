@@ -1,5 +1,7 @@
 #include "objects/rome/versions.hpp"
 
+#include <bit>
+
 #include "farside/objects/detail/roles.hpp"
 
 namespace farside::rome {
@@ -8,6 +10,12 @@ namespace {
 // Arrivals and departures are counted above the gate's slot number, so they wrap without harm.
 constexpr Word kOneReader = RawRome::kMaxVersions;
 constexpr std::size_t slot_in(Word gate) { return gate % kOneReader; }
+
+constexpr Word kOneMark = Word{1} << 32;
+constexpr std::size_t log_size_in(Word active) { return active % kOneMark; }
+
+/// `Node::read` may take a round trip for each piece of a longer read.
+constexpr std::size_t kLongestStagedRead = 4096;
 
 // Places in `counts_`.
 constexpr std::size_t kGate = 0;
@@ -41,7 +49,7 @@ Versions::Versions(const Object& rome, const RomeOptions& options, Where where)
 }
 
 RomePin Versions::pin_from_afar() {
-  const LocalSpan<Word> mine = landing().local_span();
+  const LocalSpan<Word> mine = landing();
   const LocalSpan<Label> labels = mine.subspan(kLabels, slots_ * kLabelWords).as<Label>();
   Work round_trip;
   {
@@ -69,13 +77,19 @@ RomePin Versions::pin_here() {
 RomePin Versions::pin_of(std::size_t slot, Local<Label> label) {
   const Word active = label.member(&Label::active).load();
   const Word version = label.member(&Label::version).load();
-  return {*this, {slot, version, Label::base_size(active), Label::log_size(active)}};
+  const Word base_size = label.member(&Label::base_size).load();
+  return {*this, {slot, version, base_size, log_size_in(active), active / kOneMark}};
 }
 
-void Versions::read(std::size_t slot, std::size_t offset, std::span<std::byte> to) const {
+void Versions::read(std::size_t slot, std::size_t offset, std::span<std::byte> to) {
   if (to.empty()) return;
   if (is_here()) return local(slot, offset, to.size()).load(to);
-  node_.read(to, remote(slot, offset, to.size()));
+  const RemoteSpan<std::byte> from = remote(slot, offset, to.size());
+  if (to.size() <= kLongestStagedRead) return node_.read(to, from);
+  std::optional<Buffer<std::byte>>& bulk = landings_.mine().bulk;
+  if (!bulk || bulk->size() < to.size()) bulk = Buffer<std::byte>(node_, std::bit_ceil(to.size()));
+  node_.wait(node_.get(bulk->local_span(), from));
+  bulk->local_span().load(to);
 }
 
 void Versions::release(std::size_t slot) noexcept {
@@ -85,27 +99,28 @@ void Versions::release(std::size_t slot) noexcept {
       return;
     }
     try {
-      node_.fetch_add(landing().local(kDeparted), counts_.on(host_, kDepartures + slot),
-                      kOneReader);
+      node_.fetch_add(landing()[kDeparted], counts_.on(host_, kDepartures + slot), kOneReader);
     } catch (const PeerError&) {
       return;  // the pin went with the host
     }
   });
 }
 
-Buffer<Word>& Versions::landing() {
-  std::optional<Buffer<Word>>& mine = landings_.mine();
-  return mine ? *mine : mine.emplace(node_, kLabels + slots_ * kLabelWords);
+LocalSpan<Word> Versions::landing() {
+  std::optional<Buffer<Word>>& words = landings_.mine().words;
+  if (!words) words.emplace(node_, kLabels + slots_ * kLabelWords);
+  return words->local_span();
 }
 
-bool Versions::try_append(std::span<const std::byte> bytes) {
+bool Versions::try_append(std::span<const std::byte> bytes, bool is_marked) {
   const std::size_t slot = current_slot();
   const Local<Word> active = label(slot).member(&Label::active);
   const Word before = active.load();
-  if (bytes.size() > log_capacity_ - Label::log_size(before)) return false;
-  const std::size_t end = padded(Label::base_size(before)) + Label::log_size(before);
+  if (bytes.size() > log_capacity_ - log_size_in(before)) return false;
+  const std::size_t end =
+      padded(label(slot).member(&Label::base_size).load()) + log_size_in(before);
   local(slot, end, bytes.size()).store(bytes);
-  active.store(before + bytes.size());
+  active.store(before + bytes.size() + (is_marked && !bytes.empty() ? kOneMark : 0));
   node_.memory_fence();  // or the append returns while readers can still miss it
   return true;
 }
@@ -114,8 +129,7 @@ bool Versions::try_compact(std::span<const std::byte> base) {
   const std::optional<std::size_t> spare = spare_slot();
   if (!spare) return false;
   local(*spare, 0, base.size()).store(base);
-  label(*spare).member(&Label::version).store(version() + 1);
-  label(*spare).member(&Label::active).store(Label::active_of(base.size()));
+  label(*spare).store({.version = version() + 1, .base_size = base.size(), .active = 0});
   move_gate(current_slot(), *spare);
   return true;
 }
@@ -163,7 +177,7 @@ bool Versions::is_in_use(Word version) {
 Word Versions::version() const { return label(current_slot()).member(&Label::version).load(); }
 
 std::size_t Versions::log_room() const {
-  return log_capacity_ - Label::log_size(label(current_slot()).member(&Label::active).load());
+  return log_capacity_ - log_size_in(label(current_slot()).member(&Label::active).load());
 }
 
 }  // namespace farside::rome

@@ -12,14 +12,11 @@ constexpr std::size_t padded(std::size_t bytes) {
   return (bytes + sizeof(Word) - 1) / sizeof(Word) * sizeof(Word);
 }
 
-/// What a slot holds. `active` is the base's size in its high half and the log's in its low one.
+/// What a slot holds. Only `active` changes while the slot is current or pinned.
 struct Label {
   Word version;
-  Word active;
-
-  static constexpr Word active_of(std::size_t base_size) { return Word{base_size} << 32; }
-  static constexpr std::size_t base_size(Word active) { return active >> 32; }
-  static constexpr std::size_t log_size(Word active) { return active & 0xffff'ffff; }
+  Word base_size;
+  Word active;  ///< The log's size, and above it the number of marks.
 };
 
 /// The protocol of a Rome. Each version lies in a slot, its log right behind its base.
@@ -57,11 +54,11 @@ class Versions {
   RomePin pin() { return is_here() ? pin_here() : pin_from_afar(); }
   void release(std::size_t slot) noexcept;
   /// From the start of the slot, plus `offset`.
-  void read(std::size_t slot, std::size_t offset, std::span<std::byte> to) const;
+  void read(std::size_t slot, std::size_t offset, std::span<std::byte> to);
 
   // The writer.
 
-  bool try_append(std::span<const std::byte> bytes);
+  bool try_append(std::span<const std::byte> bytes, bool is_marked);
   bool try_compact(std::span<const std::byte> base);
   [[nodiscard]] Word version() const;
   [[nodiscard]] std::size_t log_room() const;
@@ -82,6 +79,12 @@ class Versions {
     Word is_draining;  ///< No longer current, and not yet seen to be deserted.
   };
 
+  /// Where a remote reader's results land. Each is made when first needed.
+  struct Landings {
+    std::optional<Buffer<Word>> words;
+    std::optional<Buffer<std::byte>> bulk;
+  };
+
   [[nodiscard]] std::size_t start_of(std::size_t slot) const {
     return labels_bytes_ + slot * slot_bytes_;
   }
@@ -96,7 +99,7 @@ class Versions {
   RomePin pin_here();
   RomePin pin_from_afar();
   RomePin pin_of(std::size_t slot, Local<Label> label);
-  Buffer<Word>& landing();
+  LocalSpan<Word> landing();
   void move_gate(std::size_t from, std::size_t to);
   bool is_draining(std::size_t slot);
 
@@ -113,7 +116,7 @@ class Versions {
   LocalSpan<Label> labels_;
   Buffer<Ledger> ledger_;
   Buffer<Visits> visits_;
-  PerThread<std::optional<Buffer<Word>>> landings_;
+  PerThread<Landings> landings_;
 };
 
 }  // namespace farside::rome
