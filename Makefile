@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
 
 export CMAKE_GENERATOR ?= Ninja
-configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+configure = cmake -S . -B $(BUILD) --log-level=WARNING -DFARSIDE_PRECOMPILE=ON $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: all demo test softroce-test bench lint format package clean
@@ -46,10 +46,12 @@ bench:
 	@scripts/install-packages build bench
 	bench/compare
 
+# In a folder of its own: clang-tidy cannot read GCC's precompiled headers.
 lint:
 	@scripts/install-packages build test bench lint
-	$(configure) -DFARSIDE_BUILD_TESTS=ON -DFARSIDE_BUILD_BENCHMARKS=ON
-	scripts/lint check $(BUILD)
+	$(configure) -B $(BUILD)/lint -DFARSIDE_PRECOMPILE=OFF -DFARSIDE_BUILD_TESTS=ON \
+	  -DFARSIDE_BUILD_BENCHMARKS=ON
+	scripts/lint check $(BUILD)/lint
 
 format:
 	@scripts/install-packages lint

@@ -27,11 +27,9 @@ if(FARSIDE_SANITIZE)
   add_link_options(-fsanitize=${FARSIDE_SANITIZE})
 endif()
 
-# Precompiles the commonest system headers for a target, and those that follow its name. Only a
-# sanitized build does: it is not optimised, so parsing is half of its time. Others would hide a
-# missing include, and clang-tidy cannot read GCC's precompiled headers.
+# Precompiles the commonest system headers for a target, and those that follow its name.
 function(farside_precompile target)
-  if(FARSIDE_SANITIZE)
+  if(FARSIDE_PRECOMPILE)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <chrono> <deque> <functional> <map> <memory> <mutex> <optional> <set> <span>
       <string> <thread> <unordered_map> <vector> <fmt/format.h> ${ARGN})

@@ -9,7 +9,7 @@
 namespace farside::cli {
 namespace {
 
-using Words = std::vector<std::string>;
+using Arguments = std::vector<std::string>;
 
 /// Adds `[--] PROGRAM ARG...`, which CLI11 never sees, to the usage line.
 class ProgramFormatter : public CLI::Formatter {
@@ -40,19 +40,19 @@ void declare(CLI::App& app, const Syntax& syntax) {
 }
 
 /// Cuts `[--] PROGRAM ARG...` off `arguments`. CLI11 would reinterpret words such as "[a,b]".
-Words take_program(const CLI::App& parser, Words& arguments) {
+Arguments take_program(const CLI::App& parser, Arguments& arguments) {
   auto word = arguments.begin() + 1;
   while (word != arguments.end() && word->starts_with('-') && *word != "--") {
     const CLI::Option* option = parser.get_option_no_throw(*word++);
     if (option != nullptr && option->get_items_expected() > 0 && word != arguments.end()) ++word;
   }
-  Words program(word != arguments.end() && *word == "--" ? word + 1 : word, arguments.end());
+  Arguments program(word != arguments.end() && *word == "--" ? word + 1 : word, arguments.end());
   arguments.erase(word, arguments.end());
   return program;
 }
 
 /// Makes the first two arguments one, if together they name a command.
-void join_name(std::span<const std::unique_ptr<Command>> commands, Words& arguments) {
+void join_name(std::span<const std::unique_ptr<Command>> commands, Arguments& arguments) {
   if (arguments.size() < 2) return;
   const std::string name = arguments[0] + ' ' + arguments[1];
   const auto is_named = [&](const auto& command) { return command->syntax().name == name; };
@@ -63,7 +63,7 @@ void join_name(std::span<const std::unique_ptr<Command>> commands, Words& argume
 
 }  // namespace
 
-ExitStatus dispatch(std::span<const std::unique_ptr<Command>> commands, Words arguments) {
+ExitStatus dispatch(std::span<const std::unique_ptr<Command>> commands, Arguments arguments) {
   CLI::App app("Runs and measures programs that use one-sided RDMA.", "farside");
   app.set_version_flag("--version", "farside " FARSIDE_VERSION, "Print the version and exit");
   app.footer("`farside COMMAND --help` explains a command.");

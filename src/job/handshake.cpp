@@ -14,8 +14,6 @@
 namespace farside::job {
 namespace {
 
-using Outcome = Step::Outcome;
-
 constexpr std::string_view kAnyProtocol = "Farside rendezvous ";
 constexpr std::string_view kProtocol = "Farside rendezvous 1";
 constexpr std::uint64_t kWelcome = 1;
@@ -92,7 +90,7 @@ Step refused(std::string reason) {
   reason.resize(std::min(reason.size(), kMaxHandshakeBytes / 4));
   std::ranges::replace_if(
       reason, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return {.outcome = Outcome::kRefused, .reason = std::move(reason)};
+  return {.outcome = Step::Outcome::kRefused, .reason = std::move(reason)};
 }
 
 Step refuse(std::string reason) {
@@ -123,7 +121,7 @@ Step Caller::hear_challenge(std::string_view message) {
   const Proof proof{credentials_->secret, challenge_, nonce_};
   base::Writer hello;
   hello.text(nonce_).number(static_cast<std::uint64_t>(callee_)).text(words);
-  return {Outcome::kGoOn, hello.text(proof.of("call", callee_, words)).take()};
+  return {Step::Outcome::kGoOn, hello.text(proof.of("call", callee_, words)).take()};
 }
 
 Step Caller::hear_verdict(std::string_view message) const {
@@ -135,7 +133,7 @@ Step Caller::hear_verdict(std::string_view message) const {
   if (!same_code(reader.text(), proof.of("answer", credentials_->me.rank, words))) {
     return refused("it does not know the job's secret; check the rendezvous");
   }
-  return {.outcome = Outcome::kAgreed, .peer = introduction_in(words)};
+  return {.outcome = Step::Outcome::kAgreed, .peer = introduction_in(words)};
 }
 
 std::string Callee::challenge() const { return base::Writer().text(kProtocol).text(nonce_).take(); }
@@ -160,7 +158,7 @@ Step Callee::hear(std::string_view message, const std::function<bool(Rank)>& is_
   const std::string mine = words_of(me);
   base::Writer welcome;
   welcome.number(kWelcome).text(mine).text(proof.of("answer", peer.rank, mine));
-  return {.outcome = Outcome::kAgreed, .reply = welcome.take(), .peer = std::move(peer)};
+  return {.outcome = Step::Outcome::kAgreed, .reply = welcome.take(), .peer = std::move(peer)};
 } catch (const Error&) {
   return {};
 }

@@ -3,12 +3,13 @@
 namespace farside::testing {
 namespace {
 
-using Words = Region<Word>;
+using WordRegion = Region<Word>;
 
-std::uint64_t executions(int count, const std::function<void(Node&, const Words&, int)>& work) {
+std::uint64_t executions(int count,
+                         const std::function<void(Node&, const WordRegion&, int)>& work) {
   return verified(1,
                   [&](Node& node) {
-                    const Words x(node, "x", 2);
+                    const WordRegion x(node, "x", 2);
                     std::vector<Thread> threads;
                     threads.reserve(count);
                     for (int id = 0; id < count; ++id)
@@ -18,12 +19,12 @@ std::uint64_t executions(int count, const std::function<void(Node&, const Words&
 }
 
 TEST(Counts, AreExact) {
-  EXPECT_EQ(executions(5, [](Node&, const Words& x, int) { x.local().store(1); }), 120);
-  EXPECT_EQ(executions(7, [](Node&, const Words& x,
+  EXPECT_EQ(executions(5, [](Node&, const WordRegion& x, int) { x.local().store(1); }), 120);
+  EXPECT_EQ(executions(7, [](Node&, const WordRegion& x,
                              int id) { id == 3 ? x.local().store(1) : (void)x.local().load(); }),
             64);
   EXPECT_EQ(executions(3,
-                       [](Node& node, const Words& x, int) {
+                       [](Node& node, const WordRegion& x, int) {
                          for (int round = 0; round < 2; ++round) {
                            const Word ticket = x.local().fetch_add(1);
                            node.await([&] { return x.local(1).load() == ticket; });
@@ -33,7 +34,7 @@ TEST(Counts, AreExact) {
             90);
   EXPECT_EQ(verified(3,
                      [](Node& node) {
-                       for (int use = 0; use < 2; ++use) Words(node, "x");
+                       for (int use = 0; use < 2; ++use) WordRegion(node, "x");
                      })
                 .executions,
             1);
@@ -51,7 +52,7 @@ TEST(Accesses, TearBetweenWordsOnly) {
             Values({0, 1, 2, 3}));
   EXPECT_EQ(values(2,
                    [](Node& node) {
-                     const Words x(node, "x");
+                     const WordRegion x(node, "x");
                      if (node.rank() == 0) return observe("v", x.local().load());
                      node.put(x.span_on(0).as<std::uint32_t>()[0], 0x101);
                      node.put(x.span_on(0).bytes()[1], std::byte{2});
@@ -59,7 +60,7 @@ TEST(Accesses, TearBetweenWordsOnly) {
             Values({0, 0x101, 0x201}));
   EXPECT_EQ(values(2,
                    [](Node& node) {
-                     const Words x(node, "x", 2);
+                     const WordRegion x(node, "x", 2);
                      const auto span = x.span_on(0).as<std::uint8_t>().subspan(6, 3);
                      if (node.rank() == 1)
                        return (void)node.put(span, std::array<std::uint8_t, 3>{1, 1, 2});
@@ -72,7 +73,7 @@ TEST(Accesses, TearBetweenWordsOnly) {
 TEST(Waits, CoverOnlyTheirWork) {
   EXPECT_EQ(values(1,
                    [](Node& node) {
-                     const Words x(node, "x", 3);
+                     const WordRegion x(node, "x", 3);
                      x.local().store(1);
                      node.get(x.local(1), x.on(0));
                      node.wait(node.put(x.on(0, 2), 1));
@@ -81,7 +82,7 @@ TEST(Waits, CoverOnlyTheirWork) {
             Values({0, 1}));
   EXPECT_EQ(values(1,
                    [](Node& node) {
-                     const Words x(node, "x");
+                     const WordRegion x(node, "x");
                      const std::array works = {node.put(x.on(0), 1), node.put(x.on(0), 2)};
                      observe("v", node.wait_any_until(Deadline(), works).value_or(2));
                    }),
@@ -90,7 +91,7 @@ TEST(Waits, CoverOnlyTheirWork) {
 
 TEST(Awaits, NestAndMayMakeBuffers) {
   const Body body = [](Node& node) {
-    const Words x(node, "x", 2);
+    const WordRegion x(node, "x", 2);
     if (node.rank() == 1) return x.local().store(1), x.local(1).store(1);
     node.await([&] {
       node.await([&] { return node.read(x.on(1)) == 1; });
@@ -107,7 +108,7 @@ TEST(Daemons, ServeUntilDismissed) {
   EXPECT_EQ(values(2,
                    [](Node& node) {
                      const Object server(node, "server", "Server");
-                     const auto x = std::make_shared<Words>(server, "x");
+                     const auto x = std::make_shared<WordRegion>(server, "x");
                      if (node.rank() == 1) return (void)node.put(x->on(0), 7);
                      node.spawn_daemon(server, [x](Daemon& daemon) {
                        Word served = 0;
@@ -123,7 +124,7 @@ TEST(Warnings, NameBothLinesAndGoWithTheRepair) {
   const auto warnings = [](bool repaired) {
     return verified(1,
                     [=](Node& node) {
-                      const Words x(node, "x", 6);
+                      const WordRegion x(node, "x", 6);
                       const auto settle = [&] { repaired ? node.global_fence() : void(); };
                       node.put(x.on(0, 1), x.local(0)), settle();
                       x.local(0).store(1);
@@ -131,7 +132,7 @@ TEST(Warnings, NameBothLinesAndGoWithTheRepair) {
                       (void)x.local(2).load();
                       node.fetch_add(x.local(5), x.on(0, 4), 1), settle();
                       x.local(4).store(1);
-                      const Words y(node, "y");
+                      const WordRegion y(node, "y");
                       Thread other = node.spawn([&] { node.put(y.on(0), 1); });
                       if (repaired) other.join();
                       node.fetch_add(y.on(0), 1);
@@ -152,7 +153,7 @@ TEST(Warnings, NameBothLinesAndGoWithTheRepair) {
 /// Waits in its destructor, for what never comes.
 struct Guard {
   Node& node;
-  const Words& x;
+  const WordRegion& x;
   std::shared_ptr<int> token;
 
   ~Guard() {
@@ -163,7 +164,7 @@ struct Guard {
 
 TEST(Awaits, EitherOfTwoFlagsWillDo) {
   verified(2, [](Node& node) {
-    const Words flags(node, "flags", 2);
+    const WordRegion flags(node, "flags", 2);
     if (node.rank() == 1) node.put(flags.on(0), 1);
     if (node.rank() == 1) return;
     node.await([&] { return flags.local(0).load() == 1 || flags.local(1).load() == 1; });
@@ -186,7 +187,7 @@ TEST(Buffers, NoTwoThreadsShareOne) {
 TEST(Abandoning, LeaksNothing) {
   const auto token = std::make_shared<int>();
   violates(Kind::kDeadlock, {}, [&](Node& node) {
-    const Words x(node, "x");
+    const WordRegion x(node, "x");
     const Thread thread = node.spawn([&, token] { const Guard guard{node, x, token}; });
     const Guard guard{node, x, token};
     try {

@@ -10,7 +10,7 @@
 namespace farside::stories {
 namespace {
 
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 using Kind = Violation::Kind;
 
 void race(Node& node) {

@@ -7,8 +7,8 @@
 namespace farside::stories {
 namespace {
 
-using testing::HasSubstr;
-using testing::Not;
+using ::testing::HasSubstr;
+using ::testing::Not;
 
 void await_one(Node& node, Local<Word> flag, Where where = Where::current()) {
   node.await([&] { return flag.load(where) == 1; });

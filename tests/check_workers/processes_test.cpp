@@ -14,7 +14,7 @@
 namespace farside::test {
 namespace {
 
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 /// Whatever a check leaves behind becomes this process's child, and is noticed.
 class Processes : public testing::Test {

@@ -12,7 +12,7 @@ namespace farside::test {
 namespace {
 
 using namespace std::chrono_literals;
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 CheckReport expect_same_as_one_job(Rank nodes, const Body& body) {
   CheckReport alone = check({.nodes = nodes}, body);

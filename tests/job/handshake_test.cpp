@@ -11,7 +11,7 @@ namespace {
 
 using ::testing::HasSubstr;
 using ::testing::Not;
-using Verdict = job::Step::Outcome;
+using StepOutcome = job::Step::Outcome;
 
 std::array<std::string, 3> honest_messages() {
   std::array<std::string, 3> messages;
@@ -46,7 +46,7 @@ TEST(Handshake, AnotherProtocolIsNamed) {
   const Conversation talk = converse(credentials_of(1), credentials_of(0), [](int, auto& bytes) {
     bytes.replace(bytes.find("vous 1"), 6, "vous 9");
   });
-  EXPECT_EQ(talk.caller.outcome, Verdict::kRefused);
+  EXPECT_EQ(talk.caller.outcome, StepOutcome::kRefused);
   EXPECT_THAT(talk.caller.reason, HasSubstr("rendezvous 9"));
 }
 

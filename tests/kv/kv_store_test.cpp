@@ -25,7 +25,7 @@ std::string pattern(Word seed, std::size_t size) {
 
 std::string key_of(std::size_t number) { return "key" + std::to_string(number); }
 
-Contents contents_of(KvStore& store) {
+Contents entries_of(KvStore& store) {
   Contents contents;
   store.for_each([&](std::string_view key, std::string_view value) {
     EXPECT_TRUE(contents.emplace(key, value).second) << key << " is there twice";
@@ -103,7 +103,7 @@ void act_like_a_map(KvStore& store, std::mt19937& random, std::size_t longest) {
   for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = key_of(i);
   const auto values = store.get_many(std::vector<std::string_view>(keys.begin(), keys.end()));
   for (std::size_t i = 0; i < keys.size(); ++i) EXPECT_EQ(values[i], modelled(keys[i]));
-  EXPECT_EQ(contents_of(store), model);
+  EXPECT_EQ(entries_of(store), model);
 }
 
 TEST(KvStore, ActsLikeAMapWhenRoomyCrowdedOrFull) {
@@ -217,7 +217,7 @@ TEST(KvStore, ThreadsOfManyNodesChurnWithoutTearingLosingOrLeaking) {
       done.arrive_and_wait();
       if (node.rank() != 0) return;
       EXPECT_EQ(store.get("count"), std::to_string(6 * steps));
-      for (const auto& [key, value] : contents_of(store)) EXPECT_TRUE(store.erase(key));
+      for (const auto& [key, value] : entries_of(store)) EXPECT_TRUE(store.erase(key));
       EXPECT_EQ(fill(store, 59'000), 1U);
     });
   }

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "support/command.hpp"
+#include "support/files.hpp"
 
 namespace farside::testing {
 
@@ -16,12 +17,6 @@ inline const std::string kCorpus = FARSIDE_SOURCE_DIR "/tests/litmus/corpus";
 
 inline std::string corpus_file(const std::string& name) {
   return kCorpus + "/rdma/" + name + ".litmus";
-}
-
-inline std::string contents_of(const std::filesystem::path& file) {
-  std::ostringstream text;
-  text << std::ifstream(file).rdbuf();
-  return text.str();
 }
 
 inline Outcome run_litmus(Words arguments) {

@@ -2,18 +2,15 @@
 
 #include <filesystem>
 #include <fstream>
-#include <iterator>
 #include <string>
 
 #include "litmus/answers/answers.hpp"
 #include "litmus/parse/parse.hpp"
+#include "support/files.hpp"
 
 namespace farside::litmus {
 
-inline std::string contents_of(const std::filesystem::path& file) {
-  std::ifstream in(file);
-  return {std::istreambuf_iterator<char>(in), {}};
-}
+using testing::contents_of;
 
 inline std::filesystem::path corpus() { return FARSIDE_SOURCE_DIR "/tests/litmus/corpus"; }
 
