@@ -19,4 +19,5 @@
 #include "farside/objects/shared_var.hpp"
 #include "farside/objects/state_table.hpp"
 #include "farside/objects/topology.hpp"
+#include "farside/objects/traffic_report.hpp"
 #include "farside/objects/versioned.hpp"

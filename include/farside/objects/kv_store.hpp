@@ -11,6 +11,7 @@
 
 #include "farside/error.hpp"
 #include "farside/object.hpp"
+#include "farside/objects/topology.hpp"
 
 namespace farside {
 
@@ -29,6 +30,9 @@ struct KvOptions {
   Ranks participants = {};
   /// Bits of a key's hash that the index keeps, at most 7. Tests pass 0 to make keys collide.
   unsigned fingerprint_bits = 7;
+  /// With one, a key made by `key_for(owner, name)` lies on a preferred peer of `owner`, and any
+  /// other key on any host. `hosts` must then include the topology's, and defaults to them.
+  std::optional<Topology> topology = {};
 };
 
 /// The host of a key has no room for a write. The store is unchanged and stays usable.
@@ -89,6 +93,10 @@ class KvStore {
   /// In ascending order.
   [[nodiscard]] const Ranks& hosts() const;
   [[nodiscard]] Rank host_of(std::string_view key) const;
+
+  /// A key that says whose it is, for a store with a topology: "@3/name" for node 3. Any node may
+  /// use it. Throws RangeError if `owner` is not in the job. See docs/placement.md.
+  [[nodiscard]] std::string key_for(Rank owner, std::string_view name) const;
 
  private:
   Object object_;

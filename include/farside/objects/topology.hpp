@@ -1,8 +1,10 @@
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <vector>
 
+#include "farside/limits.hpp"
 #include "farside/types.hpp"
 
 namespace farside {
@@ -13,7 +15,7 @@ namespace farside {
 /// A rank outside 0 to `size() - 1` throws RangeError, and any other bad argument UsageError.
 class Topology {
  public:
-  static constexpr Rank kMaxSize = 4096;
+  static constexpr Rank kMaxSize = limits::kMaxNodes;
 
   /// Each of `size` nodes prefers its `k` nearest neighbours on a ring, and so is preferred by `k`.
   /// With an even `k`, those are the same nodes. A node prefers itself only if `k` is `size`.
@@ -25,6 +27,7 @@ class Topology {
 
   /// `preferred[r]` is the list of node `r`: not empty, and with no rank twice. It may name `r`.
   explicit Topology(std::vector<Ranks> preferred);
+  Topology(std::initializer_list<Ranks> preferred) : Topology(std::vector(preferred)) {}
 
   [[nodiscard]] Rank size() const { return static_cast<Rank>(preferred_.size()); }
 

@@ -15,14 +15,19 @@ void check_option(std::string_view store, std::string_view option, std::size_t v
 }
 
 /// The regions compare the hosts.
-std::string store_kind(std::string_view name, const KvOptions& options) {
+std::string store_kind(const Node& node, std::string_view name, const KvOptions& options) {
   check_option(name, "entries_per_host", options.entries_per_host, 1, KvStore::kMaxEntriesPerHost);
   check_option(name, "bytes_per_host", options.bytes_per_host, kv::kGranuleBytes,
                KvStore::kMaxBytesPerHost);
   check_option(name, "fingerprint_bits", options.fingerprint_bits, 0,
                kv::SlotFormat::kFingerprintBits);
-  return fmt::format("KvStore(entries_per_host={}, bytes_per_host={}, fingerprint_bits={})",
-                     options.entries_per_host, options.bytes_per_host, options.fingerprint_bits);
+  if (options.topology && options.topology->size() != node.size()) {
+    throw UsageError(fmt::format("the topology of \"{}\" has {} nodes, but the job has {}", name,
+                                 options.topology->size(), node.size()));
+  }
+  return fmt::format("KvStore(entries_per_host={}, bytes_per_host={}, fingerprint_bits={}{})",
+                     options.entries_per_host, options.bytes_per_host, options.fingerprint_bits,
+                     options.topology ? ", topology=" + options.topology->signature() : "");
 }
 
 [[noreturn]] void throw_too_long(const Object& store, std::string_view what, std::size_t size,
@@ -58,7 +63,7 @@ bool write_entry(const Object& store, kv::Shards& shards, const kv::Key& key,
 }  // namespace
 
 KvStore::KvStore(Node& node, std::string_view name, const KvOptions& options, Where where)
-    : object_(node, name, store_kind(name, options), options.participants, where),
+    : object_(node, name, store_kind(node, name, options), options.participants, where),
       shards_(std::make_unique<kv::Shards>(object_, options, where)) {}
 
 KvStore::~KvStore() = default;
@@ -147,5 +152,13 @@ void KvStore::for_each_on(Rank host, const Visitor& visit, Where where) {
 const Ranks& KvStore::hosts() const { return shards_->hosts(); }
 
 Rank KvStore::host_of(std::string_view key) const { return hosts()[shards_->locate(key).shard]; }
+
+std::string KvStore::key_for(Rank owner, std::string_view name) const {
+  if (owner < 0 || owner >= object_.node().size()) {
+    throw RangeError(fmt::format("rank {} cannot own a key of \"{}\": the job has {} nodes", owner,
+                                 object_.name(), object_.node().size()));
+  }
+  return kv::Router::key_for(owner, name);
+}
 
 }  // namespace farside

@@ -1,5 +1,7 @@
 #include "objects/kv/shards.hpp"
 
+#include <fmt/core.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -10,11 +12,19 @@ namespace {
 
 constexpr std::size_t kEntriesPerBucket = 3;  // so that under 1% of keys lie outside their home
 
-Ranks hosts_of(const Object& store, Ranks hosts) {
+Ranks hosts_of(const Object& store, const KvOptions& options) {
+  const Ranks preferred = options.topology ? options.topology->hosts() : Ranks{};
+  Ranks hosts = options.hosts.empty() ? preferred : options.hosts;
   if (hosts.empty()) return store.participants();
   for (const Rank host : hosts) detail::participant(store, "host", host);
   std::ranges::sort(hosts);
   hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
+  for (const Rank peer : preferred) {
+    if (std::ranges::binary_search(hosts, peer)) continue;
+    throw UsageError(
+        fmt::format("the topology of \"{}\" prefers rank {}, which is not among its hosts",
+                    store.name(), peer));
+  }
   return hosts;
 }
 
@@ -22,17 +32,17 @@ Ranks hosts_of(const Object& store, Ranks hosts) {
 
 Shards::Shards(const Object& store, const KvOptions& options, Where where)
     : node_(store.node()),
-      hosts_(hosts_of(store, options.hosts)),
+      router_(hosts_of(store, options), options.topology),
       fingerprint_mask_((Word{1} << options.fingerprint_bits) - 1),
       index_(store, "index", divide_up(options.entries_per_host, kEntriesPerBucket),
-             {.hosts = hosts_}, where),
+             {.hosts = hosts()}, where),
       records_(store, "records", options.bytes_per_host / kGranuleBytes * kGranuleWords,
-               {.hosts = hosts_}, where),
+               {.hosts = hosts()}, where),
       bitmap_(store, "bitmap", Heap::bitmap_words(options.bytes_per_host / kGranuleBytes),
-              {.hosts = hosts_}, where),
+              {.hosts = hosts()}, where),
       scratch_(node_) {
-  shards_.reserve(hosts_.size());
-  for (const Rank host : hosts_) {
+  shards_.reserve(hosts().size());
+  for (const Rank host : hosts()) {
     shards_.emplace_back(node_, index_.span_on(host), records_.span_on(host),
                          bitmap_.span_on(host));
   }
@@ -43,7 +53,7 @@ Key Shards::locate(std::string_view key) const {
   const Word hash = XXH3_64bits(key.data(), key.size());
   return {.text = key,
           .hash = hash,
-          .shard = ((hash >> 8) & 0xff'ffff) * hosts_.size() >> 24,
+          .shard = router_.shard_of(key, hash),
           .home = (hash >> 32) * index_.size() >> 32,
           .fingerprint = hash & fingerprint_mask_};
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "farside/objects/kv_store.hpp"
+#include "objects/kv/router.hpp"
 #include "objects/kv/shard.hpp"
 
 namespace farside::kv {
@@ -15,7 +16,7 @@ class Shards {
  public:
   Shards(const Object& store, const KvOptions& options, Where where);
 
-  [[nodiscard]] const Ranks& hosts() const { return hosts_; }
+  [[nodiscard]] const Ranks& hosts() const { return router_.hosts(); }
   [[nodiscard]] Key locate(std::string_view key) const;
   [[nodiscard]] Shard& operator[](std::size_t index) { return shards_[index]; }
 
@@ -38,7 +39,7 @@ class Shards {
 
  private:
   Node& node_;
-  Ranks hosts_;
+  Router router_;
   Word fingerprint_mask_;
   Region<Bucket> index_;
   Region<Word> records_;
