@@ -100,6 +100,11 @@ std::string take_log() {
   return std::exchange(network().log, "").value_or("");
 }
 
+std::uint64_t queue_pairs_made() {
+  const Visit visit;
+  return network().pairs_made;
+}
+
 std::vector<std::string> take_violations() {
   const Visit visit;
   return std::exchange(network().violations, {});

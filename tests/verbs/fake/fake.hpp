@@ -61,6 +61,9 @@ void start_log();
 /// What was posted since, such as "write+inline read+fence+signal". "empty" is a write of nothing.
 std::string take_log();
 
+/// How many queue pairs this process has made, those that are gone included.
+std::uint64_t queue_pairs_made();
+
 std::vector<std::string> take_violations();
 
 /// Back to one default card at a free pace. A device that is still open is a violation.

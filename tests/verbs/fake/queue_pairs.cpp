@@ -78,6 +78,7 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   pair->capacity = wanted.cap;
   pair->qp_num = network().next_pair++;
   network().pairs[pair->qp_num] = pair;
+  ++network().pairs_made;
   queue_of(*pair).pairs.insert(pair);
   ++static_cast<Domain*>(pd)->children;
   return pair;

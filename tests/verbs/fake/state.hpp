@@ -91,6 +91,7 @@ struct Network {
   std::set<Pair*> busy;
   std::uint32_t next_key = 0;
   std::uint32_t next_pair = 17;
+  std::uint64_t pairs_made = 0;
   std::size_t locked_bytes = 0;
   Refusal refusal;
   std::optional<std::string> log;
