@@ -12,6 +12,7 @@
 
 #include "farside/object.hpp"
 #include "farside/objects/kv_store.hpp"  // StoreFullError
+#include "farside/objects/rome.hpp"      // RomeFullError
 #include "farside/objects/topology.hpp"
 
 namespace farside {
@@ -36,7 +37,7 @@ struct RangeOptions {
   /// The recent writes that a partition holds before it compacts. A longer entry compacts at once.
   std::size_t log_bytes = std::size_t{64} << 10;
   /// The versions of a partition that may be in use at once, the current and the next included.
-  std::size_t versions = 64;
+  std::size_t versions = 32;
   /// The readers that may stall for good, each in another version, with no write refused for it.
   /// A host reserves `bytes_per_partition` this many times, and twice more.
   std::size_t stalled_readers = 1;
@@ -76,7 +77,7 @@ class RangeStore {
   ~RangeStore();
 
   // A write has taken effect everywhere when it returns. If stalled readers hold all spare room,
-  // it throws ResourceError and changes nothing.
+  // it throws RomeFullError and changes nothing.
 
   /// Throws StoreFullError if the partition's entries would then exceed `bytes_per_partition`.
   void put(std::string_view key, std::string_view value, Where where = Where::current());

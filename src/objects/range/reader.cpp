@@ -1,0 +1,70 @@
+#include "objects/range/reader.hpp"
+
+#include "objects/range/plan.hpp"
+
+namespace farside::range {
+
+const Replica& Reader::current() {
+  catch_up(pin_and_follow());
+  return replica_;
+}
+
+/// The first round trip, and after a compaction one more.
+RomePin Reader::pin_and_follow() {
+  Hints hints = {};
+  fetcher_.reset();
+  std::optional<Batch> batch;
+  if (!memory_.is_local()) {
+    batch.emplace(memory_.node);
+    fetcher_.hints(hints);
+    fetcher_.start();
+  }
+  RomePin pin = memory_.rome.pin();
+  fetcher_.finish();
+  replica_.follow(pin, hints, fetcher_);
+  return pin;
+}
+
+void Reader::catch_up(const RomePin& pin) {
+  replica_.request_tail(pin, fetcher_);
+  fetcher_.finish();
+  replica_.add_tail();
+}
+
+/// The last round trip gets a piece of each run, and the log's tail.
+void Reader::copy(const KeyRange& keys, Excerpt& into) {
+  const RomePin pin = pin_and_follow();
+  const SortedLog& log = replica_.log();
+  const Plan plan(keys, replica_.indexes(), log, pin.marks() - log.tombstones());
+  const std::size_t levels = memory_.levels.size();
+
+  std::array<Extent, kMaxLevels> extents;
+  std::size_t bytes = 0;
+  for (std::size_t level = 0; level < levels; ++level) {
+    extents[level] = plan.extent(level);
+    bytes += extents[level].size;
+  }
+  if (into.runs.size() < bytes) into.runs = std::vector<char>(bytes);
+
+  char* at = into.runs.data();
+  for (std::size_t level = 0; level < levels; ++level) {
+    const auto [offset, size] = extents[level];
+    if (size == 0) continue;
+    const std::size_t run = memory_.levels[level].entries_at(replica_.manifest()[level].place.slot);
+    fetcher_.runs(run * sizeof(Word) + offset, writable(at, size));
+    at += size;
+  }
+  catch_up(pin);
+
+  into.log.clear();
+  log.copy({keys.from, plan.horizon(), keys.limit}, into.log);
+  into.cursors.assign(1, Cursor(into.log));
+  at = into.runs.data();
+  for (const Extent& extent : std::span(extents).first(levels)) {
+    if (extent.size != 0)
+      into.cursors.emplace_back(std::string_view(at, extent.size)).skip_to(keys.from);
+    at += extent.size;
+  }
+}
+
+}  // namespace farside::range

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "objects/range/excerpt.hpp"
+#include "objects/range/replica.hpp"
+
+namespace farside::range {
+
+/// One thread's reads of one partition.
+class Reader {
+ public:
+  explicit Reader(Memory& memory) : memory_(memory), fetcher_(memory), replica_(memory) {}
+
+  /// Calls `take` with each entry in `keys`, whose limit is not 0, and returns how many there were.
+  /// Nothing is pinned by then, and `take` may use this reader.
+  template <class Take>
+  std::size_t scan(const KeyRange& keys, Take take) {
+    std::unique_ptr<Excerpt> excerpt = spare_ ? std::move(spare_) : std::make_unique<Excerpt>();
+    copy(keys, *excerpt);
+    const std::size_t count = excerpt->for_each(keys, take);
+    if (excerpt->runs.size() <= kMostBytesKept) spare_ = std::move(excerpt);
+    return count;
+  }
+
+  /// Calls `take` with the entry of `key`. False if there is none.
+  template <class Take>
+  bool find(std::string_view key, Take take) {
+    successor_.assign(key).push_back('\0');
+    return scan({.from = key, .before = successor_, .limit = 1}, take) != 0;
+  }
+
+  /// For the writer, under whom nothing changes: the current version, with all of its log.
+  const Replica& current();
+
+ private:
+  RomePin pin_and_follow();
+  void catch_up(const RomePin& pin);
+  void copy(const KeyRange& keys, Excerpt& into);
+
+  Memory& memory_;
+  Fetcher fetcher_;
+  Replica replica_;
+  std::unique_ptr<Excerpt> spare_;
+  std::string successor_;
+};
+
+}  // namespace farside::range

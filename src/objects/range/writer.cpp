@@ -1,0 +1,89 @@
+#include "objects/range/writer.hpp"
+
+#include "objects/range/compaction.hpp"
+
+namespace farside::range {
+namespace {
+
+/// 0 if `key` is absent.
+std::size_t size_of_entry(std::string_view key, Reader& reader) {
+  std::size_t size = 0;
+  reader.find(key, [&](Entry entry) { size = entry.size(); });
+  return size;
+}
+
+}  // namespace
+
+/// A ticket lock, so that a busy thread of the host cannot starve shipped writes.
+class Writer::Turn {
+ public:
+  Turn(Node& node, Local<State> state)
+      : node_(node),
+        serving_(state.member(&State::serving)),
+        ticket_(state.member(&State::next_ticket).fetch_add(1)) {
+    node.await([&] { return serving_.load() == ticket_; }, {node.rank()});
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    node_.without_throwing([&] { serving_.store(ticket_ + 1); });
+  }
+
+ private:
+  Node& node_;
+  Local<Word> serving_;
+  Word ticket_;
+};
+
+Writer::Writer(const Object& store, const std::string& part, Memory& memory,
+               const RangeOptions& options, Where where)
+    : memory_(memory),
+      capacity_(options.bytes_per_partition),
+      index_spacing_(options.index_spacing),
+      state_(store, part + "-writer", 1, {.hosts = {memory.host}}, where),
+      tenants_(store, part + "-tenants", options.versions, {.hosts = {memory.host}}, where) {}
+
+Written Writer::write(Entry entry, Reader& reader) {
+  const Turn turn(memory_.node, state_.local());
+  return entry.is_tombstone() ? erase(entry, reader) : put(entry, reader);
+}
+
+/// The count is exact from a recount until half of the room is free. So at least that much is
+/// written between two recounts.
+Written Writer::put(Entry entry, Reader& reader) {
+  const Usage before = usage().load();
+  std::size_t bytes = before.bytes + entry.size();
+  if (bytes <= (before.is_exact != 0 ? capacity_ / 2 : capacity_)) {
+    return commit(entry, reader, bytes, false);
+  }
+  if (before.is_exact == 0) {
+    const std::size_t live = Compaction(memory_, reader.current()).count_live_bytes();
+    usage().store(Usage::of(live, true));
+    bytes = live + entry.size();
+  }
+  bytes -= size_of_entry(entry.key(), reader);
+  return bytes <= capacity_ ? commit(entry, reader, bytes, true) : Written::kFull;
+}
+
+Written Writer::erase(Entry tombstone, Reader& reader) {
+  const std::size_t freed = size_of_entry(tombstone.key(), reader);
+  if (freed == 0) return Written::kAbsent;
+  const Usage before = usage().load();
+  return commit(tombstone, reader, before.bytes - freed, before.is_exact != 0);
+}
+
+Written Writer::commit(Entry entry, Reader& reader, std::size_t bytes, bool is_exact) {
+  const bool is_logged =
+      memory_.rome.try_append(std::as_bytes(std::span(entry.bytes())), entry.is_tombstone());
+  if (!is_logged && !compact(entry, reader)) return Written::kPinned;
+  usage().store(Usage::of(bytes, is_exact));
+  return Written::kYes;
+}
+
+bool Writer::compact(Entry entry, Reader& reader) {
+  if (!memory_.rome.can_compact()) return false;
+  Slots slots(memory_, tenants_.local_span());
+  return Compaction(memory_, reader.current()).run(entry, slots, index_spacing_);
+}
+
+}  // namespace farside::range
