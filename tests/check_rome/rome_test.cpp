@@ -1,0 +1,162 @@
+#include "check/native/omission.hpp"
+#include "check_objects/checking.hpp"
+#include "check_rome/races.hpp"
+#include "objects/rome/versions.hpp"
+
+namespace farside::testing::rome_races {
+namespace {
+
+/// Every state can be seen, and only a reader in the first version holds up the reuse of its slot.
+Outcomes every_state() {
+  Outcomes outcomes;
+  for (Word writes = 0; writes <= 4; ++writes) outcomes.insert({{"writes", writes}, {"reused", 1}});
+  for (Word writes = 0; writes <= 1; ++writes) outcomes.insert({{"writes", writes}, {"reused", 0}});
+  return outcomes;
+}
+
+/// Leaves one kind of call out of the shipped protocol.
+checker::Omission without(checker::Ordering omitted) {
+  return checker::Omission([omitted](checker::Ordering call, Where where) {
+    return call == omitted && std::string_view(where.file_name()).ends_with("rome/versions.cpp");
+  });
+}
+
+TEST(CheckedRome, ARemoteReadIsASnapshot) { EXPECT_EQ(verify(2, remote_reader), every_state()); }
+
+TEST(CheckedRome, SoIsALocalOne) {
+  Outcomes expected = every_state();
+  // A reader that finds the gate moved has pinned the old slot for a moment.
+  expected.insert({{"writes", 3}, {"reused", 0}});
+  EXPECT_EQ(verify(1, local_reader), expected);
+}
+
+TEST(CheckedRome, SoIsALongOne) { verify(2, long_read); }
+
+TEST(CheckedRome, AWriteHasTakenEffectWhenItReturns) {
+  verify(2, append_then_look);
+  verify(2, [](Node& node) { write_then_look(node, true); });
+}
+
+TEST(CheckedRome, LocalAndRemoteReadersAgreeOnWhenACompactionHappened) {
+  for (const Rank first : {0, 1}) {
+    verify(2, [first](Node& node) {
+      Rome<Word> rome(node, "rome", tiny());
+      const Region<Word> told(node, "told");
+      const auto read_in_turn = [&] {
+        if (node.rank() == first) {
+          node.put(told.on(1 - first), 1 + writes_before(rome.read()));
+          return;
+        }
+        node.await([&] { return told.local().load() != 0; });
+        expect(1 + writes_before(rome.read()) >= told.local().load(), "no going back");
+      };
+      const Thread reader = node.spawn(read_in_turn);
+      if (node.rank() == 0) rome.compact(std::array{record_of(1)});
+    });
+  }
+}
+
+TEST(CheckedRome, TwoReadersLeaveEveryVersionFree) {
+  verify(3, [](Node& node) {
+    Rome<Word> rome(node, "rome", tiny());
+    Barrier done(node, "done");
+    if (node.rank() == 0) rome.compact(std::array{record_of(1)});
+    if (node.rank() != 0) writes_before(rome.read());
+    done.arrive_and_wait();
+    if (node.rank() != 0) return;
+    expect(!rome.raw().is_in_use(0));
+    rome.compact({});
+    rome.compact({});
+  });
+}
+
+TEST(CheckedRome, AStalledReaderHoldsUpOneVersionOnly) {
+  verify(2, [](Node& node) {
+    Rome<Word> rome(node, "rome", tiny(3));
+    if (node.rank() == 1) writes_before(rome.read());
+    for (Word version = 1; node.rank() == 0 && version <= 4; ++version) {
+      rome.compact(std::array{record_of(version)});
+    }
+  });
+}
+
+TEST(CheckedRome, AppendsShorterThanAWordDoNotTear) {
+  const Outcomes outcomes = verify(2, [](Node& node) {
+    Rome<char> rome(node, "rome", {.base_capacity = 1, .log_capacity = 5, .versions = 2});
+    if (node.rank() == 0) {
+      rome.append(std::string_view("abc"));
+      return rome.append(std::string_view("de"));
+    }
+    const Rome<char>::Snapshot seen = rome.read();
+    expect(std::string_view("abcde").starts_with({seen.log().data(), seen.log().size()}));
+    observe("size", seen.log().size());
+  });
+  EXPECT_EQ(outcomes, (Outcomes{{{"size", 0}}, {{"size", 3}}, {{"size", 5}}}));
+}
+
+/// The shipped writer appends, and a reader of our own fetches the active word and the log.
+void fetch_label_and_log(Node& node, bool in_one_read) {
+  const Object object(node, "rome", "Rome");
+  rome::Versions versions(object, {.base_capacity = 0, .log_capacity = 8, .versions = 2},
+                          Where::current());
+  const std::array change = {change_of(0)};
+  if (node.rank() == 0) return expect(versions.try_append(std::as_bytes(std::span(change)), false));
+
+  const Remote<Word> active = versions.remote_labels()[0].member(&rome::Label::active);
+  const Remote<Word> log = versions.remote(0, 0, sizeof(Word)).as<Word>()[0];
+  std::vector<Word> words((log.pack() - active.pack()) / sizeof(Word) + 1);
+  if (in_one_read) {
+    node.read(std::span(words), RemoteSpan(active, words.size()));
+  } else {
+    words.front() = node.read(active);
+    words.back() = node.read(log);
+  }
+  expect(words.front() == 0 || words.back() == change[0], "the log is as long as was said");
+}
+
+TEST(RomeMutants, MergingTheTwoReadsIsCaught) {
+  verify(2, [](Node& node) { fetch_label_and_log(node, false); });
+  refute(2, [](Node& node) { fetch_label_and_log(node, true); });
+}
+
+TEST(RomeMutants, SoIsNotWaitingForTheFirstRead) {
+  const checker::Omission omission = without(checker::Ordering::kWait);
+  refute(2, remote_reader);
+}
+
+TEST(RomeMutants, ReusingAVersionThatAReaderLeftTooEarlyIsCaught) {
+  const auto race = [](bool leaves_early) {
+    return [leaves_early](Node& node) {
+      Rome<Word> rome(node, "rome", tiny());
+      if (node.rank() == 0) return write_history(rome);
+      RomePin pin = rome.raw().pin();
+      const RemoteSpan<Word> log = pin.remote_log().as<Word>();
+      if (leaves_early) pin.release();
+      expect(log.empty() || node.read(log[0]) == change_of(pin.version()), "its own log");
+    };
+  };
+  verify(2, race(false));
+  refute(2, race(true));
+}
+
+TEST(RomeMutants, SoIsReusingOneBeforeTheGateIsSeenToMove) {
+  const checker::Omission omission = without(checker::Ordering::kGlobalFence);
+  refute(1, local_reader);
+}
+
+TEST(CheckedShipping, ThreadsTakeTurnsOnALane) { verify(2, shared_lane); }
+
+TEST(CheckedShipping, RequestsOfTwoNodesAreHandledOnceEachInEitherOrder) {
+  const Outcomes outcomes = verify(3, [](Node& node) {
+    const auto count = [handled = 0U](std::span<const std::byte> request) mutable {
+      return add_up(request) + ++handled;
+    };
+    range::Shipping shipping(node, "shipping", {.piece_bytes = 8, .lanes = 1}, count);
+    if (node.rank() == 1) observe("first", shipping.send(std::vector(9, std::byte{10})));
+    if (node.rank() == 2) observe("second", shipping.send({}));
+  });
+  EXPECT_EQ(outcomes, (Outcomes{{{"first", 91}, {"second", 2}}, {{"first", 92}, {"second", 1}}}));
+}
+
+}  // namespace
+}  // namespace farside::testing::rome_races
