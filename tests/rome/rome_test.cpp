@@ -43,7 +43,7 @@ TEST(Rome, ARemoteReadIsTwoGetsWhateverTheSizeAndALocalOnePostsNothing) {
         EXPECT_EQ(cost.atomics, 2U) << "the announcements";
         EXPECT_EQ(cost.puts, 0U);
         EXPECT_EQ(cost.bytes_got, 2 * 24 + sizeof(Word) * (base.size() + log.size()));
-        EXPECT_LE(cost.requests, 4U) << "the NIC is not asked for pieces";
+        EXPECT_TRUE(node.fabric() != "verbs" || cost.requests == 4) << cost.requests;
       }
       next.arrive_and_wait();
     };

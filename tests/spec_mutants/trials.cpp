@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "check_rome/races.hpp"
 #include "farside/expect.hpp"
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/kv_store.hpp"
@@ -39,16 +40,33 @@ void race_get_many(Node& node) {
   }
 }
 
-}  // namespace
-
-spec::VerifyReport verify_get_many() {
-  // A mutant that misreads its claim on the heap retries without end.
-  CheckReport report = check({.nodes = 2, .max_executions = 500, .max_steps = 500}, race_get_many);
+/// A race that the checker warns of refutes `race` too.
+spec::VerifyReport verify_race(const CheckOptions& options, void (*race)(Node&)) {
+  CheckReport report = check(options, race);
   if (!report.violation && !report.warnings.empty()) {
     report.verdict = Verdict::kViolation;
     report.violation = {.message = report.warnings.begin()->message};
   }
   return {.verdict = report.verdict, .violation = report.violation, .cut_short = report.cut_short};
+}
+
+/// For objects without a specification: programs for two nodes, by the start of a site's path.
+const std::multimap<std::string, void (*)(Node&)>& races() {
+  static const std::multimap<std::string, void (*)(Node&)> table = {
+      {"src/objects/rome/", rome_races::remote_reader},
+      {"src/objects/rome/", rome_races::local_reader},
+      {"src/objects/rome/", rome_races::append_then_look},
+      {"src/objects/rome/", rome_races::long_read},
+      {"src/objects/range/shipping", rome_races::shared_lane},
+  };
+  return table;
+}
+
+}  // namespace
+
+spec::VerifyReport verify_get_many() {
+  // A mutant that misreads its claim on the heap retries without end.
+  return verify_race({.nodes = 2, .max_executions = 500, .max_steps = 500}, race_get_many);
 }
 
 std::vector<Trial> trials_of(const Site& site) {
@@ -62,6 +80,10 @@ std::vector<Trial> trials_of(const Site& site) {
     for (const spec::StoreCase& each : spec::kv_store_cases()) {
       trials.push_back({each.is_quick, [each] { return spec::verify(each, std::nullopt); }});
     }
+  }
+  for (const auto& [path, race] : races()) {
+    if (!site.file.starts_with(path)) continue;
+    trials.push_back({true, [race = race] { return verify_race({.nodes = 2}, race); }});
   }
   std::ranges::stable_partition(trials, &Trial::is_quick);
   return trials;

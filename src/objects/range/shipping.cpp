@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "farside/error.hpp"
+#include "farside/expect.hpp"
 #include "farside/objects/detail/roles.hpp"
 #include "farside/region.hpp"
 
@@ -153,6 +154,7 @@ class Shipping::Post {
 
   Answer take_piece(std::size_t mailbox, Bell bell, Inbox& inbox, const Handler& handler) {
     std::vector<std::byte>& request = inbox.request;
+    expect(bell.turn != inbox.turn, "each piece is taken once");
     inbox.turn = bell.turn;
     request.resize(request.size() + bell.size);
     pieces_.local_span()
