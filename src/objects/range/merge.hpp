@@ -26,7 +26,7 @@ class Cursor {
 
   // These last until `next`.
   [[nodiscard]] Entry entry() const { return Entry(rest_.data()); }
-  [[nodiscard]] std::string_view key() const { return entry().key(); }
+  [[nodiscard]] std::string_view key() const { return key_; }
 
   void next() {
     rest_.remove_prefix(entry().size());
@@ -43,6 +43,7 @@ class Cursor {
            (rest_.size() < Entry::kHeaderBytes || rest_.size() < entry().size())) {
       refill();
     }
+    if (!is_done()) key_ = entry().key();
   }
 
   [[gnu::noinline]] void refill() {
@@ -56,6 +57,7 @@ class Cursor {
   }
 
   std::string_view rest_;
+  std::string_view key_;
   LocalSpan<std::byte> unread_;
   std::string* window_ = nullptr;
 };

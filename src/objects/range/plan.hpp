@@ -10,10 +10,16 @@
 
 namespace farside::range {
 
-/// Bytes of a run.
+/// Bytes of a run: whole entries.
 struct Extent {
   std::size_t offset = 0;
   std::size_t size = 0;
+
+  // The whole words around them, which are faster to copy.
+  [[nodiscard]] std::size_t lead() const { return offset % sizeof(Word); }
+  [[nodiscard]] std::size_t padded() const {
+    return size == 0 ? 0 : words_for(lead() + size) * sizeof(Word);
+  }
 };
 
 /// What a scan fetches from each run, worked out from the indexes alone.

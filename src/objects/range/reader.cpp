@@ -42,28 +42,28 @@ void Reader::copy(const KeyRange& keys, Excerpt& into) {
   std::size_t bytes = 0;
   for (std::size_t level = 0; level < levels; ++level) {
     extents[level] = plan.extent(level);
-    bytes += extents[level].size;
+    bytes += extents[level].padded();
   }
   if (into.runs.size() < bytes) into.runs = std::vector<char>(bytes);
 
-  char* at = into.runs.data();
+  std::array<std::string_view, kMaxLevels> pieces;
+  char* to = into.runs.data();
   for (std::size_t level = 0; level < levels; ++level) {
-    const auto [offset, size] = extents[level];
-    if (size == 0) continue;
+    const Extent& extent = extents[level];
+    if (extent.size == 0) continue;
     const std::size_t run = memory_.levels[level].entries_at(replica_.manifest()[level].place.slot);
-    fetcher_.runs(run * sizeof(Word) + offset, writable(at, size));
-    at += size;
+    fetcher_.runs(run * sizeof(Word) + extent.offset - extent.lead(),
+                  writable(to, extent.padded()));
+    pieces[level] = {to + extent.lead(), extent.size};
+    to += extent.padded();
   }
   catch_up(pin);
 
   into.log.clear();
   log.copy({keys.from, plan.horizon(), keys.limit}, into.log);
   into.cursors.assign(1, Cursor(into.log));
-  at = into.runs.data();
-  for (const Extent& extent : std::span(extents).first(levels)) {
-    if (extent.size != 0)
-      into.cursors.emplace_back(std::string_view(at, extent.size)).skip_to(keys.from);
-    at += extent.size;
+  for (const std::string_view piece : pieces) {
+    if (!piece.empty()) into.cursors.emplace_back(piece).skip_to(keys.from);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "objects/range/run_builder.hpp"
 
 #include "farside/objects/range_store.hpp"
-#include "objects/range/merge.hpp"
 
 namespace farside::range {
 
@@ -13,17 +12,6 @@ std::size_t RunBuilder::index_room(std::size_t bytes, std::size_t spacing) {
 
 RunBuilder::RunBuilder(LocalSpan<Word> index, LocalSpan<Word> entries, std::size_t spacing)
     : index_(index), entries_(entries), spacing_(spacing) {}
-
-/// A long entry starts a block, so that those who read its neighbours need not fetch it.
-void RunBuilder::add(Entry entry) {
-  const std::size_t worth = spacing_ * (Index::kEntryOverhead + entry.key().size());
-  if (tally_.bytes == 0 || tally_.bytes - block_start_ >= worth || entry.size() >= worth) {
-    start_block(entry.key());
-  }
-  entries_.write(entry.bytes());
-  tally_.bytes += entry.size();
-  ++(entry.is_tombstone() ? tally_.tombstones : tally_.values);
-}
 
 std::size_t RunBuilder::finish() {
   if (tally_.bytes == 0) return 0;
@@ -42,7 +30,7 @@ void RunBuilder::start_block(std::string_view key) {
 
 RunBuilder::Spool::Spool(LocalSpan<Word> to) : to_(to.bytes()), chunk_(kChunkBytes, '\0') {}
 
-void RunBuilder::Spool::write(std::string_view bytes) {
+void RunBuilder::Spool::write_in_parts(std::string_view bytes) {
   while (!bytes.empty()) {
     const std::size_t count = std::min(bytes.size(), kChunkBytes - gathered_);
     std::memcpy(&chunk_[gathered_], bytes.data(), count);

@@ -5,6 +5,7 @@
 
 #include "farside/local.hpp"
 #include "objects/range/index.hpp"
+#include "objects/range/merge.hpp"
 
 namespace farside::range {
 
@@ -16,8 +17,17 @@ class RunBuilder {
 
   RunBuilder(LocalSpan<Word> index, LocalSpan<Word> entries, std::size_t spacing);
 
-  /// In ascending order of keys.
-  void add(Entry entry);
+  /// In ascending order of keys. A long entry starts a block, so that those who read its neighbours
+  /// need not fetch it.
+  void add(Entry entry) {
+    const std::size_t worth = spacing_ * (Index::kEntryOverhead + entry.key().size());
+    if (tally_.bytes == 0 || tally_.bytes - block_start_ >= worth || entry.size() >= worth) {
+      start_block(entry.key());
+    }
+    entries_.write(entry.bytes());
+    tally_.bytes += entry.size();
+    ++(entry.is_tombstone() ? tally_.tombstones : tally_.values);
+  }
 
   /// Returns the size of the index in bytes: 0 if the run is empty.
   std::size_t finish();
@@ -27,11 +37,16 @@ class RunBuilder {
   class Spool {
    public:
     explicit Spool(LocalSpan<Word> to);
-    void write(std::string_view bytes);
+    void write(std::string_view bytes) {
+      if (bytes.size() >= kChunkBytes - gathered_) return write_in_parts(bytes);
+      std::memcpy(&chunk_[gathered_], bytes.data(), bytes.size());
+      gathered_ += bytes.size();
+    }
     /// Returns how many were written in all.
     std::size_t finish();
 
    private:
+    void write_in_parts(std::string_view bytes);
     void store();
 
     LocalSpan<std::byte> to_;
