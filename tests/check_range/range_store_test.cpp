@@ -1,6 +1,7 @@
 #include <map>
 
 #include "check_objects/checking.hpp"
+#include "check_range/races.hpp"
 #include "objects/range/compaction.hpp"
 #include "objects/range/reader.hpp"
 #include "spec/linearizability/exhaustive.hpp"
@@ -153,6 +154,11 @@ TEST(CheckedRangeStore, CallsAreLinearizable) {
     EXPECT_EQ(report.verdict, Verdict::kVerified)
         << (report.violation ? report.violation->message : report.cut_short);
   }
+}
+
+TEST(CheckedRangeStore, TheRacesThatRefuteItsMutantsPass) {
+  verify(2, range_races::remote_get);
+  verify(2, range_races::two_writers);
 }
 
 TEST(CheckedRangeStore, TheLastRoomGoesToOneWriter) {

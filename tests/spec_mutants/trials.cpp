@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "check_range/races.hpp"
 #include "check_rome/races.hpp"
 #include "farside/expect.hpp"
 #include "farside/objects/barrier.hpp"
@@ -57,6 +58,8 @@ const std::multimap<std::string, void (*)(Node&)>& races() {
       {"src/objects/rome/", rome_races::local_reader},
       {"src/objects/rome/", rome_races::append_then_look},
       {"src/objects/rome/", rome_races::long_read},
+      {"src/objects/range/fetcher", range_races::remote_get},
+      {"src/objects/range/writer", range_races::two_writers},
       {"src/objects/range/shipping", rome_races::shared_lane},
   };
   return table;
