@@ -102,6 +102,19 @@ ROWS += [
     for keys in ("uniform", "Zipfian")
 ]
 
+REDIS_RANGES = tuple(replace(side, program="bench/range/range_redis") for side in REDIS[1:3])
+ROWS += [
+    Row(
+        f"ycsb-e-{order}",
+        f"RangeStore, YCSB E, {order} load",
+        REDIS_RANGES[0],
+        faster(3),
+        rivals=REDIS_RANGES[1:],
+        own=farside_program("bench/range/range_ycsb"),
+    )
+    for order in ("hashed", "ordered")
+]
+
 UCX = (
     "--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any"
     " -x UCX_TLS=tcp,self -x UCX_NET_DEVICES=lo"

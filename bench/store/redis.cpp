@@ -3,51 +3,13 @@
 //
 //   store_redis ycsb-a-zipfian MILLISECONDS DEPTH
 
-#include <hiredis/hiredis.h>
-
-#include <iostream>
-#include <memory>
 #include <span>
-#include <thread>
 
-#include "redis_server.hpp"
+#include "redis_connection.hpp"
 #include "workload.hpp"
 
 namespace farside::cli::bench {
 namespace {
-
-class Connection {
- public:
-  explicit Connection(const RedisServer& server) {
-    for (int tries = 0; !context_ || context_->err != 0; ++tries) {
-      validate(tries < 1000, "redis-server did not start");
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
-      context_.reset(redisConnect("127.0.0.1", server.port()));
-    }
-    send("INFO server\r\n");
-    const std::string own = "process_id:" + std::to_string(server.pid()) + "\r";
-    validate(receive().find(own) != std::string_view::npos, "another server has taken the port");
-  }
-
-  void send(std::string_view commands) {
-    redisAppendFormattedCommand(context_.get(), commands.data(), commands.size());
-    for (int done = 0; done == 0;) {
-      validate(redisBufferWrite(context_.get(), &done) == REDIS_OK, "cannot write to Redis");
-    }
-  }
-
-  /// Good until the next call.
-  std::string_view receive() {
-    void* reply = nullptr;
-    validate(redisGetReply(context_.get(), &reply) == REDIS_OK, "cannot read from Redis");
-    reply_.reset(static_cast<redisReply*>(reply));
-    return {reply_->str, reply_->len};
-  }
-
- private:
-  std::unique_ptr<redisContext, void (*)(redisContext*)> context_{nullptr, redisFree};
-  std::unique_ptr<redisReply, void (*)(void*)> reply_{nullptr, freeReplyObject};
-};
 
 struct Batch {
   std::span<const Operation> operations;
@@ -58,15 +20,9 @@ std::vector<Batch> encode(std::span<const Operation> stream, std::size_t depth) 
   std::vector<Batch> batches;
   for (; !stream.empty(); stream = stream.subspan(batches.back().operations.size())) {
     Batch& batch = batches.emplace_back(Batch{stream.first(std::min(depth, stream.size())), {}});
-    const auto add = [&](std::string_view word) {
-      batch.commands.append("$").append(std::to_string(word.size())).append("\r\n");
-      batch.commands.append(word).append("\r\n");
-    };
     for (const auto& [record, is_put] : batch.operations) {
-      batch.commands += is_put ? "*3\r\n" : "*2\r\n";
-      add(is_put ? "SET" : "GET");
-      add(record.key());
-      if (is_put) add(record.value());
+      batch.commands += is_put ? command_of({"SET", record.key(), record.value()})
+                               : command_of({"GET", record.key()});
     }
   }
   return batches;
@@ -107,13 +63,5 @@ Result measure_row(std::string_view row, Budget budget, std::size_t depth) {
 }  // namespace farside::cli::bench
 
 int main(int argc, char** argv) {
-  namespace bench = farside::cli::bench;
-  try {
-    if (argc != 4) throw std::invalid_argument("expected the arguments ROW MILLISECONDS DEPTH");
-    const bench::Budget budget(std::stoi(argv[2]));
-    std::cout << to_json(bench::measure_row(argv[1], budget, std::stoul(argv[3]))) << '\n';
-  } catch (const std::exception& error) {
-    std::cerr << argv[0] << ": " << error.what() << '\n';
-    return 1;
-  }
+  return farside::cli::bench::redis_main(argc, argv, farside::cli::bench::measure_row);
 }

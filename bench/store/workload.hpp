@@ -45,10 +45,18 @@ struct Operation {
   bool is_put;
 };
 
+/// Draws numbers below `count`, with the skew that YCSB gives its keys.
+inline std::discrete_distribution<Word> zipfian_below(Word count, std::mt19937_64& random) {
+  constexpr double kSkew = 0.99;
+  std::vector<double> weights(count);
+  for (Word rank = 0; rank < count; ++rank) weights[rank] = std::pow(rank + 1, -kSkew);
+  std::ranges::shuffle(weights, random);  // or the popular keys would be neighbours in memory
+  return {weights.begin(), weights.end()};
+}
+
 /// The operations of a row such as "ycsb-a-zipfian". Both sides go round the same ones.
 inline std::vector<Operation> stream_of(std::string_view row) {
   constexpr Word kLength = 64 * kRun;
-  constexpr double kSkew = 0.99;
   constexpr std::array<double, 3> kShareOfPuts = {0.5, 0.05, 0};
   const bool zipfian = row.ends_with("-zipfian");
   if (!row.starts_with("ycsb-") || row.size() != 14 || row[5] < 'a' || row[5] > 'c' ||
@@ -57,15 +65,13 @@ inline std::vector<Operation> stream_of(std::string_view row) {
   }
 
   std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
-  std::vector<double> weights(kKeys, 1);
-  for (Word rank = 0; zipfian && rank < kKeys; ++rank) weights[rank] = std::pow(rank + 1, -kSkew);
-  std::ranges::shuffle(weights, random);  // or the popular keys would be neighbours in memory
-  std::discrete_distribution<Word> key(weights.begin(), weights.end());
+  std::discrete_distribution<Word> skewed = zipfian_below(kKeys, random);
+  const auto key = [&] { return zipfian ? skewed(random) : random() % kKeys; };
   std::bernoulli_distribution is_put(kShareOfPuts.at(row[5] - 'a'));
 
   std::vector<Operation> stream;
   stream.reserve(kLength);
-  while (stream.size() < kLength) stream.push_back({Record(key(random)), is_put(random)});
+  while (stream.size() < kLength) stream.push_back({Record(key()), is_put(random)});
   return stream;
 }
 

@@ -1,0 +1,108 @@
+// How RangeStore's costs grow with its size. For each size the host fills an empty store with
+// scattered keys, and then a std::map with the same; another node then scans 50 entries.
+//
+//   farside run -n 2 range_growth 100000 1000000 10000000
+
+#include <iomanip>
+#include <iostream>
+#include <map>
+#include <numeric>
+#include <span>
+
+#include "client.hpp"
+
+namespace farside::cli::bench {
+namespace {
+
+using Microseconds = std::chrono::duration<double, std::micro>;
+
+constexpr Word kMostKeys = 100'000'000;
+constexpr Word kScanLength = 50;
+constexpr Word kWarmScans = 10'000;
+
+struct PutTimes {
+  double mean = 0;
+  double worst = 0;
+};
+
+struct ScanBytes {
+  Word cold = 0;
+  Word warm = 0;
+};
+
+/// Each time includes a reading of the clock.
+template <class Put>
+PutTimes time_puts(std::span<const Word> numbers, Put put) {
+  const auto start = std::chrono::steady_clock::now();
+  auto last = start;
+  Microseconds worst{};
+  for (const Word number : numbers) {
+    put(Record(number));
+    const auto now = std::chrono::steady_clock::now();
+    worst = std::max<Microseconds>(worst, now - std::exchange(last, now));
+  }
+  return {Microseconds(last - start).count() / static_cast<double>(numbers.size()), worst.count()};
+}
+
+ScanBytes bytes_of_scans(Node& node, RangeStore& store, Word keys) {
+  std::mt19937_64 random(keys);
+  const auto mean_of = [&](Word scans) {
+    const Counters before = node.counters();
+    for (Word done = 0; done < scans; ++done) {
+      perform(store, {Record(random() % (keys - kScanLength)), kScanLength});
+    }
+    return (node.counters() - before).bytes_got / scans;
+  };
+  return {.cold = mean_of(1), .warm = mean_of(kWarmScans)};
+}
+
+void report(Node& node, Word keys) {
+  RangeStore store(node, "store" + std::to_string(keys), range_options_for(keys));
+  Region<ScanBytes> fetched(node, "fetched");
+  Barrier barrier(node, "barrier");
+  PutTimes ours;
+  PutTimes theirs;
+  if (node.rank() == 1) {
+    std::vector<Word> numbers(keys);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    std::ranges::shuffle(numbers, std::mt19937_64(keys));
+    ours = time_puts(numbers, [&](const Record& record) { perform(store, {record, 0}); });
+    std::map<std::string, std::string> map;
+    theirs = time_puts(numbers,
+                       [&](const Record& record) { map.emplace(record.key(), record.value()); });
+  }
+  barrier.arrive_and_wait();
+  if (node.rank() == 0) node.put(fetched.on(1), bytes_of_scans(node, store, keys));
+  barrier.arrive_and_wait();
+  if (node.rank() != 1) return;
+  const ScanBytes bytes = fetched.local().load();
+  std::cout << std::fixed << std::setprecision(2) << "| " << keys << " | " << ours.mean << " | "
+            << theirs.mean << " | " << ours.worst / 1000 << " | " << theirs.worst / 1000 << " | "
+            << bytes.cold << " | " << bytes.warm << " |\n"
+            << std::flush;
+}
+
+void report_all(Node& node, std::span<char*> sizes) {
+  if (sizes.empty()) throw UsageError("expected some numbers of keys");
+  pin(node.rank());
+  if (node.rank() == 1) {
+    std::cout << "| keys | mean put, µs | `std::map` | worst put, ms | `std::map` "
+                 "| bytes of a first scan | of later ones |\n|---|---|---|---|---|---|---|\n";
+  }
+  for (const char* size : sizes) {
+    const Word keys = std::strtoull(size, nullptr, 10);
+    if (keys <= kScanLength || keys > kMostKeys) {
+      throw UsageError("expected 51 to 100000000 keys, not " + std::string(size));
+    }
+    report(node, keys);
+  }
+}
+
+}  // namespace
+}  // namespace farside::cli::bench
+
+int main(int argc, char** argv) {
+  return farside::run([&](farside::Node& node) {
+    farside::cli::bench::report_all(node, {argv + 1, argv + argc});
+  });
+}
