@@ -6,6 +6,7 @@
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <memory_resource>
 #include <numeric>
 #include <span>
 
@@ -44,6 +45,23 @@ PutTimes time_puts(std::span<const Word> numbers, Put put) {
   return {Microseconds(last - start).count() / static_cast<double>(numbers.size()), worst.count()};
 }
 
+/// The map at its fastest: a node holds the key and the value, and comes from an arena.
+PutTimes time_map(std::span<const Word> numbers) {
+  struct Key {
+    std::array<char, kKeyBytes> bytes;
+    bool operator<(const Key& other) const {
+      return std::memcmp(bytes.data(), other.bytes.data(), kKeyBytes) < 0;
+    }
+  };
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::map<Key, Record> map(&arena);
+  return time_puts(numbers, [&](const Record& record) {
+    Key key{};
+    record.key().copy(key.bytes.data(), kKeyBytes);
+    map.emplace(key, record);
+  });
+}
+
 ScanBytes bytes_of_scans(Node& node, RangeStore& store, Word keys) {
   std::mt19937_64 random(keys);
   const auto mean_of = [&](Word scans) {
@@ -67,9 +85,7 @@ void report(Node& node, Word keys) {
     std::iota(numbers.begin(), numbers.end(), 0);
     std::ranges::shuffle(numbers, std::mt19937_64(keys));
     ours = time_puts(numbers, [&](const Record& record) { perform(store, {record, 0}); });
-    std::map<std::string, std::string> map;
-    theirs = time_puts(numbers,
-                       [&](const Record& record) { map.emplace(record.key(), record.value()); });
+    theirs = time_map(numbers);
   }
   barrier.arrive_and_wait();
   if (node.rank() == 0) node.put(fetched.on(1), bytes_of_scans(node, store, keys));

@@ -59,7 +59,7 @@ auto takes(Word round_trips, Word most_gets) {
     EXPECT_EQ(spent.atomics, 2U);
     EXPECT_EQ(spent.puts, 0U);
     EXPECT_LE(spent.gets, most_gets);
-    if (spent.requests != spent.operations()) return;
+    if (spent.bytes_got > (1 << 20) && spent.requests > spent.operations()) return;
     EXPECT_LE(spent.doorbells, round_trips + 1);
   };
 }
