@@ -183,6 +183,17 @@ TEST(CheckedRangeStore, DefaultsAreCheckable) {
   });
 }
 
+TEST(CheckedRangeStore, ANameMayBeReusedWhileTheOldDaemonServes) {
+  verify(2, [](Node& node) {
+    for (const char* key : {"a", "b"}) {
+      RangeStore store(node, "store", tiny_range(8));
+      if (node.rank() == 0) continue;
+      store.put(key, "1");
+      expect(store.scan_from("").size() == 1);
+    }
+  });
+}
+
 /// The store's own reader and compactions. A forgetful writer protects only the current version's
 /// run, and so builds its third over the first.
 Body race_three_compactions(bool is_forgetful) {

@@ -132,6 +132,17 @@ TEST(Daemons, OneServesAfterItsNodeHasFinishedUntilAllHaveLetGo) {
   EXPECT_EQ(served.load(), 99U);
 }
 
+TEST(Daemons, ThePartsThatOneHoldsGiveUpTheirNamesWithTheWhole) {
+  run_nodes(1, [](Node& node) {
+    auto old_part = std::make_unique<Region<Word>>(Object(node, "whole", "Whole"), "part");
+    const Object whole(node, "whole", "Whole");
+    const Region<Word> part(whole, "part");
+    EXPECT_NE(part.on(0), old_part->on(0));
+    old_part.reset();
+    EXPECT_THROW(Region<Word>(whole, "part"), UsageError);
+  });
+}
+
 TEST(Daemons, OneEndsWithItsObjectWhileTheNodeGoesOn) {
   run_nodes(2, [](Node& node) {
     const auto ended = std::make_shared<Buffer<Word>>(node);

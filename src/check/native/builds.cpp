@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "check/native/memory.hpp"
 #include "core/misuse.hpp"
@@ -46,6 +47,20 @@ Builds::Build& Builds::join(Rank rank, const core::Declaration& declaration, Whe
         participant == rank ? Part::kHeld : Part::kAwaited;
   }
   return build;
+}
+
+void Builds::let_go(Rank rank, Build& build) {
+  const auto seat = static_cast<std::size_t>(rank);
+  const bool was_held = std::exchange(build.parts[seat], Part::kLetGo) == Part::kHeld;
+  if (!was_held || !build.declaration.hosts.empty()) return;
+  const std::string& whole = build.declaration.name;
+  for (std::size_t index = 0; index < count_; ++index) {
+    Build& other = builds_[index];
+    const std::string& name = other.declaration.name;
+    if (other.parts[seat] == Part::kHeld && name.starts_with(whole) && name[whole.size()] == '/') {
+      other.parts[seat] = Part::kLetGo;
+    }
+  }
 }
 
 std::optional<std::string> Builds::unfinished() const {

@@ -29,6 +29,9 @@ class Builds {
   /// Throws UsageError for a name in use, or a declaration that differs from another node's.
   Build& join(Rank rank, const core::Declaration& declaration, Where where);
 
+  /// Frees the name, and those of an object's parts, which its daemon may hold for longer.
+  void let_go(Rank rank, Build& build);
+
   /// Says which participant never built what, if any.
   [[nodiscard]] std::optional<std::string> unfinished() const;
 

@@ -13,12 +13,12 @@ using detail::Address;
 
 class BuildLease final : public core::Lease {
  public:
-  BuildLease(Builds::Build& build, Rank rank, Memory& memory)
-      : build_(build), rank_(rank), memory_(memory) {}
+  BuildLease(Builds& builds, Builds::Build& build, Rank rank, Memory& memory)
+      : builds_(builds), build_(build), rank_(rank), memory_(memory) {}
   BuildLease(const BuildLease&) = delete;
   BuildLease& operator=(const BuildLease&) = delete;
   ~BuildLease() override {
-    build_.parts[static_cast<std::size_t>(rank_)] = Builds::Part::kLetGo;
+    builds_.let_go(rank_, build_);
     if (start_ != 0) memory_.let_go(start_, rank_);
   }
 
@@ -30,6 +30,7 @@ class BuildLease final : public core::Lease {
   [[nodiscard]] const Ranks& participants() const { return build_.declaration.participants; }
 
  private:
+  Builds& builds_;
   Builds::Build& build_;
   Rank rank_;
   Memory& memory_;
@@ -94,8 +95,8 @@ class NativeProgram::Dismissal final : public Daemon {
 
 core::Grant NativeProgram::NodeHost::enrol(core::Lane& lane, const core::Declaration& declaration) {
   Builds::Build& build = program_.builds_.join(node_.rank(), declaration, lane.where);
-  core::Grant grant{.lease =
-                        std::make_unique<BuildLease>(build, node_.rank(), program_.stage_.memory)};
+  core::Grant grant{.lease = std::make_unique<BuildLease>(program_.builds_, build, node_.rank(),
+                                                          program_.stage_.memory)};
   if (!declaration.hosts.empty()) {
     const Address start = reserve(
         {build.key, declaration.name, lane.where, declaration.bytes, declaration.element_size});

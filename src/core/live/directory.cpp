@@ -49,9 +49,10 @@ void check_no_refusal(const std::string& name, const std::vector<Announcement>& 
 Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch& watch) {
   const std::string& name = declaration.name;
   std::unique_lock lock(mutex_);
-  if (!names_.insert(name).second) throw_name_in_use(name, mesh_.rank());
+  if (names_.contains(name)) throw_name_in_use(name, mesh_.rank());
   std::optional<Announcement> mine = resume(declaration);
   Enrolled enrolled{.claim = mine ? mine->claim : open_claim(declaration)};
+  names_[name] = enrolled.claim;
   building_[name] = declaration.signature();
   lock.unlock();
 

@@ -48,8 +48,9 @@ class Directory {
 
   Enrolled enrol(const Declaration& declaration, const Watch& watch);
 
-  /// The name may be used again.
-  void free_name(const std::string& name);
+  /// The name may be used again, if `claim` still has it. So may those of an object's parts, which
+  /// its daemon may hold for longer.
+  void free_name(const std::string& name, ClaimId claim, bool is_object);
 
   /// This node is done with the object, and has nothing in flight to it.
   void let_go(ClaimId claim);
@@ -115,7 +116,7 @@ class Directory {
   std::condition_variable changed_;
   std::uint64_t changes_ = 0;
   ClaimId last_claim_ = 0;
-  std::set<std::string> names_;
+  std::map<std::string, ClaimId> names_;         ///< Those in use, and by what.
   std::map<std::string, std::string> building_;  ///< Name to signature.
   std::map<std::string, Inbox> inboxes_;
   std::map<ClaimId, Claim> claims_;

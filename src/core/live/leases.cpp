@@ -78,7 +78,11 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
     }
   });
 
-  LiveLease::Terms terms{.at_once = [this, name = declaration.name] { directory_.free_name(name); },
+  const auto free_name = [this, name = declaration.name, claim = enrolled.claim,
+                          is_object = declaration.hosts.empty()] {
+    directory_.free_name(name, claim, is_object);
+  };
+  LiveLease::Terms terms{.at_once = free_name,
                          .when_quiet = [this, claim = enrolled.claim] { directory_.let_go(claim); },
                          .claim = enrolled.claim,
                          .name = declaration.name};

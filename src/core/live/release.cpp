@@ -4,9 +4,15 @@
 
 namespace farside::core {
 
-void Directory::free_name(const std::string& name) {
+void Directory::free_name(const std::string& name, ClaimId claim, bool is_object) {
   const std::scoped_lock lock(mutex_);
-  names_.erase(name);
+  const auto found = names_.find(name);
+  if (found == names_.end() || found->second != claim) return;
+  names_.erase(found);
+  if (!is_object) return;
+  const std::string prefix = name + '/';
+  auto part = names_.lower_bound(prefix);
+  while (part != names_.end() && part->first.starts_with(prefix)) part = names_.erase(part);
 }
 
 void Directory::let_go(ClaimId claim) {
