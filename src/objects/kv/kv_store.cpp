@@ -3,24 +3,19 @@
 #include <fmt/format.h>
 
 #include "objects/kv/shards.hpp"
+#include "objects/size_checks.hpp"
 
 namespace farside {
 namespace {
 
-void check_option(std::string_view store, std::string_view option, std::size_t value,
-                  std::size_t least, std::size_t most) {
-  if (value >= least && value <= most) return;
-  throw UsageError(fmt::format("the {} of \"{}\" is {}; choose from {} to {}", option, store, value,
-                               least, most));
-}
-
 /// The regions compare the hosts.
 std::string store_kind(const Node& node, std::string_view name, const KvOptions& options) {
-  check_option(name, "entries_per_host", options.entries_per_host, 1, KvStore::kMaxEntriesPerHost);
-  check_option(name, "bytes_per_host", options.bytes_per_host, kv::kGranuleBytes,
-               KvStore::kMaxBytesPerHost);
-  check_option(name, "fingerprint_bits", options.fingerprint_bits, 0,
-               kv::SlotFormat::kFingerprintBits);
+  detail::check_option(name, "entries_per_host", options.entries_per_host, 1,
+                       KvStore::kMaxEntriesPerHost);
+  detail::check_option(name, "bytes_per_host", options.bytes_per_host, kv::kGranuleBytes,
+                       KvStore::kMaxBytesPerHost);
+  detail::check_option(name, "fingerprint_bits", options.fingerprint_bits, 0,
+                       kv::SlotFormat::kFingerprintBits);
   if (options.topology && options.topology->size() != node.size()) {
     throw UsageError(fmt::format("the topology of \"{}\" has {} nodes, but the job has {}", name,
                                  options.topology->size(), node.size()));
@@ -30,25 +25,14 @@ std::string store_kind(const Node& node, std::string_view name, const KvOptions&
                      options.topology ? ", topology=" + options.topology->signature() : "");
 }
 
-[[noreturn]] void throw_too_long(const Object& store, std::string_view what, std::size_t size,
-                                 std::size_t most) {
-  throw UsageError(
-      fmt::format("a {} of {} bytes is too long for \"{}\"; shorten it to {} bytes or fewer", what,
-                  size, store.name(), most));
-}
-
-void check_size(const Object& store, std::string_view what, std::size_t size, std::size_t most) {
-  if (size > most) throw_too_long(store, what, size, most);
-}
-
 void check_key(const Object& store, std::string_view key) {
-  check_size(store, "key", key.size(), KvStore::kMaxKeyBytes);
+  detail::check_size(store, "key", key.size(), KvStore::kMaxKeyBytes);
 }
 
 bool write_entry(const Object& store, kv::Shards& shards, const kv::Key& key,
                  std::string_view value, const kv::Condition& when) {
   check_key(store, key.text);
-  check_size(store, "value", value.size(), KvStore::kMaxValueBytes);
+  detail::check_size(store, "value", value.size(), KvStore::kMaxValueBytes);
   kv::Shard& shard = shards[key.shard];
   const kv::Written outcome = shards.with_scratch(
       [&](kv::Scratch& scratch) { return shard.write(scratch, key, value, when); });
