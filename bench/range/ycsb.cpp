@@ -10,10 +10,10 @@ namespace farside::cli::bench {
 namespace {
 
 void time_row(Node& node, const char* row, Budget budget) {
+  pin(node.rank());
   ScanWorkload workload(row);
   RangeStore store(node, "store", range_options_for(2 * kLoaded));
   Barrier loaded(node, "loaded");
-  pin(node.rank());
   if (node.rank() == 1) {
     for (const Step& step : workload.loading()) perform(store, step);
   }
