@@ -11,6 +11,7 @@
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/rome.hpp"
 #include "objects/range/shipping.hpp"
+#include "objects/rome/versions.hpp"
 
 namespace farside::testing::rome_races {
 
@@ -51,8 +52,36 @@ inline void local_reader(Node& node) {
   write_history(rome);
 }
 
+/// Reads as RangeStore does. Expects a state of that history, and returns the writes before it.
+inline Word read_again(rome::Versions& versions) {
+  Node& node = versions.object().node();
+  RomePin pin = versions.pin_again();
+  if (pin.version() == rome::Versions::kUnlabelled) {
+    versions.attach(node.read(versions.remote_label(pin)[0]), pin);
+  }
+  const Word version = pin.version();
+  const RemoteSpan<Word> base = pin.remote_base().as<Word>();
+  const RemoteSpan<Word> log = pin.remote_log().as<Word>();
+  expect(base.size() == (version == 0 ? 0 : 1) && log.size() <= 1, "sizes");
+  expect(base.empty() || node.read(base[0]) == record_of(version), "its own base");
+  expect(log.empty() || node.read(log[0]) == change_of(version), "its own log");
+  return 2 * version + log.size();
+}
+
+/// One thread reads twice. The second read finds the same version, the next, or the one after that
+/// in the same slot.
+inline void returning_reader(Node& node) {
+  Rome<Word> rome(node, "rome", tiny());
+  if (node.rank() == 0) return write_history(rome);
+  const Word first = read_again(rome::Versions::of(rome.raw()));
+  const Word second = read_again(rome::Versions::of(rome.raw()));
+  expect(first <= second, "no going back");
+  observe("first", first);
+  observe("second", second);
+}
+
 /// Store buffering: a writer that has not seen the reader begin was done before it.
-inline void write_then_look(Node& node, bool compacts) {
+inline void write_then_look(Node& node, bool compacts, bool reads_again = false) {
   Rome<Word> rome(node, "rome", tiny());
   const Region<Word> began(node, "began");
   const Region<Word> missed(node, "missed");
@@ -63,7 +92,9 @@ inline void write_then_look(Node& node, bool compacts) {
     was_first = began.local().load() == 0;
   } else {
     node.put(began.on(0), 1);
-    if (writes_before(rome.read()) == 0) node.put(missed.on(0), 1);
+    const Word writes =
+        reads_again ? read_again(rome::Versions::of(rome.raw())) : writes_before(rome.read());
+    if (writes == 0) node.put(missed.on(0), 1);
   }
   done.arrive_and_wait();
   expect(!was_first || missed.local().load() == 0, "a read sees a write that has returned");

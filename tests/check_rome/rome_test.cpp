@@ -1,3 +1,5 @@
+#include <set>
+
 #include "check/native/omission.hpp"
 #include "check_objects/checking.hpp"
 #include "check_rome/races.hpp"
@@ -17,7 +19,8 @@ Outcomes every_state() {
 /// Leaves one kind of call out of the shipped protocol.
 checker::Omission without(checker::Ordering omitted) {
   return checker::Omission([omitted](checker::Ordering call, Where where) {
-    return call == omitted && std::string_view(where.file_name()).ends_with("rome/versions.cpp");
+    return call == omitted &&
+           std::string_view(where.file_name()).find("objects/rome/") != std::string_view::npos;
   });
 }
 
@@ -33,8 +36,18 @@ TEST(CheckedRome, SoIsALocalOne) {
 TEST(CheckedRome, SoIsALongOne) { verify(2, long_read); }
 
 TEST(CheckedRome, AWriteHasTakenEffectWhenItReturns) {
-  verify(2, append_then_look);
-  verify(2, [](Node& node) { write_then_look(node, true); });
+  for (const bool reads_again : {false, true}) {
+    verify(2, [=](Node& node) { write_then_look(node, false, reads_again); });
+    verify(2, [=](Node& node) { write_then_look(node, true, reads_again); });
+  }
+}
+
+TEST(CheckedRome, AThreadThatReadsAgainSeesAnyLaterSnapshot) {
+  std::set<std::pair<Word, Word>> pairs;
+  for (const auto& outcome : verify(2, returning_reader)) {
+    pairs.emplace(outcome.at("first"), outcome.at("second"));
+  }
+  EXPECT_EQ(pairs.size(), 15U) << "each ordered pair of the five states";
 }
 
 TEST(CheckedRome, LocalAndRemoteReadersAgreeOnWhenACompactionHappened) {
@@ -122,6 +135,35 @@ TEST(RomeMutants, MergingTheTwoReadsIsCaught) {
 TEST(RomeMutants, SoIsNotWaitingForTheFirstRead) {
   const checker::Omission omission = without(checker::Ordering::kWait);
   refute(2, remote_reader);
+  refute(2, returning_reader);
+}
+
+/// Two compactions bring the gate back to the slot that the reader knows.
+Body come_full_circle(int version_bits, bool during_the_read) {
+  return [=](Node& node) {
+    const Object object(node, "rome", "Rome");
+    rome::Versions versions(object, {.base_capacity = 8, .log_capacity = 8, .versions = 2},
+                            Where::current(), version_bits);
+    Barrier written(node, "written");
+    if (node.rank() == 0) {
+      const std::array words = {change_of(0), record_of(1), record_of(2)};
+      const auto word = [&](std::size_t i) { return std::as_bytes(std::span(&words[i], 1)); };
+      expect(versions.try_append(word(0), false) && versions.try_compact(word(1)));
+      versions.try_compact(word(2));
+    }
+    if (!during_the_read) written.arrive_and_wait();
+    if (node.rank() == 1) read_again(versions);
+  };
+}
+
+TEST(RomeMutants, TrustingAnEarlyLabelWithoutTheGatesVersionIsCaught) {
+  verify(2, come_full_circle(2, true));
+  refute(2, come_full_circle(0, true));
+}
+
+TEST(CheckedRome, AVersionThatWrapsMisleadsOnlyAReadThatItRaces) {
+  verify(2, come_full_circle(1, false));
+  refute(2, come_full_circle(1, true));
 }
 
 TEST(RomeMutants, ReusingAVersionThatAReaderLeftTooEarlyIsCaught) {

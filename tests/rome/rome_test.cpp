@@ -30,6 +30,7 @@ TEST(Rome, ARemoteReadIsTwoGetsWhateverTheSizeAndALocalOnePostsNothing) {
   run_nodes(2, [](Node& node) {
     Rome<Word> rome(node, "rome", {.base_capacity = 100'000, .log_capacity = 2, .versions = 2});
     Barrier next(node, "next");
+    (void)rome.read();  // takes this thread's seat
     const auto expect_read = [&](const std::vector<Word>& base, const std::vector<Word>& log) {
       next.arrive_and_wait();
       const Counters before = node.counters();
@@ -40,8 +41,8 @@ TEST(Rome, ARemoteReadIsTwoGetsWhateverTheSizeAndALocalOnePostsNothing) {
         EXPECT_EQ(cost.operations(), 0U);
       } else {
         EXPECT_EQ(cost.gets, 2U);
-        EXPECT_EQ(cost.atomics, 2U) << "the announcements";
-        EXPECT_EQ(cost.puts, 0U);
+        EXPECT_EQ(cost.atomics, 1U) << "the arrival";
+        EXPECT_EQ(cost.puts, 1U) << "the departure";
         EXPECT_EQ(cost.bytes_got, 2 * 24 + sizeof(Word) * (base.size() + log.size()));
         EXPECT_TRUE(node.fabric() != "verbs" || cost.requests == 4) << cost.requests;
       }
@@ -154,6 +155,27 @@ TEST(Rome, AStalledReaderKeepsItsStateAndPinsOneVersion) {
       as_host([&] { EXPECT_FALSE(rome.is_in_use(1)); });
     });
   }
+}
+
+TEST(Rome, AnyThreadMayReleaseAPinAndSeatsNeverRunOut) {
+  const auto body = [](Node& node) {
+    RawRome rome(node, "rome", {.versions = 2});
+    Barrier next(node, "next");
+    std::optional<RomePin> last;
+    for (int round = 0; node.rank() == 1 && round < 10; ++round) {
+      RomePin pin = rome.pin();
+      node.spawn([&] { pin.release(); }).join();
+      node.spawn([&] { last = rome.pin(); }).join();
+    }
+    next.arrive_and_wait();
+    if (node.rank() == 0) rome.compact({});
+    EXPECT_TRUE(node.rank() != 0 || rome.is_in_use(0));
+    next.arrive_and_wait();
+    last.reset();
+    next.arrive_and_wait();
+    EXPECT_TRUE(node.rank() != 0 || !rome.is_in_use(0));
+  };
+  run_nodes(2, body, {.max_threads = 2});
 }
 
 TEST(Rome, WhenFullItSaysSoAndLosesNothing) {

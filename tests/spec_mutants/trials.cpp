@@ -56,6 +56,7 @@ const std::multimap<std::string, void (*)(Node&)>& races() {
   static const std::multimap<std::string, void (*)(Node&)> table = {
       {"src/objects/rome/", rome_races::remote_reader},
       {"src/objects/rome/", rome_races::local_reader},
+      {"src/objects/rome/", rome_races::returning_reader},
       {"src/objects/rome/", rome_races::append_then_look},
       {"src/objects/rome/", rome_races::long_read},
       {"src/objects/range/fetcher", range_races::remote_get},

@@ -66,7 +66,7 @@ class RomePin {
   [[nodiscard]] LocalSpan<std::byte> local_base() const;
   [[nodiscard]] LocalSpan<std::byte> local_log() const;
 
-  /// Does not wait, and does nothing the second time.
+  /// Does not wait, unless this thread has never read the object. Does nothing the second time.
   void release() noexcept;
 
  private:
@@ -136,7 +136,7 @@ class RawRome {
 
   // Reading. On the host it posts nothing. Elsewhere it throws PeerError if the host has failed.
 
-  /// The current state, in one round trip: an atomic and a get. Its release posts another atomic.
+  /// The current state, after one wait: for an atomic and a get. Its release posts a put.
   [[nodiscard]] RomePin pin(Where where = Where::current());
 
   /// Pins the current state, copies all of it with one more get, and releases it. Reuses the
@@ -183,6 +183,7 @@ class RawRome {
  private:
   template <Plain Record, Plain Change>
   friend class Rome;
+  friend class rome::Versions;
 
   /// What the capacities count.
   struct Elements {

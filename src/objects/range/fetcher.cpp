@@ -18,12 +18,28 @@ void load(LocalSpan<std::byte> from, std::size_t offset, std::span<std::byte> to
 void Fetcher::reset() {
   if (posted_ || words_ * sizeof(Word) > kMostBytesKept) landing_.reset();  // gets may yet land
   posted_.reset();
+  unlabelled_ = nullptr;
   pieces_.clear();
   words_ = 0;
 }
 
-void Fetcher::base(const RomePin& pin, std::span<std::byte> to) {
-  memory_.is_local() ? load(pin.local_base(), 0, to) : add(pin.remote_base(), 0, to);
+RomePin Fetcher::pin(Hints& hints) {
+  reset();
+  if (memory_.is_local()) return versions_.pin();
+  const Batch batch(memory_.node);
+  const RemoteSpan<std::byte> from = memory_.hints.span_on(memory_.host).bytes();
+  add(from, 0, std::as_writable_bytes(std::span(hints)).first(from.size()));
+  start();  // before the pin's atomic, behind which the NIC would hold it back
+  RomePin pin = versions_.pin_again();
+  finish();
+  return pin;
+}
+
+void Fetcher::base(RomePin& pin, std::span<std::byte> to) {
+  if (memory_.is_local()) return load(pin.local_base(), 0, to);
+  add(versions_.remote_label(pin).bytes(), 0, std::as_writable_bytes(std::span(&label_, 1)));
+  add(versions_.remote_base(pin, to.size()), 0, to);
+  unlabelled_ = &pin;
 }
 
 void Fetcher::log(const RomePin& pin, std::size_t offset, std::span<std::byte> to) {
@@ -34,11 +50,6 @@ void Fetcher::log(const RomePin& pin, std::size_t offset, std::span<std::byte> t
 void Fetcher::runs(std::size_t offset, std::span<std::byte> to) {
   if (memory_.is_local()) return load(memory_.runs.local_span().bytes(), offset, to);
   add(memory_.runs.span_on(memory_.host).bytes(), offset, to);
-}
-
-void Fetcher::hints(Hints& to) {
-  const RemoteSpan<std::byte> from = memory_.hints.span_on(memory_.host).bytes();
-  add(from, 0, std::as_writable_bytes(std::span(to)).first(from.size()));
 }
 
 void Fetcher::start() {
@@ -58,6 +69,7 @@ void Fetcher::finish() {
   memory_.node.wait(*posted_);  // or the loads, and the release of the pin, could pass the gets
   posted_.reset();
   for (const Piece& piece : pieces_) landing_of(piece).load({piece.to, piece.from.size()});
+  if (unlabelled_ != nullptr) versions_.attach(label_, *unlabelled_);
   reset();
 }
 

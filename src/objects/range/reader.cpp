@@ -12,15 +12,7 @@ const Replica& Reader::current() {
 /// The first round trip, and after a compaction one more.
 RomePin Reader::pin_and_follow() {
   Hints hints = {};
-  fetcher_.reset();
-  std::optional<Batch> batch;
-  if (!memory_.is_local()) {
-    batch.emplace(memory_.node);
-    fetcher_.hints(hints);
-    fetcher_.start();
-  }
-  RomePin pin = memory_.rome.pin();
-  fetcher_.finish();
+  RomePin pin = fetcher_.pin(hints);
   replica_.follow(pin, hints, fetcher_);
   return pin;
 }

@@ -5,21 +5,18 @@ namespace farside::range {
 Replica::Replica(const Memory& memory)
     : levels_(memory.levels), indexes_(levels_.size()), log_(memory.log_bytes) {}
 
-void Replica::follow(const RomePin& pin, const Hints& hints, Fetcher& fetcher) {
+void Replica::follow(RomePin& pin, const Hints& hints, Fetcher& fetcher) {
   if (pin.version() == version_) return;
-  version_ = ~Word{0};  // of no version, should a fetch fail
-  log_.clear();
+  log_.clear();  // should a fetch fail, the next call comes here too: no version returns
 
   Manifest next = {};
   std::array<Arrival, kMaxLevels> arrivals;
   fetcher.base(pin, std::as_writable_bytes(std::span(next).first(levels_.size())));
-  request_tail(pin, fetcher);
   for (std::size_t level = 0; level < levels_.size(); ++level) {
     if (hints[level] == manifest_[level].place) continue;
     request_index(level, hints[level], arrivals[level], fetcher);
   }
   fetcher.finish();
-  add_tail();
 
   // What came from a place that the pinned manifest names is that run's index.
   const auto is_new = [&](std::size_t level) { return next[level].id != manifest_[level].id; };

@@ -16,9 +16,10 @@ class Replica {
  public:
   explicit Replica(const Memory& memory);
 
-  /// Moves to the pinned version. That takes no round trip if it is there, one if `hints` are
-  /// right, and else two. It fetches only the indexes of new runs.
-  void follow(const RomePin& pin, const Hints& hints, Fetcher& fetcher);
+  /// Moves to the pinned version, with none of its log, and labels the pin. That takes no round
+  /// trip if it is there, one if `hints` are right, and else two. It fetches only the indexes of
+  /// new runs.
+  void follow(RomePin& pin, const Hints& hints, Fetcher& fetcher);
 
   /// Asks for the rest of the pinned log. Call `add_tail` once the fetcher has finished.
   void request_tail(const RomePin& pin, Fetcher& fetcher);

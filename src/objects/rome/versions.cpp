@@ -7,31 +7,22 @@
 namespace farside::rome {
 namespace {
 
-// Arrivals and departures are counted above the gate's slot number, so they wrap without harm.
-constexpr Word kOneReader = RawRome::kMaxVersions;
-constexpr std::size_t slot_in(Word gate) { return gate % kOneReader; }
-
 constexpr Word kOneMark = Word{1} << 32;
 constexpr std::size_t log_size_in(Word active) { return active % kOneMark; }
 
 /// `Node::read` may take a round trip for each piece of a longer read.
 constexpr std::size_t kLongestStagedRead = 4096;
 
-// Places in `counts_`.
-constexpr std::size_t kGate = 0;
-constexpr std::size_t kDepartures = 1;
-
 // Places in a landing.
-constexpr std::size_t kArrived = 0;
-constexpr std::size_t kDeparted = 1;
-constexpr std::size_t kLabels = 2;
+constexpr std::size_t kSeen = 0;
+constexpr std::size_t kLabels = 1;
 constexpr std::size_t kLabelWords = sizeof(Label) / sizeof(Word);
 
 constexpr std::size_t whole_lines(std::size_t bytes) { return (bytes + 63) / 64 * 64; }
 
 }  // namespace
 
-Versions::Versions(const Object& rome, const RomeOptions& options, Where where)
+Versions::Versions(const Object& rome, const RomeOptions& options, Where where, int version_bits)
     : object_(rome),
       node_(rome.node()),
       host_(detail::participant(rome, "host", options.host)),
@@ -41,10 +32,10 @@ Versions::Versions(const Object& rome, const RomeOptions& options, Where where)
       labels_bytes_(whole_lines(slots_ * sizeof(Label))),
       slot_bytes_(whole_lines(padded(base_capacity_) + log_capacity_)),
       memory_(rome, "memory", start_of(slots_), {.hosts = {host_}}, where),
-      counts_(rome, "counts", kDepartures + slots_, {.hosts = {host_}}, where),
+      gate_(rome, host_, slots_, version_bits, where),
       ledger_(node_, 1, where),
       visits_(node_, is_here() ? slots_ : 1, where),
-      landings_(node_) {
+      visitors_(node_) {
   if (is_here()) labels_ = memory_.local_span().subspan(0, slots_ * sizeof(Label)).as<Label>();
 }
 
@@ -56,20 +47,45 @@ RomePin Versions::pin_from_afar() {
     // A get does not pass an atomic, so the label is read while its slot is pinned. If the gate has
     // moved on by then, the label is the last that the version had.
     const Batch batch(node_);
-    round_trip = node_.fetch_add(mine[kArrived], counts_.on(host_, kGate), kOneReader);
+    round_trip = gate_.arrive(mine[kSeen]);
     round_trip = round_trip | node_.get(labels, remote_labels());
   }
   node_.wait(round_trip);  // or the log is read before its length
-  const std::size_t slot = slot_in(mine[kArrived].load());
+  const std::size_t slot = Gate::slot_in(mine[kSeen].load());
   return pin_of(slot, labels[slot]);
 }
 
+RomePin Versions::pin_again() {
+  const Tenancy last = visitors_.mine().last;
+  const LocalSpan<Word> mine = landing();
+  const Local<Label> label = mine.subspan(kLabels, kLabelWords).as<Label>()[0];
+  Work round_trip;
+  {
+    // These act in either order. If the gate still names `last`, that version was current from
+    // before the call until it was pinned, so the label is its own whenever it was read.
+    const Batch batch(node_);
+    round_trip = node_.get(label, remote_labels()[last.slot]);
+    round_trip = round_trip | gate_.arrive(mine[kSeen]);
+  }
+  node_.wait(round_trip);  // or the reader goes by what its last pin saw
+  const Word seen = mine[kSeen].load();
+  // The gate has only the low bits of the version, which come round again.
+  if (gate_.names(seen, last) && label.member(&Label::version).load() == last.version) {
+    return pin_of(last.slot, label);
+  }
+  return {*this, {Gate::slot_in(seen), kUnlabelled, 0, 0, 0}};
+}
+
+void Versions::attach(const Label& label, RomePin& pin) {
+  pin.state_ = state_of(pin.state_.slot, label);
+  visitors_.mine().last = {pin.state_.slot, label.version};
+}
+
 RomePin Versions::pin_here() {
-  const Local<Word> gate = counts_.local(kGate);
   for (;;) {
-    const std::size_t slot = slot_in(gate.load());
+    const std::size_t slot = gate_.slot();
     local_pins(slot).fetch_add(1);
-    if (slot_in(gate.load()) == slot) return pin_of(slot, label(slot));
+    if (gate_.slot() == slot) return pin_of(slot, label(slot));
     release(slot);  // a compaction came between, and may have missed the pin
   }
 }
@@ -78,7 +94,11 @@ RomePin Versions::pin_of(std::size_t slot, Local<Label> label) {
   const Word active = label.member(&Label::active).load();
   const Word version = label.member(&Label::version).load();
   const Word base_size = label.member(&Label::base_size).load();
-  return {*this, {slot, version, base_size, log_size_in(active), active / kOneMark}};
+  return {*this, state_of(slot, {version, base_size, active})};
+}
+
+RomePin::State Versions::state_of(std::size_t slot, const Label& label) {
+  return {slot, label.version, label.base_size, log_size_in(label.active), label.active / kOneMark};
 }
 
 void Versions::read(std::size_t slot, std::size_t offset, std::span<std::byte> to) {
@@ -86,7 +106,7 @@ void Versions::read(std::size_t slot, std::size_t offset, std::span<std::byte> t
   if (is_here()) return local(slot, offset, to.size()).load(to);
   const RemoteSpan<std::byte> from = remote(slot, offset, to.size());
   if (to.size() <= kLongestStagedRead) return node_.read(to, from);
-  std::optional<Buffer<std::byte>>& bulk = landings_.mine().bulk;
+  std::optional<Buffer<std::byte>>& bulk = visitors_.mine().bulk;
   if (!bulk || bulk->size() < to.size()) bulk = Buffer<std::byte>(node_, std::bit_ceil(to.size()));
   node_.wait(node_.get(bulk->local_span(), from));
   bulk->local_span().load(to);
@@ -99,7 +119,7 @@ void Versions::release(std::size_t slot) noexcept {
       return;
     }
     try {
-      node_.fetch_add(landing()[kDeparted], counts_.on(host_, kDepartures + slot), kOneReader);
+      gate_.depart(slot);
     } catch (const PeerError&) {
       return;  // the pin went with the host
     }
@@ -107,7 +127,7 @@ void Versions::release(std::size_t slot) noexcept {
 }
 
 LocalSpan<Word> Versions::landing() {
-  std::optional<Buffer<Word>>& words = landings_.mine().words;
+  std::optional<Buffer<Word>>& words = visitors_.mine().words;
   if (!words) words.emplace(node_, kLabels + slots_ * kLabelWords);
   return words->local_span();
 }
@@ -129,28 +149,26 @@ bool Versions::try_compact(std::span<const std::byte> base) {
   const std::optional<std::size_t> spare = spare_slot();
   if (!spare) return false;
   local(*spare, 0, base.size()).store(base);
-  label(*spare).store({.version = version() + 1, .base_size = base.size(), .active = 0});
-  move_gate(current_slot(), *spare);
+  const Tenancy current = {current_slot(), version()};
+  label(*spare).store({.version = current.version + 1, .base_size = base.size(), .active = 0});
+  move_gate(current, {*spare, current.version + 1});
   return true;
 }
 
-void Versions::move_gate(std::size_t from, std::size_t to) {
-  // Through the NIC, to be atomic against arrivals. Unlike a compare-swap, they cannot fail it.
-  const Word arrivals = node_.fetch_add(counts_.on(host_, kGate), Word{to} - from) - from;
-  node_.global_fence(host_);  // or a local reader enters the old slot after it was seen deserted
-
+void Versions::move_gate(Tenancy from, Tenancy to) {
+  const Word arrivals = gate_.move(from, to);
   const Local<Word> counted = ledger_.local().member(&Ledger::arrivals);
-  const Local<Word> entered = visits_.local(from).member(&Visits::arrivals);
+  const Local<Word> entered = visits_.local(from.slot).member(&Visits::arrivals);
   entered.store(entered.load() + arrivals - counted.load());
   counted.store(arrivals);
-  visits_.local(from).member(&Visits::is_draining).store(1);
-  ledger_.local().member(&Ledger::slot).store(to);
+  visits_.local(from.slot).member(&Visits::is_draining).store(1);
+  ledger_.local().member(&Ledger::slot).store(to.slot);
 }
 
 bool Versions::is_draining(std::size_t slot) {
   const Local<Visits> visits = visits_.local(slot);
   if (visits.member(&Visits::is_draining).load() == 0) return false;
-  if (counts_.local(kDepartures + slot).load() != visits.member(&Visits::arrivals).load() ||
+  if (!gate_.have_left(slot, visits.member(&Visits::arrivals).load()) ||
       local_pins(slot).load() != 0) {
     return true;
   }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "farside/objects/rome.hpp"
+#include "objects/rome/gate.hpp"
 
 namespace farside::rome {
 
@@ -21,14 +22,19 @@ struct Label {
 
 /// The protocol of a Rome. Each version lies in a slot, its log right behind its base.
 ///
-/// The *gate* is a word that names the current slot and counts arrivals. A remote reader adds to
-/// it, and so learns a slot and is counted in it at one stroke; it leaves by adding to that slot's
-/// departures. The writer moves the gate with an add too, which tells it how many entered the old
-/// slot, and reuses that slot once as many have left. Local readers count themselves with the CPU.
+/// The gate names the current slot, and counts remote readers into and out of it. Moving the gate
+/// tells the writer how many entered the old slot, and it reuses that slot once as many have left.
+/// Local readers count themselves with the CPU.
 class Versions {
  public:
+  /// The version of a pin that knows only its slot.
+  static constexpr Word kUnlabelled = ~Word{0};
+
   /// The capacities of `options` are in bytes.
-  Versions(const Object& rome, const RomeOptions& options, Where where);
+  Versions(const Object& rome, const RomeOptions& options, Where where,
+           int version_bits = Gate::kVersionBits);
+
+  [[nodiscard]] static Versions& of(RawRome& rome) { return *rome.versions_; }
 
   [[nodiscard]] const Object& object() const { return object_; }
   [[nodiscard]] Rank host() const { return host_; }
@@ -56,6 +62,22 @@ class Versions {
   /// From the start of the slot, plus `offset`.
   void read(std::size_t slot, std::size_t offset, std::span<std::byte> to);
 
+  // A remote reader that has other things to fetch when the version is new.
+
+  /// As `pin`, but posts nothing behind its atomic, and so is one trip on the wire. If the version
+  /// is not the one that this thread last pinned in this way (at first, 0), the pin is unlabelled:
+  /// get `remote_label` and pass it to `attach`.
+  RomePin pin_again();
+  [[nodiscard]] RemoteSpan<Label> remote_label(const RomePin& pin) const {
+    return remote_labels().subspan(pin.state_.slot, 1);
+  }
+  void attach(const Label& label, RomePin& pin);
+
+  /// The start of a base that is known to have `size` bytes, even if its pin is unlabelled.
+  [[nodiscard]] RemoteSpan<std::byte> remote_base(const RomePin& pin, std::size_t size) const {
+    return remote(pin.state_.slot, 0, size);
+  }
+
   // The writer.
 
   bool try_append(std::span<const std::byte> bytes, bool is_marked);
@@ -79,10 +101,11 @@ class Versions {
     Word is_draining;  ///< No longer current, and not yet seen to be deserted.
   };
 
-  /// Where a remote reader's results land. Each is made when first needed.
-  struct Landings {
+  /// A remote reader's own. Its results land in the buffers, which are made when first needed.
+  struct Visitor {
     std::optional<Buffer<Word>> words;
     std::optional<Buffer<std::byte>> bulk;
+    Tenancy last;  ///< Was current before this thread's next call.
   };
 
   [[nodiscard]] std::size_t start_of(std::size_t slot) const {
@@ -99,8 +122,9 @@ class Versions {
   RomePin pin_here();
   RomePin pin_from_afar();
   RomePin pin_of(std::size_t slot, Local<Label> label);
+  static RomePin::State state_of(std::size_t slot, const Label& label);
   LocalSpan<Word> landing();
-  void move_gate(std::size_t from, std::size_t to);
+  void move_gate(Tenancy from, Tenancy to);
   bool is_draining(std::size_t slot);
 
   const Object& object_;
@@ -112,11 +136,11 @@ class Versions {
   std::size_t labels_bytes_;
   std::size_t slot_bytes_;
   Region<std::byte> memory_;  ///< The labels, then the slots.
-  Region<Word> counts_;       ///< The gate, then each slot's departures.
+  Gate gate_;
   LocalSpan<Label> labels_;
   Buffer<Ledger> ledger_;
   Buffer<Visits> visits_;
-  PerThread<Landings> landings_;
+  PerThread<Visitor> visitors_;
 };
 
 }  // namespace farside::rome
