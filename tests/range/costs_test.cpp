@@ -1,4 +1,4 @@
-// What RangeStore's reads cost, by the counters. A reader's announcements are its atomics.
+// What RangeStore's reads cost, by the counters. A reader announces itself by an atomic and a put.
 
 #include "entries.hpp"
 
@@ -8,8 +8,8 @@ namespace {
 constexpr std::size_t kEntryBytes = 16 + RangeStore::kEntryOverhead;
 constexpr std::size_t kLogBytes = 4096;
 constexpr Word kLevels = 3;     ///< That these sizes make.
-constexpr Word kGetsToPin = 2;  ///< The hints, and the active word.
-constexpr Word kBytesToPin = 1024;
+constexpr Word kGetsToPin = 2;  ///< The hints, and a version's label.
+constexpr Word kBytesToPin = 128;
 
 /// A host and a reader that take turns, on a store with some entries in scattered order.
 class MeteredStore {
@@ -54,10 +54,10 @@ class MeteredStore {
 
 /// Each round trip rings one doorbell, and so does the departure, for which nobody waits. `shm` has
 /// no doorbells. A fabric may cut a long get into several requests, and then ring more often.
-auto takes(Word round_trips, Word most_gets) {
+auto takes(Word round_trips, Word most_gets, Word atomics = 1) {
   return [=](const Counters& spent) {
-    EXPECT_EQ(spent.atomics, 2U);
-    EXPECT_EQ(spent.puts, 0U);
+    EXPECT_EQ(spent.atomics, atomics);
+    EXPECT_EQ(spent.puts, 1U);
     EXPECT_LE(spent.gets, most_gets);
     if (spent.bytes_got > (1 << 20) && spent.requests > spent.operations()) return;
     EXPECT_LE(spent.doorbells, round_trips + 1);
@@ -71,10 +71,11 @@ TEST_P(RangeStoreCosts, AScanTakesTwoRoundTripsAndOneMoreAfterCompactions) {
   const auto scan = [&](RangeStore& store) { EXPECT_TRUE(store.scan("0", "1") == all); };
   const auto warm = takes(2, kGetsToPin + kLevels);
   const auto with_tail = takes(2, kGetsToPin + kLevels + 1);
-  const auto with_indexes = takes(3, kGetsToPin + 2 * kLevels + 2);
+  const auto with_indexes = takes(3, kGetsToPin + 2 * kLevels + 3);
+  const auto with_a_seat_to_take = takes(4, kGetsToPin + 2 * kLevels + 3, 2);
   run_nodes(2, [&](Node& node) {
     MeteredStore store(node, all.size());
-    store.meter(1, scan, with_indexes);
+    store.meter(1, scan, with_a_seat_to_take);
     store.meter(1, scan, warm);
     for (const int compactions : {1, 20}) {
       for (int done = 0; done < compactions; ++done) store.compact();
