@@ -92,6 +92,14 @@ TEST(CheckedRangeStore, AScanRacingAppendsAndACompactionIsASnapshot) {
   }
 }
 
+/// It gets the label of the version that it knows, and has some of that version's log.
+TEST(CheckedRangeStore, SoIsAThreadsSecondScan) {
+  expect_snapshots({.options = tiny_range(16),
+                    .before = {"a0", "b0", "c0", "d0"},
+                    .during = {"a1", "b1", "c"},
+                    .is_warm = true});
+}
+
 TEST(CheckedRangeStore, AScanSurvivesTheReuseOfSlots) {
   for (const Rank reader : {0, 1}) {
     expect_snapshots({.options = tiny_range(1),
