@@ -32,6 +32,27 @@ else()
   message(STATUS "Farside: no MPI peers, because libopenmpi-dev is not installed")
 endif()
 
+pkg_check_modules(hiredis QUIET IMPORTED_TARGET hiredis)
+find_program(FARSIDE_REDIS_SERVER redis-server)
+
+# farside_add_store_benchmarks(PREFIX name...) builds each name.cpp of a folder as PREFIX_name, and
+# its redis.cpp as PREFIX_redis.
+function(farside_add_store_benchmarks prefix)
+  foreach(name IN LISTS ARGN)
+    add_executable(${prefix}_${name} EXCLUDE_FROM_ALL ${name}.cpp)
+    target_link_libraries(${prefix}_${name} PRIVATE farside bench_harness)
+    add_dependencies(benchmarks ${prefix}_${name})
+  endforeach()
+  if(hiredis_FOUND AND FARSIDE_REDIS_SERVER)
+    add_executable(${prefix}_redis EXCLUDE_FROM_ALL redis.cpp)
+    target_compile_definitions(${prefix}_redis PRIVATE REDIS_SERVER="${FARSIDE_REDIS_SERVER}")
+    target_link_libraries(${prefix}_redis PRIVATE bench_harness PkgConfig::hiredis)
+    add_dependencies(benchmarks ${prefix}_redis)
+  else()
+    message(STATUS "Farside: no ${prefix}_redis, because redis-server or libhiredis-dev is not installed")
+  endif()
+endfunction()
+
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list_file IN LISTS folders)
   cmake_path(GET list_file PARENT_PATH folder)

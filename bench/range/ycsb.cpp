@@ -4,6 +4,7 @@
 
 #include <iostream>
 
+#include "../store/row_main.hpp"
 #include "client.hpp"
 
 namespace farside::cli::bench {
@@ -38,9 +39,5 @@ void time_row(Node& node, const char* row, Budget budget) {
 }  // namespace farside::cli::bench
 
 int main(int argc, char** argv) {
-  namespace bench = farside::cli::bench;
-  return farside::run([&](farside::Node& node) {
-    if (argc != 3) throw farside::UsageError("expected the arguments ROW MILLISECONDS");
-    bench::time_row(node, argv[1], bench::Budget(std::stoi(argv[2])));
-  });
+  return farside::cli::bench::row_main(argc, argv, farside::cli::bench::time_row);
 }
