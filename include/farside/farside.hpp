@@ -8,6 +8,7 @@
 #include "farside/objects/atomic.hpp"
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/group.hpp"
+#include "farside/objects/heap.hpp"
 #include "farside/objects/kv_store.hpp"
 #include "farside/objects/lock_table.hpp"
 #include "farside/objects/locks.hpp"

@@ -17,6 +17,7 @@ test_example(stencil "200 steps .* every cell equals the serial run" 1 4 7 35)
 test_example(replicated_log "1000 entries .* applied the same log" 1 2 5)
 test_example(bank "[0-9]* transfers .* the total is still 100000" 1 3)
 test_example(pipeline "$" 2 4 5)
+test_example(sorted_list "[0-9]* keys are left .* no cell is lost" 1 4)
 test_example(server "4 workers priced 2000 orders .* with 2000 gets" 1 4)
 
 # An example that `farside check` verifies on this many nodes, with any further arguments.
@@ -29,6 +30,7 @@ endfunction()
 
 check_example(counter 4)
 check_example(bank 2 3 2 2)
+check_example(sorted_list 2 small)
 check_example(replicated_log 2 small)
 
 farside_add_tests(examples DEPENDS farside_command examples)

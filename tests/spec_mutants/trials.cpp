@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "check_heap/races.hpp"
 #include "check_range/races.hpp"
 #include "check_rome/races.hpp"
 #include "farside/expect.hpp"
@@ -54,6 +55,10 @@ spec::VerifyReport verify_race(const CheckOptions& options, void (*race)(Node&))
 /// For objects without a specification: programs for two nodes, by the start of a site's path.
 const std::multimap<std::string, void (*)(Node&)>& races() {
   static const std::multimap<std::string, void (*)(Node&)> table = {
+      {"src/objects/heap/", heap_races::a_node_hears_of_a_mark},
+      {"src/objects/heap/", heap_races::a_node_hears_of_free_room},
+      {"src/objects/heap/", heap_races::a_reader_comes_after_the_retire},
+      {"src/objects/heap/", heap_races::a_reader_leaves_without_waiting},
       {"src/objects/rome/", rome_races::remote_reader},
       {"src/objects/rome/", rome_races::local_reader},
       {"src/objects/rome/", rome_races::returning_reader},

@@ -5,6 +5,10 @@
 namespace farside::kv {
 namespace {
 
+using bitmap::kWordBits;
+using bitmap::mask_in;
+using bitmap::next_bit;
+
 constexpr std::size_t kWideWindow = 256;  // words of the bitmap in one read
 constexpr std::size_t kNarrowWindow = 32;
 constexpr std::size_t kPickyTries = 16;
@@ -21,19 +25,6 @@ Extent between(std::size_t start, std::size_t end) {
 Extent part_in(std::size_t word, Extent extent) {
   return between(std::max<std::size_t>(extent.start, word * kWordBits),
                  std::min(extent.end(), (word + 1) * kWordBits));
-}
-
-Word mask_of(Extent part) {
-  return ~Word{0} >> (kWordBits - part.granules) << part.start % kWordBits;
-}
-
-/// The first bit from `from` that is `set`, or `end`.
-std::size_t next_bit(std::span<const Word> bits, bool set, std::size_t from, std::size_t end) {
-  for (; from < end; from += kWordBits - from % kWordBits) {
-    const Word rest = (set ? bits[from / kWordBits] : ~bits[from / kWordBits]) >> from % kWordBits;
-    if (rest != 0) return std::min(end, from + static_cast<std::size_t>(std::countr_zero(rest)));
-  }
-  return end;
 }
 
 }  // namespace
@@ -143,7 +134,7 @@ void Heap::claim(Scratch& scratch, Holding& holding, Extent run, std::span<const
   const LocalSpan<Word> old = scratch.lane();
   Work work;
   for (std::size_t i = 0; i < count; ++i) {
-    const Word taken = seen[i] | mask_of(part_in(first + i, run));
+    const Word taken = seen[i] | mask_in(first + i, run.start, run.end());
     work |= node_.compare_swap(old[i], bitmap_[first + i], seen[i], taken);
   }
   node_.wait(work);
@@ -154,7 +145,7 @@ void Heap::claim(Scratch& scratch, Holding& holding, Extent run, std::span<const
 
 void Heap::release(Scratch& scratch, Extent extent) {
   for (std::size_t word = extent.start / kWordBits; word < bitmap_words(extent.end()); ++word) {
-    node_.fetch_add(scratch.discard(), bitmap_[word], -mask_of(part_in(word, extent)));
+    node_.fetch_add(scratch.discard(), bitmap_[word], -mask_in(word, extent.start, extent.end()));
   }
 }
 

@@ -3,11 +3,10 @@
 #include <optional>
 
 #include "farside/object.hpp"
+#include "objects/bitmap.hpp"
 #include "objects/kv/scratch.hpp"
 
 namespace farside::kv {
-
-inline constexpr std::size_t kWordBits = 64;
 
 /// Hands out the granules of one host, by remote atomics on a bitmap. A record may lie in several
 /// extents, so every free granule serves any size, and no pattern of use wears the heap out.
@@ -15,7 +14,7 @@ class Heap {
  public:
   Heap(Node& node, RemoteSpan<Word> bitmap, std::size_t granules);
 
-  static std::size_t bitmap_words(std::size_t granules) { return divide_up(granules, kWordBits); }
+  static std::size_t bitmap_words(std::size_t granules) { return bitmap::words_for(granules); }
 
   /// Fills `scratch.extents()` with room for `words` words and their links, or returns false.
   bool allocate(Scratch& scratch, std::size_t words);
