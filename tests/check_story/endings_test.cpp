@@ -111,7 +111,7 @@ TEST(Story, WhatTheFailureCannotSeeIsLeftOut) {
     if (node.rank() == 0) store_buffering(node, false);
     if (node.rank() == 1) expect(x.local().load() == 1);
   });
-  EXPECT_THAT(plain(violation), testing::Not(HasSubstr("flags")));
+  EXPECT_THAT(plain(violation), ::testing::Not(HasSubstr("flags")));
   EXPECT_EQ(violation.reordering, "");
 }
 
@@ -124,7 +124,7 @@ TEST(Story, ADeadlockInALockNamesTheCalls) {
   });
   EXPECT_THAT(plain(violation),
               tells({"rank 0 calls a.lock()", "rank 0 calls b.lock()", "deadlock"}));
-  EXPECT_THAT(plain(violation), testing::Not(HasSubstr("/")));
+  EXPECT_THAT(plain(violation), ::testing::Not(HasSubstr("/")));
   EXPECT_THAT(violation.message, HasSubstr("rank 0 waits for ever at a lock guard"));
 }
 
@@ -141,7 +141,7 @@ TEST(Story, ADeadlockInBuildingNeedsNoSteps) {
     const Region<Word> first(node, node.rank() == 0 ? "a" : "b");
     const Region<Word> second(node, node.rank() == 0 ? "b" : "a");
   });
-  EXPECT_THAT(violation.steps, testing::ElementsAre(HasSubstr("deadlock")));
+  EXPECT_THAT(violation.steps, ::testing::ElementsAre(HasSubstr("deadlock")));
 }
 
 TEST(Story, ALibraryObjectsValuesAreTold) {

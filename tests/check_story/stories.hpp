@@ -15,7 +15,7 @@ inline Violation violation_of(const CheckOptions& options, const std::function<v
   Violation violation = report.violation.value_or(Violation());
   if (const char* folder = secure_getenv("FARSIDE_STORIES")) {
     const std::string stem =
-        std::string(folder) + "/" + testing::UnitTest::GetInstance()->current_test_info()->name();
+        std::string(folder) + "/" + ::testing::UnitTest::GetInstance()->current_test_info()->name();
     std::ofstream(stem + ".dot") << violation.picture;
     std::ofstream text(stem + ".txt");
     for (const std::string& step : violation.steps) text << step << '\n';

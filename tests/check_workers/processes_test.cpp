@@ -17,7 +17,7 @@ namespace {
 using ::testing::HasSubstr;
 
 /// Whatever a check leaves behind becomes this process's child, and is noticed.
-class Processes : public testing::Test {
+class Processes : public ::testing::Test {
   void SetUp() override { ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0); }
   void TearDown() override {
     EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);

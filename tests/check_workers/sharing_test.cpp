@@ -45,7 +45,7 @@ TEST(Workers, AgreeOnRemoteLocksAndWarnings) {
     node.wait(put);
     if (node.rank() == 0) observe("word", word.local().load());
   });
-  EXPECT_THAT(report.warnings, testing::SizeIs(1));
+  EXPECT_THAT(report.warnings, ::testing::SizeIs(1));
 }
 
 TEST(Workers, StartAgainWhenOneSplitsAWord) {
@@ -89,8 +89,8 @@ TEST(Workers, ShareTheLimitOnExecutions) {
             Verdict::kVerified);
 }
 
-class AnyJobs : public testing::TestWithParam<int> {};
-INSTANTIATE_TEST_SUITE_P(Check, AnyJobs, testing::Values(1, 2));
+class AnyJobs : public ::testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Check, AnyJobs, ::testing::Values(1, 2));
 
 TEST_P(AnyJobs, StopOnTime) {
   const CheckReport report =

@@ -51,7 +51,7 @@ TEST(Shipping, HandlesEachRequestOnceWithMoreThreadsThanLanes) {
                         return digest_of(request);
                       });
     const auto send_all = [&] {
-      const auto me = static_cast<std::size_t>(3 * node.rank() + node.thread_index());
+      const std::size_t me = 3 * node.rank() + node.thread_index();
       for (std::size_t round = 0; round < rounds; ++round) expect_shipped(shipping, me, round % 40);
     };
     const std::array others = {node.spawn(send_all), node.spawn(send_all)};
