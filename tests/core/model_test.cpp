@@ -118,7 +118,7 @@ TEST(Model, BuffersThatComeAndGoNeverOverlapAndStartZeroed) {
     for (int step = 0; step < 1000; ++step) {
       const Word index = random() % live.size();
       ASSERT_TRUE(all_equal(live[index].local_span(), index + 1));
-      live[index] = Buffer<Word>(node, 1 + random() % (Word{1} << random() % 12));
+      live[index] = Buffer<Word>(node, 1 + random() % (Word{1} << random() % 16));
       ASSERT_TRUE(all_equal(live[index].local_span(), Word{0}));
       for (Word& word : live[index].local_span().view()) word = index + 1;
     }

@@ -1,5 +1,7 @@
 // What RangeStore's reads cost, by the counters. A reader announces itself by an atomic and a put.
 
+#include <sys/resource.h>
+
 #include "entries.hpp"
 
 namespace farside::testing::ranges {
@@ -126,6 +128,22 @@ TEST_P(RangeStoreCosts, AReaderOnTheHostPostsNothing) {
 
 INSTANTIATE_TEST_SUITE_P(Entries, RangeStoreCosts, ::testing::Values(1, 1000, 100'000),
                          ::testing::PrintToStringParamName());
+
+TEST(RangeStore, RoomThatWasNeverUsedIsNeverTouched) {
+  const auto peak_kib = [] {
+    rusage usage = {};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const long before = peak_kib();
+  bool is_pinned = false;
+  run_nodes(1, [&](Node& node) {
+    is_pinned = node.fabric() == "verbs";
+    if (!is_pinned) RangeStore(node, "store").put("key", "value");
+  });
+  if (is_pinned) GTEST_SKIP() << "verbs pins all of it";
+  EXPECT_LT(peak_kib() - before, 300 << 10);
+}
 
 }  // namespace
 }  // namespace farside::testing::ranges

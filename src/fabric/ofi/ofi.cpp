@@ -1,7 +1,11 @@
 #include "fabric/ofi/ofi.hpp"
 
+#include <sys/mman.h>
+
+#include <algorithm>
 #include <cstring>
 
+#include "base/system.hpp"
 #include "base/wire.hpp"
 #include "fabric/ofi/endpoint.hpp"
 
@@ -30,7 +34,15 @@ class OfiSegment final : public Segment {
     return base::Writer().number(number_).take();
   }
   void clear(std::size_t offset, std::size_t size) override {
-    std::memset(address_ + offset, 0, size);
+    constexpr std::size_t kWorthReturning = 64 << 10;
+    // Whole pages go back to the kernel, since zeroing them would touch those that were never used.
+    const std::size_t page = base::page_size();
+    const std::size_t lead = std::min(size, base::round_up(offset, page) - offset);
+    std::size_t whole = (size - lead) / page * page;
+    std::byte* start = address_ + offset;
+    if (whole < kWorthReturning || madvise(start + lead, whole, MADV_DONTNEED) != 0) whole = 0;
+    std::memset(start, 0, lead);
+    std::memset(start + lead + whole, 0, size - lead - whole);
   }
 
  private:
