@@ -253,6 +253,8 @@ TEST(RangeStore, BadOptionsAreNamed) {
       {{.versions = 1}, "versions"},
       {{.versions = kHuge}, "versions"},
       {{.stalled_readers = kHuge}, "stalled_readers"},
+      {{.patience = std::chrono::milliseconds(-1)}, "patience"},
+      {{.patience = std::chrono::milliseconds::max()}, "patience"},
       {{.index_spacing = 0}, "index_spacing"},
       {{.index_spacing = kHuge}, "index_spacing"}};
   run_nodes(1, [&](Node& node) {

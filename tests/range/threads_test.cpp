@@ -92,6 +92,28 @@ TEST(RangeStore, EveryScanIsASnapshotWhileThreadsOfAllNodesWriteAndCompact) {
   });
 }
 
+// With two versions, any reader that is still in the last one leaves the writer no room.
+TEST(RangeStore, WritesOutwaitReadersThatAreOnlySlow) {
+  const Entries entries = numbered(0, 40, std::string(200, 'v'));
+  std::atomic<int> writing = 2;
+  run_nodes(2, [&](Node& node) {
+    RangeOptions options = cramped();
+    options.versions = 2;
+    options.stalled_readers = 0;
+    options.patience = std::chrono::minutes(1);
+    RangeStore store(node, "store", options);
+    const Thread reader = node.spawn([&] {
+      while (writing > 0) {
+        for (int scan = 0; scan < 50; ++scan) store.scan_from("");
+        std::this_thread::yield();
+      }
+    });
+    for (int round = 0; round < scaled(20); ++round) EXPECT_NO_THROW(put_all(store, entries));
+    --writing;
+    EXPECT_EQ(store.scan_from(""), entries);
+  });
+}
+
 TEST(RangeStore, OfManyErasesOfAKeyOneFindsIt) {
   const auto keys = static_cast<std::size_t>(scaled(1000));
   std::atomic<std::size_t> found = 0;
@@ -215,7 +237,8 @@ std::string rewrite_during_stalls(RangeStore& store, StallingReader& reader, int
   return refusal;
 }
 
-std::string refusal_with_room_for(std::size_t stalled_readers, Rank reading, int stalls) {
+std::string refusal_with_room_for(std::size_t stalled_readers, Rank reading, int stalls,
+                                  int patience_ms) {
   std::string refusal;
   StallingReader reader;
   run_nodes(2, [&](Node& node) {
@@ -223,7 +246,8 @@ std::string refusal_with_room_for(std::size_t stalled_readers, Rank reading, int
                      {.bytes_per_partition = StallingReader::kKeys * 15,
                       .log_bytes = 128,
                       .versions = stalled_readers + 2,
-                      .stalled_readers = stalled_readers});
+                      .stalled_readers = stalled_readers,
+                      .patience = std::chrono::milliseconds(patience_ms)});
     Barrier filled(node, "filled");
     for (std::size_t key = 0; node.rank() == 0 && key < StallingReader::kKeys; ++key) {
       store.put(padded(key), "\1");
@@ -249,12 +273,13 @@ class RangeStoreStalls : public ::testing::TestWithParam<Rank> {
 };
 
 TEST_P(RangeStoreStalls, ThreeVersionsServeAnyNumberOfWrites) {
-  EXPECT_EQ(refusal_with_room_for(1, GetParam(), 40), "");
+  EXPECT_EQ(refusal_with_room_for(1, GetParam(), 40, 0), "");
 }
 
 // This also shows that the stalls strike inside a version.
 TEST_P(RangeStoreStalls, TwoRefuseWritesUntilTheReaderMovesAndLoseNothing) {
-  EXPECT_THAT(refusal_with_room_for(0, GetParam(), 1000), ::testing::HasSubstr("stalled_readers"));
+  EXPECT_THAT(refusal_with_room_for(0, GetParam(), 1000, 5),
+              ::testing::HasSubstr("stalled_readers"));
 }
 
 INSTANTIATE_TEST_SUITE_P(ReadOnRank, RangeStoreStalls, ::testing::Values(0, 1));

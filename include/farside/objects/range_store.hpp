@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <limits>
@@ -38,11 +39,14 @@ struct RangeOptions {
   std::size_t log_bytes = std::size_t{64} << 10;
   /// The versions of a partition that may be in use at once, the current and the next included.
   std::size_t versions = 32;
-  /// The readers that may stall for good, each in another version, with no write refused for it.
+  /// The readers that may stall for good, each in another version, with no write held up by it.
   /// A host reserves `bytes_per_partition` this many times, and twice more.
   std::size_t stalled_readers = 1;
   /// Bytes of entries for each byte of the index that readers cache. Less makes reads tighter.
   std::size_t index_spacing = 24;
+  /// How long a write tries again while more than `stalled_readers` readers pin all the spare room.
+  /// Nodes may differ in this.
+  std::chrono::milliseconds patience = std::chrono::seconds(5);
 };
 
 /// The keys from `from` up to but not including `before`, and of those only the first `limit`.
@@ -54,8 +58,8 @@ struct KeyRange {
 
 /// An ordered map of byte strings, compared as unsigned bytes and partitioned by key range. Any
 /// thread of any participant may call it. Each partition is linearizable, scans included. Readers
-/// need no host's CPU and hold up no writer. A call throws PeerError only if the host of a
-/// partition that it needs has failed. See docs/range-store.md.
+/// need no host's CPU, and hold up no writer while it has spare room. A call throws PeerError only
+/// if the host of a partition that it needs has failed. See docs/range-store.md.
 class RangeStore {
  public:
   static constexpr std::size_t kMaxKeyBytes = 65'535;
@@ -76,8 +80,8 @@ class RangeStore {
   RangeStore& operator=(const RangeStore&) = delete;
   ~RangeStore();
 
-  // A write has taken effect everywhere when it returns. If stalled readers hold all spare room,
-  // it throws RomeFullError and changes nothing.
+  // A write has taken effect everywhere when it returns. If readers pin all the spare room for
+  // longer than `patience`, it throws RomeFullError and changes nothing.
 
   /// Throws StoreFullError if the partition's entries would then exceed `bytes_per_partition`.
   void put(std::string_view key, std::string_view value, Where where = Where::current());

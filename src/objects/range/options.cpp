@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kMaxLogBytes = std::size_t{8} << 20;
 constexpr std::size_t kMaxVersions = 255;  // for Slots::Tenant
 constexpr std::size_t kMaxIndexSpacing = std::size_t{1} << 16;
+constexpr std::chrono::milliseconds kMaxPatience = std::chrono::hours(24);
 
 void check_sizes(std::string_view name, const RangeOptions& options) {
   detail::check_option(name, "number of splits", options.splits.size(), 0,
@@ -25,6 +26,10 @@ void check_sizes(std::string_view name, const RangeOptions& options) {
   detail::check_option(name, "versions", options.versions, 2, kMaxVersions);
   detail::check_option(name, "stalled_readers", options.stalled_readers, 0, options.versions - 2);
   detail::check_option(name, "index_spacing", options.index_spacing, 1, kMaxIndexSpacing);
+  if (options.patience.count() < 0 || options.patience > kMaxPatience) {
+    throw UsageError(fmt::format("the patience of \"{}\" is {} ms; choose from 0 to {}", name,
+                                 options.patience.count(), kMaxPatience.count()));
+  }
 }
 
 void check_placement(const Node& node, std::string_view name, const RangeOptions& options) {

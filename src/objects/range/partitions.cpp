@@ -1,6 +1,7 @@
 #include "objects/range/partitions.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "farside/objects/detail/roles.hpp"
 
@@ -8,6 +9,12 @@ namespace farside::range {
 namespace {
 
 constexpr std::size_t kMailboxBytes = std::size_t{16} << 10;
+constexpr std::chrono::milliseconds kPause{1};
+
+/// Under the checker no time passes, so it is up at once, as for `await_until`.
+std::chrono::milliseconds patience_on(const Node& node, const RangeOptions& options) {
+  return node.fabric() == "check" ? std::chrono::milliseconds(0) : options.patience;
+}
 
 Rank host_for(const Object& store, const RangeOptions& options, std::size_t partition) {
   const Ranks& ranks = options.hosts.empty() ? store.participants() : options.hosts;
@@ -20,7 +27,10 @@ Rank host_for(const Object& store, const RangeOptions& options, std::size_t part
 }  // namespace
 
 Partitions::Partitions(const Object& store, const RangeOptions& options, Where where)
-    : rank_(store.node().rank()), table_(std::make_shared<Table>()), encoded_(store.node()) {
+    : node_(store.node()),
+      patience_(patience_on(node_, options)),
+      table_(std::make_shared<Table>()),
+      encoded_(store.node()) {
   for (const Rank host : options.hosts) detail::participant(store, "host", host);
   table_->splits = options.splits;
   table_->partitions.reserve(options.splits.size() + 1);
@@ -40,7 +50,7 @@ Partitions::Partitions(const Object& store, const RangeOptions& options, Where w
     const ShippingOptions route = {
         .host = host, .piece_bytes = kMailboxBytes, .participants = store.participants()};
     shipping_.try_emplace(host, store.node(), store.part("writes" + std::to_string(host)), route,
-                          host == rank_ ? serve : nullptr, where);
+                          host == node_.rank() ? serve : nullptr, where);
   }
 }
 
@@ -49,7 +59,21 @@ Written Partitions::write(std::string_view key, std::optional<std::string_view> 
   encoded.clear();
   Entry::encode(encoded, key, value);
   Partition& partition = of(key);
-  if (partition.host() == rank_) return partition.write(Entry(encoded.data()));
+  Written outcome = write_once(partition, encoded);
+  if (outcome != Written::kPinned) return outcome;
+
+  // The readers are most likely just waiting for a core. The pause is here, so that it holds up
+  // neither the partition's other writers nor the host's daemon.
+  const Deadline give_up = Deadline::clock::now() + patience_;
+  while (outcome == Written::kPinned && Deadline::clock::now() < give_up) {
+    std::this_thread::sleep_for(kPause);
+    outcome = write_once(partition, encoded);
+  }
+  return outcome;
+}
+
+Written Partitions::write_once(Partition& partition, const std::string& encoded) {
+  if (partition.host() == node_.rank()) return partition.write(Entry(encoded.data()));
   Shipping& route = shipping_.at(partition.host());
   return static_cast<Written>(route.send(std::as_bytes(std::span(encoded))));
 }

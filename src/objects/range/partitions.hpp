@@ -46,7 +46,7 @@ class Partitions {
   [[nodiscard]] std::size_t index_of(std::string_view key) const { return table_->index_of(key); }
   [[nodiscard]] Partition& of(std::string_view key) const { return table_->of(key); }
 
-  /// With no value, an erase.
+  /// With no value, an erase. It is `kPinned` only once the store's patience has run out.
   Written write(std::string_view key, std::optional<std::string_view> value);
 
   /// As `Reader::scan`, on each partition in turn.
@@ -72,7 +72,10 @@ class Partitions {
     [[nodiscard]] Partition& of(std::string_view key) const { return *partitions[index_of(key)]; }
   };
 
-  Rank rank_;
+  Written write_once(Partition& partition, const std::string& encoded);
+
+  Node& node_;
+  std::chrono::milliseconds patience_;
   std::shared_ptr<Table> table_;
   std::map<Rank, Shipping> shipping_;  ///< By host.
   PerThread<std::string> encoded_;
