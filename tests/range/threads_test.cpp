@@ -92,28 +92,6 @@ TEST(RangeStore, EveryScanIsASnapshotWhileThreadsOfAllNodesWriteAndCompact) {
   });
 }
 
-// With two versions, any reader that is still in the last one leaves the writer no room.
-TEST(RangeStore, WritesOutwaitReadersThatAreOnlySlow) {
-  const Entries entries = numbered(0, 40, std::string(200, 'v'));
-  std::atomic<int> writing = 2;
-  run_nodes(2, [&](Node& node) {
-    RangeOptions options = cramped();
-    options.versions = 2;
-    options.stalled_readers = 0;
-    options.patience = std::chrono::minutes(1);
-    RangeStore store(node, "store", options);
-    const Thread reader = node.spawn([&] {
-      while (writing > 0) {
-        for (int scan = 0; scan < 50; ++scan) store.scan_from("");
-        std::this_thread::yield();
-      }
-    });
-    for (int round = 0; round < scaled(20); ++round) EXPECT_NO_THROW(put_all(store, entries));
-    --writing;
-    EXPECT_EQ(store.scan_from(""), entries);
-  });
-}
-
 TEST(RangeStore, OfManyErasesOfAKeyOneFindsIt) {
   const auto keys = static_cast<std::size_t>(scaled(1000));
   std::atomic<std::size_t> found = 0;
@@ -159,11 +137,14 @@ class StallingReader {
  public:
   static constexpr std::size_t kKeys = 200;
 
-  StallingReader() {
+  /// A brief stall also ends by itself, after a few milliseconds.
+  explicit StallingReader(bool stalls_briefly) {
+    is_brief = stalls_briefly;
     struct sigaction action = {};
     action.sa_handler = [](int) {
-      for (is_stalled = true; is_held;) std::this_thread::sleep_for(kNap);
-      is_stalled = false;
+      ++stalls;
+      for (int naps = 0; is_held && (!is_brief || naps < 50); ++naps)
+        std::this_thread::sleep_for(kNap);
     };
     sigaction(SIGUSR2, &action, &before_);
   }
@@ -190,8 +171,9 @@ class StallingReader {
   void stall() {
     for (const std::size_t enough = scans_ + 3; scans_ < enough;) std::this_thread::sleep_for(kNap);
     is_held = true;
+    const int before = stalls;
     pthread_kill(thread_, SIGUSR2);
-    while (!is_stalled) std::this_thread::sleep_for(kNap);
+    while (stalls == before) std::this_thread::sleep_for(kNap);
   }
 
   static void resume() { is_held = false; }
@@ -203,7 +185,8 @@ class StallingReader {
  private:
   static constexpr std::chrono::microseconds kNap{50};
   static inline std::atomic<bool> is_held = false;
-  static inline std::atomic<bool> is_stalled = false;
+  static inline std::atomic<bool> is_brief = false;
+  static inline std::atomic<int> stalls = 0;
 
   struct sigaction before_ = {};
   std::atomic<pthread_t> thread_;
@@ -237,17 +220,18 @@ std::string rewrite_during_stalls(RangeStore& store, StallingReader& reader, int
   return refusal;
 }
 
+/// A stall outlasts a short `patience`, and not one of more than a second.
 std::string refusal_with_room_for(std::size_t stalled_readers, Rank reading, int stalls,
-                                  int patience_ms) {
+                                  std::chrono::milliseconds patience) {
   std::string refusal;
-  StallingReader reader;
+  StallingReader reader(patience > std::chrono::seconds(1));
   run_nodes(2, [&](Node& node) {
     RangeStore store(node, "store",
                      {.bytes_per_partition = StallingReader::kKeys * 15,
                       .log_bytes = 128,
                       .versions = stalled_readers + 2,
                       .stalled_readers = stalled_readers,
-                      .patience = std::chrono::milliseconds(patience_ms)});
+                      .patience = patience});
     Barrier filled(node, "filled");
     for (std::size_t key = 0; node.rank() == 0 && key < StallingReader::kKeys; ++key) {
       store.put(padded(key), "\1");
@@ -273,13 +257,17 @@ class RangeStoreStalls : public ::testing::TestWithParam<Rank> {
 };
 
 TEST_P(RangeStoreStalls, ThreeVersionsServeAnyNumberOfWrites) {
-  EXPECT_EQ(refusal_with_room_for(1, GetParam(), 40, 0), "");
+  EXPECT_EQ(refusal_with_room_for(1, GetParam(), 40, {}), "");
 }
 
 // This also shows that the stalls strike inside a version.
 TEST_P(RangeStoreStalls, TwoRefuseWritesUntilTheReaderMovesAndLoseNothing) {
-  EXPECT_THAT(refusal_with_room_for(0, GetParam(), 1000, 5),
+  EXPECT_THAT(refusal_with_room_for(0, GetParam(), 1000, std::chrono::milliseconds(5)),
               ::testing::HasSubstr("stalled_readers"));
+}
+
+TEST_P(RangeStoreStalls, TwoOutwaitAReaderThatIsOnlySlow) {
+  EXPECT_EQ(refusal_with_room_for(0, GetParam(), 40, std::chrono::minutes(1)), "");
 }
 
 INSTANTIATE_TEST_SUITE_P(ReadOnRank, RangeStoreStalls, ::testing::Values(0, 1));
