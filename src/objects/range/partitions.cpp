@@ -43,7 +43,7 @@ Partitions::Partitions(const Object& store, const RangeOptions& options, Where w
 
   const Shipping::Handler serve = [table = table_](std::span<const std::byte> request) {
     const Entry entry(reinterpret_cast<const char*>(request.data()));
-    return static_cast<Shipping::Answer>(table->of(entry.key()).write(entry));
+    return static_cast<Shipping::Answer>(table->of(entry.key()).write(entry, Origin::kShipped));
   };
   for (const auto& partition : table_->partitions) {
     const Rank host = partition->host();
@@ -73,7 +73,9 @@ Written Partitions::write(std::string_view key, std::optional<std::string_view> 
 }
 
 Written Partitions::write_once(Partition& partition, const std::string& encoded) {
-  if (partition.host() == node_.rank()) return partition.write(Entry(encoded.data()));
+  if (partition.host() == node_.rank()) {
+    return partition.write(Entry(encoded.data()), Origin::kHost);
+  }
   Shipping& route = shipping_.at(partition.host());
   return static_cast<Written>(route.send(std::as_bytes(std::span(encoded))));
 }

@@ -29,7 +29,7 @@ class Partition {
   }
 
   /// On the host only.
-  Written write(Entry entry) { return writer_.write(entry, reader()); }
+  Written write(Entry entry, Origin origin) { return writer_.write(entry, origin, reader()); }
 
  private:
   Memory memory_;

@@ -14,25 +14,30 @@ std::size_t size_of_entry(std::string_view key, Reader& reader) {
 
 }  // namespace
 
-/// A ticket lock, so that a busy thread of the host cannot starve shipped writes.
+/// Whoever is running takes the lock: in a queue, all would wait for each thread that lacks a core.
+/// The daemon, of which there is one, goes first, so that busy threads cannot starve it.
 class Writer::Turn {
  public:
-  Turn(Node& node, Local<State> state)
-      : node_(node),
-        serving_(state.member(&State::serving)),
-        ticket_(state.member(&State::next_ticket).fetch_add(1)) {
-    node.await([&] { return serving_.load() == ticket_; }, {node.rank()});
+  Turn(Node& node, Local<State> state, Origin origin)
+      : node_(node), is_taken_(state.member(&State::is_taken)) {
+    const Local<Word> daemon_waits = state.member(&State::daemon_waits);
+    const bool is_daemon = origin == Origin::kShipped;
+    const auto take = [&] {
+      return (is_daemon || daemon_waits.load() == 0) && is_taken_.compare_swap(0, 1) == 0;
+    };
+    if (is_daemon) daemon_waits.store(1);
+    node.await(take, {node.rank()});
+    if (is_daemon) daemon_waits.store(0);
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
-    node_.without_throwing([&] { serving_.store(ticket_ + 1); });
+    node_.without_throwing([&] { is_taken_.store(0); });
   }
 
  private:
   Node& node_;
-  Local<Word> serving_;
-  Word ticket_;
+  Local<Word> is_taken_;
 };
 
 Writer::Writer(const Object& store, const std::string& part, Memory& memory,
@@ -43,8 +48,8 @@ Writer::Writer(const Object& store, const std::string& part, Memory& memory,
       state_(store, part + "-writer", 1, {.hosts = {memory.host}}, where),
       tenants_(store, part + "-tenants", options.versions, {.hosts = {memory.host}}, where) {}
 
-Written Writer::write(Entry entry, Reader& reader) {
-  const Turn turn(memory_.node, state_.local());
+Written Writer::write(Entry entry, Origin origin, Reader& reader) {
+  const Turn turn(memory_.node, state_.local(), origin);
   return entry.is_tombstone() ? erase(entry, reader) : put(entry, reader);
 }
 

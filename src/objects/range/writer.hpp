@@ -15,6 +15,8 @@ enum class Written : std::uint8_t {
   kPinned,  ///< Readers hold every spare version or slot.
 };
 
+enum class Origin : std::uint8_t { kHost, kShipped };
+
 /// The writes of one partition, which the threads of its host make in turn and by the CPU alone.
 class Writer {
  public:
@@ -23,7 +25,7 @@ class Writer {
          Where where);
 
   /// Puts or, for a tombstone, erases. `reader` is the calling thread's.
-  Written write(Entry entry, Reader& reader);
+  Written write(Entry entry, Origin origin, Reader& reader);
 
  private:
   /// No less than the size of the live entries. While there is plenty of room, a put does not look
@@ -36,8 +38,8 @@ class Writer {
   };
 
   struct alignas(64) State {
-    Word next_ticket;
-    Word serving;
+    Word is_taken;
+    Word daemon_waits;
     Usage usage;
   };
 
