@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "farside/error.hpp"
+
+namespace farside::chain {
+
+class Builder;
+struct Compiled;
+
+/// The source is more than a chain can hold.
+class CompileError : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
+struct CompileOptions {
+  /// The most work requests that the program may have, with its loops unrolled. At most 2^20.
+  std::size_t max_requests = 65'536;
+};
+
+/// A compiled chain: the bytes of its work queues, and what a loader must know about them.
+/// It never changes, so copies are cheap and threads may share it.
+class Program {
+ public:
+  explicit Program(std::shared_ptr<const Compiled> compiled);
+
+  /// The work requests in the queues. A call runs some of them, and a loop's many times.
+  [[nodiscard]] std::size_t requests() const;
+  [[nodiscard]] std::size_t queues() const;
+
+  /// For the library's loaders and its disassembler.
+  [[nodiscard]] const Compiled& compiled() const { return *compiled_; }
+
+ private:
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+/// Compiles what `builder` holds. Throws CompileError if that passes a limit.
+[[nodiscard]] Program compile(const Builder& builder, const CompileOptions& options = {});
+
+}  // namespace farside::chain
