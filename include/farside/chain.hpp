@@ -1,0 +1,8 @@
+#pragma once
+
+#include "farside/chain/call.hpp"
+#include "farside/chain/grant.hpp"
+#include "farside/chain/runner.hpp"
+#include "farside/chain/service.hpp"
+#include "farside/chain/shared_memory.hpp"
+#include "farside/chain/show.hpp"

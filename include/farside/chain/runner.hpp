@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "farside/chain/call.hpp"
+#include "farside/chain/grant.hpp"
+
+namespace farside::chain {
+
+class Program;
+
+struct RunnerOptions {
+  /// The requests that one call may execute.
+  std::uint64_t step_budget = kDefaultStepBudget;
+  /// Makes the NIC prefetch, delay and interleave as its orderings allow, by this seed.
+  std::optional<std::uint64_t> adversarial_seed = {};
+};
+
+/// One instance of a program on the software NIC, run by the calling thread. It needs no job.
+/// One thread uses it at a time. Movable.
+class Runner {
+ public:
+  /// Throws UsageError unless `grants` match the program's memories. `program` need not outlive it.
+  explicit Runner(const Program& program, const Grants& grants = {},
+                  const RunnerOptions& options = {});
+  Runner(Runner&& other) noexcept;
+  Runner& operator=(Runner&& other) noexcept;
+  ~Runner();
+
+  /// Delivers the arguments and runs the chain until it waits for the next call. Throws CallError.
+  Reply call(std::span<const std::byte> arguments);
+  Reply call(std::initializer_list<Word> arguments = {}) {
+    return call(std::as_bytes(std::span(arguments)));
+  }
+
+  [[nodiscard]] Counts counts() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace farside::chain

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "farside/chain/call.hpp"
+#include "farside/chain/grant.hpp"
+#include "farside/object.hpp"
+
+namespace farside::chain {
+
+class Program;
+
+struct ServiceOptions {
+  /// The node that installs the chain.
+  Rank server = 0;
+  /// Room for the program's arguments, up to 64 KiB, and for its longest reply, up to 16 MiB.
+  std::size_t max_call_bytes = 256;
+  std::size_t max_reply_bytes = 4096;
+  /// The calls that one thread may have under way, up to 64.
+  std::size_t depth = 1;
+  /// The requests that one call may execute. Only the server's counts.
+  std::uint64_t step_budget = kDefaultStepBudget;
+  /// None means every node.
+  Ranks participants = {};
+};
+
+/// A chain on one node that any thread of any participant calls, in one round trip. Each calling
+/// thread has an instance of its own, so callers share only the grants.
+///
+/// A daemon on the server plays the NIC, until every participant has let go of this object. It
+/// never waits for a caller. The checker refuses a Service.
+class Service {
+ public:
+  /// A posted call, for the thread that posted it.
+  class Ticket {
+   public:
+    Ticket() = default;
+
+   private:
+    friend class Service;
+    const void* caller_ = nullptr;
+    std::uint64_t number_ = 0;
+  };
+
+  /// For the server, which keeps the program and the grants' owners while it serves. Throws
+  /// UsageError for a borrowed grant. On any other node it is the same as the next.
+  Service(Node& node, std::string_view name, const Program& program, const Grants& grants,
+          const ServiceOptions& options = {}, Where where = Where::current());
+
+  /// For a node that only calls.
+  Service(Node& node, std::string_view name, const ServiceOptions& options = {},
+          Where where = Where::current());
+
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service();
+
+  /// Throws CallError if this call fails, and PeerError if the server does.
+  Reply call(std::span<const std::byte> arguments, Where where = Where::current());
+  Reply call(std::initializer_list<Word> arguments = {}, Where where = Where::current()) {
+    return call(std::as_bytes(std::span(arguments)), where);
+  }
+
+  /// `call` in two halves. A thread's calls run in the order that it posted them. A reply is kept
+  /// until the thread has posted `depth` more calls, the last of which waits for it to arrive.
+  Ticket post(std::span<const std::byte> arguments, Where where = Where::current());
+
+  /// Waits for the reply. It allocates only if `reply` is too small. Throws as `call` does, and
+  /// UsageError for a reply that is no longer kept.
+  void collect(Ticket ticket, Reply& reply, Where where = Where::current());
+
+  /// Of all callers. A call is counted before it is answered. Only on the server.
+  [[nodiscard]] Counts counts(Where where = Where::current()) const;
+
+ private:
+  struct State;
+
+  Object object_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace farside::chain
