@@ -1,5 +1,6 @@
 #pragma once
 
+#include "farside/chain/builder.hpp"
 #include "farside/chain/call.hpp"
 #include "farside/chain/grant.hpp"
 #include "farside/chain/runner.hpp"
