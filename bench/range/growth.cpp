@@ -1,7 +1,7 @@
 // How RangeStore's costs grow with its size. For each size the host fills an empty store with
 // scattered keys, and then a std::map with the same; another node then scans 50 entries.
 //
-//   farside run -n 2 range_growth 100000 1000000 10000000
+//   farside run -n 2 range_growth [--ascending] [--no-map] 100000 1000000 10000000
 
 #include <iomanip>
 #include <iostream>
@@ -20,6 +20,11 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 constexpr Word kMostKeys = 100'000'000;
 constexpr Word kScanLength = 50;
 constexpr Word kWarmScans = 10'000;
+
+struct Flags {
+  bool is_ascending = false;  ///< Rather than scattered.
+  bool has_map = true;
+};
 
 struct PutTimes {
   double mean = 0;
@@ -74,7 +79,7 @@ ScanBytes bytes_of_scans(Node& node, RangeStore& store, Word keys) {
   return {.cold = mean_of(1), .warm = mean_of(kWarmScans)};
 }
 
-void report(Node& node, Word keys) {
+void report(Node& node, Word keys, Flags flags) {
   RangeStore store(node, "store" + std::to_string(keys), range_options_for(keys));
   Region<ScanBytes> fetched(node, "fetched");
   Barrier barrier(node, "barrier");
@@ -83,22 +88,37 @@ void report(Node& node, Word keys) {
   if (node.rank() == 1) {
     std::vector<Word> numbers(keys);
     std::iota(numbers.begin(), numbers.end(), 0);
-    std::ranges::shuffle(numbers, std::mt19937_64(keys));
+    if (!flags.is_ascending) std::ranges::shuffle(numbers, std::mt19937_64(keys));
     ours = time_puts(numbers, [&](const Record& record) { perform(store, {record, 0}); });
-    theirs = time_map(numbers);
+    if (flags.has_map) theirs = time_map(numbers);
   }
   barrier.arrive_and_wait();
   if (node.rank() == 0) node.put(fetched.on(1), bytes_of_scans(node, store, keys));
   barrier.arrive_and_wait();
   if (node.rank() != 1) return;
   const ScanBytes bytes = fetched.local().load();
-  std::cout << std::fixed << std::setprecision(2) << "| " << keys << " | " << ours.mean << " | "
-            << theirs.mean << " | " << ours.worst / 1000 << " | " << theirs.worst / 1000 << " | "
-            << bytes.cold << " | " << bytes.warm << " |\n"
-            << std::flush;
+  const auto cells = [&](double of_store, double of_map) {
+    std::cout << std::fixed << std::setprecision(2) << of_store << " | ";
+    (flags.has_map ? std::cout << of_map : std::cout << '-') << " | ";
+  };
+  std::cout << "| " << keys << " | ";
+  cells(ours.mean, theirs.mean);
+  cells(ours.worst / 1000, theirs.worst / 1000);
+  std::cout << bytes.cold << " | " << bytes.warm << " |\n" << std::flush;
 }
 
 void report_all(Node& node, std::span<char*> sizes) {
+  Flags flags;
+  for (; !sizes.empty(); sizes = sizes.subspan(1)) {
+    const std::string_view word = sizes.front();
+    if (word == "--ascending") {
+      flags.is_ascending = true;
+    } else if (word == "--no-map") {
+      flags.has_map = false;
+    } else {
+      break;
+    }
+  }
   if (sizes.empty()) throw UsageError("expected some numbers of keys");
   pin(node.rank());
   if (node.rank() == 1) {
@@ -110,7 +130,7 @@ void report_all(Node& node, std::span<char*> sizes) {
     if (keys <= kScanLength || keys > kMostKeys) {
       throw UsageError("expected 51 to 100000000 keys, not " + std::string(size));
     }
-    report(node, keys);
+    report(node, keys, flags);
   }
 }
 
