@@ -40,6 +40,7 @@ class RunBuilder {
     void write(std::string_view bytes) {
       if (bytes.size() >= kChunkBytes - gathered_) return write_in_parts(bytes);
       std::memcpy(&chunk_[gathered_], bytes.data(), bytes.size());
+      prefetch_entry(to_, stored_ + gathered_);
       gathered_ += bytes.size();
     }
     /// Returns how many were written in all.
