@@ -1,0 +1,99 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <vector>
+
+#include "chain/image.hpp"
+#include "chain/nic/refusal.hpp"
+#include "chain/wqe.hpp"
+
+namespace farside::chain::nic {
+
+[[nodiscard]] constexpr bool has_reached(std::uint32_t value, std::uint32_t index) {
+  return static_cast<std::int32_t>(value - index) >= 0;
+}
+
+[[nodiscard]] constexpr std::size_t entry_size(Image::QueueKind kind) {
+  return kind == Image::QueueKind::kSend ? wqe::kBlockSize : wqe::kReceiveSize;
+}
+
+/// A ring, and the NIC's copy of the entries that it has fetched and not yet started.
+class Queue {
+ public:
+  Queue(std::uint32_t number, const Image::Queue& shape, const std::byte* memory)
+      : number_(number),
+        shape_(shape),
+        entry_size_(entry_size(shape.kind)),
+        ring_(memory + shape.offset),
+        // With room to make a request that wraps contiguous.
+        copy_(shape.size * entry_size_ +
+              std::min<std::size_t>(shape.size, wqe::kMaxBlocks) * wqe::kBlockSize),
+        next_(shape.first),
+        fetched_(shape.first),
+        enabled_(shape.enabled) {}
+
+  [[nodiscard]] std::uint32_t number() const { return number_; }
+  [[nodiscard]] const Image::Queue& shape() const { return shape_; }
+  [[nodiscard]] std::uint32_t next() const { return next_; }
+  [[nodiscard]] bool has_fetched() const { return fetched_ != next_; }
+
+  [[nodiscard]] std::uint32_t fetchable() const {
+    return std::min(enabled_ - fetched_, shape_.size - (fetched_ - next_));
+  }
+
+  void enable(std::uint32_t index) {
+    if (has_reached(index, enabled_)) enabled_ = index;
+  }
+
+  /// At most fetchable().
+  void fetch(std::uint32_t entries) {
+    while (entries != 0) {
+      const std::uint32_t from = position(fetched_);
+      const std::uint32_t run = std::min(entries, shape_.size - from);
+      std::memcpy(&copy_[from * entry_size_], ring_ + from * entry_size_, run * entry_size_);
+      fetched_ += run;
+      entries -= run;
+    }
+  }
+
+  /// The next RECV, until it is popped and more is fetched. Needs has_fetched().
+  [[nodiscard]] std::span<const std::byte> peek_receive() const {
+    return {&copy_[position(next_) * wqe::kReceiveSize], wqe::kReceiveSize};
+  }
+
+  /// The segments of a send queue's next request, likewise. Its opcode and size agree.
+  [[nodiscard, gnu::always_inline]] std::span<const std::byte> peek() {
+    const std::byte* const request = &copy_[position(next_) * wqe::kBlockSize];
+    const auto opcode = static_cast<wqe::Opcode>(request[wqe::kOpcodeAt]);
+    const auto segments = static_cast<std::size_t>(request[wqe::kSegmentsAt]);
+    if (!wqe::is_well_sized(opcode, segments)) refuse_head(opcode, segments);
+    const auto blocks = static_cast<std::uint32_t>(wqe::blocks_of(segments));
+    if (blocks > fetched_ - next_ || position(next_) + blocks > shape_.size) piece_together(blocks);
+    return {request, segments * wqe::kSegmentSize};
+  }
+
+  void pop(std::uint32_t entries) { next_ += entries; }
+
+ private:
+  [[nodiscard]] std::uint32_t position(std::uint32_t index) const {
+    return index & (shape_.size - 1);
+  }
+
+  [[noreturn]] static void refuse_head(wqe::Opcode opcode, std::size_t segments);
+  void piece_together(std::uint32_t blocks);
+
+  std::uint32_t number_;
+  Image::Queue shape_;
+  std::size_t entry_size_;
+  const std::byte* ring_;
+  std::vector<std::byte> copy_;
+  std::uint32_t next_;
+  std::uint32_t fetched_;
+  std::uint32_t enabled_;
+};
+
+}  // namespace farside::chain::nic
