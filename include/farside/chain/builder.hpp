@@ -128,7 +128,4 @@ class Builder {
   std::unique_ptr<source::Draft> draft_;
 };
 
-/// The little-endian word of `width` bytes at `offset` of a reply. Throws RangeError past its end.
-Word word_at(std::span<const std::byte> reply, std::size_t offset = 0, std::size_t width = 8);
-
 }  // namespace farside::chain
