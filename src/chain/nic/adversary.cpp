@@ -81,7 +81,7 @@ class Adversary final : public Schedule {
                                                  !started.empty() && started.front().is_done()};
     switch (choose(is_allowed)) {
       case kFetch:
-        queue.fetch(is_greedy_ ? queue.fetchable() : 1);
+        queue.fetch(std::min(queue.fetchable(), is_greedy_ ? UINT32_MAX : 1));
         return true;
       case kStart:
         unless_refused([&] { started.push_back(start(queue)); });
