@@ -69,6 +69,9 @@ class Service {
   /// `call` in two halves. A thread's calls run in the order that it posted them. A reply is kept
   /// until the thread has posted `depth` more calls, the last of which waits for it to arrive.
   Ticket post(std::span<const std::byte> arguments, Where where = Where::current());
+  Ticket post(std::initializer_list<Word> arguments, Where where = Where::current()) {
+    return post(std::as_bytes(std::span(arguments)), where);
+  }
 
   /// Waits for the reply. It allocates only if `reply` is too small. Throws as `call` does, and
   /// UsageError for a reply that is no longer kept.

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "chain/nic/nic.hpp"
+#include "chain/serve/installation.hpp"
+#include "farside/chain/call.hpp"
+
+namespace farside::chain {
+
+/// One caller's copy of a chain. A call lasts from its message until the NIC is idle, so all that
+/// it stores has taken effect by its end, and a fault is never blamed on the next call.
+class Instance {
+ public:
+  /// `installation` must outlive it.
+  Instance(const Installation& installation, NicOptions options)
+      : nic_(installation.image(), installation.slots(), std::move(options)) {}
+
+  void begin(std::span<const std::byte> call);
+
+  /// Runs about `slice` requests. True once the call has ended, in a reply or an error.
+  bool advance(std::uint64_t slice);
+
+  // Of the call that ended last.
+
+  [[nodiscard]] const std::optional<CallError>& error() const { return error_; }
+  [[nodiscard]] const Reply& reply() const { return reply_; }
+  void add_to(Counts& counts) const;
+
+ private:
+  void fail(CallError::Kind kind, const std::string& cause);
+
+  Nic nic_;
+  std::uint64_t earlier_requests_ = 0;
+  bool has_replied_ = false;
+  Reply reply_;
+  std::optional<CallError> error_;
+};
+
+}  // namespace farside::chain

@@ -1,0 +1,39 @@
+#include "farside/chain/runner.hpp"
+
+#include <limits>
+
+#include "chain/serve/instance.hpp"
+
+namespace farside::chain {
+
+struct Runner::State {
+  State(const Program& program, const Grants& grants, const RunnerOptions& options)
+      : installation(program, grants),
+        instance(installation,
+                 {.step_budget = options.step_budget, .seed = options.adversarial_seed}) {}
+
+  Installation installation;
+  Instance instance;
+  Counts counts;
+};
+
+Runner::Runner(const Program& program, const Grants& grants, const RunnerOptions& options)
+    : state_(std::make_unique<State>(program, grants, options)) {}
+
+Runner::Runner(Runner&& other) noexcept = default;
+Runner& Runner::operator=(Runner&& other) noexcept = default;
+Runner::~Runner() = default;
+
+Reply Runner::call(std::span<const std::byte> arguments) {
+  Instance& instance = state_->instance;
+  instance.begin(arguments);
+  while (!instance.advance(std::numeric_limits<std::uint64_t>::max())) {
+  }
+  instance.add_to(state_->counts);
+  if (instance.error()) throw CallError(*instance.error());
+  return instance.reply();
+}
+
+Counts Runner::counts() const { return state_->counts; }
+
+}  // namespace farside::chain
