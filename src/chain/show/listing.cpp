@@ -1,0 +1,176 @@
+#include "chain/show/listing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "chain/show/decoding.hpp"
+#include "chain/show/symbols.hpp"
+
+namespace farside::chain::show {
+namespace {
+
+using wqe::Opcode;
+
+/// Puts one request into words. A field that some request edits reads "?".
+class Phrasing {
+ public:
+  Phrasing(const Decoding& decoding, const Symbols& symbols, std::size_t index)
+      : decoding_(decoding),
+        symbols_(symbols),
+        index_(index),
+        posted_(decoding.requests()[index]) {}
+
+  [[nodiscard]] std::string opcode() const {
+    if (posted_.is_receive) return "RECV";
+    if (!posted_.request) return "INVALID";
+    return fmt::format("{}{}{}", posted_.is_guarded ? "NOP|" : "",
+                       wqe::name(posted_.request->opcode),
+                       posted_.request->is_signalled ? "!" : "");
+  }
+
+  [[nodiscard]] std::string operands() const {
+    if (!posted_.request) return hex(std::span(posted_.bytes).first(sizeof(Word)));
+    if (posted_.is_receive) return "-> " + places();
+    const wqe::Request& request = *posted_.request;
+    switch (request.opcode) {
+      case Opcode::kNop:
+        return "";
+      case Opcode::kSend:
+        return places();
+      case Opcode::kWrite:
+        return places() + " -> " + remote();
+      case Opcode::kRead:
+        return remote() + " -> " + places();
+      case Opcode::kAdd:
+        return fmt::format("{} += {}", remote(), word(wqe::kOperandAt, request.operand));
+      case Opcode::kCompareSwap:
+        return fmt::format("{}: {} becomes {}", remote(), word(wqe::kCompareAt, request.compare),
+                           word(wqe::kOperandAt, request.operand));
+      case Opcode::kWait:
+        return fmt::format("cq{} reaches {}", request.number, target_index());
+      default:
+        return fmt::format("{} up to {}", symbols_.queue(request.number), target_index());
+    }
+  }
+
+ private:
+  static std::string hex(std::span<const std::byte> bytes) {
+    constexpr std::size_t kMost = 16;
+    std::string text = "x'";
+    for (const std::byte byte : bytes.first(std::min(bytes.size(), kMost))) {
+      text += fmt::format("{:02x}", std::to_integer<unsigned>(byte));
+    }
+    return text + (bytes.size() > kMost ? "...'" : "'");
+  }
+
+  [[nodiscard]] bool is_edited(std::size_t at, std::size_t size) const {
+    return decoding_.is_edited({index_, at}, size);
+  }
+
+  [[nodiscard]] std::string word(std::size_t at, Word value) const {
+    if (is_edited(at, sizeof(Word))) return "?";
+    return value < 4096 ? std::to_string(value) : fmt::format("{:#x}", value);
+  }
+
+  /// The first lap's is worth seeing, although later laps edit it.
+  [[nodiscard]] std::string target_index() const {
+    return fmt::format("{}{}", posted_.request->index,
+                       is_edited(wqe::kTargetIndexAt, 4) ? "?" : "");
+  }
+
+  [[nodiscard]] std::string remote() const {
+    return symbols_.place(posted_.request->remote, is_edited(wqe::kRemoteAddressAt, sizeof(Word)));
+  }
+
+  /// How many segments from `first` take one byte each, at falling addresses.
+  [[nodiscard]] std::size_t reversal_at(std::size_t first) const {
+    const std::vector<wqe::Data>& data = posted_.request->data;
+    std::size_t count = 0;
+    while (first + count < data.size() &&
+           data[first + count] == wqe::Data{data[first].key, data[first].address - count, 1} &&
+           !is_edited(segment(first + count), wqe::kSegmentSize)) {
+      ++count;
+    }
+    return count;
+  }
+
+  [[nodiscard]] std::size_t segment(std::size_t number) const {
+    return data_start(posted_) + number * wqe::kSegmentSize;
+  }
+
+  [[nodiscard]] std::string places() const {
+    const wqe::Request& request = *posted_.request;
+    std::vector<std::string> parts;
+    for (std::size_t next = 0; next < request.data.size(); ++next) {
+      if (const std::size_t reversed = reversal_at(next); reversed > 1) {
+        next += reversed - 1;
+        const wqe::Remote lowest = {request.data[next].key, request.data[next].address};
+        parts.push_back(fmt::format("reversed({}:{})", symbols_.place(lowest, false), reversed));
+        continue;
+      }
+      const wqe::Data& data = request.data[next];
+      const bool moves = is_edited(segment(next) + wqe::kDataAddressAt, sizeof(Word));
+      const bool grows = is_edited(segment(next) + wqe::kDataLengthAt, sizeof(data.length));
+      parts.push_back(fmt::format("{}:{}", symbols_.place({data.key, data.address}, moves),
+                                  grows ? "?" : std::to_string(data.length)));
+    }
+    if (!request.inline_bytes.empty()) {
+      const std::size_t size = request.inline_bytes.size();
+      const bool varies = is_edited(segment(request.data.size()) + wqe::kInlineBytesAt, size);
+      parts.push_back(varies ? fmt::format("?:{}", size) : hex(request.inline_bytes));
+    }
+    return parts.empty() ? "nothing" : fmt::format("{}", fmt::join(parts, ", "));
+  }
+
+  const Decoding& decoding_;
+  const Symbols& symbols_;
+  std::size_t index_;
+  const Posted& posted_;
+};
+
+std::string heading(const Image::Queue& queue, const std::string& name) {
+  return fmt::format("{}: {}{} queue of {}, completes to cq{}, enabled from {} to {}", name,
+                     queue.is_managed ? "managed " : "",
+                     queue.kind == Image::QueueKind::kSend ? "send" : "receive", queue.size,
+                     queue.completion_queue, queue.first, queue.enabled);
+}
+
+void add_edit(Listing::Line& line, const Edit& edit, const Posted& target) {
+  auto known = std::ranges::find(line.edits, edit.target, &Listing::Edit::target);
+  if (known == line.edits.end()) known = line.edits.insert(known, {edit.target, {}});
+  for (std::size_t at = edit.first; at <= edit.last; ++at) {
+    const std::string field = field_at(target, at);
+    if (std::ranges::count(known->fields, field) == 0) known->fields.push_back(field);
+  }
+}
+
+}  // namespace
+
+Listing listing_of(const Compiled& compiled) {
+  const Decoding decoding(compiled);
+  const Symbols symbols(compiled, decoding);
+  Listing listing;
+  for (std::uint32_t queue = 0; queue < compiled.image.queues.size(); ++queue) {
+    listing.queues.push_back(heading(compiled.image.queues[queue], symbols.queue(queue)));
+  }
+  for (const Posted& posted : decoding.requests()) {
+    const Phrasing phrasing(decoding, symbols, listing.lines.size());
+    Listing::Line line = {.queue = posted.queue,
+                          .name = symbols.request(posted),
+                          .opcode = phrasing.opcode(),
+                          .operands = phrasing.operands(),
+                          .source = source_of(posted),
+                          .is_guarded = posted.is_guarded};
+    if (posted.is(Opcode::kEnable) || posted.is(Opcode::kEnableReceive)) {
+      line.enables = posted.request->number;
+    }
+    listing.lines.push_back(std::move(line));
+  }
+  for (const Edit& edit : decoding.edits()) {
+    add_edit(listing.lines[edit.editor], edit, decoding.requests()[edit.target]);
+  }
+  return listing;
+}
+
+}  // namespace farside::chain::show

@@ -1,0 +1,67 @@
+#include <fmt/format.h>
+
+#include "chain/show/listing.hpp"
+#include "farside/chain/program.hpp"
+#include "farside/chain/show.hpp"
+
+namespace farside::chain {
+namespace {
+
+using show::Listing;
+
+/// For the inside of a DOT string, where a backslash starts a directive and '&' an entity.
+std::string literally(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    if (c == '"' || c == '\\') escaped += '\\';
+    escaped += c;
+    if (c == '&') escaped += "amp;";
+  }
+  return escaped;
+}
+
+std::string box(std::size_t index, const Listing::Line& line) {
+  std::string label = literally(fmt::format("{}  {}  {}", line.name, line.opcode, line.source));
+  if (!line.operands.empty()) label += "\\l" + literally(line.operands);
+  return fmt::format("    r{} [label=\"{}\\l\", group={}, fillcolor=\"{}\"];\n", index, label,
+                     line.queue, line.is_guarded ? "#ffe9a8" : "white");
+}
+
+}  // namespace
+
+std::string draw(const Program& program) {
+  const Listing listing = show::listing_of(program.compiled());
+  const std::vector<Listing::Line>& lines = listing.lines;
+  std::string dot =
+      "digraph chain {\n"
+      "  graph [fontname=monospace, fontsize=10, ranksep=0.12, nodesep=0.5, newrank=true];\n"
+      "  node [fontname=monospace, fontsize=10, shape=box, style=filled, height=0.2];\n"
+      "  edge [fontname=monospace, fontsize=9, arrowsize=0.6];\n";
+
+  std::vector<std::optional<std::size_t>> heads(listing.queues.size());
+  for (std::size_t queue = 0, index = 0; queue < listing.queues.size(); ++queue) {
+    dot += fmt::format("  subgraph cluster{} {{\n    label=\"{}\"; bgcolor=\"#f3f3f3\";\n", queue,
+                       literally(listing.queues[queue]));
+    for (; index < lines.size() && lines[index].queue == queue; ++index) {
+      dot += box(index, lines[index]);
+      if (heads[queue]) dot += fmt::format("    r{} -> r{} [color=gray60];\n", index - 1, index);
+      if (!heads[queue]) heads[queue] = index;
+    }
+    dot += "  }\n";
+  }
+
+  dot += "  edge [constraint=false];\n";
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    for (const Listing::Edit& edit : lines[index].edits) {
+      dot += fmt::format("  r{} -> r{} [color=red3, fontcolor=red3, label=\"{}\"];\n", index,
+                         edit.target, fmt::join(edit.fields, ", "));
+    }
+    const std::optional<std::uint32_t> queue = lines[index].enables;
+    if (queue && *queue != lines[index].queue && *queue < heads.size() && heads[*queue]) {
+      dot += fmt::format("  r{} -> r{} [color=blue3, style=dashed];\n", index, *heads[*queue]);
+    }
+  }
+  return dot + "}\n";
+}
+
+}  // namespace farside::chain
