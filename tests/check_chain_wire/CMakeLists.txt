@@ -1,0 +1,1 @@
+farside_add_tests(check_chain_wire)
