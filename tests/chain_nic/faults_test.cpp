@@ -49,6 +49,8 @@ std::vector<BadRequest> bad_requests() {
       {put({kTable, UINT64_MAX - 3}, 1), Kind::kOutOfRange, "8 bytes at address 184467440737"},
       {read({kTable, 60}, {own(kA)}), Kind::kOutOfRange, "8 bytes at address 60"},
       {read({}, {{kTable, 64, 1}}), Kind::kOutOfRange, "1 bytes at address 64"},
+      {read({}, {{kNarrow, 15, 1}, {kNarrow, 16, 1}}), Kind::kOutOfRange, "1 bytes at address 16"},
+      {read({}, {own(kA, 1), {kConstants, 0, 1}}), Kind::kReadOnly, "key 3 is read-only"},
       {write({}, {{kTable, 0, kHuge}}), Kind::kOutOfRange, "2147483647 bytes at address 0"},
       {add({kTable, 64}, 1), Kind::kOutOfRange, "8 bytes at address 64"},
       {put({kConstants, 0}, 9), Kind::kReadOnly, "key 3 is read-only"},

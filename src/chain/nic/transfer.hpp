@@ -62,6 +62,28 @@ template <class Mover>
 }
 
 template <class Mover>
+[[gnu::always_inline]] inline void scatter(std::span<const Window> keys, Bytes segments,
+                                           Mover& mover) {
+  const std::byte* const end = segments.data() + segments.size();
+  for (const std::byte* at = segments.data(); at != end;) {
+    const wqe::Data data = wqe::Data::at(at);
+    const auto length_and_key = wqe::reversed(wqe::load<std::uint64_t>(at));
+    at += wqe::kSegmentSize;
+    if (data.length == 0) continue;
+    mover.store(resolve<Access::kStore>(keys, data));
+    const Place window = keys[data.key].whole;
+    if (data.length != 1 || window.is_shared) continue;
+    // Most places are single bytes under one key. After the first, only their range is in doubt.
+    for (; at != end && wqe::reversed(wqe::load<std::uint64_t>(at)) == length_and_key;
+         at += wqe::kSegmentSize) {
+      const auto address = wqe::load<std::uint64_t>(at + wqe::kDataAddressAt);
+      if (address >= window.size) break;
+      mover.store({window.bytes + address, 1, false});
+    }
+  }
+}
+
+template <class Mover>
 [[gnu::always_inline]] inline void read(std::span<const Window> keys, Bytes request, Mover& mover) {
   std::uint64_t total = 0;
   for (std::size_t at = wqe::kDataAt; at < request.size(); at += wqe::kSegmentSize) {
@@ -72,10 +94,7 @@ template <class Mover>
   const auto remote = wqe::Remote::of(request.data());
   mover.load(resolve<Access::kLoad>(
       keys, {remote.key, remote.address, static_cast<std::uint32_t>(total)}));
-  for (std::size_t at = wqe::kDataAt; at < request.size(); at += wqe::kSegmentSize) {
-    const wqe::Data data = wqe::Data::at(&request[at]);
-    if (data.length != 0) mover.store(resolve<Access::kStore>(keys, data));
-  }
+  scatter(keys, request.subspan(wqe::kDataAt), mover);
 }
 
 template <class Mover>
