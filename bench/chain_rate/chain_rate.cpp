@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "cli/bench/harness.hpp"
-#include "farside/chain.hpp"
+#include "farside/chain/builder.hpp"
+#include "farside/chain/program.hpp"
+#include "farside/chain/runner.hpp"
 
 namespace farside::chain {
 namespace {
