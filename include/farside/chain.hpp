@@ -3,6 +3,7 @@
 #include "farside/chain/builder.hpp"
 #include "farside/chain/call.hpp"
 #include "farside/chain/grant.hpp"
+#include "farside/chain/program.hpp"
 #include "farside/chain/runner.hpp"
 #include "farside/chain/service.hpp"
 #include "farside/chain/shared_memory.hpp"

@@ -1,0 +1,78 @@
+#pragma once
+
+// What the passes hand to each other: the requests of one queue, before they have a place.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "chain/compile/compiled.hpp"
+#include "chain/wqe.hpp"
+
+namespace farside::chain::compiler {
+
+/// An offset into Image::memory; or, from kUnplaced on, into a request that has no place yet.
+using Address = std::uint64_t;
+
+inline constexpr Address kUnplaced = Address{1} << 40;
+inline constexpr std::size_t kMaxRequestSize = wqe::kMaxBlocks * wqe::kBlockSize;
+inline constexpr std::size_t kMaxPlaces = wqe::kMaxSegments - wqe::kDataAt / wqe::kSegmentSize;
+
+/// Covers all of Image::memory. Addresses and lengths under it are never edited.
+inline constexpr std::uint32_t kOwnKey = 0;
+
+struct Span {
+  Address address = 0;
+  std::uint64_t size = 0;
+
+  [[nodiscard]] Address end() const { return address + size; }
+};
+
+/// A copy between fixed places of private memory. It is an edit if `to` lies in a request.
+struct Move {
+  Address to = 0;
+  Span from;
+  Where where{};
+};
+
+/// What an index grows by in each lap of its queue.
+enum class Stride : std::uint8_t { kNone, kOne, kRing, kCompletions };
+
+struct Work {
+  wqe::Request request;
+  std::string_view label;
+  Where where{};
+  Address self = 0;                  ///< Its own bytes, if anything may edit them.
+  bool is_off = false;               ///< Posted as a NOP.
+  std::optional<Address> counter{};  ///< A WAIT or an ENABLE: the word that its index comes from.
+  Stride stride = Stride::kNone;     ///< An add: it advances such a word.
+};
+
+/// A basic block in program order, and the one or two ENABLEs that leave it.
+struct Lowered {
+  std::vector<std::variant<Move, Work>> body;
+  std::vector<Work> jumps;
+};
+
+/// Moves and requests that may take effect in any order.
+struct Phase {
+  Ordering ordering = Ordering::kWorkQueue;  ///< After the phase before.
+  std::vector<Work> barrier{};               ///< The WAIT and the ENABLE that give that ordering.
+  std::vector<Move> moves{};
+  std::vector<Work> work{};
+};
+
+/// One lap of a queue. The last phase holds the jumps, and nothing else.
+using Lap = std::vector<Phase>;
+
+/// Appends the moves that turn a little-endian number into the big-endian field that ends at `end`.
+inline void reverse(Span number, Address end, Where where, std::vector<Move>& moves) {
+  for (std::size_t i = 0; i < number.size; ++i) {
+    moves.push_back({end - 1 - i, {number.address + i, 1}, where});
+  }
+}
+
+}  // namespace farside::chain::compiler

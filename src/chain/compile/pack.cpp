@@ -1,0 +1,72 @@
+// A READ takes one run of bytes and scatters it to many places. So one READ can do all the moves
+// whose sources lie close together and do not overlap, and drop the bytes between them in the sink.
+
+#include <algorithm>
+
+#include "chain/compile/passes.hpp"
+
+namespace farside::chain::compiler {
+namespace {
+
+/// A READ of this many bytes takes no more moves, and a move of this many has a READ to itself.
+constexpr std::size_t kLong = 4096;
+
+class Scatter {
+ public:
+  explicit Scatter(Address start)
+      : work_{{.opcode = wqe::Opcode::kRead, .remote = {kOwnKey, start}}, "re-arm"}, end_(start) {}
+
+  /// Whether it might still take a move from `address`, or beyond.
+  [[nodiscard]] bool is_open(Address address) const {
+    return address <= end_ + Layout::kSink.size && work_.request.data.size() + 2 <= kMaxPlaces &&
+           end_ - work_.request.remote.address < kLong;
+  }
+
+  [[nodiscard]] bool fits(Span from) const { return from.address >= end_ && from.size < kLong; }
+
+  void take(const Move& move) {
+    if (move.from.address > end_) append(Layout::kSink.address, move.from.address - end_);
+    append(move.to, move.from.size);
+    if (work_.where.line() == 0 && move.where.line() != 0) {
+      work_.where = move.where;
+      work_.label = "move operands";
+    }
+  }
+
+  [[nodiscard]] const Work& work() const { return work_; }
+
+ private:
+  void append(Address to, std::uint64_t bytes) {
+    const auto size = static_cast<std::uint32_t>(bytes);
+    std::vector<wqe::Data>& places = work_.request.data;
+    if (!places.empty() && places.back().address + places.back().length == to) {
+      places.back().length += size;
+    } else {
+      places.push_back({kOwnKey, to, size});
+    }
+    end_ += size;
+  }
+
+  Work work_;
+  Address end_;
+};
+
+}  // namespace
+
+void pack(Phase& phase) {
+  std::ranges::stable_sort(phase.moves, {}, [](const Move& move) { return move.from.address; });
+  std::vector<Scatter> open;
+  for (const Move& move : phase.moves) {
+    const Address from = move.from.address;
+    std::erase_if(open, [&](const Scatter& scatter) {
+      if (!scatter.is_open(from)) phase.work.push_back(scatter.work());
+      return !scatter.is_open(from);
+    });
+    const auto fit = std::ranges::find_if(open, [&](auto& one) { return one.fits(move.from); });
+    (fit == open.end() ? open.emplace_back(from) : *fit).take(move);
+  }
+  for (const Scatter& scatter : open) phase.work.push_back(scatter.work());
+  phase.moves.clear();
+}
+
+}  // namespace farside::chain::compiler
