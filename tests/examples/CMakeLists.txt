@@ -19,6 +19,7 @@ test_example(bank "[0-9]* transfers .* the total is still 100000" 1 3)
 test_example(pipeline "$" 2 4 5)
 test_example(sorted_list "[0-9]* keys are left .* no cell is lost" 1 4)
 test_example(server "4 workers priced 2000 orders .* with 2000 gets" 1 4)
+test_example(restarted_cache "the application was killed 10 times .* and 0 failed" 3)
 
 # An example that `farside check` verifies on this many nodes, with any further arguments.
 function(check_example name nodes)

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "farside/chain/shared_memory.hpp"
+#include "farside/error.hpp"
+
+namespace farside::chain {
+
+/// The writer, the executor and the clients of a table must all have the same.
+struct TableOptions {
+  /// Up to 2^28. With one for each key, a get that hits visits 1.5 entries on average.
+  std::size_t buckets = 1 << 16;
+  /// Bytes of entries, up to 256 GiB. An entry is its key, its value and 12 bytes, rounded up to 8.
+  std::size_t capacity = 16 << 20;
+  std::size_t max_key = 250;     ///< At most 250.
+  std::size_t max_value = 4096;  ///< At most 1 MiB.
+  /// The bytes that the writer may reclaim during a get without disturbing it, up to 1 GiB. Zero
+  /// means 1 MiB or 64 of the largest entries, whichever is more.
+  std::size_t grace = 0;
+};
+
+/// There is no room for an entry. The table is as it was.
+class TableFullError : public ResourceError {
+ public:
+  using ResourceError::ResourceError;
+};
+
+/// The writer of a hash table in plain memory, which chains read meanwhile: see Lookup. Zeroed
+/// memory is an empty table. Any thread may call it, and they take turns.
+///
+/// Its process may be killed at any instruction. The call under way has then happened or not, gets
+/// go on, and the next HashTable on that memory continues.
+class HashTable {
+ public:
+  static constexpr std::size_t kMaxInBucket = 256;
+
+  /// About twice the capacity. Throws UsageError for an option that is out of range.
+  [[nodiscard]] static std::size_t bytes_needed(const TableOptions& options = {});
+
+  /// Attaches to `memory`, which starts at a multiple of 8, outlives this object and has no other
+  /// writer at work. Visits every entry. Throws UsageError if the memory is too small, or holds
+  /// anything but a table with these options.
+  explicit HashTable(std::span<std::byte> memory, const TableOptions& options = {});
+
+  /// The same, and holds the memory's claim. Throws ResourceError if another writer has it.
+  explicit HashTable(const SharedMemory& memory, const TableOptions& options = {});
+
+  HashTable(HashTable&& other) noexcept;
+  HashTable& operator=(HashTable&& other) noexcept;
+  ~HashTable();
+
+  // Keys and values are any bytes. One that is too long is a UsageError, and so is a call after a
+  // later writer has attached.
+
+  /// Throws TableFullError if the entries would exceed the capacity, or the bucket kMaxInBucket.
+  void set(std::string_view key, std::string_view value);
+
+  /// False if the key was absent.
+  bool erase(std::string_view key);
+
+  /// By the CPU.
+  [[nodiscard]] std::optional<std::string> get(std::string_view key) const;
+
+  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::size_t free_bytes() const;
+
+ private:
+  class Writer;
+  std::unique_ptr<Writer> writer_;
+};
+
+}  // namespace farside::chain

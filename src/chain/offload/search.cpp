@@ -1,0 +1,124 @@
+// The hash get and the list walk are RedN's offloads (Reda, Canini, Kostić and Peter, NSDI 2022).
+// This one also compares whole keys, answers a miss, and is safe beside a writer.
+
+#include "chain/offload/search.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace farside::chain::offload {
+namespace {
+
+// A call: the bucket's offset, the last part of the name that is in use, and the name.
+constexpr std::size_t kBucketWidth = 4;
+constexpr std::size_t kLastPartAt = 4;
+constexpr std::size_t kWantedAt = 5;
+
+/// Where the parts of a name end. A comparison costs requests by its width, so a short key is
+/// compared in the first part only.
+constexpr std::array<std::size_t, 3> kPartEnds = {24, 72, 251};
+
+class SearchSource {
+ public:
+  SearchSource(Builder& builder, const Layout& layout)
+      : b_(builder),
+        name_size_(layout.options().max_key + 1),
+        table_(b_.memory("table")),
+        bucket_(b_.argument("bucket", kBucketWidth)),
+        last_part_(b_.argument("last_part", 1)),
+        wanted_(b_.bytes_argument("wanted", name_size_)),
+        entry_(b_.buffer("entry", layout.largest_entry())),
+        name_(b_.buffer("name", name_size_)),
+        value_(b_.buffer("value", layout.options().max_value + 1)),
+        value_size_(b_.variable("value_size")),
+        answer_(b_.variable("answer")) {}
+
+  void write(Walk walk) {
+    const Slot walks = b_.variable("walks");
+    b_.loop([&] {
+      walk_bucket(walk);
+      b_.if_then(answer_.field(0) != kOvertaken, [&] {
+        b_.reply({answer_.field(0), value_.bytes(0, value_size_.field(0, kSizeWidth))});
+      });
+      b_.add(walks, 1);
+      b_.if_then(walks.field(0) == Lookup::kMaxWalks, [&] { b_.reply({answer_.field(0)}); });
+      b_.set(answer_, kAbsent);
+      b_.set(value_size_, 0);
+    });
+  }
+
+ private:
+  void walk_bucket(Walk walk) {
+    const Value began = b_.let(table_.word(kEpochAt));
+    const Slot link = b_.variable("link", table_.word(bucket_));
+    const Value size = link.field(kOffsetWidth, kSizeWidth);
+    b_.loop_while(size != 0, [&] {
+      b_.copy(entry_, table_.bytes(link.field(0, kOffsetWidth), size));
+      break_if_overtaken(began);  // before anything in the copy is trusted
+      b_.copy(name_, entry_.bytes(kNameAt, wanted_.byte(0)));
+      if_names_match(0, [&] {
+        b_.set(answer_, kFound);
+        b_.set(value_size_, entry_.word(kValueSizeAt, kSizeWidth));
+        b_.copy(value_, entry_.bytes(wanted_.byte(0) + kNameAt, value_size_.field(0, kSizeWidth)));
+        if (walk == Walk::kToMatch) b_.break_loop();
+      });
+      b_.set(link, entry_.word());
+    });
+  }
+
+  /// What the walk has copied was intact unless the epoch has advanced twice: see Log.
+  void break_if_overtaken(const Value& began) {
+    const Value now = b_.let(table_.word(kEpochAt));
+    b_.if_then(now != began, [&] {
+      b_.if_then(now != began + 1, [&] {
+        b_.set(answer_, kOvertaken);
+        b_.break_loop();
+      });
+    });
+  }
+
+  /// Both names are zero past the wanted one's size.
+  void if_names_match(std::size_t part, const Builder::Body& then) {
+    const std::size_t from = part == 0 ? 0 : kPartEnds[part - 1];
+    const std::size_t to = std::min(kPartEnds[part], name_size_);
+    b_.if_then(name_.bytes(from, to - from) == wanted_.bytes(from, to - from), [&] {
+      if (to == name_size_) return then();
+      b_.if_else(last_part_ == part, then, [&] { if_names_match(part + 1, then); });
+    });
+  }
+
+  Builder& b_;
+  std::size_t name_size_;
+  Memory table_;
+  Value bucket_;
+  Value last_part_;
+  Bytes wanted_;
+  Bytes entry_;
+  Bytes name_;
+  Bytes value_;
+  Slot value_size_;
+  Slot answer_;
+};
+
+}  // namespace
+
+Builder write_search(const Layout& layout, Walk walk) {
+  Builder builder({.max_reply = 1 + layout.options().max_value});
+  SearchSource(builder, layout).write(walk);
+  return builder;
+}
+
+std::vector<std::byte> arguments_for(const Layout& layout, std::string_view key) {
+  const Word bucket = layout.bucket_of(key);
+  const std::size_t name_size = key.size() + 1;
+  std::vector<std::byte> call(kWantedAt + 1 + layout.options().max_key);
+  std::memcpy(call.data(), &bucket, kBucketWidth);
+  call[kLastPartAt] =
+      static_cast<std::byte>(std::ranges::lower_bound(kPartEnds, name_size) - kPartEnds.begin());
+  call[kWantedAt] = static_cast<std::byte>(name_size);
+  std::ranges::copy(std::as_bytes(std::span(key)), &call[kWantedAt + 1]);
+  return call;
+}
+
+}  // namespace farside::chain::offload
