@@ -137,7 +137,7 @@ std::string explain(const chain::CallError& error, Word budget) {
       return "the machine ran off its tape of " + std::to_string(kCells) + " cells";
     case chain::CallError::Kind::kStepBudget:
       return "the machine did not halt within its step budget of " + std::to_string(budget) +
-             " requests";
+             " requests; a second argument sets another";
     default:
       return error.what();
   }

@@ -75,6 +75,45 @@ TEST(ChainLanguage, ALengthIsNeverCutShort) {
   }
 }
 
+TEST(ChainLanguage, EveryByteOfTheWidestKeyCounts) {
+  const std::string key(kMaxKey, 'k');
+  Builder b;
+  b.if_then(b.bytes_argument("key", kMaxKey) == b.constant(key), [&] { b.reply({1}); });
+  Runner runner(compile(b));
+  for (std::size_t index = 0; index < kMaxKey; ++index) {
+    std::string other = key;
+    other[index] = 'j';
+    EXPECT_TRUE(runner.call(b.pack({other})).empty()) << index;
+  }
+  EXPECT_FALSE(runner.call(b.pack({key})).empty());
+}
+
+TEST(ChainLanguage, AProgramAtTheLimitsRuns) {
+  Builder b;
+  const Bytes call = b.bytes_argument("call", kMaxCall);
+  std::vector<Word> words = {0};
+  Grants grants;
+  std::vector<Memory> memories;
+  memories.reserve(kMaxMemories);
+  for (std::size_t index = 0; index < kMaxMemories; ++index) {
+    memories.push_back(b.writable_memory(std::to_string(index)));
+    grants.emplace_back(std::to_string(index), std::span(words));
+  }
+  const std::function<void(std::size_t)> nest = [&](std::size_t depth) {
+    if (depth == kMaxNesting) return;
+    b.loop([&] {
+      b.add(memories[depth % kMaxMemories].word(0), call.byte(kMaxCall - 1));
+      nest(depth + 1);
+      b.break_loop();
+    });
+  };
+  nest(0);
+  b.reply(std::vector<Part>(kMaxReplyParts, call));
+  const std::vector<std::byte> twos(kMaxCall, std::byte{2});
+  EXPECT_EQ(Runner(compile(b), grants).call(twos), Reply(kMaxReplyParts * kMaxCall, std::byte{2}));
+  EXPECT_EQ(words[0], 2 * kMaxNesting);
+}
+
 TEST(ChainLanguage, AProgramThatReachesItsEndRepliesWithNothing) {
   EXPECT_EQ(Runner(compile(Builder())).call(), Reply());
 }

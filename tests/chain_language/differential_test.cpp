@@ -16,7 +16,7 @@ namespace farside::chain::script {
 namespace {
 
 /// Far more than any generated call needs.
-constexpr std::uint64_t kGenerousBudget = 1'000'000;
+constexpr std::uint64_t kGenerousBudget = 100'000;
 
 Grants grants_for(const Script& script, std::vector<Data>& memories) {
   Grants grants;
@@ -103,6 +103,19 @@ TEST(WeakenedDoorbells, MakeAConditionalGoWrong) {
   }
   fmt::print("the wrong arm was taken under {} of 100 schedules\n", wrong_arms);
   EXPECT_GT(wrong_arms, 0);
+}
+
+TEST(GeneratedChains, GoWrongIfEitherOrderingIsWeakened) {
+  for (const Tweaks& tweaks : {Tweaks{.weaken_doorbells = true}, {.weaken_completions = true}}) {
+    Coverage coverage;
+    int wrong = 0;
+    for (std::uint64_t seed = 0; seed < 50; ++seed) {
+      const Script script = generate(seed);
+      if (difference(script, compile(transcribe(script), {}, tweaks), seed, coverage)) ++wrong;
+    }
+    fmt::print("{} of 50 programs went wrong\n", wrong);
+    EXPECT_GT(wrong, 0);
+  }
 }
 
 TEST(GeneratedChains, ReachEveryKindOfBehaviour) {
