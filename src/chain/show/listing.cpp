@@ -29,28 +29,28 @@ class Phrasing {
                        posted_.request->is_signalled ? "!" : "");
   }
 
-  [[nodiscard]] std::string operands() const {
-    if (!posted_.request) return hex(std::span(posted_.bytes).first(sizeof(Word)));
-    if (posted_.is_receive) return "-> " + places();
+  [[nodiscard]] std::vector<std::string> operands() const {
+    if (!posted_.request) return {hex(std::span(posted_.bytes).first(sizeof(Word)))};
+    if (posted_.is_receive) return places("-> ", "");
     const wqe::Request& request = *posted_.request;
     switch (request.opcode) {
       case Opcode::kNop:
-        return "";
+        return {};
       case Opcode::kSend:
-        return places();
+        return places("", "");
       case Opcode::kWrite:
-        return places() + " -> " + remote();
+        return places("", " -> " + remote());
       case Opcode::kRead:
-        return remote() + " -> " + places();
+        return places(remote() + " -> ", "");
       case Opcode::kAdd:
-        return fmt::format("{} += {}", remote(), word(wqe::kOperandAt, request.operand));
+        return {fmt::format("{} += {}", remote(), word(wqe::kOperandAt, request.operand))};
       case Opcode::kCompareSwap:
-        return fmt::format("{}: {} becomes {}", remote(), word(wqe::kCompareAt, request.compare),
-                           word(wqe::kOperandAt, request.operand));
+        return {fmt::format("{}: {} becomes {}", remote(), word(wqe::kCompareAt, request.compare),
+                            word(wqe::kOperandAt, request.operand))};
       case Opcode::kWait:
-        return fmt::format("cq{} reaches {}", request.number, target_index());
+        return {fmt::format("cq{} reaches {}", request.number, target_index())};
       default:
-        return fmt::format("{} up to {}", symbols_.queue(request.number), target_index());
+        return {fmt::format("{} up to {}", symbols_.queue(request.number), target_index())};
     }
   }
 
@@ -99,7 +99,8 @@ class Phrasing {
     return data_start(posted_) + number * wqe::kSegmentSize;
   }
 
-  [[nodiscard]] std::string places() const {
+  [[nodiscard]] std::vector<std::string> places(const std::string& before,
+                                                const std::string& after) const {
     const wqe::Request& request = *posted_.request;
     std::vector<std::string> parts;
     for (std::size_t next = 0; next < request.data.size(); ++next) {
@@ -120,7 +121,10 @@ class Phrasing {
       const bool varies = is_edited(segment(request.data.size()) + wqe::kInlineBytesAt, size);
       parts.push_back(varies ? fmt::format("?:{}", size) : hex(request.inline_bytes));
     }
-    return parts.empty() ? "nothing" : fmt::format("{}", fmt::join(parts, ", "));
+    if (parts.empty()) parts.emplace_back("nothing");
+    parts.front().insert(0, before);
+    parts.back() += after;
+    return parts;
   }
 
   const Decoding& decoding_;
@@ -147,6 +151,19 @@ void add_edit(Listing::Line& line, const Edit& edit, const Posted& target) {
 
 }  // namespace
 
+std::vector<std::string> in_rows(const std::vector<std::string>& items) {
+  std::vector<std::string> rows;
+  for (const std::string& item : items) {
+    if (!rows.empty()) rows.back() += ',';
+    if (rows.empty() || rows.back().size() + item.size() >= kRowWidth) {
+      rows.push_back(item);
+    } else {
+      rows.back() += ' ' + item;
+    }
+  }
+  return rows;
+}
+
 Listing listing_of(const Compiled& compiled) {
   const Decoding decoding(compiled);
   const Symbols symbols(compiled, decoding);
@@ -159,7 +176,7 @@ Listing listing_of(const Compiled& compiled) {
     Listing::Line line = {.queue = posted.queue,
                           .name = symbols.request(posted),
                           .opcode = phrasing.opcode(),
-                          .operands = phrasing.operands(),
+                          .operands = in_rows(phrasing.operands()),
                           .source = source_of(posted),
                           .is_guarded = posted.is_guarded};
     if (posted.is(Opcode::kEnable) || posted.is(Opcode::kEnableReceive)) {

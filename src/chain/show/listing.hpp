@@ -20,8 +20,8 @@ struct Listing {
     std::uint32_t queue = 0;
     std::string name;  ///< "entry.3": its queue, and its entry in the ring.
     std::string opcode;
-    std::string operands;
-    std::string source;  ///< "file:line", or empty.
+    std::vector<std::string> operands;  ///< In rows, for a long list.
+    std::string source;                 ///< "file:line", or empty.
     bool is_guarded = false;
     std::vector<Edit> edits{};
     std::optional<std::uint32_t> enables{};  ///< A queue.
@@ -32,5 +32,9 @@ struct Listing {
 };
 
 [[nodiscard]] Listing listing_of(const Compiled& compiled);
+
+/// `items` joined by ", ", in rows of about kRowWidth characters.
+inline constexpr std::size_t kRowWidth = 68;
+[[nodiscard]] std::vector<std::string> in_rows(const std::vector<std::string>& items);
 
 }  // namespace farside::chain::show

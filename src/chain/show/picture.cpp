@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "chain/show/listing.hpp"
 #include "farside/chain/program.hpp"
 #include "farside/chain/show.hpp"
@@ -22,9 +24,22 @@ std::string literally(std::string_view text) {
 
 std::string box(std::size_t index, const Listing::Line& line) {
   std::string label = literally(fmt::format("{}  {}  {}", line.name, line.opcode, line.source));
-  if (!line.operands.empty()) label += "\\l" + literally(line.operands);
+  for (const std::string& row : line.operands) label += "\\l" + literally(row);
   return fmt::format("    r{} [label=\"{}\\l\", group={}, fillcolor=\"{}\"];\n", index, label,
                      line.queue, line.is_guarded ? "#ffe9a8" : "white");
+}
+
+/// Most edits only renew the index of a WAIT or an ENABLE for the next lap, so those are faint.
+std::string arrow(const Listing& listing, std::size_t editor, const Listing::Edit& edit) {
+  const std::string look =
+      edit.fields == std::vector<std::string>{"index"}
+          ? "color=gray70"
+          : fmt::format("color=red3, label=\"{}\"", fmt::join(edit.fields, "\\n"));
+  // Arrows that point down the page keep each queue in a column, and are routed best.
+  const bool is_local = listing.lines[editor].queue == listing.lines[edit.target].queue;
+  return fmt::format("  r{} -> r{} [{}, dir={}, constraint={}];\n", std::min(editor, edit.target),
+                     std::max(editor, edit.target), look,
+                     editor <= edit.target ? "forward" : "back", is_local);
 }
 
 }  // namespace
@@ -34,9 +49,9 @@ std::string draw(const Program& program) {
   const std::vector<Listing::Line>& lines = listing.lines;
   std::string dot =
       "digraph chain {\n"
-      "  graph [fontname=monospace, fontsize=10, ranksep=0.12, nodesep=0.5, newrank=true];\n"
-      "  node [fontname=monospace, fontsize=10, shape=box, style=filled, height=0.2];\n"
-      "  edge [fontname=monospace, fontsize=9, arrowsize=0.6];\n";
+      "  graph [fontname=monospace, fontsize=10, ranksep=0.1, nodesep=0.15];\n"
+      "  node [fontname=monospace, fontsize=10, shape=box, style=filled, height=0.2, width=4];\n"
+      "  edge [fontname=monospace, fontsize=9, fontcolor=red3, arrowsize=0.6];\n";
 
   std::vector<std::optional<std::size_t>> heads(listing.queues.size());
   for (std::size_t queue = 0, index = 0; queue < listing.queues.size(); ++queue) {
@@ -44,21 +59,19 @@ std::string draw(const Program& program) {
                        literally(listing.queues[queue]));
     for (; index < lines.size() && lines[index].queue == queue; ++index) {
       dot += box(index, lines[index]);
-      if (heads[queue]) dot += fmt::format("    r{} -> r{} [color=gray60];\n", index - 1, index);
+      if (heads[queue])
+        dot += fmt::format("    r{} -> r{} [arrowhead=none, weight=100];\n", index - 1, index);
       if (!heads[queue]) heads[queue] = index;
     }
     dot += "  }\n";
   }
 
-  dot += "  edge [constraint=false];\n";
   for (std::size_t index = 0; index < lines.size(); ++index) {
-    for (const Listing::Edit& edit : lines[index].edits) {
-      dot += fmt::format("  r{} -> r{} [color=red3, fontcolor=red3, label=\"{}\"];\n", index,
-                         edit.target, fmt::join(edit.fields, ", "));
-    }
+    for (const Listing::Edit& edit : lines[index].edits) dot += arrow(listing, index, edit);
     const std::optional<std::uint32_t> queue = lines[index].enables;
     if (queue && *queue != lines[index].queue && *queue < heads.size() && heads[*queue]) {
-      dot += fmt::format("  r{} -> r{} [color=blue3, style=dashed];\n", index, *heads[*queue]);
+      dot += fmt::format("  r{} -> r{} [color=blue3, style=dashed, constraint=false];\n", index,
+                         *heads[*queue]);
     }
   }
   return dot + "}\n";

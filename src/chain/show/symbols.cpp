@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 namespace farside::chain::show {
 namespace {
@@ -20,9 +21,22 @@ std::string plus(std::uint64_t bytes) { return bytes == 0 ? "" : fmt::format("+{
 
 }  // namespace
 
+Symbols::Symbols(const Compiled& compiled, const Decoding& decoding)
+    : compiled_(compiled), decoding_(decoding) {
+  std::map<std::string, std::size_t> uses;
+  names_.reserve(compiled.notes.symbols.size());
+  for (const Notes::Symbol& symbol : compiled.notes.symbols) {
+    const std::string name = shown(symbol.name);
+    const std::size_t earlier = uses[name]++;
+    names_.push_back(earlier == 0 ? name : fmt::format("{}#{}", name, earlier));
+  }
+}
+
 std::string Symbols::queue(std::uint32_t number) const {
   const std::vector<std::string>& labels = compiled_.notes.queues;
-  return number < labels.size() ? shown(labels[number]) : fmt::format("q{}", number);
+  std::string name = number < labels.size() ? shown(labels[number]) : fmt::format("q{}", number);
+  std::erase(name, ' ');
+  return name;
 }
 
 std::string Symbols::request(const Posted& posted) const {
@@ -52,7 +66,7 @@ std::string Symbols::private_place(std::uint64_t offset) const {
   if (symbol != symbols.begin()) {
     --symbol;
     const std::uint64_t within = offset - symbol->offset;
-    if (within < symbol->size) return shown(symbol->name) + plus(within);
+    if (within < symbol->size) return names_[symbol - symbols.begin()] + plus(within);
   }
   return fmt::format("@{}", offset);
 }

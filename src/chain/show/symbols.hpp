@@ -9,8 +9,7 @@ namespace farside::chain::show {
 /// Names for what requests give as numbers. A name that is not plain ASCII is quoted and escaped.
 class Symbols {
  public:
-  Symbols(const Compiled& compiled, const Decoding& decoding)
-      : compiled_(compiled), decoding_(decoding) {}
+  Symbols(const Compiled& compiled, const Decoding& decoding);
 
   [[nodiscard]] std::string queue(std::uint32_t number) const;
 
@@ -25,6 +24,7 @@ class Symbols {
 
   const Compiled& compiled_;
   const Decoding& decoding_;
+  std::vector<std::string> names_;  ///< Of the notes' symbols. Namesakes are numbered.
 };
 
 /// "lookup.cpp:12", or empty if no statement asked for the request.
