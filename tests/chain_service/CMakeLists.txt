@@ -1,0 +1,1 @@
+farside_add_tests(chain_service LABELS portable)
