@@ -37,6 +37,7 @@ struct Tally {
   Word answers = 0;
   Word operations = 0;
   Word requests = 0;
+  Word sets = 0;
 };
 
 class Contest {
@@ -72,12 +73,14 @@ class Contest {
     };
     for (Word version = 0; version < keys_.size(); ++version) set(version);
 
-    std::atomic<bool> stop = false;
+    alignas(64) std::atomic<bool> stop = false;
+    alignas(64) std::atomic<Word> sets = 0;
     std::vector<Thread> threads;
     threads.reserve(static_cast<std::size_t>(trial_.writers) + 1);
     for (int writer = 0; writer < trial_.writers; ++writer) {
       threads.push_back(node_.spawn([&] {
-        for (Word version = 0; !stop; ++version) set(version);
+        trial_.place_writer();
+        while (!stop) set(sets++);
       }));
     }
     if (trial_.method == Method::kMessage) {
@@ -92,8 +95,8 @@ class Contest {
         return asked_.local().load() > index;
       });
       const Counts counts = chain_ ? chain_->service().counts() : Counts{};
-      tallies_.local(index).store(
-          {counts.calls + mailbox_.answered(), node_.counters().operations(), counts.requests});
+      tallies_.local(index).store({counts.calls + mailbox_.answered(),
+                                   node_.counters().operations(), counts.requests, sets});
       asked_.local().store(0);
     }
   }
@@ -102,10 +105,12 @@ class Contest {
     ready_.arrive_and_wait();
     time_gets(trial_.time / 10);
     const Tally before = tally(0);
+    const Clock::time_point began = Clock::now();
     const Counters start = node_.counters();
     std::vector<double> times = time_gets(trial_.time);
     const Counters mine = node_.counters() - start;
     const Tally after = tally(1);
+    const std::chrono::duration<double> seconds = Clock::now() - began;
 
     std::ranges::sort(times);
     const auto mean = [&](Word total) {
@@ -115,7 +120,8 @@ class Contest {
             .on_the_wire = mean(mine.operations() + after.operations - before.operations),
             .in_the_chain = mean(after.requests - before.requests),
             .median_ns = times[times.size() / 2],
-            .p99_ns = times[times.size() * 99 / 100]};
+            .p99_ns = times[times.size() * 99 / 100],
+            .sets_a_second = static_cast<double>(after.sets - before.sets) / seconds.count()};
   }
 
  private:

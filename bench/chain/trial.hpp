@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "farside/node.hpp"
@@ -16,6 +17,7 @@ struct Trial {
   Method method = Method::kChain;
   int writers = 0;  ///< Threads of the server that overwrite the keys without a pause.
   std::chrono::milliseconds time{500};
+  std::function<void()> place_writer = [] {};  ///< Each writer calls it first.
 };
 
 /// For one get. The counts are means.
@@ -25,6 +27,7 @@ struct Figures {
   double in_the_chain = 0;  ///< Work requests that the software NIC executed.
   double median_ns = 0;
   double p99_ns = 0;
+  double sets_a_second = 0;  ///< Of all writers, meanwhile.
 };
 
 /// Node 0 gets keys from node 1, one at a time, and validates each value. Only node 0 has figures.

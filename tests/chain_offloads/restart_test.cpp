@@ -10,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "chain/offload/layout.hpp"
 #include "ledger.hpp"
 #include "support/command.hpp"
 #include "support/seeds.hpp"
@@ -70,6 +71,8 @@ void expect_recovery(const chain::Lookup& lookup, std::vector<std::byte> memory,
 
   // One key goes round the log, which must leave the others as they were.
   HashTable table(memory, kTight);
+  ASSERT_EQ(chain::word_of(memory, chain::offload::kEpochAt / 8),
+            chain::word_of(memory, chain::offload::kTailAt / 8) / kTight.grace);
   for (int write = 0; write < 60; ++write) table.set("", std::string(TableLedger::kMaxValue, 'x'));
   for (Word key = 1; key < TableLedger::kKeys; ++key) {
     ASSERT_EQ(table.get(TableLedger::key_of(key)), left[key]);

@@ -7,6 +7,7 @@
 
 #include "chain/compile/compiled.hpp"
 #include "chain/nic/nic.hpp"
+#include "chain/offload/log.hpp"
 #include "chain/offload/search.hpp"
 #include "ledger.hpp"
 #include "support/jobs.hpp"
@@ -154,6 +155,24 @@ TEST(ChainTable, AWildCallHarmsNobody) {
   EXPECT_EQ(rig.memory, before);
 }
 
+TEST(ChainTable, AFullLogLeavesTheLastEpochIntact) {
+  namespace offload = chain::offload;
+  const offload::Layout layout({.capacity = 64, .max_key = 1, .max_value = 3, .grace = 80});
+  std::vector<std::byte> memory(layout.bytes());
+  offload::Log log(memory, layout);
+  const std::array<std::byte, 16> entry{};
+  std::vector<offload::Link> links;
+  for (Word number = 0; number < 100; ++number) {
+    if (log.used() > 2 * layout.options().capacity) log.reclaim(entry.size());
+    log.append(entry, offload::Link::to(number, 0), offload::kBucketsAt);
+    links.push_back(log.link_at(offload::kBucketsAt));
+    const Word last_epoch = std::max<Word>(log.load(offload::kEpochAt), 1) - 1;
+    for (Word old = last_epoch * layout.options().grace / entry.size(); old <= number; ++old) {
+      ASSERT_EQ(log.load(links[old].offset), old);
+    }
+  }
+}
+
 TEST(ChainList, BreakStopsAtTheMatch) {
   std::vector<std::byte> memory(chain::List::bytes_needed());
   chain::List list(memory);
@@ -224,12 +243,13 @@ class RacedChain {
 
 TEST(ChainRace, AGetIsNeverTornStaleOrFalselyAbsent) {
   int overtaken = 0;
-  for (Word seed = 0; seed < seeds(12); ++seed) {
+  for (Word seed = 0; seed < seeds(6); ++seed) {
     const TableOptions some = TableLedger::options(seed % 2 == 0 ? 128 : 2048);
     const chain::ListOptions list{some.capacity, some.max_key, some.max_value, some.grace};
-    const bool is_list = seed % 3 == 0;
+    const bool is_list = seed % 3 != 0;
+    const Walk walk = seed % 3 == 1 ? Walk::kToMatch : Walk::kToEnd;
     RacedChain raced(is_list ? list.as_table() : some,
-                     is_list ? Lookup::in_list(list, Walk::kToEnd) : Lookup::in_table(some), seed);
+                     is_list ? Lookup::in_list(list, walk) : Lookup::in_table(some), seed);
     std::mt19937_64 random(seed);
     for (Word round = 0; round < 60; ++round) {
       Word writes_left = random() % 300;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "farside/chain/hash_table.hpp"
@@ -48,7 +49,7 @@ class Lookup {
  private:
   friend class LookupService;
   struct State;
-  Lookup(const TableOptions& options, Walk walk);
+  explicit Lookup(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
   std::shared_ptr<const State> state_;
 };

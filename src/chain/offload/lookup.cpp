@@ -41,8 +41,8 @@ const Grant& marked(const Grant& table, const offload::Layout& layout) {
 }  // namespace
 
 struct Lookup::State {
-  State(const TableOptions& options, Walk walk)
-      : layout(options), program(compile(offload::write_search(layout, walk))) {}
+  State(const TableOptions& options, offload::AtMatch at_match)
+      : layout(options), program(compile(offload::write_search(layout, at_match))) {}
 
   [[nodiscard]] std::string kind() const {
     return fmt::format("LookupService({})", layout.describe());
@@ -52,12 +52,14 @@ struct Lookup::State {
   Program program;
 };
 
-Lookup::Lookup(const TableOptions& options, Walk walk)
-    : state_(std::make_shared<State>(options, walk)) {}
+Lookup Lookup::in_table(const TableOptions& options) {
+  return Lookup(std::make_shared<State>(options, offload::AtMatch::kReply));
+}
 
-Lookup Lookup::in_table(const TableOptions& options) { return {options, Walk::kToMatch}; }
-
-Lookup Lookup::in_list(const ListOptions& options, Walk walk) { return {options.as_table(), walk}; }
+Lookup Lookup::in_list(const ListOptions& options, Walk walk) {
+  const auto at_match = walk == Walk::kToMatch ? offload::AtMatch::kBreak : offload::AtMatch::kGoOn;
+  return Lookup(std::make_shared<State>(options.as_table(), at_match));
+}
 
 const Program& Lookup::program() const { return state_->program; }
 

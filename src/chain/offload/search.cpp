@@ -21,8 +21,9 @@ constexpr std::array<std::size_t, 3> kPartEnds = {24, 72, 251};
 
 class SearchSource {
  public:
-  SearchSource(Builder& builder, const Layout& layout)
+  SearchSource(Builder& builder, const Layout& layout, AtMatch at_match)
       : b_(builder),
+        at_match_(at_match),
         name_size_(layout.options().max_key + 1),
         table_(b_.memory("table")),
         bucket_(b_.argument("bucket", kBucketWidth)),
@@ -30,14 +31,15 @@ class SearchSource {
         wanted_(b_.bytes_argument("wanted", name_size_)),
         entry_(b_.buffer("entry", layout.largest_entry())),
         name_(b_.buffer("name", name_size_)),
-        value_(b_.buffer("value", layout.options().max_value + 1)),
+        value_(
+            b_.buffer("value", at_match == AtMatch::kReply ? 1 : layout.options().max_value + 1)),
         value_size_(b_.variable("value_size")),
         answer_(b_.variable("answer")) {}
 
-  void write(Walk walk) {
+  void write() {
     const Slot walks = b_.variable("walks");
     b_.loop([&] {
-      walk_bucket(walk);
+      walk_bucket();
       b_.if_then(answer_.field(0) != kOvertaken, [&] {
         b_.reply({answer_.field(0), value_.bytes(0, value_size_.field(0, kSizeWidth))});
       });
@@ -49,7 +51,7 @@ class SearchSource {
   }
 
  private:
-  void walk_bucket(Walk walk) {
+  void walk_bucket() {
     const Value began = b_.let(table_.word(kEpochAt));
     const Slot link = b_.variable("link", table_.word(bucket_));
     const Value size = link.field(kOffsetWidth, kSizeWidth);
@@ -57,14 +59,19 @@ class SearchSource {
       b_.copy(entry_, table_.bytes(link.field(0, kOffsetWidth), size));
       break_if_overtaken(began);  // before anything in the copy is trusted
       b_.copy(name_, entry_.bytes(kNameAt, wanted_.byte(0)));
-      if_names_match(0, [&] {
-        b_.set(answer_, kFound);
-        b_.set(value_size_, entry_.word(kValueSizeAt, kSizeWidth));
-        b_.copy(value_, entry_.bytes(wanted_.byte(0) + kNameAt, value_size_.field(0, kSizeWidth)));
-        if (walk == Walk::kToMatch) b_.break_loop();
-      });
+      if_names_match(0, [&] { take_value(); });
       b_.set(link, entry_.word());
     });
+  }
+
+  void take_value() {
+    const Value size = entry_.word(kValueSizeAt, kSizeWidth);
+    const Bytes value = entry_.bytes(wanted_.byte(0) + kNameAt, size);
+    if (at_match_ == AtMatch::kReply) return b_.reply({Value(kFound).field(0), value});
+    b_.set(answer_, kFound);
+    b_.set(value_size_, size);
+    b_.copy(value_, value);
+    if (at_match_ == AtMatch::kBreak) b_.break_loop();
   }
 
   /// What the walk has copied was intact unless the epoch has advanced twice: see Log.
@@ -89,6 +96,7 @@ class SearchSource {
   }
 
   Builder& b_;
+  AtMatch at_match_;
   std::size_t name_size_;
   Memory table_;
   Value bucket_;
@@ -103,9 +111,9 @@ class SearchSource {
 
 }  // namespace
 
-Builder write_search(const Layout& layout, Walk walk) {
+Builder write_search(const Layout& layout, AtMatch at_match) {
   Builder builder({.max_reply = 1 + layout.options().max_value});
-  SearchSource(builder, layout).write(walk);
+  SearchSource(builder, layout, at_match).write();
   return builder;
 }
 
