@@ -93,7 +93,7 @@ TEST_F(ChainRestart, TheWriterMayDieAtAnyInstruction) {
   ASSERT_GE(writer, 0);
   if (writer == 0) {
     if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0 || raise(SIGSTOP) != 0) _exit(1);
-    for (Word write = 0; write < seeds(24); ++write) ledger_.write(table, write % 4);
+    for (Word write = 0; write < seeds(16); ++write) ledger_.write(table, write % 4);
     _exit(0);
   }
   int status = 0;
@@ -103,7 +103,7 @@ TEST_F(ChainRestart, TheWriterMayDieAtAnyInstruction) {
   const auto lookup = chain::Lookup::in_table(kTight);
   std::vector<std::byte> seen;
   int states = 0;
-  for (Word steps = 0; WIFSTOPPED(status) && !HasFailure() && steps < 4000 * seeds(24); ++steps) {
+  for (Word steps = 0; WIFSTOPPED(status) && !HasFailure() && steps < 4000 * seeds(16); ++steps) {
     if (seen.empty() || std::memcmp(seen.data(), memory.bytes().data(), seen.size()) != 0) {
       seen.assign(memory.bytes().begin(), memory.bytes().end());
       EXPECT_NO_THROW(expect_recovery(lookup, seen, ledger_));

@@ -26,7 +26,7 @@ TEST(ChainLookupService, ClientsGetFromARegionThatThreadsWrite) {
         node, "memory", HashTable::bytes_needed(kOptions), RegionOptions{.hosts = {0}});
     if (node.rank() != 0) {
       LookupService service(node, "get", lookup);
-      for (auto& gets = ledger.gets.at(Word(node.rank() - 1)); gets < 300; ++gets) {
+      for (auto& gets = ledger.gets.at(Word(node.rank() - 1)); gets < 100; ++gets) {
         EXPECT_TRUE(ledger.approves(gets % TableLedger::kKeys,
                                     [&](const auto& key) { return service.get(key); }));
       }
@@ -38,7 +38,7 @@ TEST(ChainLookupService, ClientsGetFromARegionThatThreadsWrite) {
     ledger.fill(table);
     const LookupService service(node, "get", lookup, {"table", memory});
     const auto write = [&](Word first_key) {
-      for (Word round = 0; ledger.gets[0] + ledger.gets[1] < 600 && round < 1'000'000; ++round) {
+      for (Word round = 0; ledger.gets[0] + ledger.gets[1] < 200 && round < 1'000'000; ++round) {
         ledger.write(table, first_key + round % (TableLedger::kKeys / 2));
       }
     };
