@@ -234,8 +234,16 @@ TEST(ChainCompiler, LimitsTheRequests) {
   EXPECT_EQ(compile(b, {.max_requests = requests}).requests(), requests);
   EXPECT_THAT([&] { return compile(b, {.max_requests = requests - 1}); },
               ThrowsMessage<CompileError>(HasSubstr(std::to_string(requests - 1) + " work")));
-  EXPECT_THAT([&] { return compile(b, {.max_requests = (1 << 20) + 1}); },
-              ThrowsMessage<UsageError>(HasSubstr("at most 1048576")));
+  EXPECT_THAT([&] { return compile(b, {.max_requests = (1 << 18) + 1}); },
+              ThrowsMessage<UsageError>(HasSubstr("at most 262144")));
+}
+
+TEST(ChainCompiler, RefusesAHugeProgramEarly) {
+  Builder b;
+  const Condition same = b.buffer("left", kMaxKey) == b.buffer("right", kMaxKey);
+  const Slot count = b.variable("count");
+  b.unrolled(20'000, [&] { b.if_then(same, [&] { b.add(count, 1); }); });
+  EXPECT_THROW((void)compile(b), CompileError);
 }
 
 TEST(ChainCompiler, LimitsTheKeys) {

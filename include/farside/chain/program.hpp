@@ -17,7 +17,7 @@ class CompileError : public UsageError {
 };
 
 struct CompileOptions {
-  /// The most work requests that the program may have, with its loops unrolled. At most 2^20.
+  /// The most work requests that the program may have, with its loops unrolled. At most 2^18.
   std::size_t max_requests = 65'536;
 };
 

@@ -84,10 +84,14 @@ void Equality::condense() {
 }
 
 void Equality::store(Address word, const Pattern& bytes) {
+  std::vector<Move> runs;
   for (const Byte& byte : bytes) {
     const Address from = byte.from ? *byte.from : layout_.new_constant(byte.value);
-    out_.body.emplace_back(Move{word++, {from, 1}, where_});
+    if (runs.empty() || runs.back().from.end() != from) runs.push_back({word, {from, 0}, where_});
+    ++runs.back().from.size;
+    ++word;
   }
+  out_.body.insert(out_.body.end(), runs.begin(), runs.end());
 }
 
 void Equality::compare_swap(Address word, const Pattern& expected, const Pattern& desired) {

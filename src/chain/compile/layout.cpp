@@ -75,6 +75,12 @@ Span Layout::window_of(std::uint32_t key) const {
   return {out_.image.keys[key].offset, out_.image.keys[key].size};
 }
 
+Address Layout::entrance_of(std::size_t queue) {
+  const auto [known, is_new] = entrances_.try_emplace(queue);
+  if (is_new) known->second = new_word("counters");
+  return known->second;
+}
+
 Address Layout::new_word(const std::string& name) {
   return allocate(sizeof(Word), sizeof(Word), name).address;
 }

@@ -33,6 +33,9 @@ class Layout {
   /// The private bytes under such a key: none, for a grant.
   [[nodiscard]] Span window_of(std::uint32_t key) const;
 
+  /// The counter with the index to which a jump must enable this queue.
+  Address entrance_of(std::size_t queue);
+
   Address new_word(const std::string& name);
   Address new_constant(std::uint8_t value);
   Address new_request();
@@ -45,6 +48,7 @@ class Layout {
   Compiled& out_;
   std::vector<Address> addresses_;
   std::map<source::StorageId, std::uint32_t> keys_;
+  std::map<std::size_t, Address> entrances_;
   Span arguments_;
   Span variables_;
   Span zeros_;

@@ -144,13 +144,17 @@ Lowered lower(const Flow& flow, BlockId id, Layout& layout, const CompileOptions
   }
   out.jumps.push_back(enable(Opcode::kEnable, block.different, "jump", layout));
   if (id == kEntry) lower_entry(flow.size(), layout, out);
+  std::size_t requests = 0;
   for (const Step& step : block.steps) {
+    const std::size_t before = out.body.size();
     if (std::holds_alternative<source::If>(step.statement->action)) {
       lower_if(step, block.branches() && &step == &block.steps.back(), layout, out);
     } else {
       Action(*step.statement, layout).emit(out);
     }
-    check_size(out.body.size() / kMaxPlaces, options);  // long before memory runs out
+    requests += std::count_if(out.body.begin() + before, out.body.end(),
+                              [](const auto& item) { return std::holds_alternative<Work>(item); });
+    check_size(requests, options);  // early, since one wide comparison makes hundreds
   }
   return out;
 }

@@ -11,6 +11,9 @@ namespace {
 /// A READ of this many bytes takes no more moves, and a move of this many has a READ to itself.
 constexpr std::size_t kLong = 4096;
 
+/// How many READs a move is offered to, which keeps packing linear.
+constexpr std::size_t kMaxOpen = 16;
+
 class Scatter {
  public:
   explicit Scatter(Address start)
@@ -58,9 +61,11 @@ void pack(Phase& phase) {
   std::vector<Scatter> open;
   for (const Move& move : phase.moves) {
     const Address from = move.from.address;
+    const bool is_crowded = open.size() == kMaxOpen;
     std::erase_if(open, [&](const Scatter& scatter) {
-      if (!scatter.is_open(from)) phase.work.push_back(scatter.work());
-      return !scatter.is_open(from);
+      const bool is_done = is_crowded || !scatter.is_open(from);
+      if (is_done) phase.work.push_back(scatter.work());
+      return is_done;
     });
     const auto fit = std::ranges::find_if(open, [&](auto& one) { return one.fits(move.from); });
     (fit == open.end() ? open.emplace_back(from) : *fit).take(move);

@@ -7,7 +7,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "chain/compile/code.hpp"
 #include "chain/compile/flow.hpp"
@@ -27,8 +26,7 @@ void check_size(std::size_t requests, const CompileOptions& options);
 [[nodiscard]] Lap order(const Lowered& block, const Layout& layout, const Tweaks& tweaks);
 
 /// Adds the WAITs and ENABLEs between phases, and what gives each its index for the next lap.
-/// `entrances` has a counter for each block: the index to which a jump must enable its queue.
-void recycle(Lap& lap, BlockId id, std::span<const Address> entrances, Layout& layout);
+void recycle(Lap& lap, BlockId id, Layout& layout);
 
 /// Turns the phase's moves into as few scattering READs as it can.
 void pack(Phase& phase);

@@ -9,7 +9,7 @@ namespace farside::chain {
 namespace compiler {
 namespace {
 
-constexpr std::size_t kMostRequests = std::size_t{1} << 20;
+constexpr std::size_t kMostRequests = std::size_t{1} << 18;
 
 Compiled translate(const source::Tree& tree, const CompileOptions& options, const Tweaks& tweaks) {
   Flow flow = flow_of(tree);
@@ -19,14 +19,12 @@ Compiled translate(const source::Tree& tree, const CompileOptions& options, cons
   out.image.call_size = tree.call_size;
   out.image.max_reply_size = tree.max_reply;
   Layout layout(tree, out);
-  std::vector<Address> entrances(flow.size());
-  for (Address& counter : entrances) counter = layout.new_word("counters");
 
   std::vector<Lap> laps(flow.size());
   std::size_t requests = 0;
   for (BlockId id = 0; id < flow.size(); ++id) {
     laps[id] = order(lower(flow, id, layout, options), layout, tweaks);
-    recycle(laps[id], id, entrances, layout);
+    recycle(laps[id], id, layout);
     for (Phase& phase : laps[id]) {
       pack(phase);
       requests += phase.barrier.size() + phase.work.size();
@@ -35,7 +33,7 @@ Compiled translate(const source::Tree& tree, const CompileOptions& options, cons
   }
 
   for (BlockId id = 0; id < flow.size(); ++id) {
-    encode(std::move(laps[id]), entrances[id], tweaks, out);
+    encode(std::move(laps[id]), layout.entrance_of(id), tweaks, out);
   }
   encode_receive_queue(layout.arguments(), tweaks, out);
   check_size(out.notes.requests.size(), options);

@@ -36,7 +36,7 @@ void add_barrier(Phase& phase, std::uint32_t queue, Layout& layout) {
 
 }  // namespace
 
-void recycle(Lap& lap, BlockId id, std::span<const Address> entrances, Layout& layout) {
+void recycle(Lap& lap, BlockId id, Layout& layout) {
   for (Phase& phase : lap) add_barrier(phase, static_cast<std::uint32_t>(id), layout);
   const auto back = std::ranges::find(lap, Ordering::kDoorbell, &Phase::ordering);
   const auto front = back - 1;
@@ -57,12 +57,12 @@ void recycle(Lap& lap, BlockId id, std::span<const Address> entrances, Layout& l
   }
 
   // Only a block knows how often it has run, so a jump takes its index from its target.
-  advance(entrances[id], Stride::kRing, lap.front());
+  advance(layout.entrance_of(id), Stride::kRing, lap.front());
   for (Work& jump : lap.back().work) {
     if (jump.request.number == id && front == lap.begin()) {
       renew(jump, false, Stride::kRing);  // no phase lies between that add and the doorbell
     } else {
-      copy_index(entrances[jump.request.number], jump, *front);
+      copy_index(layout.entrance_of(jump.request.number), jump, *front);
     }
   }
 }

@@ -58,7 +58,8 @@ void drop_unreachable_blocks(Flow& flow) {
 /// The block that `id` always goes on to, if it could run that block's steps itself.
 const BasicBlock* sequel(const Flow& flow, BlockId id) {
   const BlockId next = flow[id].equal;
-  return flow[id].branches() || next == kEntry || next == id ? nullptr : &flow[next];
+  const bool is_endless = !flow[next].branches() && flow[next].equal == next;
+  return flow[id].branches() || next == kEntry || is_endless ? nullptr : &flow[next];
 }
 
 void absorb(BasicBlock& block, const BasicBlock& next) {
@@ -83,8 +84,11 @@ void merge_blocks(Flow& flow) {
 /// body, and runs in one queue.
 void copy_short_blocks(Flow& flow) {
   for (BlockId id = 0; id < flow.size(); ++id) {
-    const BasicBlock* next = sequel(flow, id);
-    if (next != nullptr && next->steps.size() <= kMaxCopied) absorb(flow[id], *next);
+    const std::size_t most = flow[id].steps.size() + kMaxCopied;
+    while (const BasicBlock* next = sequel(flow, id)) {
+      if (flow[id].steps.size() + next->steps.size() > most) break;
+      absorb(flow[id], *next);
+    }
   }
   drop_unreachable_blocks(flow);
 }
