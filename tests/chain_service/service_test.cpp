@@ -86,7 +86,8 @@ TEST(ChainService, SendsRepliesOfEverySizeAfterTheServersBodyHasEnded) {
       return;
     }
     Service slicer(node, "slicer", options);
-    for (const std::size_t size : {0UL, 1UL, kMost, 9UL, 4096UL}) expect_slice(slicer, 0, 3, size);
+    for (const std::size_t size : {0UL, 1UL, kMost, 9UL, 8192UL, 4096UL})
+      expect_slice(slicer, 0, 3, size);
     EXPECT_TRUE(failure_of(slicer, WordCall{0, 0, kMost + 1}));
     expect_slice(slicer, 100'000, 0, 1);
   });

@@ -32,8 +32,8 @@ struct ServiceOptions {
 /// A chain on one node that any thread of any participant calls, in one round trip. Each calling
 /// thread has an instance of its own, so callers share only the grants.
 ///
-/// A daemon on the server plays the NIC, until every participant has let go of this object. It
-/// never waits for a caller. The checker refuses a Service.
+/// A daemon on the server plays the NIC, until every participant has let go of this object. A
+/// caller that dies holds up no other. The checker refuses a Service.
 class Service {
  public:
   /// A posted call, for the thread that posted it.

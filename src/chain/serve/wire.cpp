@@ -8,6 +8,7 @@ namespace farside::chain {
 namespace {
 
 constexpr std::size_t kCauseBytes = 256;  // a reply's slot has room for the text of an error
+constexpr std::size_t kLongReply = 8192;
 
 /// No two threads' slots share a cache line.
 constexpr std::size_t whole_lines(std::size_t bytes) { return (bytes + 63) / 64 * 64; }
@@ -80,13 +81,27 @@ void Wire::send_answer(Connection& to, std::span<const std::byte> reply,
   const std::size_t size = std::min(reply.size(), reply_room_);
   const Batch batch(node_);
   if (size != 0) {
-    node_.put(replies_.span_on(to.rank).subspan(slot(caller, number) * reply_room_, size),
-              reply.first(size));
+    put_reply(replies_.span_on(to.rank).subspan(slot(caller, number) * reply_room_, size),
+              reply.first(size), slot(to.index, number));
   }
   node_.put(reply_markers_.on(to.rank, marker(caller, number)),
             {.turn = turn_of(number),
              .size = size & 0xfff'ffff,
              .failure = (failure ? static_cast<Word>(*failure) + 1 : 0) & 0xf});
+}
+
+// A put of a value passes through the thread's staging memory, and waits for the peer when that is
+// full. So a long reply goes from memory of its own.
+void Wire::put_reply(RemoteSpan<std::byte> to, std::span<const std::byte> reply,
+                     std::size_t outbox) {
+  if (reply.size() < kLongReply) {
+    node_.put(to, reply);
+    return;
+  }
+  Outbox& from = outboxes_.try_emplace(outbox, node_, reply_room_).first->second;
+  node_.wait(from.sending);  // frees the source; the caller has had that reply already
+  from.bytes.local_span().store(reply);
+  from.sending = node_.put(to, from.bytes.local_span().subspan(0, reply.size()));
 }
 
 }  // namespace farside::chain

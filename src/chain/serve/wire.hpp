@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -62,6 +63,16 @@ class Wire {
     Word failure : 4;  ///< A kind plus 1, or 0.
   };
 
+  /// Where a long reply waits for the NIC.
+  struct Outbox {
+    Outbox(Node& node, std::size_t room) : bytes(node, room) {}
+
+    Buffer<std::byte> bytes;
+    Work sending;
+  };
+
+  void put_reply(RemoteSpan<std::byte> to, std::span<const std::byte> reply, std::size_t outbox);
+
   static std::uint32_t turn_of(std::uint64_t number) {
     return static_cast<std::uint32_t>(number + 1);
   }
@@ -96,6 +107,7 @@ class Wire {
 
   Word heard_ = 0;
   std::vector<bool> is_open_;
+  std::map<std::size_t, Outbox> outboxes_;  ///< By slot, for those that have needed one.
 };
 
 }  // namespace farside::chain
