@@ -8,6 +8,7 @@
 #include <numeric>
 #include <thread>
 
+#include "fabric/ofi/engine.hpp"
 #include "fabric/ofi/survey.hpp"
 #include "farside/objects/barrier.hpp"
 #include "ofi/network.hpp"
@@ -107,6 +108,29 @@ TEST_F(Traffic, InvitationsThatCrossMakeOneConnection) {
   a.wait(from_a);
   b.wait(from_b);
   EXPECT_EQ(a.load(0) + b.load(0), 2U);
+}
+
+TEST(Sleep, IsRefusedWhileARequestAwaitsAPoll) {
+  using fabric::ofi::Engine;
+  for (const bool peek : {true, false}) {
+    OfiNetwork net;
+    Engine engine(net.b, {.peek = peek});  // answers in b's place, and no thread drives it
+    const std::scoped_lock lock(engine);
+    engine.segments().add(sizeof(Word));
+    const auto serves = [&] {
+      engine.handle_events();
+      return engine.poll() == Engine::Traffic::kRequests;
+    };
+    net.a.withholds = true;
+    net.a.endpoint->put_word(net.b.target(), 1);
+    engine.accept_invitation(0, net.a.invitation);
+    ASSERT_TRUE(comes_true(serves));
+    ASSERT_TRUE(comes_true([&] { return !serves() && engine.may_sleep(); }));
+
+    net.a.endpoint->put_word(net.b.target(), 2);
+    ASSERT_TRUE(comes_true([&] { return !engine.may_sleep(); })) << "peek: " << peek;
+    EXPECT_TRUE(comes_true(serves));
+  }
 }
 
 TEST(Barriers, InARowAwaitNoAcknowledgementButStillFenceOtherWork) {

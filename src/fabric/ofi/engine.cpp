@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "farside/detail/direct.hpp"
@@ -75,6 +76,12 @@ Engine::Traffic Engine::hear(Peer& other) {
   if (link.received() == received) return Traffic::kNone;
   if (link.pipe().has_backlog()) hold(other.rank);
   return link.requests_served() != served ? Traffic::kRequests : Traffic::kAnswers;
+}
+
+/// The pipes come second: asking the port may move a message out of its socket and into one.
+bool Engine::may_sleep() {
+  const auto has_mail = [](Peer* other) { return other->link.pipe().front().has_value(); };
+  return port_.may_sleep() && std::ranges::none_of(peers_, has_mail);
 }
 
 void Engine::hold(Rank rank) {

@@ -45,6 +45,8 @@ class Engine {
 
   /// Receives and answers whatever has come.
   Traffic poll();
+  /// True if nothing awaits a `poll`, and the port's completion descriptor will tell when it does.
+  bool may_sleep();
   /// Leaves the link's draft to the next `send_held`.
   void hold(Rank rank);
   void send_held();

@@ -56,6 +56,7 @@ class Port {
   /// Readable when the queue needs reading; the second only after `may_sleep` has said yes.
   [[nodiscard]] int event_descriptor() const { return event_descriptor_; }
   [[nodiscard]] int completion_descriptor() const { return completion_descriptor_; }
+  /// It may receive, and if the port peeks it says yes all the same.
   bool may_sleep() { return is_settled(completions_->fid); }
 
  private:

@@ -91,7 +91,7 @@ void Progress::keep_time() {
 void Progress::serve_then_sleep() {
   const bool busy = serve();
   std::unique_lock lock(engine_);
-  const bool may_sleep = !busy && engine_.port().may_sleep();
+  const bool may_sleep = !busy && engine_.may_sleep();
   const bool lent = recent_loans_ != 0 || loans_ != loans_at_tick_;
   dozing_ = may_sleep && !lent && !engine_.holds_anything();
   const auto limit = dozing_ ? Engine::kPatrolInterval : may_sleep ? kTick : 0us;
