@@ -3,6 +3,7 @@
 
 #include "chain_service/programs.hpp"
 #include "support/command.hpp"
+#include "support/files.hpp"
 
 namespace farside::testing::served {
 namespace {
@@ -42,6 +43,38 @@ TEST(ChainShow, NamesPlacesLinesAndEdits) {
     return line.starts_with("  ") && !line.starts_with("   ");
   };
   EXPECT_EQ(std::ranges::count_if(lines_of(text), is_request), program.requests());
+}
+
+/// Each line of the page's `text` block, less its comment, must start a line of the listing.
+void expect_quoted(const std::string& page, const chain::Builder& source) {
+  const std::string text = contents_of(FARSIDE_SOURCE_DIR "/docs/" + page);
+  const std::string listing = chain::disassemble(chain::compile(source));
+  const std::size_t from = text.find("```text\n");
+  ASSERT_NE(from, std::string::npos) << page;
+  const Words lines = lines_of(text.substr(from, text.find("\n```", from) - from));
+  ASSERT_GT(lines.size(), 1) << page;
+  for (const std::string& line : std::span(lines).subspan(1)) {
+    EXPECT_THAT(listing, HasSubstr("\n" + line.substr(0, line.find(';')))) << page;
+  }
+}
+
+TEST(ChainShow, TheManualsListingsAreTrue) {
+  chain::Builder primes;
+  primes.reply({primes.memory("table").word(primes.argument("offset"))});
+  expect_quoted("chain-serving.md", primes);
+
+  chain::Builder b;
+  const chain::Slot answer = b.variable("answer");
+  b.if_then(b.argument("x", 4) == 7, [&] { b.set(answer, 1); });
+  b.reply({answer});
+  expect_quoted("chain-compiler.md", b);
+}
+
+TEST(ChainShow, ALargePictureAsksForAQuickLayout) {
+  const std::string large = chain::draw(chain::Lookup::in_table().program());
+  EXPECT_THAT(large, HasSubstr("nslimit=1"));
+  EXPECT_THAT(large, Not(HasSubstr("red3, label=")));
+  EXPECT_THAT(chain::draw(accumulator()), Not(HasSubstr("nslimit")));
 }
 
 TEST(ChainShow, NamesStayText) {

@@ -11,6 +11,12 @@ namespace {
 
 using show::Listing;
 
+/// Dot's best layout is too slow for more requests than this. A larger picture limits its search,
+/// and has its arrows' labels placed last.
+constexpr std::size_t kMostForBestLayout = 64;
+
+bool is_large(const Listing& listing) { return listing.lines.size() > kMostForBestLayout; }
+
 /// For the inside of a DOT string, where a backslash starts a directive and '&' an entity.
 std::string literally(std::string_view text) {
   std::string escaped;
@@ -34,7 +40,8 @@ std::string arrow(const Listing& listing, std::size_t editor, const Listing::Edi
   const std::string look =
       edit.fields == std::vector<std::string>{"index"}
           ? "color=gray70"
-          : fmt::format("color=red3, label=\"{}\"", fmt::join(edit.fields, "\\n"));
+          : fmt::format("color=red3, {}=\"{}\"", is_large(listing) ? "xlabel" : "label",
+                        fmt::join(edit.fields, "\\n"));
   // Arrows that point down the page keep each queue in a column, and are routed best.
   const bool is_local = listing.lines[editor].queue == listing.lines[edit.target].queue;
   return fmt::format("  r{} -> r{} [{}, dir={}, constraint={}];\n", std::min(editor, edit.target),
@@ -52,6 +59,7 @@ std::string draw(const Program& program) {
       "  graph [fontname=monospace, fontsize=10, ranksep=0.1, nodesep=0.15];\n"
       "  node [fontname=monospace, fontsize=10, shape=box, style=filled, height=0.2, width=4];\n"
       "  edge [fontname=monospace, fontsize=9, fontcolor=red3, arrowsize=0.6];\n";
+  if (is_large(listing)) dot += "  graph [nslimit=1];\n";
 
   std::vector<std::optional<std::size_t>> heads(listing.queues.size());
   for (std::size_t queue = 0, index = 0; queue < listing.queues.size(); ++queue) {
