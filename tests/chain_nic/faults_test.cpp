@@ -138,6 +138,20 @@ TEST(NicFaults, TheStepBudgetIsExactAndEachMessageRenewsIt) {
   }
 }
 
+TEST(NicFaults, LongTransfersUseUpSlicesAndTheBudget) {
+  for (const Seed seed : schedules(5)) {
+    Assembly chain;
+    const Request copy = read({kOwn, Assembly::at(1, 0)}, {own(Assembly::at(2, 0), 1024)});
+    chain.queue({copy, copy, copy});  // 5 steps each
+    Nic sliced = chain.load(seed, 11);
+    EXPECT_EQ(sliced.run(5), Status::kBusy);
+    EXPECT_EQ(sliced.counters().total(), 1);
+    finish(sliced);
+    Nic short_of_one = chain.load(seed, 10);
+    expect_fault(short_of_one, Kind::kStepBudget, "queue 0, index 2");
+  }
+}
+
 TEST(NicFaults, AnInconsistentImageIsNotLoaded) {
   const std::vector<std::pair<std::string, void (*)(Image&)>> mistakes = {
       {"3 slots", [](Image& image) { image.slots.emplace_back(); }},

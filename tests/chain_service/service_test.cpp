@@ -59,6 +59,14 @@ TEST(ChainRunner, BadCallsFailAloneOnAnySchedule) {
   }
 }
 
+TEST(ChainRunner, ABadAccessNamesTheGrant) {
+  chain::Runner runner(slow_slicer(), table_of());
+  EXPECT_THAT(thrown<chain::CallError>([&] {
+                runner.call({0, kTableBytes, 1});
+              }),
+              HasSubstr("the grant \"table\""));
+}
+
 TEST(ChainRunner, RefusesGrantsThatDoNotFit) {
   std::array<Word, 2> cells{};
   const chain::Grant good("cells", std::span(cells));
@@ -71,6 +79,7 @@ TEST(ChainRunner, RefusesGrantsThatDoNotFit) {
   EXPECT_THAT(refusal({{"cells", std::span(std::as_const(cells))}}), HasSubstr("constant"));
   EXPECT_THAT(refusal({{"cells", std::as_writable_bytes(std::span(cells)).subspan(1)}}),
               HasSubstr("multiple of 8"));
+  EXPECT_THROW(chain::Program(nullptr), UsageError);
   EXPECT_THROW(chain::Grant("cells", std::shared_ptr<WordCall>()), UsageError);
 
   chain::Runner(accumulator(), {good}).call({8, 5});
@@ -168,13 +177,18 @@ TEST(ChainService, ServesSharedMemoryThatOthersWrite) {
   });
 }
 
-/// Node 1 makes a call that never ends. Node 2 is served meanwhile, evicts `victim`, and calls on.
+/// Node 1 makes a call that never ends. Node 2 is served meanwhile, evicts `victim`, and calls on
+/// while the server knows of the failure and has not acknowledged it.
 std::vector<std::string> errors_if_killed_mid_call(Rank victim) {
   std::atomic<bool> has_landed = false;
+  std::atomic<bool> server_knows = false;
+  std::atomic<bool> is_served = false;
   return errors_of(3, [&](Node& node) {
     Service slicer(node, "slicer", slow_slicer(), table_of(), {.step_budget = kForever});
     if (node.rank() == 0) {
       node.await([&] { return !node.failed_ranks().empty(); }, {0});
+      server_knows = true;
+      node.await([&] { return is_served.load(); }, {0});
       node.acknowledge_failures();
       return;
     }
@@ -188,7 +202,9 @@ std::vector<std::string> errors_if_killed_mid_call(Rank victim) {
     node.await([&] { return has_landed.load(); });
     for (Word laps = 0; laps < 10; ++laps) expect_slice(slicer, laps, 0, 8);
     node.evict(victim);
-    expect_slice(slicer, 0, 1, 8);
+    node.await([&] { return server_knows.load(); }, {0});
+    expect_slice(slicer, 100, 1, 8);
+    is_served = true;
   });
 }
 

@@ -17,7 +17,8 @@ using Reply = std::vector<std::byte>;
 /// The word at `8 * index` in a reply. Throws RangeError if the reply ends before it does.
 [[nodiscard]] Word word_of(std::span<const std::byte> reply, std::size_t index = 0);
 
-/// The requests that one call may execute, unless an option says otherwise.
+/// The steps that one call may take, unless an option says otherwise. A request is one step, and
+/// one more for each 256 bytes that it moves.
 inline constexpr std::uint64_t kDefaultStepBudget = std::uint64_t{1} << 24;
 
 /// One call failed. What it stored in granted memory stays, and the next call is served as usual.

@@ -25,6 +25,7 @@ struct CompileOptions {
 /// It never changes, so copies are cheap and threads may share it.
 class Program {
  public:
+  /// For the compiler. Throws UsageError for a null pointer.
   explicit Program(std::shared_ptr<const Compiled> compiled);
 
   /// The work requests in the queues. A call runs some of them, and a loop's many times.

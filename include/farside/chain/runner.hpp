@@ -15,7 +15,7 @@ namespace farside::chain {
 class Program;
 
 struct RunnerOptions {
-  /// The requests that one call may execute.
+  /// The steps that one call may take: see kDefaultStepBudget.
   std::uint64_t step_budget = kDefaultStepBudget;
   /// Makes the NIC prefetch, delay and interleave as its orderings allow, by this seed.
   std::optional<std::uint64_t> adversarial_seed = {};

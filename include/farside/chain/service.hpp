@@ -23,7 +23,7 @@ struct ServiceOptions {
   std::size_t max_reply_bytes = 4096;
   /// The calls that one thread may have under way, up to 64.
   std::size_t depth = 1;
-  /// The requests that one call may execute. Only the server's counts.
+  /// The steps that one call may take: see kDefaultStepBudget. Only the server's value counts.
   std::uint64_t step_budget = kDefaultStepBudget;
   /// None means every node.
   Ranks participants = {};

@@ -51,7 +51,9 @@ void check_size(std::size_t requests, const CompileOptions& options) {
 
 }  // namespace compiler
 
-Program::Program(std::shared_ptr<const Compiled> compiled) : compiled_(std::move(compiled)) {}
+Program::Program(std::shared_ptr<const Compiled> compiled) : compiled_(std::move(compiled)) {
+  if (compiled_ == nullptr) throw UsageError("a program was made from a null pointer");
+}
 
 std::size_t Program::requests() const { return compiled_->notes.requests.size(); }
 

@@ -152,6 +152,7 @@ class Adversary final : public Schedule {
       started.enable_index = Target::of(request).index;
     }
     transfer(device_.keys, request, device_.image.max_reply_size, started.flight);
+    device_.charge(started.flight.loaded().size());
     return started;
   }
 

@@ -61,7 +61,9 @@ Device::Device(const Image& loaded, std::span<const std::span<std::byte>> grants
   for (const Image::Key& key : image.keys) {
     const auto bytes =
         key.slot ? grants[*key.slot] : std::span(memory).subspan(key.offset, key.size);
-    keys.push_back({{bytes.data(), bytes.size(), key.slot.has_value()}, key.is_writable});
+    keys.push_back({{bytes.data(), bytes.size(), key.slot.has_value()},
+                    key.is_writable,
+                    key.slot ? fmt::format(", the grant {:?}", image.slots[*key.slot].name) : ""});
   }
 }
 

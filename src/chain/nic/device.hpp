@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -71,7 +72,12 @@ struct Device {
     receive_queue->pop(1);
     has_message = false;
     receive(keys, request, message, mover);
+    charge(message.size());
   }
+
+  /// Counts the bytes of the request that has just started. If they use up the budget, it is the
+  /// next request that is refused.
+  void charge(std::size_t bytes) { steps_left -= std::min(steps_left, bytes / kBytesPerStep); }
 
   [[nodiscard]] Queue& queue_to_enable(Bytes request) {
     const std::uint32_t number = Target::of(request).number;
@@ -102,8 +108,7 @@ struct Device {
  private:
   void take_step(Bytes request) {
     if (steps_left == 0) {
-      refuse(Fault::Kind::kStepBudget, "the step budget of {} requests is used up",
-             options.step_budget);
+      refuse(Fault::Kind::kStepBudget, "the step budget of {} is used up", options.step_budget);
     }
     --steps_left;
     if (options.trace) [[unlikely]]

@@ -7,7 +7,7 @@
 namespace farside::chain::nic {
 namespace {
 
-/// A queue that never waits lets the others run after this many requests.
+/// A queue that never waits lets the others run after this many steps.
 constexpr std::uint64_t kTurn = 1024;
 
 /// Moves bytes at once, through `buffer`.
@@ -66,7 +66,7 @@ class Eager final : public Schedule {
       } else if (take_turn(ready_.pop(), std::min(slice, kTurn))) {
         return Nic::Status::kSent;
       }
-      slice -= before - device_.steps_left;
+      slice -= std::min(slice, before - device_.steps_left);
     }
   }
 
@@ -113,10 +113,11 @@ class Eager final : public Schedule {
   }
 
   /// Returns whether it ended with a SEND.
-  bool take_turn(Link& link, std::uint64_t requests) {
+  bool take_turn(Link& link, std::uint64_t steps) {
     Queue& queue = *link.queue;
     bool has_sent = false;
-    for (; requests != 0 && !has_sent && queue.has_fetched(); --requests) {
+    const std::uint64_t before = device_.steps_left;
+    while (before - device_.steps_left < steps && !has_sent && queue.has_fetched()) {
       const Bytes request = device_.peek(queue);
       if (device_.is_held(request)) {
         waiting_[Target::of(request).number].push(link);
@@ -151,6 +152,7 @@ class Eager final : public Schedule {
     }
     Mover mover(buffer_);
     transfer(device_.keys, request, device_.image.max_reply_size, mover);
+    device_.charge(mover.loaded().size());
     if (opcode_of(request) == wqe::Opcode::kSend) {
       device_.sent.assign(mover.loaded().begin(), mover.loaded().end());
     }

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 
 #include "chain/nic/place.hpp"
 #include "chain/nic/refusal.hpp"
@@ -14,6 +16,7 @@ namespace farside::chain::nic {
 struct Window {
   Place whole{};
   bool is_writable = false;
+  std::string remark{};  ///< Follows the key's number in a fault.
 };
 
 enum class Access : std::uint8_t { kLoad, kStore };
@@ -25,8 +28,8 @@ template <Access kAccess>
   const Window& window = keys[data.key];
   std::uint64_t end = 0;
   if (__builtin_add_overflow(data.address, data.length, &end) || end > window.whole.size) {
-    refuse(Fault::Kind::kOutOfRange, "{} bytes at address {} are outside the {} bytes of key {}",
-           data.length, data.address, window.whole.size, data.key);
+    refuse(Fault::Kind::kOutOfRange, "{} bytes at address {} are outside the {} bytes of key {}{}",
+           data.length, data.address, window.whole.size, data.key, std::string_view(window.remark));
   }
   if (kAccess == Access::kStore && !window.is_writable) {
     refuse(Fault::Kind::kReadOnly, "key {} is read-only", data.key);

@@ -14,6 +14,9 @@
 
 namespace farside::chain {
 
+/// A request is one step, and one more for each so many bytes that it moves. Steps thus bound time.
+inline constexpr std::size_t kBytesPerStep = 256;
+
 /// Requests started.
 struct NicCounters {
   std::array<std::uint64_t, 32> by_opcode{};
@@ -26,7 +29,7 @@ struct NicCounters {
 };
 
 struct NicOptions {
-  /// Requests that may start between one message and the next, the RECV included.
+  /// Steps between one message and the next, the RECV included.
   std::uint64_t step_budget = 100'000'000;
   /// Makes the NIC adversarial. The same seed and calls give the same schedule.
   std::optional<std::uint64_t> seed{};
@@ -73,7 +76,7 @@ class Nic {
   /// of the wrong size is a fault. Throws UsageError if the last one is still waiting.
   void deliver(std::span<const std::byte> message);
 
-  /// Starts at most `slice` requests.
+  /// Starts requests until they have taken `slice` steps.
   Status run(std::uint64_t slice = UINT64_MAX);
 
   /// The message of the last kSent, until the next run().

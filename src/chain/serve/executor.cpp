@@ -5,7 +5,7 @@
 namespace farside::chain {
 namespace {
 
-constexpr std::uint64_t kSlice = 512;  // requests; a lookup fits in one
+constexpr std::uint64_t kSlice = 512;  // steps; a lookup fits in one
 
 }  // namespace
 

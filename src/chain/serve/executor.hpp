@@ -9,7 +9,7 @@
 namespace farside::chain {
 
 /// The server's daemon: it takes calls off the wire, and gives each caller's instance a slice of
-/// requests in turn. It owns all that it uses, since it may outlive the Service.
+/// steps in turn. It owns all that it uses, since it may outlive the Service.
 class Executor {
  public:
   Executor(Node& node, std::shared_ptr<Wire> wire, Installation installation,

@@ -19,7 +19,7 @@ class Instance {
 
   void begin(std::span<const std::byte> call);
 
-  /// Runs about `slice` requests. True once the call has ended, in a reply or an error.
+  /// Runs about `slice` steps. True once the call has ended, in a reply or an error.
   bool advance(std::uint64_t slice);
 
   // Of the call that ended last.
