@@ -44,7 +44,8 @@ int application(const std::string& name) {
 /// What a supervisor and bad luck would do.
 void start_and_kill_application(std::string name) {
   std::string program = "/proc/self/exe";
-  const std::array<char*, 3> command = {program.data(), name.data(), nullptr};
+  std::string role = "application";
+  const std::array<char*, 4> command = {program.data(), role.data(), name.data(), nullptr};
   pid_t pid = 0;
   farside::expect(posix_spawn(&pid, command[0], nullptr, nullptr, command.data(), environ) == 0);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
@@ -81,7 +82,11 @@ void client(farside::Node& node, const chain::Lookup& lookup, farside::Remote<Wo
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc == 2) return application(argv[1]);
+  if (argc == 3 && std::string(argv[1]) == "application") return application(argv[2]);
+  if (argc != 1) {
+    std::cerr << "usage: farside run -n 3 restarted_cache\n";
+    return 2;
+  }
   return farside::run([](farside::Node& node) {
     const auto lookup = chain::Lookup::in_table(kTable);
     const farside::Region<Word> over(node, "over");
