@@ -11,7 +11,7 @@
 namespace farside::testing {
 
 using Body = std::function<void(Node&)>;
-using Outcomes = std::set<Outcome>;
+using Outcomes = std::set<farside::Outcome>;
 
 /// Expects `body` to be verified without a warning, and returns its outcomes.
 inline Outcomes verify(Rank nodes, const Body& body) {

@@ -62,8 +62,9 @@ Ring lay_out(Lap lap) {
   }
   // Each doorbell enables the queue up to the end of the next.
   ring.front = ring.blocks;
-  for (auto at = doorbells.rbegin(); at != doorbells.rend(); ++at) {
-    Posted& doorbell = ring.requests[*at];
+  std::ranges::reverse(doorbells);
+  for (const std::size_t at : doorbells) {
+    Posted& doorbell = ring.requests[at];
     doorbell.work.request.index = std::exchange(ring.front, doorbell.block + 1);
   }
   return ring;
