@@ -63,5 +63,6 @@ if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
   target_link_libraries(farside_command PRIVATE
     farside_litmus CLI11::CLI11 nlohmann_json::nlohmann_json)
   # Parsing a command line takes no time, and optimising CLI11 takes a lot.
-  set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(cli/command_line.cpp PROPERTIES
+    COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 endif()
