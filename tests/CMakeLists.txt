@@ -6,6 +6,11 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(farside_test_support STATIC ${support_sources})
 farside_precompile(farside_test_support <gmock/gmock.h> <gtest/gtest.h>)
 target_compile_options(farside_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+if(FARSIDE_PRECOMPILE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU"
+   AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # False alarms inside std::string's move constructor, at -O1 with a precompiled header.
+  target_compile_options(farside_test_support PUBLIC -Wno-array-bounds)
+endif()
 target_include_directories(farside_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(farside_test_support PUBLIC
   farside farside_internal GTest::gtest GTest::gmock)
