@@ -9,7 +9,7 @@ target_compile_options(farside_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
 if(FARSIDE_PRECOMPILE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU"
    AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # False alarms inside std::string's move constructor, at -O1 with a precompiled header.
-  target_compile_options(farside_test_support PUBLIC -Wno-array-bounds)
+  target_compile_options(farside_test_support PUBLIC -Wno-array-bounds -Wno-stringop-overflow)
 endif()
 target_include_directories(farside_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(farside_test_support PUBLIC

@@ -5,6 +5,14 @@
 
 add_custom_target(docs_programs)
 
+if(FARSIDE_PRECOMPILE)
+  file(CONFIGURE OUTPUT header.cpp CONTENT "")
+  add_library(docs_header OBJECT ${CMAKE_CURRENT_BINARY_DIR}/header.cpp)
+  target_link_libraries(docs_header PRIVATE farside::farside)
+  target_compile_options(docs_header PRIVATE -O0)
+  target_precompile_headers(docs_header PRIVATE <farside/farside.hpp>)
+endif()
+
 function(add_block name page line code preceding_line)
   set(command run)
   set(arguments -n 2)
@@ -23,6 +31,9 @@ function(add_block name page line code preceding_line)
   add_executable(docs_${name} ${source})
   target_link_libraries(docs_${name} PRIVATE farside::farside)
   target_compile_options(docs_${name} PRIVATE -O0)
+  if(FARSIDE_PRECOMPILE AND code MATCHES "#include <farside/farside.hpp>")
+    target_precompile_headers(docs_${name} REUSE_FROM docs_header)
+  endif()
   add_dependencies(docs_programs docs_${name})
 
   add_test(NAME docs.${name}
