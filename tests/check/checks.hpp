@@ -22,7 +22,8 @@ inline CheckReport verified(Rank nodes, const Body& body) {
 /// All that the body can observe as "v".
 inline Values values(Rank nodes, const Body& body) {
   Values seen;
-  for (const Outcome& outcome : verified(nodes, body).outcomes) seen.insert(outcome.at("v"));
+  for (const farside::Outcome& outcome : verified(nodes, body).outcomes)
+    seen.insert(outcome.at("v"));
   return seen;
 }
 

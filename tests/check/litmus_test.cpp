@@ -53,7 +53,7 @@ void run_script(Node& node, const Script& script, Deadline deadline) {
 
 States states_of(const Script& script, const CheckReport& report) {
   States states;
-  for (const Outcome& outcome : report.outcomes) {
+  for (const farside::Outcome& outcome : report.outcomes) {
     if (!outcome.empty() && outcome.rbegin()->first.starts_with("blocked")) continue;
     model::FinalState state;
     for (std::size_t at = 0; at < script.variables.size(); ++at) {

@@ -66,10 +66,10 @@ TEST_F(Processes, TheCallerMayIgnoreItsChildren) {
 }
 
 TEST_F(Processes, BufferedOutputIsWrittenOnce) {
-  testing::internal::CaptureStdout();
+  ::testing::internal::CaptureStdout();
   std::fputs("once", stdout);
   check({.nodes = 1, .jobs = 3}, ticket_lock(4));
-  EXPECT_EQ(testing::internal::GetCapturedStdout(), "once");
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), "once");
 }
 
 TEST_F(Processes, WorkersEndWithAKilledCaller) {

@@ -137,7 +137,7 @@ class Keeper {
   Pipe status_ = make_pipe();
   std::string reports_;
   Processes processes_;
-  Verdict verdict_;
+  JobVerdict verdict_;
   Phase phase_ = Phase::kRunning;
   Clock::time_point deadline_;
   std::optional<Clock::time_point> interrupted_at_;

@@ -10,7 +10,7 @@
 
 namespace farside::cli {
 
-void Verdict::reported(const job::Status& status) {
+void JobVerdict::reported(const job::Status& status) {
   if (status.rank < 0 || status.rank >= std::ssize(nodes_)) return;
   History& node = nodes_[status.rank];
   // The error of a node that was expelled names that node itself.
@@ -40,7 +40,7 @@ void Verdict::reported(const job::Status& status) {
   }
 }
 
-void Verdict::exited(Rank rank, int wait_status) {
+void JobVerdict::exited(Rank rank, int wait_status) {
   History& node = nodes_[rank];
   node.exited = true;
   if (node.explained) return;
@@ -55,39 +55,39 @@ void Verdict::exited(Rank rank, int wait_status) {
   blame_absentee();
 }
 
-void Verdict::interrupted(int signal) {
+void JobVerdict::interrupted(int signal) {
   if (!interruption_ && !failure()) interruption_ = "interrupted by " + signal_name(signal);
 }
 
-std::optional<std::string> Verdict::failure() const {
+std::optional<std::string> JobVerdict::failure() const {
   if (!cause_ && !symptom_) return std::nullopt;
   if (interruption_) return interruption_;
   return cause_ ? cause_ : symptom_;
 }
 
-std::optional<std::string> Verdict::summary() const {
+std::optional<std::string> JobVerdict::summary() const {
   std::optional<std::string> first = failure();
   if (!first || interruption_ || closed_) return first;
   return fmt::format("{}; {} of {} nodes finished", *first, nodes_.size() - losses_.size(),
                      nodes_.size());
 }
 
-bool Verdict::cannot_start() const {
+bool JobVerdict::cannot_start() const {
   const auto has_started = [&](const History& node) { return node.started == jobs_; };
   return std::ranges::none_of(nodes_, has_started) && std::ranges::any_of(nodes_, &History::exited);
 }
 
-void Verdict::blame(Rank rank, const std::string& cause) {
+void JobVerdict::blame(Rank rank, const std::string& cause) {
   if (!cause_ && !closed_) cause_ = cause;
   note_loss(rank, cause);
 }
 
-void Verdict::note_loss(Rank rank, const std::string& cause) {
+void JobVerdict::note_loss(Rank rank, const std::string& cause) {
   if (!std::exchange(nodes_[rank].lost, true) && !closed_ && !interruption_)
     losses_.push_back(cause);
 }
 
-void Verdict::blame_absentee() {
+void JobVerdict::blame_absentee() {
   for (Rank rank = 0; rank < std::ssize(nodes_); ++rank) {
     if (nodes_[rank].exited && !nodes_[rank].lost && nodes_[rank].joined < jobs_) {
       blame(rank,

@@ -9,9 +9,9 @@
 namespace farside::cli {
 
 /// Works out whether a job has failed, and what went wrong first.
-class Verdict {
+class JobVerdict {
  public:
-  explicit Verdict(Rank size) : nodes_(static_cast<std::size_t>(size)) {}
+  explicit JobVerdict(Rank size) : nodes_(static_cast<std::size_t>(size)) {}
 
   void reported(const job::Status& status);
 
