@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "base/system.hpp"
 #include "entries.hpp"
 
 namespace farside::testing::ranges {
@@ -54,13 +55,15 @@ class MeteredStore {
   Barrier turn_;
 };
 
-/// Each round trip rings one doorbell, and so does the departure, for which nobody waits. `shm` has
-/// no doorbells. A fabric may cut a long get into several requests, and then ring more often.
+/// Each round trip rings one doorbell, and so does the departure, for which nobody waits. That holds
+/// on `verbs`, unless it cuts a long get into several requests. `shm` has no doorbells, and `ofi`
+/// counts messages, which its timer may send in the middle of a batch.
 auto takes(Word round_trips, Word most_gets, Word atomics = 1) {
   return [=](const Counters& spent) {
     EXPECT_EQ(spent.atomics, atomics);
     EXPECT_EQ(spent.puts, 1U);
     EXPECT_LE(spent.gets, most_gets);
+    if (base::environment("FARSIDE_FABRIC") == "ofi") return;
     if (spent.bytes_got > (1 << 20) && spent.requests > spent.operations()) return;
     EXPECT_LE(spent.doorbells, round_trips + 1);
   };
