@@ -55,9 +55,9 @@ class MeteredStore {
   Barrier turn_;
 };
 
-/// Each round trip rings one doorbell, and so does the departure, for which nobody waits. That holds
-/// on `verbs`, unless it cuts a long get into several requests. `shm` has no doorbells, and `ofi`
-/// counts messages, which its timer may send in the middle of a batch.
+/// On `verbs` each round trip rings one doorbell, and so does the departure, for which nobody
+/// waits; a long get that is cut into several requests may ring more. `shm` has no doorbells, and
+/// `ofi` counts messages, which its timer may send in the middle of a batch.
 auto takes(Word round_trips, Word most_gets, Word atomics = 1) {
   return [=](const Counters& spent) {
     EXPECT_EQ(spent.atomics, atomics);
