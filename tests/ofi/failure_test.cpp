@@ -106,6 +106,7 @@ TEST_F(Failure, StrangersOnTheDataPortHarmNothing) {
   read_word(a, b.target());
   const sockaddr_in address = listener_of(a);
   ASSERT_EQ(ntohl(address.sin_addr.s_addr), INADDR_LOOPBACK);
+  const std::ptrdiff_t files_before = open_files();
 
   // The provider's own greeting, which promises 32 bytes more.
   std::string greeting(32, '\0');
@@ -125,6 +126,10 @@ TEST_F(Failure, StrangersOnTheDataPortHarmNothing) {
     EXPECT_EQ(b.load(0) + c.load(0), 2 * n);
   }
   EXPECT_EQ(a.lost, -1);
+
+  // Once they hang up nothing of them is left, only the two ends of the connection to c.
+  strangers.clear();
+  EXPECT_TRUE(comes_true([&] { return open_files() == files_before + 2; }));
 }
 
 TEST(Messages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {

@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 #include <set>
 
 #include "base/system.hpp"
 #include "core/helpers.hpp"
+#include "support/command.hpp"
 
 namespace farside::testing {
 namespace {
@@ -18,10 +18,6 @@ std::size_t resident_bytes() {
   std::size_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
   return pages * base::page_size();
-}
-
-std::ptrdiff_t open_files() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
 TEST(ShmMemory, ATransferMayExceedTwoGiB) {

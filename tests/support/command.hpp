@@ -58,6 +58,9 @@ bool comes_true(const std::function<bool()>& holds);
 /// The state letter in /proc, such as 'S' or 'T'; 'X' if the process has ended.
 char process_state(pid_t pid);
 
+/// How many descriptors this process holds.
+std::ptrdiff_t open_files();
+
 Words lines_of(const std::string& text);
 
 std::ostream& operator<<(std::ostream& stream, const Outcome& outcome);
