@@ -30,9 +30,9 @@ void Mesh::say_failed(std::string_view cause) {
 }
 
 void Mesh::expel(Rank rank, std::string_view cause) {
-  if (rank == rank_ || expelled_ || peer(rank).state == State::kLeft) return;
-  // Another thread is at it, but this caller too must find the rank failed.
-  if (peer(rank).shunned.exchange(true)) return depart(rank, State::kFailed, cause);
+  if (rank == rank_ || peer(rank).state == State::kLeft) return;
+  // This node has no say, or another thread is at it. The caller must still find the rank failed.
+  if (expelled_ || peer(rank).shunned.exchange(true)) return depart(rank, State::kFailed, cause);
   for (Rank to = 0; to < size(); ++to) {
     if (to == rank || peer(to).state == State::kPresent) tell_of_expulsion(to, rank, cause);
   }

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <deque>
+#include <functional>
 #include <thread>
 
 #include "job/party.hpp"
@@ -30,11 +31,13 @@ class Meshes : public ::testing::Test, job::Mesh::Listener {
   }
 
   std::deque<job::Mesh> nodes_;
+  std::function<void()> when_expelled_ = [] {};
 
  private:
   void on_message(Rank /*from*/, std::string_view /*message*/) override {}
   std::string on_question(Rank /*from*/, std::string_view /*question*/) override { return "yes"; }
   void on_departure() override {}
+  void on_expelled(std::string_view /*cause*/) override { when_expelled_(); }
   void TearDown() override { nodes_.clear(); }
 };
 
@@ -46,6 +49,16 @@ TEST_F(Meshes, EveryoneHearsOfAnExpulsion) {
   ASSERT_TRUE(comes_to_fail(0, {1, 2}));
   EXPECT_THAT(nodes_[0].cause(1), HasSubstr("expelled this node: it snores"));
   nodes_[0].expel(1, "revenge");
+  EXPECT_EQ(nodes_[2].ask(1, "there?"), "yes");
+}
+
+TEST_F(Meshes, OneThatIsBeingExpelledFindsItsOwnVictimFailedAndTellsNobody) {
+  when_expelled_ = [this] {
+    nodes_[0].expel(1, "revenge");
+    EXPECT_THAT(nodes_[0].failed(), ElementsAre(1));
+  };
+  nodes_[2].expel(0, "it snores");
+  ASSERT_TRUE(comes_to_fail(0, {1, 2}));
   EXPECT_EQ(nodes_[2].ask(1, "there?"), "yes");
 }
 
