@@ -38,9 +38,9 @@ std::function<void(Node&)> on_node_1(void (*mishap)(Node&, const Region<Word>&))
 
 /// Outlives the second for which the launcher spares any survivor.
 void survive(Node& node) {
-  const Region<Word> flag(node, "flag");
-  if (node.rank() == 1) raise(SIGKILL);
   try {
+    const Region<Word> flag(node, "flag");  // node 1 may die before the others have left this
+    if (node.rank() == 1) raise(SIGKILL);
     node.await([] { return false; });
   } catch (const farside::PeerError&) {
     node.acknowledge(1);
