@@ -47,7 +47,9 @@ std::optional<std::string> LiveHost::probe_for_stall(Rank awaited) {
     }
   };
   const std::string state = state_of(awaited);
-  check_health({awaited});  // it may just have found the stall itself, and has more to say
+  // It may just have found the stall itself and failed, and then its cause says more.
+  mourn();
+  check_health({awaited});
   if (state.empty()) return std::nullopt;
   for (Rank peer = 0; peer < size(); ++peer) {
     if (state_of(peer).empty()) return std::nullopt;
