@@ -50,7 +50,7 @@ std::string LiveHost::name_of(const Lease& lease) {
 Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   if (lane.batches > 0) lane.endpoint->send_held();
   check_health(declaration.participants);
-  const Blocked blocked(lane);
+  std::optional<Blocked> blocked(std::in_place, lane);
   const Waiting waiting(static_cast<Seat&>(lane).activity,
                         {.kind = Wait::Kind::kBuild, .name = declaration.name});
   const Deadline start = Deadline::clock::now();
@@ -71,6 +71,7 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
           base::format_ranks(missing), declaration.name, options_.build_timeout.count()));
     }
     if (const std::optional<std::string> state = look_for_stall(stall, missing.front())) {
+      blocked.reset();  // or a peer's probe finds this thread blocked, and building nothing
       throw UsageError(fmt::format(
           "rank {} never builds \"{}\": it {}, and every thread of the job is blocked; build the "
           "object on every participant, in the same order, or list the participants in its options",

@@ -59,8 +59,8 @@ std::optional<std::string> LiveHost::probe_for_stall(Rank awaited) {
 
 /// Empty unless every thread here has been blocked for a while.
 std::string LiveHost::describe_stall() const {
+  const std::string building = directory_.in_progress();  // first: the builder may be giving up
   if (!crew_.all_blocked_since(Deadline::clock::now() - options_.stall_timeout / 2)) return {};
-  const std::string building = directory_.in_progress();
   return building.empty() ? "is waiting for something else" : "is building " + building;
 }
 
