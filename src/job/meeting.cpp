@@ -11,8 +11,10 @@ namespace {
 
 constexpr Rank kNobody = -1;
 
-/// A node that has stopped listening may have given up because of another: wait for word of that.
+/// A node that is gone without a word may have given up because of another: wait for word of that.
 constexpr auto kWaitForWord = std::chrono::seconds(1);
+
+constexpr const char* kEnded = "its process ended while the job was starting";
 
 Rank parent_of(Rank rank) { return (rank - 1) / 2; }
 
@@ -62,6 +64,7 @@ void Meeting::listen(base::Descriptor listener) {
 
 /// Does what is due, and returns when more will be.
 Clock::time_point Meeting::keep_time() {
+  if (suspect_ && Clock::now() >= suspect_->blamed_at) give_up(suspect_->rank, kEnded);
   if (Clock::now() >= deadline_) {
     const auto waited = static_cast<std::uint64_t>(me_.timeout.count());
     if (has_table_ || !member(0).link || asked_who_is_missing_) time_out(waited);
@@ -70,6 +73,7 @@ Clock::time_point Meeting::keep_time() {
     deadline_ = Clock::now() + kWaitForWord;
   }
   Clock::time_point next = reception_ ? std::min(deadline_, reception_->tidy()) : deadline_;
+  if (suspect_) next = std::min(next, suspect_->blamed_at);
   for (auto& [callee, call] : calls_) {
     next = std::min(next, call.pursue());
     if (has_table_ && call.unattended_for() > kWaitForWord) {
@@ -99,6 +103,7 @@ void Meeting::handle(Poller::Event event) {
 void Meeting::welcome(Acquaintance acquaintance) {
   const Rank rank = acquaintance.peer.rank;
   Member& met = member(rank) = {std::move(acquaintance.link), std::move(acquaintance.peer.card)};
+  met.knows_me = rank == 0 || (me_.rank != 0 && rank > me_.rank);  // this node called it
   ++linked_;
   poller_.watch(met.link.fd(), rank);
   if (rank == 0 && !launched_) {
@@ -120,10 +125,17 @@ void Meeting::hear(Rank from) {
   if (sender.ready && is_ready_) return;
   const bool open = sender.link.receive();
   while (const std::optional<std::string> bytes = sender.link.next()) {
+    sender.knows_me = true;
     dispatch(from, Frame::parse(*bytes));
     if (sender.ready && is_ready_) return poller_.forget(sender.link.fd());
   }
-  if (!open) give_up(from, "its process ended while the job was starting");
+  if (!open) on_hang_up(from);
+}
+
+void Meeting::on_hang_up(Rank from) {
+  if (member(from).knows_me) give_up(from, kEnded);
+  poller_.forget(member(from).link.fd());
+  if (!suspect_) suspect_ = {from, std::min(Clock::now() + kWaitForWord, deadline_)};
 }
 
 void Meeting::dispatch(Rank from, const Frame& frame) {

@@ -37,7 +37,14 @@ class Meeting {
   struct Member {
     Link link;
     std::string card;
-    bool ready = false;  ///< What it sends from then on is for the mesh.
+    bool knows_me = false;  ///< A caller ends the handshake last, so only its next word shows this.
+    bool ready = false;     ///< What it sends from then on is for the mesh.
+  };
+
+  /// Hung up, perhaps before it could tell this node of another's failure.
+  struct Suspect {
+    Rank rank = 0;
+    Clock::time_point blamed_at;
   };
 
   Member& member(Rank rank) { return members_[static_cast<std::size_t>(rank)]; }
@@ -48,6 +55,7 @@ class Meeting {
   void handle(Poller::Event event);
   void welcome(Acquaintance acquaintance);
   void hear(Rank from);
+  void on_hang_up(Rank from);
   void dispatch(Rank from, const Frame& frame);
   void adopt_table();
   void pass_table_to(Rank rank);
@@ -64,6 +72,7 @@ class Meeting {
   std::optional<Reception> reception_;
   std::map<Rank, Call> calls_;
   std::vector<Member> members_;
+  std::optional<Suspect> suspect_;  ///< The first.
 
   Table table_;
   bool launched_;  ///< Everybody has had the table from the start.

@@ -159,6 +159,15 @@ TEST(Rendezvous, ANodeThatDiesWhileItStartsIsNamedToAll) {
   }
 }
 
+TEST(Rendezvous, ACallerThatHangsUpUnheardIsNotBlamedForAnothersDeath) {
+  const Party party(4);
+  auto host = party.start(0);
+  job::Link witness = check_in(party, 1);
+  check_in(party, 2);
+  witness.send(job::Frame{job::Frame::Kind::kGaveUp, 3, "it died"}.bytes());
+  EXPECT_EQ(thrown<PeerError>([&] { host.get(); }), "rank 3 failed: it died");
+}
+
 TEST(Rendezvous, TheFirstToRunOutOfTimeLearnsWhoIsMissing) {
   const Party party(4);
   auto host = party.start(0);
