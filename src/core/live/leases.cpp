@@ -57,6 +57,7 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   StallWatch stall;
 
   Directory::Enrolled enrolled = directory_.enrol(declaration, [&](const Ranks& missing) {
+    if (!blocked) blocked.emplace(lane);  // news has overtaken its last verdict
     waiting.still_for(missing);
     attend(lane);
     check_not_cancelled(static_cast<Seat&>(lane));
