@@ -13,6 +13,8 @@ constexpr Rank kNobody = -1;
 
 /// A node that is gone without a word may have given up because of another: wait for word of that.
 constexpr auto kWaitForWord = std::chrono::seconds(1);
+/// The same for a caller that hangs up. It is less than a launcher gives the survivors to report.
+constexpr auto kWaitForAlibi = std::chrono::milliseconds(500);
 
 constexpr const char* kEnded = "its process ended while the job was starting";
 
@@ -45,7 +47,7 @@ Roster Meeting::hold() && try {
   tell_all({Frame::Kind::kReady});
   is_ready_ = true;
   for (const Member& other : members_) {
-    if (other.ready) poller_.forget(other.link.fd());
+    if (is_for_the_mesh(other)) poller_.forget(other.link.fd());
   }
   serve_until([&] { return ready_ == me_.size - 1; });
   return roster();
@@ -119,15 +121,15 @@ void Meeting::welcome(Acquaintance acquaintance) {
   hear(rank);  // the handshake may have read ahead
 }
 
-/// Once both ends are ready, what follows is the mesh's. Until then a ready peer may still give up.
+/// A ready peer may still give up, so it is heard until its link is the mesh's.
 void Meeting::hear(Rank from) {
   Member& sender = member(from);
-  if (sender.ready && is_ready_) return;
+  if (is_for_the_mesh(sender)) return;
   const bool open = sender.link.receive();
   while (const std::optional<std::string> bytes = sender.link.next()) {
     sender.knows_me = true;
     dispatch(from, Frame::parse(*bytes));
-    if (sender.ready && is_ready_) return poller_.forget(sender.link.fd());
+    if (is_for_the_mesh(sender)) return poller_.forget(sender.link.fd());
   }
   if (!open) on_hang_up(from);
 }
@@ -135,7 +137,13 @@ void Meeting::hear(Rank from) {
 void Meeting::on_hang_up(Rank from) {
   if (member(from).knows_me) give_up(from, kEnded);
   poller_.forget(member(from).link.fd());
-  if (!suspect_) suspect_ = {from, std::min(Clock::now() + kWaitForWord, deadline_)};
+  if (suspect_) return;
+  suspect_ = {from, std::min(Clock::now() + kWaitForAlibi, deadline_)};
+  for (Rank rank = 0; is_ready_ && rank < me_.size; ++rank) {
+    if (!member(rank).ready) continue;
+    poller_.watch(member(rank).link.fd(), rank);  // the word may come from it
+    hear(rank);
+  }
 }
 
 void Meeting::dispatch(Rank from, const Frame& frame) {
@@ -159,6 +167,7 @@ void Meeting::dispatch(Rank from, const Frame& frame) {
       give_up(culprit, std::string(frame.body));
     }
     default:
+      if (suspect_) give_up(suspect_->rank, kEnded);  // the sender has started without it
       give_up(from, "it sent a control message before the job had started");
   }
 }

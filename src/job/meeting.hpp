@@ -50,6 +50,11 @@ class Meeting {
   Member& member(Rank rank) { return members_[static_cast<std::size_t>(rank)]; }
   std::string& row(Rank rank) { return table_[static_cast<std::size_t>(rank)]; }
 
+  /// Once both ends are ready, unless a suspect means that the job will never start.
+  [[nodiscard]] bool is_for_the_mesh(const Member& other) const {
+    return other.ready && is_ready_ && !suspect_;
+  }
+
   void listen(base::Descriptor listener);
   Clock::time_point keep_time();
   void handle(Poller::Event event);

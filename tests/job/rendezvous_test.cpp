@@ -7,6 +7,7 @@
 
 #include "job/call.hpp"
 #include "job/frame.hpp"
+#include "job/meeting.hpp"
 #include "job/party.hpp"
 #include "job/reception.hpp"
 #include "runtime/options.hpp"
@@ -166,6 +167,21 @@ TEST(Rendezvous, ACallerThatHangsUpUnheardIsNotBlamedForAnothersDeath) {
   check_in(party, 2);
   witness.send(job::Frame{job::Frame::Kind::kGaveUp, 3, "it died"}.bytes());
   EXPECT_EQ(thrown<PeerError>([&] { host.get(); }), "rank 3 failed: it died");
+}
+
+TEST(Rendezvous, ACallerThatHangsUpUnheardIsNotBlamedForAReadyNodesDeath) {
+  const Party party(3);
+  const job::Invitation me = party.invitation(0);
+  // With a launcher's table, rank 0 is ready as soon as both have called.
+  job::Meeting meeting(me, {job::Clock::now() + kProcessPatience,
+                            job::listen_at(job::Address::resolve(me.rendezvous).at(0), me.secret),
+                            job::Table(3, me.rendezvous)});
+  auto host = std::async(std::launch::async, [&] { return std::move(meeting).hold(); });
+  std::optional<job::Link> victim = check_in(party, 1);
+  victim->send(job::Frame{job::Frame::Kind::kReady}.bytes());
+  check_in(party, 2);
+  victim.reset();
+  EXPECT_THAT(thrown<PeerError>([&] { host.get(); }), StartsWith("rank 1 failed"));
 }
 
 TEST(Rendezvous, TheFirstToRunOutOfTimeLearnsWhoIsMissing) {
