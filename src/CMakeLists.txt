@@ -1,4 +1,5 @@
-farside_glob(library_sources base fabric job core objects chain model check spec runtime)
+farside_glob(library_sources
+  base fabric job core objects chain model explore report x86 check spec runtime)
 if(NOT FARSIDE_HAVE_VERBS)
   list(FILTER library_sources EXCLUDE REGEX "/src/fabric/verbs/")
 endif()
@@ -28,7 +29,7 @@ target_compile_features(farside PUBLIC cxx_std_20)
 target_compile_options(farside PRIVATE -fno-semantic-interposition)
 # The search spends its time in small functions, which -O2 leaves out of line.
 set_source_files_properties(
-  check/choices.cpp check/player.cpp check/schedule.cpp check/search.cpp
+  explore/choices.cpp explore/player.cpp explore/schedule.cpp explore/search.cpp
   check/native/fiber.cpp check/native/strand.cpp check/native/virtual_cpu.cpp
   model/consistency.cpp model/declare.cpp model/graph.cpp model/restrict.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -3,7 +3,6 @@
 #include <cstdio>
 
 #include "check/native/traps.hpp"
-#include "check/picture_file.hpp"
 #include "cli/check/print.hpp"
 #include "cli/check/supervise.hpp"
 #include "cli/commands.hpp"
@@ -11,6 +10,7 @@
 #include "cli/litmus/output.hpp"
 #include "cli/litmus/values.hpp"
 #include "farside/limits.hpp"
+#include "report/picture_file.hpp"
 
 namespace farside::cli {
 namespace {
@@ -93,7 +93,7 @@ class CheckCommand final : public Command {
       if (samples_ != kAbsent) throw UsageError("--replay runs one execution; leave out --sample");
       read_token(replay_, order_.request);
     }
-    if (witness_ != kAbsent) checker::check_picture_name(witness_);
+    if (witness_ != kAbsent) report::check_picture_name(witness_);
   }
 
   void read_limits() {
@@ -132,7 +132,7 @@ class CheckCommand final : public Command {
       return complain(witness_, "not written, since there is no execution at fault to draw");
     }
     try {
-      checker::save_picture(witness_, report.violation->picture);
+      report::save_picture(witness_, report.violation->picture);
     } catch (const Error& error) {
       complain("farside", error.what());
     }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "check/picture_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/litmus/batch.hpp"
 #include "cli/litmus/values.hpp"
 #include "farside/job.hpp"
+#include "report/picture_file.hpp"
 
 namespace farside::cli {
 namespace {
@@ -84,7 +84,7 @@ class LitmusCommand final : public Command {
 
   void ask_for_picture() {
     try {
-      checker::check_picture_name(witness_);
+      report::check_picture_name(witness_);
     } catch (const Error& error) {
       throw UsageError(error.what());
     }

@@ -1,7 +1,7 @@
 #include "litmus/engines.hpp"
 
-#include "check/script_program.hpp"
-#include "check/search.hpp"
+#include "explore/script_program.hpp"
+#include "explore/search.hpp"
 #include "model/machines/machines.hpp"
 
 namespace farside::litmus {
@@ -10,10 +10,10 @@ namespace {
 /// Calls `visit` with the final state of each execution.
 template <class Visitor>
 void search(const model::Script& script, base::Budget& budget, Visitor visit) {
-  checker::ScriptProgram program(script);
-  checker::Search executions(program);
-  while (const std::optional<checker::Ending> ending = executions.next()) {
-    if (*ending == checker::Ending::kComplete) visit(program.final_state(executions.graph()));
+  explore::ScriptProgram program(script);
+  explore::Search executions(program);
+  while (const std::optional<explore::Ending> ending = executions.next()) {
+    if (*ending == explore::Ending::kComplete) visit(program.final_state(executions.graph()));
     budget.spend();
   }
 }

@@ -1,9 +1,9 @@
 // Litmus tests through the C++ API, against the graph engine.
 
 #include "../litmus_hardware/corpus.hpp"
-#include "check/sampler.hpp"
-#include "check/script_program.hpp"
 #include "checks.hpp"
+#include "explore/sampler.hpp"
+#include "explore/script_program.hpp"
 #include "farside/objects/barrier.hpp"
 #include "litmus/engines.hpp"
 #include "litmus/generate.hpp"
@@ -118,13 +118,13 @@ TEST(Sampler, ReachesEveryStateAndNoOther) {
   for (std::uint32_t seed = 0; seed < seeds(100); ++seed) {
     const Script script = generated(seed);
     const States all = allowed(script);
-    checker::ScriptProgram program(script);
-    checker::Sampler sampler(program, seed);
+    explore::ScriptProgram program(script);
+    explore::Sampler sampler(program, seed);
     States seen;
     for (int walk = 0; walk < 100 || (walk < 5'000'000 && seen.size() < all.size()); ++walk) {
-      const checker::Ending ending = sampler.next();
+      const explore::Ending ending = sampler.next();
       ASSERT_TRUE(consistency.holds(sampler.graph())) << seed;
-      if (ending == checker::Ending::kComplete) seen.insert(program.final_state(sampler.graph()));
+      if (ending == explore::Ending::kComplete) seen.insert(program.final_state(sampler.graph()));
     }
     EXPECT_TRUE(seen == all) << seed << ": " << seen.size() << " of " << all.size();
   }

@@ -2,8 +2,8 @@
 
 #include <sstream>
 
-#include "check/script_program.hpp"
-#include "check/search.hpp"
+#include "explore/script_program.hpp"
+#include "explore/search.hpp"
 #include "litmus/answers/candidates.hpp"
 #include "litmus/generate.hpp"
 #include "replay.hpp"
@@ -109,11 +109,11 @@ TEST(Candidates, IncludeEachExecutionOnce) {
     test.condition = {};
     test.filter.reset();
     test.quantifier = Quantifier::kExists;
-    checker::ScriptProgram program(test.script);
-    checker::Search search(program);
+    explore::ScriptProgram program(test.script);
+    explore::Search search(program);
     int executions = 0;
     while (const auto ending = search.next())
-      executions += ending == checker::Ending::kComplete ? 1 : 0;
+      executions += ending == explore::Ending::kComplete ? 1 : 0;
 
     base::Budget budget;
     int allowed = 0;

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "base/system.hpp"
-#include "check/picture_file.hpp"
+#include "report/picture_file.hpp"
 #include "samples.hpp"
 
 namespace farside::litmus {
@@ -29,7 +29,7 @@ class Picture : public ::testing::Test {
   }
 
   static std::string svg_of(const litmus::Test& test) {
-    checker::save_picture(folder() / "a.svg", explained(test).dot);
+    report::save_picture(folder() / "a.svg", explained(test).dot);
     return contents_of(folder() / "a.svg");
   }
 
@@ -66,28 +66,28 @@ TEST_F(Picture, KeepsUsersTextAsText) {
 
 TEST_F(Picture, NeedsGraphvizOnlyForSvg) {
   ::setenv("PATH", folder().c_str(), 1);
-  EXPECT_THAT([] { checker::save_picture(folder() / "a.svg", "digraph {}"); },
+  EXPECT_THAT([] { report::save_picture(folder() / "a.svg", "digraph {}"); },
               ThrowsMessage<ResourceError>(HasSubstr("install the package graphviz")));
   EXPECT_TRUE(fs::is_empty(folder()));
-  checker::save_picture(folder() / "a.dot", "digraph {}");
+  report::save_picture(folder() / "a.dot", "digraph {}");
   EXPECT_EQ(contents_of(folder() / "a.dot"), "digraph {}");
 }
 
 TEST_F(Picture, KeepsTheOldFileIfGraphvizFailsOrHangs) {
   std::ofstream(folder() / "a.svg") << "old";
   use_as_graphviz("echo '<svg'; echo broken >&2; exit 1");
-  EXPECT_THAT([] { checker::save_picture(folder() / "a.svg", ""); },
+  EXPECT_THAT([] { report::save_picture(folder() / "a.svg", ""); },
               ThrowsMessage<ResourceError>(HasSubstr("failed: broken")));
   use_as_graphviz("exec sleep 60");
-  EXPECT_THAT([] { checker::save_picture(folder() / "a.svg", "", std::chrono::milliseconds(50)); },
+  EXPECT_THAT([] { report::save_picture(folder() / "a.svg", "", std::chrono::milliseconds(50)); },
               ThrowsMessage<ResourceError>(HasSubstr("more than 50 ms")));
   EXPECT_EQ(contents_of(folder() / "a.svg"), "old");
 }
 
 TEST_F(Picture, RefusesABadNameAndLeavesNoDraft) {
-  EXPECT_THROW(checker::save_picture(folder() / "a.png", ""), UsageError);
+  EXPECT_THROW(report::save_picture(folder() / "a.png", ""), UsageError);
   fs::create_directory(folder() / "a.dot");
-  EXPECT_THROW(checker::save_picture(folder() / "a.dot", ""), ResourceError);
+  EXPECT_THROW(report::save_picture(folder() / "a.dot", ""), ResourceError);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder()), {}), 1);
 }
 

@@ -6,7 +6,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "check/script_program.hpp"
+#include "explore/script_program.hpp"
 
 namespace farside::litmus {
 namespace {
@@ -82,7 +82,7 @@ class Reader {
 
   /// Runs each thread on the values that it was said to see, for its registers.
   model::FinalState finish() {
-    checker::ScriptProgram program(test_.script);
+    explore::ScriptProgram program(test_.script);
     program.restart();
     for (model::ThreadId id = 0; id < threads_.size(); ++id) {
       std::deque<Word>& seen = threads_[id].seen;

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "check/script_program.hpp"
-#include "check/search.hpp"
+#include "explore/script_program.hpp"
+#include "explore/search.hpp"
 #include "litmus/fix/fix.hpp"
 #include "litmus/fix/insertions.hpp"
 #include "litmus/generate.hpp"
@@ -24,10 +24,10 @@ using Is = model::Statement::Kind;
 /// Those that pass the filter.
 std::set<model::FinalState> states_of(const litmus::Test& test) {
   std::set<model::FinalState> states;
-  checker::ScriptProgram program(test.script);
-  checker::Search search(program);
+  explore::ScriptProgram program(test.script);
+  explore::Search search(program);
   while (const auto ending = search.next()) {
-    if (*ending != checker::Ending::kComplete) continue;
+    if (*ending != explore::Ending::kComplete) continue;
     const model::FinalState state = program.final_state(search.graph());
     if (!test.filter || test.filter->holds_in(state)) states.insert(state);
   }

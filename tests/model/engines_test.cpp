@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "check/script_program.hpp"
 #include "executions.hpp"
+#include "explore/script_program.hpp"
 #include "litmus/generate.hpp"
 #include "model/machines/machines.hpp"
 #include "support/seeds.hpp"
@@ -15,10 +15,10 @@ using testing::seeds;
 
 std::set<model::FinalState> explore_graphs(const model::Script& script) {
   std::set<model::FinalState> states;
-  checker::ScriptProgram program(script);
-  checker::Search search(program);
-  while (const std::optional<checker::Ending> ending = search.next()) {
-    if (ending == checker::Ending::kComplete) states.insert(program.final_state(search.graph()));
+  explore::ScriptProgram program(script);
+  explore::Search search(program);
+  while (const std::optional<explore::Ending> ending = search.next()) {
+    if (ending == explore::Ending::kComplete) states.insert(program.final_state(search.graph()));
   }
   return states;
 }

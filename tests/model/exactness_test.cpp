@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "check/script_program.hpp"
+#include "explore/script_program.hpp"
 #include "listed_program.hpp"
 #include "litmus/generate.hpp"
 #include "oracle.hpp"
@@ -54,7 +54,7 @@ void expect_exact(Features features, std::uint32_t size, std::uint64_t usual_see
 TEST(Exactness, Scripts) {
   for (std::uint64_t seed = 0; seed < seeds(1000); ++seed) {
     const litmus::Test test = litmus::generate(seed, {.size = 6});
-    checker::ScriptProgram program(test.script);
+    explore::ScriptProgram program(test.script);
     const Executions found = executions_of(program);
     const Executions expected = brute_force(program);
     ASSERT_TRUE(same(found.complete, expected.complete)) << "seed " << seed;
@@ -90,15 +90,15 @@ TEST(Exactness, AnAwaitCompletesAsAnAssumptionDoes) {
 void search_in_parts(const Listing& listing, std::vector<bool> path, Executions& found) {
   constexpr std::size_t kMostSplits = 5;
   ListedProgram program(listing);
-  checker::Search search(program);
+  explore::Search search(program);
   std::size_t splits = 0;
-  while (const std::optional<checker::Ending> ending = search.next()) {
+  while (const std::optional<explore::Ending> ending = search.next()) {
     if (splits == path.size()) {
-      if (ending == checker::Ending::kComplete) found.complete.insert(execution_of(search.graph()));
-      if (ending == checker::Ending::kDeadlock)
+      if (ending == explore::Ending::kComplete) found.complete.insert(execution_of(search.graph()));
+      if (ending == explore::Ending::kDeadlock)
         found.deadlocked.insert(execution_of(search.graph()));
     }
-    if (ending != checker::Ending::kComplete || splits == kMostSplits || !search.can_split())
+    if (ending != explore::Ending::kComplete || splits == kMostSplits || !search.can_split())
       continue;
     if (splits == path.size()) {
       path.push_back(true);

@@ -21,17 +21,17 @@ Execution execution_of(const model::Graph& graph) {
   return execution;
 }
 
-Executions executions_of(checker::Search& search) {
+Executions executions_of(explore::Search& search) {
   Executions found;
-  while (const std::optional<checker::Ending> ending = search.next()) {
-    if (ending == checker::Ending::kComplete) found.complete.insert(execution_of(search.graph()));
-    if (ending == checker::Ending::kDeadlock) found.deadlocked.insert(execution_of(search.graph()));
+  while (const std::optional<explore::Ending> ending = search.next()) {
+    if (ending == explore::Ending::kComplete) found.complete.insert(execution_of(search.graph()));
+    if (ending == explore::Ending::kDeadlock) found.deadlocked.insert(execution_of(search.graph()));
   }
   return found;
 }
 
-Executions executions_of(checker::Program& program, model::Waivers waivers) {
-  checker::Search search(program, waivers);
+Executions executions_of(explore::Program& program, model::Waivers waivers) {
+  explore::Search search(program, waivers);
   return executions_of(search);
 }
 

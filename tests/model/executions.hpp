@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "check/search.hpp"
+#include "explore/search.hpp"
 
 namespace farside::test {
 
@@ -30,7 +30,7 @@ struct Executions {
 Execution execution_of(const model::Graph& graph);
 
 /// Runs a search to its end.
-Executions executions_of(checker::Search& search);
-Executions executions_of(checker::Program& program, model::Waivers waivers = {});
+Executions executions_of(explore::Search& search);
+Executions executions_of(explore::Program& program, model::Waivers waivers = {});
 
 }  // namespace farside::test

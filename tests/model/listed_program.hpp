@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "check/program.hpp"
+#include "explore/program.hpp"
 
 namespace farside::test {
 
@@ -31,7 +31,7 @@ struct Listing {
 };
 
 /// Runs a listing: the parts of Program that a script cannot reach.
-class ListedProgram final : public checker::Program {
+class ListedProgram final : public explore::Program {
  public:
   enum class Awaits : std::uint8_t { kRetried, kAssumed };
 

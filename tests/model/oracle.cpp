@@ -56,7 +56,7 @@ bool fails_on_latest(const Event& block, const Candidate& candidate, const Execu
 
 class BruteForce {
  public:
-  explicit BruteForce(checker::Program& program) : program_(program) {}
+  explicit BruteForce(explore::Program& program) : program_(program) {}
 
   /// A read takes one of the writes known so far, or refuses them all and waits for a later one.
   void extend(Execution sources, std::set<std::pair<Name, Name>> refused) {
@@ -91,12 +91,12 @@ class BruteForce {
     });
   }
 
-  checker::Program& program_;
+  explore::Program& program_;
 };
 
 }  // namespace
 
-Executions brute_force(checker::Program& program) {
+Executions brute_force(explore::Program& program) {
   BruteForce search(program);
   search.extend({}, {});
   return std::move(search.found);

@@ -11,7 +11,7 @@
 namespace farside::test {
 
 /// For small programs only.
-Executions brute_force(checker::Program& program);
+Executions brute_force(explore::Program& program);
 
 /// A run of a program in which each read has been given a write.
 struct Candidate {

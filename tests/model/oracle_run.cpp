@@ -43,7 +43,7 @@ std::vector<T> copy(std::span<const T> list) {
 
 }  // namespace
 
-PartialRun::PartialRun(checker::Program& program, const Execution& sources) : sources_(sources) {
+PartialRun::PartialRun(explore::Program& program, const Execution& sources) : sources_(sources) {
   for (model::ThreadId thread = program.restart(); thread-- > 0;) threads_[thread];
   for (bool moved = true; moved;) {
     moved = false;
@@ -53,7 +53,7 @@ PartialRun::PartialRun(checker::Program& program, const Execution& sources) : so
   }
 }
 
-bool PartialRun::advance(checker::Program& program, model::ThreadId thread) {
+bool PartialRun::advance(explore::Program& program, model::ThreadId thread) {
   const std::optional<std::vector<Word>> yielded = yield(thread);
   if (!yielded) return false;
   const model::Instruction& next = program.step(thread, *yielded);

@@ -11,7 +11,7 @@ namespace farside::test {
 /// Runs a program as far as it can go when only some of its reads and choices have been decided.
 class PartialRun {
  public:
-  PartialRun(checker::Program& program, const Execution& sources);
+  PartialRun(explore::Program& program, const Execution& sources);
 
   /// Every read and choice so far, and the writes whose values are known.
   [[nodiscard]] Candidate candidate() const;
@@ -23,7 +23,7 @@ class PartialRun {
     std::vector<std::uint32_t> awaited;
   };
 
-  bool advance(checker::Program& program, model::ThreadId thread);
+  bool advance(explore::Program& program, model::ThreadId thread);
   [[nodiscard]] std::optional<std::vector<Word>> yield(model::ThreadId thread) const;
   [[nodiscard]] std::optional<Word> bytes_read(Name first, std::uint32_t offset,
                                                std::uint32_t size) const;

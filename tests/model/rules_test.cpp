@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "check/script_program.hpp"
-#include "check/search.hpp"
+#include "explore/script_program.hpp"
+#include "explore/search.hpp"
 #include "litmus/parse/parse.hpp"
 
 namespace farside::test {
@@ -63,10 +63,10 @@ constexpr std::array kCases = {
 };
 
 bool is_reached(const litmus::Test& test, model::Waivers waivers) {
-  checker::ScriptProgram program(test.script);
-  checker::Search search(program, waivers);
-  while (const std::optional<checker::Ending> ending = search.next()) {
-    if (ending == checker::Ending::kComplete &&
+  explore::ScriptProgram program(test.script);
+  explore::Search search(program, waivers);
+  while (const std::optional<explore::Ending> ending = search.next()) {
+    if (ending == explore::Ending::kComplete &&
         test.is_sought(program.final_state(search.graph()))) {
       return true;
     }

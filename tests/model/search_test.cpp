@@ -19,12 +19,12 @@ Step store(model::Location location, Word value) {
 
 Listing writers(std::size_t count) { return {{count, {store(0, 1)}}}; }
 
-std::size_t count_complete(checker::Program& program) {
+std::size_t count_complete(explore::Program& program) {
   std::size_t count = 0;
-  checker::Search search(program);
-  while (const std::optional<checker::Ending> ending = search.next()) {
-    if (ending == checker::Ending::kComplete) ++count;
-    EXPECT_NE(ending, checker::Ending::kDeadlock);
+  explore::Search search(program);
+  while (const std::optional<explore::Ending> ending = search.next()) {
+    if (ending == explore::Ending::kComplete) ++count;
+    EXPECT_NE(ending, explore::Ending::kDeadlock);
   }
   return count;
 }
@@ -49,7 +49,7 @@ TEST(Search, EachReaderSeesTheWriteOrNot) {
 }
 
 /// Each thread takes a ticket, awaits its turn and passes it on, some number of times.
-class TicketLock final : public checker::Program {
+class TicketLock final : public explore::Program {
  public:
   TicketLock(model::ThreadId threads, std::size_t rounds) : threads_(threads), rounds_(rounds) {}
 
@@ -124,13 +124,13 @@ TEST(Search, AWholeWordReadSeesEachOfItsPartsWrittenOrNot) {
 
 TEST(Search, ReportsAFailureInTheLastOperation) {
   ListedProgram program({{{load(0), {.op = Op::kFail, .only_after_zero = true}}, {store(0, 1)}}});
-  checker::Search search(program);
-  ASSERT_EQ(search.next(), checker::Ending::kFailed);
+  explore::Search search(program);
+  ASSERT_EQ(search.next(), explore::Ending::kFailed);
   EXPECT_EQ(search.graph().operations().back().op, Op::kFail);
 }
 
 TEST(Search, RefusesAProgramThatChangesOnReplay) {
-  class Fickle final : public checker::Program {
+  class Fickle final : public explore::Program {
    public:
     model::ThreadId restart() override { return ++runs_, steps_ = 0, 1; }
     const model::Instruction& step(model::ThreadId, std::span<const Word>) override {
@@ -143,11 +143,11 @@ TEST(Search, RefusesAProgramThatChangesOnReplay) {
     model::Instruction next_;
   } program;
 
-  checker::Search search(program);
-  ASSERT_EQ(search.next(), checker::Ending::kComplete);
-  EXPECT_THAT([&] { search.next(); }, testing::Throws<checker::Diverged>(testing::AllOf(
-                                          testing::Property(&checker::Diverged::tag_before, 1),
-                                          testing::Property(&checker::Diverged::tag_now, 2))));
+  explore::Search search(program);
+  ASSERT_EQ(search.next(), explore::Ending::kComplete);
+  EXPECT_THAT([&] { search.next(); }, testing::Throws<explore::Diverged>(testing::AllOf(
+                                          testing::Property(&explore::Diverged::tag_before, 1),
+                                          testing::Property(&explore::Diverged::tag_now, 2))));
 }
 
 TEST(Search, MemoryDoesNotGrowWithTheExecutions) {
@@ -159,8 +159,8 @@ TEST(Search, MemoryDoesNotGrowWithTheExecutions) {
   const std::size_t before = heap();
   std::size_t most = before;
   std::size_t executions = 0;
-  for (checker::Search search(program); const auto ending = search.next();) {
-    if (ending == checker::Ending::kComplete && ++executions % 64 == 0)
+  for (explore::Search search(program); const auto ending = search.next();) {
+    if (ending == explore::Ending::kComplete && ++executions % 64 == 0)
       most = std::max(most, heap());
   }
   EXPECT_EQ(executions, factorial(6) * 7 * 7 * 7);

@@ -21,13 +21,16 @@ const std::map<std::string, Names>& layers() {
       {"objects", {}},  // The public API only, so that the checker sees all that they do.
       {"chain", {}},
       {"model", {"base"}},
-      {"check", {"base", "fabric", "job", "core", "model"}},
-      {"spec", {"base", "fabric", "job", "core", "objects", "chain", "model", "check"}},
-      {"litmus", {"base", "fabric", "job", "core", "objects", "chain", "model", "check"}},
-      {"runtime", {"base", "fabric", "job", "core", "objects", "chain", "model", "check", "spec"}},
+      {"explore", {"base", "model"}},
+      {"report", {"base", "model"}},
+      {"x86", {"base"}},
+      {"check", {"base", "fabric", "core", "model", "explore", "report", "x86"}},
+      {"spec", {"base", "fabric", "core", "objects", "model", "check"}},
+      {"litmus", {"base", "fabric", "job", "core", "objects", "model", "explore", "report"}},
+      {"runtime", {"base", "fabric", "job", "core", "check", "spec"}},
       {"cli",
-       {"base", "fabric", "job", "core", "objects", "chain", "model", "check", "spec", "litmus",
-        "runtime"}},
+       {"base", "fabric", "job", "core", "objects", "chain", "model", "explore", "report", "check",
+        "spec", "litmus", "runtime"}},
   };
   return table;
 }

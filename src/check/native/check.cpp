@@ -38,7 +38,7 @@ void search(const checker::Task& task, CheckReport& report) {
   if (report.verdict != Verdict::kVerified) return;
   if (task.options.samples > 0) return sample(task, report);
   if (task.options.jobs > 1) return explore_with_workers(task, report);
-  explore(task, report);
+  checker::explore_all(task, report);
 }
 
 void run(const checker::Task& task, checker::Extras extras, CheckReport& report) {

@@ -31,12 +31,12 @@ CheckProgress progress_of(std::uint64_t executions, double remaining) {
   return {executions, executions + static_cast<std::uint64_t>(std::min(remaining, kMost))};
 }
 
-void explore(const Task& task, CheckReport& report) {
+void explore_all(const Task& task, CheckReport& report) {
   ProgressTeller teller(task.options, report);
-  explore(task, report, teller);
+  explore_all(task, report, teller);
 }
 
-void explore(const Task& task, CheckReport& report, Watcher& watcher) {
+void explore_all(const Task& task, CheckReport& report, Watcher& watcher) {
   NativeProgram program(task.options, task.body, task.setting);
   Judge judge(task, program, report);
   Search search(program);

@@ -6,7 +6,7 @@
 #include "check/native/inspect.hpp"
 #include "check/native/native_program.hpp"
 #include "check/native/traps.hpp"
-#include "check/search.hpp"
+#include "explore/search.hpp"
 #include "farside/check.hpp"
 
 namespace farside::checker {
@@ -22,7 +22,7 @@ struct Task {
 };
 
 /// Every execution, in this process.
-void explore(const Task& task, CheckReport& report);
+void explore_all(const Task& task, CheckReport& report);
 
 /// Follows a search, and may end it by throwing.
 class Watcher {
@@ -37,7 +37,7 @@ class Watcher {
   virtual void after_counting(Search& /*search*/) {}
 };
 
-void explore(const Task& task, CheckReport& report, Watcher& watcher);
+void explore_all(const Task& task, CheckReport& report, Watcher& watcher);
 
 CheckProgress progress_of(std::uint64_t executions, double remaining);
 

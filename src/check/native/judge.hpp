@@ -4,7 +4,7 @@
 #include "check/native/explore.hpp"
 #include "check/native/native_program.hpp"
 #include "check/native/races.hpp"
-#include "check/search.hpp"
+#include "explore/search.hpp"
 #include "farside/check.hpp"
 
 namespace farside::checker {

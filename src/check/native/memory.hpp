@@ -10,7 +10,13 @@
 #include "core/lane.hpp"
 #include "model/instruction.hpp"
 
+namespace farside::explore {}
+namespace farside::report {}
+
 namespace farside::checker {
+
+using namespace explore;
+using namespace report;
 
 /// Mixes a part into a hash that is the same in every process.
 constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t part) {

@@ -7,7 +7,7 @@
 
 #include "check/native/builds.hpp"
 #include "check/native/virtual_lane.hpp"
-#include "check/program.hpp"
+#include "explore/program.hpp"
 #include "farside/check.hpp"
 #include "model/graph.hpp"
 

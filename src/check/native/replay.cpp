@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "check/awaits.hpp"
+#include "explore/awaits.hpp"
 
 namespace farside::checker {
 

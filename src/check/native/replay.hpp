@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "check/native/native_program.hpp"
-#include "check/search.hpp"
+#include "explore/search.hpp"
 
 namespace farside::checker {
 

@@ -4,7 +4,7 @@
 
 #include "check/native/judge.hpp"
 #include "check/native/pulse.hpp"
-#include "check/sampler.hpp"
+#include "explore/sampler.hpp"
 
 namespace farside::checker {
 

@@ -54,7 +54,7 @@ class Worker final : public Watcher {
   std::string run() {
     task_.traps.restart_watchdog();
     try {
-      explore(task_, report_, *this);
+      explore_all(task_, report_, *this);
     } catch (const Recut& recut) {
       return kCuts + encode_cuts(recut.cuts);
     } catch (const std::exception& error) {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "check/picture_file.hpp"
 #include "cli/litmus/output.hpp"
 #include "litmus/json.hpp"
 #include "litmus/parse/parse.hpp"
+#include "report/picture_file.hpp"
 
 namespace farside::cli {
 namespace {
@@ -56,7 +56,7 @@ Entry answer(const Batch& batch, const litmus::Input& input, std::string picture
     complain(input.path, fmt::format("there is no execution to draw; {} is not written", picture));
     picture.clear();
   } else if (!picture.empty()) {
-    checker::save_picture(picture, findings->picture);
+    report::save_picture(picture, findings->picture);
     if (picture != batch.witness) complain(input.path, "drawn in " + picture);
   }
   return {batch.json ? litmus::findings_json(input.path, test, *findings, picture)

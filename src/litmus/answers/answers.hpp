@@ -33,7 +33,7 @@ struct Explanation {
   std::vector<Reasons> cycles;
 
   std::string text;  ///< All of it for a reader, in whole lines.
-  std::string dot;   ///< The same as a picture, for `checker::save_picture`.
+  std::string dot;   ///< The same as a picture, for `report::save_picture`.
 };
 
 Explanation explain(const Test& test, base::Budget& budget);

@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "check/script_program.hpp"
+#include "explore/script_program.hpp"
 
 namespace farside::litmus {
 namespace {
 
-using checker::ScriptProgram;
+using explore::ScriptProgram;
 using model::Event;
 using model::EventId;
 using model::Graph;

@@ -4,14 +4,14 @@
 #include <optional>
 #include <set>
 
-#include "check/cycles.hpp"
-#include "check/picture.hpp"
-#include "check/script_program.hpp"
-#include "check/search.hpp"
-#include "check/story.hpp"
+#include "explore/script_program.hpp"
+#include "explore/search.hpp"
 #include "litmus/answers/answers.hpp"
 #include "litmus/answers/candidates.hpp"
 #include "model/sequential.hpp"
+#include "report/cycles.hpp"
+#include "report/picture.hpp"
+#include "report/story.hpp"
 
 namespace farside::litmus {
 namespace {
@@ -22,14 +22,14 @@ constexpr std::size_t kMaxCasesShown = 8;
 
 /// Prefers an execution that needs no reordering, and then a short one.
 std::optional<Execution> simplest_witness(const Test& test, base::Budget& budget) {
-  checker::ScriptProgram program(test.script);
-  checker::Search search(program);
+  explore::ScriptProgram program(test.script);
+  explore::Search search(program);
   std::optional<Execution> best;
   std::pair<bool, std::size_t> best_cost;
   for (std::uint64_t compared = 0; compared < kMaxCompared; budget.spend()) {
-    const std::optional<checker::Ending> ending = search.next();
+    const std::optional<explore::Ending> ending = search.next();
     if (!ending) break;
-    if (ending != checker::Ending::kComplete) continue;
+    if (ending != explore::Ending::kComplete) continue;
     model::FinalState state = program.final_state(search.graph());
     if (!test.is_sought(state)) continue;
     ++compared;
@@ -45,16 +45,16 @@ Explanation explain_allowed(const Test& test, const Execution& witness) {
   const TestNaming naming(test);
   const std::vector<model::Point> order = order_of(witness.graph);
   const std::string state = state_text(test, witness.state);
-  Explanation answer{.reachable = true, .steps = checker::tell_steps(witness.graph, order, naming)};
+  Explanation answer{.reachable = true, .steps = report::tell_steps(witness.graph, order, naming)};
   answer.text = fmt::format("Allowed: {} can end with {}, like this:\n{}", test.name, state,
                             steps_text(answer.steps));
-  checker::Caption caption{test.name + ": allowed", {"This execution ends with " + state + "."}};
-  for (const std::string& sentence : checker::tell_reorderings(
+  report::Caption caption{test.name + ": allowed", {"This execution ends with " + state + "."}};
+  for (const std::string& sentence : report::tell_reorderings(
            witness.graph, model::sequential_cycle(witness.graph), order, naming)) {
     answer.text += sentence + "\n";
     caption.lines.push_back(sentence);
   }
-  answer.dot = checker::draw(witness.graph, naming, std::move(caption));
+  answer.dot = report::draw(witness.graph, naming, std::move(caption));
   return answer;
 }
 
@@ -81,7 +81,7 @@ Refuted refute(const Execution& candidate) {
   const model::Graph& graph = candidate.graph;
   std::vector<model::Cycle> cycles = model::Consistency().refute(graph);
   if (cycles.empty()) throw Error("the search missed an execution that the model allows");
-  for (model::Cycle& cycle : cycles) cycle = checker::fold(graph, std::move(cycle));
+  for (model::Cycle& cycle : cycles) cycle = report::fold(graph, std::move(cycle));
   std::ranges::stable_sort(cycles, std::greater(),
                            [&](const model::Cycle& cycle) { return breadth_of(graph, cycle); });
   const std::size_t breadth = breadth_of(graph, cycles.front());
@@ -97,13 +97,13 @@ void add_cycles(Explanation& answer, const Refuted& refuted, const TestNaming& n
   for (std::size_t index = 0; index < std::min(cases, kMaxCasesShown); ++index) {
     if (cases > 1) answer.text += fmt::format("  Case {}:\n", index + 1);
     answer.text += cycle_text(answer.cycles.emplace_back(
-        reasons_of(refuted.candidate.graph, refuted.cycles[index], naming, checker::model_reason)));
+        reasons_of(refuted.candidate.graph, refuted.cycles[index], naming, report::model_reason)));
   }
   if (cases > kMaxCasesShown) answer.text += "  The other cases are left out.\n";
 }
 
 std::string draw_refuted(const Test& test, const Refuted& refuted) {
-  checker::Caption caption{
+  report::Caption caption{
       test.name + ": forbidden",
       {"This candidate would end with " + state_text(test, refuted.candidate.state) + ".",
        "It cannot happen: each event on the red cycle must come before the next."}};
@@ -111,7 +111,7 @@ std::string draw_refuted(const Test& test, const Refuted& refuted) {
     caption.lines.push_back(fmt::format(
         "That is one of {} cases of the NIC's order; each has a cycle.", refuted.cycles.size()));
   }
-  return checker::draw(refuted.candidate.graph, TestNaming(test), caption, refuted.cycles.front());
+  return report::draw(refuted.candidate.graph, TestNaming(test), caption, refuted.cycles.front());
 }
 
 Explanation explain_forbidden(const Test& test, base::Budget& budget) {
@@ -131,7 +131,7 @@ Explanation explain_forbidden(const Test& test, base::Budget& budget) {
         is_all ? "No execution even produces those values, in whatever order its events happen."
                : "The test is too big to find a candidate whose cycle could be shown.";
     answer.text += why + "\n";
-    answer.dot = checker::draw({}, TestNaming(test), {test.name + ": forbidden", {why}});
+    answer.dot = report::draw({}, TestNaming(test), {test.name + ": forbidden", {why}});
     return answer;
   }
   const bool is_alone = is_all && answer.candidates == 1;

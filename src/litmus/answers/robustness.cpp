@@ -2,14 +2,14 @@
 
 #include <optional>
 
-#include "check/cycles.hpp"
-#include "check/picture.hpp"
-#include "check/script_program.hpp"
-#include "check/search.hpp"
-#include "check/story.hpp"
+#include "explore/script_program.hpp"
+#include "explore/search.hpp"
 #include "litmus/answers/answers.hpp"
 #include "litmus/answers/wording.hpp"
 #include "model/sequential.hpp"
+#include "report/cycles.hpp"
+#include "report/picture.hpp"
+#include "report/story.hpp"
 
 namespace farside::litmus {
 namespace {
@@ -19,11 +19,11 @@ void describe_weak(Robustness& answer, const Test& test, const Execution& weak) 
   const std::vector<model::Point> order = order_of(weak.graph);
   const std::string state = state_text(test, weak.state);
   model::Cycle cycle = model::sequential_cycle(weak.graph);
-  checker::start_at_top(weak.graph, cycle);
+  report::start_at_top(weak.graph, cycle);
 
-  answer.steps = checker::tell_steps(weak.graph, order, naming);
-  answer.cycle = reasons_of(weak.graph, cycle, naming, checker::sequential_reason);
-  answer.reordered = checker::tell_reorderings(weak.graph, cycle, order, naming);
+  answer.steps = report::tell_steps(weak.graph, order, naming);
+  answer.cycle = reasons_of(weak.graph, cycle, naming, report::sequential_reason);
+  answer.reordered = report::tell_reorderings(weak.graph, cycle, order, naming);
   answer.text = fmt::format(
       "Not robust: {} has no sequentially consistent explanation for {} of its {} executions.\n"
       "This one ends with {}:\n{}"
@@ -31,23 +31,23 @@ void describe_weak(Robustness& answer, const Test& test, const Execution& weak) 
       test.name, answer.weak_executions, answer.executions, state, steps_text(answer.steps),
       cycle_text(answer.cycle));
   for (const std::string& sentence : answer.reordered) answer.text += sentence + "\n";
-  answer.dot = checker::draw(weak.graph, naming,
-                             {test.name + ": not robust",
-                              {"This execution is allowed, and ends with " + state + ".",
-                               "The red cycle shows that it is not sequentially consistent."}},
-                             cycle);
+  answer.dot = report::draw(weak.graph, naming,
+                            {test.name + ": not robust",
+                             {"This execution is allowed, and ends with " + state + ".",
+                              "The red cycle shows that it is not sequentially consistent."}},
+                            cycle);
 }
 
 }  // namespace
 
 Robustness check_robustness(const Test& test, base::Budget& budget) {
-  checker::ScriptProgram program(test.script);
-  checker::Search search(program);
+  explore::ScriptProgram program(test.script);
+  explore::Search search(program);
   Robustness answer;
   std::optional<Execution> shortest;
-  while (const std::optional<checker::Ending> ending = search.next()) {
+  while (const std::optional<explore::Ending> ending = search.next()) {
     budget.spend();
-    if (ending != checker::Ending::kComplete) continue;
+    if (ending != explore::Ending::kComplete) continue;
     ++answer.executions;
     const model::Graph& graph = search.graph();
     if (model::is_sequential(graph)) continue;

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "check/cycles.hpp"
 #include "litmus/print.hpp"
+#include "report/cycles.hpp"
 
 namespace farside::litmus {
 
@@ -28,7 +28,7 @@ std::string state_text(const Test& test, const model::FinalState& state) {
     text += item.thread == model::kNone
                 ? test.location_names[item.index]
                 : fmt::format("{}:{}", item.thread, test.register_names[item.thread][item.index]);
-    text += " = " + checker::number(item.value_in(state));
+    text += " = " + report::number(item.value_in(state));
   }
   return text.empty() ? "nothing to show" : text;
 }
@@ -49,7 +49,7 @@ Reasons reasons_of(const model::Graph& graph, const model::Cycle& cycle, const T
   Reasons reasons;
   for (const model::Edge& edge : cycle) {
     reasons.push_back({describe(edge.from), describe(edge.to),
-                       std::string(checker::edge_label(edge.rule)), std::string(why(graph, edge))});
+                       std::string(report::edge_label(edge.rule)), std::string(why(graph, edge))});
   }
   return reasons;
 }

@@ -6,14 +6,14 @@
 #include <string_view>
 #include <vector>
 
-#include "check/naming.hpp"
 #include "litmus/answers/answers.hpp"
 #include "model/consistency.hpp"
+#include "report/naming.hpp"
 
 namespace farside::litmus {
 
-/// Names an execution of `checker::ScriptProgram` as its test does.
-class TestNaming final : public checker::Naming {
+/// Names an execution of `explore::ScriptProgram` as its test does.
+class TestNaming final : public report::Naming {
  public:
   explicit TestNaming(const Test& test) : test_(test) {}
 

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "check/script_program.hpp"
-#include "check/search.hpp"
+#include "explore/script_program.hpp"
+#include "explore/search.hpp"
 #include "litmus/fix/hitting_set.hpp"
 #include "litmus/fix/insertions.hpp"
 #include "litmus/parse/parse.hpp"
@@ -27,12 +27,12 @@ enum class Strength : std::uint8_t {
 };
 
 Strength strength_of(const Test& test, base::Budget& budget) {
-  checker::ScriptProgram program(test.script);
-  checker::Search search(program);
+  explore::ScriptProgram program(test.script);
+  explore::Search search(program);
   Strength strength = Strength::kTooStrong;
-  while (const std::optional<checker::Ending> ending = search.next()) {
+  while (const std::optional<explore::Ending> ending = search.next()) {
     budget.spend();
-    if (*ending != checker::Ending::kComplete) continue;
+    if (*ending != explore::Ending::kComplete) continue;
     const model::FinalState state = program.final_state(search.graph());
     if (test.is_sought(state)) return Strength::kTooWeak;
     if (!test.filter || test.filter->holds_in(state)) strength = Strength::kEnough;

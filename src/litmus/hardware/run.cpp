@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "check/script_program.hpp"
-#include "check/search.hpp"
+#include "explore/script_program.hpp"
+#include "explore/search.hpp"
 #include "litmus/hardware/observe.hpp"
 
 namespace farside::litmus {
@@ -52,11 +52,11 @@ Histogram judge(const Test& test, const Observations& observations, base::Budget
 
   Rows rows(test);
   std::map<model::FinalState, std::uint64_t> unexplained = observations.counts;
-  checker::ScriptProgram program(test.script);
-  checker::Search search(program);
-  while (const std::optional<checker::Ending> ending = search.next()) {
+  explore::ScriptProgram program(test.script);
+  explore::Search search(program);
+  while (const std::optional<explore::Ending> ending = search.next()) {
     budget.spend();
-    if (*ending != checker::Ending::kComplete) continue;
+    if (*ending != explore::Ending::kComplete) continue;
     const model::FinalState state = program.final_state(search.graph());
     const auto seen = unexplained.extract(state);
     const std::uint64_t count = seen ? seen.mapped() : 0;

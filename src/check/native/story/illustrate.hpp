@@ -4,7 +4,7 @@
 #include <string>
 
 #include "check/native/story/steps.hpp"
-#include "check/picture.hpp"
+#include "report/picture.hpp"
 
 namespace farside::checker {
 

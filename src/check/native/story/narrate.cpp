@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "check/naming.hpp"
 #include "check/native/story/steps.hpp"
+#include "report/naming.hpp"
 
 namespace farside::checker {
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "check/naming.hpp"
 #include "model/consistency.hpp"
+#include "report/naming.hpp"
 
 namespace farside::checker {
 

@@ -1,0 +1,81 @@
+#include "explore/awaits.hpp"
+
+namespace farside::explore {
+namespace {
+
+using model::Event;
+using model::EventId;
+using model::Graph;
+using model::kNone;
+
+/// The operations of one attempt.
+class FailedAttempt {
+ public:
+  FailedAttempt(const Graph& graph, model::ThreadId thread, std::span<const model::OperationId> ids)
+      : graph_(graph), thread_(thread), ids_(ids) {}
+
+  /// Calls `visit` on each choice and each read, but for those of the attempt's own gets' results.
+  template <class Visit>
+  void for_each_read(Visit visit) const {
+    for (const model::OperationId id : ids_) {
+      const model::Operation& operation = graph_.operation(id);
+      if (operation.op == model::Op::kChoose) visit(graph_.event(operation.first));
+      for (const Event& read : graph_.events().subspan(operation.first, operation.reads)) {
+        if (read.is_shared() && !is_own(read.source)) visit(read);
+      }
+    }
+  }
+
+  /// True if a write after the one that `read` reads was placed before `stamp`. A choice's
+  /// first value counts as its latest.
+  [[nodiscard]] bool missed_write(const Event& read, std::uint32_t stamp) const {
+    if (read.kind == model::Kind::kChoice) return read.value != 0;
+    for (EventId id = graph_.write_after(read.location, read.source); id != kNone;
+         id = graph_.event(id).next) {
+      if (graph_.event(id).stamp < stamp && !is_own(id)) return true;
+    }
+    return false;
+  }
+
+ private:
+  [[nodiscard]] bool is_own(EventId write) const {
+    return write != model::kInitial && graph_.event(write).thread == thread_ &&
+           graph_.event(write).kind == model::Kind::kNicLocalWrite &&
+           graph_.event(write).operation >= ids_.front();
+  }
+
+  const Graph& graph_;
+  model::ThreadId thread_;
+  std::span<const model::OperationId> ids_;
+};
+
+}  // namespace
+
+bool is_doomed(const Graph& graph, model::ThreadId thread, std::uint32_t length) {
+  const FailedAttempt attempt(graph, thread,
+                              std::span(graph.threads()[thread].operations).last(length));
+  const Event* last = nullptr;
+  attempt.for_each_read([&](const Event& read) {
+    if (read.kind == model::Kind::kChoice && read.value == 0) return;
+    if (last == nullptr || read.stamp > last->stamp) last = &read;
+  });
+  return last != nullptr && attempt.missed_write(*last, last->stamp);
+}
+
+bool is_deadlock(const Graph& graph) {
+  bool some_blocked = false;
+  for (model::ThreadId thread = 0; thread < graph.threads().size(); ++thread) {
+    const model::Operation* last = graph.last_operation(thread);
+    if (last == nullptr || last->op != model::Op::kBlock) continue;
+    if (last->argument == 0) return false;
+    const std::span<const model::OperationId> ids = graph.threads()[thread].operations;
+    const FailedAttempt attempt(graph, thread, ids.last(last->argument + 1));
+    bool stale = false;
+    attempt.for_each_read([&](const Event& read) { stale |= attempt.missed_write(read, kNone); });
+    if (stale) return false;
+    some_blocked = true;
+  }
+  return some_blocked;
+}
+
+}  // namespace farside::explore

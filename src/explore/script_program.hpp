@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "explore/program.hpp"
+#include "model/graph.hpp"
+#include "model/script.hpp"
+
+namespace farside::explore {
+
+/// A script, for the search. Each instruction's tag is the index of its statement; a thread's end
+/// has the number of statements.
+class ScriptProgram final : public Program {
+ public:
+  /// Borrows the script.
+  explicit ScriptProgram(const model::Script& script) : script_(script) {}
+
+  model::ThreadId restart() override;
+  const model::Instruction& step(model::ThreadId id, std::span<const Word> yielded) override;
+
+  /// After a complete execution.
+  [[nodiscard]] model::FinalState final_state(const model::Graph& graph) const;
+
+ private:
+  /// A put, get or remote atomic.
+  struct Posted {
+    std::uint32_t ordinal;
+    Rank peer;
+    std::uint32_t tag;
+    bool polled;
+  };
+
+  struct Thread {
+    std::vector<Word> registers;
+    std::vector<Posted> posted;
+    std::size_t statement = 0;
+    std::uint32_t phase = 0;  ///< Instructions that the statement has issued.
+    std::uint32_t issued = 0;
+  };
+
+  /// Each fills in `instruction_` and returns true, or finishes the statement and returns false.
+  bool advance(Thread& thread, std::span<const model::Statement> statements, Word yielded);
+  bool advance_cpu(Thread& thread, const model::Statement& statement, Word yielded);
+  bool advance_nic(Thread& thread, const model::Statement& statement);
+  bool advance_await(Thread& thread, const model::Statement& statement, Word yielded);
+
+  bool access(model::Op op, model::Location location, Word stored = 0, model::Update update = {});
+  bool post(Thread& thread, model::Op op, Rank peer, const model::Statement& statement);
+  bool wait_for_last(const Thread& thread);
+  bool block(std::uint32_t attempt_length);
+  [[nodiscard]] model::Access readable(model::Location location) const;
+
+  const model::Script& script_;
+  std::vector<Thread> threads_;
+  model::Instruction instruction_;
+  model::Access read_;
+  model::Access write_;
+  model::Access result_;
+  std::vector<std::uint32_t> awaited_;
+};
+
+}  // namespace farside::explore

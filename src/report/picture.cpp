@@ -1,0 +1,130 @@
+#include "report/picture.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "report/picture_diagram.hpp"
+
+namespace farside::report {
+namespace {
+
+using model::Event;
+using model::event_at;
+using model::EventId;
+using model::Rule;
+
+class Drawing {
+ public:
+  Drawing(const model::Graph& graph, const Naming& naming, const model::Cycle& cycle)
+      : graph_(graph), naming_(naming), cycle_(cycle), cells_(graph.events().size()) {}
+
+  Diagram finish(Caption caption) && {
+    diagram_.caption = std::move(caption);
+    if (naming_.shows_first_values()) add_first_values();
+    for (model::ThreadId thread = 0; thread < graph_.threads().size(); ++thread) {
+      if (graph_.threads()[thread].exists) add_column(thread);
+    }
+    for (const model::Edge& edge : cycle_) add_edge(edge, true);
+    for (const Diagram::Box& box : diagram_.boxes) {
+      const auto [column, row] = box.cell;
+      if (row > 0) add_arrow({{column, row - 1}, box.cell, Rule::kProgramOrder});
+    }
+    for (EventId id = 0; id < graph_.events().size(); ++id) {
+      if (event_at(graph_.event(id).issue) == id) add_edges_into(graph_.event(id));
+    }
+    return std::move(diagram_);
+  }
+
+ private:
+  void add_first_values() {
+    std::map<model::Location, Word> values;
+    for (EventId id = 0; id < graph_.events().size(); ++id) {
+      const Event& event = graph_.event(id);
+      if (is_read(event.kind) && event.is_shared() && naming_.shows(graph_, id)) {
+        values.emplace(event.location, event.given);
+      }
+    }
+    std::string line;
+    for (const auto& [location, value] : values) {
+      line += fmt::format("{} {} = {}", line.empty() ? "At first" : ",", naming_.location(location),
+                          number(value));
+    }
+    std::vector<std::string>& lines = diagram_.caption.lines;
+    if (!line.empty()) lines.insert(lines.begin(), line + ".");
+  }
+
+  void add_column(model::ThreadId thread) {
+    Diagram::Cell cell{static_cast<int>(diagram_.columns.size()), 0};
+    std::size_t left_out = 0;
+    for (const model::OperationId id : graph_.threads()[thread].operations) {
+      const model::Operation& operation = graph_.operation(id);
+      for (EventId event = operation.first; event < operation.end(); ++event) {
+        const bool in_cycle = std::ranges::any_of(
+            cycle_, [&](const model::Edge& edge) { return event_at(edge.from) == event; });
+        const bool has_own_point = event_at(graph_.event(event).issue) == event;
+        if (!in_cycle && !(has_own_point && naming_.shows(graph_, event))) continue;
+        if (static_cast<std::size_t>(cell.row) * graph_.threads().size() >= kMaxPictureEvents) {
+          ++left_out;
+          continue;
+        }
+        diagram_.boxes.push_back({cell, naming_.instruction(operation),
+                                  naming_.event(graph_, event), is_nic(operation.op), in_cycle});
+        cells_[event] = cell;
+        ++cell.row;
+      }
+    }
+    const std::string name = naming_.thread(thread);
+    diagram_.columns.push_back(naming_.column(thread));
+    if (left_out > 0) {
+      diagram_.caption.lines.push_back(
+          fmt::format("The last {} events of {} are left out.", left_out, name));
+    }
+  }
+
+  void add_edges_into(const Event& event) {
+    for (model::Point point = event.issue; point <= event.effect(); ++point) {
+      for_each_edge_into(graph_, point, [&](model::Point from, Rule rule) {
+        const Event& before = graph_.event(event_at(from));
+        const bool goes_without_saying = rule == Rule::kProgramOrder
+                                             ? before.thread == event.thread
+                                             : before.operation == event.operation;
+        if (!goes_without_saying) add_edge({from, point, rule}, false);
+      });
+    }
+  }
+
+  void add_edge(const model::Edge& edge, bool highlighted) {
+    EventId first = event_at(edge.from);
+    // The completion of a result that is not shown comes from the read behind it.
+    if (!cells_[first] && edge.rule == Rule::kCompletion) first = graph_.operation_of(first).first;
+    const std::optional<Diagram::Cell> from = cells_[first];
+    const std::optional<Diagram::Cell> to = cells_[event_at(edge.to)];
+    if (from && to && from != to) add_arrow({*from, *to, edge.rule, highlighted});
+  }
+
+  void add_arrow(const Diagram::Arrow& arrow) {
+    const bool is_drawn = std::ranges::any_of(diagram_.arrows, [&](const Diagram::Arrow& other) {
+      return other.from == arrow.from && other.to == arrow.to && other.rule == arrow.rule;
+    });
+    if (!is_drawn) diagram_.arrows.push_back(arrow);
+  }
+
+  const model::Graph& graph_;
+  const Naming& naming_;
+  const model::Cycle& cycle_;
+  std::vector<std::optional<Diagram::Cell>> cells_;  ///< By event.
+  Diagram diagram_;
+};
+
+}  // namespace
+
+std::string draw(const model::Graph& graph, const Naming& naming, Caption caption,
+                 const model::Cycle& cycle) {
+  const Diagram diagram = Drawing(graph, naming, cycle).finish(std::move(caption));
+  return to_dot(diagram, lay_out(diagram));
+}
+
+}  // namespace farside::report
