@@ -1,7 +1,5 @@
 #include "report/cycles.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace farside::report {
@@ -134,30 +132,6 @@ std::string_view sequential_reason(const Graph& graph, const Edge& edge) {
   return graph.event(event_at(edge.from)).thread == graph.event(event_at(edge.to)).thread
              ? "the program has them in this order"
              : kAcrossThreads;
-}
-
-std::vector<std::string> tell_reorderings(const Graph& graph, const Cycle& cycle,
-                                          std::span<const model::Point> order,
-                                          const Naming& naming) {
-  const auto when = [&](const Event& event) { return std::ranges::find(order, event.effect()); };
-  const auto quoted = [&](const Event& event) {
-    return "`" + naming.instruction(graph.operation(event.operation)) + "`";
-  };
-  std::vector<std::string> sentences;
-  for (const Edge& edge : cycle) {
-    const Event& a = graph.event(event_at(edge.from));
-    const Event& b = graph.event(event_at(edge.to));
-    if (edge.rule == Rule::kAtomicOrder) {
-      sentences.push_back(
-          fmt::format("In {}, {} is split: another access gets between its read and its write.",
-                      naming.thread(a.thread), quoted(a)));
-    } else if (edge.rule == Rule::kProgramOrder && when(b) < when(a)) {
-      sentences.push_back(fmt::format("In {}, {} ({}) overtakes {} ({}).", naming.thread(b.thread),
-                                      quoted(b), naming.event(graph, event_at(edge.to)), quoted(a),
-                                      naming.event(graph, event_at(edge.from))));
-    }
-  }
-  return sentences;
 }
 
 }  // namespace farside::report

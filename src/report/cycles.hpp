@@ -2,13 +2,9 @@
 
 // Cycles, made fit to read.
 
-#include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "model/consistency.hpp"
-#include "report/naming.hpp"
 
 namespace farside::report {
 
@@ -28,11 +24,5 @@ std::string_view model_reason(const model::Graph& graph, const model::Edge& edge
 
 /// Why sequential consistency has an edge of a `model::sequential_cycle`.
 std::string_view sequential_reason(const model::Graph& graph, const model::Edge& edge);
-
-/// A sentence for each step of a `model::sequential_cycle` that the machine takes out of order.
-/// `order` is the graph's `Consistency::order()`.
-std::vector<std::string> tell_reorderings(const model::Graph& graph, const model::Cycle& cycle,
-                                          std::span<const model::Point> order,
-                                          const Naming& naming);
 
 }  // namespace farside::report

@@ -18,12 +18,15 @@ using model::Rule;
 
 class Drawing {
  public:
-  Drawing(const model::Graph& graph, const Naming& naming, const model::Cycle& cycle)
-      : graph_(graph), naming_(naming), cycle_(cycle), cells_(graph.events().size()) {}
+  Drawing(const Naming& naming, const std::vector<bool>& drawn, const model::Cycle& cycle)
+      : graph_(naming.graph()),
+        naming_(naming),
+        drawn_(drawn),
+        cycle_(cycle),
+        cells_(drawn.size()) {}
 
   Diagram finish(Caption caption) && {
     diagram_.caption = std::move(caption);
-    if (naming_.shows_first_values()) add_first_values();
     for (model::ThreadId thread = 0; thread < graph_.threads().size(); ++thread) {
       if (graph_.threads()[thread].exists) add_column(thread);
     }
@@ -39,21 +42,14 @@ class Drawing {
   }
 
  private:
-  void add_first_values() {
-    std::map<model::Location, Word> values;
-    for (EventId id = 0; id < graph_.events().size(); ++id) {
-      const Event& event = graph_.event(id);
-      if (is_read(event.kind) && event.is_shared() && naming_.shows(graph_, id)) {
-        values.emplace(event.location, event.given);
-      }
+  [[nodiscard]] std::string label(EventId id) const {
+    const model::Op op = graph_.operation_of(id).op;
+    if (op == model::Op::kFail || op == model::Op::kBlock ||
+        !naming_.is_internal(graph_.event(id).operation)) {
+      return naming_.event(id);
     }
-    std::string line;
-    for (const auto& [location, value] : values) {
-      line += fmt::format("{} {} = {}", line.empty() ? "At first" : ",", naming_.location(location),
-                          number(value));
-    }
-    std::vector<std::string>& lines = diagram_.caption.lines;
-    if (!line.empty()) lines.insert(lines.begin(), line + ".");
+    if (drawn_[id]) return "called";
+    return is_read(graph_.event(id).kind) ? "sees a signal" : "sends a signal";
   }
 
   void add_column(model::ThreadId thread) {
@@ -65,19 +61,20 @@ class Drawing {
         const bool in_cycle = std::ranges::any_of(
             cycle_, [&](const model::Edge& edge) { return event_at(edge.from) == event; });
         const bool has_own_point = event_at(graph_.event(event).issue) == event;
-        if (!in_cycle && !(has_own_point && naming_.shows(graph_, event))) continue;
+        if (!in_cycle && !(has_own_point && drawn_[event])) continue;
         if (static_cast<std::size_t>(cell.row) * graph_.threads().size() >= kMaxPictureEvents) {
           ++left_out;
           continue;
         }
-        diagram_.boxes.push_back({cell, naming_.instruction(operation),
-                                  naming_.event(graph_, event), is_nic(operation.op), in_cycle});
+        diagram_.boxes.push_back(
+            {cell, naming_.heading(id), label(event), is_nic(operation.op), in_cycle});
         cells_[event] = cell;
         ++cell.row;
       }
     }
-    const std::string name = naming_.thread(thread);
-    diagram_.columns.push_back(naming_.column(thread));
+    const std::string& name = naming_.thread(thread);
+    const std::string node = naming_.node(naming_.trace().threads[thread].rank);
+    diagram_.columns.push_back(name.ends_with(node) ? name : name + " on " + node);
     if (left_out > 0) {
       diagram_.caption.lines.push_back(
           fmt::format("The last {} events of {} are left out.", left_out, name));
@@ -114,6 +111,7 @@ class Drawing {
 
   const model::Graph& graph_;
   const Naming& naming_;
+  const std::vector<bool>& drawn_;  ///< By event.
   const model::Cycle& cycle_;
   std::vector<std::optional<Diagram::Cell>> cells_;  ///< By event.
   Diagram diagram_;
@@ -121,9 +119,29 @@ class Drawing {
 
 }  // namespace
 
-std::string draw(const model::Graph& graph, const Naming& naming, Caption caption,
-                 const model::Cycle& cycle) {
-  const Diagram diagram = Drawing(graph, naming, cycle).finish(std::move(caption));
+std::string draw(const Naming& naming, Caption caption, const model::Cycle& cycle) {
+  const model::Graph& graph = naming.graph();
+  std::vector<bool> drawn(graph.events().size());
+  std::map<model::Location, Word> first_values;
+  for (EventId id = 0; id < drawn.size(); ++id) {
+    const Event& event = graph.event(id);
+    drawn[id] = is_visible(graph, id);
+    if (drawn[id] && is_read(event.kind) && event.is_shared()) {
+      first_values.emplace(event.location, event.given);
+    }
+  }
+  std::string line;
+  for (const auto& [location, value] : first_values) {
+    line += fmt::format("{} {} = {}", line.empty() ? "At first" : ",",
+                        naming.trace().locations[location].name, number(value));
+  }
+  if (!line.empty()) caption.lines.insert(caption.lines.begin(), line + ".");
+  return draw_part(naming, drawn, std::move(caption), cycle);
+}
+
+std::string draw_part(const Naming& naming, const std::vector<bool>& drawn, Caption caption,
+                      const model::Cycle& cycle) {
+  const Diagram diagram = Drawing(naming, drawn, cycle).finish(std::move(caption));
   return to_dot(diagram, lay_out(diagram));
 }
 

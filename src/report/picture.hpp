@@ -18,8 +18,11 @@ struct Caption {
 };
 
 /// An execution in Graphviz's language, laid out already: a column a thread. `cycle` is
-/// highlighted, and its events are drawn even if `naming` does not show them.
-std::string draw(const model::Graph& graph, const Naming& naming, Caption caption,
-                 const model::Cycle& cycle = {});
+/// highlighted, and the caption gains the first values of the locations.
+std::string draw(const Naming& naming, Caption caption, const model::Cycle& cycle = {});
+
+/// The same for the events that are `drawn` or on the cycle, and without first values.
+std::string draw_part(const Naming& naming, const std::vector<bool>& drawn, Caption caption,
+                      const model::Cycle& cycle);
 
 }  // namespace farside::report

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <mutex>
 
-#include "check/native/story/steps.hpp"
+#include "report/explain.hpp"
 #include "stories.hpp"
 #include "support/leaks.hpp"
 
@@ -92,7 +92,7 @@ TEST(Story, ALongOneIsCapped) {
     }
     expect(x.local().load() == 0);
   });
-  EXPECT_LE(violation.steps.size(), checker::kMaxSteps);
+  EXPECT_LE(violation.steps.size(), report::kMaxSteps);
   EXPECT_THAT(plain(violation), tells({"steps are left out", "loads x = 40", "fails"}));
 }
 

@@ -64,8 +64,10 @@ TEST(Explain, StepsOutOfOrderDoNotReplay) {
 
 TEST(Explain, TellsWhenAPutIsPostedAndWhenItReads) {
   EXPECT_THAT(explained(corpus_test("put-late-read")).steps,
-              ElementsAre(HasSubstr("P0 posts `~z := x`"), HasSubstr("P0 stores x = 1"),
-                          HasSubstr("NIC reads x = 1"), HasSubstr("z = 1 reaches memory")));
+              ElementsAre("P0 posts a put from x to z on node 1 (`~z := x`)",
+                          "P0 stores x = 1 (`x := 1`): it reaches memory at once",
+                          "the NIC reads x = 1 for P0's put (`~z := x`)",
+                          "P0's put lands (`~z := x`): z = 1 on node 1"));
 }
 
 TEST(Explain, FoldsCyclicCausality) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <sstream>
 #include <stdexcept>
 
 #include "explore/script_program.hpp"
@@ -36,6 +37,22 @@ std::vector<Assignment> assignments_in(const std::string& sentence) {
   return all;
 }
 
+struct Change {
+  Assignment old;
+  Word to;
+};
+
+/// The "changes x from 0 to 1" of a sentence.
+Change change_in(const std::string& sentence) {
+  std::istringstream words(sentence.substr(sentence.find(" changes ")));
+  std::string name;
+  std::string skipped;
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+  words >> skipped >> name >> skipped >> from >> skipped >> to;
+  return {{name, from}, static_cast<Word>(to)};
+}
+
 class Reader {
  public:
   explicit Reader(const Test& test) : test_(test), threads_(test.script.threads.size()) {
@@ -51,33 +68,32 @@ class Reader {
     const std::vector<Assignment> values = assignments_in(sentence);
     Thread& thread = threads_.at(std::stoul(sentence.substr(sentence.find('P') + 1)));
 
-    if (says(" posts ")) {
+    if (says(" posts ") || says(" puts ")) {
       thread.posted.insert(instruction);
-    } else if (says("NIC") || says("ode ") || says("The ")) {
+    } else if (says("NIC") || says("node ") || says(" arrives ")) {
       require(thread.posted.contains(instruction), step);
     }
-    if (says(" loads ")) {
-      const auto newest = std::find_if(thread.buffer.rbegin(), thread.buffer.rend(),
-                                       [&](const auto& it) { return it.first == values[0].first; });
-      const bool is_buffered = newest != thread.buffer.rend();
-      require(is_buffered == says("from its own store buffer"), step);
-      require(values[0].second == (is_buffered ? newest->second : memory_[values[0].first]), step);
+    if (says(" loads ") || says(" sees ")) {
+      load(thread, values[0], says("from its own store buffer"), step);
+    } else if (says(" changes ") || says(" fails on ")) {
+      update(thread, says(" changes ") ? change_in(sentence) : Change{values[0], values[0].second},
+             step);
+    } else if (says(" reads ")) {
+      require(memory_.at(values[0].first) == values[0].second, step);
+      if (instruction.starts_with("`await")) thread.seen.push_back(values[0].second);
     }
-    if (says(" reads ")) require(memory_.at(values[0].first) == values[0].second, step);
-    if (says(" loads ") || says("it reads ") ||
-        (says(" reads ") && instruction.starts_with("`await"))) {
-      thread.seen.push_back(values[0].second);
-    }
-    if (says("at once") || says("is empty") || says("it reads "))
-      require(thread.buffer.empty(), step);
-    if (says("waits in its store buffer")) thread.buffer.push_back(values[0]);
+    if (says("at once") || says("passes a memory_fence")) require(thread.buffer.empty(), step);
+    if (says("waits in the store buffer")) thread.buffer.push_back(values[0]);
     if (says(" leaves ")) {
       require(!thread.buffer.empty() && thread.buffer.front() == values[0], step);
       thread.buffer.pop_front();
     }
-    if (says("not landed yet")) in_flight_.insert(values[0]);
-    if (says(" lands: ")) require(!in_flight_.extract(values[0]).empty(), step);
-    if (says("reaches memory")) memory_.at(values.back().first) = values.back().second;
+    const auto write = [&] { return std::pair(&thread, instruction + values[0].first); };
+    if (says("is on its way")) in_flight_.insert(write());
+    if (says(" lands ") || says(" arrives ")) in_flight_.extract(write());
+    if (says("at once") || says(" leaves ") || says(" lands ") || says(" arrives ")) {
+      memory_.at(values[0].first) = values[0].second;
+    }
   }
 
   /// Runs each thread on the values that it was said to see, for its registers.
@@ -114,10 +130,24 @@ class Reader {
     std::set<std::string> posted;
   };
 
+  void load(Thread& thread, const Assignment& read, bool is_forwarded, const std::string& step) {
+    const auto newest = std::find_if(thread.buffer.rbegin(), thread.buffer.rend(),
+                                     [&](const auto& it) { return it.first == read.first; });
+    require((newest != thread.buffer.rend()) == is_forwarded, step);
+    require(read.second == (is_forwarded ? newest->second : memory_.at(read.first)), step);
+    thread.seen.push_back(read.second);
+  }
+
+  void update(Thread& thread, const Change& change, const std::string& step) {
+    require(thread.buffer.empty(), step);
+    load(thread, change.old, false, step);
+    memory_.at(change.old.first) = change.to;
+  }
+
   const Test& test_;
   std::vector<Thread> threads_;
   std::map<std::string, Word> memory_;
-  std::multiset<Assignment> in_flight_;
+  std::multiset<std::pair<Thread*, std::string>> in_flight_;
 };
 
 }  // namespace

@@ -36,18 +36,19 @@ TEST(Robustness, NamesTheLoadThatOvertakesAStore) {
   EXPECT_EQ(answer.weak_executions, 1);
   EXPECT_EQ(edges_of(answer.cycle), "po rb po rb");
   EXPECT_THAT(answer.reordered,
-              ::testing::Contains(::testing::ContainsRegex("load.*overtakes.*store")));
+              ::testing::Contains(::testing::ContainsRegex("load.*overtook.*store")));
 }
 
 TEST(Robustness, NamesTheStoreThatOvertakesAPut) {
   EXPECT_THAT(robustness_of(corpus_test("put-late-read")).reordered,
-              ElementsAre("In P0, `x := 1` (store x = 1) overtakes `~z := x` (NIC reads x = 1)."));
+              ElementsAre("P0's store to x (`x := 1`) overtook its earlier put to z on node 1 (`~z "
+                          ":= x`), which had not read its source yet."));
 }
 
 TEST(Robustness, TakesARemoteAtomicAsIndivisible) {
   const Robustness answer = robustness_of(corpus_test("RFAA-store"));
   EXPECT_EQ(answer.weak_executions, 1);
-  EXPECT_THAT(answer.reordered, ElementsAre(HasSubstr("is split")));
+  EXPECT_THAT(answer.reordered, ElementsAre(HasSubstr("came between the read and the write")));
 }
 
 TEST(Robustness, BlamesAReorderingForEveryWeakExecution) {

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "check/native/explain.hpp"
 #include "check/native/explore.hpp"
 #include "check/native/judge.hpp"
 #include "check/native/sample.hpp"
 #include "check/native/series.hpp"
 #include "check/native/steadiness.hpp"
-#include "check/native/story/explain.hpp"
 #include "check/native/workers.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"

@@ -1,9 +1,9 @@
 #include "check/native/explore.hpp"
 
+#include "check/native/explain.hpp"
 #include "check/native/judge.hpp"
 #include "check/native/pulse.hpp"
 #include "check/native/replay.hpp"
-#include "check/native/story/explain.hpp"
 
 namespace farside::checker {
 namespace {

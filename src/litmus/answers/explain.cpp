@@ -11,7 +11,6 @@
 #include "model/sequential.hpp"
 #include "report/cycles.hpp"
 #include "report/picture.hpp"
-#include "report/story.hpp"
 
 namespace farside::litmus {
 namespace {
@@ -42,19 +41,18 @@ std::optional<Execution> simplest_witness(const Test& test, base::Budget& budget
 }
 
 Explanation explain_allowed(const Test& test, const Execution& witness) {
-  const TestNaming naming(test);
-  const std::vector<model::Point> order = order_of(witness.graph);
+  const report::Naming naming = naming_of(test, witness.graph);
   const std::string state = state_text(test, witness.state);
-  Explanation answer{.reachable = true, .steps = report::tell_steps(witness.graph, order, naming)};
+  Explanation answer{.reachable = true, .steps = steps_of(naming)};
   answer.text = fmt::format("Allowed: {} can end with {}, like this:\n{}", test.name, state,
                             steps_text(answer.steps));
   report::Caption caption{test.name + ": allowed", {"This execution ends with " + state + "."}};
-  for (const std::string& sentence : report::tell_reorderings(
-           witness.graph, model::sequential_cycle(witness.graph), order, naming)) {
+  for (const std::string& sentence :
+       reorderings_of(naming, model::sequential_cycle(witness.graph))) {
     answer.text += sentence + "\n";
     caption.lines.push_back(sentence);
   }
-  answer.dot = report::draw(witness.graph, naming, std::move(caption));
+  answer.dot = report::draw(naming, std::move(caption));
   return answer;
 }
 
@@ -88,7 +86,8 @@ Refuted refute(const Execution& candidate) {
   return {candidate, std::move(cycles), breadth};
 }
 
-void add_cycles(Explanation& answer, const Refuted& refuted, const TestNaming& naming) {
+void add_cycles(Explanation& answer, const Test& test, const Refuted& refuted) {
+  const report::Naming naming = naming_of(test, refuted.candidate.graph);
   const std::size_t cases = refuted.cycles.size();
   if (cases > 1) {
     answer.text +=
@@ -97,7 +96,7 @@ void add_cycles(Explanation& answer, const Refuted& refuted, const TestNaming& n
   for (std::size_t index = 0; index < std::min(cases, kMaxCasesShown); ++index) {
     if (cases > 1) answer.text += fmt::format("  Case {}:\n", index + 1);
     answer.text += cycle_text(answer.cycles.emplace_back(
-        reasons_of(refuted.candidate.graph, refuted.cycles[index], naming, report::model_reason)));
+        reasons_of(naming, refuted.cycles[index], report::model_reason)));
   }
   if (cases > kMaxCasesShown) answer.text += "  The other cases are left out.\n";
 }
@@ -111,7 +110,7 @@ std::string draw_refuted(const Test& test, const Refuted& refuted) {
     caption.lines.push_back(fmt::format(
         "That is one of {} cases of the NIC's order; each has a cycle.", refuted.cycles.size()));
   }
-  return report::draw(refuted.candidate.graph, TestNaming(test), caption, refuted.cycles.front());
+  return report::draw(naming_of(test, refuted.candidate.graph), caption, refuted.cycles.front());
 }
 
 Explanation explain_forbidden(const Test& test, base::Budget& budget) {
@@ -131,7 +130,7 @@ Explanation explain_forbidden(const Test& test, base::Budget& budget) {
         is_all ? "No execution even produces those values, in whatever order its events happen."
                : "The test is too big to find a candidate whose cycle could be shown.";
     answer.text += why + "\n";
-    answer.dot = report::draw({}, TestNaming(test), {test.name + ": forbidden", {why}});
+    answer.dot = report::draw(naming_of(test, {}), {test.name + ": forbidden", {why}});
     return answer;
   }
   const bool is_alone = is_all && answer.candidates == 1;
@@ -145,7 +144,7 @@ Explanation explain_forbidden(const Test& test, base::Budget& budget) {
         fmt::format("{} end with {}, each of these would have to come before the next:\n",
                     is_alone ? "To" : fmt::format("Candidate {}. To", index + 1),
                     state_text(test, shown[index].candidate.state));
-    add_cycles(answer, shown[index], TestNaming(test));
+    add_cycles(answer, test, shown[index]);
   }
   answer.dot = draw_refuted(test, shown.front());
   return answer;

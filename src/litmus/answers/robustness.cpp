@@ -9,21 +9,19 @@
 #include "model/sequential.hpp"
 #include "report/cycles.hpp"
 #include "report/picture.hpp"
-#include "report/story.hpp"
 
 namespace farside::litmus {
 namespace {
 
 void describe_weak(Robustness& answer, const Test& test, const Execution& weak) {
-  const TestNaming naming(test);
-  const std::vector<model::Point> order = order_of(weak.graph);
+  const report::Naming naming = naming_of(test, weak.graph);
   const std::string state = state_text(test, weak.state);
   model::Cycle cycle = model::sequential_cycle(weak.graph);
   report::start_at_top(weak.graph, cycle);
 
-  answer.steps = report::tell_steps(weak.graph, order, naming);
-  answer.cycle = reasons_of(weak.graph, cycle, naming, report::sequential_reason);
-  answer.reordered = report::tell_reorderings(weak.graph, cycle, order, naming);
+  answer.steps = steps_of(naming);
+  answer.cycle = reasons_of(naming, cycle, report::sequential_reason);
+  answer.reordered = reorderings_of(naming, cycle);
   answer.text = fmt::format(
       "Not robust: {} has no sequentially consistent explanation for {} of its {} executions.\n"
       "This one ends with {}:\n{}"
@@ -31,7 +29,7 @@ void describe_weak(Robustness& answer, const Test& test, const Execution& weak) 
       test.name, answer.weak_executions, answer.executions, state, steps_text(answer.steps),
       cycle_text(answer.cycle));
   for (const std::string& sentence : answer.reordered) answer.text += sentence + "\n";
-  answer.dot = report::draw(weak.graph, naming,
+  answer.dot = report::draw(naming,
                             {test.name + ": not robust",
                              {"This execution is allowed, and ends with " + state + ".",
                               "The red cycle shows that it is not sequentially consistent."}},

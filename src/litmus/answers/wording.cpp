@@ -4,21 +4,63 @@
 
 #include "litmus/print.hpp"
 #include "report/cycles.hpp"
+#include "report/steps.hpp"
 
 namespace farside::litmus {
+namespace {
 
-std::string TestNaming::thread(model::ThreadId thread) const { return fmt::format("P{}", thread); }
+using model::Op;
+using model::Statement;
 
-Rank TestNaming::node(model::ThreadId thread) const { return test_.script.threads[thread].node; }
-
-std::string TestNaming::location(model::Location location) const {
-  return test_.location_names[location];
+/// The function of the C++ API that a statement's operation corresponds to.
+std::string_view function_of(const model::Operation& operation, Statement::Kind statement) {
+  if (statement == Statement::Kind::kGlobalFence) return "global_fence";
+  if (statement == Statement::Kind::kAwaitRemote) return "read";
+  switch (operation.op) {
+    case Op::kLoad:
+      return "load";
+    case Op::kStore:
+      return "store";
+    case Op::kUpdate:
+    case Op::kAtomic:
+      if (operation.update.kind == model::Update::Kind::kAdd) return "fetch_add";
+      return statement == Statement::Kind::kExchange ? "exchange" : "compare_swap";
+    case Op::kFence:
+      return "memory_fence";
+    case Op::kPut:
+      return "put";
+    case Op::kGet:
+      return "get";
+    case Op::kRemoteFence:
+      return "remote_fence";
+    default:
+      return statement == Statement::Kind::kPoll ? "poll" : "wait";
+  }
 }
 
-std::string TestNaming::instruction(const model::Operation& operation) const {
-  const std::vector<model::Statement>& all = test_.script.threads[operation.thread].statements;
-  return operation.tag < all.size() ? statement_text(test_, operation.thread, all[operation.tag])
-                                    : "end";
+report::Trace::Operation trace_of(const Test& test, const model::Operation& operation) {
+  const std::vector<Statement>& all = test.script.threads[operation.thread].statements;
+  if (operation.tag >= all.size()) return {.function = "end", .line = {"end"}};
+  const Statement& statement = all[operation.tag];
+  return {.function = std::string(function_of(operation, statement.kind)),
+          .line = {statement_text(test, operation.thread, statement)},
+          .in_await = operation.attempt != model::Attempt::kOutside};
+}
+
+}  // namespace
+
+report::Naming naming_of(const Test& test, const model::Graph& graph) {
+  report::Trace trace;
+  for (const model::Script::Thread& thread : test.script.threads) {
+    trace.threads.push_back({fmt::format("P{}", trace.threads.size()), thread.node});
+  }
+  for (const model::Script::Variable& variable : test.script.variables) {
+    trace.locations.push_back({test.location_names[trace.locations.size()], variable.home});
+  }
+  for (const model::Operation& operation : graph.operations()) {
+    trace.operations.push_back(trace_of(test, operation));
+  }
+  return {graph, std::move(trace), report::Source::kLitmus};
 }
 
 std::string state_text(const Test& test, const model::FinalState& state) {
@@ -33,18 +75,26 @@ std::string state_text(const Test& test, const model::FinalState& state) {
   return text.empty() ? "nothing to show" : text;
 }
 
-std::vector<model::Point> order_of(const model::Graph& graph) {
-  model::Consistency consistency;
-  if (!consistency.holds(graph)) throw Error("the search gave an execution that the model forbids");
-  return {consistency.order().begin(), consistency.order().end()};
+std::vector<std::string> steps_of(const report::Naming& naming) {
+  const model::Graph& graph = naming.graph();
+  return texts_of(narrate(naming, report::Timeline(graph), report::select_all(graph)));
 }
 
-Reasons reasons_of(const model::Graph& graph, const model::Cycle& cycle, const TestNaming& naming,
-                   WhyEdge why) {
+std::vector<std::string> reorderings_of(const report::Naming& naming, const model::Cycle& cycle) {
+  std::vector<std::string> sentences;
+  for (const report::Reordering& reordering :
+       find_reorderings(naming.graph(), report::Timeline(naming.graph()), cycle)) {
+    sentences.push_back(describe(naming, reordering) + ".");
+  }
+  return sentences;
+}
+
+Reasons reasons_of(const report::Naming& naming, const model::Cycle& cycle, WhyEdge why) {
+  const model::Graph& graph = naming.graph();
   const auto describe = [&](model::Point point) {
     const model::EventId id = model::event_at(point);
-    return fmt::format("{} `{}`: {}", naming.thread(graph.event(id).thread),
-                       naming.instruction(graph.operation_of(id)), naming.event(graph, id));
+    return fmt::format("{} {}: {}", naming.thread(graph.event(id).thread),
+                       naming.line(graph.event(id).operation), naming.event(id));
   };
   Reasons reasons;
   for (const model::Edge& edge : cycle) {

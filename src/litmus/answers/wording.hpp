@@ -12,19 +12,8 @@
 
 namespace farside::litmus {
 
-/// Names an execution of `explore::ScriptProgram` as its test does.
-class TestNaming final : public report::Naming {
- public:
-  explicit TestNaming(const Test& test) : test_(test) {}
-
-  [[nodiscard]] std::string thread(model::ThreadId thread) const override;
-  [[nodiscard]] Rank node(model::ThreadId thread) const override;
-  [[nodiscard]] std::string location(model::Location location) const override;
-  [[nodiscard]] std::string instruction(const model::Operation& operation) const override;
-
- private:
-  const Test& test_;
-};
+/// Names an execution of `explore::ScriptProgram` as its test does. It borrows the graph.
+report::Naming naming_of(const Test& test, const model::Graph& graph);
 
 /// A complete execution, or a candidate for one.
 struct Execution {
@@ -35,12 +24,14 @@ struct Execution {
 /// The items that the test shows, as in "0:r0 = 1, x = 2".
 std::string state_text(const Test& test, const model::FinalState& state);
 
-/// For an execution that the model allows: its points, in an order in which they can happen.
-std::vector<model::Point> order_of(const model::Graph& graph);
+/// For an execution that the model allows: every step of the machine.
+std::vector<std::string> steps_of(const report::Naming& naming);
+
+/// A sentence for each edge of a `model::sequential_cycle` that the machine takes out of order.
+std::vector<std::string> reorderings_of(const report::Naming& naming, const model::Cycle& cycle);
 
 using WhyEdge = std::string_view (*)(const model::Graph&, const model::Edge&);
-Reasons reasons_of(const model::Graph& graph, const model::Cycle& cycle, const TestNaming& naming,
-                   WhyEdge why);
+Reasons reasons_of(const report::Naming& naming, const model::Cycle& cycle, WhyEdge why);
 
 std::string steps_text(const std::vector<std::string>& steps);
 std::string cycle_text(const Reasons& cycle);

@@ -1,0 +1,1 @@
+farside_add_tests(report)
