@@ -17,13 +17,13 @@ constexpr std::size_t kFewestTurns = 4;
 /// Whether a step may be summed up with the same step of the turn before.
 using Repeats = bool (*)(Relevance step, Relevance before);
 
-bool is_no_cause(Relevance step, Relevance /*before*/) {
-  return !step.on_cycle && !step.misses_write && !step.is_input;
+bool are_equally_relevant(Relevance step, Relevance before) {
+  return !step.on_cycle && !before.on_cycle && step.misses_write == before.misses_write &&
+         step.is_input == before.is_input;
 }
 
-bool is_no_new_cause(Relevance step, Relevance before) {
-  return !step.on_cycle && (before.misses_write || !step.misses_write) &&
-         (before.is_input || !step.is_input);
+bool are_no_causes(Relevance step, Relevance before) {
+  return are_equally_relevant(step, before) && !step.misses_write && !step.is_input;
 }
 
 /// How many times the first `period` steps come round.
@@ -91,8 +91,8 @@ Steps keep_most_relevant(const Steps& steps, std::size_t most) {
 }  // namespace
 
 Steps abridge(const Steps& steps, std::size_t most) {
-  Steps fewer = sum_up_loops(steps, is_no_cause);
-  if (fewer.size() > most) fewer = sum_up_loops(steps, is_no_new_cause);
+  Steps fewer = sum_up_loops(steps, are_no_causes);
+  if (fewer.size() > most) fewer = sum_up_loops(steps, are_equally_relevant);
   if (fewer.size() > most) fewer = keep_most_relevant(fewer, most);
   return fewer;
 }

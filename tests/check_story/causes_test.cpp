@@ -85,7 +85,8 @@ TEST(Causes, OneTurnOfALoopIsKept) {
     for (std::size_t index = 0; index < 100; ++index) sum += table.local(index).load();
     expect(sum == 0);
   });
-  EXPECT_THAT(plain(violation), tells({"loads table[50] = 7", "more times", "fails"}));
+  EXPECT_THAT(plain(violation),
+              tells({"48 more times", "loads table[50] = 7", "47 more times", "fails"}));
 }
 
 }  // namespace

@@ -70,6 +70,22 @@ TEST(Explain, TellsWhenAPutIsPostedAndWhenItReads) {
                           "P0's put lands (`~z := x`): z = 1 on node 1"));
 }
 
+TEST(Explain, TellsAnAcknowledgementBeforeALateLanding) {
+  EXPECT_THAT(explained(corpus_test("SB-polls")).text,
+              ::testing::ContainsRegex("acknowledges P.'s put .*: . = 1 is on its way.*"
+                                       "poll returns.*has not landed yet.*put lands"));
+}
+
+TEST(Explain, TellsWhatTheNicDoesForAFence) {
+  const auto test =
+      parse("RDMA fences\n{ x@1; }\nP0@0 ;\nrfence(1) ;\ngfence(1) ;\nexists (x=0)\n");
+  EXPECT_THAT(explained(test).steps, ElementsAre("P0 posts a remote_fence to node 1 (`rfence(1)`)",
+                                                 HasSubstr("P0's remote_fence is over"),
+                                                 "P0 posts a global_fence to node 1 (`gfence(1)`)",
+                                                 HasSubstr("P0's global_fence reaches node 1"),
+                                                 "P0 passes a global_fence (`gfence(1)`)"));
+}
+
 TEST(Explain, FoldsCyclicCausality) {
   const Explanation answer = explained(corpus_test("LB-gets-polls"));
   ASSERT_EQ(answer.cycles.size(), 1);
