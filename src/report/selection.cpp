@@ -74,8 +74,8 @@ model::Cycle find_cycle(const Naming& naming, const Timeline& timeline,
   const Graph& graph = naming.graph();
   const auto misses = [&](const Event& part) { return missed_by(graph, part) != kNone; };
   model::Focus focus{past, {}};
-  for (auto point = timeline.order().rbegin(); point != timeline.order().rend(); ++point) {
-    const EventId id = event_at(*point);
+  for (std::size_t time = timeline.order().size(); time-- > 0;) {
+    const EventId id = event_at(timeline.order()[time]);
     const Event& event = graph.event(id);
     if (past[event.operation] && !naming.is_internal(event.operation) &&
         std::ranges::any_of(graph.events().subspan(id, event.parts), misses)) {
@@ -143,15 +143,16 @@ class Selector {
   void mark_last_reads(const Graph::Thread& thread) {
     selection_.relevance[thread.operations.back()].is_last_read = true;
     int reads = 0;
-    for (auto id = thread.operations.rbegin(); id != thread.operations.rend(); ++id) {
-      if (!can_reach_user(*id) || naming_.function(*id) == "unlock") continue;
-      const Op op = graph_.operation(*id).op;
+    for (std::size_t place = thread.operations.size(); place-- > 0;) {
+      const OperationId id = thread.operations[place];
+      if (!can_reach_user(id) || naming_.function(id) == "unlock") continue;
+      const Op op = graph_.operation(id).op;
       const bool only_writes = op == Op::kStore || op == Op::kPut;
       if (only_writes && reads > 0) return;
-      if (only_writes || !std::ranges::any_of(reads_of(graph_, *id), &Event::is_shared)) continue;
-      add_locations(*id);
-      mark(*id, {.is_last_read = true});
-      const EventId source = reads_of(graph_, *id).front().source;
+      if (only_writes || !std::ranges::any_of(reads_of(graph_, id), &Event::is_shared)) continue;
+      add_locations(id);
+      mark(id, {.is_last_read = true});
+      const EventId source = reads_of(graph_, id).front().source;
       if (source != kInitial) mark(graph_.event(source).operation, {.is_last_read = true});
       if (++reads == kLastReads) return;
     }
