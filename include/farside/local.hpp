@@ -12,8 +12,8 @@ namespace farside {
 /// One element of this node's network memory, as the CPU sees it. Cheap to copy; valid while the
 /// region or buffer that gave it lives. The default is null.
 ///
-/// Accesses are ordered as on x86-TSO. An element longer than a word is not accessed atomically,
-/// but each of its aligned words is.
+/// Accesses are ordered as on x86-TSO. A load or store, of a span too, is one atomic access for
+/// each aligned word that it touches, in ascending order.
 template <class T>
 class Local {
  public:

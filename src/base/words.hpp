@@ -8,8 +8,13 @@ namespace farside::base {
 /// Which side of a copy is network memory, which others may touch meanwhile.
 enum class Shared : unsigned char { kSource, kDestination, kBoth };
 
-/// As memcpy, but each aligned word of a shared side is accessed once and in one piece.
+/// As memcpy, but the part of a shared side that lies in one aligned word is one atomic access.
+/// The words go in any order, as in a put or a get.
 void copy_words(void* to, const void* from, std::size_t size, Shared shared);
+
+/// The same in ascending order, as in a CPU's load from network memory and its store to it.
+void load_words(void* to, const void* from, std::size_t size);
+void store_words(void* to, const void* from, std::size_t size);
 
 /// One load and one store, whatever the alignment of the side that is not shared.
 template <class Piece>
@@ -26,7 +31,7 @@ inline bool is_few_words(std::uintptr_t shared, std::size_t size) {
   return (shared | size) % sizeof(std::uint64_t) == 0 && size < kLongCopyBytes;
 }
 
-/// `copy_words` for that case.
+/// Any of the three for that case.
 inline void copy_few_words(void* to, const void* from, std::size_t size) {
   __atomic_thread_fence(__ATOMIC_RELEASE);
 #pragma GCC unroll 8

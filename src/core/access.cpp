@@ -37,12 +37,12 @@ void load_bytes(void* to, Place from, std::size_t size, Where where) {
   if (base::is_few_words(reinterpret_cast<std::uintptr_t>(from.address), size)) {
     return base::copy_few_words(to, from.address, size);
   }
-  base::copy_words(to, from.address, size, base::Shared::kSource);
+  base::load_words(to, from.address, size);
 }
 
 void store_bytes(Place to, const void* from, std::size_t size, Where where) {
   if (to.key == 0 && size != 0) return simulator_of(to, where).store(to, from, size, true);
-  base::copy_words(to.address, from, size, base::Shared::kDestination);
+  base::store_words(to.address, from, size);
   this_thread.unfenced = true;
 }
 

@@ -29,7 +29,7 @@ inline constexpr int kOffsetBits = 42;
 inline constexpr int kSegmentBits = 6;
 inline constexpr int kRankShift = kOffsetBits + kSegmentBits;
 
-/// Copies between network memory and private memory without tearing an aligned word.
+/// Copies between network memory and private memory in ascending order, and tears no aligned word.
 void load_bytes(void* to, Place from, std::size_t size, Where where);
 void store_bytes(Place to, const void* from, std::size_t size, Where where);
 

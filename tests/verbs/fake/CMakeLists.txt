@@ -4,4 +4,6 @@ add_library(farside_fake_verbs OBJECT ${sources})
 target_compile_features(farside_fake_verbs PUBLIC cxx_std_20)
 target_compile_options(farside_fake_verbs PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(farside_fake_verbs PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(farside_fake_verbs PUBLIC PkgConfig::farside_ibverbs Threads::Threads)
+target_link_libraries(farside_fake_verbs
+  PUBLIC PkgConfig::farside_ibverbs Threads::Threads
+  PRIVATE farside farside_internal)

@@ -1,8 +1,10 @@
 // Carries out requests, always in the least convenient order that verbs allows.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
+#include "base/words.hpp"
 #include "verbs/fake/state.hpp"
 
 namespace farside::fake {
@@ -12,31 +14,26 @@ using Word = std::uint64_t;
 
 constexpr std::size_t kMostUnlanded = 256;
 
-/// Calls `move(offset, unit)` on each aligned word of a range and each byte left over, last first.
+/// Calls `move(offset, size)` on the part of a range that lies in each aligned word, last first.
 template <class Move>
 void backwards(std::uint64_t address, std::size_t size, Move move) {
   while (size != 0) {
-    if (size >= sizeof(Word) && (address + size) % sizeof(Word) == 0) {
-      move(size -= sizeof(Word), Word{});
-    } else {
-      move(--size, std::uint8_t{});
-    }
+    const std::size_t piece = std::min(size, (address + size - 1) % sizeof(Word) + 1);
+    move(size -= piece, piece);
   }
 }
 
 Bytes load(std::uint64_t address, std::size_t size) {
   Bytes bytes(size);
-  backwards(address, size, [&]<class Unit>(std::size_t offset, Unit unit) {
-    unit = __atomic_load_n(std::bit_cast<Unit*>(address + offset), __ATOMIC_ACQUIRE);
-    std::memcpy(&bytes[offset], &unit, sizeof unit);
+  backwards(address, size, [&](std::size_t offset, std::size_t piece) {
+    base::load_words(&bytes[offset], std::bit_cast<void*>(address + offset), piece);
   });
   return bytes;
 }
 
 void store(std::uint64_t address, const Bytes& bytes) {
-  backwards(address, bytes.size(), [&]<class Unit>(std::size_t offset, Unit unit) {
-    std::memcpy(&unit, &bytes[offset], sizeof unit);
-    __atomic_store_n(std::bit_cast<Unit*>(address + offset), unit, __ATOMIC_RELEASE);
+  backwards(address, bytes.size(), [&](std::size_t offset, std::size_t piece) {
+    base::store_words(std::bit_cast<void*>(address + offset), &bytes[offset], piece);
   });
 }
 
