@@ -25,7 +25,8 @@ struct JobOptions {
   std::optional<Rank> rank = {};  ///< Else FARSIDE_RANK.
   std::optional<Rank> size = {};  ///< Else FARSIDE_SIZE.
 
-  /// Threads that may be attached to a node at once. The same on every node.
+  /// Threads that a node may have at once. A spawned one counts until it is joined. The same on
+  /// every node.
   int max_threads = 64;
 
   /// How long to wait for the other nodes to start.

@@ -217,7 +217,9 @@ class Node {
   void spawn_daemon(const Object& object, std::function<void(Daemon&)> body,
                     Where where = Where::current());
 
-  /// The calling thread's number: below `max_threads()`, and unique among this node's live threads.
+  /// The calling thread's number, below `max_threads()`: the lowest that was free at its `spawn`,
+  /// `spawn_daemon` or attachment. A spawned thread's is free again once it is joined, and a
+  /// daemon's or an Attachment's once that ends.
   [[nodiscard]] int thread_index() const {
     return is_direct() ? detail::this_thread.index : look_up_thread_index();
   }

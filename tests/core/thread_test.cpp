@@ -63,7 +63,7 @@ TEST(Threads, TheProgramsOwnThreadWorksOnlyWhileAttached) {
   });
 }
 
-TEST(Threads, TheLimitCountsLiveThreadsOnly) {
+TEST(Threads, TheLimitCountsUnjoinedThreadsOnly) {
   const auto body = [](Node& node) {
     const Buffer<Word> go(node);
     for (Word round = 1; round <= 3; ++round) {
@@ -73,6 +73,56 @@ TEST(Threads, TheLimitCountsLiveThreadsOnly) {
     }
   };
   run_nodes(1, body, {.max_threads = 2});
+}
+
+/// The index that a thread gets now.
+int next_index(Node& node) {
+  int index = -1;
+  node.spawn([&] { index = node.thread_index(); }).join();
+  return index;
+}
+
+/// A thread that has ended, and is not joined.
+Thread ended_thread(Node& node) {
+  struct Farewell {
+    std::atomic<bool>* ended;
+    ~Farewell() { *ended = true; }
+  };
+  std::atomic<bool> ended = false;
+  Thread thread = node.spawn([&] { thread_local const Farewell farewell{&ended}; });
+  node.await([&] { return ended.load(); });
+  return thread;
+}
+
+TEST(Threads, AnIndexIsTakenUntilTheJoinAndTheLowestGoesFirst) {
+  const auto body = [](Node& node) {
+    Thread first = ended_thread(node);
+    Thread second = ended_thread(node);
+    EXPECT_EQ(next_index(node), 3);
+    {
+      const Thread third = ended_thread(node);
+      EXPECT_TRUE(refuses<ResourceError>([&] { node.spawn([] {}); }, {"join", "max_threads"}));
+    }
+    second.join();
+    EXPECT_EQ(next_index(node), 2);
+    first.join();
+    EXPECT_EQ(next_index(node), 1);
+  };
+  run_nodes(1, body, {.max_threads = 4});
+}
+
+TEST(Threads, TheIndexOfAnAttachmentOrADaemonIsFreeOnceItEnds) {
+  run_nodes(1, [](Node& node) {
+    std::jthread([&] {
+      for (int round = 0; round < 2; ++round) {
+        const Attachment attachment(node);
+        EXPECT_EQ(node.thread_index(), 1);
+      }
+    }).join();
+    node.spawn_daemon(Object(node, "brief", "Brief"), [](Daemon&) {});
+    const Deadline deadline = in_ms(30'000);
+    while (next_index(node) != 1) ASSERT_LT(Deadline::clock::now(), deadline);
+  });
 }
 
 TEST(Threads, WorkBelongsToTheThreadThatPostedIt) {

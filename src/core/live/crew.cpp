@@ -32,12 +32,13 @@ std::uint64_t advance_flush(Seat& seat, std::uint64_t epoch) try {
 
 Seat& Crew::take_seat() {
   const std::scoped_lock lock(mutex_);
-  auto seat = std::ranges::find(seats_, false, &Seat::taken);
+  auto seat =
+      std::ranges::find_if(seats_, [](const Seat& it) { return !it.taken && !it.reserved; });
   if (seat == seats_.end()) {
     if (std::ssize(seats_) == node_.max_threads()) {
-      throw ResourceError(
-          fmt::format("rank {} has {} threads already; end some, or raise JobOptions::max_threads",
-                      node_.rank(), node_.max_threads()));
+      throw ResourceError(fmt::format(
+          "rank {} has {} threads already; join or end some, or raise JobOptions::max_threads",
+          node_.rank(), node_.max_threads()));
     }
     std::unique_ptr<fabric::Endpoint> endpoint = fabric_.open_endpoint();
     Seat& fresh = seats_.emplace_back();
@@ -67,6 +68,11 @@ void Crew::free_seat(Seat& seat) noexcept {
   seat.flush.reset();
   if (seat.endpoint->quiet()) seat.settled = epoch_;
   run_what_is_due(std::move(lock));
+}
+
+void Crew::set_reserved(int index, bool reserved) noexcept {
+  const std::scoped_lock lock(mutex_);
+  seats_[static_cast<std::size_t>(index)].reserved = reserved;
 }
 
 int Crew::seats_taken() const {

@@ -30,6 +30,7 @@ struct Seat : Lane {
 
   // Guarded by the crew's mutex.
   bool taken = false;
+  bool reserved = false;                  ///< Nobody else may take it, even once it is free.
   detail::ThreadState* thread = nullptr;  ///< Of the thread that sits here, while it lives.
   std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
   std::uint64_t settled = 0;  ///< All that was posted before this epoch began has taken effect.
@@ -55,9 +56,10 @@ class Crew {
   Crew(Node& node, fabric::Fabric& fabric, std::span<const Window> windows)
       : node_(node), fabric_(fabric), windows_(windows) {}
 
-  /// Throws ResourceError if `max_threads` are taken.
+  /// The lowest that is neither taken nor reserved. Throws ResourceError if there is none.
   Seat& take_seat();
   void free_seat(Seat& seat) noexcept;
+  void set_reserved(int index, bool reserved) noexcept;
   [[nodiscard]] int seats_taken() const;
 
   /// Runs `action`, on whichever thread, once all that any thread has posted so far has taken

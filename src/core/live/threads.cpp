@@ -87,13 +87,19 @@ class LiveHost::Seated final : public Attached {
 
 class LiveHost::LiveThread final : public Running {
  public:
-  LiveThread(LiveHost& host, std::function<void()> body) : host_(host.shared_from_this()) {
+  /// How long the thread's index stays taken.
+  enum class Index : unsigned char { kUntilJoined, kUntilEnded };
+
+  LiveThread(LiveHost& host, std::function<void()> body, Index index)
+      : host_(host.shared_from_this()), reserves_index_(index == Index::kUntilJoined) {
     auto seated = std::make_unique<Seated>(host);  // here, so that `spawn` reports a lack of seats
     seat_ = &seated->seat();
     index_ = seat_->index;
+    reserve_index(true);
     try {
       thread_ = std::thread(&LiveThread::run, this, std::move(seated), std::move(body));
     } catch (const std::system_error& error) {
+      reserve_index(false);
       base::throw_system_error("start a thread", error.code().value());
     }
   }
@@ -120,12 +126,17 @@ class LiveHost::LiveThread final : public Running {
                       Wait{.kind = Wait::Kind::kJoin, .thread = index_});
     }
     thread_.join();
+    reserve_index(false);
     if (error_) std::rethrow_exception(error_);
   }
 
   [[nodiscard]] bool has_ended() const { return ended_; }
 
  private:
+  void reserve_index(bool reserved) {
+    if (reserves_index_) host_->crew_.set_reserved(index_, reserved);
+  }
+
   void run(std::unique_ptr<Seated> seated, std::function<void()> body) noexcept {
     seated->sit_down();
     try {
@@ -146,6 +157,7 @@ class LiveHost::LiveThread final : public Running {
   }
 
   std::shared_ptr<LiveHost> host_;
+  bool reserves_index_;
   int exceptions_at_start_ = std::uncaught_exceptions();
   int index_ = 0;
   std::mutex mutex_;
@@ -195,15 +207,16 @@ std::unique_ptr<Attached> LiveHost::attach() {
 }
 
 std::unique_ptr<Running> LiveHost::spawn(std::function<void()> body) {
-  return std::make_unique<LiveThread>(*this, std::move(body));
+  return std::make_unique<LiveThread>(*this, std::move(body), LiveThread::Index::kUntilJoined);
 }
 
 void LiveHost::spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) {
-  std::unique_ptr<Running> thread =
-      spawn([this, claim = claim_of(object), name = name_of(object), body = std::move(body)] {
-        LiveDaemon daemon(*this, claim, name);
-        body(daemon);
-      });
+  auto serve = [this, claim = claim_of(object), name = name_of(object), body = std::move(body)] {
+    LiveDaemon daemon(*this, claim, name);
+    body(daemon);
+  };
+  auto thread =
+      std::make_unique<LiveThread>(*this, std::move(serve), LiveThread::Index::kUntilEnded);
   std::vector<std::unique_ptr<Running>> ended;  // joined once the lock is released
   const std::scoped_lock lock(mutex_);
   for (std::unique_ptr<Running>& daemon : daemons_) {
