@@ -45,6 +45,7 @@ class Event {
   Event(const Call& call, std::span<const Word> arguments) : call_(call), arguments_(arguments) {}
 
   [[nodiscard]] Rank rank() const { return call_.object().node().rank(); }
+  [[nodiscard]] int thread_index() const { return call_.object().node().thread_index(); }
   [[nodiscard]] const Ranks& participants() const { return call_.object().participants(); }
   [[nodiscard]] Word argument(std::size_t index) const;
   /// A number in the object's kind: "home" in "Lock(home=1)".

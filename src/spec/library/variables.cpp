@@ -3,6 +3,7 @@
 
 #include "farside/spec/library.hpp"
 #include "farside/spec/specification.hpp"
+#include "spec/library/one_thread.hpp"
 
 namespace farside::spec {
 namespace {
@@ -26,12 +27,16 @@ void store(Event& call) {
   call.write(CW, kCopy(call, call.rank()), call.argument(kValue));
 }
 
-template <Copy kCopy, std::size_t kReceivers = 0>
+void send_from_any_thread(Event& call, Rank to, Fact fact, Word value) {
+  call.write(NRW(to), fact, value);
+}
+
+template <Copy kCopy, std::size_t kReceivers = 0, auto kSend = send_fact>
 void broadcast(Event& call) {
   const Word value = call.read(CR, kCopy(call, call.rank()));
   for (const Rank rank : call.participants()) {
     const bool is_named = (call.argument(kReceivers) >> rank & 1) != 0;
-    if (is_named && rank != call.rank()) call.write(NRW(rank), kCopy(call, rank), value);
+    if (is_named && rank != call.rank()) kSend(call, rank, kCopy(call, rank), value);
   }
 }
 
@@ -39,23 +44,26 @@ void broadcast(Event& call) {
 
 /// The first argument of each call is the size of the value.
 const Specification& shared_var() {
-  static const Specification specification = {"SharedVar",
-                                              {{"load", load<replica>},
-                                               {"store", store<replica, 1>},
-                                               {"broadcast", broadcast<replica, 1>}}};
+  static const Specification specification = {
+      "SharedVar",
+      {{"load", load<replica>},
+       {"store", store<replica, 1>},
+       {"broadcast", broadcast<replica, 1, send_from_any_thread>}}};
   return specification;
 }
 
 const Specification& owned_var() {
   static const Specification specification = {
-      "OwnedVar", {{"load", load<copy>}, {"store", store<copy>}, {"broadcast", broadcast<copy>}}};
+      "OwnedVar",
+      {{"load", load<copy>}, {"store", alone<store<copy>>}, {"broadcast", alone<broadcast<copy>>}}};
   return specification;
 }
 
 const Specification& state_table() {
-  static const Specification specification = {
-      "StateTable",
-      {{"load", load_row}, {"store", store<my_row>}, {"broadcast", broadcast<my_row>}}};
+  static const Specification specification = {"StateTable",
+                                              {{"load", load_row},
+                                               {"store", alone<store<my_row>>},
+                                               {"broadcast", alone<broadcast<my_row>>}}};
   return specification;
 }
 
