@@ -1,7 +1,6 @@
 #pragma once
 
 #include <concepts>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -53,10 +52,10 @@ class OwnedVar {
   template <std::predicate<const T&> Predicate>
   T await(Predicate wanted, Where where = Where::current()) const {
     Call call(object_, "await", where);
-    std::optional<T> value;
-    object_.node().await([&] { return wanted(value.emplace(load(where))); }, {owner_});
-    call.returns(detail::first_word(*value));
-    return *value;
+    const T value = detail::await_value(
+        object_.node(), [&] { return load(where); }, wanted, owner_);
+    call.returns(detail::first_word(value));
+    return value;
   }
 
   /// Writes the owner's copy. Throws UsageError on any other node.
