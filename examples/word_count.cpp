@@ -2,6 +2,7 @@
 // file, and adds what it finds to a KvStore.
 //
 //   farside run -n 4 word_count README.md docs/*.md
+//   farside check -n 2 word_count small     (no files: every node has found the same word once)
 //
 // A word is a run of ASCII letters and digits, and of bytes beyond ASCII, so UTF-8 stays whole.
 // Typographic quotes, dashes and spaces end one too. ASCII capitals count as small letters.
@@ -139,19 +140,34 @@ void print_most_frequent(KvStore& counts) {
   }
 }
 
+/// Returns once all nodes have added theirs.
+void add_tally(farside::Node& node, KvStore& counts, const Tally& tally) {
+  farside::Barrier barrier(node, "barrier");
+  for (const auto& [word, count] : tally) add(counts, word, count);
+  barrier.arrive_and_wait();
+}
+
+void count_files(farside::Node& node, std::span<char*> paths) {
+  if (paths.empty()) throw std::runtime_error("name the files to count: word_count FILE...");
+  Tally tally;
+  for (const char* path : paths) count_part(node, path, tally);
+
+  KvStore counts(node, "counts", options_for(node, tally));
+  add_tally(node, counts, tally);
+  if (node.rank() == 0) print_most_frequent(counts);
+}
+
+void count_one_word(farside::Node& node) {
+  KvStore counts(node, "counts", {.entries_per_host = 4, .bytes_per_host = 4096});
+  add_tally(node, counts, {{"rose", 1}});
+  if (node.rank() != 0) return;
+  farside::expect(counts.get("rose") == std::to_string(node.size()), "no count is lost");
+  print_most_frequent(counts);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::span<char*> paths(argv + 1, argv + argc);
-  return farside::run([&](farside::Node& node) {
-    if (paths.empty()) throw std::runtime_error("name the files to count: word_count FILE...");
-    Tally tally;
-    for (const char* path : paths) count_part(node, path, tally);
-
-    farside::Barrier barrier(node, "barrier");
-    KvStore counts(node, "counts", options_for(node, tally));
-    for (const auto& [word, count] : tally) add(counts, word, count);
-    barrier.arrive_and_wait();
-    if (node.rank() == 0) print_most_frequent(counts);
-  });
+  if (argc == 2 && std::string_view(argv[1]) == "small") return farside::run(count_one_word);
+  return farside::run([&](farside::Node& node) { count_files(node, {argv + 1, argv + argc}); });
 }
