@@ -1,5 +1,6 @@
 #include "interpreter.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cinttypes>
@@ -105,8 +106,8 @@ class Interpreter {
 
   template <class T>
   static std::size_t offset_of(const Statement& statement) {
-    constexpr std::size_t kPlaces = (kSharedBytes - sizeof(T)) / alignof(T) + 1;
-    return statement.place % kPlaces * alignof(T);
+    return std::min<std::size_t>(statement.place, kSharedBytes - sizeof(T)) / alignof(T) *
+           alignof(T);
   }
 
   template <class T>

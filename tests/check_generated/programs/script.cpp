@@ -1,32 +1,42 @@
 #include "script.hpp"
 
+#include <algorithm>
 #include <cstdio>
+#include <utility>
 
 namespace generated {
 namespace {
+
+constexpr int kSpread = 4;
 
 class Generator {
  public:
   Generator(std::uint64_t seed, Pattern pattern) : random_(seed), pattern_(pattern) {}
 
   Script generate() {
-    for (Start& start : script_.second_thread) start = between(Start::kNever, Start::kAttach);
+    home_ = random_.below(2);
+    script_.second_thread[home_] = between(Start::kSpawn, Start::kAttach);
+    script_.second_thread[1 - home_] = between(Start::kNever, Start::kAttach);
     if (pattern_ == Pattern::kMutex)
       script_.second_thread[0] = between(Start::kSpawn, Start::kAttach);
 
-    // A program keeps to a few kinds and mostly to one node's memory, so that its statements meet.
-    const std::array kinds = {
-        between(Kind::kStore, Kind::kCpuFetchAdd), between(Kind::kLoad, Kind::kGetIntoOwnMemory),
-        between(Kind::kGlobal, Kind::kAtomicStoreAndLoad),
-        between(Kind::kStore, Kind::kAtomicStoreAndLoad),
-        random_.below(2) == 0 ? Kind::kSignal : between(Kind::kMemoryFence, Kind::kGlobalFence)};
-    home_ = random_.below(2);
+    // A program keeps to a few kinds and mostly to one spot, so that its statements meet.
+    focus_ = random_.below(kSharedBytes - kSpread + 1);
+    const Kind ordinary = between(Kind::kGlobal, Kind::kAtomicStoreAndLoad);
+    std::array kinds = {between(Kind::kStore, Kind::kCpuFetchAdd),
+                        between(Kind::kStore, Kind::kCpuFetchAdd),
+                        between(Kind::kLoad, Kind::kGetIntoOwnMemory),
+                        between(Kind::kStore, Kind::kGetIntoOwnMemory),
+                        ordinary,
+                        ordinary,
+                        between(Kind::kGlobal, Kind::kGlobalFence),
+                        Kind::kSignal};
 
-    const int steps = 3 + random_.below(6);
+    const int steps = 3 + std::max(random_.below(6), random_.below(6));
     const int before_pattern = random_.below(steps);
     bool has_pattern = false;
-    for (int step = 0; step < steps;) {
-      const Kind kind = kinds[random_.below(kinds.size())];
+    for (int step = 0, left = kinds.size(); step < steps; --left) {
+      const Kind kind = std::exchange(kinds[random_.below(left)], kinds[left - 1]);
       step +=
           kind == Kind::kSignal && step + 2 <= steps ? add_signal() : add_step(kind, steps - step);
       if (step > before_pattern && !has_pattern) {
@@ -60,11 +70,14 @@ class Generator {
     const bool is_by_cpu = kind == Kind::kStore || kind == Kind::kCpuFetchAdd ||
                            kind == Kind::kLoad ||
                            (kind >= Kind::kGlobal && kind <= Kind::kAtomicStoreAndLoad);
-    const int rank = random_.below(4) == 0 ? 1 - home_ : home_;
-    Statement& statement = add(thread_on(is_by_cpu ? rank : random_.below(2)), kind);
+    const int rank = random_.below(6) == 0 ? 1 - home_ : home_;
+    const auto any_thread = [&] { return thread_on(is_by_cpu ? rank : random_.below(2)); };
+    int thread = any_thread();
+    if (script_.size != 0 && thread == script_.statements().back().thread) thread = any_thread();
+    Statement& statement = add(thread, kind);
     statement.rank = rank;
     statement.type = between(Type::kByte, Type::kTriple);
-    statement.place = random_.below(kSharedBytes);
+    statement.place = focus_ + random_.below(kSpread);
     statement.repeats = most > 1 && random_.below(6) == 0 ? 2 : 1;
     return statement.repeats;
   }
@@ -111,6 +124,7 @@ class Generator {
   Random random_;
   Pattern pattern_;
   int home_ = 0;
+  int focus_ = 0;
   Script script_;
 };
 

@@ -81,7 +81,7 @@ struct Statement {
   Kind kind = Kind::kMemoryFence;
   int rank = 0;  ///< Whose memory, for a remote operation.
   Type type = Type::kWord;
-  int place = 0;  ///< Chooses among the offsets that suit the type.
+  int place = 0;  ///< The offset, which moves down as far as the type needs.
   int value = 0;  ///< From 1, and no other statement's; but a poll has that of its signal.
   int repeats = 1;
 };
