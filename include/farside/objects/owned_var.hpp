@@ -52,10 +52,10 @@ class OwnedVar {
   template <std::predicate<const T&> Predicate>
   T await(Predicate wanted, Where where = Where::current()) const {
     Call call(object_, "await", where);
-    const T value = detail::await_value(
-        object_.node(), [&] { return load(where); }, wanted, owner_);
-    call.returns(detail::first_word(value));
-    return value;
+    detail::Storage<T> value = {};
+    object_.node().await([&] { return detail::keep_if(load(where), wanted, value); }, {owner_});
+    call.returns(detail::first_word(value.value()));
+    return value.value();
   }
 
   /// Writes the owner's copy. Throws UsageError on any other node.

@@ -47,10 +47,10 @@ class StateTable {
   Row await(Rank rank, Predicate wanted, Where where = Where::current()) const {
     Call call(object_, "await", where, {static_cast<Word>(rank)});
     static_cast<void>(object_.index_of(rank));  // throws if it has no row
-    const Row row = detail::await_value(
-        object_.node(), [&] { return load(rank, where); }, wanted, rank);
-    call.returns(detail::first_word(row));
-    return row;
+    detail::Storage<Row> row = {};
+    object_.node().await([&] { return detail::keep_if(load(rank, where), wanted, row); }, {rank});
+    call.returns(detail::first_word(row.value()));
+    return row.value();
   }
 
   /// Waits until `done`, which loads any rows, is true. Throws PeerError if a participant fails.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "farside/node.hpp"
+#include "farside/detail/access.hpp"
 #include "farside/types.hpp"
 
 namespace farside::detail {
@@ -16,18 +16,12 @@ Word first_word(const T& value) {
   return word;
 }
 
-/// The first result of `load` that is `wanted`. An attempt that fails leaves nothing behind.
-template <class Load, class Predicate>
-auto await_value(Node& node, Load load, Predicate& wanted, Rank writer) {
-  Storage<decltype(load())> result;
-  const auto attempt = [&] {
-    const auto value = load();
-    if (!wanted(value)) return false;
-    std::memcpy(result.bytes.data(), &value, sizeof value);
-    return true;
-  };
-  node.await(attempt, {writer});
-  return result.value();
+/// An `await` attempt that keeps `value` if it is `wanted`, and else leaves nothing behind.
+template <Plain T, class Predicate>
+bool keep_if(const T& value, Predicate& wanted, Storage<T>& kept) {
+  if (!wanted(value)) return false;
+  std::memcpy(kept.bytes.data(), &value, sizeof value);
+  return true;
 }
 
 }  // namespace farside::detail
