@@ -22,12 +22,13 @@ std::size_t past_word(const std::byte* address) {
 // word may be another object's. It is on the same page and never changes here, but a sanitizer
 // would report the access.
 
-[[gnu::no_sanitize("address", "thread")]] Word load_word_around(const std::byte* piece) {
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] Word load_word_around(
+    const std::byte* piece) {
   return __atomic_load_n(reinterpret_cast<const Word*>(piece - past_word(piece)), __ATOMIC_RELAXED);
 }
 
-[[gnu::no_sanitize("address", "thread")]] void replace_in_word(std::byte* piece, Word mask,
-                                                               Word bits) {
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void replace_in_word(std::byte* piece,
+                                                                           Word mask, Word bits) {
   auto* word = reinterpret_cast<Word*>(piece - past_word(piece));
   Word old = __atomic_load_n(word, __ATOMIC_RELAXED);
   while (!__atomic_compare_exchange_n(word, &old, (old & ~mask) | bits, true, __ATOMIC_ACQ_REL,

@@ -102,6 +102,7 @@ TEST(Words, APutOrAGetMovesAPieceOfAWordAtOnce) {
       Bytes bytes(piece.size);
       if (node.rank() == 0) near.store(bytes);
       meeting.sync();
+      int torn = 0;
       for (int round = 0; round < scaled(50'000); ++round) {
         if (node.rank() == 1) {
           std::ranges::fill(bytes, static_cast<Byte>(round));
@@ -109,8 +110,9 @@ TEST(Words, APutOrAGetMovesAPieceOfAWordAtOnce) {
           continue;
         }
         node.read(bytes, far);
-        ASSERT_TRUE(is_whole(bytes)) << piece.size << " bytes at " << piece.offset;
+        if (!is_whole(bytes)) ++torn;
       }
+      EXPECT_EQ(torn, 0) << piece.size << " bytes at " << piece.offset;
       meeting.sync();
     }
   });
