@@ -33,5 +33,8 @@ check_example(counter 4)
 check_example(bank 2 3 2 2)
 check_example(sorted_list 2 small)
 check_example(replicated_log 2 small)
+check_example(word_count 2 small)
+check_example(stencil 2 small)
+check_example(server 2 small)
 
 farside_add_tests(examples DEPENDS farside_command examples)
