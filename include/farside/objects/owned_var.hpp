@@ -1,7 +1,6 @@
 #pragma once
 
 #include <concepts>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -53,10 +52,10 @@ class OwnedVar {
   template <std::predicate<const T&> Predicate>
   T await(Predicate wanted, Where where = Where::current()) const {
     Call call(object_, "await", where);
-    std::optional<T> value;
-    object_.node().await([&] { return wanted(value.emplace(load(where))); }, {owner_});
-    call.returns(detail::first_word(*value));
-    return *value;
+    detail::Storage<T> value = {};
+    object_.node().await([&] { return detail::keep_if(load(where), wanted, value); }, {owner_});
+    call.returns(detail::first_word(value.value()));
+    return value.value();
   }
 
   /// Writes the owner's copy. Throws UsageError on any other node.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "farside/detail/access.hpp"
 #include "farside/types.hpp"
 
 namespace farside::detail {
@@ -13,6 +14,14 @@ Word first_word(const T& value) {
   Word word = 0;
   std::memcpy(&word, &value, std::min(sizeof(T), sizeof(Word)));
   return word;
+}
+
+/// An `await` attempt that keeps `value` if it is `wanted`, and else leaves nothing behind.
+template <Plain T, class Predicate>
+bool keep_if(const T& value, Predicate& wanted, Storage<T>& kept) {
+  if (!wanted(value)) return false;
+  std::memcpy(kept.bytes.data(), &value, sizeof value);
+  return true;
 }
 
 }  // namespace farside::detail
