@@ -23,7 +23,7 @@ install(FILES
 file(RELATIVE_PATH pc_includedir
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(pc_requires fmt libsodium libxxhash)
-set(deb_depends libboost-context-dev libfmt-dev libsodium-dev libxxhash-dev pkg-config)
+set(deb_depends libdw-dev libfmt-dev libsodium-dev libxxhash-dev libzydis-dev pkg-config)
 if(FARSIDE_HAVE_VERBS)
   list(APPEND pc_requires libibverbs)
   list(APPEND deb_depends libibverbs-dev)

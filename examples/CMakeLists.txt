@@ -9,5 +9,6 @@ foreach(source IN LISTS sources)
   set_target_properties(example_${name} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   target_link_libraries(example_${name} PRIVATE farside::farside)
+  target_compile_options(example_${name} PRIVATE -g1)  # for the lines in a counterexample
   add_dependencies(examples example_${name})
 endforeach()

@@ -30,13 +30,13 @@ target_compile_options(farside PRIVATE -fno-semantic-interposition)
 # The search spends its time in small functions, which -O2 leaves out of line.
 set_source_files_properties(
   explore/choices.cpp explore/player.cpp explore/schedule.cpp explore/search.cpp
-  check/native/fiber.cpp check/native/strand.cpp check/native/virtual_cpu.cpp
+  check/execution.cpp check/sharing.cpp x86/memory.cpp
   model/consistency.cpp model/declare.cpp model/graph.cpp model/restrict.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_include_directories(farside PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(farside
   PUBLIC Threads::Threads
-  PRIVATE $<BUILD_INTERFACE:farside_internal> fmt::fmt Boost::context PkgConfig::farside_xxhash
+  PRIVATE $<BUILD_INTERFACE:farside_internal> fmt::fmt Zydis::Zydis PkgConfig::farside_dw PkgConfig::farside_xxhash
           PkgConfig::farside_sodium ${CMAKE_DL_LIBS})
 target_include_directories(farside SYSTEM PRIVATE
   ${farside_fabric_INCLUDE_DIRS} ${farside_pmix_INCLUDE_DIRS} ${farside_hwloc_INCLUDE_DIRS})

@@ -25,7 +25,7 @@ struct CheckOptions {
   /// An execution without a sequentially consistent explanation is a violation.
   bool robust = false;
 
-  /// Processes that share the search. With more than 1, the body runs in forked copies of this one.
+  /// Processes that share the search. With more than 1, they are forked copies of this one.
   int jobs = 1;
 
   /// If not 0, tries this many random executions instead of all, in this process whatever `jobs`
@@ -59,11 +59,10 @@ struct Violation {
   enum class Kind : std::uint8_t {
     kExpectation,
     kException,
-    kCrash,  ///< A fatal signal or a failed `assert`.
+    kCrash,  ///< A fatal signal, a failed `assert`, or an exit with a status other than 0.
     kOutOfBounds,
     kDeadlock,
-    kSpin,  ///< A loop that waits without `await`.
-    kNondeterminism,
+    kSpin,  ///< A loop that never ends, and that touches nothing that others could change.
     kNotRobust,
   };
 
@@ -96,7 +95,7 @@ struct Warning {
   friend auto operator<=>(const Warning&, const Warning&) = default;
 };
 
-/// What one execution passed to `observe`.
+/// What one execution passed to `observe`. A name that several ranks use gets "@rank".
 using Outcome = std::map<std::string, Word, std::less<>>;
 
 struct CheckReport {
@@ -109,12 +108,12 @@ struct CheckReport {
   std::string cut_short = {};
 };
 
-/// Runs `body` on every node, as fibers of the calling thread, once for each execution that the
-/// memory model allows. It stops at the first violation.
+/// Runs `body` on every node, for each execution that the memory model allows. It stops at the
+/// first violation.
 ///
-/// All nodes and executions share the process's globals and the body's captures, so `body` must not
-/// change them. While it runs, it handles the fatal signals and one real-time signal. One check
-/// runs in a process at a time. Throws UsageError for bad options.
+/// Each node starts with its own copy of this process's memory, and what it does changes nothing
+/// here. Other threads must not change what the body reads meanwhile. One check runs in a process
+/// at a time. Throws UsageError for bad options.
 CheckReport check(const CheckOptions& options, const std::function<void(Node&)>& body);
 
 }  // namespace farside

@@ -163,12 +163,12 @@ class Node {
   /// Returns when all that this thread posted to `peer`, or to anyone, has taken effect.
   /// Also a memory fence. One that throws for a failed rank has still waited for the others.
   void global_fence(Rank peer, Where where = Where::current()) {
-    if (!is_direct() || !has(peer)) await_effects(peer, where);
+    if (!is_direct() || !has(peer)) return await_effects(peer, where);
     detail::fence();
   }
 
   void global_fence(Where where = Where::current()) {
-    if (!is_direct()) await_effects(where);
+    if (!is_direct()) return await_effects(where);
     detail::fence();
   }
 
@@ -182,8 +182,7 @@ class Node {
   /// Returns once `done()` is true. It spins briefly, then yields, then sleeps up to 1 ms at a
   /// time.
   ///
-  /// An attempt that returns false must leave nothing behind. It may load, read, get into memory
-  /// that only its thread uses, fence, fail a compare-swap and await, and waits for what it posts.
+  /// An attempt that puts, adds or spawns must return true. Otherwise this throws UsageError.
   ///
   /// Throws PeerError if one of `depends_on` has failed; without that list, for any failure that
   /// is not acknowledged.

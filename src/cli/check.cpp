@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "check/native/traps.hpp"
 #include "cli/check/print.hpp"
 #include "cli/check/supervise.hpp"
 #include "cli/commands.hpp"
@@ -19,8 +18,8 @@ constexpr const char* kFooter = R"(Examples:
   farside check -n 3 ./program
   farside check -n 3 --replay TOKEN -- gdb --args ./program
 
-PROGRAM is the executable that `farside run` takes. All its nodes run in one process, once for each
-execution that the memory model allows. Its output is hidden, except in a replay.
+PROGRAM is the executable that `farside run` takes. The checker emulates its nodes, through each
+execution that the memory model allows. Its output is hidden, except in a replay, and no file changes.
 "Verified" covers this program with these arguments and N nodes, and nothing larger.
 The model is RDMA over x86-TSO. It leaves out weaker hosts such as Arm, memory registered with
 relaxed ordering, out-of-order placement, several NICs in one node, and failures.
@@ -79,7 +78,7 @@ class CheckCommand final : public Command {
   }
 
   void read_search() {
-    CheckOptions& options = order_.request.options;
+    CheckOptions& options = order_.options;
     options.nodes = static_cast<Rank>(parse_number("-n", nodes_, 1, limits::kMaxCheckedNodes));
     options.jobs = static_cast<int>(parse_number("-j", jobs_, 1, limits::kMaxCheckJobs));
     options.robust = robust_;
@@ -91,13 +90,13 @@ class CheckCommand final : public Command {
     }
     if (replay_ != kAbsent) {
       if (samples_ != kAbsent) throw UsageError("--replay runs one execution; leave out --sample");
-      read_token(replay_, order_.request);
+      read_token(replay_, order_);
     }
     if (witness_ != kAbsent) report::check_picture_name(witness_);
   }
 
   void read_limits() {
-    CheckOptions& options = order_.request.options;
+    CheckOptions& options = order_.options;
     const base::Budget::Limits limits = parse_limits(timeout_, max_memory_);
     options.timeout = limits.time;
     options.max_memory = limits.memory;
@@ -118,12 +117,6 @@ class CheckCommand final : public Command {
       throw UsageError("name a program, as in `farside check -n 2 ./program`");
     }
     order_.path = find_program(order_.command.front());
-    if (order_.is_replay() && !order_.is_debugging() && checker::is_debugged()) {
-      Order debugged = order_;
-      debugged.command.insert(debugged.command.begin(), {"gdb", "--args"});
-      std::fprintf(stderr, "farside: the program is a process of its own; to debug it, run\n  %s\n",
-                   replay_command(debugged, replay_).c_str());
-    }
   }
 
   /// A picture that cannot be saved does not change the verdict.

@@ -19,7 +19,9 @@ core::Simulator& simulator_of(Place place, Where where) {
   }
   core::Lane* lane = core::current_lane;
   if (lane == nullptr || lane->simulator == nullptr) {
-    core::misuse(where, "this Local is a checked node's; use it on that node's threads");
+    core::misuse(where,
+                 "this thread is not attached to the Local's node; start it with Node::spawn, or "
+                 "give it a farside::Attachment");
   }
   lane->where = where;
   return *lane->simulator;
@@ -41,13 +43,13 @@ void load_bytes(void* to, Place from, std::size_t size, Where where) {
 }
 
 void store_bytes(Place to, const void* from, std::size_t size, Where where) {
-  if (to.key == 0 && size != 0) return simulator_of(to, where).store(to, from, size, true);
+  if (to.key == 0 && size != 0) return simulator_of(to, where).store(to, from, size);
   base::store_words(to.address, from, size);
   this_thread.unfenced = true;
 }
 
 void indirect_store(Place to, const void* from, std::size_t size, Where where) {
-  simulator_of(to, where).store(to, from, size, false);
+  simulator_of(to, where).store(to, from, size);
 }
 
 Word indirect_fetch_add(Place at, Word n, Where where) {
@@ -59,7 +61,7 @@ Word indirect_compare_swap(Place at, Word expected, Word desired, Where where) {
 }
 
 void* open_view(Place at, std::size_t size, Where where) {
-  if (at.key == 0 && size != 0) simulator_of(at, where).view();
+  if (at.key == 0 && size != 0) return simulator_of(at, where).view(at);
   if (!__atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) {
     __atomic_store_n(&stores_are_untracked, true, __ATOMIC_RELAXED);
   }

@@ -84,7 +84,7 @@ class Host {
 
   /// Returns when all participants have declared the same.
   virtual Grant enrol(Lane& lane, const Declaration& declaration) = 0;
-  virtual Grant allocate(std::size_t bytes, std::size_t alignment) = 0;
+  virtual Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) = 0;
   virtual Grant pin(std::span<std::byte> memory) = 0;
 
   virtual std::unique_ptr<Attached> attach() = 0;

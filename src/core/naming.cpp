@@ -157,7 +157,7 @@ void NamedMemory::refuse(Rank rank, std::size_t index) const {
 PrivateMemory::PrivateMemory(Node& node, Shape shape, Where where)
     : bytes_(bytes_of(shape, where)) {
   core::enter(node, where);
-  core::Grant grant = node.host().allocate(bytes_, shape.alignment);
+  core::Grant grant = node.host().allocate(bytes_, shape.element_size, shape.alignment);
   place_ = grant.local;
   lease_ = std::move(grant.lease);
 }

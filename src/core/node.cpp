@@ -53,10 +53,7 @@ void expect(bool holds, std::string_view what, Where where) {
   const std::exception_ptr error = std::make_exception_ptr(
       ExpectationError(fmt::format("{}:{}: expectation failed{}{}", where.file_name(), where.line(),
                                    what.empty() ? "" : ": ", what)));
-  if (core::Lane* lane = core::current_lane) {
-    lane->node->host().fail(error);
-    if (lane->simulator != nullptr && !lane->simulator->may_throw()) return;
-  }
+  if (core::Lane* lane = core::current_lane) lane->node->host().fail(error);
   std::rethrow_exception(error);
 }
 

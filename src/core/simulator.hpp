@@ -19,10 +19,10 @@ class Simulator {
   virtual ~Simulator() = default;
 
   virtual void load(void* to, detail::Place from, std::size_t size) = 0;
-  /// `padded` says that some of the bytes may be a struct's padding, and so differ from run to run.
-  virtual void store(detail::Place to, const void* from, std::size_t size, bool padded) = 0;
+  virtual void store(detail::Place to, const void* from, std::size_t size) = 0;
   virtual Word update(detail::Place at, fabric::Atomic operation) = 0;
-  virtual void view() = 0;
+  /// A plain pointer to that place.
+  virtual void* view(detail::Place at) = 0;
   virtual void memory_fence() = 0;
 
   /// Towards one peer, or all.
@@ -31,11 +31,8 @@ class Simulator {
   /// A ticket for exactly the operations of both.
   virtual fabric::Ticket both(fabric::Ticket a, fabric::Ticket b) = 0;
 
-  /// The index of a Work that is done, or nothing if it `may_give_up` and does.
-  virtual std::optional<std::size_t> wait(std::span<const Work> works, bool may_give_up) = 0;
-
-  /// After a failed `expect`: false if the thread is being run out of a destructor.
-  virtual bool may_throw() = 0;
+  /// The index of a Work that is done, or nothing if the deadline comes first.
+  virtual std::optional<std::size_t> wait(std::span<const Work> works, Deadline deadline) = 0;
 
   /// For a scope that asked to be followed.
   virtual void end_call(const Call& call) noexcept = 0;

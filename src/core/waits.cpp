@@ -38,7 +38,7 @@ bool is_done(Lane& lane, Work work) {
 /// The NIC's own time-out bounds this wait: a dead connection throws.
 std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works, Deadline deadline,
                                       Kind kind, Where where) {
-  if (lane.simulator != nullptr) return lane.simulator->wait(works, deadline != Deadline::max());
+  if (lane.simulator != nullptr) return lane.simulator->wait(works, deadline);
   std::optional<core::Waiting> waiting;
   for (base::Backoff backoff;; backoff.pause()) {
     for (std::size_t index = 0; index < works.size(); ++index) {
@@ -121,7 +121,7 @@ std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<con
 
 void Node::memory_fence(Where where) {
   Lane& lane = core::enter(*this, where);
-  if (lane.simulator != nullptr) lane.simulator->memory_fence();
+  if (lane.simulator != nullptr) return lane.simulator->memory_fence();
   detail::fence();
 }
 
@@ -138,6 +138,7 @@ void Node::await_effects(Rank peer, Where where) {
   if (lane.simulator != nullptr) return lane.simulator->global_fence(peer);
   done_by(Deadline::max(), lane, flush_one(lane, peer), Kind::kFence, where);
   host_.check_health({peer});
+  detail::fence();
 }
 
 void Node::await_effects(Where where) {
@@ -145,6 +146,7 @@ void Node::await_effects(Where where) {
   if (lane.simulator != nullptr) return lane.simulator->global_fence(std::nullopt);
   settle_the_living(lane, where);
   host_.check_health({});
+  detail::fence();
 }
 
 Work Node::flush(Rank peer, Where where) {

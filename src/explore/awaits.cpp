@@ -1,5 +1,7 @@
 #include "explore/awaits.hpp"
 
+#include <algorithm>
+
 namespace farside::explore {
 namespace {
 
@@ -14,7 +16,7 @@ class FailedAttempt {
   FailedAttempt(const Graph& graph, model::ThreadId thread, std::span<const model::OperationId> ids)
       : graph_(graph), thread_(thread), ids_(ids) {}
 
-  /// Calls `visit` on each choice and each read, but for those of the attempt's own gets' results.
+  /// Calls `visit` on each choice and each read, but for those of the attempt's own writes.
   template <class Visit>
   void for_each_read(Visit visit) const {
     for (const model::OperationId id : ids_) {
@@ -24,6 +26,21 @@ class FailedAttempt {
         if (read.is_shared() && !is_own(read.source)) visit(read);
       }
     }
+  }
+
+  /// True if it writes more than the results of its gets, so that others may see it.
+  [[nodiscard]] bool writes() const {
+    return std::ranges::any_of(ids_, [&](model::OperationId id) {
+      const model::Operation& operation = graph_.operation(id);
+      return operation.writes > 0 && !graph_.event(operation.first_write()).skipped;
+    });
+  }
+
+  /// True if `read` could go otherwise now. An attempt's own writes may have put the value back.
+  [[nodiscard]] bool is_stale(const Event& read) const {
+    if (read.kind == model::Kind::kChoice || !writes()) return missed_write(read, kNone);
+    const EventId last = graph_.last_write(read.location);
+    return last != model::kInitial && graph_.event(last).value != read.value;
   }
 
   /// True if a write after the one that `read` reads was placed before `stamp`. A choice's
@@ -40,7 +57,6 @@ class FailedAttempt {
  private:
   [[nodiscard]] bool is_own(EventId write) const {
     return write != model::kInitial && graph_.event(write).thread == thread_ &&
-           graph_.event(write).kind == model::Kind::kNicLocalWrite &&
            graph_.event(write).operation >= ids_.front();
   }
 
@@ -54,6 +70,7 @@ class FailedAttempt {
 bool is_doomed(const Graph& graph, model::ThreadId thread, std::uint32_t length) {
   const FailedAttempt attempt(graph, thread,
                               std::span(graph.threads()[thread].operations).last(length));
+  if (attempt.writes()) return false;
   const Event* last = nullptr;
   attempt.for_each_read([&](const Event& read) {
     if (read.kind == model::Kind::kChoice && read.value == 0) return;
@@ -71,7 +88,7 @@ bool is_deadlock(const Graph& graph) {
     const std::span<const model::OperationId> ids = graph.threads()[thread].operations;
     const FailedAttempt attempt(graph, thread, ids.last(last->argument + 1));
     bool stale = false;
-    attempt.for_each_read([&](const Event& read) { stale |= attempt.missed_write(read, kNone); });
+    attempt.for_each_read([&](const Event& read) { stale |= attempt.is_stale(read); });
     if (stale) return false;
     some_blocked = true;
   }

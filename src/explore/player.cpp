@@ -2,58 +2,66 @@
 
 #include <utility>
 
+#include "farside/error.hpp"
+
 namespace farside::explore {
 
 using model::Graph;
 using model::Instruction;
+using model::kNone;
 using model::Op;
 using model::Operation;
 using model::ThreadId;
 
+namespace {
+
+bool has_ended(const Graph& graph, ThreadId thread) {
+  const Operation* last = graph.last_operation(thread);
+  return last != nullptr && last->op == Op::kEnd;
+}
+
+}  // namespace
+
 void Player::start(Graph& graph) {
   graph.reset(program_.restart());
-  threads_.assign(graph.threads().size(), {});
-  played_ = 0;
-  valid_ = true;
+  valid_ = played_ = 0;
+}
+
+void Player::retract(model::OperationId first) {
+  program_.retract(first);
+  played_ = first;
 }
 
 void Player::catch_up(const Graph& graph) {
-  if (!valid_) {
-    program_.restart();
-    threads_.clear();
-    played_ = 0;
-    valid_ = true;
+  if (valid_ != kNone) {
+    played_ = program_.rewind(graph, std::min(played_, std::exchange(valid_, kNone)));
+    std::ranges::fill(joins_, kNone);
   }
-  threads_.resize(graph.threads().size());
-  if (played_ == graph.operations().size()) return;
+  joins_.resize(graph.threads().size(), kNone);
 
-  for (Thread& thread : threads_) thread.last = model::kNone;
   for (; played_ < graph.operations().size(); ++played_) {
     const Operation& recorded = graph.operation(played_);
-    const model::OperationId last = std::exchange(threads_[recorded.thread].last, played_);
-    const Instruction& again =
-        step(graph, recorded.thread, last == model::kNone ? nullptr : &graph.operation(last));
-    if (again.fingerprint() != recorded.fingerprint) {
-      throw Diverged(recorded.thread, recorded.tag, again.tag);
+    const std::span<const model::OperationId> all = graph.threads()[recorded.thread].operations;
+    const Operation* last =
+        recorded.ordinal == 0 ? nullptr : &graph.operation(all[recorded.ordinal - 1]);
+    const Instruction& again = step(graph, recorded.thread, last);
+    if (again.op != recorded.op || again.tag != recorded.tag) {
+      throw Error("given the same values, a thread of the program did something else");
     }
   }
 }
 
 const Instruction* Player::next(const Graph& graph, ThreadId thread) {
-  std::optional<Instruction>& join = threads_[thread].join;
-  if (!join) {
-    const Instruction& instruction = step(graph, thread, graph.last_operation(thread));
-    if (instruction.op != Op::kJoin) {
-      ++played_;
-      return &instruction;
-    }
-    join = instruction;
+  if (joins_[thread] != kNone && !has_ended(graph, joins_[thread])) return nullptr;
+  const Instruction& instruction = step(graph, thread, graph.last_operation(thread));
+  if (instruction.op == Op::kJoin && !has_ended(graph, instruction.argument)) {
+    joins_[thread] = instruction.argument;
+    program_.retract(played_);
+    return nullptr;
   }
-  const Operation* last = graph.last_operation(join->argument);
-  if (last == nullptr || last->op != Op::kEnd) return nullptr;
+  joins_[thread] = kNone;
   ++played_;
-  join_ = *std::exchange(join, std::nullopt);
-  return &join_;
+  return &instruction;
 }
 
 const Instruction& Player::step(const Graph& graph, ThreadId thread, const Operation* last) {

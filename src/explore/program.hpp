@@ -2,13 +2,12 @@
 
 #include <span>
 
-#include "farside/error.hpp"
-#include "model/instruction.hpp"
+#include "model/graph.hpp"
 
 namespace farside::explore {
 
 /// Threads that the search drives, an instruction at a time. What a thread does next may depend
-/// only on what its instructions have yielded.
+/// only on what its instructions have yielded, and on what came causally before them.
 class Program {
  public:
   virtual ~Program() = default;
@@ -18,29 +17,19 @@ class Program {
 
   /// Runs a thread up to its next instruction, which is valid until the next call. `yielded` is
   /// what its last one yields.
-  ///
-  /// A thread whose await attempt has failed may be stepped again. It then ignores `yielded` and
-  /// makes a new attempt, as if the failed one's instructions had never been.
   virtual const model::Instruction& step(model::ThreadId thread, std::span<const Word> yielded) = 0;
-};
 
-/// A thread was given the same values as before, and did something else.
-class Diverged : public Error {
- public:
-  Diverged(model::ThreadId thread, std::uint32_t tag_before, std::uint32_t tag_now)
-      : Error("the program behaves differently on replay"),
-        thread_(thread),
-        tag_before_(tag_before),
-        tag_now_(tag_now) {}
+  /// Goes back to where it was after `steps` steps, or after fewer. Returns how many. The steps
+  /// that it keeps, and those that follow, are the operations of `graph`.
+  virtual model::OperationId rewind(const model::Graph& /*graph*/, model::OperationId /*steps*/) {
+    restart();
+    return 0;
+  }
 
-  [[nodiscard]] model::ThreadId thread() const { return thread_; }
-  [[nodiscard]] std::uint32_t tag_before() const { return tag_before_; }
-  [[nodiscard]] std::uint32_t tag_now() const { return tag_now_; }
-
- private:
-  model::ThreadId thread_;
-  std::uint32_t tag_before_;
-  std::uint32_t tag_now_;
+  /// Takes back all but the first `steps` steps. The rest are one thread's: an await attempt that
+  /// has failed, or a join of a thread that has not ended. A program that returns to the start of
+  /// a failed attempt by itself, and has no joins, need do nothing.
+  virtual void retract(model::OperationId /*steps*/) {}
 };
 
 }  // namespace farside::explore

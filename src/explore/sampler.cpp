@@ -119,7 +119,7 @@ bool Sampler::take_back(OperationId first) {
     player_.retract(first);
   } else {
     ++reruns_;
-    player_.invalidate();
+    player_.invalidate(first);
     std::ranges::fill(sleepers_, 0);
   }
   return alone;

@@ -18,7 +18,7 @@ class Sampler {
   /// The same seed gives the same walks.
   Sampler(Program& program, std::uint64_t seed) : player_(program), dice_(seed) {}
 
-  /// Makes one more walk. Throws Diverged.
+  /// Makes one more walk.
   Ending next();
 
   /// The graph of the last walk, with every event placed.

@@ -43,7 +43,7 @@ Ending Search::extend() {
   for (std::uint32_t steps = 1;; ++steps) {
     if (steps % kStepsPerPulse == 0 && pulse_) pulse_();
     if (const EventId id = next_event(); id != kNone) {
-      if (!branch(id)) return Ending::kBlocked;
+      if (!branch(id)) return Ending::kDeadEnd;
     } else if (const std::optional<Ending> ending = run_a_thread()) {
       if (ending == Ending::kComplete) ++completed_;
       return *ending;
@@ -53,7 +53,7 @@ Ending Search::extend() {
 
 /// A revisit's two sides come first, then the rest of an access or an atomic that is half placed.
 EventId Search::next_event() const {
-  const auto& [graph, write, read, companions, depth] = *level_;
+  const auto& [graph, write, read, companions, depth, shared] = *level_;
   if (read != kNone && !graph.event(read + graph.event(read).parts - 1).placed) {
     const EventId part = unplaced_part(graph, write);
     return part != kNone ? part : unplaced_part(graph, read);
@@ -176,7 +176,11 @@ void Search::revisit(EventId write, EventId read, std::size_t way) {
   }
   level.write = renamed[write];
   level.read = renamed[read];
-  player_.invalidate();
+
+  const auto is_kept = [&](const model::Operation& each) { return renamed[each.first] != kNone; };
+  level.shared = static_cast<model::OperationId>(
+      std::ranges::find_if_not(whole.operations(), is_kept) - whole.operations().begin());
+  player_.invalidate(level.shared);
   sleepers_.clear();
 }
 
@@ -199,10 +203,12 @@ bool Search::resume(std::uint32_t index) {
   }
 
   if (index < told_) {
-    player_.invalidate();
+    player_.invalidate(frame.mark.operations);
     sleepers_.clear();
   }
-  level_ = frame.level;
+  for (; level_ != frame.level; level_ = &levels_[level_->depth - 1]) {
+    player_.invalidate(level_->shared);
+  }
   current().rewind(frame.mark);
   attempt_ = is_attempt ? index : frame.attempt;
   return is_attempt ? resume_attempt(frame) : take(frame);

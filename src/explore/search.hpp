@@ -18,7 +18,8 @@ enum class Ending : std::uint8_t {
   kComplete,  ///< Every thread has ended. The program is in its final state.
   kDeadlock,  ///< The rest wait for what the latest values do not give them.
   kFailed,    ///< The program said so, in the graph's last operation.
-  kBlocked,   ///< A dead end that is no fault of the program's.
+  kBlocked,   ///< The rest wait, but one of them for a value that has come since.
+  kDeadEnd,   ///< The search has no use for this graph, which may not even be consistent.
 };
 
 /// Visits every execution of a program that the model allows, once each, depth first. It holds only
@@ -56,6 +57,8 @@ class Search {
     EventId read = model::kNone;
     Revisits::Companions companions = Revisits::kAlone;
     std::size_t depth = 0;
+    model::OperationId shared =
+        0;  ///< It starts with this many of the operations that it came from.
   };
 
   /// A fork in the path: the ways to place an event, or the start of an await attempt.

@@ -120,9 +120,9 @@ struct Operation {
   std::uint32_t argument;
   std::uint32_t tag;
   Update update;
-  std::uint64_t fingerprint;
 
   ThreadId thread;
+  std::uint32_t ordinal;  ///< Its place among its thread's operations.
   EventId first;
   std::uint32_t reads;
   std::uint32_t writes;
@@ -138,6 +138,7 @@ struct Operation {
     std::uint32_t local_write = kNone;   ///< A get or an atomic.
   } frontier;
 
+  [[nodiscard]] bool has_results() const { return op == Op::kGet || op == Op::kAtomic; }
   [[nodiscard]] EventId first_write() const { return first + reads; }
   [[nodiscard]] EventId first_result() const { return first + reads + writes; }
   [[nodiscard]] EventId end() const { return first + size; }

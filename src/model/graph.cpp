@@ -12,10 +12,6 @@ Word low_bytes(Word value, std::uint32_t size) {
   return size >= sizeof(Word) ? value : value & ((Word{1} << 8 * size) - 1);
 }
 
-bool has_results(const Operation& operation) {
-  return operation.op == Op::kGet || operation.op == Op::kAtomic;
-}
-
 }  // namespace
 
 void Graph::reset(ThreadId first_threads) {
@@ -31,17 +27,6 @@ void Graph::reset(ThreadId first_threads) {
     threads_[id].exists = id < first_threads;
     threads_[id].spawn = kNone;
     threads_[id].operations.clear();
-  }
-}
-
-void Graph::append(const Operation& operation) {
-  threads_[operation.thread].operations.push_back(static_cast<OperationId>(operations_.size()));
-  operations_.push_back(operation);
-  if (has_results(operation)) ++gets_and_atomics_;
-  if (operation.op == Op::kSpawn) {
-    if (threads_.size() <= operation.argument) threads_.resize(operation.argument + 1);
-    threads_[operation.argument].exists = true;
-    threads_[operation.argument].spawn = operation.first;
   }
 }
 
@@ -101,7 +86,7 @@ void Graph::rewind(Mark mark) {
   for (; operations_.size() > mark.operations; operations_.pop_back()) {
     const Operation& operation = operations_.back();
     threads_[operation.thread].operations.pop_back();
-    if (has_results(operation)) --gets_and_atomics_;
+    if (operation.has_results()) --gets_and_atomics_;
     if (operation.op == Op::kSpawn) threads_[operation.argument].exists = false;
   }
 }

@@ -137,7 +137,24 @@ class Graph {
   [[nodiscard]] Word gather(const Operation& operation, std::uint32_t offset,
                             std::uint32_t size) const;
   void unplace(EventId id);
-  void append(const Operation& operation);
+
+  void append(const Operation& operation) {
+    operations_.push_back(operation);
+    enter(static_cast<OperationId>(operations_.size() - 1));
+  }
+
+  /// Gives an operation to its thread.
+  void enter(OperationId id) {
+    const Operation& operation = operations_[id];
+    threads_[operation.thread].operations.push_back(id);
+    if (operation.has_results()) ++gets_and_atomics_;
+    if (operation.op != Op::kSpawn) return;
+    if (threads_.size() <= operation.argument) threads_.resize(operation.argument + 1);
+    threads_[operation.argument].exists = true;
+    threads_[operation.argument].spawn = operation.first;
+  }
+
+  void copy_prefix(const Graph& whole, std::span<const Operation> operations);
   void copy_operation(const Graph& whole, const Operation& operation);
 
   std::vector<Event> events_;

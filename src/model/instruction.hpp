@@ -28,7 +28,7 @@ struct Access {
 
 /// What an atomic does to the value that it reads.
 struct Update {
-  enum class Kind : std::uint8_t { kAdd, kCompareSwap, kExchange };
+  enum class Kind : std::uint8_t { kAdd, kCompareSwap, kExchange, kAnd, kOr, kXor };
 
   Kind kind = Kind::kAdd;
   Word operand = 0;  ///< What to add, or to write.
@@ -37,7 +37,20 @@ struct Update {
   [[nodiscard]] bool writes(Word old) const {
     return kind != Kind::kCompareSwap || old == expected;
   }
-  [[nodiscard]] Word apply(Word old) const { return kind == Kind::kAdd ? old + operand : operand; }
+  [[nodiscard]] Word apply(Word old) const {
+    switch (kind) {
+      case Kind::kAdd:
+        return old + operand;
+      case Kind::kAnd:
+        return old & operand;
+      case Kind::kOr:
+        return old | operand;
+      case Kind::kXor:
+        return old ^ operand;
+      default:
+        return operand;
+    }
+  }
 };
 
 enum class Op : std::uint8_t {
@@ -72,8 +85,6 @@ enum class Attempt : std::uint8_t { kOutside, kFirst, kInside };
 struct Instruction {
   Op op = Op::kFence;
   Attempt attempt = Attempt::kOutside;
-  /// Its values may hold a struct's padding, so the fingerprint leaves them out.
-  bool padded = false;
   Rank peer = 0;
   std::uint32_t argument = 0;
   /// The program's own label, such as a line.
@@ -84,9 +95,6 @@ struct Instruction {
   std::span<const Access> results = {};
   /// Earlier puts, gets and atomics, by their place among this thread's instructions.
   std::span<const std::uint32_t> awaited = {};
-
-  /// Differs, with all but certainty, for instructions that differ.
-  [[nodiscard]] std::uint64_t fingerprint() const;
 };
 
 }  // namespace farside::model

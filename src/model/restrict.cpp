@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <algorithm>
+
 #include "model/graph.hpp"
 
 namespace farside::model {
@@ -38,7 +40,9 @@ std::span<const EventId> Graph::restrict(const Graph& whole, EventId read, const
   may_have_parts_ = whole.may_have_parts_;
   cells_.resize(whole.cells_.size());
   renamed_.assign(whole.events_.size(), kNone);
-  for (const Operation& operation : whole.operations_) {
+  const auto first_gone = std::ranges::find_if_not(whole.operations_, is_reached);
+  copy_prefix(whole, {whole.operations_.begin(), first_gone});
+  for (const Operation& operation : std::span(first_gone, whole.operations_.end())) {
     if (is_reached(operation)) copy_operation(whole, operation);
   }
 
@@ -66,6 +70,22 @@ std::span<const EventId> Graph::restrict(const Graph& whole, EventId read, const
     for (EventId id = cell.first_write; id != kNone; id = events_[id].next) cell.last_write = id;
   }
   return renamed_;
+}
+
+/// As `copy_operation` for each, but nothing needs a new number.
+[[gnu::flatten]] void Graph::copy_prefix(const Graph& whole,
+                                         std::span<const Operation> operations) {
+  if (operations.empty()) return;
+  events_.assign(whole.events_.begin(), whole.events_.begin() + operations.back().end());
+  links_.assign(whole.links_.begin(), whole.links_.begin() + events_.back().last_link);
+  for (EventId id = 0; Event & event : events_) {
+    renamed_[id] = id;
+    ++id;
+    event.stamp = event.next = event.first_reader = kNone;
+    event.placed = event.skipped = false;
+  }
+  operations_.assign(operations.begin(), operations.end());
+  for (OperationId id = 0; id < operations.size(); ++id) enter(id);
 }
 
 /// With its events unplaced.

@@ -1,51 +1,36 @@
+// What `farside check` and a program that it starts say to each other, over a socket that the
+// program inherits. Before any of its own code has run, the program offers its memory, and waits.
+
 #pragma once
 
-// What `farside check` and the program that it starts say to each other. The program inherits two
-// descriptors: a file that holds the request, and a pipe for its notices.
+#include <sys/types.h>
 
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
-#include "farside/check.hpp"
+#include "farside/types.hpp"
 
 namespace farside::runtime {
 
-inline constexpr const char* kRequestVariable = "FARSIDE_CHECK_REQUEST_FD";
-inline constexpr const char* kNoticeVariable = "FARSIDE_CHECK_NOTICE_FD";
+inline constexpr const char* kCheckVariable = "FARSIDE_CHECK_FD";
 
-struct CheckRequest {
-  CheckOptions options;
-  std::uint64_t replayed_run = 0;  ///< Which call of `run`, from 0, `options.replay` is for.
+struct Offer {
+  pid_t process = 0;
+  // Addresses in it.
+  Word interface = 0;
+  Word registers = 0;  ///< Those with which its main thread goes on.
 };
 
-std::string encode_request(const CheckRequest& request);
-
+std::string encode_offer(const Offer& offer);
 /// Throws UsageError if another version of Farside has encoded it.
-CheckRequest decode_request(std::string_view bytes);
+Offer decode_offer(std::string_view bytes);
 
-struct Notice {
-  /// The framing and the number of kRefused never change, so that any two versions can disagree.
-  enum class Kind : std::uint8_t {
-    kRefused,     ///< The request is bad. The body says why.
-    kUnmodelled,  ///< The program cannot be checked. The body says why.
-    kStarted,     ///< `run` was called.
-    kProgress,    ///< The body is `encode_progress`.
-    kReport,      ///< The body is `encode_report`.
-    kSkipped,     ///< The replay is for another call of `run`.
-  };
-
-  Kind kind = Kind::kRefused;
-  std::string body = {};
+/// The command's answer, in one byte.
+enum class Reply : char {
+  kPassed = 0,  ///< Exit with that status, as for the next.
+  kFailed = 1,
+  kRun,   ///< It makes no job, so it runs as usual.
+  kShow,  ///< Answer with a byte, take a node's memory, read registers, and stop in the debugger.
 };
-
-std::string encode_notice(const Notice& notice);
-
-/// Removes the first notice from `stream`, if all of it has arrived. Throws Error for garbage.
-std::optional<Notice> take_notice(std::string& stream);
-
-std::string encode_progress(const CheckProgress& progress);
-CheckProgress decode_progress(std::string_view bytes);
 
 }  // namespace farside::runtime

@@ -1,142 +1,132 @@
 #include "runtime/checked_run.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <climits>
-#include <cstdio>
-#include <mutex>
+#include <csignal>
 
 #include "base/system.hpp"
-#include "check/native/fiber.hpp"
-#include "check/native/report_codec.hpp"
-#include "check/native/traps.hpp"
-#include "farside/error.hpp"
 #include "runtime/check_protocol.hpp"
+#include "spec/library/all.hpp"
+#include "x86/state.hpp"
+
+#if defined(__x86_64__)
+extern "C" [[noreturn]] void farside_show(int socket, farside::x86::Registers* registers);
+
+// The command overwrites the stack meanwhile, so this uses none. It ends with the trap flag set, so
+// that the debugger stops at the new instruction pointer.
+asm(R"(
+  .pushsection .text
+farside_show:
+  mov %rsi, %rbx
+  mov $1, %edx;   mov $1, %eax;   syscall                          # write
+  mov $160, %edx; xor %eax, %eax; syscall                          # read
+  mov $0x1002, %edi; mov 136(%rbx), %rsi; mov $158, %eax; syscall  # set fs
+  mov 32(%rbx), %rsp
+  sub $128, %rsp
+  push 144(%rbx)
+  push $0x100
+  mov (%rbx), %rax;    mov 8(%rbx), %rcx;   mov 16(%rbx), %rdx;  mov 40(%rbx), %rbp
+  mov 48(%rbx), %rsi;  mov 56(%rbx), %rdi;  mov 64(%rbx), %r8;   mov 72(%rbx), %r9
+  mov 80(%rbx), %r10;  mov 88(%rbx), %r11;  mov 96(%rbx), %r12;  mov 104(%rbx), %r13
+  mov 112(%rbx), %r14; mov 120(%rbx), %r15; mov 24(%rbx), %rbx
+  popf
+  ret $128
+  .popsection
+)");
+#endif
 
 namespace farside::runtime {
+
+namespace guest = checker::guest;
+
+#if defined(__x86_64__)
 namespace {
 
-using Kind = Notice::Kind;
+constinit x86::Registers registers;
 
-int inherited(const char* variable) {
-  return static_cast<int>(base::environment_number(variable, 0, INT_MAX).value_or(-1));
+void set_lock(int socket, short type) {
+  struct flock whole = {};
+  whole.l_type = type;
+  TEMP_FAILURE_RETRY(fcntl(socket, F_SETLKW, &whole));
 }
 
-/// The descriptors that the command has passed down.
-class Channel {
- public:
-  /// The program or a wrapper may have closed them, and reused their numbers.
-  Channel() {
-    struct stat pipe = {};
-    const int seals = fcntl(request_, F_GET_SEALS);
-    const bool is_sealed = seals > 0 && (seals & F_SEAL_WRITE) != 0;
-    if (is_sealed && fstat(notices_, &pipe) == 0 && S_ISFIFO(pipe.st_mode)) return;
-    throw UsageError(fmt::format(
-        "the files that `farside check` passed in {} and {} are closed; leave them open",
-        kRequestVariable, kNoticeVariable));
-  }
-
-  [[nodiscard]] CheckRequest request() const {
-    struct stat file = {};
-    fstat(request_, &file);
-    std::string bytes(static_cast<std::size_t>(file.st_size), '\0');
-    if (pread(request_, bytes.data(), bytes.size(), 0) != file.st_size) {
-      base::throw_system_error("read the request of `farside check`");
-    }
-    return decode_request(bytes);
-  }
-
-  /// Keeps a wrapper's other processes waiting until `unlock`, so that notices do not mix.
-  void lock() const { set_lock(F_WRLCK); }
-  void unlock() const { set_lock(F_UNLCK); }
-
-  /// Counts the calls of `run` in all of a wrapper's processes, which share the file's offset. A
-  /// debugger may start one process many times, so each of those counts from 0.
-  [[nodiscard]] std::uint64_t number_run() const {
-    static std::uint64_t in_this_process = 0;
-    if (checker::is_debugged()) return in_this_process++;
-    return static_cast<std::uint64_t>(lseek(request_, 1, SEEK_CUR) - 1);
-  }
-
-  void send(Kind kind, std::string body = {}) const {
-    const std::string bytes = encode_notice({kind, std::move(body)});
-    for (std::string_view rest = bytes; !rest.empty();) {
-      const ssize_t count = TEMP_FAILURE_RETRY(write(notices_, rest.data(), rest.size()));
-      if (count < 0) base::throw_system_error("report to `farside check`");
-      rest.remove_prefix(static_cast<std::size_t>(count));
-    }
-  }
-
- private:
-  void set_lock(short type) const {
-    struct flock whole_file = {};
-    whole_file.l_type = type;
-    TEMP_FAILURE_RETRY(fcntl(request_, F_SETLKW, &whole_file));
-  }
-
-  int request_ = inherited(kRequestVariable);
-  int notices_ = inherited(kNoticeVariable);
-};
-
-int check_and_report(const Channel& channel, const std::function<void(Node&)>& body,
-                     int max_threads) {
-  auto [options, replayed_run] = channel.request();
-  if (!options.replay.empty() && channel.number_run() != replayed_run) {
-    channel.send(Kind::kSkipped);
-    return 0;
-  }
-  options.max_threads = max_threads;
-  options.on_progress = [&](const CheckProgress& progress) {
-    channel.send(Kind::kProgress, encode_progress(progress));
-  };
-  channel.send(Kind::kStarted);
-  const CheckReport report = check(options, body);
-  channel.send(Kind::kReport, checker::encode_report(report));
-  return report.verdict == Verdict::kViolation ? 1 : 0;
+[[noreturn]] [[gnu::noinline]] void show(int socket) {
+  constexpr std::size_t kStackBytes = 1 << 20;
+  static_cast<volatile char*>(alloca(kStackBytes))[0] = 0;  // the node's stack may be deeper
+  std::ignore = mmap(reinterpret_cast<void*>(checker::area::kFirst),
+                     checker::area::kCount * checker::area::kBytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+  farside_show(socket, &registers);
 }
 
-[[noreturn]] void refuse(const char* reason) {
-  Channel().send(Kind::kUnmodelled, reason);
-  throw UsageError(reason);
+/// Returns only if the program is to run as usual.
+[[gnu::noinline]] void offer(int socket, const checker::Interface& interface,
+                             const mcontext_t& context) {
+  for (const auto& [ours, theirs] : {std::pair{x86::kRbx, REG_RBX},
+                                     {x86::kRbp, REG_RBP},
+                                     {x86::kRsp, REG_RSP},
+                                     {x86::kR12, REG_R12},
+                                     {x86::kR13, REG_R13},
+                                     {x86::kR14, REG_R14},
+                                     {x86::kR15, REG_R15}}) {
+    registers[ours] = context.gregs[theirs];
+  }
+  registers.rip = context.gregs[REG_RIP];
+  const std::string message =
+      encode_offer({getpid(), guest::to_word(&interface), guest::to_word(&registers)});
+
+  sigset_t interrupts;
+  sigemptyset(&interrupts);
+  sigaddset(&interrupts, SIGINT);  // Ctrl-C is for the command, which still reads this memory
+  sigset_t before;
+  sigprocmask(SIG_BLOCK, &interrupts, &before);
+  set_lock(socket, F_WRLCK);  // a script may start several programs at once
+  Reply reply = Reply::kFailed;
+  if (send(socket, message.data(), message.size(), MSG_NOSIGNAL) < 0) {
+    std::fprintf(stderr,
+                 "farside: the socket that `farside check` passed in %s is closed; leave it open\n",
+                 kCheckVariable);
+  } else {
+    TEMP_FAILURE_RETRY(recv(socket, &reply, sizeof reply, 0));
+  }
+  if (reply == Reply::kShow) show(socket);
+  if (reply != Reply::kRun) _exit(static_cast<int>(reply));
+  set_lock(socket, F_UNLCK);
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+}
+
+/// Under `farside check`, the process goes no further than this, and the guest goes on from here.
+/// It comes before the program's own constructors.
+[[gnu::constructor(101)]] void become_guest() {
+  const char* socket = std::getenv(kCheckVariable);
+  if (socket == nullptr) return;
+  const checker::Interface& interface = guest::prepare();
+  static ucontext_t context;
+  const int thread_plus_one = getcontext(&context);
+  if (thread_plus_one == 0) return offer(std::atoi(socket), interface, context.uc_mcontext);
+
+  guest::start(thread_plus_one - 1);
+  on_exit([](int status, void* /*unused*/) { guest::exit(status); }, nullptr);
 }
 
 }  // namespace
+#endif
 
-bool is_checked() { return base::environment(kRequestVariable).has_value(); }
-
-int run_checked(const std::function<void(Node&)>& body, const JobOptions& options) try {
-  if (checker::Fiber::running() != nullptr) {
-    refuse("the checker cannot model a farside::run inside another");
-  }
+std::unique_ptr<guest::Host> join_checked(const JobOptions& options) {
+  if (!guest::is_running()) return nullptr;
   if (options.rank || options.size) {
-    refuse(
-        "the checker cannot model a program that chooses its own rank or size; leave "
-        "JobOptions::rank and JobOptions::size unset");
+    guest::cannot_model(
+        "a program that chooses its own rank or size; leave JobOptions::rank and JobOptions::size "
+        "unset");
   }
-  static std::mutex one_thread;
-  const Channel channel;
-  const std::lock_guard among_threads(one_thread);
-  const std::lock_guard among_processes(channel);
-  try {
-    return check_and_report(channel, body, options.max_threads);
-  } catch (const UsageError& error) {
-    channel.send(Kind::kRefused, error.what());
-  } catch (const std::exception& error) {
-    channel.send(Kind::kUnmodelled, fmt::format("the checker could not go on: {}", error.what()));
-  }
-  return 1;
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "farside: %s\n", error.what());
-  return 1;
-}
-
-void refuse_job() {
-  refuse(
-      "the checker cannot model a program that constructs a farside::Job; pass the nodes' work to "
-      "farside::run, or to farside::check in a test");
+  const checker::Abstraction abstraction = guest::Host::requested_abstraction();
+  if (abstraction.is_on) spec::make_all_specifications();
+  return std::make_unique<guest::Host>(options.max_threads, abstraction);
 }
 
 }  // namespace farside::runtime

@@ -137,23 +137,25 @@ class Membership {
 
 }  // namespace
 
+/// A real job, or the checker's stand-in for one.
 class Job::State {
  public:
-  explicit State(const JobOptions& options)
-      : reporter(std::make_shared<Reporter>(options)), membership(options, reporter) {}
+  explicit State(const JobOptions& options) : checked(runtime::join_checked(options)) {
+    if (checked) return;
+    reporter = std::make_shared<Reporter>(options);
+    membership.emplace(options, reporter);
+  }
 
+  std::unique_ptr<checker::guest::Host> checked;
   std::shared_ptr<Reporter> reporter;
-  Membership membership;
+  std::optional<Membership> membership;
   int exceptions_at_start = std::uncaught_exceptions();
 };
 
-Job::Job(const JobOptions& options) {
-  if (runtime::is_checked()) runtime::refuse_job();
-  state_ = std::make_unique<State>(options);
-}
+Job::Job(const JobOptions& options) : state_(std::make_unique<State>(options)) {}
 
 Job::~Job() {
-  if (state_->membership.has_ended()) return;
+  if (state_->checked ? state_->checked->has_finished() : state_->membership->has_ended()) return;
   if (std::uncaught_exceptions() > state_->exceptions_at_start) {
     fail("an exception ended its Job; catch it and pass its message to Job::fail");
     return;
@@ -165,21 +167,26 @@ Job::~Job() {
   }
 }
 
-Node& Job::node() { return state_->membership.node(); }
+Node& Job::node() { return state_->checked ? state_->checked->node() : state_->membership->node(); }
 
-void Job::finish() { state_->membership.finish(core::LateFailures::kThrow); }
+void Job::finish() {
+  if (state_->checked) return state_->checked->finish();
+  state_->membership->finish(core::LateFailures::kThrow);
+}
 
 void Job::fail(std::string_view cause) noexcept {
   // In a handler for a peer's failure, this node is only following it.
   const std::exception_ptr handled = std::current_exception();
-  state_->membership.fail(handled && blames_a_peer(handled)
-                              ? handled
-                              : std::make_exception_ptr(Error(std::string(cause))));
+  const std::exception_ptr error = handled && blames_a_peer(handled)
+                                       ? handled
+                                       : std::make_exception_ptr(Error(std::string(cause)));
+  if (state_->checked) state_->checked->fail(error);
+  state_->membership->fail(error);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the public signature is fixed
 int run(std::function<void(Node&)> body, const JobOptions& options) {
-  if (runtime::is_checked()) return runtime::run_checked(body, options);
+  if (const auto checked = runtime::join_checked(options)) return checked->run(body), 0;
   const auto reporter = std::make_shared<Reporter>(options);
   try {
     Membership membership(options, reporter);

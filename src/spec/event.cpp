@@ -6,7 +6,8 @@
 #include <charconv>
 #include <vector>
 
-#include "check/native/virtual_lane.hpp"
+#include "check/guest/lane.hpp"
+#include "check/hash.hpp"
 #include "core/misuse.hpp"
 #include "farside/spec/perform.hpp"
 #include "farside/spec/specification.hpp"
@@ -16,10 +17,10 @@ namespace farside::spec {
 namespace {
 
 using Kind = Stamp::Kind;
-using checker::VirtualLane;
+using checker::guest::Lane;
 
-VirtualLane& lane_of(const Call& call) {
-  return static_cast<VirtualLane&>(core::enter(call.object().node(), call.where()));
+Lane& lane_of(const Call& call) {
+  return static_cast<Lane&>(core::enter(call.object().node(), call.where()));
 }
 
 [[noreturn]] void reject(const Call& call, std::string_view fault) {
@@ -44,23 +45,13 @@ detail::Address address_of(const Call& call, Fact fact) {
   const std::uint64_t name = std::hash<std::string_view>()(fact.name);
   const std::uint64_t key = checker::mix(
       checker::mix(checker::mix(object.abstract_identity(), name), fact.first), fact.second);
-  checker::Memory& memory = lane_of(call).stage().memory;
-  if (const detail::Address known = memory.start_of(key)) return known;
-
-  std::string title = fmt::format("{}'s {}", object.name(), fact.name);
-  if (fact.second != 0) {
-    title += fmt::format("[{}, {}]", fact.first, fact.second);
-  } else if (fact.first != 0) {
-    title += fmt::format("[{}]", fact.first);
-  }
-  const detail::Address start = memory.reserve({.key = key,
-                                                .name = title,
-                                                .where = call.where(),
-                                                .bytes = fact.bytes,
-                                                .element_size = sizeof(Word),
-                                                .is_fact = true});
-  if (start == 0) reject(call, fmt::format("it has over {} facts", memory.kMaxAllocations));
-  return start;
+  const checker::FactRequest request = {key,
+                                        checker::Text::of(object.name()),
+                                        checker::Text::of(fact.name),
+                                        fact.first,
+                                        fact.second,
+                                        fact.bytes};
+  return checker::guest::call(checker::Service::kFact, &request);
 }
 
 }  // namespace
@@ -99,9 +90,8 @@ void Event::stamp(Stamp stamp) {
   }
 }
 
-// Values count as padded, since they may stand for a struct.
 void Event::write(Stamp stamp, Fact fact, Word value) {
-  VirtualLane& lane = lane_of(call_);
+  Lane& lane = lane_of(call_);
   const detail::Address address = address_of(call_, fact);
   std::vector<std::byte> bytes(fact.bytes);
   decode_bytes(value, bytes);
@@ -117,12 +107,12 @@ void Event::write(Stamp stamp, Fact fact, Word value) {
     reject(call_, stamp, "a write", "CW, MF, GF or NRW");
   }
   if (is_global) this->stamp(stamp);
-  lane.simulator->store(checker::place_at(address), bytes.data(), bytes.size(), true);
+  lane.simulator->store(checker::guest::place_at(address), bytes.data(), bytes.size());
   if (stamp != CW) this->stamp(MF);
 }
 
 Word Event::read(Stamp stamp, Fact fact) {
-  VirtualLane& lane = lane_of(call_);
+  Lane& lane = lane_of(call_);
   const detail::Address address = address_of(call_, fact);
   std::vector<std::byte> bytes(fact.bytes);
   if (stamp.kind == Kind::kNicRemoteRead) {
@@ -134,7 +124,7 @@ Word Event::read(Stamp stamp, Fact fact) {
   } else if (stamp != CR && stamp != WT) {
     reject(call_, stamp, "a read", "CR, WT, MF or NRR");
   }
-  lane.simulator->load(bytes.data(), checker::place_at(address), bytes.size());
+  lane.simulator->load(bytes.data(), checker::guest::place_at(address), bytes.size());
   return encode_bytes(bytes);
 }
 
@@ -148,13 +138,13 @@ Word Event::update(Stamp stamp, Fact fact, bool is_add, Word operand, Word desir
   using Atomic = fabric::Atomic;
   const Atomic atomic = {is_add ? Atomic::Kind::kFetchAdd : Atomic::Kind::kCompareSwap, operand,
                          desired};
-  VirtualLane& lane = lane_of(call_);
+  Lane& lane = lane_of(call_);
   const detail::Address address = address_of(call_, fact);
   if (stamp.kind == Kind::kNicAtomicRead) {
     return lane.endpoint->atomic_now(target_of(call_, stamp, address), atomic);
   }
   if (stamp != CAS && stamp != MF) reject(call_, stamp, "an atomic", "CAS, MF or NAR");
-  return lane.simulator->update(checker::place_at(address), atomic);
+  return lane.simulator->update(checker::guest::place_at(address), atomic);
 }
 
 Word Event::count(Fact fact) {
@@ -174,11 +164,11 @@ Word Event::choose(Word count) {
   if (count == 0 || count > kMostChoices) {
     reject(call_, fmt::format("it chooses among {}; use 1 to {}", count, kMostChoices));
   }
-  return lane_of(call_).choose(static_cast<std::uint32_t>(count), "choose");
+  return lane_of(call_).choose(count, checker::Label::kChoose);
 }
 
 void Event::require(bool holds, std::string_view duty) const {
-  if (holds || lane_of(call_).strand().abandoned()) return;
+  if (holds) return;
   throw BrokenDuty(fmt::format("{}: {}", core::locate(call_.where()), duty));
 }
 

@@ -1,14 +1,11 @@
 #include "farside/spec/perform.hpp"
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_map>
-#include <vector>
 
-#include "check/native/virtual_lane.hpp"
+#include "check/guest/host.hpp"
 #include "core/misuse.hpp"
 #include "farside/spec/specification.hpp"
 #include "spec/duty.hpp"
@@ -16,27 +13,33 @@
 namespace farside::spec {
 namespace {
 
-/// By hash, so that a word is the same in every execution. One check runs in a process at a time.
-std::unordered_map<Word, std::vector<std::byte>>& long_values() {
-  static std::unordered_map<Word, std::vector<std::byte>> values;
-  return values;
-}
+namespace guest = checker::guest;
+using checker::NoteKind;
+using checker::Service;
 
-/// Lets a story tell of the call in place of its facts.
+/// Lets a counterexample tell of the call in place of its facts.
 class Specified {
  public:
-  Specified(checker::Strand& strand, const Event& event) : strand_(strand), event_(event) {
-    strand_.begin_specified();
+  Specified(const Call& call, const Event& event) : event_(event) {
+    const Call* outermost = &call;
+    while (outermost->outer() != nullptr) outermost = outermost->outer();
+    if (outermost->follow()) guest::note_call(NoteKind::kCall, *outermost);
+    if (outermost == &call) {
+      guest::note(NoteKind::kSpecifiedCall, 0);
+    } else {
+      guest::note_call(NoteKind::kSpecifiedCall, call);
+    }
   }
+
   Specified(const Specified&) = delete;
   Specified& operator=(const Specified&) = delete;
+
   ~Specified() {
-    const bool is_hash = long_values().contains(event_.result().value_or(0));
-    strand_.end_specified(is_hash ? std::nullopt : event_.result());
+    const bool is_hash = !bytes_for(event_.result().value_or(0)).empty();
+    guest::note_return(NoteKind::kSpecifiedReturn, is_hash ? std::nullopt : event_.result());
   }
 
  private:
-  checker::Strand& strand_;
   const Event& event_;
 };
 
@@ -47,18 +50,22 @@ const std::function<void(Event&)>& method_of(const Specification& specification,
                                          specification.name, call.method()));
 }
 
+void require_check() {
+  if (!guest::is_running()) throw UsageError("a word stands for a long value only inside a check");
+}
+
 }  // namespace
 
 Word word_for(std::span<const std::byte> bytes) {
-  const Word word = XXH3_64bits(bytes.data(), bytes.size()) | 1;
-  long_values().try_emplace(word, bytes.begin(), bytes.end());
-  return word;
+  require_check();
+  return guest::call(Service::kIntern, bytes.data(), bytes.size());
 }
 
 std::span<const std::byte> bytes_for(Word word) {
-  const auto found = long_values().find(word);
-  if (found == long_values().end()) return {};
-  return found->second;
+  require_check();
+  const auto* size = reinterpret_cast<const Word*>(guest::call(Service::kLookUp, word));
+  if (size == nullptr) return {};
+  return {reinterpret_cast<const std::byte*>(size + 1), *size};
 }
 
 Word word_for(Peers ranks) {
@@ -88,11 +95,11 @@ Effect perform(const Call& call, const Specification& specification,
   if (!call.is_abstract()) {
     core::misuse(call.where(), "this call is real; use `perform` only if `call.is_abstract()`");
   }
-  auto& lane = static_cast<checker::VirtualLane&>(core::enter(call.object().node(), call.where()));
-  const checker::Abstraction& abstraction = lane.stage().abstraction;
+  core::enter(call.object().node(), call.where());
+  const checker::Abstraction& abstraction = guest::Host::of(call.object().node()).abstraction();
   if (abstraction.witness != nullptr) abstraction.witness->performs(call);
   Event event(call, arguments.size() != 0 ? std::span(arguments) : call.arguments());
-  const Specified scope(lane.strand(), event);
+  const Specified scope(call, event);
   try {
     method_of(abstraction.substitute != nullptr ? *abstraction.substitute : specification,
               call)(event);

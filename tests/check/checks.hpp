@@ -33,7 +33,6 @@ inline void violates(Kind kind, CheckOptions options, const Body& body) {
   const Violation found = report.violation.value_or(Violation{.message = report.cut_short});
   ASSERT_EQ(report.verdict, Verdict::kViolation) << found.message;
   EXPECT_EQ(found.kind, kind) << found.message;
-  if (kind == Kind::kNondeterminism) return;
   options.replay = found.replay;
   EXPECT_EQ(check(options, body).violation.value_or(Violation()).message, found.message);
 }

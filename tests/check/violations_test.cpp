@@ -101,18 +101,6 @@ TEST(Violations, Building) {
            [](Node& node) { Region<Word>(node, std::to_string(node.rank())); });
 }
 
-TEST(Violations, Nondeterminism) {
-  Word runs = 0;
-  for (const Body& body : std::initializer_list<Body>{
-           [&](Node& node) { Region<Word>(node, "x").local().store(++runs); },
-           [&](Node&) { observe("v", ++runs); }, [&](Node&) { observe("v", ++runs / 4); },
-           [&](Node&) { expect(++runs != 1); }, [&](Node&) { expect(++runs != 2); },
-           [&](Node&) { expect(++runs != 3); }}) {
-    runs = 0;
-    violates(Kind::kNondeterminism, {.nodes = 1}, body);
-  }
-}
-
 TEST(Unmodelled, StopsClearly) {
   stops("evict", {.nodes = 2}, [](Node& node) {
     if (node.acknowledge_failures().empty()) node.evict(1 - node.rank());

@@ -1,4 +1,4 @@
-#include "check/native/omission.hpp"
+#include "check/omission.hpp"
 #include "check_heap/races.hpp"
 #include "check_objects/checking.hpp"
 

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "check/native/omission.hpp"
+#include "check/omission.hpp"
 #include "check_objects/checking.hpp"
 #include "check_rome/races.hpp"
 #include "objects/rome/versions.hpp"

@@ -96,15 +96,6 @@ TEST(Story, ALongOneIsCapped) {
   EXPECT_THAT(plain(violation), tells({"steps are left out", "loads x = 40", "fails"}));
 }
 
-TEST(Story, AFailureThatDoesNotRecurIsNondeterminism) {
-  int runs = 0;
-  const Violation violation =
-      violation_of({.nodes = 1}, [&](Node&) { expect(++runs > 1, "once"); });
-  EXPECT_EQ(violation.kind, Kind::kNondeterminism);
-  EXPECT_THAT(violation.message, HasSubstr("once"));
-  EXPECT_EQ(violation.replay, "");
-}
-
 TEST(Story, WhatTheFailureCannotSeeIsLeftOut) {
   const Violation violation = violation_of({.nodes = 2}, [](Node& node) {
     const Region<Word> x(node, "x");

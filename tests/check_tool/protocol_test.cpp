@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "check/native/report_codec.hpp"
+#include "check/report_codec.hpp"
 #include "farside/error.hpp"
 #include "runtime/check_protocol.hpp"
 
@@ -43,28 +43,11 @@ TEST(CheckProtocol, TheWorstVerdictWinsAMerge) {
 }
 
 TEST(CheckProtocol, AnotherVersionIsRefused) {
-  std::string bytes = encode_request({});
+  std::string bytes = encode_offer({.process = 7});
+  EXPECT_EQ(decode_offer(bytes).process, 7);
   bytes[bytes.find(FARSIDE_VERSION)] = '?';
-  EXPECT_THAT([&] { decode_request(bytes); },
+  EXPECT_THAT([&] { decode_offer(bytes); },
               ::testing::ThrowsMessage<UsageError>(::testing::HasSubstr("rebuild the program")));
-}
-
-TEST(CheckProtocol, TheFormerProtocolIsRefused) {
-  std::string bytes = encode_request({.options = {.abstract = true}});
-  EXPECT_TRUE(decode_request(bytes).options.abstract);
-  bytes.replace(bytes.find("protocol 2"), 10, "protocol 1");
-  EXPECT_THAT([&] { decode_request(bytes); },
-              ::testing::ThrowsMessage<UsageError>(::testing::HasSubstr("rebuild the program")));
-}
-
-TEST(CheckProtocol, ANoticeIsTakenOnceAllOfItHasArrived) {
-  std::string stream;
-  for (const char byte : encode_notice({Notice::Kind::kReport, "body"})) {
-    EXPECT_FALSE(take_notice(stream));
-    stream += byte;
-  }
-  EXPECT_EQ(take_notice(stream).value_or(Notice()).body, "body");
-  EXPECT_EQ(stream, "");
 }
 
 }  // namespace

@@ -29,6 +29,8 @@ model::ThreadId ListedProgram::restart() {
 
 const model::Instruction& ListedProgram::step(model::ThreadId id, std::span<const Word> yielded) {
   Thread& thread = threads_[id];
+  stepped_ = id;
+  before_step_ = thread;
   const std::vector<Step>& steps = listing_.threads[id];
   const bool retries = awaits_ == Awaits::kRetried;
   for (const Word value : yielded) thread.sum += thread.last = value;
@@ -54,6 +56,10 @@ const model::Instruction& ListedProgram::step(model::ThreadId id, std::span<cons
                          .writes = step.writes,
                          .results = step.results,
                          .awaited = step.awaited};
+}
+
+void ListedProgram::retract(model::OperationId /*steps*/) {
+  if (instruction_.op == Op::kJoin) threads_[stepped_] = before_step_;
 }
 
 std::string describe(const Listing& listing) {

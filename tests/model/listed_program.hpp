@@ -40,6 +40,7 @@ class ListedProgram final : public explore::Program {
 
   model::ThreadId restart() override;
   const model::Instruction& step(model::ThreadId id, std::span<const Word> yielded) override;
+  void retract(model::OperationId steps) override;
 
  private:
   struct Thread {
@@ -51,6 +52,8 @@ class ListedProgram final : public explore::Program {
   Listing listing_;
   Awaits awaits_;
   std::vector<Thread> threads_;
+  model::ThreadId stepped_ = 0;
+  Thread before_step_;
   model::Instruction instruction_;
 };
 

@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "executions.hpp"
+#include "farside/error.hpp"
 #include "listed_program.hpp"
 
 namespace farside::test {
@@ -145,9 +146,7 @@ TEST(Search, RefusesAProgramThatChangesOnReplay) {
 
   explore::Search search(program);
   ASSERT_EQ(search.next(), explore::Ending::kComplete);
-  EXPECT_THAT([&] { search.next(); }, testing::Throws<explore::Diverged>(testing::AllOf(
-                                          testing::Property(&explore::Diverged::tag_before, 1),
-                                          testing::Property(&explore::Diverged::tag_now, 2))));
+  EXPECT_THROW(search.next(), Error);
 }
 
 TEST(Search, MemoryDoesNotGrowWithTheExecutions) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "check/native/omission.hpp"
+#include "check/omission.hpp"
 #include "spec_agreement/mixed_client.hpp"
 #include "support/seeds.hpp"
 

@@ -27,8 +27,7 @@ Fate fate_without(const Site& site) {
   bool is_reached = false;
   std::set<std::string> unknown;
   const Omission omission([&](Ordering call, Where where) {
-    const bool is_specified = Call::current() != nullptr && Call::current()->is_abstract();
-    if (is_specified || !is_in_objects(where)) return false;
+    if (!is_in_objects(where)) return false;
     if (site.is(call, where)) return is_reached = true;
     if (std::ranges::none_of(shipped_sites(), [&](const Site& it) { return it.is(call, where); })) {
       unknown.insert(where.file_name() + (":" + std::to_string(where.line())));

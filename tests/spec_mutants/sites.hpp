@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "check/native/omission.hpp"
+#include "check/omission.hpp"
 
 namespace farside::testing {
 

@@ -27,10 +27,10 @@ const std::map<std::string, Names>& layers() {
       {"check", {"base", "fabric", "core", "model", "explore", "report", "x86"}},
       {"spec", {"base", "fabric", "core", "objects", "model", "check"}},
       {"litmus", {"base", "fabric", "job", "core", "objects", "model", "explore", "report"}},
-      {"runtime", {"base", "fabric", "job", "core", "check", "spec"}},
+      {"runtime", {"base", "fabric", "job", "core", "x86", "check", "spec"}},
       {"cli",
-       {"base", "fabric", "job", "core", "objects", "chain", "model", "explore", "report", "check",
-        "spec", "litmus", "runtime"}},
+       {"base", "fabric", "job", "core", "objects", "chain", "model", "explore", "report", "x86",
+        "check", "spec", "litmus", "runtime"}},
   };
   return table;
 }

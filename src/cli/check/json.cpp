@@ -12,8 +12,8 @@ using Json = nlohmann::ordered_json;
 
 // In the order of the enumerators.
 constexpr std::array kVerdicts = {"verified", "violation", "incomplete"};
-constexpr std::array kViolations = {"expectation", "exception", "crash",          "out_of_bounds",
-                                    "deadlock",    "spin",      "nondeterminism", "not_robust"};
+constexpr std::array kViolations = {"expectation", "exception", "crash",     "out_of_bounds",
+                                    "deadlock",    "spin",      "not_robust"};
 constexpr std::array kWarnings = {"source_overwritten", "result_read_early", "cpu_races_atomic",
                                   "put_races_atomic"};
 
@@ -72,7 +72,7 @@ Json json_of(const Order& order, const Violation& violation) {
 std::string report_json(const Order& order, const CheckReport& report) {
   const Json object = {{"verdict", kVerdicts.at(static_cast<std::size_t>(report.verdict))},
                        {"executions", report.executions},
-                       {"abstract", order.options().abstract},
+                       {"abstract", order.options.abstract},
                        {"outcomes", list_of(report.outcomes)},
                        {"warnings", list_of(report.warnings)},
                        {"violation", report.violation ? json_of(order, *report.violation) : Json()},

@@ -43,22 +43,22 @@ bool Order::is_debugging() const {
   return is_replay() && (is_named("gdb") || is_named("cgdb") || is_named("lldb"));
 }
 
-std::string make_token(const std::string& replay, std::uint64_t run) {
-  return run == 0 || replay.empty() ? replay : fmt::format("{}.{}", replay, run + 1);
+std::string make_token(const std::string& replay, std::uint64_t program) {
+  return program == 0 || replay.empty() ? replay : fmt::format("{}.{}", replay, program + 1);
 }
 
-void read_token(const std::string& token, runtime::CheckRequest& request) {
+void read_token(const std::string& token, Order& order) {
   const std::size_t dot = token.find('.');
-  request.options.replay = token.substr(0, dot);
-  if (request.options.replay.empty()) {
+  order.options.replay = token.substr(0, dot);
+  if (order.options.replay.empty()) {
     throw UsageError("--replay takes the token that a violation's report gives");
   }
   if (dot == std::string::npos) return;
-  request.replayed_run = parse_number("--replay, after its dot,", token.substr(dot + 1), 1) - 1;
+  order.replayed_program = parse_number("--replay, after its dot,", token.substr(dot + 1), 1) - 1;
 }
 
 std::string replay_command(const Order& order, const std::string& token) {
-  const CheckOptions& options = order.options();
+  const CheckOptions& options = order.options;
   std::string line =
       fmt::format("{} check -n {}", shell_word(program_invocation_name), options.nodes);
   if (options.robust) line += " --robust";

@@ -1,17 +1,19 @@
 #include "cli/check/supervise.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <csignal>
-#include <cstdio>
+#include <deque>
 
+#include "base/budget.hpp"
+#include "check/judge.hpp"
+#include "check/report_codec.hpp"
+#include "cli/check/programs.hpp"
 #include "cli/check/status_line.hpp"
-#include "cli/check/subject.hpp"
-#include "cli/check/tally.hpp"
-#include "cli/launch/pipe.hpp"
 #include "cli/launch/signals.hpp"
 
 namespace farside::cli {
@@ -19,10 +21,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
-
-/// How long a program may go on after its time limit or a violation, to report and to tidy up.
-constexpr Seconds kGrace(1.5);
-constexpr int kTickMilliseconds = 20;
+using runtime::Reply;
 
 std::string progress_text(const CheckProgress& progress, Seconds elapsed) {
   if (elapsed < Seconds(0.5)) return {};
@@ -33,79 +32,160 @@ std::string progress_text(const CheckProgress& progress, Seconds elapsed) {
                      elapsed.count());
 }
 
+/// Checks each program that the command line starts, and makes one report of them all.
 class Supervisor {
  public:
   Supervisor(const Order& order, const base::Descriptor& signals)
-      : order_(order), signals_(signals), tally_(order), subject_(order) {}
+      : order_(order), signals_(signals), programs_(order) {}
 
   CheckReport run() {
-    while (!tally_.is_stopped()) {
-      const std::optional<int> wait_status = subject_.reap();
-      read_pipes();    // what it said before a signal counts
-      read_signals();  // before its end is judged, since Ctrl-C reaches the program too
-      if (wait_status) {
-        tally_.ended(*wait_status);
-        break;
+    try {
+      while (order_.is_debugging() || report_.verdict == Verdict::kVerified) {
+        programs_.poll(signals_);
+        watch_limits();
+        const std::span<const Programs::Rank> ranks = programs_.ranks();
+        const auto is_still = [](const Programs::Rank& it) { return it.offer || it.wait_status; };
+        if (!std::ranges::all_of(ranks, is_still)) continue;
+        if (std::ranges::none_of(ranks, [](const auto& it) { return it.offer.has_value(); }))
+          return conclude();
+        answer_offers();
       }
-      watch_clock();
-      poll(sources_.data(), sources_.size(), kTickMilliseconds);
+    } catch (const base::LimitReached& limit) {
+      checker::cut_short(report_, limit.what());
     }
-    return tally_.report();
+    return report_;
   }
 
  private:
-  /// Takes all that a pipe can hold, and no more, so that a flood does not stop the clock.
-  static std::string drain(const base::Descriptor& pipe, pollfd& source) {
-    constexpr std::size_t kEnough = std::size_t{1} << 20;
-    std::string bytes;
-    Flow flow = Flow::kData;
-    while (flow == Flow::kData && bytes.size() < kEnough) flow = read_some(pipe, bytes);
-    if (flow == Flow::kEnded) source.fd = -1;
-    return bytes;
-  }
-
-  void read_pipes() {
-    stream_ += drain(subject_.notices(), sources_[0]);
-    const std::string output = drain(subject_.output(), sources_[1]);
-    if (!tally_.has_violation()) tally_.hear(output);
-    if (order_.is_replay()) std::fwrite(output.data(), 1, output.size(), stderr);
-    while (const auto notice = runtime::take_notice(stream_)) tally_.note(*notice);
-  }
-
-  void read_signals() {
-    for (const unsigned char signal : drain(signals_, sources_[2])) {
+  /// Throws LimitReached, and again at each later call.
+  void watch_limits() {
+    std::string signals;
+    read_some(signals_, signals);
+    for (const unsigned char signal : signals) {
       const bool is_the_debuggers = signal == SIGINT && order_.is_debugging();
-      if (signal == SIGTSTP || signal == SIGCONT || is_the_debuggers) continue;
-      tally_.stop("interrupted by " + signal_name(signal));
+      if (signal != SIGTSTP && signal != SIGCONT && !is_the_debuggers) interrupt_ = signal;
+    }
+    if (interrupt_ != 0) throw base::LimitReached("interrupted by " + signal_name(interrupt_));
+    const std::optional<Seconds>& timeout = order_.options.timeout;
+    if (timeout && !order_.is_debugging() && Clock::now() - start_ > *timeout) {
+      throw base::LimitReached(
+          fmt::format("the time limit of {:g} s was reached", timeout->count()));
     }
   }
 
-  void watch_clock() {
-    if (order_.is_debugging()) return;
-    const Seconds elapsed = Clock::now() - start_;
-    const std::optional<Seconds>& timeout = order_.options().timeout;
-    if (timeout && elapsed > *timeout + kGrace) {
-      tally_.stop(fmt::format("the time limit of {:g} s was reached{}", timeout->count(),
-                              tally_.progress() ? "" : " outside farside::run"));
+  /// A script may also start a program on some ranks only, which can then make no job.
+  void answer_offers() {
+    std::deque<checker::Process> processes;
+    for (const Programs::Rank& rank : programs_.ranks()) {
+      if (!rank.offer) continue;
+      const x86::Image image(rank.offer->process);
+      processes.emplace_back(rank.offer->process,
+                             image.read<checker::Interface>(rank.offer->interface),
+                             image.read<x86::Registers>(rank.offer->registers));
     }
-    if (!tally_.has_violation()) last_clean_ = elapsed;
-    if (elapsed > last_clean_ + kGrace) tally_.stop({});
-    if (const auto& progress = tally_.progress(); progress && !order_.is_replay()) {
-      line_.show(progress_text(*progress, elapsed));
+    checker::Subject subject = {{}, &input_};
+    for (std::size_t rank = 0; std::cmp_less(rank, order_.options.nodes); ++rank) {
+      subject.processes.push_back(&processes[rank % processes.size()]);
     }
+    std::optional<checker::Subject::Dump> dump;
+    if (order_.is_debugging()) subject.on_violation = [&](const auto& state) { dump = state; };
+
+    const bool is_replayed =
+        order_.is_replay() && (checked_ == order_.replayed_program || order_.is_debugging());
+    std::optional<CheckReport> part = checker::check_subject(subject, options_for(is_replayed));
+    if (!part) return programs_.reply(Reply::kRun);
+    if (processes.size() < programs_.ranks().size()) {
+      throw UsageError("only some ranks run a program that makes a job, and the others " +
+                       describe_end());
+    }
+    if (std::ranges::any_of(processes, [](const auto& it) { return !it.image().is_alive(); })) {
+      watch_limits();
+      throw base::LimitReached("a process of the program was killed during the check");
+    }
+
+    if (part->violation) {
+      part->violation->replay = make_token(part->violation->replay, checked_);
+    }
+    ++checked_;
+    if (order_.is_debugging()) report_ = {};
+    if (is_replayed || !order_.is_replay()) checker::merge(report_, std::move(*part));
+    if (dump) return show(processes.front().image(), *dump);
+    programs_.reply(report_.violation ? Reply::kFailed : Reply::kPassed);
+  }
+
+  /// A program before the one that is replayed is run only far enough to see if it makes a job.
+  CheckOptions options_for(bool is_replayed) {
+    CheckOptions options = order_.options;
+    if (order_.is_replay() && !is_replayed) options.replay.clear(), options.samples = 1;
+    options.on_progress = [this](const CheckProgress& progress) {
+      watch_limits();
+      if (!order_.is_replay()) line_.show(progress_text(progress, Clock::now() - start_));
+    };
+    return options;
+  }
+
+  /// Makes the process that the debugger watches look like the node at fault.
+  void show(const x86::Image& image, checker::Subject::Dump dump) {
+    const int socket = programs_.ranks().front().socket.get();
+    programs_.reply(Reply::kShow);
+    char ready = 0;
+    TEMP_FAILURE_RETRY(recv(socket, &ready, sizeof ready, 0));
+    for (const auto& [address, value] : dump.words)
+      image.write(address, std::as_bytes(std::span(&value, 1)));
+    if (x86::Registers& registers = dump.registers; registers.rip == x86::kHostCallAddress) {
+      registers.rip = image.read<Word>(
+          std::exchange(registers[x86::kRsp], registers[x86::kRsp] + sizeof(Word)));
+    }
+    send(socket, &dump.registers, sizeof dump.registers, MSG_NOSIGNAL);
+  }
+
+  /// Every rank's process has ended.
+  CheckReport conclude() {
+    if (order_.is_debugging()) {
+      if (checked_ == 0) checker::cut_short(report_, "the debugger ended before the replay did");
+    } else if (checked_ == 0) {
+      throw UsageError(fmt::format(
+          "'{}' never called farside::run of a library that has this checker, so there is nothing "
+          "to check: it {}",
+          order_.command.front(), describe_end()));
+    } else if (order_.is_replay()) {
+      throw UsageError(
+          fmt::format("this replay is for program {} of a script, which ran {}; use the command "
+                      "line that it came from",
+                      order_.replayed_program + 1, checked_));
+    } else if (wait_status() != 0) {
+      checker::cut_short(report_,
+                         "the script failed after its programs were checked: it " + describe_end());
+    }
+    return report_;
+  }
+
+  /// The worst of those that have ended.
+  [[nodiscard]] int wait_status() const {
+    int worst = 0;
+    for (const Programs::Rank& rank : programs_.ranks())
+      worst = std::max(worst, rank.wait_status.value_or(0));
+    return worst;
+  }
+
+  [[nodiscard]] std::string describe_end() const {
+    const int status = wait_status();
+    std::string end = WIFSIGNALED(status)
+                          ? "was killed by " + signal_name(WTERMSIG(status))
+                          : fmt::format("exited with status {}", WEXITSTATUS(status));
+    if (status == 0 || programs_.last_line().empty()) return end;
+    return fmt::format("{} after printing \"{}\"", end, programs_.last_line());
   }
 
   const Order& order_;
   const base::Descriptor& signals_;
-  Tally tally_;
-  Subject subject_;
-  std::array<pollfd, 3> sources_ = {{{subject_.notices().get(), POLLIN, 0},
-                                     {subject_.output().get(), POLLIN, 0},
-                                     {signals_.get(), POLLIN, 0}}};
-  std::string stream_;  ///< The start of a notice.
+  Programs programs_;
+  checker::StandardInput input_;
+  CheckReport report_;
+  std::uint64_t checked_ = 0;  ///< Programs that made a job.
+  int interrupt_ = 0;
   StatusLine line_;
   Clock::time_point start_ = Clock::now();
-  Seconds last_clean_ = {};  ///< When there was last no violation.
 };
 
 }  // namespace

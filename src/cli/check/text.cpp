@@ -28,8 +28,7 @@ std::string paragraph(std::string_view text) {
 }
 
 std::string verdict_text(const Order& order, const CheckReport& report) {
-  const std::string nodes =
-      base::counted(static_cast<std::uint64_t>(order.options().nodes), "node");
+  const std::string nodes = base::counted(static_cast<std::uint64_t>(order.options.nodes), "node");
   const std::string executions = base::counted(report.executions, "execution");
   if (report.verdict == Verdict::kVerified) {
     return fmt::format("verified: every execution of this program with {} passes ({})\n", nodes,
@@ -44,7 +43,7 @@ std::string verdict_text(const Order& order, const CheckReport& report) {
 }
 
 std::string basis_text(const Order& order, const CheckReport& report) {
-  if (!order.options().abstract) return {};
+  if (!order.options.abstract) return {};
   return report.violation ? "This rests on the objects' specifications, which may allow what their "
                             "code never does.\n"
                           : "This rests on the objects' specifications; verify their code "

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "base/wire.hpp"
-#include "check/native/crew.hpp"
-#include "check/native/report_codec.hpp"
+#include "check/crew.hpp"
+#include "check/report_codec.hpp"
 
 namespace farside::cli {
 namespace {

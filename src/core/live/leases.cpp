@@ -92,7 +92,7 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
           std::move(enrolled.starts)};
 }
 
-Grant LiveHost::allocate(std::size_t bytes, std::size_t alignment) {
+Grant LiveHost::allocate(std::size_t bytes, std::size_t /*element_size*/, std::size_t alignment) {
   const Block block = arena_.allocate(bytes, alignment, {rank()});
   LiveLease::Terms terms{.when_quiet = [this, block] { arena_.free(block); }};
   return {std::make_unique<LiveLease>(*this, std::move(terms)), block.place, {}};

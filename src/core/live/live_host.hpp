@@ -47,7 +47,7 @@ class LiveHost final : public Host,
 
   [[nodiscard]] const Identity& identity() const override { return identity_; }
   Grant enrol(Lane& lane, const Declaration& declaration) override;
-  Grant allocate(std::size_t bytes, std::size_t alignment) override;
+  Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
   Grant pin(std::span<std::byte> memory) override;
   std::unique_ptr<Attached> attach() override;
   std::unique_ptr<Running> spawn(std::function<void()> body) override;

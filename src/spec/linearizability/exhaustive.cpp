@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <map>
 
-#include "check/native/inspect.hpp"
+#include "check/inspect.hpp"
 #include "farside/error.hpp"
 #include "farside/objects/barrier.hpp"
 #include "farside/thread.hpp"
@@ -37,7 +37,7 @@ class Trial {
     responses_.resize(calls_.size());
   }
 
-  void run(Node& node, const Store& store) {
+  void run(Node& node, const Store& store) const {
     Barrier phase(node, "client");
     if (node.rank() == 0) perform(store, 0, client_.before.size());
     if (!client_.before.empty()) phase.arrive_and_wait();
@@ -47,7 +47,19 @@ class Trial {
       perform(store, calls_.size() - client_.after.size(), client_.after.size());
   }
 
-  std::optional<std::string> judge(const model::Graph& graph) {
+  std::optional<std::string> judge(const checker::Inspection& execution) {
+    const model::Graph& graph = execution.graph;
+    for (const checker::Record& record : execution.records) {
+      const std::size_t call = record.key / 2;
+      if (record.key % 2 != 0) {
+        responses_[call].value = record.bytes;
+        continue;
+      }
+      const auto returned = record.as<Returned>();
+      calls_[call].start = returned.start;
+      calls_[call].end = returned.end;
+      responses_[call].succeeded = returned.succeeded;
+    }
     auto [known, is_new] = failing_.try_emplace(responses_);
     if (is_new) known->second = weakest_failing_timings();
     for (const Timing* timing : known->second) {
@@ -69,22 +81,30 @@ class Trial {
     Moment end = {};
   };
 
+  /// The record of a call, under twice its number. Its value is under the next key.
+  struct Returned {
+    Moment start;
+    Moment end;
+    bool succeeded;
+  };
+
   using Precedence = std::pair<std::size_t, std::size_t>;
 
   void add(const std::vector<Request>& requests, const std::string& caller) {
     for (const Request& request : requests) calls_.push_back({&request, caller});
   }
 
-  void perform(const Store& store, std::size_t first, std::size_t count) {
+  void perform(const Store& store, std::size_t first, std::size_t count) const {
     for (std::size_t call = first; call < first + count; ++call) {
-      calls_[call].start = Moment::now();
-      responses_[call] = store(*calls_[call].request);
-      calls_[call].end = Moment::now();
+      const Moment start = Moment::now();
+      const Response response = store(*calls_[call].request);
+      checker::record_value(2 * call, Returned{start, Moment::now(), response.succeeded});
+      checker::record(2 * call + 1, response.value);
     }
   }
 
   /// The node's own thread is the last of the client's threads on it.
-  void race(Node& node, const Store& store) {
+  void race(Node& node, const Store& store) const {
     std::vector<Thread> spawned;
     std::function<void()> work;
     std::size_t first = client_.before.size();
@@ -150,7 +170,7 @@ class Trial {
   std::map<std::vector<Response>, std::vector<const Timing*>> failing_;
   model::Consistency consistency_;
 
-  // Each execution overwrites the moments and the responses. The client never reads them.
+  // The moments and the responses are those of the execution that is being judged.
   std::vector<ClientCall> calls_;
   std::vector<Response> responses_;
 };
@@ -165,9 +185,8 @@ CheckReport check_linearizable(const CheckOptions& options, const StoreBuilder& 
                                  thread.rank, options.nodes - 1));
   }
   Trial trial(client);
-  return checker::check_inspecting(
-      options, [&](Node& node) { trial.run(node, build(node)); },
-      [&](const model::Graph& graph) { return trial.judge(graph); });
+  return checker::check_inspecting(options, [&](Node& node) { trial.run(node, build(node)); },
+                                   {.inspector = std::bind_front(&Trial::judge, &trial)});
 }
 
 }  // namespace farside::spec

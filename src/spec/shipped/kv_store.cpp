@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "check/native/series.hpp"
 #include "spec/linearizability/kv_store.hpp"
 #include "spec/linearizability/requests.hpp"
 #include "spec/verify/deadline.hpp"
@@ -144,7 +143,6 @@ CheckReport check_kv_store(CheckOptions options, const Client& client) {
 
 VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<double>> timeout) {
   const Deadline deadline(timeout);
-  checker::Series series;
   VerifyReport report;
   for (const Client& client : each.clients) {
     CheckReport checked = deadline.run(

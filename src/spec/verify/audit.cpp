@@ -2,34 +2,46 @@
 
 #include <fmt/core.h>
 
-#include "check/native/virtual_lane.hpp"
 #include "farside/error.hpp"
 #include "farside/object.hpp"
 
 namespace farside::spec {
 
-void Audit::begin_move(std::string_view name) { current_move_[core::current_lane] = name; }
+namespace {
 
-void Audit::accesses_memory() {
-  const std::string_view move = current_move_[core::current_lane];
-  if (move.empty()) return;  // a constructor, a destructor or a daemon
-  active_.moves.insert(move);
+/// The keys of the audit's records. The text of each is a name or a message.
+enum Key : Word { kActiveMove = Word{1} << 32, kActiveMethod, kHandedMove, kHandedMethod, kFault };
+
+constinit thread_local std::string_view current_move;
+
+}  // namespace
+
+void Audit::begin_move(std::string_view name) { current_move = name; }
+
+void Audit::accesses_memory() const {
+  if (current_move.empty()) return;  // a constructor, a destructor or a daemon
+  checker::record(kActiveMove, current_move);
   const Call* call = Call::current();
   while (call != nullptr && call->object().name() != object_) call = call->outer();
-  if (call != nullptr) active_.methods.insert(call->method());
+  if (call != nullptr) checker::record(kActiveMethod, call->method());
 }
 
-void Audit::performs(const Call& call) {
+void Audit::performs(const Call& call) const {
   if (call.object().name() != object_) return;
-  handed_over_.moves.insert(current_move_[core::current_lane]);
+  checker::record(kHandedMove, current_move);
   for (const Call* scope = &call; scope != nullptr; scope = scope->outer()) {
-    handed_over_.methods.insert(scope->method());
+    checker::record(kHandedMethod, scope->method());
   }
 }
 
-void Audit::fails(const std::exception& error) {
-  if (static_cast<checker::VirtualLane&>(*core::current_lane).strand().abandoned()) return;
-  if (fault_.empty()) fault_ = error.what();
+void Audit::fails(const std::exception& error) const { checker::record(kFault, error.what()); }
+
+void Audit::hear(checker::Record record) {
+  if (record.key == kFault && fault_.empty()) fault_ = record.bytes;
+  if (record.key < kActiveMove || record.key == kFault) return;
+  Names& names = record.key < kHandedMove ? active_ : handed_over_;
+  (record.key == kActiveMove || record.key == kHandedMove ? names.moves : names.methods)
+      .emplace(record.bytes);
 }
 
 void Audit::conclude(const CheckReport& report) const {

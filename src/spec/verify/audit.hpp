@@ -1,10 +1,9 @@
 #pragma once
 
-#include <map>
 #include <set>
 #include <string>
 
-#include "check/native/abstraction.hpp"
+#include "check/inspect.hpp"
 #include "farside/check.hpp"
 
 namespace farside::spec {
@@ -17,25 +16,27 @@ class Audit final : public checker::Witness {
   /// `object` is the subject's name.
   explicit Audit(std::string_view object) : object_(object) {}
 
-  /// The calling thread is in this move until it names another. `name` is borrowed.
-  void begin_move(std::string_view name);
-  void end_moves() { begin_move({}); }
+  /// In the guest: the calling thread is in this move until it names another. `name` is borrowed.
+  static void begin_move(std::string_view name);
+  static void end_moves() { begin_move({}); }
+
+  /// Takes a record of a checked thread, and ignores it unless it is the audit's.
+  void hear(checker::Record record);
 
   /// Throws UsageError unless the run can be trusted, or failed by the client's own fault.
   void conclude(const CheckReport& report) const;
 
-  void accesses_memory() override;
-  void performs(const Call& call) override;
-  void fails(const std::exception& error) override;
+  void accesses_memory() const override;
+  void performs(const Call& call) const override;
+  void fails(const std::exception& error) const override;
 
  private:
   struct Names {
-    std::set<std::string_view> methods;
-    std::set<std::string_view> moves;
+    std::set<std::string, std::less<>> methods;
+    std::set<std::string, std::less<>> moves;
   };
 
   std::string_view object_;
-  std::map<const void*, std::string_view> current_move_;  ///< By lane.
   Names active_;
   Names handed_over_;
   std::string fault_;

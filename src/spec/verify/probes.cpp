@@ -84,8 +84,13 @@ std::vector<Probes::Stamped> Probes::events_of_calls(const model::Graph& graph,
   return events;
 }
 
-Probes::Order Probes::order_in(const model::Graph& graph, const Moments& moments) {
-  const std::vector<Stamped> events = events_of_calls(graph, moments);
+Probes::Order Probes::order_in(const model::Graph& graph, const Moments& moments,
+                               const std::vector<bool>& ignored) {
+  const auto is_ignored = [&](model::Point point) {
+    return !ignored.empty() && ignored[graph.event(model::event_at(point)).operation];
+  };
+  std::vector<Stamped> events = events_of_calls(graph, moments);
+  std::erase_if(events, [&](const Stamped& event) { return is_ignored(event.point); });
   const auto slot = [&](const Stamped& event) {
     return (first_call_[event.thread] + event.call) * stamps_.size() + event.stamp;
   };
@@ -94,8 +99,10 @@ Probes::Order Probes::order_in(const model::Graph& graph, const Moments& moments
 
   consistency_.holds(graph);  // for its order
   for (const model::Point point : consistency_.order()) {
-    model::for_each_edge_into(
-        graph, point, [&](model::Point from, model::Rule) { reaching_[point] |= reaching_[from]; });
+    model::for_each_edge_into(graph, point, [&](model::Point from, model::Rule rule) {
+      if (rule == model::Rule::kProgramOrder || !is_ignored(point))
+        reaching_[point] |= reaching_[from];
+    });
   }
 
   std::vector<Set> by_slot(preceding_.size());

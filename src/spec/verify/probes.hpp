@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "check/native/inspect.hpp"
+#include "check/inspect.hpp"
 #include "farside/spec/stamp.hpp"
 #include "model/consistency.hpp"
 #include "spec/verify/clients.hpp"
@@ -40,8 +40,10 @@ class Probes {
 
   [[nodiscard]] std::span<const Probe> all() const { return probes_; }
 
-  /// What follows from program order and from the edges that the graph fixes.
-  Order order_in(const model::Graph& graph, const Moments& moments);
+  /// What follows from program order and from the edges that the graph fixes, but for those of the
+  /// operations that are `ignored`.
+  Order order_in(const model::Graph& graph, const Moments& moments,
+                 const std::vector<bool>& ignored = {});
 
   /// Exact and slow: also true if it follows from each flush order and atomic order.
   bool is_ordered(const model::Graph& graph, const Moments& moments, std::size_t before,

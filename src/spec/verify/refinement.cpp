@@ -4,13 +4,21 @@
 
 #include <algorithm>
 
-#include "check/native/virtual_lane.hpp"
+#include "core/lane.hpp"
 #include "farside/error.hpp"
 
 namespace farside::spec {
 namespace {
 
 constexpr const char* kName = "object";
+
+/// The record of a client's thread after a call, or before its first.
+struct Progress {
+  std::size_t thread;
+  std::size_t calls;
+  checker::Moment moment;
+  std::optional<Word> result;
+};
 
 bool implies(const Probes::Order& strong, const Probes::Order& weak) {
   return std::ranges::equal(strong, weak, [](const Probes::Set& more, const Probes::Set& fewer) {
@@ -62,8 +70,9 @@ Refinement::Refinement(const Subject& subject, const VerifyOptions& options, con
 
 CheckReport Refinement::specify(CheckOptions options) {
   options.abstract = true;
-  const auto collect = [&](const model::Graph& graph) {
-    Probes::Order order = probes_.order_in(graph, moments_);
+  const auto collect = [&](const checker::Inspection& execution) {
+    // What ordinary code orders, such as the first use of a static, is no promise.
+    Probes::Order order = probes_.order_in(execution.graph, moments_, execution.is_ordinary);
     std::vector<Probes::Order>& known = allowed_[results_];
     if (std::ranges::none_of(known, [&](const auto& other) { return implies(order, other); })) {
       std::erase_if(known, [&](const auto& other) { return implies(other, order); });
@@ -82,26 +91,29 @@ CheckReport Refinement::implement(CheckOptions options, Promises promises) {
   options.abstract = options_.abstract_parts;
   return explore(
       options, {.is_on = options.abstract, .real_object = kName},
-      [&](const model::Graph& graph) { return judge(graph); }, true);
+      [&](const checker::Inspection& execution) { return judge(execution.graph); }, true);
 }
 
-CheckReport Refinement::explore(CheckOptions options, const checker::Abstraction& abstraction,
-                                const checker::Inspector& inspector, bool with_story) {
-  const auto body = [&](Node& node) {
-    checker::Stage& stage = static_cast<checker::VirtualLane&>(*core::current_lane).stage();
-    stage.abstraction = abstraction;
-    stage.spells_out_fences = true;
-    run(node);
+CheckReport Refinement::explore(CheckOptions options, checker::Abstraction abstraction,
+                                const checker::Inspector& judgement, bool explains) {
+  const auto inspect = [&](const checker::Inspection& execution) {
+    for (const checker::Record& record : execution.records) {
+      if (record.key != 0) continue;
+      const auto [thread, calls, moment, result] = record.as<Progress>();
+      moments_[thread][calls] = moment;
+      if (calls > 0) results_[thread][calls - 1] = result;
+    }
+    return judgement(execution);
   };
-  // All clients build the same object and make the same moves, so the small ones speak for all.
-  const checker::Extras extras = {.trial_runs = client_.calls() <= 2, .story = with_story};
+  abstraction.spells_out_fences = true;
   options.nodes = options_.nodes;
-  return checker::check_inspecting(options, body, inspector, extras);
+  return checker::check_inspecting(
+      options, [this](Node& node) { run(node); },
+      {inspect, [this](checker::Record record) { audit_.hear(record); }, abstraction, explains});
 }
 
 /// The node's own thread is the last of the client's threads on it.
-void Refinement::run(Node& node) {
-  audit_.end_moves();  // of an execution that was given up
+void Refinement::run(Node& node) const {
   std::shared_ptr<void> object;
   try {
     object = subject_.build(node, kName);
@@ -120,15 +132,16 @@ void Refinement::run(Node& node) {
   for (Thread& thread : spawned) thread.join();
 }
 
-void Refinement::run_thread(std::size_t thread, void* object) try {
+void Refinement::run_thread(std::size_t thread, void* object) const try {
   const std::vector<std::size_t>& moves = client_.threads[thread].moves;
-  moments_[thread][0] = checker::Moment::now();
+  checker::record_value(0, Progress{thread, 0, checker::Moment::now(), {}});
   for (std::size_t call = 0; call < moves.size(); ++call) {
-    audit_.begin_move(subject_.moves[moves[call]].name);
-    results_[thread][call] = subject_.moves[moves[call]].call(object, Script::value(thread, call));
-    moments_[thread][call + 1] = checker::Moment::now();
+    Audit::begin_move(subject_.moves[moves[call]].name);
+    const std::optional<Word> result =
+        subject_.moves[moves[call]].call(object, Script::value(thread, call));
+    checker::record_value(0, Progress{thread, call + 1, checker::Moment::now(), result});
   }
-  audit_.end_moves();
+  Audit::end_moves();
   core::enter(*core::current_lane->node, {});  // throws what the last call has kept
 } catch (const UsageError&) {
   throw;  // the client has misused the object

@@ -31,10 +31,11 @@ class Refinement {
   /// Of two probes, the first is promised to come before the second.
   using Promise = std::pair<std::size_t, std::size_t>;
 
-  CheckReport explore(CheckOptions options, const checker::Abstraction& abstraction,
-                      const checker::Inspector& inspector, bool with_story);
-  void run(Node& node);
-  void run_thread(std::size_t thread, void* object);
+  CheckReport explore(CheckOptions options, checker::Abstraction abstraction,
+                      const checker::Inspector& judgement, bool explains);
+  // In the guest.
+  void run(Node& node) const;
+  void run_thread(std::size_t thread, void* object) const;
 
   std::optional<std::string> judge(const model::Graph& graph);
   std::optional<Promise> first_broken(const model::Graph& graph, const Probes::Order& promised,
@@ -52,7 +53,7 @@ class Refinement {
   /// For the same results, no order implies another.
   std::map<Results, std::vector<Probes::Order>> allowed_;
 
-  // Each execution overwrites these. The client never reads them.
+  // Of the execution that is being judged.
   Results results_;
   Probes::Moments moments_;
 };

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/counted.hpp"
-#include "check/native/series.hpp"
 #include "farside/error.hpp"
+#include "spec/library/all.hpp"
 #include "spec/verify/deadline.hpp"
 #include "spec/verify/refinement.hpp"
 
@@ -79,8 +79,8 @@ class ClientCheck {
 
 VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
   check_bound(subject, options);
+  make_all_specifications();
   const Deadline deadline(options.timeout);
-  checker::Series series;
   const std::vector<Script> clients = all_clients(subject, options, [&](const Script& alone) {
     const std::optional<Violation> fault =
         ClientCheck(subject, options, alone, deadline).specify().violation;

@@ -1,0 +1,152 @@
+// The guest's side of a check. Only `prepare` and `is_running` may be called outside the guest.
+
+#pragma once
+
+#include <dlfcn.h>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "check/guest/interface.hpp"
+#include "farside/check.hpp"
+#include "x86/tag.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" farside::Word farside_host_call(farside::Word, farside::Word, farside::Word,
+                                           farside::Word, farside::Word, farside::Word);
+
+namespace farside::checker::guest {
+
+/// Describes this process, with the calling thread as its main one. Throws UsageError on a machine
+/// that the checker cannot emulate.
+const Interface& prepare();
+
+/// The first thing that a node's main thread does, with the number that the host has given it.
+void start(Word thread);
+
+/// Ends the node's process.
+[[noreturn]] void exit(int status);
+
+/// True in the guest.
+bool is_running();
+
+template <class T>
+Word to_word(T value) {
+  if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<Word>(value);
+  } else {
+    return static_cast<Word>(value);
+  }
+}
+
+/// Has the host perform a service.
+template <class... Arguments>
+Word call(Service service, Arguments... arguments) {
+  const std::array<Word, 5> words = {to_word(arguments)...};
+  return farside_host_call(to_word(service), words[0], words[1], words[2], words[3], words[4]);
+}
+
+inline void note(NoteKind::Kind kind, Word number, std::string_view text = {}) {
+  call(Service::kNote, kind, number, text.data(), text.size());
+}
+
+/// Ends the execution with a violation.
+[[noreturn]] void fail(Violation::Kind kind, std::string_view message);
+/// Ends the search: "the checker cannot model `what`".
+[[noreturn]] void cannot_model(std::string_view what);
+
+/// What each thread keeps at `area::kData`. It starts as zeros.
+struct ThreadData {
+  struct Destructor {
+    void (*function)(void*);
+    void* object;
+    Destructor* earlier;
+  };
+
+  Position position;
+  Word number;
+  bool is_main;
+  void* result;
+  Destructor* destructors;            ///< Of its thread-local objects.
+  std::array<std::byte*, 64> blocks;  ///< Its thread-local storage, by module.
+
+  // Its heap.
+  Word heap_used;
+  std::array<Word, 35> free_blocks;  ///< By the logarithm of their size.
+  bool allocates_data;               ///< Allocations go after this struct, and stay.
+  Word data_used;
+};
+
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadData* self;
+
+/// Names the thread's operations until the scope ends.
+class Labelled {
+ public:
+  explicit Labelled(Label label) : before_(std::exchange(self->position.label, label)) {}
+  Labelled(const Labelled&) = delete;
+  Labelled& operator=(const Labelled&) = delete;
+  ~Labelled() { self->position.label = before_; }
+
+ private:
+  Label before_;
+};
+
+/// Any number below `count`. If a loop can only end by a choice, 0 must be the one that it is sure
+/// to get in the end.
+Word choose(Word count, Label label);
+
+/// Returns once `done()` is true. The host ends the loop if a failed attempt has changed nothing.
+template <class Predicate>
+void await(Predicate&& done) {
+  for (;;) {
+    call(Service::kBeginAttempt);
+    bool succeeded = false;
+    try {
+      succeeded = done();
+    } catch (...) {
+      call(Service::kEndAttempt, false);
+      throw;
+    }
+    call(Service::kEndAttempt, !succeeded, __builtin_frame_address(0));
+    if (succeeded) return;
+  }
+}
+
+/// Starts a thread that calls `function(argument)`, and returns its number.
+Word spawn(void* (*function)(void*), void* argument);
+void* join(Word thread);
+
+void sleep_for(Word nanoseconds);
+/// The futex system call, for waiting and waking.
+long futex(const std::uint32_t* word, int operation, std::uint32_t value, bool has_timeout);
+/// The system calls on files, or nothing for any other.
+std::optional<long> file_call(std::span<const Word, 7> call);
+
+/// A function of the system's libraries, and the guest's own in its place.
+struct Replacement {
+  const char* name;
+  void* original;
+  void* replacement;
+};
+
+template <class Original, class Function>
+Replacement replace(const char* name, Original* original, Function* replacement) {
+  return {name, reinterpret_cast<void*>(original), reinterpret_cast<void*>(replacement)};
+}
+
+template <class Function>
+Replacement replace(const char* name, Function* replacement) {
+  return {name, nullptr, reinterpret_cast<void*>(replacement)};
+}
+
+// What `prepare` puts together.
+std::vector<Replacement> heap_replacements();
+std::vector<Replacement> thread_replacements();
+std::vector<Replacement> lock_replacements();
+std::vector<Replacement> system_replacements();
+void prepare_thread_local_storage();
+void prepare_windows();
+[[noreturn]] void thread_entry(void* (*function)(void*), void* argument, Word thread);
+
+}  // namespace farside::checker::guest

@@ -1,0 +1,209 @@
+// A guest node's life, and its threads.
+
+#include "check/guest/host.hpp"
+
+#include <fmt/core.h>
+
+#include "core/misuse.hpp"
+#include "farside/error.hpp"
+
+namespace farside::checker::guest {
+namespace {
+
+Word jobs_made = 0;
+bool is_open = false;
+
+Violation::Kind kind_of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const ExpectationError&) {
+    return Violation::Kind::kExpectation;
+  } catch (const RangeError&) {
+    return Violation::Kind::kOutOfBounds;
+  } catch (...) {
+    return Violation::Kind::kException;
+  }
+}
+
+core::Host::Identity identity_with(int max_threads) {
+  const Word packed = call(Service::kIdentity);
+  return {static_cast<Rank>(packed % 256), static_cast<Rank>(packed / 256 % 256), max_threads,
+          "check"};
+}
+
+}  // namespace
+
+/// Gives the calling thread a lane, under an index that has been taken for it.
+class Host::Attachment final : public core::Attached {
+ public:
+  Attachment(Host& host, int index, bool frees_index)
+      : host_(host),
+        lane_(Lane::make(host.node_, index, host.abstraction_.spells_out_fences)),
+        frees_index_(frees_index) {
+    lane_.earlier = std::exchange(host.slots_[index].lane, &lane_);
+    core::current_lane = &lane_;
+  }
+
+  Attachment(const Attachment&) = delete;
+  Attachment& operator=(const Attachment&) = delete;
+
+  ~Attachment() override {
+    if (lane_.kept_error) host_.fail(lane_.kept_error);
+    lane_.drain();
+    core::current_lane = nullptr;
+    if (frees_index_) host_.free_index(lane_.index);
+  }
+
+ private:
+  Host& host_;
+  Lane& lane_;
+  bool frees_index_;
+};
+
+class Host::Thread final : public core::Running {
+ public:
+  /// A daemon's index is free once it ends, and another thread's once it is joined.
+  Thread(Host& host, std::function<void()> body, bool is_daemon)
+      : host_(host), index_(host.take_index()), body_(std::move(body)), is_daemon_(is_daemon) {
+    number_ = Lane::current().request(Label::kSpawn, Service::kSpawn, &Thread::run, this);
+  }
+
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+
+  ~Thread() override {
+    if (!is_joined_) join();
+  }
+
+  void join() override {
+    is_joined_ = true;
+    guest::join(number_);
+    if (!is_daemon_) host_.free_index(index_);
+  }
+
+ private:
+  static void* run(void* argument) {
+    Thread& thread = *static_cast<Thread*>(argument);
+    detail::this_thread.unfenced = false;
+    const Attachment attachment(thread.host_, thread.index_, thread.is_daemon_);
+    try {
+      std::exchange(thread.body_, nullptr)();
+    } catch (...) {
+      thread.host_.fail(std::current_exception());
+    }
+    return nullptr;
+  }
+
+  Host& host_;
+  int index_;
+  std::function<void()> body_;
+  bool is_daemon_;
+  // In a word of their own, since the thread reads the rest while these are written.
+  alignas(Word) bool is_joined_ = false;
+  Word number_ = 0;
+};
+
+Host::Host(int max_threads, const Abstraction& abstraction)
+    : identity_(identity_with(max_threads)),
+      node_(*this),
+      abstraction_(abstraction),
+      job_(jobs_made++) {
+  if (std::exchange(is_open, true)) cannot_model("a process that is in two jobs at once");
+  if (max_threads < 1 || max_threads > limits::kMaxThreads) {
+    throw UsageError(fmt::format("max_threads {} is out of range; use one from 1 to {}",
+                                 max_threads, limits::kMaxThreads));
+  }
+  slots_ = static_cast<Slot*>(std::calloc(max_threads, sizeof(Slot)));
+  maker_ = attach();
+  const std::string kind = "a job with max_threads " + std::to_string(max_threads);
+  BuildRequest request = {.kind = Text::of(kind), .participants = ~Word{0} >> (64 - node_.size())};
+  build(Lane::current(), request);
+}
+
+Host::~Host() { std::free(slots_); }
+
+Abstraction Host::requested_abstraction() { return {.is_on = call(Service::kIdentity) >> 16 != 0}; }
+
+bool Host::has_open_job() { return is_open; }
+
+void Host::run(const std::function<void(Node&)>& body) {
+  try {
+    body(node_);
+  } catch (...) {
+    fail(std::current_exception());
+  }
+  finish();
+}
+
+void Host::finish() {
+  if (!maker_) return;
+  maker_.reset();
+  std::unique_lock lock(mutex_);
+  const std::vector<std::shared_ptr<Claim>> claims = std::move(claims_);
+  lock.unlock();
+  for (const std::shared_ptr<Claim>& claim : claims) claim->let_go();
+  for (;;) {
+    std::vector<std::unique_ptr<core::Running>> daemons;  // joined once the lock is released
+    const std::scoped_lock again(mutex_);
+    daemons.swap(daemons_);
+    if (daemons.empty()) break;
+  }
+  is_open = false;
+}
+
+/// The lowest free index, as in a real run.
+int Host::take_index() {
+  for (int index = 0; index < node_.max_threads(); ++index) {
+    if (Word seen = 0; slots_[index].is_taken.compare_exchange_strong(seen, 1)) {
+      if (slots_[index].is_used == 0) slots_[index].is_used = 1;
+      return index;
+    }
+  }
+  throw ResourceError(
+      fmt::format("rank {} has {} threads already; end some, or raise JobOptions::max_threads",
+                  node_.rank(), node_.max_threads()));
+}
+
+void Host::free_index(int index) { slots_[index].is_taken.store(0, std::memory_order_release); }
+
+std::unique_ptr<core::Attached> Host::attach() {
+  if (!is_open) throw UsageError("this node's job has ended; attach threads only while it runs");
+  return std::make_unique<Attachment>(*this, take_index(), true);
+}
+
+std::unique_ptr<core::Running> Host::spawn(std::function<void()> body) {
+  return std::make_unique<Thread>(*this, std::move(body), false);
+}
+
+void Host::start_daemon(std::function<void()> body) {
+  auto thread = std::make_unique<Thread>(*this, std::move(body), true);
+  const std::scoped_lock lock(mutex_);
+  daemons_.push_back(std::move(thread));
+}
+
+void Host::fail(const std::exception_ptr& error) noexcept {
+  if (core::current_lane != nullptr) self->position.where = core::current_lane->where;
+  guest::fail(kind_of(error), core::message_of(error));
+}
+
+void Host::evict(Rank /*rank*/, Where where) {
+  self->position.where = where;
+  cannot_model("evict, since no node fails under it; test that path with farside run");
+}
+
+bool Host::observe(std::string_view name, Word value) {
+  return call(Service::kObserve, name.data(), name.size(), value, job_) != 0;
+}
+
+Counters Host::counters(Rank peer) const {
+  Counters total;
+  for (int index = 0; index < node_.max_threads() && slots_[index].is_used != 0; ++index) {
+    for (const Lane* lane = slots_[index].lane; lane != nullptr; lane = lane->earlier) {
+      total = total + static_cast<const core::Lane*>(lane)->counters(peer);
+    }
+  }
+  call(Service::kCounters, &total);
+  return total;
+}
+
+}  // namespace farside::checker::guest

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "check/abstraction.hpp"
+#include "check/guest/lane.hpp"
+
+namespace farside::checker::guest {
+
+/// A node's hold on an object that has daemons, which serve until every participant has let go.
+class Claim {
+ public:
+  explicit Claim(const BuildRequest& build) : build_(build) {}
+
+  /// Does nothing the second time.
+  void let_go();
+
+ private:
+  BuildRequest build_;
+  std::atomic<Word> is_held_ = 1;
+};
+
+/// What a node stands on in the guest, for one job. The thread that makes it is attached to it.
+class Host final : public core::Host {
+ public:
+  Host(int max_threads, const Abstraction& abstraction);
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host() override;
+
+  static Host& of(const Node& node) { return static_cast<Host&>(node.host()); }
+  /// As the command line of the check asks.
+  static Abstraction requested_abstraction();
+  /// True between the making of a Host and its `finish`.
+  static bool has_open_job();
+
+  [[nodiscard]] Node& node() { return node_; }
+  [[nodiscard]] const Abstraction& abstraction() const { return abstraction_; }
+
+  /// Runs a body, and then finishes.
+  void run(const std::function<void(Node&)>& body);
+  /// As `Job::finish`. Does nothing the second time.
+  void finish();
+  [[nodiscard]] bool has_finished() const { return !maker_; }
+
+  [[nodiscard]] const Identity& identity() const override { return identity_; }
+  core::Grant enrol(core::Lane& lane, const core::Declaration& declaration) override;
+  core::Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
+  core::Grant pin(std::span<std::byte> memory) override;
+
+  std::unique_ptr<core::Attached> attach() override;
+  std::unique_ptr<core::Running> spawn(std::function<void()> body) override;
+  void spawn_daemon(const core::Lease& object, std::function<void(Daemon&)> body) override;
+
+  bool await(core::Lane& lane, const core::Await& await) override {
+    return static_cast<Lane&>(lane).await(await);
+  }
+  void attend(core::Lane& /*lane*/) override {}
+  [[noreturn]] void fail(const std::exception_ptr& error) noexcept override;
+  void check_health(Peers /*ranks*/) override {}  // a failure ends the execution
+  Ranks failed_ranks() override { return {}; }
+  void acknowledge(Rank /*rank*/) override {}
+  void evict(Rank rank, Where where) override;
+  bool observe(std::string_view name, Word value) override;
+  [[nodiscard]] Counters counters(Rank peer) const override;
+
+ private:
+  class Attachment;
+  class Thread;
+
+  /// A thread index.
+  struct Slot {
+    std::atomic<Word> is_taken;
+    Word is_used;  ///< It has been taken.
+    Lane* lane;    ///< The latest.
+  };
+
+  int take_index();
+  void free_index(int index);
+  void start_daemon(std::function<void()> body);
+
+  Identity identity_;
+  Node node_;
+  Abstraction abstraction_;
+  Word job_;
+  Slot* slots_;
+  std::unique_ptr<core::Attached> maker_;
+  std::vector<std::unique_ptr<core::Running>> daemons_;
+  /// Of the objects that have a daemon somewhere. A node that finishes lets go of all.
+  std::vector<std::shared_ptr<Claim>> claims_;
+  std::mutex mutex_;  ///< For those two.
+};
+
+/// Sends a request to build, and throws UsageError if the host refuses it.
+void build(Lane& lane, BuildRequest& request);
+
+}  // namespace farside::checker::guest

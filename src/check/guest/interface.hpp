@@ -1,0 +1,237 @@
+// What the two sides of a check agree on. The *guest* is the program under check, with the code in
+// this folder, and runs on an emulated CPU. The *host* is the checker. The guest asks the host for
+// whatever touches other threads, other nodes or the world outside.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "farside/types.hpp"
+
+namespace farside::checker {
+
+/// Each thread has a range of addresses, its *area*, that no process uses.
+namespace area {
+
+inline constexpr Word kFirst = Word{0x20} << 40;
+inline constexpr Word kBytes = Word{32} << 30;
+inline constexpr Word kCount = 1600;
+
+// Offsets in an area. Its heap comes first.
+inline constexpr Word kHeapBytes = Word{16} << 30;
+/// The heap's records, and then the ThreadData. No loop is judged by what lies here.
+inline constexpr Word kBlockRecords = kHeapBytes;
+inline constexpr Word kData = Word{24} << 30;
+inline constexpr Word kDataEnd = Word{25} << 30;
+inline constexpr Word kControlBlock = Word{26} << 30;  ///< Thread-local storage is below it.
+inline constexpr Word kStackTop = Word{28} << 30;
+inline constexpr Word kStackBytes = 8 << 20;
+
+constexpr Word of(Word thread) { return kFirst + thread * kBytes; }
+constexpr Word thread_at(Word address) { return (address - kFirst) / kBytes; }
+constexpr bool contains(Word address) { return address - kFirst < kCount * kBytes; }
+
+}  // namespace area
+
+/// `Service::kDiscard` is sure to zero up to this many bytes. Of more, it may miss what other
+/// threads wrote.
+inline constexpr Word kLargestZeroed = 2048;
+
+/// Set in the address of a `Local` whose bytes are the program's own, at the rest of the address.
+inline constexpr Word kOrdinary = Word{1} << 63;
+
+/// What a counterexample calls an operation.
+enum class Label : std::uint8_t {
+  kNone,
+  kLoad,
+  kStore,
+  kFetchAdd,
+  kCompareSwap,
+  kExchange,
+  kUpdate,
+  kPut,
+  kGet,
+  kRead,
+  kWait,
+  kTest,
+  kFlush,
+  kMemoryFence,
+  kRemoteFence,
+  kGlobalFence,
+  kAwait,
+  kChoose,
+  kMoment,
+  kSpawn,
+  kJoin,
+  kEnd,
+  kFail,
+  kLock,
+  kTryLock,
+  kUnlock,
+  kNotify,
+  kWakeup,
+  kTimeout,
+  kClock,
+  kSleep,
+  kTime,
+  kBuild,
+  kDismissal
+};
+
+std::string_view name_of(Label label);
+
+/// The host's services, with their arguments and results. A *ticket* is as in `fabric::Endpoint`.
+enum class Service : std::uint8_t {
+  // The CPU and the NIC. A peer of -1 is all of them.
+  kLoad,      ///< address, size (within a word) -> value
+  kStore,     ///< address, pointer, size
+  kUpdate,    ///< address, Update::Kind, operand, expected -> old value
+  kFence,     ///< whether it counts even with no store to order
+  kPutValue,  ///< to, pointer, size, peer -> ticket
+  kPut,       ///< to, from, size, peer -> ticket
+  kGet,       ///< to, from, size, peer -> ticket
+  kRead,      ///< pointer, from, size, peer
+  kAtomic,    ///< at, old (0 to wait for it), kind + 256 * peer, operand, expected -> ticket or old
+  kRemoteFence,  ///< peer
+  kFlush,        ///< peer, whether it counts even with nothing to flush -> ticket
+  kBoth,         ///< ticket, ticket -> ticket
+  kIsPending,    ///< ticket -> bool
+  kWait,         ///< ticket
+  kChoose,       ///< count -> any number below it
+  kMoment,       ///< -> the thread's number of operations before this one, which does nothing
+
+  // Waiting.
+  kBeginAttempt,
+  kEndAttempt,  ///< whether it has failed, the end of the stack that only the wait itself uses
+  kAbandon,     ///< This execution is of no interest, unless what the thread has read changes.
+
+  // Threads.
+  kIdentity,  ///< -> rank + 256 * nodes + 65536 * whether objects are abstract
+  kSpawn,     ///< function, argument -> thread
+  kJoin,      ///< thread
+  kEnd,
+  kExit,  ///< status
+  kFail,  ///< 1 + Violation::Kind, or 0 for what cannot be modelled; text, size
+
+  // Network memory.
+  kBuild,     ///< pointer to a BuildRequest -> pointer to an error's text, or 0
+  kLetGo,     ///< key, start
+  kServe,     ///< key: the object has a daemon here
+  kAllocate,  ///< pointer to an AllocationRequest -> address
+  kFact,      ///< pointer to a FactRequest -> address
+  kRegister,  ///< pointer, size
+  kView,      ///< address -> pointer
+  kObserve,   ///< text, size, value, job -> false if the name is taken
+
+  // Ordinary memory.
+  kDiscard,    ///< pointer, size: zeroes it -> false if some of it is network memory
+  kQueueWord,  ///< pointer -> a word that belongs to that address
+  kIntern,     ///< pointer, size -> a hash, never 0
+  kLookUp,     ///< hash -> pointer to the size and then the bytes, or 0
+
+  // The world outside.
+  kClock,      ///< a time that has been reached, or 0 -> the time, in nanoseconds
+  kMarkInput,  ///< pointer, size, x86::Input; random bytes are filled in
+  kIsInput,    ///< pointer, size -> whether any of it depends on an input
+  kCounters,   ///< pointer to Counters: marks those that a loop could have raised further
+  kReadFile,   ///< path (null for standard input), offset, pointer, size -> size, or -errno
+  kAskKernel,  ///< pointer to a system call's number and arguments -> its result
+  kIsOmitted,  ///< Ordering -> bool
+  kNote,       ///< Note::Kind, number, text, size
+};
+
+/// Something that a thread tells the host, and that is no step of the model.
+struct NoteKind {
+  enum Kind : std::uint8_t {
+    kOutput,    ///< The number is the descriptor.
+    kFileRead,  ///< The text is the path, as for the next.
+    kFileWritten,
+    kCall,           ///< The number points to a CallRecord.
+    kSpecifiedCall,  ///< The same, or 0 if it is the outermost call.
+    kReturn,         ///< The text is the result, if there is one, as for the next.
+    kSpecifiedReturn,
+    kRecord,  ///< For an Inspector.
+    kLetGo,   ///< The number is a build's key.
+  };
+};
+
+/// Text in the guest's memory.
+struct Text {
+  Word pointer;
+  Word size;
+
+  static Text of(std::string_view text) {
+    return {reinterpret_cast<Word>(text.data()), text.size()};
+  }
+};
+
+struct CallRecord {
+  Text object, kind, method, arguments;
+  Where where;
+};
+
+struct AllocationRequest {
+  Word key;  ///< 0 for a new buffer.
+  Text name;
+  Word bytes, element_size;
+  Word hosts;  ///< A bit for each rank, as below. None if only the checker uses it.
+};
+
+/// A fact of a specification, which has a name and two indices.
+struct FactRequest {
+  Word key;
+  Text object, name;
+  Word first, second, bytes;
+};
+
+struct BuildRequest {
+  Text name, kind;
+  Word participants, hosts, job;
+  // The answer.
+  Word key;
+  Word daemons;  ///< The ranks that are known to serve the object.
+  Word waits;    ///< Whether building is to wait for the other participants.
+};
+
+/// What the host reads to say where a thread is. It is at `area::kData`.
+struct Position {
+  Where where;   ///< Of the library call in progress, if there is one.
+  Where caller;  ///< Of the outermost object's method around it, if there is one.
+  Label label;
+};
+
+struct AddressRange {
+  Word start, end;
+
+  [[nodiscard]] bool contains(Word address) const { return address - start < end - start; }
+};
+
+/// What a process tells the host about itself, before the guest starts. Lists end with a zero.
+struct Interface {
+  struct Redirect {
+    Word from, to;
+  };
+
+  /// A function that prints its arguments: to a standard stream, or to the one in its first.
+  struct Printer {
+    Word address;
+    bool takes_stream;
+  };
+
+  Word thread_entry;  ///< Takes a function, its argument and the thread's number.
+  Word system_call_entry;
+  Word thread_pointer;  ///< The main thread's.
+  Word stack_anchor;    ///< Main's frames are as far from it in every run.
+  AddressRange loader;  ///< The dynamic linker's code.
+  AddressRange shadow;  ///< AddressSanitizer's, which is as good as absent.
+  std::array<Redirect, 320> redirects;
+  std::array<Printer, 16> printers;
+  std::array<Word, 5> streams;
+  /// Memory that threads may share in any way, since only the hidden output depends on it or it
+  /// only caches: the standard streams, and the tables of the dynamic linker.
+  std::array<AddressRange, 256> unwatched;
+};
+
+}  // namespace farside::checker

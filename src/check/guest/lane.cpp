@@ -1,0 +1,228 @@
+#include "check/guest/lane.hpp"
+
+#include <cstring>
+
+#include "check/guest/host.hpp"
+#include "model/instruction.hpp"
+#include "x86/memory.hpp"
+
+namespace farside::checker::guest {
+namespace {
+
+/// They let every address through unchanged, but for those of segment 0.
+constinit std::array<core::Window, limits::kMaxCheckedNodes << detail::kSegmentBits> windows = {};
+
+const Call* outermost_call() {
+  const Call* scope = Call::current();
+  while (scope != nullptr && scope->outer() != nullptr) scope = scope->outer();
+  return scope;
+}
+
+Label label_of(fabric::Atomic operation) {
+  return operation.kind == fabric::Atomic::Kind::kFetchAdd ? Label::kFetchAdd : Label::kCompareSwap;
+}
+
+model::Update update_of(fabric::Atomic operation) {
+  if (operation.kind == fabric::Atomic::Kind::kFetchAdd) return {.operand = operation.operand};
+  return {model::Update::Kind::kCompareSwap, operation.desired, operation.operand};
+}
+
+/// A wait has given up, so its deadline has passed.
+void pass(Deadline deadline) {
+  const Word time = deadline.time_since_epoch().count();
+  if (call(Service::kIsInput, &time, sizeof time) == 0) return;  // a constant, as `test` has
+  const Labelled labelled(Label::kSleep);
+  call(Service::kClock, time);
+}
+
+}  // namespace
+
+void prepare_windows() {
+  constexpr Word kSegmentBytes = Word{1} << detail::kOffsetBits;
+  for (Word index = 0; index < windows.size(); ++index) {
+    if (index % (1 << detail::kSegmentBits) != 0)
+      windows[index] = {index * kSegmentBytes, kSegmentBytes};
+  }
+}
+
+void note_call(NoteKind::Kind kind, const Call& call) {
+  const CallRecord record = {Text::of(call.object().name()),
+                             Text::of(call.object().kind()),
+                             Text::of(call.method()),
+                             {to_word(call.arguments().data()), call.arguments().size_bytes()},
+                             call.where()};
+  note(kind, to_word(&record));
+}
+
+void note_return(NoteKind::Kind kind, std::optional<Word> result) {
+  const Word value = result.value_or(0);
+  note(kind, 0, {reinterpret_cast<const char*>(&value), result ? sizeof value : 0});
+}
+
+Lane::Lane(Node& of, int number, bool spells_out_fences) : spells_out_fences_(spells_out_fences) {
+  windows =
+      std::span(guest::windows).first(static_cast<std::size_t>(of.size()) << detail::kSegmentBits);
+  endpoint = this;
+  simulator = this;
+  traffic.resize(static_cast<std::size_t>(of.size()));
+  owner = core::kSimulated | static_cast<std::uint32_t>(self->number);
+  index = number;
+  node = &of;
+}
+
+Lane& Lane::make(Node& node, int index, bool spells_out_fences) {
+  self->allocates_data = true;
+  auto* lane = new Lane(node, index, spells_out_fences);
+  self->allocates_data = false;
+  return *lane;
+}
+
+Lane::Located::Located(Lane& lane, Label label) {
+  const Call* scope = outermost_call();
+  if (scope != nullptr && scope->follow()) note_call(NoteKind::kCall, *scope);
+  self->position = {lane.where, scope == nullptr ? Where() : scope->where(),
+                    before_.label == Label::kNone ? label : before_.label};
+}
+
+void Lane::end_call(const Call& ended) noexcept { note_return(NoteKind::kReturn, ended.result()); }
+
+template <class... Arguments>
+Word Lane::access(Label label, Service service, Arguments... arguments) {
+  if (const Witness* witness = Host::of(*node).abstraction().witness) witness->accesses_memory();
+  return request(label, service, arguments...);
+}
+
+bool Lane::is_omitted(Ordering ordering) {
+  if (!Omission::is_in_force() || (Call::current() != nullptr && Call::current()->is_abstract()))
+    return false;
+  return request(Label::kNone, Service::kIsOmitted, ordering) != 0;
+}
+
+Word Lane::choose(Word count, Label label) {
+  return count <= 1 ? 0 : request(label, Service::kChoose, count);
+}
+
+// The CPU.
+
+void Lane::load(void* to, Place from, std::size_t size) {
+  for (std::size_t done = 0, piece = 0; done < size; done += piece) {
+    piece = x86::piece_size(to_word(from.address) + done, size - done);
+    const Word value = access(Label::kLoad, Service::kLoad, to_word(from.address) + done, piece);
+    std::memcpy(static_cast<std::byte*>(to) + done, &value, piece);
+  }
+}
+
+void Lane::store(Place to, const void* from, std::size_t size) {
+  access(Label::kStore, Service::kStore, to.address, from, size);
+}
+
+Word Lane::update(Place at, fabric::Atomic operation) {
+  const model::Update change = update_of(operation);
+  return access(label_of(operation), Service::kUpdate, at.address, change.kind, change.operand,
+                change.expected);
+}
+
+void* Lane::view(Place at) {
+  return reinterpret_cast<void*>(request(Label::kNone, Service::kView, at.address));
+}
+
+void Lane::memory_fence() {
+  if (is_omitted(Ordering::kMemoryFence)) return;
+  request(Label::kMemoryFence, Service::kFence, spells_out_fences_);
+}
+
+/// With a deadline, any attempt that fails may be the one after which the time is up.
+bool Lane::await(const core::Await& await) {
+  if (await.deadline == Deadline::max() && is_omitted(Ordering::kAwait)) return await.done(), true;
+  const Where awaited_at = where;
+  const bool has_deadline = await.deadline != Deadline::max();
+  for (bool succeeded = false; !succeeded;) {
+    request(Label::kAwait, Service::kBeginAttempt);
+    try {
+      succeeded = await.done();
+    } catch (...) {
+      call(Service::kEndAttempt, false);
+      throw;
+    }
+    where = awaited_at;
+    if (!succeeded && has_deadline && choose(2, Label::kTimeout) == 0) {
+      call(Service::kEndAttempt, false);
+      return pass(await.deadline), false;
+    }
+    request(Label::kAwait, Service::kEndAttempt, !succeeded, __builtin_frame_address(0));
+  }
+  return true;
+}
+
+// The NIC.
+
+Lane::Ticket Lane::put_value(Target to, const void* from, std::size_t size) {
+  return access(Label::kPut, Service::kPutValue, to.address, from, size, to.rank);
+}
+
+Lane::Ticket Lane::put(Target to, Place from, std::size_t size) {
+  return access(Label::kPut, Service::kPut, to.address, from.address, size, to.rank);
+}
+
+Lane::Ticket Lane::get(Place to, Target from, std::size_t size) {
+  return access(Label::kGet, Service::kGet, to.address, from.address, size, from.rank);
+}
+
+void Lane::read(void* to, Target from, std::size_t size) {
+  access(Label::kRead, Service::kRead, to, from.address, size, from.rank);
+}
+
+Lane::Ticket Lane::atomic(Place old, Target at, fabric::Atomic operation) {
+  const model::Update change = update_of(operation);
+  return access(label_of(operation), Service::kAtomic, at.address, old.address,
+                to_word(change.kind) + 256 * to_word(at.rank), change.operand, change.expected);
+}
+
+void Lane::remote_fence(Rank peer) {
+  if (!is_omitted(Ordering::kRemoteFence))
+    request(Label::kRemoteFence, Service::kRemoteFence, peer);
+}
+
+Lane::Ticket Lane::flush(Rank peer) {
+  if (is_omitted(Ordering::kFlush)) return 0;
+  return request(Label::kFlush, Service::kFlush, peer, spells_out_fences_);
+}
+
+void Lane::drain() {
+  request(Label::kEnd, Service::kWait, request(Label::kEnd, Service::kFlush, -1, false));
+}
+
+void Lane::global_fence(std::optional<Rank> peer) {
+  if (is_omitted(Ordering::kGlobalFence)) return;
+  const Located located(*this, Label::kGlobalFence);
+  call(Service::kWait, call(Service::kFlush, peer.value_or(-1), spells_out_fences_));
+  call(Service::kFence, spells_out_fences_);
+}
+
+bool Lane::test(Ticket ticket, fabric::PeerMask peers) {
+  const Work only = work(ticket, peers);
+  return wait({&only, 1}, Deadline::min()).has_value();
+}
+
+/// Any of the works may be the first to be done. Giving up is the last choice, and is possible only
+/// while none is known to be.
+std::optional<std::size_t> Lane::wait(std::span<const Work> works, Deadline deadline) {
+  bool may_give_up = deadline != Deadline::max();
+  Word candidates = 0;
+  for (const Work& candidate : works) {
+    if (!candidate) continue;
+    ++candidates;
+    may_give_up = may_give_up && call(Service::kIsPending, candidate.receipt().ticket) != 0;
+  }
+  const Label label = may_give_up ? Label::kTest : Label::kWait;
+  Word skipped = choose(candidates + (may_give_up ? 1 : 0), label);
+  for (std::size_t position = 0; position < works.size(); ++position) {
+    if (!works[position] || skipped-- != 0) continue;
+    if (!is_omitted(Ordering::kWait))
+      request(label, Service::kWait, works[position].receipt().ticket);
+    return position;
+  }
+  return pass(deadline), std::nullopt;
+}
+
+}  // namespace farside::checker::guest

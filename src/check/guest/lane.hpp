@@ -1,0 +1,99 @@
+#pragma once
+
+#include "check/guest/guest.hpp"
+#include "check/omission.hpp"
+#include "core/host.hpp"
+#include "core/lane.hpp"
+
+namespace farside::checker::guest {
+
+/// One thread's CPU and NIC in the guest: hands the core's calls to the host.
+class Lane final : public core::Lane, private fabric::Endpoint, private core::Simulator {
+ public:
+  /// It lies in the calling thread's data, and is never destroyed. With `spells_out_fences`, a
+  /// fence has all its events even where this program gives it nothing to order.
+  static Lane& make(Node& node, int index, bool spells_out_fences);
+
+  /// The calling thread's.
+  static Lane& current() { return static_cast<Lane&>(*core::current_lane); }
+
+  /// Has the host perform a service for the library call in progress.
+  template <class... Arguments>
+  Word request(Label label, Service service, Arguments... arguments) {
+    const Located located(*this, label);
+    return call(service, arguments...);
+  }
+
+  bool await(const core::Await& await);
+  /// Waits until all that this thread has posted has taken effect.
+  void drain();
+  /// Any number below `count`.
+  Word choose(Word count, Label label);
+  Lane* earlier = nullptr;  ///< The lane that had its index before.
+
+ private:
+  using Ticket = fabric::Ticket;
+  using Target = fabric::Target;
+  using Place = detail::Place;
+
+  /// Tells the host where the thread is, until the scope ends.
+  class Located {
+   public:
+    Located(Lane& lane, Label label);
+    Located(const Located&) = delete;
+    Located& operator=(const Located&) = delete;
+    ~Located() { self->position = before_; }
+
+   private:
+    Position before_ = self->position;
+  };
+
+  Lane(Node& of, int number, bool spells_out_fences);
+
+  // fabric::Endpoint
+  Ticket put_value(Target to, const void* from, std::size_t size) override;
+  Ticket put_word(Target to, Word value) override { return put_value(to, &value, sizeof value); }
+  Ticket put(Target to, Place from, std::size_t size) override;
+  Ticket get(Place to, Target from, std::size_t size) override;
+  Ticket atomic(Place old, Target at, fabric::Atomic operation) override;
+  void read(void* to, Target from, std::size_t size) override;
+  Word atomic_now(Target at, fabric::Atomic operation) override {
+    return atomic({}, at, operation);
+  }
+  bool test(Ticket ticket, fabric::PeerMask peers) override;
+  void remote_fence(Rank peer) override;
+  Ticket flush(Rank peer) override;
+  Ticket flush_all() override { return flush(-1); }
+  void set_batching(bool /*batching*/) override {}
+  void send_held() override {}
+  [[nodiscard]] bool quiet() const override { return true; }
+  [[nodiscard]] Counters counters(Rank /*peer*/) const override { return {}; }
+
+  // core::Simulator
+  void load(void* to, Place from, std::size_t size) override;
+  void store(Place to, const void* from, std::size_t size) override;
+  Word update(Place at, fabric::Atomic operation) override;
+  void* view(Place at) override;
+  void memory_fence() override;
+  void global_fence(std::optional<Rank> peer) override;
+  Ticket both(Ticket a, Ticket b) override { return call(Service::kBoth, a, b); }
+  std::optional<std::size_t> wait(std::span<const Work> works, Deadline deadline) override;
+  void end_call(const Call& ended) noexcept override;
+
+  template <class... Arguments>
+  Word access(Label label, Service service, Arguments... arguments);
+  bool is_omitted(Ordering ordering);
+
+  bool spells_out_fences_;
+};
+
+/// Tells the host of a call that it is to name in a counterexample.
+void note_call(NoteKind::Kind kind, const Call& call);
+void note_return(NoteKind::Kind kind, std::optional<Word> result);
+
+/// A place in the guest is an address of the host's, without a key.
+inline detail::Place place_at(detail::Address address) {
+  return {reinterpret_cast<std::byte*>(address), 0};
+}
+
+}  // namespace farside::checker::guest

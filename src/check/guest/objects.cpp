@@ -1,0 +1,197 @@
+// A guest node's objects, regions and buffers, and the daemons that serve them.
+
+#include "check/guest/host.hpp"
+#include "farside/error.hpp"
+#include "x86/memory.hpp"
+
+namespace farside::checker::guest {
+namespace {
+
+using detail::Address;
+
+constexpr Address on(Rank rank) { return static_cast<Address>(rank) << detail::kRankShift; }
+
+Word mask_of(const Ranks& ranks) {
+  Word mask = 0;
+  for (const Rank rank : ranks) mask |= Word{1} << rank;
+  return mask;
+}
+
+/// A word for each participant of a build on every rank, which only the checker knows of.
+class Flags {
+ public:
+  Flags(const BuildRequest& build, Label purpose) : purpose_(purpose) {
+    const std::string_view name = purpose == Label::kBuild ? "(built)" : "(let go)";
+    const AllocationRequest request = {build.key + to_word(purpose), Text::of(name),
+                                       limits::kMaxCheckedNodes * sizeof(Word), sizeof(Word), 0};
+    start_ = call(Service::kAllocate, &request);
+  }
+
+  /// It follows the thread's earlier puts to each of them.
+  void raise(Word ranks) const {
+    const Labelled labelled(purpose_);
+    const Rank me = call(Service::kIdentity) % 256;
+    constexpr Word kRaised = 1;
+    for (; ranks != 0; ranks &= ranks - 1) {
+      const Rank rank = std::countr_zero(ranks);
+      call(Service::kPutValue, at(rank, me), &kRaised, sizeof kRaised, rank);
+    }
+  }
+
+  [[nodiscard]] bool are_raised(Rank here, Word ranks) const {
+    const Labelled labelled(purpose_);
+    for (; ranks != 0; ranks &= ranks - 1) {
+      if (call(Service::kLoad, at(here, std::countr_zero(ranks)), sizeof(Word)) == 0) return false;
+    }
+    return true;
+  }
+
+ private:
+  [[nodiscard]] Address at(Rank host, Rank sender) const {
+    return start_ + on(host) + sizeof(Word) * static_cast<Word>(sender);
+  }
+
+  Label purpose_;
+  Address start_;
+};
+
+class BuildLease final : public core::Lease {
+ public:
+  BuildLease(const BuildRequest& build, Address start, std::shared_ptr<Claim> claim)
+      : build_(build), start_(start), claim_(std::move(claim)) {}
+  BuildLease(const BuildLease&) = delete;
+  BuildLease& operator=(const BuildLease&) = delete;
+
+  ~BuildLease() override {
+    call(Service::kLetGo, build_.key, start_);
+    if (claim_) claim_->let_go();
+  }
+
+  [[nodiscard]] const BuildRequest& build() const { return build_; }
+
+ private:
+  BuildRequest build_;
+  Address start_;
+  std::shared_ptr<Claim> claim_;
+};
+
+class BufferLease final : public core::Lease {
+ public:
+  explicit BufferLease(Address start) : start_(start) {}
+  BufferLease(const BufferLease&) = delete;
+  BufferLease& operator=(const BufferLease&) = delete;
+  ~BufferLease() override { call(Service::kLetGo, 0, start_); }
+
+ private:
+  Address start_;
+};
+
+class PinLease final : public core::Lease {
+ public:
+  explicit PinLease(Node& node) : node_(node) {}
+  PinLease(const PinLease&) = delete;
+  PinLease& operator=(const PinLease&) = delete;
+
+  ~PinLease() override {
+    if (core::find_lane(node_) != nullptr) node_.without_throwing([&] { node_.global_fence(); });
+  }
+
+ private:
+  Node& node_;
+};
+
+class Dismissal final : public Daemon {
+ public:
+  Dismissal(Node& node, const BuildRequest& build)
+      : node_(node), participants_(build.participants), let_go_(build, Label::kDismissal) {}
+
+ private:
+  bool await_erased(detail::Predicate ready, Where where) override {
+    bool is_ready = false;
+    node_.await(
+        [&] {
+          // Apart, or the flags that are raised so far would tell equal executions apart.
+          if (Lane::current().choose(2, Label::kChoose) != 0) return is_ready = ready();
+          const bool is_dismissed = let_go_.are_raised(node_.rank(), participants_);
+          if (ready()) call(Service::kAbandon);
+          return is_dismissed;
+        },
+        {}, where);
+    return is_ready;
+  }
+
+  Node& node_;
+  Word participants_;
+  Flags let_go_;
+};
+
+}  // namespace
+
+void Claim::let_go() {
+  if (is_held_.exchange(0) != 0) Flags(build_, Label::kDismissal).raise(build_.daemons);
+}
+
+void build(Lane& lane, BuildRequest& request) {
+  const Word error = lane.request(Label::kBuild, Service::kBuild, &request);
+  if (error == 0) return;
+  const Word size = *reinterpret_cast<const Word*>(error);
+  throw UsageError(std::string(reinterpret_cast<const char*>(error + sizeof size), size));
+}
+
+core::Grant Host::enrol(core::Lane& caller, const core::Declaration& declaration) {
+  auto& lane = static_cast<Lane&>(caller);
+  BuildRequest request = {Text::of(declaration.name), Text::of(declaration.kind),
+                          mask_of(declaration.participants), mask_of(declaration.hosts), job_};
+  build(lane, request);
+
+  core::Grant grant;
+  Address start = 0;
+  if (!declaration.hosts.empty()) {
+    const AllocationRequest memory = {request.key, request.name, declaration.bytes,
+                                      declaration.element_size, request.hosts};
+    start = lane.request(Label::kBuild, Service::kAllocate, &memory);
+    grant.starts.resize(static_cast<std::size_t>(node_.size()));
+    for (const Rank host : declaration.hosts) grant.starts[host] = start + on(host);
+    grant.local = place_at(grant.starts[node_.rank()]);
+  }
+  std::shared_ptr<Claim> claim;
+  if (request.daemons != 0) {
+    const std::scoped_lock lock(mutex_);
+    claim = claims_.emplace_back(std::make_shared<Claim>(request));
+  }
+  grant.lease = std::make_unique<BuildLease>(request, start, std::move(claim));
+  if (abstraction_.is_on && declaration.name != abstraction_.real_object) {
+    grant.abstract_identity = request.key | 1;
+  }
+
+  if (const Word others = request.participants & ~(Word{1} << node_.rank()); request.waits != 0) {
+    const Flags built(request, Label::kBuild);
+    const Labelled labelled(Label::kBuild);
+    built.raise(others);
+    node_.await([&] { return built.are_raised(node_.rank(), others); }, {}, lane.where);
+  }
+  return grant;
+}
+
+core::Grant Host::allocate(std::size_t bytes, std::size_t element_size, std::size_t /*alignment*/) {
+  const AllocationRequest request = {0, {}, bytes, element_size, Word{1} << node_.rank()};
+  const Address start = Lane::current().request(Label::kBuild, Service::kAllocate, &request);
+  return {std::make_unique<BufferLease>(start), place_at(start + on(node_.rank()))};
+}
+
+core::Grant Host::pin(std::span<std::byte> memory) {
+  Lane::current().request(Label::kBuild, Service::kRegister, memory.data(), memory.size());
+  return {std::make_unique<PinLease>(node_),
+          place_at(kOrdinary + on(node_.rank()) + to_word(memory.data()))};
+}
+
+void Host::spawn_daemon(const core::Lease& object, std::function<void(Daemon&)> body) {
+  const BuildRequest& served = static_cast<const BuildLease&>(object).build();
+  call(Service::kServe, served.key);
+  start_daemon([this, served, body = std::move(body)] {
+    Dismissal daemon(node_, served);
+    body(daemon);
+  });
+}
+
+}  // namespace farside::checker::guest

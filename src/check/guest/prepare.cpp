@@ -1,0 +1,209 @@
+// How a process gets ready to be a guest.
+
+#include <link.h>
+#include <stdio_ext.h>
+#include <sys/auxv.h>
+
+#include <iostream>
+#include <thread>
+
+#include "check/guest/guest.hpp"
+#include "core/lane.hpp"
+#include "farside/error.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+extern void* __libc_stack_end;
+[[gnu::weak]] extern int __asan_option_detect_stack_use_after_return;
+void farside_system_call();
+}
+// NOLINTEND(readability-identifier-naming)
+
+#if defined(__x86_64__)
+// The second keeps the registers that the kernel would, around the guest's own handler.
+asm(R"(
+  .pushsection .text
+  .globl farside_host_call, farside_system_call
+  .hidden farside_host_call, farside_system_call
+farside_host_call:
+  mov $0x800, %eax
+  jmp *%rax
+
+farside_system_call:
+  lea -128(%rsp), %rsp
+  push %rcx; push %r9; push %r8; push %r10; push %rdx; push %rsi; push %rdi; push %rax
+  mov %rsp, %rdi
+  push %rbp
+  mov %rsp, %rbp
+  and $-64, %rsp
+  sub $512, %rsp
+  fxsave (%rsp)
+  call farside_handle_system_call
+  fxrstor (%rsp)
+  leave
+  pop %rdi; pop %rdi; pop %rsi; pop %rdx; pop %r10; pop %r8; pop %r9; pop %rcx
+  lea 128(%rsp), %rsp
+  jmp *%rcx
+  .popsection
+)");
+#else
+farside::Word farside_host_call(farside::Word, farside::Word, farside::Word, farside::Word,
+                                farside::Word, farside::Word) {
+  return 0;
+}
+void farside_system_call() {}
+#endif
+
+namespace farside::checker::guest {
+namespace {
+
+constinit Interface interface = {};
+bool is_guest = false;
+
+/// Appends to a list that ends with a zero, if there is room.
+template <class T, std::size_t kSize>
+void append(std::array<T, kSize>& list, std::size_t& count, const T& entry) {
+  if (count + 1 < kSize) list[count++] = entry;
+}
+
+template <class T>
+AddressRange range_of(const T* object) {
+  return {to_word(object), to_word(object + 1)};
+}
+
+/// A sanitizer or an allocator may have put a function of its own in front of the C library's.
+void list_redirects() {
+  std::size_t count = 0;
+  for (const auto& list :
+       {heap_replacements(), thread_replacements(), lock_replacements(), system_replacements()}) {
+    for (const auto& [name, original, replacement] : list) {
+      for (void* from : {original, dlsym(RTLD_DEFAULT, name), dlsym(RTLD_NEXT, name)}) {
+        if (from != nullptr)
+          append(interface.redirects, count, {to_word(from), to_word(replacement)});
+      }
+    }
+  }
+}
+
+void list_printers() {
+  std::size_t count = 0;
+  const auto add = [&](bool takes_stream, std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      const Word address = to_word(dlsym(RTLD_DEFAULT, name));
+      if (address != 0) append(interface.printers, count, {address, takes_stream});
+    }
+  };
+  add(false, {"printf", "__printf_chk"});
+  add(true, {"fprintf", "__fprintf_chk", "_ZNSolsEi", "_ZNSolsEf", "_ZNSo9_M_insertIlEERSoT_",
+             "_ZNSo9_M_insertImEERSoT_", "_ZNSo9_M_insertIxEERSoT_", "_ZNSo9_M_insertIyEERSoT_",
+             "_ZNSo9_M_insertIdEERSoT_"});
+  interface.streams = {to_word(stdout), to_word(stderr), to_word(&std::cout), to_word(&std::cerr),
+                       to_word(&std::clog)};
+}
+
+void add_module(const dl_phdr_info& module, std::size_t& count) {
+  const bool is_loader = module.dlpi_addr != 0 && module.dlpi_addr == getauxval(AT_BASE);
+  for (const ElfW(Phdr) & segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+    const Word start = module.dlpi_addr + segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && is_loader) {
+      const AddressRange range = {start, start + segment.p_memsz};
+      if ((segment.p_flags & PF_X) != 0) interface.loader = range;
+      if ((segment.p_flags & PF_W) != 0) append(interface.unwatched, count, range);
+    }
+    if (segment.p_type != PT_DYNAMIC) continue;
+    Word table = 0;
+    Word entries = 3;
+    for (auto* tag = reinterpret_cast<ElfW(Dyn)*>(start); tag->d_tag != DT_NULL; ++tag) {
+      if (tag->d_tag == DT_PLTGOT) table = tag->d_un.d_ptr;
+      if (tag->d_tag == DT_PLTRELSZ) entries += tag->d_un.d_val / sizeof(ElfW(Rela));
+    }
+    if (table != 0) append(interface.unwatched, count, {table, table + entries * sizeof(Word)});
+  }
+}
+
+void list_unwatched() {
+  std::size_t count = 0;
+  interface.unwatched = {};
+  for (const FILE* stream : {stdout, stderr}) {
+    const Word lock = to_word(stream->_lock);
+    append(interface.unwatched, count, range_of(stream));
+    append(interface.unwatched, count, {lock, lock + 2 * sizeof(Word)});
+  }
+  for (const std::ostream* stream : {&std::cout, &std::cerr, &std::clog}) {
+    append(interface.unwatched, count, range_of(stream));
+  }
+  const auto visit = [](dl_phdr_info* module, std::size_t /*size*/, void* counter) {
+    return add_module(*module, *static_cast<std::size_t*>(counter)), 0;
+  };
+  dl_iterate_phdr(visit, &count);
+}
+
+void prepare_once() {
+  static const std::ios_base::Init streams;
+  // The system's libraries leave out their atomics until they have seen a thread, and the first
+  // exception sets up tables that threads would race for.
+  std::thread([] {
+    try {
+      throw Error("");
+    } catch (const Error&) {
+    }
+  }).join();
+
+  interface.thread_entry = to_word(&thread_entry);
+  interface.system_call_entry = to_word(&farside_system_call);
+  interface.stack_anchor = to_word(__libc_stack_end);
+  if (&__asan_option_detect_stack_use_after_return != nullptr) {
+    interface.shadow = {0x7fff'8000, 0x1000'7fff'8000};
+  }
+  list_redirects();
+  list_printers();
+  prepare_windows();
+}
+
+}  // namespace
+
+const Interface& prepare() {
+#if !defined(__x86_64__)
+  throw UsageError("the checker runs x86-64 code; check the program on an x86-64 machine");
+#endif
+  [[maybe_unused]] static const bool is_prepared = (prepare_once(), true);
+  interface.thread_pointer = to_word(__builtin_thread_pointer());
+  list_unwatched();
+  prepare_thread_local_storage();
+  return interface;
+}
+
+bool is_running() { return is_guest; }
+
+// The sanitizer's own stacks would never come back to the same state.
+[[gnu::no_sanitize_address]] void start(Word thread) {
+  if (&__asan_option_detect_stack_use_after_return != nullptr) {
+    __asan_option_detect_stack_use_after_return = 0;
+  }
+  is_guest = true;
+  self = reinterpret_cast<ThreadData*>(area::of(thread) + area::kData);
+  self->number = thread;
+  self->is_main = true;
+  detail::this_thread = {.unfenced = false};
+  core::current_lane = nullptr;
+  // Without a buffer, a stream is the same after each call as before it.
+  __fpurge(stdout);
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+}
+
+void fail(Violation::Kind kind, std::string_view message) {
+  call(Service::kFail, 1 + to_word(kind), message.data(), message.size());
+  std::abort();
+}
+
+void cannot_model(std::string_view what) {
+  call(Service::kFail, 0, what.data(), what.size());
+  std::abort();
+}
+
+Word choose(Word count, Label label) {
+  const Labelled labelled(label);
+  return count <= 1 ? 0 : call(Service::kChoose, count);
+}
+
+}  // namespace farside::checker::guest

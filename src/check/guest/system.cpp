@@ -1,0 +1,201 @@
+// The guest's clocks, system calls and ways to die.
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "check/guest/host.hpp"
+#include "core/misuse.hpp"
+
+/// GoogleTest's report of an assertion, in a program that has it.
+[[gnu::weak]] void google_test_report() asm("_ZNK7testing8internal12AssertHelperaSERKNS_7MessageE");
+
+namespace farside::checker::guest {
+namespace {
+
+using x86::Input;
+
+constexpr Word kSecond = 1'000'000'000;
+/// The system clock runs as the steady one does, from a day in 2023.
+constexpr Word kEpoch = 1'700'000'000 * kSecond;
+
+template <class T>
+T as_input(Input input, T value) {
+  call(Service::kMarkInput, &value, sizeof value, input);
+  return value;
+}
+
+Word steady_now() { return call(Service::kClock); }
+Word system_now() { return steady_now() + kEpoch; }
+
+// C's clocks give seconds and parts of them, which the host cannot follow.
+
+int get_time(clockid_t /*clock*/, timespec* now) {
+  return *now = as_input(Input::kTime, timespec{1, 0}), 0;
+}
+
+int get_time_of_day(timeval* now) { return *now = as_input(Input::kTime, timeval{1, 0}), 0; }
+
+time_t get_seconds(time_t* copy) {
+  const time_t now = as_input(Input::kTime, time_t{1});
+  if (copy != nullptr) *copy = now;
+  return now;
+}
+
+void assertion_failed(const char* condition, const char* file, unsigned line) {
+  fail(Violation::Kind::kCrash, fmt::format("{}:{}: Assertion `{}' failed", file, line, condition));
+}
+
+/// What GoogleTest's AssertHelper points to.
+struct TestResult {
+  enum class Type : int { kSuccess, kFailure, kFatalFailure, kSkip } type;
+  const char* file;
+  int line;
+  std::string message;
+};
+
+/// GoogleTest would note the failure in the node's own memory, where the test never sees it.
+void test_reported(const TestResult* const& result) {
+  if (result->type == TestResult::Type::kSuccess || result->type == TestResult::Type::kSkip) return;
+  fail(Violation::Kind::kExpectation,
+       fmt::format("{}:{}: {}", result->file == nullptr ? "a test" : result->file, result->line,
+                   result->message));
+}
+
+void terminated() {
+  const std::exception_ptr error = std::current_exception();
+  fail(Violation::Kind::kCrash,
+       error ? fmt::format("std::terminate was called after throwing an instance of '{}': {}",
+                           abi::__cxa_demangle(abi::__cxa_current_exception_type()->name(), nullptr,
+                                               nullptr, nullptr),
+                           core::message_of(error))
+             : "std::terminate was called");
+}
+
+[[noreturn]] void die_of(int signal) {
+  fail(Violation::Kind::kCrash, fmt::format("the program crashed with SIG{} ({})",
+                                            sigabbrev_np(signal), sigdescr_np(signal)));
+}
+
+void aborted() { die_of(SIGABRT); }
+
+/// The signals that the program handles or ignores.
+Word handled_signals = 0;
+
+long set_handler(int signal, const Word* action, Word* old) {
+  if (old != nullptr) std::fill_n(old, 4, 0);
+  if (action != nullptr && *action != 0) handled_signals |= Word{1} << signal % 64;
+  return 0;
+}
+
+int raise_signal(int signal) {
+  if ((handled_signals >> signal % 64 & 1) != 0) cannot_model("a signal that the program handles");
+  die_of(signal);
+}
+
+long map_memory(std::span<const Word, 7> call) {
+  const auto [address, size, flags] = std::tuple(call[1], call[2], call[4]);
+  const bool is_file = (flags & MAP_ANONYMOUS) == 0;
+  if ((address != 0 && (flags & MAP_FIXED) != 0) ||
+      (is_file && (flags & MAP_SHARED) != 0 && (call[3] & PROT_WRITE) != 0)) {
+    cannot_model("an mmap at a fixed address, or one that writes to a file");
+  }
+  const Word pages = to_word(std::calloc(1, std::max<Word>(size, 4096)));
+  if (pages == 0) return -ENOMEM;
+  const std::array<Word, 7> read = {SYS_pread64, call[5], pages, size, call[6]};
+  const long result = is_file ? file_call(read).value_or(0) : 0;
+  return result < 0 ? result : static_cast<long>(pages);
+}
+
+long sleep_by(const timespec* span, bool is_absolute) {
+  // A length that depends on the clock, as in `sleep_until`, counts as none.
+  const bool is_known = !is_absolute && call(Service::kIsInput, span, sizeof *span) == 0;
+  sleep_for(is_known ? std::min<Word>(span->tv_sec, kSecond) * kSecond + span->tv_nsec : 0);
+  return 0;
+}
+
+long system_call(std::span<const Word, 7> arguments) {
+  const auto pointer = [&]<class T>(std::size_t index, T* /*type*/) {
+    return reinterpret_cast<T*>(arguments[index]);
+  };
+  constexpr const timespec* kSpan = nullptr;
+  constexpr Word* kWords = nullptr;
+  constexpr const std::uint32_t* kFutex = nullptr;
+  switch (arguments[0]) {
+    case SYS_futex:
+      return futex(pointer(1, kFutex), static_cast<int>(arguments[2]),
+                   static_cast<std::uint32_t>(arguments[3]), arguments[4] != 0);
+    case SYS_nanosleep:
+      return sleep_by(pointer(1, kSpan), false);
+    case SYS_clock_nanosleep:
+      return sleep_by(pointer(3, kSpan), (arguments[2] & TIMER_ABSTIME) != 0);
+    case SYS_mmap:
+      return map_memory(arguments);
+    case SYS_getrandom:
+      call(Service::kMarkInput, arguments[1], arguments[2], Input::kRandom);
+      return static_cast<long>(arguments[2]);
+    case SYS_getpid:
+    case SYS_getppid:
+    case SYS_gettid:
+      return as_input(Input::kRandom, 0U) / 1024 + 2;
+    case SYS_rt_sigaction:
+      return set_handler(static_cast<int>(arguments[1]), pointer(2, kWords), pointer(3, kWords));
+    case SYS_exit_group:
+      exit(static_cast<int>(arguments[1]));
+    // clang-format off
+    case SYS_sched_yield: case SYS_munmap: case SYS_mprotect: case SYS_mlock: case SYS_munlock:
+    case SYS_rt_sigprocmask: case SYS_sched_setaffinity: case SYS_prctl:
+      return 0;
+    // clang-format on
+    case SYS_madvise:
+      if (arguments[3] == MADV_DONTNEED) std::memset(pointer(1, kWords), 0, arguments[2]);
+      return 0;
+    default:
+      if (const std::optional<long> result = file_call(arguments)) return *result;
+      return static_cast<long>(call(Service::kAskKernel, arguments.data()));
+  }
+}
+
+}  // namespace
+
+void exit(int status) {
+  if (status == 0 && Host::has_open_job()) {
+    fail(Violation::Kind::kCrash, "the program exits before its job has finished");
+  }
+  call(Service::kExit, status);
+  __builtin_unreachable();
+}
+
+void sleep_for(Word nanoseconds) {
+  if (nanoseconds == 0) return;
+  const Labelled labelled(Label::kSleep);
+  call(Service::kClock, steady_now() + nanoseconds);
+}
+
+std::vector<Replacement> system_replacements() {
+  return {
+      replace("_ZNSt6chrono3_V212steady_clock3nowEv", std::chrono::steady_clock::now, steady_now),
+      replace("_ZNSt6chrono3_V212system_clock3nowEv", std::chrono::system_clock::now, system_now),
+      replace("clock_gettime", get_time),
+      replace("gettimeofday", get_time_of_day),
+      replace("time", get_seconds),
+      replace("__assert_fail", assertion_failed),
+      replace("_ZN9__gnu_cxx27__verbose_terminate_handlerEv", terminated),
+      replace("google_test_report", google_test_report, test_reported),
+      replace("abort", aborted),
+      replace("raise", raise_signal)};
+}
+
+}  // namespace farside::checker::guest
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("hidden")]] long farside_handle_system_call(
+    const farside::Word* call) {
+  return farside::checker::guest::system_call(std::span<const farside::Word, 7>(call, 7));
+}

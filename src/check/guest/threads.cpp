@@ -1,0 +1,135 @@
+// The guest's threads. The C library's own share lists and locks, whose orders would be explored.
+
+#include <cxxabi.h>
+#include <link.h>
+#include <pthread.h>
+
+#include <clocale>
+#include <cstdlib>
+#include <cstring>
+
+#include "check/guest/guest.hpp"
+
+namespace farside::checker::guest {
+
+constinit thread_local ThreadData* self = nullptr;
+
+namespace {
+
+/// A module's thread-local storage.
+struct Module {
+  std::span<const std::byte> first_values;
+  Word size;
+  Word alignment;
+  std::byte* main_block;  ///< Null if the main thread has not used it.
+  Word offset;            ///< Below every thread's pointer; 0 if it is allocated on first use.
+};
+
+// `prepare` may run before any constructor.
+constinit std::array<Module, std::tuple_size_v<decltype(ThreadData::blocks)>> modules = {};
+std::size_t module_count = 0;
+
+int add_module(dl_phdr_info* info, std::size_t /*size*/, void* /*unused*/) {
+  constexpr Word kMostStaticBytes = 64 << 20;
+  for (const ElfW(Phdr) & segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+    if (segment.p_type != PT_TLS || info->dlpi_tls_modid >= modules.size()) continue;
+    const Word offset = to_word(__builtin_thread_pointer()) - to_word(info->dlpi_tls_data);
+    modules[info->dlpi_tls_modid] = {
+        {reinterpret_cast<std::byte*>(info->dlpi_addr + segment.p_vaddr), segment.p_filesz},
+        segment.p_memsz,
+        segment.p_align,
+        static_cast<std::byte*>(info->dlpi_tls_data),
+        offset < kMostStaticBytes ? offset : 0};
+    module_count = std::max(module_count, info->dlpi_tls_modid + 1);
+  }
+  return 0;
+}
+
+std::byte* find_block(const Module& module) {
+  if (self->is_main && module.main_block != nullptr) return module.main_block;
+  if (module.offset != 0)
+    return static_cast<std::byte*>(__builtin_thread_pointer()) - module.offset;
+  auto* block = static_cast<std::byte*>(std::aligned_alloc(module.alignment, module.size));
+  std::ranges::copy(module.first_values, block);
+  return block;
+}
+
+void* thread_local_address(const std::array<Word, 2>& module_and_offset) {
+  const auto [module, offset] = module_and_offset;
+  if (module >= module_count) cannot_model("thread-local storage in over 63 libraries");
+  std::byte*& block = self->blocks[module];
+  if (block == nullptr) block = find_block(modules[module]);
+  return block + offset;
+}
+
+int at_thread_exit(void (*function)(void*), void* object, void* library) {
+  if (self->is_main) return abi::__cxa_atexit(function, object, library);
+  self->destructors = new ThreadData::Destructor{function, object, self->destructors};
+  return 0;
+}
+
+int create_thread(pthread_t* handle, const pthread_attr_t* /*attributes*/, void* (*function)(void*),
+                  void* argument) {
+  *handle = area::of(spawn(function, argument)) + area::kControlBlock;
+  return 0;
+}
+
+int join_thread(pthread_t handle, void** result) {
+  if (handle == pthread_self()) return EDEADLK;
+  if (!area::contains(handle)) cannot_model("a thread that was started before the check");
+  void* value = join(area::thread_at(handle));
+  if (result != nullptr) *result = value;
+  return 0;
+}
+
+int do_nothing() { return 0; }
+void exit_thread() { cannot_model("pthread_exit and pthread_cancel; return from the thread"); }
+void create_key() { cannot_model("pthread_key_create; use thread_local"); }
+
+}  // namespace
+
+void prepare_thread_local_storage() { dl_iterate_phdr(add_module, nullptr); }
+
+[[gnu::no_sanitize_address]] void thread_entry(void* (*function)(void*), void* argument,
+                                               Word thread) {
+  auto* pointer = static_cast<std::byte*>(__builtin_thread_pointer());
+  for (const Module& module : std::span(modules).first(module_count)) {
+    if (module.offset != 0) std::ranges::copy(module.first_values, pointer - module.offset);
+  }
+  asm volatile("" ::: "memory");  // that has overwritten `self`
+  self = reinterpret_cast<ThreadData*>(area::of(thread) + area::kData);
+  self->number = thread;
+  uselocale(LC_GLOBAL_LOCALE);  // for the tables of isdigit and its like
+
+  self->result = function(argument);
+  while (const ThreadData::Destructor* last = self->destructors) {
+    self->destructors = last->earlier;
+    last->function(last->object);
+  }
+  call(Service::kEnd);
+  __builtin_unreachable();
+}
+
+Word spawn(void* (*function)(void*), void* argument) {
+  return call(Service::kSpawn, function, argument);
+}
+
+void* join(Word thread) {
+  call(Service::kJoin, thread);
+  return reinterpret_cast<ThreadData*>(area::of(thread) + area::kData)->result;
+}
+
+std::vector<Replacement> thread_replacements() {
+  return {replace("pthread_create", create_thread),
+          replace("pthread_join", join_thread),
+          replace("pthread_detach", do_nothing),
+          replace("pthread_setname_np", do_nothing),
+          replace("pthread_exit", exit_thread),
+          replace("pthread_cancel", exit_thread),
+          replace("pthread_key_create", create_key),
+          replace("__tls_get_addr", thread_local_address),
+          replace("__cxa_thread_atexit_impl", at_thread_exit),
+          replace("__asan_handle_no_return", do_nothing)};
+}
+
+}  // namespace farside::checker::guest

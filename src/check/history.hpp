@@ -1,0 +1,159 @@
+// A thread's code is a function of the answers that it gets, so each stretch of it is run once. The
+// stretches form a tree for each thread, and an execution is a path through each tree.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "check/clock.hpp"
+#include "check/guest/interface.hpp"
+#include "core/host.hpp"
+#include "farside/check.hpp"
+#include "model/instruction.hpp"
+#include "x86/memory.hpp"
+#include "x86/state.hpp"
+
+namespace farside::checker {
+
+struct Segment;
+
+/// A put, get or remote atomic that has not been waited for.
+struct Pending {
+  std::uint32_t ordinal;
+  Rank peer;
+};
+
+/// All that is needed to go on with a thread, except its node's memory.
+struct ThreadState {
+  x86::Context context = {};
+  /// The answers that its current instruction has got so far. If it asks for another, the
+  /// instruction is run again from its start.
+  std::vector<Word> answers = {};
+  bool asks = false;
+
+  std::vector<Pending> pending = {};
+  Word unflushed = 0;  ///< A bit for each peer with a put or an atomic that no get has followed.
+  bool is_unfenced = false;  ///< A store may be in its buffer.
+
+  std::vector<const Segment*> attempts = {};  ///< The starts of the await attempts that it is in.
+  bool attempt_is_new = false;
+  bool has_waited = false;  ///< For an answer, or for another thread.
+
+  // A long computation.
+  std::chrono::steady_clock::duration computing = {};  ///< Since its last instruction.
+  std::uint64_t slices_to_interrupt = 0;
+  bool is_interrupted = false;
+
+  // How many it has made.
+  std::uint32_t instructions = 0;
+  std::uint32_t buffers = 0;
+  std::uint32_t threads = 0;
+  std::uint32_t clock_readings = 0;
+  std::uint32_t random_numbers = 0;
+};
+
+/// Why a thread cannot go on: a violation, or else a limit.
+struct Stop {
+  std::optional<Violation::Kind> violation;
+  std::string message;
+};
+
+/// Some bytes of one word, which a turn of a loop has changed.
+struct Leftover {
+  Word address : 55;
+  Word is_network : 1;
+  Word bytes : 8;
+};
+
+inline Leftover leftover_at(Word address, bool is_network, std::uint8_t bytes) {
+  return {address & ((Word{1} << 55) - 1), is_network, bytes};
+}
+
+/// A turn of a loop after which its thread is where it was before, or an await attempt that failed.
+/// If the turn has no effect, the thread may as well wait until it would go otherwise.
+struct Turn {
+  Word loop;             ///< Names the loop, and its thread.
+  const Segment* start;  ///< The turn's code is in the segments after this one.
+  bool is_attempt;
+  Word live_stack;  ///< The stack below this is dead.
+  std::vector<Leftover> leftovers = {};
+  bool writes = false;  ///< To network memory that others may read.
+  bool gets = false;    ///< Or makes a remote atomic.
+  bool puts = false;
+  std::uint32_t earlier_turns = 0;  ///< Of this loop, if it posts or writes.
+  Segment* block = nullptr;         ///< What follows if the thread waits.
+};
+
+struct Build {
+  core::Declaration declaration;  ///< A job has no name.
+  Word participants;              ///< A bit for each.
+  Word key;                       ///< Of its job, name and participants.
+  bool follows_an_answer;  ///< Or a spawn or a join, so that it may not be in every execution.
+};
+
+struct Observation {
+  std::string name;
+  Word value;
+  Word job;
+};
+
+struct Spawn {
+  std::array<Word, 2> function_and_argument;
+};
+
+struct AttemptStart {};
+
+struct Note {
+  NoteKind::Kind kind;
+  Word number;
+  std::string text;
+};
+
+/// What a segment did with a word that other threads use too.
+struct SharedTouch {
+  std::uint32_t cell;
+  Word read;  ///< Bits, as for the next.
+  Word written;
+  Word before;
+  x86::Tag tag_before;
+  const x86::Touch* touch;
+};
+
+/// A stretch of a thread's code, and the instruction or the question that it ends with.
+struct Segment {
+  using Detail = std::variant<std::monostate, Stop, Turn, Build, Observation, Spawn, AttemptStart>;
+
+  Segment* first_child = nullptr;
+  Segment* sibling = nullptr;
+  Segment* parent = nullptr;
+  Word answer = 0;  ///< What its parent was given, or a hash of that.
+
+  model::ThreadId thread = 0;
+  std::uint32_t ordinal = 0;  ///< How many instructions the thread has issued before it.
+  bool has_instruction = false;
+  bool is_alone = false;  ///< Its node has no other thread yet.
+  Label label = Label::kNone;
+  model::Instruction instruction;  ///< Its tag is the site, even if there is no instruction.
+  Word address = 0;                ///< Of what the instruction writes, or else reads.
+
+  std::vector<SharedTouch> shared;  ///< Those that only read come first.
+  std::uint32_t shared_reads = 0;
+  std::uint32_t shared_version = 0;
+  std::vector<Note> notes;
+  Detail detail;
+  /// Null if its only child follows without any code in between.
+  std::unique_ptr<ThreadState> state;
+
+  std::vector<x86::Touch> touches;
+  Word stack_pointer = 0;
+  std::vector<Constraint> constraints;
+  std::vector<model::Access> accesses;
+  std::vector<std::uint32_t> awaited;
+  bool is_kept = false;  ///< While the tree is pruned.
+
+  [[nodiscard]] std::uint32_t site() const { return instruction.tag; }
+};
+
+}  // namespace farside::checker

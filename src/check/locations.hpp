@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "check/facts.hpp"
+#include "farside/detail/access.hpp"
+#include "model/instruction.hpp"
+
+namespace farside::checker {
+
+/// The memory that the search explores, as the model's locations. It holds no values: the graph
+/// does. An address is in an allocation of network memory, or has `kOrdinary` set.
+///
+/// A word is one location until the program accesses a part of it. If that splits a location that
+/// is in use, the search must start again.
+class Locations {
+ public:
+  using Address = detail::Address;
+
+  static constexpr int kSizeBits = 30;
+  static constexpr std::size_t kMaxAllocationBytes = std::size_t{1} << kSizeBits;
+  static constexpr std::size_t kMaxAllocations = 1 << 17;
+
+  struct Allocation {
+    Word key = 0;      ///< Names it alike in every execution.
+    std::string name;  ///< Empty for a buffer.
+    std::uint32_t site = 0;
+    std::size_t bytes = 0;
+    std::size_t element_size = 1;
+    bool is_fact = false;  ///< Every node reaches it, in every way, and always.
+  };
+
+  /// `name_of` gives an ordinary address a name that is the same when the program is started again.
+  Locations(Facts& facts, std::function<Word(Address)> name_of)
+      : facts_(facts), name_of_(std::move(name_of)) {}
+
+  /// The allocation's address on rank 0, or 0 if there are too many. Add `on(rank)` for another.
+  Address reserve(const Allocation& allocation);
+  static Address on(Rank rank) { return static_cast<Address>(rank) << detail::kRankShift; }
+  static Rank rank_of(Address address) {
+    return static_cast<Rank>(address >> detail::kRankShift & 0xff);
+  }
+  static Address start_of(std::size_t index);
+  static std::size_t index_of(Address address);
+  static std::size_t offset_of(Address address) { return address % kMaxAllocationBytes; }
+
+  /// The allocation whose range of addresses has this one, even past its end; or null.
+  [[nodiscard]] const Allocation* find(Address address) const;
+
+  /// Appends the accesses that make up a range, with values from `data` if it is not null.
+  /// Throws Restart.
+  void append(Address address, std::size_t size, const std::byte* data,
+              std::vector<model::Access>& accesses);
+
+  [[nodiscard]] std::size_t count() const { return addresses_.size(); }
+  [[nodiscard]] Address address_of(model::Location location) const { return addresses_[location]; }
+
+ private:
+  struct Cells {
+    std::uint8_t cuts = 1;                  ///< A bit for each byte that starts a location.
+    std::uint8_t used = 0;                  ///< The bytes that are in a location.
+    std::array<model::Location, 8> starts;  ///< The location that starts at each byte.
+  };
+
+  Cells& cells_of(Address word);
+  bool cut(Address word, Cells& cells, unsigned byte);
+  [[nodiscard]] Fact fact_about(Address word) const;
+
+  Facts& facts_;
+  std::function<Word(Address)> name_of_;
+  std::vector<Allocation> allocations_;
+  std::unordered_map<Word, std::size_t> by_key_;
+  std::unordered_map<Address, Cells> words_;
+  std::vector<Address> addresses_;
+};
+
+}  // namespace farside::checker

@@ -1,0 +1,155 @@
+#pragma once
+
+#include "check/catalog.hpp"
+#include "x86/cpu.hpp"
+
+namespace farside::checker {
+
+/// One node's memory and an emulated CPU. It runs a thread's code from the end of a segment, and
+/// gives the segments that follow.
+class Machine final : private x86::Monitor {
+ public:
+  /// The longest put, get, load or store that is modelled. Each word of it is an event.
+  static constexpr std::size_t kMaxTransferBytes = 16 << 10;
+  /// How long a thread may compute without a step.
+  static constexpr std::chrono::seconds kPatience{10};
+
+  using Segments = std::vector<std::unique_ptr<Segment>>;
+
+  /// Borrows the catalog.
+  Machine(Catalog& catalog, Rank rank);
+
+  /// What a thread starts from. One that is spawned asks for its function and its argument.
+  [[nodiscard]] std::unique_ptr<Segment> root_of(model::ThreadId thread) const;
+
+  /// Runs `from`'s thread, given `answer`, up to its next instruction or question. The memory is as
+  /// `path` leaves it, and the first `unchanged` of those are as at the last call. The first of the
+  /// result follows `from`, and the rest hang from that. Throws Restart or LimitReached.
+  Segments extend(Segment& from, std::span<const Word> answer, Word answer_key,
+                  std::span<Segment* const> path, std::size_t unchanged);
+
+  /// The memory as `path` leaves it.
+  x86::Memory& memory_after(std::span<Segment* const> path, std::size_t unchanged);
+  /// The memory, in whichever state it is.
+  [[nodiscard]] x86::Memory& memory() { return memory_; }
+
+  /// False for a word that is no part of a thread's state, if its stack is dead below `live_stack`.
+  [[nodiscard]] bool is_state(Word address, Word live_stack) const;
+
+ private:
+  using Address = detail::Address;
+  using List = std::span<const model::Access> model::Instruction::*;
+
+  /// Unwinds an instruction that has asked something, or that has ended its thread.
+  struct Suspended {};
+
+  // machine.cpp: running code, and making segments of it.
+  x86::Memory::Protection load_page(Word address, x86::Memory::Words& words) const;
+  void start_thread(std::span<const Word> function_and_argument);
+  void run();
+  bool run_slice(std::uint64_t count);
+  Segments finish();
+  [[nodiscard]] Word stack_top() const;
+  [[nodiscard]] Position position();
+  std::uint32_t site();
+  [[nodiscard]] std::string place();
+  Segment& add_segment();
+  Segment& issue(model::Op op, Label label);
+  [[nodiscard]] bool has_answer() const { return answers_taken_ < state_.answers.size(); }
+  Word take_answer() { return state_.answers[answers_taken_++]; }
+  std::nullopt_t ask();
+  void stop(Stop why);
+  [[noreturn]] void halt(Stop why);
+  void abandon(std::string_view what);
+  [[noreturn]] void cannot_model(std::string_view what);
+
+  // x86::Monitor
+  Word load(Word address, std::size_t size) override;
+  void store(Word address, std::size_t size, Word value) override;
+  Word update(Word address, std::size_t size, x86::Atomic atomic) override;
+  void fence() override;
+  Word random() override;
+  std::optional<bool> decide(const x86::Comparison& comparison, unsigned condition) override;
+  void use(x86::Tag tag) override;
+  void reach(Word address) override;
+
+  // operations.cpp: the model's instructions.
+  std::optional<Word> serve_operation(Service service, std::span<const Word, 5> arguments);
+  [[nodiscard]] Address address_at(Word pointer) const;
+  [[nodiscard]] static Word hold_of(const Locations::Allocation& allocation);
+  void check_bounds(Address address, std::size_t size);
+  void check_local(Address address, std::size_t size);
+  void add(List list, Address address, std::size_t size, const void* data = nullptr);
+  void add_private(List list, Address like, std::size_t size, const void* data = nullptr);
+  std::optional<Word> issue_load(Address address, std::size_t size, Label label);
+  void issue_store(Address address, std::span<const char> bytes, Label label);
+  std::optional<Word> issue_update(Address address, std::size_t size, model::Update update);
+  std::optional<Word> issue_choice(Word count, Label label);
+  void issue_fence(model::Op op, Label label);
+  Word issue_transfer(model::Op op, Address to, Address from, std::size_t size, Rank peer);
+  Word issue_put_value(Address to, Word pointer, std::size_t size, Rank peer);
+  std::optional<Word> issue_read(Word pointer, Address from, std::size_t size, Rank peer);
+  std::optional<Word> issue_atomic(Address at, Address old, Rank peer, model::Update update);
+  Word issue_flush(Rank peer, bool is_spelled_out);
+  void issue_wait(Word ticket);
+  Word posted(model::Op op, Rank peer);
+
+  // services.cpp: the rest of what a guest asks for. Nothing means that the thread is suspended.
+  std::optional<Word> serve();
+  std::optional<Word> serve_memory(Service service, std::span<const Word, 5> arguments);
+  Word serve_outside(Service service, std::span<const Word, 5> arguments);
+  std::string read_text(Word pointer, Word size);
+  std::string read_data(Word pointer, Word size);
+  std::string read_path(Word pointer);
+  void write_bytes(Word pointer, std::span<const std::byte> bytes, x86::Tag tag = {});
+  template <class T>
+  T read_struct(Word pointer);
+  Word spawn(Word function, Word argument);
+  void exit(int status);
+  void fail(Word kind, std::string message);
+  std::optional<Word> build(Word pointer);
+  Word allocate(Word pointer);
+  Word allocate_fact(Word pointer);
+  Address reserve(const Locations::Allocation& allocation);
+  void explore_word(Word address);
+  bool discard(Word pointer, Word size);
+  Word read_clock(Word time, x86::Tag tag);
+  void mark_counters(Word pointer);
+  Word read_file(Word path, Word offset, Word pointer, Word size);
+  Word ask_kernel(Word pointer);
+  void note(NoteKind::Kind kind, Word number, std::string text);
+  Word number_call(const CallRecord& record);
+
+  // loops.cpp
+  void find_loop(Segments& segments);
+  bool has_come_back(const Segment& earlier, const Segment& now);
+  void find_failed_attempt(Segments& segments);
+  [[nodiscard]] bool is_good_cut(const Segment& first, const Segment& end) const;
+  std::optional<Turn> turn_between(const Segment& first, const Segment& end, Turn turn);
+  void add_block(Segment& end, std::uint32_t first_ordinal, Segments& segments);
+
+  Catalog& catalog_;
+  const Process& process_;
+  Rank rank_;
+  x86::Memory memory_;
+  x86::Cpu cpu_;
+  std::vector<std::size_t> marks_;  ///< Of the memory before each segment that it reflects.
+
+  // While a thread runs.
+  Segment* from_ = nullptr;
+  model::ThreadId thread_ = 0;
+  ThreadState state_;
+  std::size_t answers_taken_ = 0;
+  bool is_at_call_ = false;
+  std::optional<std::uint32_t> site_;
+  std::optional<std::pair<const Segment*, Word>> failed_attempt_;  ///< Its start and live stack.
+  x86::Tag result_tag_;
+  std::vector<Note> notes_;
+  std::vector<Constraint> constraints_;
+  Segments made_;
+};
+
+/// Names a loop: the site at which it is cut, and the thread.
+Word loop_name(const Catalog& catalog, const Segment& segment);
+
+}  // namespace farside::checker

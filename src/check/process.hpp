@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "check/guest/interface.hpp"
+#include "x86/code.hpp"
+#include "x86/memory.hpp"
+
+struct Dwfl;
+
+namespace farside::checker {
+
+/// A process whose memory is the starting point of one or more nodes. It never runs their code.
+class Process {
+ public:
+  /// How a node's main thread starts. With a stack pointer of 0 it gets a stack of its own.
+  /// Its thread's number, plus 1, is put in rax and in rsi.
+  using Start = x86::Registers;
+
+  /// `code` may have been used for the same process before.
+  Process(pid_t id, const Interface& interface, const Start& start,
+          std::shared_ptr<x86::Code> code = std::make_shared<x86::Code>());
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  [[nodiscard]] const x86::Image& image() const { return image_; }
+  [[nodiscard]] x86::Code& code() const { return *code_; }
+  [[nodiscard]] const Interface& interface() const { return interface_; }
+  [[nodiscard]] const Start& start() const { return start_; }
+  [[nodiscard]] bool is_unwatched(Word address) const;
+  /// Where the dynamic linker has bound a function in the guest, it would bind the same in the
+  /// process. Doing so there spares later checks the work.
+  void keep_bindings(std::span<const x86::Touch> touches) const;
+
+  /// A name for an address that stays the same when the program is started again, and back.
+  [[nodiscard]] Word name_of(Word address) const;
+  [[nodiscard]] Word address_of(Word name) const;
+
+  /// A `Where` of the process.
+  struct Line {
+    std::string file;
+    std::uint32_t number = 0;
+    std::uint32_t column = 0;
+  };
+  [[nodiscard]] Line line_at(Word where) const;
+
+  /// The line of an instruction, and those of the calls that were inlined there, innermost first.
+  /// None if the program has no debugging information.
+  [[nodiscard]] std::vector<Line> lines_of(Word instruction) const;
+  /// The function or variable at an address, or nothing.
+  [[nodiscard]] std::string symbol_at(Word address) const;
+
+ private:
+  [[nodiscard]] Dwfl* symbols() const;
+
+  x86::Image image_;
+  Interface interface_;
+  Start start_;
+  std::shared_ptr<x86::Code> code_;
+  std::vector<AddressRange> unwatched_;  ///< In ascending order.
+  std::vector<Word> anchors_;  ///< By mapping: the hash of its name, or of the last one before it.
+  mutable Dwfl* symbols_ = nullptr;
+};
+
+/// What rank 0 reads as its standard input: the checker's own, as far as any execution has read it.
+class StandardInput {
+ public:
+  static constexpr Word kMostBytes = 1 << 30;
+
+  StandardInput();
+
+  /// Fewer bytes only at the end. It calls `look` while it waits. Throws LimitReached.
+  std::string read(Word offset, Word count, const std::function<void()>& look) const;
+
+ private:
+  base::Descriptor copy_;  ///< Shared with forked workers.
+};
+
+}  // namespace farside::checker

@@ -1,0 +1,461 @@
+// A machine's part that serves the guest, apart from accesses to memory.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <climits>
+#include <csignal>
+#include <cstring>
+
+#include "check/hash.hpp"
+#include "check/machine.hpp"
+#include "check/omission.hpp"
+
+namespace farside::checker {
+
+using model::Op;
+
+namespace {
+
+constexpr std::array kArguments = {x86::kRsi, x86::kRdx, x86::kRcx, x86::kR8, x86::kR9};
+
+Word hash_of(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
+
+Ranks ranks_of(Word mask) {
+  Ranks ranks;
+  for (; mask != 0; mask &= mask - 1) ranks.push_back(std::countr_zero(mask));
+  return ranks;
+}
+
+std::string describe_system_call(Word number) {
+  switch (number) {
+    // clang-format off
+    case SYS_clone: case SYS_clone3: case SYS_fork: case SYS_vfork: case SYS_execve: case SYS_kill:
+    case SYS_pipe2: case SYS_pipe:
+      return "other processes";
+    case SYS_socket: case SYS_socketpair: return "sockets";
+    case SYS_getdents64: return "the listing of a folder";
+    default: return fmt::format("system call {}", number);
+      // clang-format on
+  }
+}
+
+}  // namespace
+
+// The guest's memory. A service reads all that it needs before it changes anything, since a read of
+// an explored word suspends it.
+
+std::string Machine::read_text(Word pointer, Word size) {
+  if (size > area::kHeapBytes) throw x86::Fault{SIGSEGV};
+  std::string text(size, '\0');
+  memory_.read(pointer, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+/// For bytes that go to network memory.
+std::string Machine::read_data(Word pointer, Word size) {
+  std::string bytes = read_text(pointer, size);
+  if (const x86::Tag tag = cpu_.tag_in(pointer, size)) use(tag);
+  return bytes;
+}
+
+std::string Machine::read_path(Word pointer) {
+  std::string path;
+  while (const Word next = memory_.read(pointer + path.size(), 1)) path += static_cast<char>(next);
+  return path;
+}
+
+template <class T>
+T Machine::read_struct(Word pointer) {
+  T value;
+  memory_.read(pointer, std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
+void Machine::write_bytes(Word pointer, std::span<const std::byte> bytes, x86::Tag tag) {
+  memory_.write(pointer, bytes);
+  cpu_.set_tags(pointer, bytes.size(), tag);
+}
+
+// Threads.
+
+/// Words that threads race for are explored from the node's first spawn on.
+Word Machine::spawn(Word function, Word argument) {
+  const model::ThreadId child = catalog_.child_of(thread_, state_.threads);
+  if (child == model::kNone) cannot_model(fmt::format("over {} threads in one job", area::kCount));
+  if (state_.threads++ == 0 && thread_ == static_cast<model::ThreadId>(rank_)) {
+    for (const Fact& racy : about(catalog_.facts, Fact::kRacy, rank_)) {
+      explore_word(process_.address_of(racy.value));
+    }
+  }
+  issue_fence(Op::kSpawn, Label::kSpawn);
+  made_.back()->instruction.argument = child;
+  made_.back()->detail = Spawn{{function, argument}};
+  return child;
+}
+
+void Machine::exit(int status) {
+  if (status == 0 && thread_ == static_cast<model::ThreadId>(rank_))
+    return issue_fence(Op::kEnd, Label::kEnd);
+  if (status == 0) cannot_model("a call of exit on a thread other than the main one");
+  stop({Violation::Kind::kCrash, fmt::format("the program exits with status {}", status)});
+}
+
+void Machine::fail(Word kind, std::string message) {
+  if (kind == 0) return abandon(message);
+  const auto violation = static_cast<Violation::Kind>(kind - 1);
+  if (violation == Violation::Kind::kCrash && message.find(": Assertion ") == std::string::npos) {
+    const report::Line line = catalog_.sites.outer_line(site());
+    if (!line.in_library) message = fmt::format("{}: {}", line.text, message);
+  } else if (violation == Violation::Kind::kException ||
+             violation == Violation::Kind::kOutOfBounds) {
+    // The stack is unwound by now, so the last call of the library is all that is known.
+    report::Line line = catalog_.sites.line(site());
+    if (std::bit_cast<Word>(position().where) == 0) line.in_library = true;
+    for (const Segment* last = from_; line.in_library && last->parent != nullptr;
+         last = last->parent) {
+      line = catalog_.sites.outer_line(last->site());
+    }
+    if (!line.in_library)
+      message = fmt::format("an exception escaped after {}: {}", line.text, message);
+  }
+  stop({violation, std::move(message)});
+}
+
+// Network memory.
+
+/// The answer is the build's key, its daemons and whether it waits; or else a text's hash.
+std::optional<Word> Machine::build(Word pointer) {
+  auto request = read_struct<BuildRequest>(pointer);
+  std::string name = read_text(request.name.pointer, request.name.size);
+  std::string kind = read_text(request.kind.pointer, request.kind.size);
+  if (has_answer()) {
+    request.key = take_answer();
+    if (!has_answer()) return catalog_.address_of_interned(request.key);
+    request.daemons = take_answer();
+    request.waits = take_answer();
+    write_bytes(pointer, std::as_bytes(std::span(&request, 1)));
+    return 0;
+  }
+  catalog_.facts.insert({Fact::kJob});
+  const Word key = mix(mix(hash_of(name), request.participants), request.job);
+  add_segment().detail = Build{
+      {std::move(name), std::move(kind), ranks_of(request.participants), ranks_of(request.hosts)},
+      request.participants,
+      key,
+      state_.has_waited};
+  return ask();
+}
+
+detail::Address Machine::reserve(const Locations::Allocation& allocation) {
+  if (allocation.bytes > Locations::kMaxAllocationBytes) {
+    cannot_model("more than " + base::format_bytes(Locations::kMaxAllocationBytes) +
+                 " in one piece");
+  }
+  const Address start = catalog_.locations.reserve(allocation);
+  if (start == 0) {
+    cannot_model(
+        fmt::format("more than {} regions, buffers and facts", Locations::kMaxAllocations));
+  }
+  return start;
+}
+
+Word Machine::allocate_fact(Word pointer) {
+  const auto fact = read_struct<FactRequest>(pointer);
+  std::string name = read_text(fact.object.pointer, fact.object.size) + "'s " +
+                     read_text(fact.name.pointer, fact.name.size);
+  if (fact.second != 0) {
+    name += fmt::format("[{}, {}]", fact.first, fact.second);
+  } else if (fact.first != 0) {
+    name += fmt::format("[{}]", fact.first);
+  }
+  return reserve({fact.key, std::move(name), 0, fact.bytes, sizeof(Word), true});
+}
+
+Word Machine::allocate(Word pointer) {
+  const auto request = read_struct<AllocationRequest>(pointer);
+  Locations::Allocation allocation = {request.key,
+                                      read_text(request.name.pointer, request.name.size),
+                                      site(),
+                                      request.bytes,
+                                      request.element_size,
+                                      request.hosts == 0};
+  if (request.key == 0) allocation.key = mix(~catalog_.threads[thread_].key, ++state_.buffers);
+  // Which object has a key, and how large it is, may differ between executions.
+  allocation.key =
+      mix(mix(allocation.key, request.bytes), request.key == 0 ? catalog_.sites.name(site()) : 0);
+  const Address start = reserve(allocation);
+  if (!allocation.is_fact) memory_.write(hold_of(allocation), sizeof(Word), request.hosts);
+  return start;
+}
+
+void Machine::explore_word(Word address) {
+  if (const x86::Tag tag = memory_.tag(address)) use(tag);
+  if (!memory_.is_explored(address)) memory_.set_tag(address, {x86::Tag::kExplored});
+}
+
+bool Machine::discard(Word pointer, Word size) {
+  constexpr Word kPage = x86::Memory::kPageBytes;
+  bool is_clean = true;
+  for (Word at = pointer; at < pointer + size; at += sizeof(Word)) {
+    if (at % kPage == 0 && !memory_.has_page(at) && area::contains(at) && size >= kPage) {
+      at += kPage - sizeof(Word);
+    } else if (memory_.is_explored(at)) {
+      is_clean = false;
+    } else if (size <= kLargestZeroed || memory_.peek(at) != 0) {
+      memory_.write(at, sizeof(Word), 0);
+      memory_.set_tag(at, {});
+    }
+  }
+  return is_clean;
+}
+
+std::optional<Word> Machine::serve_memory(Service service, std::span<const Word, 5> arguments) {
+  const Word first = arguments[0];
+  const Word second = arguments[1];
+  switch (service) {
+    case Service::kBuild:
+      return build(first);
+    case Service::kLetGo:
+      if (second != 0) memory_.write(hold_of(*catalog_.locations.find(second)), sizeof(Word), 0);
+      if (first != 0) notes_.push_back({NoteKind::kLetGo, first, {}});
+      return 0;
+    case Service::kServe:
+      if (catalog_.facts.insert({Fact::kDaemon, shorten(first), Word(rank_)}).second)
+        throw Restart{false};
+      return 0;
+    case Service::kAllocate:
+      return allocate(first);
+    case Service::kFact:
+      return allocate_fact(first);
+    case Service::kRegister:
+      for (Word at = first - first % sizeof(Word); at < first + second; at += sizeof(Word)) {
+        if (window::kViews.contains(at)) cannot_model("a Buffer over a view");
+        explore_word(at);
+      }
+      return 0;
+    case Service::kView: {
+      check_local(first, 0);
+      if ((first & kOrdinary) != 0) return first % Locations::on(1);
+      const Word pointer =
+          window::kViews.start + (first % Locations::on(1) - Locations::start_of(0));
+      if (!window::kViews.contains(pointer))
+        cannot_model("a view after 12,288 regions and buffers");
+      return pointer;
+    }
+    case Service::kObserve: {
+      std::string name = read_text(first, second);
+      if (has_answer()) return take_answer();
+      add_segment().detail = Observation{std::move(name), arguments[2], arguments[3]};
+      return ask();
+    }
+    case Service::kDiscard:
+      return discard(first, second) ? 1 : 0;
+    case Service::kQueueWord:
+      return window::kQueues.start + shorten(mix(0, process_.name_of(first))) * sizeof(Word);
+    case Service::kIntern:
+      return catalog_.intern(read_data(first, second));
+    default:
+      return catalog_.address_of_interned(first);
+  }
+}
+
+// The world outside.
+
+Word Machine::read_clock(Word time, x86::Tag tag) {
+  if (state_.clock_readings == kMostReadings) {
+    cannot_model(fmt::format("a thread that reads the clock over {} times", kMostReadings));
+  }
+  const Reading reading = reading_of(thread_, ++state_.clock_readings);
+  if (state_.clock_readings > 1) constraints_.push_back({reading - 1, reading, 0});
+  if (const std::optional<Constraint> delay = not_before(reading, time, tag))
+    constraints_.push_back(*delay);
+  issue(Op::kWait, Label::kClock).address = reading;
+  cpu_.follow_tags();
+  result_tag_ = x86::Tag::linear(reading, 0);
+  return kNominalTime;
+}
+
+void Machine::mark_counters(Word pointer) {
+  catalog_.reads_counters = true;
+  for (const Fact& polls : about(catalog_.facts, Fact::kPolls, rank_)) {
+    const auto mark = [&](std::size_t offset) {
+      cpu_.set_tags(pointer + offset, sizeof(Word), x86::Tag::opaque(x86::Input::kCounter));
+    };
+    if (polls.value != 0) {
+      mark(offsetof(Counters, puts)), mark(offsetof(Counters, bytes_put));
+    } else {
+      mark(offsetof(Counters, gets)), mark(offsetof(Counters, bytes_got)),
+          mark(offsetof(Counters, atomics));
+    }
+  }
+}
+
+Word Machine::read_file(Word path, Word offset, Word pointer, Word size) {
+  std::string bytes;
+  if (path == 0 && rank_ == 0) bytes = catalog_.subject.input->read(offset, size, catalog_.look);
+  if (path != 0) {
+    const base::Descriptor file(open(read_path(path).c_str(), O_RDONLY | O_CLOEXEC));
+    bytes.resize(size);
+    const ssize_t count =
+        file ? pread(file.get(), bytes.data(), size, static_cast<off_t>(offset)) : -1;
+    if (count < 0) return -errno;
+    bytes.resize(count);
+  }
+  write_bytes(pointer, std::as_bytes(std::span(bytes)));
+  return bytes.size();
+}
+
+/// Makes the system calls that only ask about the machine, which is the same in every execution.
+Word Machine::ask_kernel(Word pointer) {
+  const auto call = read_struct<std::array<Word, 7>>(pointer);
+  std::array<std::byte, PATH_MAX> out = {};
+  const auto reply = [&](long result, Word to, std::size_t size) -> Word {
+    if (result < 0) return -errno;
+    write_bytes(to, std::span(out).first(size));
+    return result;
+  };
+  auto* text = reinterpret_cast<char*>(out.data());
+  switch (call[0]) {
+    case SYS_newfstatat:
+      return reply(syscall(SYS_newfstatat, AT_FDCWD, read_path(call[2]).c_str(), text, 0), call[3],
+                   sizeof(struct stat));
+    case SYS_getcwd: {
+      const std::string link = fmt::format("/proc/{}/cwd", process_.image().process());
+      const auto size = static_cast<Word>(readlink(link.c_str(), text, out.size() - 1) + 1);
+      return size > call[2] ? -ERANGE : reply(static_cast<long>(size), call[1], size);
+    }
+    case SYS_sched_getaffinity: {
+      const long size =
+          syscall(SYS_sched_getaffinity, 0, std::min<Word>(call[2], out.size()), text);
+      return reply(size, call[3], size);
+    }
+    case SYS_uname:
+      return reply(syscall(SYS_uname, text), call[1], sizeof(utsname));
+    case SYS_prlimit64:
+      return call[3] != 0
+                 ? 0
+                 : reply(syscall(SYS_prlimit64, 0, call[2], 0, text), call[4], sizeof(rlimit));
+    // clang-format off
+    case SYS_getuid: case SYS_geteuid: case SYS_getgid: case SYS_getegid:
+      return syscall(static_cast<long>(call[0]));
+    // clang-format on
+    default:
+      cannot_model(describe_system_call(call[0]));
+  }
+}
+
+void Machine::note(NoteKind::Kind kind, Word number, std::string text) {
+  if (kind == NoteKind::kFileRead || kind == NoteKind::kFileWritten) {
+    return catalog_.note_file(rank_, text, kind == NoteKind::kFileWritten);
+  }
+  if (kind == NoteKind::kRecord && catalog_.extras.listener)
+    catalog_.extras.listener({number, text});
+  if (kind == NoteKind::kCall || kind == NoteKind::kSpecifiedCall) {
+    if (!catalog_.extras.explains) return;
+    if (number != 0) number = 1 + number_call(read_struct<CallRecord>(number));
+  }
+  notes_.push_back({kind, number, std::move(text)});
+}
+
+Word Machine::number_call(const CallRecord& record) {
+  const auto text = [&](Text it) { return read_text(it.pointer, it.size); };
+  report::Trace::Call words = {text(record.object), text(record.kind), text(record.method)};
+  const std::string arguments = text(record.arguments);
+  const std::uint32_t where = catalog_.sites.number(process_, {record.where}, 0, cpu_.frames());
+  const Word hash =
+      mix(mix(mix(hash_of(words.object), hash_of(words.method)), hash_of(arguments)), where);
+  const auto [entry, is_new] = catalog_.call_numbers.try_emplace(hash, catalog_.calls.size());
+  if (is_new) {
+    words.arguments.resize(arguments.size() / sizeof(Word));
+    arguments.copy(reinterpret_cast<char*>(words.arguments.data()), arguments.size());
+    catalog_.calls.push_back({std::move(words), where});
+  }
+  return entry->second;
+}
+
+Word Machine::serve_outside(Service service, std::span<const Word, 5> arguments) {
+  const Word first = arguments[0];
+  const Word second = arguments[1];
+  switch (service) {
+    case Service::kClock:
+      return read_clock(first, cpu_.tag_of(kArguments[0]));
+    case Service::kMarkInput: {
+      std::string bytes = read_text(first, second);
+      const auto input = static_cast<x86::Input>(arguments[2]);
+      if (input == x86::Input::kRandom)
+        std::ranges::generate(bytes, [&] { return char(random()); });
+      return write_bytes(first, std::as_bytes(std::span(bytes)), x86::Tag::opaque(input)), 0;
+    }
+    case Service::kIsInput:
+      return read_text(first, second), cpu_.tag_in(first, second) ? 1 : 0;
+    case Service::kCounters:
+      return mark_counters(first), 0;
+    case Service::kReadFile:
+      return read_file(first, second, arguments[2], arguments[3]);
+    case Service::kAskKernel:
+      return ask_kernel(first);
+    case Service::kIsOmitted:
+      return Omission::covers(static_cast<Ordering>(first), position().where) ? 1 : 0;
+    default:
+      return note(static_cast<NoteKind::Kind>(first), second,
+                  read_text(arguments[2], arguments[3])),
+             0;
+  }
+}
+
+std::optional<Word> Machine::serve() {
+  const auto service = static_cast<Service>(cpu_.registers()[x86::kRdi]);
+  std::array<Word, kArguments.size()> arguments = {};
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    arguments[index] = cpu_.registers()[kArguments[index]];
+    if (const x86::Tag tag = cpu_.tag_of(kArguments[index]); tag && service != Service::kClock)
+      use(tag);
+  }
+  if (service <= Service::kMoment) return serve_operation(service, arguments);
+  if (service >= Service::kClock) return serve_outside(service, arguments);
+  if (service >= Service::kBuild) return serve_memory(service, arguments);
+
+  switch (service) {
+    case Service::kBeginAttempt: {
+      Segment& start = add_segment();
+      start.detail = AttemptStart();
+      state_.attempts.push_back(&start);
+      state_.attempt_is_new = true;
+      return 0;
+    }
+    case Service::kEndAttempt:
+      if (arguments[0] != 0) {
+        failed_attempt_ = {state_.attempts.back(), arguments[1]};
+        add_segment().label = position().label;
+      }
+      state_.attempts.pop_back();
+      return 0;
+    case Service::kAbandon:
+      return issue(Op::kBlock, Label::kAwait), 0;
+    case Service::kIdentity:
+      return rank_ + 256 * catalog_.options.nodes + (catalog_.options.abstract ? 65536 : 0);
+    case Service::kSpawn:
+      return spawn(arguments[0], arguments[1]);
+    case Service::kJoin:
+      state_.has_waited = true;
+      issue(Op::kJoin, Label::kJoin).instruction.argument =
+          static_cast<std::uint32_t>(arguments[0]);
+      return 0;
+    case Service::kEnd:
+      return issue_fence(Op::kEnd, Label::kEnd), 0;
+    case Service::kExit:
+      return exit(static_cast<std::uint8_t>(arguments[0])), 0;
+    default:
+      return fail(arguments[0], read_text(arguments[1], arguments[2])), 0;
+  }
+}
+
+}  // namespace farside::checker

@@ -1,0 +1,101 @@
+#include "check/sites.hpp"
+
+#include <fmt/core.h>
+
+#include "check/hash.hpp"
+
+namespace farside::checker {
+namespace {
+
+/// Deeper calls do not tell sites apart.
+constexpr std::size_t kMostFrames = 48;
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool is_farsides(std::string_view file) {
+  const std::string_view here = Where::current().file_name();
+  return file.starts_with(here.substr(0, here.rfind("check/"))) ||
+         contains(file, "include/farside/");
+}
+
+bool is_systems(std::string_view file) {
+  return contains(file, "/c++/") || file.starts_with("/usr/include/") ||
+         file.starts_with("/usr/lib/");
+}
+
+std::string text_of(const Process::Line& line) {
+  return fmt::format("{}:{}", line.file, line.number);
+}
+
+/// The innermost line of a stack that the user has written. It takes debugging information.
+report::Line users_line(const Process& process, std::span<const Word> stack, bool is_guard) {
+  for (const Word address : stack) {
+    for (const Process::Line& line : process.lines_of(address)) {
+      if (line.number != 0 && !is_farsides(line.file) && !is_systems(line.file))
+        return {text_of(line)};
+    }
+  }
+  for (const Word address : stack) {
+    const x86::Image::Mapping* mapping = process.image().find(address);
+    const std::string function = process.symbol_at(address);
+    if (function.empty() || contains(mapping->name, ".so") || function.starts_with("farside::") ||
+        !process.lines_of(address).empty()) {
+      continue;
+    }
+    return {is_guard ? "a lock guard, built without -g" : "code built without -g"};
+  }
+  return {"the start or the end of a thread", true};
+}
+
+}  // namespace
+
+std::uint32_t Sites::number(const Process& process, const Position& position, Word instruction,
+                            std::span<const x86::Frame> frames) {
+  const auto where = std::bit_cast<Word>(position.where);
+  const auto caller = std::bit_cast<Word>(position.caller);
+  // One call of the library may ask the host several times.
+  if (where != 0 && !frames.empty()) frames = frames.first(frames.size() - 1);
+  frames = frames.last(std::min(frames.size(), kMostFrames));
+  if (where != 0) instruction = 0;
+
+  Word hash = mix(mix(mix(reinterpret_cast<Word>(&process), where), caller), instruction);
+  for (const x86::Frame& frame : frames) hash = mix(hash, frame.return_address);
+  const auto [entry, is_new] =
+      numbers_.try_emplace(hash, static_cast<std::uint32_t>(sites_.size()));
+  if (!is_new) return entry->second;
+
+  Site& site = sites_.emplace_back(Site{&process, where, caller, {}, process.name_of(instruction)});
+  if (instruction > x86::kHostCallAddress) site.stack.push_back(instruction);
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    if (frame->tail_call != 0) site.stack.push_back(frame->tail_call - 1);
+    site.stack.push_back(frame->return_address - 1);
+    site.name = mix(site.name, process.name_of(frame->return_address));
+  }
+  return entry->second;
+}
+
+report::Line Sites::line_at(const Site& site, Word where) {
+  const Process::Line line = where == 0 ? Process::Line() : site.process->line_at(where);
+  if (is_farsides(line.file) || (where != 0 && !is_systems(line.file))) {
+    return {text_of(line), is_farsides(line.file)};
+  }
+  return users_line(*site.process, site.stack,
+                    contains(line.file, "mutex") || contains(line.file, "lock"));
+}
+
+report::Line Sites::line(std::uint32_t site) const {
+  return line_at(sites_[site], sites_[site].where);
+}
+
+report::Line Sites::outer_line(std::uint32_t site) const {
+  return sites_[site].caller == 0 ? line(site) : line_at(sites_[site], sites_[site].caller);
+}
+
+std::string Sites::lines(std::uint32_t site) const {
+  if (sites_[site].caller == 0) return line(site).text;
+  return fmt::format("{} (called from {})", line(site).text, outer_line(site).text);
+}
+
+}  // namespace farside::checker

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "check/process.hpp"
+#include "report/trace.hpp"
+
+namespace farside::checker {
+
+/// Numbers the places in the program that instructions come from. An instruction's tag is one.
+class Sites {
+ public:
+  /// Where a thread is: in a call of the library if `position` says so, else at `instruction`.
+  std::uint32_t number(const Process& process, const Position& position, Word instruction,
+                       std::span<const x86::Frame> frames);
+
+  /// True if it is in a call of the library.
+  [[nodiscard]] bool is_call(std::uint32_t site) const { return sites_[site].where != 0; }
+  /// The access itself.
+  [[nodiscard]] report::Line line(std::uint32_t site) const;
+  /// The outermost call of an object's method, or else the access.
+  [[nodiscard]] report::Line outer_line(std::uint32_t site) const;
+  /// "file:line" of the access, and then of that call if there is one.
+  [[nodiscard]] std::string lines(std::uint32_t site) const;
+
+  /// Is the same when the program is started again.
+  [[nodiscard]] Word name(std::uint32_t site) const { return sites_[site].name; }
+
+ private:
+  struct Site {
+    const Process* process;
+    Word where;
+    Word caller;
+    std::vector<Word> stack;  ///< An address in each instruction under way, innermost first.
+    Word name;
+  };
+
+  [[nodiscard]] static report::Line line_at(const Site& site, Word where);
+
+  std::vector<Site> sites_;
+  std::unordered_map<Word, std::uint32_t> numbers_;
+};
+
+}  // namespace farside::checker

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <optional>
+
+#include "x86/code.hpp"
+#include "x86/memory.hpp"
+
+namespace farside::x86 {
+
+/// Thrown at an instruction that the emulator does not have.
+struct Unsupported {
+  const char* mnemonic;
+};
+
+/// A locked instruction, as one operation on its word.
+struct Atomic {
+  enum class Kind : std::uint8_t { kAdd, kCompareSwap, kExchange, kAnd, kOr, kXor };
+
+  Kind kind;
+  Word operand;
+  Word expected = 0;
+};
+
+/// Decides all that the program's own state does not. Any of its functions may throw. The
+/// instruction has then changed nothing, and can be run again.
+class Monitor : public Memory::Bus {
+ public:
+  /// On an explored word. Returns the old value.
+  virtual Word update(Word address, std::size_t size, Atomic atomic) = 0;
+  /// The store buffer is emptied.
+  virtual void fence() = 0;
+  virtual Word random() = 0;
+
+  /// Whether a condition holds of values that depend on inputs, or nothing if it cannot tell.
+  virtual std::optional<bool> decide(const Comparison& comparison, unsigned condition) = 0;
+  /// What the program does next depends on the very value that has this tag.
+  virtual void use(Tag tag) = 0;
+  /// Before an instruction that `Code::watch` has named.
+  virtual void reach(Word address) = 0;
+};
+
+/// Whether a condition holds after `cmp left, right`.
+bool compare(Word left, Word right, unsigned condition);
+
+/// Runs the threads of an x86-64 process, one at a time, without touching the process.
+class Cpu {
+ public:
+  enum class Stop : std::uint8_t { kDone, kInterrupted, kHostCall };
+
+  /// Borrows all four. A `syscall` jumps to `system_call`, with the address after it in rcx.
+  Cpu(const Image& image, Code& code, Memory& memory, Monitor& monitor, Word system_call)
+      : image_(image), code_(code), memory_(memory), monitor_(monitor), system_call_(system_call) {}
+
+  /// Runs up to `count` instructions. Throws Fault or Unsupported, with rip at the instruction.
+  Stop run(std::uint64_t count);
+  /// Makes `run` return after the current instruction.
+  void interrupt() { left_ = 0, is_interrupted_ = true; }
+  /// After kHostCall: returns from the call.
+  void finish_host_call(Word result, Tag tag = {});
+
+  /// Just before or after a host call, it can leave out the registers that a call does not keep.
+  [[nodiscard]] Context save(bool is_at_call) const;
+  void restore(const Context& context);
+
+  [[nodiscard]] Registers& registers() { return state_.registers; }
+  [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
+
+  /// Tags are followed from the first call of this on, which is slower.
+  void follow_tags() { follows_tags_ = true; }
+  [[nodiscard]] Tag tag_of(Register name) const { return state_.extended.general_tags[name]; }
+  /// The arguments of the function that is being entered lose their tags.
+  void clear_argument_tags();
+  /// Of any byte in a range of memory.
+  Tag tag_in(Word address, std::size_t size);
+  /// Gives that to each byte in a range that has just been written.
+  void set_tags(Word address, std::size_t size, Tag tag);
+
+ private:
+  using Lanes = std::array<Tag, kLanes>;
+
+  [[nodiscard]] Word address_of(const Instruction& instruction) const {
+    const Registers& registers = state_.registers;
+    return registers[instruction.segment] + registers[instruction.base] +
+           registers[instruction.index] * instruction.scale + instruction.displacement;
+  }
+
+  const Instruction* execute(const Instruction& instruction);
+  const Instruction* execute_plainly(const Instruction& instruction);
+  const Instruction* after(const Instruction& instruction);
+  const Instruction* jump(const Instruction& instruction, Word target);
+  Word get(const Instruction& instruction, const Operand& operand);
+  void set(const Instruction& instruction, const Operand& operand, Word value);
+  void push(Word value);
+  void drop_frames();
+  void run_on_memory(const Instruction& instruction);
+  void run_masked(const Instruction& instruction);
+  void run_atomic(const Instruction& instruction);
+  bool run_string(const Instruction& instruction);
+  void divide(const Instruction& instruction);
+  const Instruction* execute_rare(const Instruction& instruction);
+
+  // In tags.cpp.
+  const Instruction* execute_with_tags(const Instruction& instruction);
+  const Instruction* execute_on_stack(const Instruction& instruction);
+  Tag settle_condition(const Instruction& instruction);
+  Lanes result_of(const Instruction& instruction, Word address, Tag any);
+  Comparison comparison_of(const Instruction& instruction, Word address, Tag any);
+  [[nodiscard]] bool condition_holds(unsigned condition) const;
+  Word peek(const Instruction& instruction, const Operand& operand);
+  Lanes tags_of(const Operand& operand, Word address);
+  void set_tags(const Operand& operand, Word address, const Lanes& lanes);
+
+  State state_ = {};
+  std::vector<Frame> frames_;
+  const Image& image_;
+  Code& code_;
+  Memory& memory_;
+  Monitor& monitor_;
+  Word system_call_;
+  std::uint64_t left_ = 0;
+  bool is_interrupted_ = false;
+  bool follows_tags_ = false;
+};
+
+}  // namespace farside::x86

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "x86/tag.hpp"
+
+namespace farside::x86 {
+
+/// Thrown where the program would get a signal.
+struct Fault {
+  int signal;
+};
+
+/// A bit for each byte of a word that an access covers. Bits past the eighth are in the next word.
+constexpr unsigned byte_mask(Word address, std::size_t size) {
+  return ((1U << size) - 1) << address % sizeof(Word);
+}
+
+/// The bits of the bytes in a mask.
+constexpr Word bit_mask(std::uint8_t bytes) {
+  const Word spread =
+      bytes * Word{0x0101'0101'0101'0101} & 0x8040'2010'0804'0201;  // bit k in byte k
+  return ((spread + 0x7f7f'7f7f'7f7f'7f7f) >> 7 & 0x0101'0101'0101'0101) * 0xff;
+}
+
+constexpr Word low_bytes(Word value, std::size_t size) {
+  return value & ~Word{0} >> 8 * (8 - size);
+}
+
+/// What some instructions did with one word.
+struct Touch {
+  Word address;
+  Word before;
+  Word after;
+  Tag tag_before;
+  Tag tag_after;
+  std::uint8_t read;  ///< The bytes that they read before they wrote them.
+  std::uint8_t written;
+};
+
+/// An emulated address space. It logs every word that is touched, so that what some instructions
+/// did can be undone, redone and compared.
+class Memory {
+ public:
+  static constexpr std::size_t kPageBytes = 4096;
+  static constexpr std::size_t kPageWords = kPageBytes / sizeof(Word);
+  using Words = std::array<Word, kPageWords>;
+
+  enum class Protection : std::uint8_t {
+    kAbsent,
+    kConstant,
+    kWritable,
+    kExplored,  ///< Every word has that tag.
+    kZero,      ///< Writes are ignored.
+  };
+
+  /// Gives a page, which is all zeros, its first content.
+  using Loader = std::function<Protection(Word address, Words& words)>;
+
+  /// Performs the accesses to explored words. Each is within one word.
+  class Bus {
+   public:
+    virtual ~Bus() = default;
+    virtual Word load(Word address, std::size_t size) = 0;
+    virtual void store(Word address, std::size_t size, Word value) = 0;
+  };
+
+  Memory(Loader loader, Bus& bus) : loader_(std::move(loader)), bus_(bus) {}
+
+  // The program's accesses, of 1 to 8 bytes. All throw Fault for a bad address.
+
+  [[gnu::always_inline]] Word read(Word address, std::size_t size) {
+    const Page& page = page_of(address);
+    const unsigned mask = byte_mask(address, size);
+    if ((page.known[index_of(address)] & mask) != mask) return read_slowly(address, size);
+    return low_bytes(page.words[index_of(address)] >> 8 * (address % sizeof(Word)), size);
+  }
+
+  [[gnu::always_inline]] void write(Word address, std::size_t size, Word value) {
+    Page& page = page_of(address);
+    const unsigned mask = byte_mask(address, size);
+    if ((page.written[index_of(address)] & mask) != mask) return write_slowly(address, size, value);
+    merge(page.words[index_of(address)], address, size, value);
+  }
+
+  /// Of any length, a word at a time, in ascending order.
+  void read(Word address, std::span<std::byte> bytes);
+  void write(Word address, std::span<const std::byte> bytes);
+
+  /// Of the word around an address. Setting it counts as a write of the whole word, unless some of
+  /// it has just been written.
+  Tag tag(Word address);
+  void set_tag(Word address, Tag tag);
+  /// Counts as a read of the word.
+  bool is_explored(Word address);
+  /// What the word holds here, even if it is explored. It is no access.
+  Word peek(Word address) { return page_of(address).words[index_of(address)]; }
+  [[nodiscard]] bool has_page(Word address) const { return pages_.contains(address / kPageBytes); }
+
+  // The log.
+
+  /// Ends the log, and gives it with the writes first. Those from `dead` up to `live` are undone
+  /// and left out.
+  std::vector<Touch> take_touches(Word dead, Word live);
+  /// Makes the writes of a log again.
+  void redo(std::span<const Touch> touches);
+  /// For `undo`, while the log is empty.
+  [[nodiscard]] std::size_t mark() const { return undo_.size(); }
+  void undo(std::size_t mark);
+
+  /// Sixteen bits beside each word, for the caller. They start as 0.
+  std::uint16_t& label(Word address) { return page_of(address).labels[index_of(address)]; }
+  /// Every word that differs from the first content may be visited, and some more than once.
+  void for_each_written(const std::function<void(Word address, Word value)>& visit);
+
+ private:
+  struct Page {
+    Words words;
+    // The bytes that can be read, or written, without more ado: the log has them already.
+    std::array<std::uint8_t, kPageWords> known;
+    std::array<std::uint8_t, kPageWords> written;
+    std::array<std::uint32_t, kPageWords> entries;  ///< One more than a place in the log, or 0.
+    std::array<std::uint16_t, kPageWords> labels;
+    std::unique_ptr<std::array<Tag, kPageWords>> tags;  ///< Null while there are none.
+    Protection protection;
+
+    [[nodiscard]] Tag tag(std::size_t index) const { return tags ? (*tags)[index] : Tag(); }
+    void set_tag(std::size_t index, Tag tag);
+  };
+
+  struct Recent {
+    Word number = ~Word{0};
+    Page* page = nullptr;
+  };
+
+  struct Old {
+    Word address;
+    Word value;
+    Tag tag;
+  };
+
+  static std::size_t index_of(Word address) { return address % kPageBytes / sizeof(Word); }
+
+  static void merge(Word& word, Word address, std::size_t size, Word value) {
+    const Word shift = 8 * (address % sizeof(Word));
+    word ^= low_bytes(word >> shift ^ value, size) << shift;
+  }
+
+  [[gnu::always_inline]] Page& page_of(Word address) {
+    const Word number = address / kPageBytes;
+    Recent& recent = recent_[(number ^ number >> 17) % recent_.size()];
+    if (recent.number != number) [[unlikely]] {
+      recent = {number, &find_page(number)};
+    }
+    return *recent.page;
+  }
+
+  Page& find_page(Word number);
+  Touch& touch(Page& page, Word address);
+  Word read_slowly(Word address, std::size_t size);
+  void write_slowly(Word address, std::size_t size, Word value);
+
+  Loader loader_;
+  Bus& bus_;
+  std::array<Recent, 256> recent_ = {};
+  std::unordered_map<Word, std::unique_ptr<Page>> pages_;
+  std::vector<Touch> log_;
+  std::vector<Old> undo_;
+};
+
+/// The next piece of a range that lies in one word.
+inline std::size_t piece_size(Word address, std::size_t left) {
+  return std::min(left, sizeof(Word) - address % sizeof(Word));
+}
+
+}  // namespace farside::x86

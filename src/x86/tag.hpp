@@ -1,0 +1,62 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "farside/types.hpp"
+
+namespace farside::x86 {
+
+/// Where a value comes from that could have been another.
+enum class Input : std::uint8_t { kTime, kRandom, kCounter };
+
+/// What is known about a word besides its value. Tags follow values through the program.
+struct Tag {
+  enum Kind : std::uint8_t {
+    kNone,
+    /// The value is the unknown `plus`, less the unknown `minus`, plus a constant. 0 is no unknown.
+    kLinear,
+    /// Its `bytes` depend in some other way on the Input that `plus` holds.
+    kOpaque,
+    /// Of a word of memory: every access to it goes to the Monitor.
+    kExplored,
+  };
+
+  static constexpr int kUnknownBits = 27;
+
+  Word kind : 2 = kNone;
+  Word bytes : 8 = 0;  ///< A bit for each byte that depends on an input.
+  Word plus : kUnknownBits = 0;
+  Word minus : kUnknownBits = 0;
+
+  static Tag linear(Word added, Word subtracted) {
+    constexpr Word kMask = (Word{1} << kUnknownBits) - 1;
+    return added == subtracted ? Tag() : Tag{kLinear, 0xff, added & kMask, subtracted & kMask};
+  }
+
+  static Tag opaque(Input input, unsigned mask = 0xff) {
+    return mask == 0 ? Tag() : Tag{kOpaque, mask & 0xff, static_cast<std::uint8_t>(input), 0};
+  }
+
+  /// True if the value depends on an input.
+  explicit operator bool() const { return bytes != 0; }
+  [[nodiscard]] Input input() const { return kind == kLinear ? Input::kTime : Input(plus); }
+
+  friend bool operator==(Tag a, Tag b) { return std::bit_cast<Word>(a) == std::bit_cast<Word>(b); }
+};
+
+/// The tag of a sum.
+Tag operator+(Tag a, Tag b);
+inline Tag operator-(Tag tag) {
+  return tag.kind == Tag::kLinear ? Tag::linear(tag.minus, tag.plus) : tag;
+}
+
+/// The operands of the instruction that last set the flags, as if it were `cmp`.
+struct Comparison {
+  Word left = 0;
+  Word right = 0;
+  Tag left_tag = {};
+  Tag right_tag = {};
+};
+
+}  // namespace farside::x86
