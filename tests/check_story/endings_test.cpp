@@ -5,7 +5,6 @@
 
 #include "report/explain.hpp"
 #include "stories.hpp"
-#include "support/leaks.hpp"
 
 namespace farside::stories {
 namespace {
@@ -62,7 +61,6 @@ TEST(Story, ADeadlockShowsWhatTheWaiterSees) {
 }
 
 TEST(Story, ACrashIsTheLastStep) {
-  const LeaksExpected leaks;
   const Violation violation = violation_of({}, [](Node& node) {
     const Region<Word> x(node, "x");
     if (node.rank() == 0) node.put(x.on(1), 1);
@@ -71,13 +69,26 @@ TEST(Story, ACrashIsTheLastStep) {
   EXPECT_THAT(plain(violation), tells({"rank 1 loads x = 1", "rank 1 fails", "SIGSEGV"}));
 }
 
-TEST(Story, ASpinIsSummedUp) {
+TEST(Story, AnEndlessPollShowsOneTurn) {
   const Violation violation = violation_of({.nodes = 1}, [](Node& node) {
     const Region<Word> flag(node, "flag");
     while (flag.local().load() == 0) {
     }
   });
-  EXPECT_THAT(plain(violation), tells({"loads flag = 0", "more times", "spins without"}));
+  EXPECT_THAT(violation.steps,
+              ::testing::ElementsAre(HasSubstr("rank 0 loads flag = 0"),
+                                     HasSubstr("rank 0 loops for ever at endings_test.cpp:")));
+}
+
+TEST(Story, ALongLoopIsSummedUp) {
+  const Violation violation = violation_of({.nodes = 1}, [](Node& node) {
+    const Region<Word> flag(node, "flag");
+    for (int turn = 0; turn < 600; ++turn) {
+      if (flag.local().load() != 0) return;
+    }
+    expect(false);
+  });
+  EXPECT_THAT(plain(violation), tells({"loads flag = 0", "more times", "fails"}));
   EXPECT_EQ(violation.steps.size(), 4);
 }
 
@@ -116,7 +127,10 @@ TEST(Story, ADeadlockInALockNamesTheCalls) {
   EXPECT_THAT(plain(violation),
               tells({"rank 0 calls a.lock()", "rank 0 calls b.lock()", "deadlock"}));
   EXPECT_THAT(plain(violation), ::testing::Not(HasSubstr("/")));
-  EXPECT_THAT(violation.message, HasSubstr("rank 0 waits for ever at a lock guard"));
+  // Which one depends on whether this build has debugging information.
+  EXPECT_THAT(violation.message,
+              ::testing::ContainsRegex("rank 0 waits for ever at (a lock guard, built without -g|"
+                                       "[^ ]*endings_test.cpp:[0-9]+)"));
 }
 
 TEST(Story, AnExceptionIsPlacedInTheUsersCode) {

@@ -150,6 +150,7 @@ TEST(Reordering, APutGetsInsideARemoteAtomic) {
 }
 
 TEST(Reordering, AWeakLockLetsAPutEscape) {
+  constexpr int kFirstLine = __LINE__;
   const Violation violation = violation_of({.nodes = 3}, [](Node& node) {
     const Region<Word> counter(node, "counter");
     WeakLock lock(node, "lock");
@@ -161,8 +162,12 @@ TEST(Reordering, AWeakLockLetsAPutEscape) {
     done.arrive_and_wait();
     if (node.rank() == 0) expect(counter.local().load() == 3);
   });
-  EXPECT_THAT(plain(violation), tells({"calls lock.lock() (a lock guard)", "calls lock.unlock()",
-                                       "put has not landed yet"}));
+  const std::string guard_line = std::to_string(kFirstLine + 6);
+  EXPECT_THAT(
+      violation.steps,
+      ::testing::Contains(HasSubstr("calls lock.lock() (reordering_test.cpp:" + guard_line + ")")));
+  EXPECT_THAT(plain(violation),
+              tells({"calls lock.lock()\n", "calls lock.unlock()\n", "put has not landed yet"}));
   for (const char* internal : {"ticket", "dispenser", "mutex", "locks.cpp", "flags"}) {
     EXPECT_THAT(plain(violation) + violation.picture, Not(HasSubstr(internal)));
   }

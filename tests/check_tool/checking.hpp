@@ -23,7 +23,7 @@ inline Words check_line(const Words& arguments, const Words& options = {}) {
 }
 
 inline Outcome check_case(const std::string& name, const Words& options = {}) {
-  return run_command(check_line({name}, options), "input that the program must not see");
+  return run_command(check_line({name}, options), "input");
 }
 
 /// A name for a file, which is removed at the end of the test.

@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "checking.hpp"
+#include "support/files.hpp"
 
 namespace farside::testing {
 namespace {
@@ -18,28 +19,58 @@ void expect_refused(const Outcome& outcome, const std::string& reason) {
   EXPECT_THAT(outcome.err, HasSubstr(reason));
 }
 
-pid_t await_pid(const ScratchFile& file) {
-  pid_t pid = 0;
-  EXPECT_TRUE(comes_true([&] { return static_cast<bool>(std::ifstream(file.path) >> pid); }));
-  return pid;
+void expect_violation(const Outcome& outcome, const std::string& message) {
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_THAT(outcome.out, HasSubstr(message));
 }
 
-TEST(CheckEnding, TheProgramGetsItsThreadLimitAndNoInput) {
-  EXPECT_EQ(check_case("threads").status, 0);
-  EXPECT_EQ(check_case("stdin").status, 0);
+/// Checks a script that runs `first`, leaves a child in a session of its own, and never ends. The
+/// child of each rank adds a line with its process id to `file`.
+Words check_hanging_script(const ScratchFile& file, const Words& first, const Words& options = {}) {
+  Words line = {FARSIDE_TOOL, "check", "-n", "2"};
+  line.insert(line.end(), options.begin(), options.end());
+  line.insert(
+      line.end(),
+      {"--", "sh", "-c", R"("$@"; setsid sh -c 'echo $$ >> "$0"; exec sleep 100' "$0" & sleep 100)",
+       file.path});
+  line.insert(line.end(), first.begin(), first.end());
+  return line;
+}
+
+void await_children(const ScratchFile& file) {
+  EXPECT_TRUE(comes_true([&] { return lines_of(contents_of(file.path)).size() == 2; }));
+}
+
+void expect_children_gone(const ScratchFile& file) {
+  const Words pids = lines_of(contents_of(file.path));
+  EXPECT_EQ(pids.size(), 2);
+  for (const std::string& pid : pids) EXPECT_EQ(process_state(std::stoi(pid)), 'X');
+}
+
+TEST(CheckEnding, TheProgramGetsItsThreadLimit) { EXPECT_EQ(check_case("threads").status, 0); }
+
+TEST(CheckEnding, AJobIsCheckedAsRunIs) {
+  EXPECT_EQ(check_case("job").out, check_case("racy").out);
 }
 
 TEST(CheckEnding, WhatCannotBeModelledIsIncomplete) {
-  expect_incomplete(check_case("job"), "constructs a farside::Job");
-  expect_incomplete(check_case("job-inside"), "constructs a farside::Job");
-  expect_incomplete(check_case("nested"), "inside another");
+  expect_incomplete(check_case("job-inside"), "two jobs at once");
+  expect_incomplete(check_case("nested"), "two jobs at once");
   expect_incomplete(check_case("own-rank"), "its own rank");
-  expect_incomplete(check_case("exit"), "ended inside farside::run");
 }
 
-TEST(CheckEnding, AFailureOutsideRunIsNotVerified) {
-  expect_incomplete(check_case("fail-after"), "exited with status 7");
-  expect_incomplete(check_case("die-after"), "killed by SIGKILL");
+TEST(CheckEnding, ABadExitIsAViolation) {
+  expect_violation(check_case("exit"), "exits before its job has finished");
+  expect_violation(check_case("fail-after"), "exits with status 7");
+  expect_violation(check_case("die-after"), "crashed with SIGKILL");
+}
+
+TEST(CheckEnding, AScriptThatFailsIsNotVerified) {
+  const auto check_script = [](const std::string& script) {
+    return run_farside({"check", "-n", "2", "--", "sh", "-c", script, FARSIDE_CASES});
+  };
+  expect_incomplete(check_script(R"("$0" racy; exit 7)"), "exited with status 7");
+  expect_incomplete(check_script(R"("$0" racy; kill -KILL $$)"), "killed by SIGKILL");
 }
 
 TEST(CheckEnding, EachLimitIsIncomplete) {
@@ -49,29 +80,59 @@ TEST(CheckEnding, EachLimitIsIncomplete) {
   expect_incomplete(check_case("endless", {"--max-memory", "1M"}), "memory limit");
 }
 
-TEST(CheckEnding, TheTimeLimitHoldsOutsideRun) {
+TEST(CheckEnding, TheTimeLimitHoldsInAScript) {
   const ScratchFile file(".pid");
-  expect_incomplete(run_command(check_line({"hang", file.path}, {"--timeout", "1"})), "time limit");
-  EXPECT_EQ(process_state(await_pid(file)), 'X');
+  expect_incomplete(run_command(check_hanging_script(file, {"true"}, {"--timeout", "1"})),
+                    "time limit");
+  expect_children_gone(file);
 }
 
-TEST(CheckEnding, AnInterruptLeavesNoProcess) {
-  const ScratchFile file(".pid");
-  Subprocess check(check_line({"hang", file.path}));
-  const pid_t grandchild = await_pid(file);
-  kill(-check.pid(), SIGINT);  // as a terminal does
-  expect_incomplete(check.finish(), "interrupted by SIGINT");
-  EXPECT_EQ(process_state(grandchild), 'X');
-}
-
-TEST(CheckEnding, AnInterruptKeepsWhatWasReported) {
-  expect_incomplete(check_case("interrupt"), "interrupted by SIGTERM\n2 executions");
+TEST(CheckEnding, AnInterruptKeepsWhatWasReportedAndLeavesNoProcess) {
+  for (const auto& [signal, name] : {std::pair(SIGINT, "SIGINT"), std::pair(SIGTERM, "SIGTERM")}) {
+    const ScratchFile file(".pid");
+    Subprocess check(check_hanging_script(file, {FARSIDE_CASES, "racy"}));
+    await_children(file);
+    kill(-check.pid(), signal);  // as a terminal does
+    expect_incomplete(check.finish(), std::string("interrupted by ") + name + "\n2 executions");
+    expect_children_gone(file);
+  }
 }
 
 TEST(CheckEnding, SparesTheShellsProcesses) {
   Subprocess shell({"/bin/bash", "-c", R"(exec "$0" check -n 2 "$1" racy > >(cat))", FARSIDE_TOOL,
                     FARSIDE_CASES});
   EXPECT_THAT(shell.await_lines(1).front(), StartsWith("verified"));
+}
+
+TEST(CheckInput, ReachesRankZeroInEveryExecution) {
+  EXPECT_THAT(check_case("stdin").out, HasSubstr("passes (2 executions)"));
+  expect_violation(run_command(check_line({"stdin"}), "other"), "only rank 0 has input");
+}
+
+TEST(CheckFiles, WhatIsWrittenIsReadBackAndNoRealFileChanges) {
+  const ScratchFile file(".txt");
+  EXPECT_EQ(run_command(check_line({"write", file.path, "b"})).status, 0);
+  EXPECT_FALSE(std::filesystem::exists(file.path));
+
+  std::ofstream(file.path) << "old";
+  EXPECT_EQ(run_command(check_line({"write", file.path, "b"})).status, 0);
+  expect_violation(run_command(check_line({"write", file.path, "old"})), "as expected");
+  EXPECT_EQ(contents_of(file.path), "old");
+}
+
+TEST(CheckFiles, EachExecutionAppendsOnce) {
+  const ScratchFile file(".txt");
+  std::ofstream(file.path) << "old";
+  EXPECT_THAT(run_command(check_line({"append", file.path, "oldab"})).out,
+              HasSubstr("passes (2 executions)"));
+  expect_violation(run_command(check_line({"append", file.path, "ab"})), "as expected");
+  EXPECT_EQ(contents_of(file.path), "old");
+}
+
+TEST(CheckFiles, OneThatNodesShareIsIncomplete) {
+  const ScratchFile file(".txt");
+  expect_incomplete(run_command(check_line({"share-file", file.path})),
+                    "rank 0 writes " + file.path + " and rank 1 reads it");
 }
 
 TEST(CheckUsage, BadInputIsRefused) {

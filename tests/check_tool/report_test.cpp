@@ -58,8 +58,18 @@ TEST(CheckReport, QuotesTerminate) {
               HasSubstr("an instance of 'std::runtime_error': boom"));
 }
 
-TEST(CheckReport, MergesSeveralRuns) {
+TEST(CheckReport, JoinsSeveralRunsIntoOneExecution) {
   const Json report = json_of("twice");
+  EXPECT_EQ(report["executions"], 4);
+  EXPECT_EQ(report["outcomes"],
+            Json::parse(R"([{"seen#1": 0, "seen#2": 0}, {"seen#1": 0, "seen#2": 1},
+      {"seen#1": 1, "seen#2": 0}, {"seen#1": 1, "seen#2": 1}])"));
+}
+
+TEST(CheckReport, MergesTheProgramsOfAScript) {
+  const Json report = Json::parse(run_farside({"check", "-n", "2", "--json", "sh", "-c",
+                                               R"("$0" racy && "$0" odd-names)", FARSIDE_CASES})
+                                      .out);
   EXPECT_EQ(report["executions"], 3);
   EXPECT_EQ(report["outcomes"].size(), 3U);
 }
@@ -79,7 +89,20 @@ TEST(CheckReplay, TheLineCanBePasted) {
     EXPECT_EQ(replayed.status, 1) << replayed;
     EXPECT_THAT(replayed.out, HasSubstr("too early"));
     EXPECT_EQ(lines_of(replayed.out).back(), line);
-    EXPECT_THAT(replayed.err, StartsWith("on stdout\n"));
+    EXPECT_THAT(replayed.err, HasSubstr("on stdout\n"));
+  }
+}
+
+/// Each process has its stack, and so the mutex and the word, at another address.
+TEST(CheckReplay, FindsAMutexAndARacyWordOnTheStackAgain) {
+  const Json found = json_of("half-locked")["violation"];
+  EXPECT_THAT(found["message"], HasSubstr("no addition is lost"));
+  for (const std::string& padding : {std::string(), std::string(5000, 'x')}) {
+    Words line = check_line({"half-locked"}, {"--json", "--replay", found["replay"]});
+    line.insert(line.begin(), {"/usr/bin/env", "PADDING=" + padding});
+    const Json again = Json::parse(run_command(line).out)["violation"];
+    EXPECT_EQ(again["message"], found["message"]);
+    EXPECT_EQ(again["steps"], found["steps"]);
   }
 }
 

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <cstdio>
 
+#include "check/inspect.hpp"
 #include "programs.hpp"
-#include "support/leaks.hpp"
 
 namespace farside::test {
 namespace {
@@ -25,27 +25,36 @@ class Processes : public ::testing::Test {
   }
 };
 
-CheckReport check_with_one_execution_that(void (*act)()) {
-  return check({.nodes = 1, .jobs = 3}, ticket_lock(4, [=](Word order) {
-                 if (order == 4321'1234) act();
-               }));
+constexpr Word kOneOrder = 4321'1234;
+
+/// An inspector runs in the worker itself, while a body is only emulated.
+CheckReport check_with_one_worker_that(void (*act)()) {
+  const Body body = ticket_lock(4, [](Word order) {
+    if (order == kOneOrder) checker::record_value(0, order);
+  });
+  const auto inspector = [=](const checker::Inspection& execution) -> std::optional<std::string> {
+    if (!execution.records.empty()) act();
+    return std::nullopt;
+  };
+  return checker::check_inspecting({.nodes = 1, .jobs = 3}, body, {.inspector = inspector});
 }
 
 TEST_F(Processes, AKilledWorkerLeavesTheSearchIncomplete) {
-  const CheckReport report = check_with_one_execution_that([] { std::raise(SIGKILL); });
+  const CheckReport report = check_with_one_worker_that([] { std::raise(SIGKILL); });
   EXPECT_EQ(report.verdict, Verdict::kIncomplete);
   EXPECT_THAT(report.cut_short, HasSubstr("killed by signal 9"));
 }
 
 TEST_F(Processes, SoDoesOneThatExitsWithSuccess) {
-  const CheckReport report = check_with_one_execution_that([] { _exit(0); });
+  const CheckReport report = check_with_one_worker_that([] { _exit(0); });
   EXPECT_EQ(report.verdict, Verdict::kIncomplete);
   EXPECT_THAT(report.cut_short, HasSubstr("exited early"));
 }
 
 TEST_F(Processes, ACrashInAWorkerIsAViolation) {
-  const LeaksExpected leaks;
-  const CheckReport report = check_with_one_execution_that([] { std::abort(); });
+  const CheckReport report = check({.nodes = 1, .jobs = 3}, ticket_lock(4, [](Word order) {
+                                     if (order == kOneOrder) std::abort();
+                                   }));
   ASSERT_EQ(report.verdict, Verdict::kViolation);
   EXPECT_EQ(report.violation->kind, Violation::Kind::kCrash);
 }

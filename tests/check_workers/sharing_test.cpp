@@ -3,9 +3,11 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <mutex>
-#include <thread>
 
+#include "check/inspect.hpp"
+#include "check/shared.hpp"
 #include "programs.hpp"
 
 namespace farside::test {
@@ -60,10 +62,17 @@ TEST(Workers, StartAgainWhenOneSplitsAWord) {
 }
 
 TEST(Workers, AreSeveralProcesses) {
-  const CheckReport report =
-      check({.nodes = 1, .jobs = 2},
-            ticket_lock(4, [](Word) { observe("process", static_cast<Word>(getpid())); }));
-  EXPECT_GE(report.outcomes.size(), 2);
+  struct Seen {
+    std::atomic<pid_t> last;
+    std::atomic<int> changes;
+  };
+  const checker::Shared<Seen> seen;
+  const auto inspector = [&](const checker::Inspection&) -> std::optional<std::string> {
+    if (seen->last.exchange(getpid()) != getpid()) ++seen->changes;
+    return std::nullopt;
+  };
+  checker::check_inspecting({.nodes = 1, .jobs = 2}, ticket_lock(4), {.inspector = inspector});
+  EXPECT_GE(seen->changes, 2);
 }
 
 TEST(Workers, FindTheOneBadExecution) {
@@ -105,7 +114,7 @@ TEST_P(AnyJobs, StopOnTimeWithinAnExecution) {
         Region<Word> word(node, "word");
         for (int step = 0; step < 10'000; ++step) {
           word.local().fetch_add(1);
-          std::this_thread::sleep_for(1ms);
+          for (volatile int turn = 0; turn < 100'000;) turn = turn + 1;
         }
       });
   EXPECT_THAT(report.cut_short, HasSubstr("time limit"));

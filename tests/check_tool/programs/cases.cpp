@@ -1,6 +1,4 @@
-// `cases NAME [ARG]`: the programs that the tests of `farside check` check.
-
-#include <unistd.h>
+// `cases NAME [ARG...]`: the programs that the tests of `farside check` check.
 
 #include <cassert>
 #include <csignal>
@@ -8,7 +6,9 @@
 #include <cstdlib>
 #include <farside/farside.hpp>
 #include <fstream>
+#include <iostream>
 #include <map>
+#include <mutex>
 
 namespace {
 
@@ -57,31 +57,54 @@ void odd_names(Node& node) {
 void terminate(Node& /*node*/) noexcept { fail(); }  // NOLINT(bugprone-exception-escape)
 
 int own_job() {
-  try {
-    const farside::Job job;
-  } catch (const farside::Error&) {
-    return run(racy);
-  }
+  farside::Job job;
+  racy(job.node());
+  job.finish();
   return 0;
 }
 
-/// Leaves a child in a session of its own, names it in `file`, and never returns.
-int hang(const char* file) {
-  if (fork() == 0) {
-    setsid();
-    std::ofstream(file) << getpid() << '\n';
-  }
-  sleep(100);
-  return 0;
+std::string rest_of(std::istream&& stream) { return {std::istreambuf_iterator<char>(stream), {}}; }
+
+void reads_input(Node& node) {
+  glimpse(node);
+  std::string text;
+  std::cin >> text;
+  farside::expect(text == (node.rank() == 0 ? "input" : ""), "only rank 0 has input");
 }
 
-/// Has its report and a signal reach the command at once.
-int interrupt() {
-  kill(getppid(), SIGSTOP);
-  run(racy);
-  kill(getppid(), SIGTERM);
-  kill(getppid(), SIGCONT);
-  return pause();
+/// Rank 1 writes to the file before and after a race, and expects to read `expected`.
+int write_and_read(const char* file, std::ios::openmode mode, const char* expected) {
+  return run([=](Node& node) {
+    if (node.rank() == 1) std::ofstream(file, mode) << "a";
+    glimpse(node);
+    if (node.rank() != 1) return;
+    std::ofstream(file, mode) << "b";
+    farside::expect(rest_of(std::ifstream(file)) == expected, "the file is as expected");
+  });
+}
+
+int share_file(const char* file) {
+  return run([=](Node& node) {
+    if (node.rank() == 0) std::ofstream(file) << "a";
+    if (node.rank() == 1) rest_of(std::ifstream(file));
+  });
+}
+
+/// Each thread holds a mutex for one addition and not for the other, which can be lost.
+void half_locked(Node& node) {
+  if (node.rank() != 0) return;
+  std::mutex mutex;
+  int guarded = 0;
+  volatile int bare = 0;
+  const auto add = [&] {
+    bare = bare + 1;
+    const std::scoped_lock guard(mutex);
+    ++guarded;
+  };
+  farside::Thread other = node.spawn(add);
+  add();
+  other.join();
+  farside::expect(bare == guarded, "no addition is lost");
 }
 
 }  // namespace
@@ -95,14 +118,18 @@ int main(int /*argc*/, char** argv) {
       {"odd-names", [] { return run(odd_names); }},
       {"assert", [] { return run([](Node& node) { assert(glimpse(node) == 0); }); }},
       {"terminate", [] { return run(terminate); }},
-      {"twice", [] { return run(racy) + run(odd_names); }},
+      {"twice", [] { return run(racy) + run(racy); }},
       {"second-wrong", [] { return run(racy) + run(wrong); }},
       {"threads",
        [] {
          return run([](Node& node) { farside::expect(node.max_threads() == 3); },
                     {.max_threads = 3});
        }},
-      {"stdin", [] { return std::getchar() == EOF ? run(racy) : 1; }},
+      {"stdin", [] { return run(reads_input); }},
+      {"write", [&] { return write_and_read(argv[2], std::ios::trunc, argv[3]); }},
+      {"append", [&] { return write_and_read(argv[2], std::ios::app, argv[3]); }},
+      {"share-file", [&] { return share_file(argv[2]); }},
+      {"half-locked", [] { return run(half_locked); }},
       {"job", own_job},
       {"job-inside", [] { return run([](Node&) { const farside::Job job; }); }},
       {"nested", [] { return run([](Node&) { run(racy); }); }},
@@ -110,8 +137,6 @@ int main(int /*argc*/, char** argv) {
       {"exit", [] { return run([](Node&) { std::exit(0); }); }},
       {"fail-after", [] { return run(racy) + 7; }},
       {"die-after", [] { return run(racy) + std::raise(SIGKILL); }},
-      {"hang", [&] { return run(racy) + hang(argv[2]); }},
-      {"interrupt", interrupt},
       {"nothing", [] { return 0; }},
   };
   return cases.at(argv[1])();
