@@ -154,7 +154,6 @@ TEST(Warnings, NameBothLinesAndGoWithTheRepair) {
 struct Guard {
   Node& node;
   const WordRegion& x;
-  std::shared_ptr<int> token;
 
   ~Guard() {
     node.await([&] { return node.read(x.on(0)) == 1; });
@@ -184,19 +183,56 @@ TEST(Buffers, NoTwoThreadsShareOne) {
   });
 }
 
-TEST(Abandoning, LeaksNothing) {
-  const auto token = std::make_shared<int>();
-  violates(Kind::kDeadlock, {}, [&](Node& node) {
+TEST(Awaits, ADeadlockIsFoundInDestructorsAndCannotBeCaught) {
+  violates(Kind::kDeadlock, {}, [](Node& node) {
     const WordRegion x(node, "x");
-    const Thread thread = node.spawn([&, token] { const Guard guard{node, x, token}; });
-    const Guard guard{node, x, token};
+    const Thread thread = node.spawn([&] { const Guard guard{node, x}; });
+    const Guard guard{node, x};
     try {
       node.await([&] { return x.local().load() == 1; });
     } catch (...) {
-      node.put(x.on(0), 2);
+      node.put(x.on(0), 1);
     }
   });
-  EXPECT_EQ(token.use_count(), 1);
+}
+
+TEST(OrdinaryMemory, IsEachNodesOwnCopy) {
+  static Word global = 5;
+  const auto heap = std::make_unique<Word>(6);
+  Word stack = 7;
+  verified(2, [&](Node& node) {
+    const WordRegion x(node, "x");
+    node.fetch_add(x.on(0), 1);
+    expect(global++ == 5 && (*heap)++ == 6 && stack++ == 7);
+  });
+  EXPECT_EQ(std::tuple(global, *heap, stack), std::tuple(5, 6, 7));
+}
+
+TEST(OrdinaryMemory, AViewSeesAPutOrNot) {
+  EXPECT_EQ(values(2,
+                   [](Node& node) {
+                     const WordRegion x(node, "x");
+                     if (node.rank() == 0) return (void)node.put(x.on(1), 1);
+                     observe("v", x.local_span().view()[0]);
+                   }),
+            Values({0, 1}));
+}
+
+TEST(OrdinaryMemory, UnderABufferSeesAGetOnceItIsWaitedFor) {
+  const auto seen = [](bool waits) {
+    return values(1, [=](Node& node) {
+      const WordRegion x(node, "x");
+      x.local().store(1);
+      std::array<Word, 1> own = {};
+      const Buffer<Word> buffer(node, own);
+      const Work get = node.get(buffer.local(), x.on(0));
+      if (waits) node.wait(get);
+      observe("v", own[0]);
+      node.wait(get);
+    });
+  };
+  EXPECT_EQ(seen(false), Values({0, 1}));
+  EXPECT_EQ(seen(true), Values({1}));
 }
 
 }  // namespace

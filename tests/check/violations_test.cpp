@@ -1,34 +1,51 @@
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
 #include <thread>
 
 #include "checks.hpp"
-#include "support/leaks.hpp"
 
 namespace farside::testing {
 namespace {
 
-class Dropped : public ::testing::Test {
-  LeaksExpected leaks_;
-};
+using ::testing::AllOf;
 
 Word overflow(Word depth) {  // NOLINT(misc-no-recursion)
   Word (*volatile again)(Word) = overflow;
   return again(depth + 1) / (depth | 1);
 }
 
-TEST_F(Dropped, ThreadsAreCrashes) {
+TEST(Violations, Crashes) {
   violates(Kind::kCrash, {}, [](Node&) { std::raise(SIGSEGV); });
   violates(Kind::kCrash, {}, [](Node&) { std::abort(); });
   violates(Kind::kCrash, {}, [](Node&) { std::terminate(); });
   violates(Kind::kCrash, {}, [](Node&) { overflow(0); });
 }
 
-TEST_F(Dropped, SpinOnOrdinaryMemoryStops) {
-  stops("ordinary memory", {.timeout = std::chrono::milliseconds(400)}, [](Node&) {
+TEST(Violations, ALoopOnPrivateMemorySpins) {
+  violates(Kind::kSpin, {}, [](Node&) {
     for (const std::atomic<bool> flag; !flag;) {
     }
   });
+}
+
+TEST(Violations, AFailedGoogleTestAssertion) {
+  const auto sees_at_most = [](Word most) {
+    return [=](Node& node) {
+      const Region<Word> x(node, "x");
+      EXPECT_LE(node.fetch_add(x.on(0), 1), most);
+    };
+  };
+  verified(2, sees_at_most(1));
+  violates(Kind::kExpectation, {}, sees_at_most(0));
+  violates(Kind::kExpectation, {}, [](Node&) { FAIL(); });
+}
+
+TEST(Violations, AGoogleTestAssertionKeepsItsLineAndItsMessage) {
+  const CheckReport report = check({}, [](Node& node) { EXPECT_EQ(node.rank(), 0) << "too far"; });
+  EXPECT_THAT(report.violation.value_or(Violation()).message,
+              AllOf(HasSubstr("violations_test.cpp:"), HasSubstr("too far")));
 }
 
 TEST(Violations, Exceptions) {
@@ -52,16 +69,20 @@ TEST(Violations, OutOfBounds) {
   reads([](Node& node, const auto&) { return Region<Word>(node, "gone").on(0); });
 }
 
-TEST(Violations, AContendedSpinLockSpins) {
-  violates(Kind::kSpin, {.max_executions = 200}, [](Node& node) {
-    const Region<Word> lock(node, "lock");
-    while (node.compare_swap(lock.on(0), 0, 1) != 0) {
-    }
-    node.compare_swap(lock.on(0), 1, 0);
-  });
+TEST(Violations, ASpinLockDeadlocksOnlyIfItIsKept) {
+  const auto spin_lock = [](bool releases) {
+    return [=](Node& node) {
+      const Region<Word> lock(node, "lock");
+      while (node.compare_swap(lock.on(0), 0, 1) != 0) {
+      }
+      if (releases) node.compare_swap(lock.on(0), 1, 0);
+    };
+  };
+  EXPECT_EQ(verified(2, spin_lock(true)).executions, 2);
+  violates(Kind::kDeadlock, {}, spin_lock(false));
 }
 
-TEST(Violations, DeadlocksAndSpins) {
+TEST(Violations, WaitsAndPollingLoopsDeadlock) {
   using Probe = bool (*)(Node&, const Region<Word>&);
   for (const Probe test : std::initializer_list<Probe>{
            [](Node&, const auto& x) { return x.local().load() == 1; },
@@ -74,18 +95,13 @@ TEST(Violations, DeadlocksAndSpins) {
         node.await([&] { return test(node, x); });
       });
     }
-    violates(Kind::kSpin, {.nodes = 1}, [&](Node& node) {
+    violates(Kind::kDeadlock, {.nodes = 1}, [&](Node& node) {
       for (const Region<Word> x(node, "x"); !test(node, x);) {
       }
     });
   }
-  violates(Kind::kSpin, {.nodes = 1}, [](Node& node) {
+  violates(Kind::kDeadlock, {.nodes = 1}, [](Node& node) {
     for (const Region<Word> x(node, "x"); x.local().fetch_add(0) == 0;) {
-    }
-  });
-  violates(Kind::kSpin, {.nodes = 1}, [](Node& node) {
-    const Region<Word> x(node, "x");
-    for (const Work put = node.put(x.on(0), 1); !node.test(put);) {
     }
   });
   violates(Kind::kDeadlock, {}, [](Node& node) { node.await([] { return false; }); });
@@ -105,24 +121,29 @@ TEST(Unmodelled, StopsClearly) {
   stops("evict", {.nodes = 2}, [](Node& node) {
     if (node.acknowledge_failures().empty()) node.evict(1 - node.rank());
   });
-  stops("view", {}, [](Node& node) { (void)Buffer<Word>(node).local_span().view(); });
-  stops("registers", {}, [](Node& node) {
-    std::array<Word, 1> own = {};
-    const Buffer<Word> buffer(node, own);
+  stops("a check inside a check", {}, [](Node&) { check({}, [](Node&) {}); });
+  stops("a signal that the program handles", {}, [](Node&) {
+    std::signal(SIGUSR1, [](int) {});
+    std::raise(SIGUSR1);
   });
-  stops("Node::spawn", {}, [](Node& node) {
-    std::thread([&] { EXPECT_THROW(Attachment{node}, UsageError); }).join();
-  });
-  stops("ordinary memory", {.nodes = 1}, [](Node& node) {
-    std::atomic<bool> flag;
-    const Thread setter = node.spawn([&] { flag = true; });
-    node.await([&] { return flag.load(); });
+  stops("cannot model", {}, [](Node&) {
+    if (fork() == 0) _exit(0);
   });
 }
 
-TEST_F(Dropped, ForeignThreadStopsTheCheck) {
-  if (__lsan_disable != nullptr) GTEST_SKIP() << "the sanitizer cannot follow that thread's end";
-  stops("Node::spawn", {}, [](Node& node) { std::thread([&] { node.memory_fence(); }).join(); });
+TEST(Violations, AThreadThatIsNotAttachedIsRefused) {
+  const auto fences = [](bool attaches) {
+    return [=](Node& node) {
+      std::thread([&] {
+        std::optional<Attachment> attachment;
+        if (attaches) attachment.emplace(node);
+        node.memory_fence();
+      }).join();
+    };
+  };
+  verified(2, fences(true));
+  EXPECT_THAT(check({}, fences(false)).violation.value_or(Violation()).message,
+              HasSubstr("attach"));
 }
 
 TEST(Limits, MakeACheckIncomplete) {

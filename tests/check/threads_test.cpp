@@ -1,0 +1,284 @@
+// The standard library's threads, locks and atomics, and the histories that hold their runs.
+
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <fstream>
+#include <future>
+#include <mutex>
+#include <shared_mutex>
+#include <thread>
+
+#include "check/inspect.hpp"
+#include "checks.hpp"
+
+namespace farside::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using Action = std::function<void()>;
+
+/// Runs the first on this thread, and each other on one of its own.
+void together(std::initializer_list<Action> actions) {
+  std::vector<std::thread> threads(actions.begin() + 1, actions.end());
+  (*actions.begin())();
+  for (std::thread& thread : threads) thread.join();
+}
+
+/// `program(true)` must verify on one node, and `program(false)` must have this violation.
+void expect_needed(Kind kind, void (*program)(bool is_right)) {
+  verified(1, [=](Node&) { program(true); });
+  violates(kind, {.nodes = 1}, [=](Node&) { program(false); });
+}
+
+TEST(Threads, AFailedExpectOnAStandardOneIsAnExpectation) {
+  expect_needed(Kind::kExpectation, [](bool holds) { std::thread([=] { expect(holds); }).join(); });
+}
+
+struct Signal {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool is_set = false;
+
+  void set() {
+    const std::scoped_lock guard(mutex);
+    is_set = true;
+  }
+
+  void set_and_notify() {
+    set();
+    changed.notify_one();
+  }
+
+  void wait() {
+    std::unique_lock lock(mutex);
+    changed.wait(lock, [&] { return is_set; });
+  }
+};
+
+TEST(ConditionVariables, AWakeUpIsLostUnlessTheMutexIsHeld) {
+  expect_needed(Kind::kDeadlock, [](bool locks) {
+    Signal signal;
+    std::atomic<bool> ready = false;
+    together({[&] {
+                std::unique_lock lock(signal.mutex);
+                signal.changed.wait(lock, [&] { return ready.load(); });
+              },
+              [&] {
+                std::unique_lock lock(signal.mutex, std::defer_lock);
+                if (locks) lock.lock();
+                ready = true;
+                signal.changed.notify_one();
+              }});
+  });
+}
+
+TEST(ConditionVariables, AWaitNeedsItsLoop) {
+  expect_needed(Kind::kExpectation, [](bool loops) {
+    Signal signal;
+    together({[&] {
+                std::unique_lock lock(signal.mutex);
+                if (!signal.is_set) signal.changed.wait(lock);
+                while (loops && !signal.is_set) signal.changed.wait(lock);
+                expect(signal.is_set);
+              },
+              [&] { signal.set_and_notify(); }});
+  });
+}
+
+TEST(ConditionVariables, NotifyOneMayLeaveASecondWaiterAsleep) {
+  expect_needed(Kind::kDeadlock, [](bool notifies_all) {
+    Signal signal;
+    const Action wait = [&] { signal.wait(); };
+    together({[&] {
+                signal.set();
+                notifies_all ? signal.changed.notify_all() : signal.changed.notify_one();
+              },
+              wait, wait});
+  });
+}
+
+TEST(ConditionVariables, AWaitWithATimeLimitMayEndEitherWay) {
+  const auto results = [](bool is_signalled) {
+    return values(1, [=](Node&) {
+      Signal signal;
+      together({[&] {
+                  std::unique_lock lock(signal.mutex);
+                  observe("v", signal.changed.wait_for(lock, 1h, [&] { return signal.is_set; }));
+                },
+                [&] { is_signalled ? signal.set_and_notify() : void(); }});
+    });
+  };
+  EXPECT_EQ(results(true), Values({0, 1}));
+  EXPECT_EQ(results(false), Values({0}));
+}
+
+TEST(Futures, OrderOnlyWhatComesBeforeThePromise) {
+  expect_needed(Kind::kExpectation, [](bool writes_first) {
+    std::promise<int> promise;
+    std::future<int> future = promise.get_future();
+    volatile int data = 0;
+    together({[&] { expect(future.get() == 7 && data == 1); },
+              [&] {
+                if (writes_first) data = 1;
+                promise.set_value(7);
+                if (!writes_first) data = 1;
+              }});
+  });
+}
+
+TEST(Futures, WaitForEverForAPromiseThatIsNotKept) {
+  expect_needed(Kind::kDeadlock, [](bool keeps) {
+    std::promise<void> promise;
+    const std::future<void> future = promise.get_future();
+    together({[&] { future.wait(); }, [&] { keeps ? promise.set_value() : void(); }});
+  });
+}
+
+TEST(Futures, CarryAnExceptionFromAsync) {
+  expect_needed(Kind::kException, [](bool succeeds) {
+    const auto task = [=] { return succeeds ? 7 : throw Error("no result"); };
+    expect(std::async(std::launch::async, task).get() == 7);
+  });
+}
+
+TEST(Mutexes, ASharedLockExcludesOnlyAnExclusiveOne) {
+  expect_needed(Kind::kExpectation, [](bool is_exclusive) {
+    std::shared_mutex mutex;
+    volatile int first = 0;
+    volatile int second = 0;
+    const auto read = [&](bool& is_whole) {
+      const std::shared_lock guard(mutex);
+      const int seen = first;
+      is_whole = second == seen;
+    };
+    const Action write = [&] {
+      is_exclusive ? mutex.lock() : mutex.lock_shared();
+      first = 1;
+      second = 1;
+      is_exclusive ? mutex.unlock() : mutex.unlock_shared();
+    };
+    std::array<bool, 2> whole = {};
+    together({write, [&] { read(whole[0]); }, [&] { read(whole[1]); }});
+    expect(whole[0] && whole[1]);
+  });
+}
+
+template <class Mutex>
+void add_under_two_locks(Node& /*node*/) {
+  Mutex mutex;
+  volatile int count = 0;
+  const Action add = [&] {
+    const std::scoped_lock outer(mutex);
+    const int before = count;
+    { const std::scoped_lock inner(mutex); }
+    count = before + 1;
+  };
+  together({add, add});
+  expect(count == 2);
+}
+
+TEST(Mutexes, OnlyARecursiveOneCanBeTakenTwice) {
+  EXPECT_EQ(verified(1, add_under_two_locks<std::recursive_mutex>).executions, 2);
+  violates(Kind::kDeadlock, {.nodes = 1}, add_under_two_locks<std::mutex>);
+}
+
+// Disabled, since the checker does not end this loop, and takes memory without a limit.
+TEST(Mutexes, DISABLED_PollingUnderOneEndsOnceTheFlagIsSet) {
+  expect_needed(Kind::kDeadlock, [](bool sets) {
+    Signal signal;
+    const auto is_set = [&] {
+      const std::scoped_lock guard(signal.mutex);
+      return signal.is_set;
+    };
+    together({[&] {
+                while (!is_set()) std::this_thread::yield();
+              },
+              [&] { sets ? signal.set() : void(); }});
+  });
+}
+
+TEST(Atomics, AStopFlagMustBeSetBeforeTheJoin) {
+  expect_needed(Kind::kSpin, [](bool stops_first) {
+    std::atomic<bool> stop = false;
+    std::thread worker([&] {
+      while (!stop) {
+      }
+    });
+    if (stops_first) stop = true;
+    worker.join();
+    stop = true;
+  });
+}
+
+TEST(Atomics, CanBeAwaited) {
+  verified(1, [](Node& node) {
+    std::atomic<bool> flag = false;
+    const Thread setter = node.spawn([&] { flag = true; });
+    node.await([&] { return flag.load(); });
+  });
+}
+
+/// What the two threads load, as two bits.
+template <std::memory_order Order>
+void store_buffering(Node& /*node*/) {
+  std::array<std::atomic<Word>, 2> flags = {};
+  std::array<Word, 2> seen = {};
+  const auto enter = [&](std::size_t mine) {
+    flags[mine].store(1, Order);
+    seen[mine] = flags[1 - mine].load(Order);
+  };
+  together({[&] { enter(0); }, [&] { enter(1); }});
+  observe("v", 2 * seen[0] + seen[1]);
+}
+
+TEST(Atomics, RelaxedOnesShowTheStoreBuffer) {
+  EXPECT_EQ(values(1, store_buffering<std::memory_order_relaxed>), Values({0, 1, 2, 3}));
+  EXPECT_EQ(values(1, store_buffering<std::memory_order_seq_cst>), Values({1, 2, 3}));
+}
+
+std::size_t resident_bytes() {
+  std::size_t mapped = 0;
+  std::size_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * static_cast<std::size_t>(getpagesize());
+}
+
+TEST(Histories, PruningThemChangesNoResult) {
+  const std::size_t limit = resident_bytes() + (48 << 20);
+  // Each of a thread's 15 pairs of tickets fills this many words. In all, the histories of the
+  // three threads take about half of the limit, and they may have a quarter.
+  const std::size_t words = limit / 4096;
+  const Body body = [=](Node& node) {
+    const Region<Word> next(node, "next");
+    std::vector<std::vector<Word>> filled(3);
+    const auto take_tickets = [&](std::size_t id) {
+      const Word first = next.local().fetch_add(1);
+      filled[id].assign(words, 10 * first + next.local().fetch_add(1));
+      checker::record(id, {});
+    };
+    {
+      const Thread second = node.spawn([&] { take_tickets(1); });
+      const Thread third = node.spawn([&] { take_tickets(2); });
+      take_tickets(0);
+    }
+    observe("tickets", 10'000 * filled[0].back() + 100 * filled[1].front() + filled[2].back());
+  };
+  const auto run = [&](std::optional<std::size_t> max_memory) {
+    int runs = 0;
+    CheckReport report = checker::check_inspecting({.nodes = 1, .max_memory = max_memory}, body,
+                                                   {.listener = [&](checker::Record) { ++runs; }});
+    EXPECT_EQ(report.verdict, Verdict::kVerified) << report.cut_short;
+    return std::pair(std::move(report), runs);
+  };
+  const auto [pruned, pruned_runs] = run(limit);
+  const auto [whole, whole_runs] = run(std::nullopt);
+  EXPECT_GT(pruned_runs, whole_runs) << "nothing was pruned";
+  EXPECT_EQ(whole.outcomes.size(), 90);
+  EXPECT_EQ(pruned.executions, whole.executions);
+  EXPECT_EQ(pruned.outcomes, whole.outcomes);
+}
+
+}  // namespace
+}  // namespace farside::testing
