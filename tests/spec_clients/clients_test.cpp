@@ -132,7 +132,39 @@ void await_lock(Node& node) {
 TEST(LockClients, OnlyATicketLocksTryIsAPredicate) {
   expect_promised(2, await_lock<WeakLock>);
   expect_promised(2, await_lock<NodeLock>);
-  expect_wrong(2, await_lock<AsymmetricLock>, "await");
+  // A try that backs out of its queue puts only if another of its cohort has lined up behind it.
+  expect_true_but_not_promised(2, await_lock<AsymmetricLock>, "await");
+  const Client among_lockers = [](Node& node) {
+    AsymmetricLock lock(node, "lock");
+    node.rank() == 1 ? node.await([&] { return lock.try_lock(); }) : lock.lock();
+    lock.unlock();
+  };
+  expect_wrong(3, among_lockers, "await");
+}
+
+TEST(LockClients, AnAsymmetricLockCanBeTriedInAPlainLoop) {
+  expect_promised(2, [](Node& node) {
+    AsymmetricLock lock(node, "lock");
+    while (!lock.try_lock()) {
+    }
+    lock.unlock();
+  });
+}
+
+Client lock_both(bool in_one_order) {
+  return [=](Node& node) {
+    StrongLock a(node, "a");
+    StrongLock b(node, "b");
+    const bool a_is_first = in_one_order || node.rank() == 0;
+    const std::scoped_lock both(a_is_first ? a : b, a_is_first ? b : a);
+  };
+}
+
+/// In opposite orders the two can back off for ever, and each turn draws new tickets.
+TEST(LockClients, AScopedLockOfTwoCanBeExhaustedInOneOrderOnly) {
+  expect_promised(2, lock_both(true));
+  const CheckReport report = check({.max_executions = 50}, lock_both(false));
+  EXPECT_EQ(report.verdict, Verdict::kIncomplete);
 }
 
 // The ring.
