@@ -31,7 +31,7 @@ struct Size {
 };
 
 constexpr Size kFull = {.items = 4096, .orders = 2000, .workers = 4, .in_flight = 8};
-constexpr Size kSmall = {.items = 4, .orders = 3, .workers = 2, .in_flight = 2};
+constexpr Size kSmall = {.items = 4, .orders = 2, .workers = 2, .in_flight = 2};
 
 struct Item {
   Word id;

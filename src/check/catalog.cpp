@@ -18,7 +18,7 @@ constexpr Word kUnion = Word{1} << 32;  ///< The rest is an index, and not an or
 Word plain_address(detail::Address address) { return address % Locations::on(1); }
 
 std::string name_of_variable(const Process& process, Word address) {
-  if (window::kQueues.contains(address)) return "the queue of a futex";
+  if (window::kCompanions.contains(address)) return "the queue of a futex";
   if (window::kHolds.contains(address)) return "the state of a region or buffer";
   if (std::string symbol = process.symbol_at(address); !symbol.empty()) return symbol;
   const x86::Image::Mapping* mapping = process.image().find(address);

@@ -73,6 +73,7 @@ class Catalog {
   std::string unexplored;
   bool reads_counters = false;
   bool compares_times = false;
+  bool handles_signals = false;
 
  private:
   struct FileUse {
@@ -94,8 +95,8 @@ namespace window {
 inline constexpr AddressRange kViews = {Word{0x11} << 40, Word{0x1d} << 40};
 inline constexpr AddressRange kInterned = {Word{0x1d} << 40, Word{0x1e} << 40};
 inline constexpr Word kMostInternedBytes = 1 << 20;
-/// A word for each futex, with a bit for each thread that waits.
-inline constexpr AddressRange kQueues = {Word{0x1e} << 40, Word{0x1f} << 40};
+/// The queue of each futex, and whether each word that threads race for has been freed.
+inline constexpr AddressRange kCompanions = {Word{0x1e} << 40, Word{0x1f} << 40};
 /// A word for each allocation: a bit for each host, while this node holds it.
 inline constexpr AddressRange kHolds = {Word{0x1f} << 40, Word{0x20} << 40};
 

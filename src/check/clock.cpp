@@ -72,8 +72,10 @@ std::vector<Case> cases_of(const x86::Comparison& comparison, unsigned condition
   for (const Wide next : starts) {
     if (next <= start || next > end) continue;
     const auto change = static_cast<Word>(start - nominal(tag));
-    const bool holds = left_tag ? x86::compare(left + change, right, condition)
-                                : x86::compare(left, right - change, condition);
+    // Of two readings the later one moves on, so that a deadline which has overflowed stays so.
+    const bool moves_left = left_tag && (!right_tag || start >= nominal(tag));
+    const bool holds = moves_left ? x86::compare(left + change, right, condition)
+                                  : x86::compare(left, right - change, condition);
     if (cases.empty() || cases.back().holds != holds) {
       cases.push_back({holds, {{{minus, plus, static_cast<std::int64_t>(-start)}}}});
     }
@@ -91,6 +93,19 @@ std::optional<Constraint> not_before(Reading reading, Word time, x86::Tag tag) {
   if (tag.kind != x86::Tag::kLinear || tag.minus != 0) return std::nullopt;
   const Wide delay = std::min<Wide>(as_signed(time) - kNominalTime, kLongest / 1024);
   return Constraint{static_cast<Reading>(tag.plus), reading, static_cast<std::int64_t>(-delay)};
+}
+
+bool allows_no_more(std::span<const Constraint> before, std::span<const Constraint> after,
+                    const std::set<Reading>& kept, Reading shift) {
+  const Reading first = *kept.begin() - shift;
+  if (most_of(before, first, first - 1) < kAnyTime) return false;
+  for (const Reading a : kept) {
+    for (const Reading b : kept) {
+      const std::optional<Wide> was = most_of(before, a - shift, b - shift);
+      if (was < kAnyTime && was < most_of(after, a, b)) return false;
+    }
+  }
+  return true;
 }
 
 bool are_satisfiable(std::span<const Constraint> constraints) {

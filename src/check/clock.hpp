@@ -5,6 +5,7 @@
 
 #include <array>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -47,5 +48,13 @@ std::vector<Case> cases_of(const x86::Comparison& comparison, unsigned condition
 std::optional<Constraint> not_before(Reading reading, Word time, x86::Tag tag);
 
 bool are_satisfiable(std::span<const Constraint> constraints);
+
+/// A bound of this or more is as good as none.
+inline constexpr std::int64_t kAnyTime = std::int64_t{1} << 60;
+
+/// True if `before` allows the readings `shift` earlier than `kept` whatever `after` allows those:
+/// the same distances, and any time since the reading before the first.
+bool allows_no_more(std::span<const Constraint> before, std::span<const Constraint> after,
+                    const std::set<Reading>& kept, Reading shift);
 
 }  // namespace farside::checker

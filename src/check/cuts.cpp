@@ -70,6 +70,10 @@ bool Execution::may_cut(Thread& thread, const Turn& turn) {
       if (shared.written == 0 ||
           !thread.node->machine.is_state(shared.touch->address, turn.live_stack))
         continue;
+      // A word that the turn changes and changes back may be seen in between, as a mutex's is.
+      const Segment* writer = path_[at].segment;
+      if (!turn.is_attempt && ((shared.before ^ shared.touch->after) & shared.written) != 0)
+        explore_race({shared.touch->address, writer, writer});
       leftovers.push_back(leftover_at(shared.touch->address, false, shared.touch->written));
     }
   }

@@ -129,6 +129,7 @@ const model::Instruction& Execution::step(ThreadId id, std::span<const Word> yie
     for (at = &follow(thread, *at, yielded); !at->has_instruction;) {
       const Turn* turn = std::get_if<Turn>(&at->detail);
       if (turn != nullptr && may_cut(thread, *turn)) {
+        turn->block->instruction.is_visible = has_writes(*turn);
         take(thread, *(at = turn->block));
       } else {
         const bool asks = turn == nullptr && at->state->asks;
@@ -160,6 +161,8 @@ const model::Instruction& Execution::step(ThreadId id, std::span<const Word> yie
 
 /// Runs the code after `from`, which has not been given this answer yet.
 Segment& Execution::extend(Node& node, Segment& from, std::span<const Word> answer, Word key) {
+  constexpr std::uint64_t kRunsPerLook = 1024;
+  if (++runs_ % kRunsPerLook == 0) catalog_.look();
   const std::size_t unchanged = std::exchange(node.unchanged, node.path.size());
   Machine::Segments made = node.machine.extend(from, answer, key, node.path, unchanged);
   Segment& first = *made.front();

@@ -123,6 +123,7 @@ class Execution final : public explore::Program, private Sharing::Order {
   std::vector<Thread> threads_;
   std::vector<std::unique_ptr<Segment>> segments_;
   std::size_t bytes_ = 0;  ///< About what the segments take.
+  std::uint64_t runs_ = 0;
   bool has_leftovers_ = false;
 
   std::vector<Taken> path_;

@@ -41,6 +41,9 @@ struct ThreadState {
   bool attempt_is_new = false;
   bool has_waited = false;  ///< For an answer, or for another thread.
 
+  /// The last time or length that was divided or the like, as it is on its way into a timespec.
+  std::pair<Word, x86::Tag> last_time = {};
+
   // A long computation.
   std::chrono::steady_clock::duration computing = {};  ///< Since its last instruction.
   std::uint64_t slices_to_interrupt = 0;
@@ -48,6 +51,7 @@ struct ThreadState {
 
   // How many it has made.
   std::uint32_t instructions = 0;
+  std::uint32_t attempts_begun = 0;
   std::uint32_t buffers = 0;
   std::uint32_t threads = 0;
   std::uint32_t clock_readings = 0;
@@ -155,5 +159,13 @@ struct Segment {
 
   [[nodiscard]] std::uint32_t site() const { return instruction.tag; }
 };
+
+/// What a thread has assumed of the clock by the end of a segment, latest first.
+inline std::vector<Constraint> constraints_up_to(const Segment& last) {
+  std::vector<Constraint> all;
+  for (const Segment* each = &last; each != nullptr; each = each->parent)
+    all.insert(all.end(), each->constraints.begin(), each->constraints.end());
+  return all;
+}
 
 }  // namespace farside::checker

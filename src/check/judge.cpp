@@ -23,7 +23,13 @@ bool Judge::weigh(Ending ending, const Graph& graph) {
 bool Judge::weigh_deadlock(const Graph& graph) {
   const auto [waiting, stop] = execution_.deadlock();
   if (waiting == Execution::Waiting::kNotForGood) return true;
-  return waiting == Execution::Waiting::kNobody ? weigh_complete(graph) : settle(stop, graph);
+  if (waiting == Execution::Waiting::kNobody) return weigh_complete(graph);
+  if (waiting == Execution::Waiting::kToBuild || !catalog_.handles_signals)
+    return settle(stop, graph);
+  const std::string reason =
+      stop.message + ", unless a signal ends the wait; the checker sends none";
+  catalog_.leave_unexplored([&] { return reason; });
+  return true;
 }
 
 /// Without a late build, their order is all that matters. With one, a second search lets them wait.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "check/hash.hpp"
 #include "check/machine.hpp"
@@ -14,9 +15,10 @@ using model::Op;
 
 namespace {
 
-/// A loop is recognised if a turn has at most this many segments, and passes one place in the same
-/// registers at most this often.
+/// A loop is recognised if a turn has at most this many segments, passes one place at most this
+/// often, and does so in the same registers at most this often.
 constexpr int kLongestTurn = 1024;
+constexpr int kMostVisits = 64;
 constexpr int kMostComparisons = 4;
 constexpr std::size_t kWordsLookedAtFirst = 64;
 
@@ -78,7 +80,9 @@ class Equivalence {
 
   bool of_tags(x86::Tag before, x86::Tag after) {
     if (before == after || after.kind != x86::Tag::kLinear) return before == after;
-    has_renamed_ = true;
+    for (const Word reading : {Word{after.plus}, Word{after.minus}}) {
+      if (is_new(reading)) renamed_.insert(static_cast<Reading>(reading));
+    }
     return before == x86::Tag::linear(taken_back(after.plus), taken_back(after.minus));
   }
 
@@ -107,26 +111,35 @@ class Equivalence {
            std::ranges::equal(before_.pending, after_.pending, is_same_operation);
   }
 
-  /// A turn that keeps a reading for the next must follow one like it, and must not bound the time
-  /// since that: then each further turn would let more time pass.
-  [[nodiscard]] bool of_time(const Segment& earlier, std::span<const Segment* const> turn) const {
-    if (!has_renamed_) return true;
+  /// A turn that keeps a reading for the next must not let more time pass than those before it.
+  [[nodiscard]] bool of_time(const Segment& earlier, std::span<const Segment* const> turn) {
+    if (renamed_.empty()) return true;
+    const Reading oldest = *renamed_.begin() - shift();
     const Segment* previous = earlier.parent;
-    while (previous != nullptr && !(previous->state && previous->site() == earlier.site())) {
+    while (previous != nullptr &&
+           !(previous->state && previous->site() == earlier.site() &&
+             reading_of(earlier.thread, previous->state->clock_readings) < oldest)) {
       previous = previous->parent;
     }
-    if (previous == nullptr || previous->state->clock_readings + shift() != before_.clock_readings)
-      return false;
+    if (previous == nullptr) return false;
+    if (repeats(*previous, turn)) return true;
+    renamed_.insert(last_reading_ + shift());
+    return allows_no_more(constraints_up_to(earlier), constraints_up_to(*turn.back()), renamed_,
+                          shift());
+  }
+
+ private:
+  /// True if the turn follows one like it, and does not bound the time since that.
+  [[nodiscard]] bool repeats(const Segment& previous, std::span<const Segment* const> turn) const {
+    if (previous.state->clock_readings + shift() != before_.clock_readings) return false;
     const auto spans_turns = [&](const Constraint& it) {
-      return is_new(it.later) && last_reading_ - it.earlier < shift() &&
-             it.bound < std::int64_t{1} << 60;
+      return is_new(it.later) && last_reading_ - it.earlier < shift() && it.bound < kAnyTime;
     };
     return std::ranges::none_of(turn, [&](const Segment* segment) {
       return std::ranges::any_of(segment->constraints, spans_turns);
     });
   }
 
- private:
   [[nodiscard]] std::uint32_t advanced(std::uint32_t ordinal) const {
     return ordinal < first_ordinal_ ? ordinal
                                     : ordinal + after_.instructions - before_.instructions;
@@ -145,7 +158,7 @@ class Equivalence {
   const ThreadState& after_;
   std::uint32_t first_ordinal_;
   Reading last_reading_;
-  bool has_renamed_ = false;
+  std::set<Reading> renamed_;
 };
 
 /// What a turn's instructions do to explored memory, as far as its thread knows.
@@ -324,8 +337,11 @@ void Machine::find_loop(Segments& segments) {
   if (failed_attempt_) return find_failed_attempt(segments);
   Segment& first = *segments.front();
   const Segment& now = *segments.back();
-  if (first.detail.index() != 0 || now.instruction.op == Op::kBlock) return;
+  const bool is_plain =
+      first.detail.index() == 0 || std::holds_alternative<AttemptStart>(first.detail);
+  if (!is_plain || now.instruction.op == Op::kBlock) return;
 
+  int visits = 0;
   int comparisons = 0;
   const Segment* earlier = first.parent;
   for (int length = 0; length < kLongestTurn && earlier->parent != nullptr;
@@ -333,6 +349,7 @@ void Machine::find_loop(Segments& segments) {
     if (earlier->site() != now.site() || !earlier->state ||
         earlier->instruction.op != now.instruction.op)
       continue;
+    if (++visits > kMostVisits) return;
     Equivalence same(catalog_, *earlier, now);
     if (!same.of_registers() || !same.of_books()) continue;
     if (++comparisons > kMostComparisons) return;

@@ -29,21 +29,24 @@ Machine::Machine(Catalog& catalog, Rank rank)
     : catalog_(catalog),
       process_(catalog.process(rank)),
       rank_(rank),
-      memory_([this](Word address, x86::Memory::Words& words) { return load_page(address, words); },
+      memory_([this](Word address, x86::Memory::Words& words,
+                     x86::Tag& tag) { return load_page(address, words, tag); },
               *this),
       cpu_(process_.image(), process_.code(), memory_, *this,
            process_.interface().system_call_entry) {}
 
-Protection Machine::load_page(Word address, x86::Memory::Words& words) const {
+Protection Machine::load_page(Word address, x86::Memory::Words& words, x86::Tag& tag) const {
   if (process_.interface().shadow.contains(address)) return Protection::kZero;
   if (area::contains(address)) {
     const Word thread = area::thread_at(address);
     const bool is_ours = thread < catalog_.threads.size() && catalog_.threads[thread].rank == rank_;
+    if (address % area::kBytes < area::kZeroedBlocks) words.fill(kGarbage);
+    if (address % area::kBytes < area::kLargeBlocks) tag = kUnallocated;
     return is_ours && is_mapped_in_area(address % area::kBytes) ? Protection::kWritable
                                                                 : Protection::kAbsent;
   }
   if (window::kViews.contains(address)) return Protection::kExplored;
-  if (window::kQueues.contains(address) || window::kHolds.contains(address))
+  if (window::kCompanions.contains(address) || window::kHolds.contains(address))
     return Protection::kWritable;
   if (window::kInterned.contains(address)) {
     catalog_.interned_at(address).copy(reinterpret_cast<char*>(words.data()), sizeof words);
@@ -108,6 +111,8 @@ Machine::Segments Machine::extend(Segment& from, std::span<const Word> answer, W
   state_ = *from.state;
   failed_attempt_.reset();
   made_.clear();
+  notes_.clear();
+  constraints_.clear();
   cpu_.restore(state_.context);
   const bool asked = std::exchange(state_.asks, false);
   if (asked && from.parent == nullptr) {
@@ -130,7 +135,15 @@ Machine::Segments Machine::extend(Segment& from, std::span<const Word> answer, W
     throw;
   }
   made_.front()->answer = answer_key;
-  return finish();
+  Segments segments = finish();
+
+  // The dynamic linker runs only at a function's first call, so a replay would differ from this
+  // run.
+  const std::vector<x86::Touch> bindings = process_.keep_bindings(segments.front()->touches);
+  if (bindings.empty()) return segments;
+  memory_after(path, path.size());
+  for (const x86::Touch& binding : bindings) memory_.poke(binding.address, binding.after);
+  return extend(from, answer, answer_key, path, path.size());
 }
 
 /// Runs until there is a segment. A long computation is interrupted twice at one instruction, so
@@ -186,21 +199,17 @@ bool Machine::run_slice(std::uint64_t count) {
   }
 }
 
-Word Machine::stack_top() const {
-  const bool is_own =
-      thread_ != static_cast<model::ThreadId>(rank_) || process_.start()[x86::kRsp] == 0;
-  return is_own ? area::of(thread_) + area::kStackTop : process_.interface().stack_anchor;
-}
-
 /// The first segment has the code's accesses, and the last has the thread's state.
 Machine::Segments Machine::finish() {
   Segments segments = std::move(made_);
   Segment& first = *segments.front();
-  const Word dead = stack_top() - area::kStackBytes;
+  const bool is_in_area = area::contains(cpu_.registers()[x86::kRsp]);
+  const Word top =
+      is_in_area ? area::of(thread_) + area::kStackTop : process_.interface().stack_anchor;
+  const Word dead = top - area::kStackBytes;
   Word live = cpu_.registers()[x86::kRsp] - (is_at_call_ ? 0 : kRedZone);
   if (live - dead > area::kStackBytes) live = dead;  // the program has a stack of its own making
   first.touches = memory_.take_touches(dead, live);
-  process_.keep_bindings(first.touches);
   first.is_alone = thread_ == static_cast<model::ThreadId>(rank_) && from_->state->threads == 0;
   first.notes = std::exchange(notes_, {});
   first.constraints = std::exchange(constraints_, {});
@@ -247,15 +256,17 @@ Segment& Machine::add_segment() {
   return segment;
 }
 
+void Machine::run_out_of_steps() {
+  halt(
+      {std::nullopt,
+       fmt::format("a thread has taken {} steps and is still going at {}, without coming back to a "
+                   "state that it was in; shorten the loop, or raise the limit on steps",
+                   catalog_.options.max_steps, place())});
+}
+
 /// A label that the guest has set goes before `label`.
 Segment& Machine::issue(Op op, Label label) {
-  if (state_.instructions >= catalog_.options.max_steps && op != Op::kFail) {
-    halt(
-        {std::nullopt,
-         fmt::format("a thread has taken {} steps and is still going at {}, without coming back to "
-                     "a state that it was in; shorten the loop, or raise the limit on steps",
-                     state_.instructions, place())});
-  }
+  if (state_.instructions >= catalog_.options.max_steps && op != Op::kFail) run_out_of_steps();
   Segment& segment = add_segment();
   ++state_.instructions;
   state_.computing = {};
@@ -307,10 +318,8 @@ std::optional<bool> Machine::decide(const x86::Comparison& comparison, unsigned 
       comparison.right_tag.kind == x86::Tag::kOpaque) {
     return std::nullopt;
   }
-  std::vector<Constraint> known = constraints_;
-  for (const Segment* earlier = from_; earlier != nullptr; earlier = earlier->parent) {
-    known.insert(known.end(), earlier->constraints.begin(), earlier->constraints.end());
-  }
+  std::vector<Constraint> known = constraints_up_to(*from_);
+  known.insert(known.begin(), constraints_.begin(), constraints_.end());
   const std::vector<Case> cases = cases_of(comparison, condition, known, thread_);
   if (cases.size() <= 1) return cases.empty() ? std::nullopt : std::optional(cases[0].holds);
 

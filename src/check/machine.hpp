@@ -40,16 +40,23 @@ class Machine final : private x86::Monitor {
   using Address = detail::Address;
   using List = std::span<const model::Access> model::Instruction::*;
 
+  // Why a word of ordinary memory goes to the Monitor.
+  static constexpr x86::Tag kRegistered = {x86::Tag::kExplored, 0, 0};
+  static constexpr x86::Tag kRacy = {x86::Tag::kExplored, 0, 1};
+  static constexpr x86::Tag kUnallocated = {x86::Tag::kExplored, 0, 2};
+  /// What the heap holds where the program has not written.
+  static constexpr Word kGarbage = 0xa5a5'a5a5'a5a5'a5a5;
+
   /// Unwinds an instruction that has asked something, or that has ended its thread.
   struct Suspended {};
 
   // machine.cpp: running code, and making segments of it.
-  x86::Memory::Protection load_page(Word address, x86::Memory::Words& words) const;
+  x86::Memory::Protection load_page(Word address, x86::Memory::Words& words, x86::Tag& tag) const;
   void start_thread(std::span<const Word> function_and_argument);
   void run();
   bool run_slice(std::uint64_t count);
   Segments finish();
-  [[nodiscard]] Word stack_top() const;
+
   [[nodiscard]] Position position();
   std::uint32_t site();
   [[nodiscard]] std::string place();
@@ -60,6 +67,7 @@ class Machine final : private x86::Monitor {
   std::nullopt_t ask();
   void stop(Stop why);
   [[noreturn]] void halt(Stop why);
+  [[noreturn]] void run_out_of_steps();
   void abandon(std::string_view what);
   [[noreturn]] void cannot_model(std::string_view what);
 
@@ -72,11 +80,13 @@ class Machine final : private x86::Monitor {
   std::optional<bool> decide(const x86::Comparison& comparison, unsigned condition) override;
   void use(x86::Tag tag) override;
   void reach(Word address) override;
+  void lose(Word value, x86::Tag tag) override { state_.last_time = {value, tag}; }
 
   // operations.cpp: the model's instructions.
   std::optional<Word> serve_operation(Service service, std::span<const Word, 5> arguments);
   [[nodiscard]] Address address_at(Word pointer) const;
   [[nodiscard]] static Word hold_of(const Locations::Allocation& allocation);
+  bool is_unallocated(Word pointer, bool is_read);
   void check_bounds(Address address, std::size_t size);
   void check_local(Address address, std::size_t size);
   void add(List list, Address address, std::size_t size, const void* data = nullptr);
@@ -111,8 +121,12 @@ class Machine final : private x86::Monitor {
   Word allocate(Word pointer);
   Word allocate_fact(Word pointer);
   Address reserve(const Locations::Allocation& allocation);
-  void explore_word(Word address);
-  bool discard(Word pointer, Word size);
+  void explore_word(Word address, x86::Tag why);
+  void open_block(Word pointer, Word size);
+  enum class Companion : std::uint8_t { kQueue, kIsFreed };
+  [[nodiscard]] Word companion_of(Word pointer, Companion kind) const;
+  bool close_block(Word pointer, Word size);
+  void pass_time(Word pointer, bool is_absolute);
   Word read_clock(Word time, x86::Tag tag);
   void mark_counters(Word pointer);
   Word read_file(Word path, Word offset, Word pointer, Word size);

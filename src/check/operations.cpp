@@ -164,7 +164,23 @@ void Machine::issue_fence(Op op, Label label) {
   issue(op, label);
 }
 
+/// Halts, unless the C library only reads past the end of a string.
+bool Machine::is_unallocated(Word pointer, bool is_read) {
+  const Word word = pointer - pointer % sizeof(Word);
+  const bool is_freed = memory_.tag(word) == kRacy && area::contains(word) &&
+                        word % area::kBytes < area::kHeapBytes &&
+                        memory_.read(companion_of(word, Companion::kIsFreed), sizeof(Word)) != 0;
+  if (!is_freed && memory_.tag(word) != kUnallocated) return false;
+  const x86::Image::Mapping* code = process_.image().find(cpu_.registers().rip);
+  if (is_read && code != nullptr && code->name.find("/libc.so") != std::string::npos) return true;
+  halt({Violation::Kind::kCrash,
+        fmt::format(
+            "{}: the program {} memory that it has freed, or past the end of what it has allocated",
+            place(), is_read ? "reads" : "writes")});
+}
+
 Word Machine::load(Word address, std::size_t size) {
+  if (is_unallocated(address, true)) return x86::low_bytes(kGarbage, size);
   const Address explored = address_at(address);
   if (const Locations::Allocation* allocation = catalog_.locations.find(explored)) {
     const std::size_t offset = Locations::offset_of(explored);
@@ -177,10 +193,12 @@ Word Machine::load(Word address, std::size_t size) {
 }
 
 void Machine::store(Word address, std::size_t size, Word value) {
+  is_unallocated(address, false);
   issue_store(address_at(address), {reinterpret_cast<const char*>(&value), size}, Label::kStore);
 }
 
 Word Machine::update(Word address, std::size_t size, x86::Atomic atomic) {
+  is_unallocated(address, false);
   const std::optional<Word> old = issue_update(address_at(address), size, update_of(atomic));
   if (!old) throw Suspended();
   return *old;

@@ -82,17 +82,20 @@ bool Process::is_unwatched(Word address) const {
   return after != unwatched_.begin() && after[-1].contains(address);
 }
 
-void Process::keep_bindings(std::span<const x86::Touch> touches) const {
+std::vector<x86::Touch> Process::keep_bindings(std::span<const x86::Touch> touches) const {
   const auto is_code = [&](Word address) {
     const Mapping* mapping = image_.find(address);
     return mapping != nullptr && mapping->is_executable;
   };
+  std::vector<x86::Touch> bindings;
   for (const x86::Touch& touch : touches) {
     if (touch.written != 0xff || area::contains(touch.address) || !is_unwatched(touch.address))
       continue;
-    if (is_code(touch.before) && is_code(touch.after))
-      image_.write(touch.address, std::as_bytes(std::span(&touch.after, 1)));
+    if (touch.before == touch.after || !is_code(touch.before) || !is_code(touch.after)) continue;
+    image_.write(touch.address, std::as_bytes(std::span(&touch.after, 1)));
+    bindings.push_back(touch);
   }
+  return bindings;
 }
 
 Word Process::name_of(Word address) const {

@@ -32,8 +32,8 @@ class Process {
   [[nodiscard]] const Start& start() const { return start_; }
   [[nodiscard]] bool is_unwatched(Word address) const;
   /// Where the dynamic linker has bound a function in the guest, it would bind the same in the
-  /// process. Doing so there spares later checks the work.
-  void keep_bindings(std::span<const x86::Touch> touches) const;
+  /// process. This does so there too, and returns those of the touches.
+  [[nodiscard]] std::vector<x86::Touch> keep_bindings(std::span<const x86::Touch> touches) const;
 
   /// A name for an address that stays the same when the program is started again, and back.
   [[nodiscard]] Word name_of(Word address) const;

@@ -92,7 +92,7 @@ Word Machine::spawn(Word function, Word argument) {
   if (child == model::kNone) cannot_model(fmt::format("over {} threads in one job", area::kCount));
   if (state_.threads++ == 0 && thread_ == static_cast<model::ThreadId>(rank_)) {
     for (const Fact& racy : about(catalog_.facts, Fact::kRacy, rank_)) {
-      explore_word(process_.address_of(racy.value));
+      explore_word(process_.address_of(racy.value), kRacy);
     }
   }
   issue_fence(Op::kSpawn, Label::kSpawn);
@@ -196,25 +196,38 @@ Word Machine::allocate(Word pointer) {
   return start;
 }
 
-void Machine::explore_word(Word address) {
-  if (const x86::Tag tag = memory_.tag(address)) use(tag);
-  if (!memory_.is_explored(address)) memory_.set_tag(address, {x86::Tag::kExplored});
+void Machine::explore_word(Word address, x86::Tag why) {
+  const x86::Tag tag = memory_.tag(address);
+  if (tag) use(tag);
+  if (!memory_.is_explored(address) || tag == kUnallocated) memory_.set_tag(address, why);
 }
 
-bool Machine::discard(Word pointer, Word size) {
-  constexpr Word kPage = x86::Memory::kPageBytes;
-  bool is_clean = true;
+void Machine::open_block(Word pointer, Word size) {
   for (Word at = pointer; at < pointer + size; at += sizeof(Word)) {
-    if (at % kPage == 0 && !memory_.has_page(at) && area::contains(at) && size >= kPage) {
-      at += kPage - sizeof(Word);
-    } else if (memory_.is_explored(at)) {
-      is_clean = false;
-    } else if (size <= kLargestZeroed || memory_.peek(at) != 0) {
-      memory_.write(at, sizeof(Word), 0);
-      memory_.set_tag(at, {});
+    if (memory_.is_explored(at) && memory_.tag(at) == kUnallocated) memory_.set_tag(at, {});
+  }
+}
+
+/// An ordinary word that goes with an explored one.
+Word Machine::companion_of(Word pointer, Companion kind) const {
+  const Word name = process_.name_of(pointer);
+  return window::kCompanions.start + shorten(mix(static_cast<Word>(kind), name)) * sizeof(Word);
+}
+
+/// False if the block must not be reused, since it has explored words.
+bool Machine::close_block(Word pointer, Word size) {
+  bool is_ordinary = true;
+  for (Word at = pointer; at < pointer + size; at += sizeof(Word)) {
+    if (memory_.is_explored(at)) {
+      if (memory_.tag(at) == kRacy)
+        memory_.write(companion_of(at, Companion::kIsFreed), sizeof(Word), 1);
+      is_ordinary = false;
+    } else {
+      memory_.write(at, sizeof(Word), kGarbage);
+      memory_.set_tag(at, kUnallocated);
     }
   }
-  return is_clean;
+  return is_ordinary;
 }
 
 std::optional<Word> Machine::serve_memory(Service service, std::span<const Word, 5> arguments) {
@@ -238,7 +251,8 @@ std::optional<Word> Machine::serve_memory(Service service, std::span<const Word,
     case Service::kRegister:
       for (Word at = first - first % sizeof(Word); at < first + second; at += sizeof(Word)) {
         if (window::kViews.contains(at)) cannot_model("a Buffer over a view");
-        explore_word(at);
+        is_unallocated(at, false);
+        explore_word(at, kRegistered);
       }
       return 0;
     case Service::kView: {
@@ -256,10 +270,12 @@ std::optional<Word> Machine::serve_memory(Service service, std::span<const Word,
       add_segment().detail = Observation{std::move(name), arguments[2], arguments[3]};
       return ask();
     }
-    case Service::kDiscard:
-      return discard(first, second) ? 1 : 0;
+    case Service::kOpenBlock:
+      return open_block(first, second), 0;
+    case Service::kCloseBlock:
+      return close_block(first, second) ? 1 : 0;
     case Service::kQueueWord:
-      return window::kQueues.start + shorten(mix(0, process_.name_of(first))) * sizeof(Word);
+      return companion_of(first, Companion::kQueue);
     case Service::kIntern:
       return catalog_.intern(read_data(first, second));
     default:
@@ -281,6 +297,29 @@ Word Machine::read_clock(Word time, x86::Tag tag) {
   cpu_.follow_tags();
   result_tag_ = x86::Tag::linear(reading, 0);
   return kNominalTime;
+}
+
+/// A timespec that depends on the clock is opaque, but is known by its nominal value if it was just
+/// made from a linear one. A length is then a deadline less some reading that is past.
+void Machine::pass_time(Word pointer, bool is_absolute) {
+  constexpr Word kSecond = 1'000'000'000;
+  const auto given = read_struct<timespec>(pointer);
+  Word time = static_cast<Word>(given.tv_sec) * kSecond + static_cast<Word>(given.tv_nsec);
+  const x86::Tag tag = cpu_.tag_in(pointer, sizeof given);
+  const auto [last_value, last_tag] = state_.last_time;
+  if (!tag && !is_absolute) {
+    read_clock(0, {});
+    const Word length = static_cast<Word>(given.tv_sec) < kSecond ? time : kSecond * kSecond;
+    read_clock(kNominalTime + length, result_tag_);
+  } else if (tag && last_tag && last_value == time) {
+    if (!is_absolute) time += kNominalTime;
+    if (static_cast<std::int64_t>(time) > static_cast<std::int64_t>(kSystemClockOffset))
+      time -= kSystemClockOffset;
+    read_clock(time, x86::Tag::linear(last_tag.plus, 0));
+  } else if (tag && tag.input() == x86::Input::kTime) {
+    use(tag);
+  }
+  result_tag_ = {};
 }
 
 void Machine::mark_counters(Word pointer) {
@@ -356,6 +395,7 @@ void Machine::note(NoteKind::Kind kind, Word number, std::string text) {
   if (kind == NoteKind::kFileRead || kind == NoteKind::kFileWritten) {
     return catalog_.note_file(rank_, text, kind == NoteKind::kFileWritten);
   }
+  catalog_.handles_signals |= kind == NoteKind::kSignalHandler;
   if (kind == NoteKind::kRecord && catalog_.extras.listener)
     catalog_.extras.listener({number, text});
   if (kind == NoteKind::kCall || kind == NoteKind::kSpecifiedCall) {
@@ -387,6 +427,8 @@ Word Machine::serve_outside(Service service, std::span<const Word, 5> arguments)
   switch (service) {
     case Service::kClock:
       return read_clock(first, cpu_.tag_of(kArguments[0]));
+    case Service::kPassTime:
+      return pass_time(first, second != 0), 0;
     case Service::kMarkInput: {
       std::string bytes = read_text(first, second);
       const auto input = static_cast<x86::Input>(arguments[2]);
@@ -425,6 +467,7 @@ std::optional<Word> Machine::serve() {
 
   switch (service) {
     case Service::kBeginAttempt: {
+      if (++state_.attempts_begun > 2 * catalog_.options.max_steps) run_out_of_steps();
       Segment& start = add_segment();
       start.detail = AttemptStart();
       state_.attempts.push_back(&start);

@@ -14,6 +14,8 @@ using explore::Ending;
 
 namespace {
 
+constexpr std::chrono::duration<double> kSamplingTime(1);
+
 void check_range(std::string_view what, std::int64_t value, std::int64_t most) {
   if (value >= 1 && value <= most) return;
   throw UsageError(fmt::format("{} {} is out of range; use one from 1 to {}", what, value, most));
@@ -75,6 +77,12 @@ CheckReport Task::run() {
     if (waiting.violation)
       report.verdict = Verdict::kViolation, report.violation = std::move(waiting.violation);
   }
+  if (report.verdict == Verdict::kIncomplete && report.executions == 0) try_samples();
+  if (sampled_ && !report.violation) {
+    report.verdict = Verdict::kViolation;
+    report.violation = sampled_;
+    report.cut_short.clear();
+  }
   if (report.executions == 0) cut_short(report, "no execution ran to its end");
   return report;
 }
@@ -113,8 +121,20 @@ Execution& Task::execution() {
   return *execution_;
 }
 
+/// A depth-first search can spend long far from a shallow bug, which a few random executions find.
+void Task::try_samples() {
+  constexpr std::uint64_t kSamples = 300;
+  if (std::exchange(has_sampled_, true)) return;
+  CheckOptions options = options_;
+  options.samples = kSamples;
+  options.timeout = std::min(kSamplingTime, options_.timeout.value_or(kSamplingTime));
+  sampled_ = Task(subject_, options, extras_).run().violation;
+}
+
 void Task::look() {
   budget_.check();
+  if (!has_sampled_ && std::chrono::steady_clock::now() - start_ > 3 * kSamplingTime) try_samples();
+  if (sampled_) throw base::LimitReached("a sample is at fault");
   if (on_look_) on_look_();
 }
 

@@ -40,6 +40,7 @@ class Task {
   void replay(CheckReport& report);
 
   Execution& execution();
+  void try_samples();
   void look();
 
   const Subject& subject_;
@@ -47,6 +48,9 @@ class Task {
   const Extras& extras_;
   base::Budget budget_;
   Facts facts_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  bool has_sampled_ = options_.samples > 0 || !options_.replay.empty();
+  std::optional<Violation> sampled_;
   std::function<void()> on_look_;
   std::unique_ptr<Catalog> catalog_;
   std::unique_ptr<Execution> execution_;

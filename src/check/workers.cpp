@@ -67,6 +67,7 @@ class Task::Worker final : public Watcher {
 
   /// Returns its message, here and in each copy.
   std::string run() {
+    task_.has_sampled_ = true;  // the caller does
     for (;;) {
       try {
         task_.search(report_, *this);
@@ -129,6 +130,7 @@ void Task::search_with_workers(CheckReport& report) {
   // Once the verdict is settled, the others have this long to say what they have seen.
   constexpr std::chrono::seconds kGrace(1);
 
+  on_look_ = nullptr;
   const Shared<Board> board;
   Crew crew(options_.jobs, [&](Crew& own) { return Worker(*this, own, board).run(); });
   std::optional<Facts> new_facts;
@@ -144,7 +146,7 @@ void Task::search_with_workers(CheckReport& report) {
       merge(report, std::move(result.report));
     }
     try {
-      budget_.check();
+      look();
       if (!board->settled && options_.on_progress && progress.is_due())
         options_.on_progress(progress_on(board));
     } catch (const base::LimitReached& limit) {

@@ -70,7 +70,6 @@ class FailedAttempt {
 bool is_doomed(const Graph& graph, model::ThreadId thread, std::uint32_t length) {
   const FailedAttempt attempt(graph, thread,
                               std::span(graph.threads()[thread].operations).last(length));
-  if (attempt.writes()) return false;
   const Event* last = nullptr;
   attempt.for_each_read([&](const Event& read) {
     if (read.kind == model::Kind::kChoice && read.value == 0) return;

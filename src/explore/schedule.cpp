@@ -50,7 +50,7 @@ std::optional<Ending> Search::run_a_thread() {
 }
 
 std::optional<Ending> Search::run(ThreadId thread, const Instruction& instruction, bool may_sleep) {
-  if (instruction.op == Op::kBlock && instruction.argument > 0) {
+  if (instruction.op == Op::kBlock && instruction.argument > 0 && !instruction.is_visible) {
     if (!keep_failure(thread, instruction.argument)) return Ending::kDeadEnd;
   } else if (instruction.attempt != model::Attempt::kInside || instruction.op == Op::kBlock) {
     close_attempt();

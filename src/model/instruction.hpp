@@ -85,6 +85,8 @@ enum class Attempt : std::uint8_t { kOutside, kFirst, kInside };
 struct Instruction {
   Op op = Op::kFence;
   Attempt attempt = Attempt::kOutside;
+  /// Of a block: the attempt has written something, and must stay in the graph to be judged.
+  bool is_visible = false;
   Rank peer = 0;
   std::uint32_t argument = 0;
   /// The program's own label, such as a line.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "x86/memory.hpp"
 #include "x86/stubs.hpp"
@@ -84,6 +85,7 @@ Action action_of(const ZydisDecodedInstruction& info) {
     case ZYDIS_MNEMONIC_DIV: return Action::kDivide;
     case ZYDIS_MNEMONIC_IDIV: return Action::kDivideSigned;
     case ZYDIS_MNEMONIC_VZEROUPPER: return Action::kZeroUpper;
+    case ZYDIS_MNEMONIC_LDMXCSR: case ZYDIS_MNEMONIC_VLDMXCSR: return Action::kSetFloatingMode;
     case ZYDIS_MNEMONIC_SYSCALL: return Action::kSystemCall;
     case ZYDIS_MNEMONIC_RDTSC: case ZYDIS_MNEMONIC_RDTSCP: return Action::kReadTime;
     case ZYDIS_MNEMONIC_PAUSE: case ZYDIS_MNEMONIC_LFENCE: case ZYDIS_MNEMONIC_SFENCE:
@@ -119,7 +121,7 @@ class Translator {
 
   void translate(Stubs& stubs) {
     const ZydisAccessedFlags& flags = *info_.cpu_flags;
-    result_.end = result_.address + info_.length;
+    result_.end = (result_.address & ~kNotRedirected) + info_.length;
     result_.action = action_of(info_);
     result_.function = function_of(info_.mnemonic);
     result_.condition = info_.opcode % 16;
@@ -175,7 +177,8 @@ class Translator {
     const ZydisDecodedOperandMem& memory = given.mem;
     const bool is_relative = memory.base == ZYDIS_REGISTER_RIP;
     const bool is_address = memory.type == ZYDIS_MEMOP_TYPE_AGEN;
-    if (memory.type == ZYDIS_MEMOP_TYPE_VSIB || memory.segment == ZYDIS_REGISTER_GS ||
+    if (memory.type == ZYDIS_MEMOP_TYPE_VSIB || info_.meta.category == ZYDIS_CATEGORY_COMPRESS ||
+        memory.segment == ZYDIS_REGISTER_GS ||
         (info_.address_width != 64 && (!is_address || info_.operand_width == 64))) {
       result_.action = Action::kUnsupported;
       return;
@@ -186,7 +189,8 @@ class Translator {
     result_.scale = memory.scale;
     result_.displacement = memory.disp.value + (is_relative ? result_.end : 0);
     result_.memory = operand;
-    if (info_.avx.mask.mode > ZYDIS_MASK_MODE_DISABLED && given.element_count > 1) {
+    if (info_.avx.mask.mode > ZYDIS_MASK_MODE_DISABLED &&
+        (given.element_count > 1 || operand.is_written)) {
       result_.opmask = ZydisRegisterGetId(info_.avx.mask.reg);
       result_.element_size = static_cast<std::uint8_t>(given.element_size / 8);
     }
@@ -228,13 +232,14 @@ Code::~Code() = default;
 
 const Instruction& Code::find(const Image& image, Word address) {
   if (const auto known = decoded_.find(address); known != decoded_.end()) return known->second;
+  const Word name = std::exchange(address, address & ~kNotRedirected);
   const Image::Mapping* mapping = image.find(address);
   if (mapping == nullptr || !mapping->is_executable) throw Fault{SIGSEGV};
 
-  Instruction& instruction = decoded_[address];
-  instruction.address = address;
+  Instruction& instruction = decoded_[name];
+  instruction.address = name;
   instruction.is_watched = watched_.contains(address);
-  if (const auto redirect = redirects_.find(address); redirect != redirects_.end()) {
+  if (const auto redirect = redirects_.find(name); redirect != redirects_.end()) {
     instruction.action = Action::kJump;
     instruction.operands[0].kind = Kind::kImmediate;
     instruction.immediate = redirect->second;

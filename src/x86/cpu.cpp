@@ -15,6 +15,7 @@ constexpr Word kParity = 1 << 2;
 constexpr Word kZeroFlag = 1 << 6;
 constexpr Word kSign = 1 << 7;
 constexpr Word kOverflow = 1 << 11;
+constexpr Word kRoundingAndFlushing = 0xe040;  ///< Of MXCSR.
 
 constexpr std::size_t kExtendedWords = sizeof(ExtendedRegisters) / sizeof(Word);
 
@@ -215,6 +216,10 @@ const Instruction* Cpu::execute_rare(const Instruction& instruction) {
         std::fill(vector.begin() + 2, vector.end(), 0);
       }
       break;
+    case Action::kSetFloatingMode:  // stubs run in the default mode, and keep no exception flags
+      if ((get(instruction, first) & kRoundingAndFlushing) != 0)
+        throw Unsupported{instruction.mnemonic};
+      break;
     case Action::kSaveVectors:
     case Action::kRestoreVectors:  // 32 bytes of 16 registers, in a layout that nothing else reads
       for (std::size_t index = 0; index < 16; ++index) {
@@ -268,22 +273,22 @@ void Cpu::run_on_memory(const Instruction& instruction) {
   if (operand.is_written) memory_.write(address, operand.size, value);
 }
 
+/// An element that is masked off is not written and cannot fault, but a shuffle may still use it.
 void Cpu::run_masked(const Instruction& instruction) {
   const Word mask = state_.extended.opmasks[instruction.opmask];
   const Word address = address_of(instruction);
   const std::size_t size = instruction.element_size;
-  const auto for_each_element = [&](auto access) {
-    for (std::size_t index = 0; index < instruction.memory.size / size; ++index) {
-      if ((mask >> index & 1) == 0) continue;
-      access(address + index * size, std::span(state_.operand).subspan(index * size, size));
+  const std::span<std::byte> bytes(state_.operand.data(), instruction.memory.size);
+  for (std::size_t at = 0; instruction.memory.is_read && at < bytes.size(); at += size) {
+    try {
+      memory_.read(address + at, bytes.subspan(at, size));
+    } catch (const Fault&) {
+      if ((mask >> at / size & 1) != 0) throw;
     }
-  };
-  if (instruction.memory.is_read) {
-    for_each_element([&](Word at, std::span<std::byte> bytes) { memory_.read(at, bytes); });
   }
   instruction.stub(&state_);
-  if (instruction.memory.is_written) {
-    for_each_element([&](Word at, std::span<std::byte> bytes) { memory_.write(at, bytes); });
+  for (std::size_t at = 0; instruction.memory.is_written && at < bytes.size(); at += size) {
+    if ((mask >> at / size & 1) != 0) memory_.write(address + at, bytes.subspan(at, size));
   }
 }
 

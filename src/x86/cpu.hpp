@@ -35,6 +35,8 @@ class Monitor : public Memory::Bus {
   virtual std::optional<bool> decide(const Comparison& comparison, unsigned condition) = 0;
   /// What the program does next depends on the very value that has this tag.
   virtual void use(Tag tag) = 0;
+  /// An instruction makes something opaque of this linear value.
+  virtual void lose(Word value, Tag tag) = 0;
   /// Before an instruction that `Code::watch` has named.
   virtual void reach(Word address) = 0;
 };

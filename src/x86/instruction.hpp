@@ -39,6 +39,7 @@ enum class Action : std::uint8_t {
   kDivide,
   kDivideSigned,
   kZeroUpper,
+  kSetFloatingMode,
   kSaveVectors,
   kRestoreVectors,
   kReadTime,

@@ -15,10 +15,13 @@ namespace farside::x86 {
 Memory::Page& Memory::find_page(Word number) {
   if (const auto found = pages_.find(number); found != pages_.end()) return *found->second;
   auto page = std::make_unique<Page>();
-  page->protection = loader_(number * kPageBytes, page->words);
+  Tag tag;
+  page->protection = loader_(number * kPageBytes, page->words, tag);
   if (page->protection == Protection::kAbsent) throw Fault{SIGSEGV};
-  if (page->protection == Protection::kExplored) {
-    for (std::size_t index = 0; index < kPageWords; ++index) page->set_tag(index, {Tag::kExplored});
+  if (page->protection == Protection::kExplored) tag = {Tag::kExplored};
+  if (tag != Tag()) {
+    page->tags = std::make_unique<std::array<Tag, kPageWords>>();
+    page->tags->fill(tag);
   } else if (page->protection != Protection::kWritable) {
     page->known.fill(0xff);
   }

@@ -55,12 +55,12 @@ class Memory {
     kAbsent,
     kConstant,
     kWritable,
-    kExplored,  ///< Every word has that tag.
+    kExplored,  ///< Every word has that tag, for good.
     kZero,      ///< Writes are ignored.
   };
 
-  /// Gives a page, which is all zeros, its first content.
-  using Loader = std::function<Protection(Word address, Words& words)>;
+  /// Gives a page, which is all zeros, its first content, and may give all its words a tag.
+  using Loader = std::function<Protection(Word address, Words& words, Tag& tag)>;
 
   /// Performs the accesses to explored words. Each is within one word.
   class Bus {
@@ -100,7 +100,8 @@ class Memory {
   bool is_explored(Word address);
   /// What the word holds here, even if it is explored. It is no access.
   Word peek(Word address) { return page_of(address).words[index_of(address)]; }
-  [[nodiscard]] bool has_page(Word address) const { return pages_.contains(address / kPageBytes); }
+  /// Changes a word for good, past the log.
+  void poke(Word address, Word value) { page_of(address).words[index_of(address)] = value; }
 
   // The log.
 

@@ -69,6 +69,9 @@ struct State {
   alignas(64) std::array<std::byte, 128> operand;
 };
 
+/// Set in the target of a jump, it passes over `Code::redirect`.
+inline constexpr Word kNotRedirected = Word{1} << 62;
+
 /// A call that has not returned.
 struct Frame {
   Word slot;  ///< Where on the stack the return address is.

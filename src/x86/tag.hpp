@@ -18,7 +18,7 @@ struct Tag {
     kLinear,
     /// Its `bytes` depend in some other way on the Input that `plus` holds.
     kOpaque,
-    /// Of a word of memory: every access to it goes to the Monitor.
+    /// Of a word of memory: every access to it goes to the Monitor, which may keep why in `plus`.
     kExplored,
   };
 

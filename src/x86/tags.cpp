@@ -158,6 +158,14 @@ Cpu::Lanes Cpu::result_of(const Instruction& instruction, Word address, Tag any)
     default:
       break;
   }
+  for (const Operand& operand : operands) {
+    if (!operand.is_read || operand.kind == Kind::kVector ||
+        instruction.function != Function::kOther)
+      continue;
+    const Tag tag = tags_of(operand, address)[0];
+    if (tag.kind == Tag::kLinear && instruction.stub != nullptr)
+      monitor_.lose(peek(instruction, operand), tag);
+  }
   Lanes lanes;
   lanes.fill(any);
   return lanes;

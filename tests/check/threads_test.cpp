@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <fstream>
 #include <future>
+#include <iostream>
 #include <mutex>
 #include <shared_mutex>
 #include <thread>
@@ -114,6 +115,44 @@ TEST(ConditionVariables, AWaitWithATimeLimitMayEndEitherWay) {
   EXPECT_EQ(results(false), Values({0}));
 }
 
+TEST(ConditionVariables, ATickerEndsOnceItIsStopped) {
+  verified(1, [](Node&) {
+    Signal signal;
+    const auto tick = [&] {
+      std::unique_lock lock(signal.mutex);
+      while (!signal.changed.wait_for(lock, 1s, [&] { return signal.is_set; })) {
+      }
+    };
+    together({[&] { signal.set_and_notify(); }, tick});
+  });
+}
+
+TEST(ConditionVariables, AStopRequestEndsAWait) {
+  verified(1, [](Node&) {
+    std::mutex mutex;
+    std::condition_variable_any never;
+    const std::jthread waiter([&](const std::stop_token& stop) {
+      std::unique_lock lock(mutex);
+      never.wait(lock, stop, [] { return false; });
+    });
+  });
+}
+
+TEST(ConditionVariables, DestroyingOneWaitsForItsSleepers) {
+  violates(Kind::kDeadlock, {.nodes = 1}, [](Node&) {
+    static Signal signal;
+    std::thread([] { signal.wait(); }).detach();
+    pthread_cond_destroy(signal.changed.native_handle());
+  });
+}
+
+TEST(Futures, TimeOutIfThePromiseIsNotKept) {
+  verified(1, [](Node&) {
+    std::promise<int> promise;
+    expect(promise.get_future().wait_for(10ms) == std::future_status::timeout);
+  });
+}
+
 TEST(Futures, OrderOnlyWhatComesBeforeThePromise) {
   expect_needed(Kind::kExpectation, [](bool writes_first) {
     std::promise<int> promise;
@@ -185,8 +224,8 @@ TEST(Mutexes, OnlyARecursiveOneCanBeTakenTwice) {
 }
 
 // Disabled, since the checker does not end this loop, and takes memory without a limit.
-TEST(Mutexes, DISABLED_PollingUnderOneEndsOnceTheFlagIsSet) {
-  expect_needed(Kind::kDeadlock, [](bool sets) {
+TEST(Mutexes, PollingUnderOneEndsOnceTheFlagIsSet) {
+  expect_needed(Kind::kSpin, [](bool sets) {
     Signal signal;
     const auto is_set = [&] {
       const std::scoped_lock guard(signal.mutex);
@@ -196,6 +235,60 @@ TEST(Mutexes, DISABLED_PollingUnderOneEndsOnceTheFlagIsSet) {
                 while (!is_set()) std::this_thread::yield();
               },
               [&] { sets ? signal.set() : void(); }});
+  });
+}
+
+TEST(Mutexes, ATryLockMayMeetAThreadThatPolls) {
+  violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
+    std::mutex mutex;
+    std::atomic<bool> stop = false;
+    const std::jthread poller([&] {
+      while (std::scoped_lock(mutex), !stop) {
+      }
+    });
+    const bool was_free = std::unique_lock(mutex, std::try_to_lock).owns_lock();
+    stop = true;
+    expect(was_free);
+  });
+}
+
+TEST(Threads, CallOnceRunsOnce) {
+  verified(1, [](Node&) {
+    std::once_flag once;
+    int calls = 0;
+    const auto call = [&] { std::call_once(once, [&] { ++calls; }); };
+    together({call, call});
+    expect(calls == 1);
+  });
+}
+
+TEST(Threads, ShareTheFlagsOfAStream) {
+  violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
+    together({[] { expect((std::cout.flags() & std::ios::hex) == 0); },
+              [] { std::cout << std::hex << 255 << std::dec; }});
+  });
+}
+
+TEST(Heap, AnAccessOutsideALiveBlockIsACrash) {
+  const auto touches = [](bool frees, std::size_t index) {
+    return [=](Node&) {
+      // NOLINTBEGIN(*-malloc)
+      Word* volatile block = static_cast<Word*>(std::calloc(2, sizeof(Word)));
+      together({[&] { frees ? std::free(block) : void(); },
+                [&] { static_cast<volatile Word*>(block)[index] = 1; }});
+      // NOLINTEND(*-malloc)
+    };
+  };
+  verified(1, touches(false, 1));
+  violates(Kind::kCrash, {.nodes = 1}, touches(false, 2));
+  violates(Kind::kCrash, {.nodes = 1}, touches(true, 1));
+}
+
+TEST(Heap, FreshBytesAreNotZeros) {
+  violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
+    const auto block = std::make_unique_for_overwrite<Word>();
+    const volatile Word* volatile pointer = block.get();
+    expect(*pointer == 0);  // NOLINT(clang-analyzer-*)
   });
 }
 

@@ -1,6 +1,7 @@
 // Clocks, and loops that poll.
 
 #include <iostream>
+#include <mutex>
 #include <random>
 #include <thread>
 
@@ -64,6 +65,27 @@ TEST(Time, ASleepIsOnlyALowerBound) {
   EXPECT_EQ(is_at_least(3h), Values({1}));
   EXPECT_EQ(is_at_least(3h + 1ns), Values({0, 1}));
   EXPECT_EQ(is_at_least(1000h), Values({0, 1}));
+}
+
+TEST(Time, AWaitThatEndsAtADeadlineHasPassedIt) {
+  verified(1, [](Node&) {
+    Clock::time_point end = Clock::now() + 10ms;
+    std::this_thread::sleep_until(end);
+    expect(Clock::now() >= end);
+
+    std::timed_mutex mutex;
+    const std::scoped_lock held(mutex);
+    end += 10ms;
+    std::thread([&] { expect(!mutex.try_lock_until(end) && Clock::now() >= end); }).join();
+  });
+}
+
+TEST(Time, ADeadlineThatHasOverflowedIsPast) {
+  verified(1, [](Node&) {
+    const volatile Word longest = Clock::duration::max().count();
+    const Word end = static_cast<Word>(Clock::now().time_since_epoch().count()) + longest;
+    expect(Clock::now().time_since_epoch().count() > static_cast<Clock::rep>(end));
+  });
 }
 
 TEST(Time, ASleepOrdersNothing) {

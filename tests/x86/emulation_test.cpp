@@ -159,7 +159,9 @@ void reals(Trial& trial) {
   trial.add(a < b, a == b, static_cast<std::int64_t>(a), std::isnan(std::sqrt(a)), std::lround(a));
   trial.add_reals<T>({std::sqrt(b), std::sin(a), std::cos(b), std::tan(a), std::exp(a / b),
                       std::log(b), std::pow(b, static_cast<T>(0.3)), std::atan2(a, b),
-                      std::fmod(a, b), std::floor(a), std::cbrt(a), std::fma(a, b, a)});
+                      std::fmod(a, b), std::floor(a), std::cbrt(a)});
+  // For a long double, the C library changes the rounding mode, which the checker refuses.
+  if (sizeof(T) <= sizeof(double)) trial.add_reals<T>({std::fma(a, b, a)});
 }
 
 TEST(Emulation, FloatsAndDoubles) {
@@ -373,7 +375,7 @@ class EmulatedMemory : public ::testing::Test, Memory::Bus {
   static constexpr Word kConstant = kStart + Memory::kPageBytes;
   static constexpr Word kFirstValue = 0x1111'1111'1111'1111;
 
-  static Memory::Protection load_page(Word address, Memory::Words& words) {
+  static Memory::Protection load_page(Word address, Memory::Words& words, Tag& /*tag*/) {
     words.fill(kFirstValue);
     if (address == kStart) return Memory::Protection::kWritable;
     return address == kConstant ? Memory::Protection::kConstant : Memory::Protection::kAbsent;

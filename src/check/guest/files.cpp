@@ -158,7 +158,8 @@ class FileSystem {
       file.kind = File::Kind::kFolder;
     } else if (path == "/dev/null") {
       file.kind = File::Kind::kNull;
-    } else if (path == "/dev/urandom" || path == "/dev/random") {
+    } else if (path == "/dev/urandom" || path == "/dev/random" ||
+               path.starts_with("/proc/sys/kernel/random/")) {
       file.kind = File::Kind::kRandom;
     } else if (!S_ISREG(file.status.st_mode) || path.starts_with("/proc/self") ||
                path.starts_with("/dev/")) {

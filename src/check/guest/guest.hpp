@@ -10,7 +10,7 @@
 
 #include "check/guest/interface.hpp"
 #include "farside/check.hpp"
-#include "x86/tag.hpp"
+#include "x86/state.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" farside::Word farside_host_call(farside::Word, farside::Word, farside::Word,
@@ -72,8 +72,8 @@ struct ThreadData {
   std::array<std::byte*, 64> blocks;  ///< Its thread-local storage, by module.
 
   // Its heap.
-  Word heap_used;
-  std::array<Word, 35> free_blocks;  ///< By the logarithm of their size.
+  Word small_used, large_used, zeroed_used;
+  std::array<Word, 14> free_blocks;  ///< By the logarithm of their room.
   bool allocates_data;               ///< Allocations go after this struct, and stay.
   Word data_used;
 };
@@ -117,11 +117,18 @@ void await(Predicate&& done) {
 Word spawn(void* (*function)(void*), void* argument);
 void* join(Word thread);
 
-void sleep_for(Word nanoseconds);
+/// A sleep has ended, or a wait has timed out. `time` is a length, unless it `is_absolute`.
+void pass_time(const timespec* time, bool is_absolute);
 /// The futex system call, for waiting and waking.
-long futex(const std::uint32_t* word, int operation, std::uint32_t value, bool has_timeout);
+long futex(const std::uint32_t* word, int operation, std::uint32_t value, const timespec* timeout);
 /// The system calls on files, or nothing for any other.
 std::optional<long> file_call(std::span<const Word, 7> call);
+
+/// Calls past a replacement.
+template <class Function, class... Arguments>
+[[gnu::no_sanitize("undefined")]] auto call_original(Function* function, Arguments... arguments) {
+  return reinterpret_cast<Function*>(to_word(function) | x86::kNotRedirected)(arguments...);
+}
 
 /// A function of the system's libraries, and the guest's own in its place.
 struct Replacement {

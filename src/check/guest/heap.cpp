@@ -1,6 +1,6 @@
 // The guest's malloc. Each thread allocates from its own area, so an address depends only on what
-// that thread has done. A free block is all zeros, so a loop that allocates and frees comes back to
-// the same state.
+// that thread has done. The host traps accesses to small blocks that are free, and all of those
+// look alike, so a loop that allocates and frees comes back to the same state.
 
 #include <malloc.h>
 
@@ -14,9 +14,9 @@
 namespace farside::checker::guest {
 namespace {
 
-constexpr Word kSmallest = 16;
+constexpr Word kAlignment = 16;
 
-/// The logarithm of a block's size while it is in use, and the next free block while it is free.
+/// Twice a block's size while it is in use, and one more than the next free block while it is free.
 Word& record_of(Word block) {
   const Word offset = block % area::kBytes;
   return *reinterpret_cast<Word*>(block - offset + area::kBlockRecords + offset / 2);
@@ -26,57 +26,75 @@ bool is_ours(const void* block) {
   return area::contains(to_word(block)) && to_word(block) % area::kBytes < area::kHeapBytes;
 }
 
-void* allocate_data(Word size, Word alignment) {
-  const Word start = base::round_up(sizeof(ThreadData) + self->data_used, alignment);
-  self->data_used = start + size - sizeof(ThreadData);
-  return reinterpret_cast<std::byte*>(self) + start;
+/// The logarithm of a small block's room, which has a word to spare.
+Word order_of(Word size) {
+  const Word words = (size + sizeof(Word) - 1) / sizeof(Word) + 1;
+  return std::bit_width(std::max(words * sizeof(Word), kAlignment) - 1);
 }
 
-/// A block is aligned to its size.
-void* allocate_aligned(Word alignment, Word size) {
-  if (self->allocates_data) return allocate_data(size, alignment);
-  if (size > area::kHeapBytes) return nullptr;
-  const auto order =
-      static_cast<Word>(std::bit_width((size - (size != 0)) | (alignment - 1) | (kSmallest - 1)));
-  Word block = self->free_blocks[order];
-  if (block != 0) {
-    self->free_blocks[order] = record_of(block) & ~Word{1};
-  } else {
-    const Word offset = ((self->heap_used - 1) | ((Word{1} << order) - 1)) + 1;
-    self->heap_used = offset + (Word{1} << order);
-    if (self->heap_used > area::kHeapBytes) cannot_model("a thread that allocates over 16 GiB");
-    block = area::of(self->number) + offset;
-  }
-  record_of(block) = 2 * order;
+/// Takes fresh addresses from a part of the heap.
+Word extend(Word& used, Word part, Word size, Word alignment) {
+  const Word offset = (used + alignment - 1) & -alignment;
+  used = offset + size;
+  if (used > area::kHeapPartBytes) cannot_model("a thread that allocates over 5 GiB in all");
+  return area::of(self->number) + part + offset;
+}
+
+/// Large blocks are not reused.
+void* allocate_large(Word& used, Word part, Word size, Word alignment) {
+  if (size > area::kHeapPartBytes) return nullptr;
+  const Word block = extend(used, part, size, std::max(alignment, kSmallBytes));
+  record_of(block) = 2 * size;
   return reinterpret_cast<void*>(block);
 }
 
-void* allocate(Word size) { return allocate_aligned(kSmallest, size); }
+void* allocate_aligned(Word alignment, Word size) {
+  if (self->allocates_data) {
+    return reinterpret_cast<void*>(
+        extend(self->data_used, area::kData + kSmallBytes, size, alignment));
+  }
+  size = std::max(size, alignment > kAlignment ? alignment : 1);
+  if (size >= kSmallBytes)
+    return allocate_large(self->large_used, area::kLargeBlocks, size, alignment);
+
+  const Word order = order_of(size);
+  Word block = self->free_blocks[order];
+  if (block != 0) {
+    self->free_blocks[order] = record_of(block) - 1;
+  } else {
+    block = extend(self->small_used, 0, Word{1} << order, Word{1} << order);
+  }
+  record_of(block) = 2 * size;
+  call(Service::kOpenBlock, block, size);
+  return reinterpret_cast<void*>(block);
+}
+
+void* allocate(Word size) { return allocate_aligned(kAlignment, size); }
 
 /// What the process had allocated before the guest started is left alone.
 void release(void* pointer) {
   if (!is_ours(pointer)) return;
   const Word block = to_word(pointer);
   Word& record = record_of(block);
-  if (block % kSmallest != 0 || record == 0 || record % 2 != 0) {
+  if (block % kAlignment != 0 || record == 0 || record % 2 != 0) {
     fail(Violation::Kind::kCrash, "the program frees memory that is not allocated");
   }
-  const Word order = record / 2;
-  record = self->free_blocks[order] | 1;
-  if (call(Service::kDiscard, block, Word{1} << order) != 0) self->free_blocks[order] = block;
+  const Word size = std::exchange(record, 1) / 2;
+  const bool is_reusable = call(Service::kCloseBlock, block, std::min(size, kSmallBytes)) != 0;
+  if (is_reusable && size < kSmallBytes)
+    record += std::exchange(self->free_blocks[order_of(size)], block);
 }
 
 Word usable_size(void* pointer) {
   if (pointer == nullptr) return 0;
-  if (is_ours(pointer)) return Word{1} << record_of(to_word(pointer)) / 2;
-  return (static_cast<Word*>(pointer)[-1] & ~Word{7}) - 2 * sizeof(Word);  // glibc's header
+  if (is_ours(pointer)) return record_of(to_word(pointer)) / 2;
+  return (static_cast<Word*>(pointer)[-1] & ~Word{7}) - sizeof(Word);  // glibc's header
 }
 
 void* reallocate(void* old, Word size) {
-  if (is_ours(old) && size <= usable_size(old)) return old;
   void* fresh = allocate(size);
   if (fresh == nullptr || old == nullptr) return fresh;
-  std::memcpy(fresh, old, std::min(size, usable_size(old) + (is_ours(old) ? 0 : sizeof(Word))));
+  std::memcpy(fresh, old, std::min(size, usable_size(old)));
   release(old);
   return fresh;
 }
@@ -84,9 +102,9 @@ void* reallocate(void* old, Word size) {
 void* allocate_array(Word count, Word size) {
   Word bytes = 0;
   if (__builtin_mul_overflow(count, size, &bytes)) return nullptr;
-  if (bytes > kLargestZeroed && bytes <= area::kHeapBytes)
-    self->free_blocks[std::bit_width(bytes - 1)] = 0;
-  return allocate(bytes);
+  if (bytes >= kSmallBytes)
+    return allocate_large(self->zeroed_used, area::kZeroedBlocks, bytes, kAlignment);
+  return std::memset(allocate(bytes), 0, bytes);
 }
 
 int allocate_into(void** result, Word alignment, Word size) {
@@ -100,7 +118,7 @@ void* new_aligned(Word size, Word alignment) {
   return block;
 }
 
-void* new_object(Word size) { return new_aligned(size, kSmallest); }
+void* new_object(Word size) { return new_aligned(size, kAlignment); }
 
 }  // namespace
 

@@ -13,6 +13,14 @@ namespace {
 Word jobs_made = 0;
 bool is_open = false;
 
+core::Host::Identity identity_with(int max_threads) {
+  const Word packed = call(Service::kIdentity);
+  return {static_cast<Rank>(packed % 256), static_cast<Rank>(packed / 256 % 256), max_threads,
+          "check"};
+}
+
+}  // namespace
+
 Violation::Kind kind_of(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
@@ -24,14 +32,6 @@ Violation::Kind kind_of(const std::exception_ptr& error) {
     return Violation::Kind::kException;
   }
 }
-
-core::Host::Identity identity_with(int max_threads) {
-  const Word packed = call(Service::kIdentity);
-  return {static_cast<Rank>(packed % 256), static_cast<Rank>(packed / 256 % 256), max_threads,
-          "check"};
-}
-
-}  // namespace
 
 /// Gives the calling thread a lane, under an index that has been taken for it.
 class Host::Attachment final : public core::Attached {

@@ -8,6 +8,9 @@
 
 namespace farside::checker::guest {
 
+/// The violation that an exception is if nothing catches it.
+Violation::Kind kind_of(const std::exception_ptr& error);
+
 /// A node's hold on an object that has daemons, which serve until every participant has let go.
 class Claim {
  public:

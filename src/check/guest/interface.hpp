@@ -19,7 +19,11 @@ inline constexpr Word kFirst = Word{0x20} << 40;
 inline constexpr Word kBytes = Word{32} << 30;
 inline constexpr Word kCount = 1600;
 
-// Offsets in an area. Its heap comes first.
+// Offsets in an area. Its heap comes first, in three parts: small blocks, large ones, and large
+// ones that start as zeros.
+inline constexpr Word kHeapPartBytes = Word{5} << 30;
+inline constexpr Word kLargeBlocks = kHeapPartBytes;
+inline constexpr Word kZeroedBlocks = 2 * kHeapPartBytes;
 inline constexpr Word kHeapBytes = Word{16} << 30;
 /// The heap's records, and then the ThreadData. No loop is judged by what lies here.
 inline constexpr Word kBlockRecords = kHeapBytes;
@@ -35,9 +39,11 @@ constexpr bool contains(Word address) { return address - kFirst < kCount * kByte
 
 }  // namespace area
 
-/// `Service::kDiscard` is sure to zero up to this many bytes. Of more, it may miss what other
-/// threads wrote.
-inline constexpr Word kLargestZeroed = 2048;
+/// The system clock runs as the steady one does, this many nanoseconds ahead: in the year 2023.
+inline constexpr Word kSystemClockOffset = Word{1'700'000'000} * 1'000'000'000;
+
+/// Blocks of the heap are small below this size.
+inline constexpr Word kSmallBytes = 4096;
 
 /// Set in the address of a `Local` whose bytes are the program's own, at the rest of the address.
 inline constexpr Word kOrdinary = Word{1} << 63;
@@ -126,13 +132,15 @@ enum class Service : std::uint8_t {
   kObserve,   ///< text, size, value, job -> false if the name is taken
 
   // Ordinary memory.
-  kDiscard,    ///< pointer, size: zeroes it -> false if some of it is network memory
-  kQueueWord,  ///< pointer -> a word that belongs to that address
-  kIntern,     ///< pointer, size -> a hash, never 0
-  kLookUp,     ///< hash -> pointer to the size and then the bytes, or 0
+  kOpenBlock,   ///< pointer, size: the program may use it
+  kCloseBlock,  ///< pointer, size: it is free -> false if some of it is explored
+  kQueueWord,   ///< pointer -> a word that belongs to that address
+  kIntern,      ///< pointer, size -> a hash, never 0
+  kLookUp,      ///< hash -> pointer to the size and then the bytes, or 0
 
   // The world outside.
   kClock,      ///< a time that has been reached, or 0 -> the time, in nanoseconds
+  kPassTime,   ///< pointer to a timespec, whether it is a time and not a length
   kMarkInput,  ///< pointer, size, x86::Input; random bytes are filled in
   kIsInput,    ///< pointer, size -> whether any of it depends on an input
   kCounters,   ///< pointer to Counters: marks those that a loop could have raised further
@@ -148,6 +156,7 @@ struct NoteKind {
     kOutput,    ///< The number is the descriptor.
     kFileRead,  ///< The text is the path, as for the next.
     kFileWritten,
+    kSignalHandler,
     kCall,           ///< The number points to a CallRecord.
     kSpecifiedCall,  ///< The same, or 0 if it is the outermost call.
     kReturn,         ///< The text is the result, if there is one, as for the next.

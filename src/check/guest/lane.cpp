@@ -27,12 +27,16 @@ model::Update update_of(fabric::Atomic operation) {
   return {model::Update::Kind::kCompareSwap, operation.desired, operation.operand};
 }
 
+/// True if no reading of the clock has gone into it.
+bool is_constant(Deadline deadline) {
+  return call(Service::kIsInput, &deadline, sizeof deadline) == 0;
+}
+
 /// A wait has given up, so its deadline has passed.
 void pass(Deadline deadline) {
-  const Word time = deadline.time_since_epoch().count();
-  if (call(Service::kIsInput, &time, sizeof time) == 0) return;  // a constant, as `test` has
+  if (is_constant(deadline)) return;
   const Labelled labelled(Label::kSleep);
-  call(Service::kClock, time);
+  call(Service::kClock, deadline.time_since_epoch().count());
 }
 
 }  // namespace
@@ -136,6 +140,7 @@ bool Lane::await(const core::Await& await) {
   if (await.deadline == Deadline::max() && is_omitted(Ordering::kAwait)) return await.done(), true;
   const Where awaited_at = where;
   const bool has_deadline = await.deadline != Deadline::max();
+  const bool is_past = has_deadline && await.deadline <= Deadline() && is_constant(await.deadline);
   for (bool succeeded = false; !succeeded;) {
     request(Label::kAwait, Service::kBeginAttempt);
     try {
@@ -145,7 +150,7 @@ bool Lane::await(const core::Await& await) {
       throw;
     }
     where = awaited_at;
-    if (!succeeded && has_deadline && choose(2, Label::kTimeout) == 0) {
+    if (!succeeded && has_deadline && (is_past || choose(2, Label::kTimeout) == 0)) {
       call(Service::kEndAttempt, false);
       return pass(await.deadline), false;
     }

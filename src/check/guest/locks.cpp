@@ -18,16 +18,27 @@ std::atomic_ref<Word> word_of(void* object) { return std::atomic_ref(*static_cas
 /// What a lock's word holds while this thread has it alone. Smaller values count readers.
 Word as_owner() { return (self->number + 1) << 32; }
 
-/// Makes attempts until one succeeds, or a wait that has a time-out gives up.
+/// Makes attempts until one succeeds, or there is a deadline. A success before that is an execution
+/// in which the one attempt comes later.
 template <class Attempt>
-int acquire(bool has_timeout, Attempt attempt) {
+int acquire(const timespec* deadline, Attempt attempt) {
   const Labelled labelled(Label::kLock);
-  if (has_timeout) {
-    return attempt() ? 0 : ETIMEDOUT;  // a later success is one in which this attempt came later
-  }
-  await(attempt);
-  return 0;
+  if (deadline == nullptr) return await(attempt), 0;
+  return attempt() ? 0 : (pass_time(deadline, true), ETIMEDOUT);
 }
+
+/// The three forms of a call that waits: for good, and until a time of the default or a named
+/// clock.
+template <auto kUntil, class... Objects>
+struct Forms {
+  static int untimed(Objects*... objects) { return kUntil(objects..., nullptr); }
+  static int timed(Objects*... objects, const timespec* deadline) {
+    return kUntil(objects..., deadline);
+  }
+  static int clocked(Objects*... objects, clockid_t /*clock*/, const timespec* deadline) {
+    return kUntil(objects..., deadline);
+  }
+};
 
 template <class Attempt>
 int try_once(Attempt attempt) {
@@ -45,9 +56,13 @@ bool take(pthread_mutex_t* mutex) {
   return true;
 }
 
-template <bool kHasTimeout>
-int lock(pthread_mutex_t* mutex) {
-  return acquire(kHasTimeout, [&] { return take(mutex); });
+bool checks_errors(const pthread_mutex_t* mutex) {
+  return mutex->__data.__kind % 4 == PTHREAD_MUTEX_ERRORCHECK;
+}
+
+int lock(pthread_mutex_t* mutex, const timespec* deadline) {
+  if (checks_errors(mutex) && word_of(mutex).load() == as_owner()) return EDEADLK;
+  return acquire(deadline, [&] { return take(mutex); });
 }
 
 int try_lock(pthread_mutex_t* mutex) {
@@ -55,6 +70,7 @@ int try_lock(pthread_mutex_t* mutex) {
 }
 
 int unlock(pthread_mutex_t* mutex) {
+  if (checks_errors(mutex) && word_of(mutex).load() != as_owner()) return EPERM;
   if (mutex->__data.__nusers != 0) return --mutex->__data.__nusers, 0;
   const Labelled labelled(Label::kUnlock);
   if (word_of(mutex).exchange(0) == as_owner()) return 0;
@@ -73,9 +89,11 @@ bool take_side(pthread_rwlock_t* lock) {
   return true;
 }
 
-template <bool kWrites, bool kHasTimeout>
-int lock_side(pthread_rwlock_t* lock) {
-  return acquire(kHasTimeout, [&] { return take_side<kWrites>(lock); });
+template <bool kWrites>
+int lock_side(pthread_rwlock_t* lock, const timespec* deadline) {
+  if (lock->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP)
+    cannot_model("a lock that prefers writers");
+  return acquire(deadline, [&] { return take_side<kWrites>(lock); });
 }
 
 template <bool kWrites>
@@ -119,31 +137,39 @@ int wake(void* queue, Word most) {
   return woken;
 }
 
-template <bool kHasTimeout>
-int wait_on(pthread_cond_t* condition, pthread_mutex_t* mutex) {
-  const bool sleeps =
-      kHasTimeout ? choose(2, Label::kTimeout) != 0 : choose(2, Label::kWakeup) == 0;
+int wait_on(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* deadline) {
+  const bool is_timed = deadline != nullptr;
+  const bool sleeps = is_timed ? choose(2, Label::kTimeout) != 0 : choose(2, Label::kWakeup) == 0;
   const Labelled labelled(Label::kNotify);
   if (sleeps) word_of(condition) |= my_bit();
   unlock(mutex);
-  if (sleeps) await_wakeup(condition, kHasTimeout);
-  lock<false>(mutex);
-  return kHasTimeout && !sleeps ? ETIMEDOUT : 0;
+  if (sleeps) await_wakeup(condition, is_timed);
+  lock(mutex, nullptr);
+  return is_timed && !sleeps ? ETIMEDOUT : 0;
 }
 
 int notify_one(pthread_cond_t* condition) { return wake(condition, 1), 0; }
 int notify_all(pthread_cond_t* condition) { return wake(condition, 64), 0; }
-int destroy() { return 0; }
+
+/// The C library's waits for the threads that are still asleep on it.
+int destroy(pthread_cond_t* condition) {
+  const Labelled labelled(Label::kNotify);
+  return await([&] { return word_of(condition).load() == 0; }), 0;
+}
 
 }  // namespace
 
-long futex(const std::uint32_t* word, int operation, std::uint32_t value, bool has_timeout) {
+long futex(const std::uint32_t* word, int operation, std::uint32_t value, const timespec* timeout) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // as the kernel does
+  const bool has_timeout = timeout != nullptr;
   void* queue = reinterpret_cast<void*>(call(Service::kQueueWord, word));
   operation &= FUTEX_CMD_MASK;
   if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET) return wake(queue, value);
   if (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET)
     cannot_model("this futex operation");
-  if (has_timeout && choose(2, Label::kTimeout) == 0) return -ETIMEDOUT;
+  if (has_timeout && choose(2, Label::kTimeout) == 0) {
+    return pass_time(timeout, operation == FUTEX_WAIT_BITSET), -ETIMEDOUT;
+  }
 
   const Labelled labelled(Label::kNotify);
   word_of(queue) |= my_bit();
@@ -154,23 +180,27 @@ long futex(const std::uint32_t* word, int operation, std::uint32_t value, bool h
 }
 
 std::vector<Replacement> lock_replacements() {
-  return {replace("pthread_mutex_lock", lock<false>),
-          replace("pthread_mutex_timedlock", lock<true>),
-          replace("pthread_mutex_clocklock", lock<true>),
+  using Mutex = Forms<lock, pthread_mutex_t>;
+  using Reader = Forms<lock_side<false>, pthread_rwlock_t>;
+  using Writer = Forms<lock_side<true>, pthread_rwlock_t>;
+  using Condition = Forms<wait_on, pthread_cond_t, pthread_mutex_t>;
+  return {replace("pthread_mutex_lock", Mutex::untimed),
+          replace("pthread_mutex_timedlock", Mutex::timed),
+          replace("pthread_mutex_clocklock", Mutex::clocked),
           replace("pthread_mutex_trylock", try_lock),
           replace("pthread_mutex_unlock", unlock),
-          replace("pthread_rwlock_rdlock", lock_side<false, false>),
-          replace("pthread_rwlock_timedrdlock", lock_side<false, true>),
-          replace("pthread_rwlock_clockrdlock", lock_side<false, true>),
+          replace("pthread_rwlock_rdlock", Reader::untimed),
+          replace("pthread_rwlock_timedrdlock", Reader::timed),
+          replace("pthread_rwlock_clockrdlock", Reader::clocked),
           replace("pthread_rwlock_tryrdlock", try_side<false>),
-          replace("pthread_rwlock_wrlock", lock_side<true, false>),
-          replace("pthread_rwlock_timedwrlock", lock_side<true, true>),
-          replace("pthread_rwlock_clockwrlock", lock_side<true, true>),
+          replace("pthread_rwlock_wrlock", Writer::untimed),
+          replace("pthread_rwlock_timedwrlock", Writer::timed),
+          replace("pthread_rwlock_clockwrlock", Writer::clocked),
           replace("pthread_rwlock_trywrlock", try_side<true>),
           replace("pthread_rwlock_unlock", unlock_side),
-          replace("pthread_cond_wait", pthread_cond_wait, wait_on<false>),
-          replace("pthread_cond_timedwait", pthread_cond_timedwait, wait_on<true>),
-          replace("pthread_cond_clockwait", wait_on<true>),
+          replace("pthread_cond_wait", pthread_cond_wait, Condition::untimed),
+          replace("pthread_cond_timedwait", pthread_cond_timedwait, Condition::timed),
+          replace("pthread_cond_clockwait", Condition::clocked),
           replace("pthread_cond_signal", pthread_cond_signal, notify_one),
           replace("pthread_cond_broadcast", pthread_cond_broadcast, notify_all),
           replace("pthread_cond_destroy", pthread_cond_destroy, destroy)};

@@ -16,18 +16,28 @@ extern "C" {
 extern void* __libc_stack_end;
 [[gnu::weak]] extern int __asan_option_detect_stack_use_after_return;
 void farside_system_call();
+void farside_enter_main();
+[[gnu::visibility("hidden")]] void farside_run_main(int count, char** arguments,
+                                                    char** environment);
+[[gnu::visibility("hidden")]] farside::Word farside_main_stack = 0;
+[[gnu::weak]] int farside_main(int, char**, char**) asm("main");
 }
 // NOLINTEND(readability-identifier-naming)
 
 #if defined(__x86_64__)
-// The second keeps the registers that the kernel would, around the guest's own handler.
+// The second moves `main` to the thread's own stack, whose addresses are the same in a replay. The
+// third keeps the registers that the kernel would, around the guest's own handler.
 asm(R"(
   .pushsection .text
-  .globl farside_host_call, farside_system_call
-  .hidden farside_host_call, farside_system_call
+  .globl farside_host_call, farside_enter_main, farside_system_call
+  .hidden farside_host_call, farside_enter_main, farside_system_call
 farside_host_call:
   mov $0x800, %eax
   jmp *%rax
+
+farside_enter_main:
+  mov farside_main_stack(%rip), %rsp
+  call farside_run_main
 
 farside_system_call:
   lea -128(%rsp), %rsp
@@ -51,8 +61,13 @@ farside::Word farside_host_call(farside::Word, farside::Word, farside::Word, far
                                 farside::Word, farside::Word) {
   return 0;
 }
+void farside_enter_main() {}
 void farside_system_call() {}
 #endif
+
+void farside_run_main(int count, char** arguments, char** environment) {
+  std::exit(farside::checker::guest::call_original(farside_main, count, arguments, environment));
+}
 
 namespace farside::checker::guest {
 namespace {
@@ -74,6 +89,8 @@ AddressRange range_of(const T* object) {
 /// A sanitizer or an allocator may have put a function of its own in front of the C library's.
 void list_redirects() {
   std::size_t count = 0;
+  if (farside_main != nullptr)
+    append(interface.redirects, count, {to_word(farside_main), to_word(farside_enter_main)});
   for (const auto& list :
        {heap_replacements(), thread_replacements(), lock_replacements(), system_replacements()}) {
     for (const auto& [name, original, replacement] : list) {
@@ -130,7 +147,10 @@ void list_unwatched() {
     append(interface.unwatched, count, {lock, lock + 2 * sizeof(Word)});
   }
   for (const std::ostream* stream : {&std::cout, &std::cerr, &std::clog}) {
-    append(interface.unwatched, count, range_of(stream));
+    // Each output resets the stream's width.
+    const Word width = to_word(static_cast<const std::ios_base*>(stream)) + 2 * sizeof(Word);
+    append(interface.unwatched, count, {width, width + sizeof(Word)});
+    stream->fill();  // which is found on first use
   }
   const auto visit = [](dl_phdr_info* module, std::size_t /*size*/, void* counter) {
     return add_module(*module, *static_cast<std::size_t*>(counter)), 0;
@@ -184,6 +204,7 @@ bool is_running() { return is_guest; }
   self = reinterpret_cast<ThreadData*>(area::of(thread) + area::kData);
   self->number = thread;
   self->is_main = true;
+  farside_main_stack = area::of(thread) + area::kStackTop;
   detail::this_thread = {.unfenced = false};
   core::current_lane = nullptr;
   // Without a buffer, a stream is the same after each call as before it.

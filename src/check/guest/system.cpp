@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 #include <fmt/core.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -9,6 +10,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <sstream>
 
 #include "check/guest/host.hpp"
 #include "core/misuse.hpp"
@@ -21,10 +23,6 @@ namespace {
 
 using x86::Input;
 
-constexpr Word kSecond = 1'000'000'000;
-/// The system clock runs as the steady one does, from a day in 2023.
-constexpr Word kEpoch = 1'700'000'000 * kSecond;
-
 template <class T>
 T as_input(Input input, T value) {
   call(Service::kMarkInput, &value, sizeof value, input);
@@ -32,7 +30,7 @@ T as_input(Input input, T value) {
 }
 
 Word steady_now() { return call(Service::kClock); }
-Word system_now() { return steady_now() + kEpoch; }
+Word system_now() { return steady_now() + kSystemClockOffset; }
 
 // C's clocks give seconds and parts of them, which the host cannot follow.
 
@@ -61,15 +59,18 @@ struct TestResult {
 };
 
 /// GoogleTest would note the failure in the node's own memory, where the test never sees it.
-void test_reported(const TestResult* const& result) {
+void test_reported(const TestResult* const& result, const std::stringstream* const& streamed) {
   if (result->type == TestResult::Type::kSuccess || result->type == TestResult::Type::kSkip) return;
   fail(Violation::Kind::kExpectation,
-       fmt::format("{}:{}: {}", result->file == nullptr ? "a test" : result->file, result->line,
-                   result->message));
+       fmt::format("{}:{}: {}{}{}", result->file == nullptr ? "a test" : result->file, result->line,
+                   result->message, streamed->view().empty() ? "" : "\n", streamed->view()));
 }
 
 void terminated() {
   const std::exception_ptr error = std::current_exception();
+  if (error && kind_of(error) == Violation::Kind::kExpectation) {
+    fail(Violation::Kind::kExpectation, core::message_of(error));
+  }
   fail(Violation::Kind::kCrash,
        error ? fmt::format("std::terminate was called after throwing an instance of '{}': {}",
                            abi::__cxa_demangle(abi::__cxa_current_exception_type()->name(), nullptr,
@@ -91,6 +92,7 @@ Word handled_signals = 0;
 long set_handler(int signal, const Word* action, Word* old) {
   if (old != nullptr) std::fill_n(old, 4, 0);
   if (action != nullptr && *action != 0) handled_signals |= Word{1} << signal % 64;
+  if (action != nullptr && *action > to_word(SIG_IGN)) note(NoteKind::kSignalHandler, 0);
   return 0;
 }
 
@@ -113,12 +115,14 @@ long map_memory(std::span<const Word, 7> call) {
   return result < 0 ? result : static_cast<long>(pages);
 }
 
-long sleep_by(const timespec* span, bool is_absolute) {
-  // A length that depends on the clock, as in `sleep_until`, counts as none.
-  const bool is_known = !is_absolute && call(Service::kIsInput, span, sizeof *span) == 0;
-  sleep_for(is_known ? std::min<Word>(span->tv_sec, kSecond) * kSecond + span->tv_nsec : 0);
-  return 0;
+/// How libstdc++ waits for a future. It would branch on the seconds.
+bool wait_for_future(void* /*object*/, const std::uint32_t* word, std::uint32_t value,
+                     bool has_timeout, time_t seconds, long nanoseconds) {
+  const timespec deadline = {seconds, nanoseconds};
+  return futex(word, FUTEX_WAIT_BITSET, value, has_timeout ? &deadline : nullptr) != -ETIMEDOUT;
 }
+
+int get_cpu() { return as_input(Input::kRandom, 0) & 1; }
 
 long system_call(std::span<const Word, 7> arguments) {
   const auto pointer = [&]<class T>(std::size_t index, T* /*type*/) {
@@ -130,11 +134,11 @@ long system_call(std::span<const Word, 7> arguments) {
   switch (arguments[0]) {
     case SYS_futex:
       return futex(pointer(1, kFutex), static_cast<int>(arguments[2]),
-                   static_cast<std::uint32_t>(arguments[3]), arguments[4] != 0);
+                   static_cast<std::uint32_t>(arguments[3]), pointer(4, kSpan));
     case SYS_nanosleep:
-      return sleep_by(pointer(1, kSpan), false);
+      return pass_time(pointer(1, kSpan), false), 0;
     case SYS_clock_nanosleep:
-      return sleep_by(pointer(3, kSpan), (arguments[2] & TIMER_ABSTIME) != 0);
+      return pass_time(pointer(3, kSpan), (arguments[2] & TIMER_ABSTIME) != 0), 0;
     case SYS_mmap:
       return map_memory(arguments);
     case SYS_getrandom:
@@ -172,10 +176,9 @@ void exit(int status) {
   __builtin_unreachable();
 }
 
-void sleep_for(Word nanoseconds) {
-  if (nanoseconds == 0) return;
+void pass_time(const timespec* time, bool is_absolute) {
   const Labelled labelled(Label::kSleep);
-  call(Service::kClock, steady_now() + nanoseconds);
+  call(Service::kPassTime, time, is_absolute);
 }
 
 std::vector<Replacement> system_replacements() {
@@ -185,6 +188,13 @@ std::vector<Replacement> system_replacements() {
       replace("clock_gettime", get_time),
       replace("gettimeofday", get_time_of_day),
       replace("time", get_seconds),
+      replace("sched_getcpu", get_cpu),
+      replace("_ZNSt28__atomic_futex_unsigned_base19_M_futex_wait_"
+              "untilEPjjbNSt6chrono8durationIlSt5ratioILl1ELl1EEEENS2_IlS3_ILl1ELl1000000000EEEE",
+              wait_for_future),
+      replace("_ZNSt28__atomic_futex_unsigned_base26_M_futex_wait_until_"
+              "steadyEPjjbNSt6chrono8durationIlSt5ratioILl1ELl1EEEENS2_IlS3_ILl1ELl1000000000EEEE",
+              wait_for_future),
       replace("__assert_fail", assertion_failed),
       replace("_ZN9__gnu_cxx27__verbose_terminate_handlerEv", terminated),
       replace("google_test_report", google_test_report, test_reported),

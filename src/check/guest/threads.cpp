@@ -68,8 +68,11 @@ int at_thread_exit(void (*function)(void*), void* object, void* library) {
   return 0;
 }
 
-int create_thread(pthread_t* handle, const pthread_attr_t* /*attributes*/, void* (*function)(void*),
+int create_thread(pthread_t* handle, const pthread_attr_t* attributes, void* (*function)(void*),
                   void* argument) {
+  std::size_t stack_bytes = area::kStackBytes;
+  if (attributes != nullptr) pthread_attr_getstacksize(attributes, &stack_bytes);
+  if (stack_bytes != area::kStackBytes) cannot_model("a thread whose stack is not of 8 MiB");
   *handle = area::of(spawn(function, argument)) + area::kControlBlock;
   return 0;
 }
@@ -84,7 +87,29 @@ int join_thread(pthread_t handle, void** result) {
 
 int do_nothing() { return 0; }
 void exit_thread() { cannot_model("pthread_exit and pthread_cancel; return from the thread"); }
-void create_key() { cannot_model("pthread_key_create; use thread_local"); }
+
+/// By key. A guest's thread has room for the first 32 only.
+constinit std::array<void (*)(void*), 32> key_destructors = {};
+pthread_key_t key_count = 0;
+
+int create_key(pthread_key_t* key, void (*destructor)(void*)) {
+  const int error = call_original(pthread_key_create, key, destructor);
+  if (error == 0 && *key >= key_destructors.size())
+    cannot_model("over 32 keys of pthread_key_create");
+  if (error == 0) key_destructors[*key] = destructor, key_count = std::max(key_count, *key + 1);
+  return error;
+}
+
+void destroy_thread_locals() {
+  while (const ThreadData::Destructor* last = self->destructors) {
+    self->destructors = last->earlier;
+    last->function(last->object);
+  }
+  for (pthread_key_t key = 0; key < key_count; ++key) {
+    void* value = key_destructors[key] == nullptr ? nullptr : pthread_getspecific(key);
+    if (value != nullptr) key_destructors[key](value);
+  }
+}
 
 }  // namespace
 
@@ -102,10 +127,7 @@ void prepare_thread_local_storage() { dl_iterate_phdr(add_module, nullptr); }
   uselocale(LC_GLOBAL_LOCALE);  // for the tables of isdigit and its like
 
   self->result = function(argument);
-  while (const ThreadData::Destructor* last = self->destructors) {
-    self->destructors = last->earlier;
-    last->function(last->object);
-  }
+  destroy_thread_locals();
   call(Service::kEnd);
   __builtin_unreachable();
 }
@@ -120,16 +142,16 @@ void* join(Word thread) {
 }
 
 std::vector<Replacement> thread_replacements() {
-  return {replace("pthread_create", create_thread),
-          replace("pthread_join", join_thread),
-          replace("pthread_detach", do_nothing),
-          replace("pthread_setname_np", do_nothing),
-          replace("pthread_exit", exit_thread),
-          replace("pthread_cancel", exit_thread),
+  return {replace("pthread_create", create_thread), replace("pthread_join", join_thread),
+          replace("pthread_detach", do_nothing), replace("pthread_setname_np", do_nothing),
+          replace("pthread_exit", exit_thread), replace("pthread_cancel", exit_thread),
           replace("pthread_key_create", create_key),
           replace("__tls_get_addr", thread_local_address),
           replace("__cxa_thread_atexit_impl", at_thread_exit),
-          replace("__asan_handle_no_return", do_nothing)};
+          // The first would clear the real stack's shadow, and the others ask the kernel.
+          replace("__asan_handle_no_return", do_nothing),
+          replace("__ubsan_handle_dynamic_type_cache_miss", do_nothing),
+          replace("__ubsan_handle_dynamic_type_cache_miss_abort", do_nothing)};
 }
 
 }  // namespace farside::checker::guest

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kMailboxBytes = std::size_t{16} << 10;
 constexpr std::chrono::milliseconds kPause{1};
 
-/// Under the checker no time passes, so it is up at once, as for `await_until`.
+/// Under the checker any time may pass, so a longer patience would only add executions.
 std::chrono::milliseconds patience_on(const Node& node, const RangeOptions& options) {
   return node.fabric() == "check" ? std::chrono::milliseconds(0) : options.patience;
 }
