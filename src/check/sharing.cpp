@@ -73,11 +73,12 @@ bool Sharing::matches(Segment& segment) {
 
 bool Sharing::apply(Segment& segment) {
   if (segment.shared_version != cells_.size()) refresh(segment);
+  const Segment* ordered = nullptr;
   for (const SharedTouch& shared : segment.shared) {
     const Segment* writer = cells_[shared.cell].writer;
-    if (writer == nullptr || writer->thread == segment.thread || order_.precedes(*writer, segment))
-      continue;
-    throw Race{shared.touch->address, writer, &segment};
+    if (writer == nullptr || writer == ordered || writer->thread == segment.thread) continue;
+    if (!order_.precedes(*writer, segment)) throw Race{shared.touch->address, writer, &segment};
+    ordered = writer;
   }
   return segment.shared_reads != segment.shared.size() && write(segment);
 }

@@ -15,6 +15,7 @@ using explore::Ending;
 namespace {
 
 constexpr std::chrono::duration<double> kSamplingTime(1);
+constexpr std::chrono::duration<double> kSamplingDelay(10);
 
 void check_range(std::string_view what, std::int64_t value, std::int64_t most) {
   if (value >= 1 && value <= most) return;
@@ -127,13 +128,14 @@ void Task::try_samples() {
   if (std::exchange(has_sampled_, true)) return;
   CheckOptions options = options_;
   options.samples = kSamples;
-  options.timeout = std::min(kSamplingTime, options_.timeout.value_or(kSamplingTime));
+  options.timeout = std::min(kSamplingTime, options_.timeout.value_or(4 * kSamplingTime) / 4);
   sampled_ = Task(subject_, options, extras_).run().violation;
 }
 
 void Task::look() {
   budget_.check();
-  if (!has_sampled_ && std::chrono::steady_clock::now() - start_ > 3 * kSamplingTime) try_samples();
+  const auto delay = std::min(kSamplingDelay, options_.timeout.value_or(2 * kSamplingDelay) / 2);
+  if (!has_sampled_ && std::chrono::steady_clock::now() - start_ > delay) try_samples();
   if (sampled_) throw base::LimitReached("a sample is at fault");
   if (on_look_) on_look_();
 }
