@@ -40,10 +40,23 @@ Word Builds::join(Rank rank, const Segment& segment) {
   return entry->key;
 }
 
-void Builds::let_go(Rank rank, Word key) {
+void Builds::check_name(Rank rank, const Segment& segment,
+                        const std::function<bool(const Segment&)>& comes_first) const {
+  const std::string& name = std::get<Build>(segment.detail).declaration.name;
+  for (const Arrival& departure : departures_) {
+    if (departure.rank == rank && departure.segment->thread != segment.thread &&
+        entries_[departure.entry].build->declaration.name == name &&
+        !comes_first(*departure.segment))
+      core::throw_name_in_use(name, rank);
+  }
+}
+
+void Builds::let_go(Rank rank, Word key, const Segment& segment) {
   const Word me = Word{1} << rank;
   Entry& entry = *std::ranges::find(entries_, key, &Entry::key);
   const bool was_held = (std::exchange(entry.held, entry.held & ~me) & me) != 0;
+  if (was_held)
+    departures_.push_back({rank, static_cast<std::size_t>(&entry - entries_.data()), &segment});
   if (!was_held || !entry.build->declaration.hosts.empty()) return;
   const std::string& whole = entry.build->declaration.name;
   for (Entry& other : entries_) {

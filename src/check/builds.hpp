@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -16,7 +17,10 @@ class Builds {
   /// declaration that differs from another node's. It borrows the segment, which holds a Build.
   Word join(Rank rank, const Segment& segment);
   /// Frees the name, and those of an object's parts, which its daemon may hold for longer.
-  void let_go(Rank rank, Word key);
+  void let_go(Rank rank, Word key, const Segment& segment);
+  /// Throws UsageError if a thread of `rank` may still hold the name that `segment` builds.
+  void check_name(Rank rank, const Segment& segment,
+                  const std::function<bool(const Segment&)>& comes_first) const;
 
   /// Says which participant never built what, if any.
   [[nodiscard]] std::optional<std::string> unfinished(const Sites& sites) const;
@@ -44,6 +48,7 @@ class Builds {
 
   std::vector<Entry> entries_;
   std::vector<Arrival> arrivals_;
+  std::vector<Arrival> departures_;
   bool are_fixed_ = true;
 };
 

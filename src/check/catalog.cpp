@@ -146,16 +146,23 @@ std::vector<std::uint32_t> Catalog::pending_of(Word ticket,
   return found;
 }
 
-void Catalog::note_file(Rank rank, const std::string& path, bool is_written) {
-  FileUse& use = files_[path];
-  (is_written ? use.writers : use.readers) |= Word{1} << rank;
-  if (use.writers == 0 || (use.readers & ~use.writers) == 0) return;
-  leave_unexplored([&] {
-    return fmt::format(
-        "rank {} writes {} and rank {} reads it, and the checker cannot model a file that nodes "
-        "share",
-        std::countr_zero(use.writers), path, std::countr_zero(use.readers & ~use.writers));
-  });
+/// Several nodes may write one file, such as a log, if none looks at it.
+void Catalog::note_file(Rank rank, const std::string& path, NoteKind::Kind use) {
+  auto& [seekers, readers, writers] = files_[path];
+  (use == NoteKind::kFileSought ? seekers
+   : use == NoteKind::kFileRead ? readers
+                                : writers) |= Word{1} << rank;
+  for (Word left = readers | (seekers & ~writers); left != 0; left &= left - 1) {
+    const int reader = std::countr_zero(left);
+    const Word others = writers & ~(Word{1} << reader);
+    if (others == 0) continue;
+    return leave_unexplored([&] {
+      return fmt::format(
+          "rank {} writes {} and rank {} reads it, and the checker cannot model a file that nodes "
+          "share",
+          std::countr_zero(others), path, reader);
+    });
+  }
 }
 
 void Catalog::leave_unexplored(const std::function<std::string()>& reason) {

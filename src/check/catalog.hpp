@@ -55,7 +55,7 @@ class Catalog {
                                                       std::span<const Pending> pending) const;
 
   /// Each node has its own copy of a file that it writes, so no other may use it.
-  void note_file(Rank rank, const std::string& path, bool is_written);
+  void note_file(Rank rank, const std::string& path, NoteKind::Kind use);
   /// The search leaves something out. The first reason is kept.
   void leave_unexplored(const std::function<std::string()>& reason);
 
@@ -77,7 +77,8 @@ class Catalog {
 
  private:
   struct FileUse {
-    Word readers = 0;  ///< A bit for each rank.
+    Word seekers = 0;  ///< A bit for each rank.
+    Word readers = 0;
     Word writers = 0;
   };
 

@@ -55,7 +55,7 @@ CheckReport check_inspecting(const CheckOptions& options, const std::function<vo
   start[x86::kRdi] = guest::to_word(&entry);
   const Process process(getpid(), guest::prepare(), start, own_code());
   const StandardInput input;
-  return check_subject({std::vector(options.nodes, &process), &input}, options, extras).value();
+  return check_subject({std::vector(options.nodes, &process), &input}, options, extras).report;
 }
 
 void record(Word key, std::string_view bytes) { guest::note(NoteKind::kRecord, key, bytes); }

@@ -60,10 +60,9 @@ bool Execution::has_writes(const Turn& turn) const {
          (!turn.leftovers.empty() && catalog_.facts.contains({Fact::kStateful, turn.loop}));
 }
 
-bool Execution::may_cut(Thread& thread, const Turn& turn) {
-  Facts& facts = catalog_.facts;
+/// The turn may have found other values in shared words when its code was run.
+std::vector<Leftover> Execution::leftovers_of(const Thread& thread, const Turn& turn) {
   std::vector<Leftover> leftovers = turn.leftovers;
-  // The turn may have found other values in shared words when its code was run.
   for (std::uint32_t at = thread.last; path_[at].segment != turn.start; at = path_[at].previous) {
     if (!path_[at].changes_shared) continue;
     for (const SharedTouch& shared : path_[at].segment->shared) {
@@ -78,7 +77,12 @@ bool Execution::may_cut(Thread& thread, const Turn& turn) {
     }
   }
 
-  if (!leftovers.empty()) {
+  return leftovers;
+}
+
+bool Execution::may_cut(const Thread& thread, const Turn& turn) {
+  Facts& facts = catalog_.facts;
+  if (const std::vector<Leftover> leftovers = leftovers_of(thread, turn); !leftovers.empty()) {
     const bool is_stateful = facts.contains({Fact::kStateful, turn.loop});
     const bool is_ordinary =
         std::ranges::any_of(leftovers, [](Leftover it) { return it.is_network == 0; });

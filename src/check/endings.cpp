@@ -77,8 +77,8 @@ bool Execution::is_timely() const {
   return are_satisfiable(constraints);
 }
 
-std::pair<Execution::Waiting, Stop> Execution::deadlock() {
-  // A thread that waits to join another has not shown the code before that, which may race.
+/// A thread that waits to join another has not shown the code before that, which may race.
+void Execution::show_code_before_joins() {
   const auto operations = static_cast<model::OperationId>(graph_->operations().size());
   for (ThreadId id = 0; id < graph_->threads().size(); ++id) {
     const model::Operation* last = graph_->last_operation(id);
@@ -90,7 +90,10 @@ std::pair<Execution::Waiting, Stop> Execution::deadlock() {
     step(id, yielded);
     retract(operations);
   }
+}
 
+std::pair<Execution::Waiting, Stop> Execution::deadlock() {
+  show_code_before_joins();
   std::string waiters;
   std::string daemons;
   Violation::Kind kind = Violation::Kind::kDeadlock;

@@ -197,7 +197,7 @@ void Execution::let_go(const Segment& segment) {
   for (const Note& note : segment.notes) {
     if (note.kind != NoteKind::kLetGo) continue;
     if (undo_.size() == path_.back().undo_mark) save(builds_);
-    builds_.let_go(catalog_.threads[segment.thread].rank, note.number);
+    builds_.let_go(catalog_.threads[segment.thread].rank, note.number, segment);
   }
 }
 
@@ -320,6 +320,8 @@ std::span<const Word> Execution::answer_to(Thread& thread, const Segment& questi
 
   save(builds_);
   try {
+    builds_.check_name(rank, question,
+                       [&](const Segment& other) { return precedes(other, question); });
     const Word key = builds_.join(rank, question);
     has_late_build_ |= is_late(thread, question);
     Word daemons = 0;

@@ -25,7 +25,7 @@ class Execution final : public explore::Program, private Sharing::Order {
   ~Execution() override;
 
   model::ThreadId restart() override;
-  const model::Instruction& step(model::ThreadId thread, std::span<const Word> yielded) override;
+  const model::Instruction& step(model::ThreadId id, std::span<const Word> yielded) override;
   model::OperationId rewind(const model::Graph& graph, model::OperationId steps) override;
   void retract(model::OperationId steps) override;
 
@@ -110,7 +110,9 @@ class Execution final : public explore::Program, private Sharing::Order {
   std::span<const Word> answer_to(Thread& thread, const Segment& question);
 
   // In cuts.cpp.
-  bool may_cut(Thread& thread, const Turn& turn);
+  std::vector<Leftover> leftovers_of(const Thread& thread, const Turn& turn);
+  bool may_cut(const Thread& thread, const Turn& turn);
+  void show_code_before_joins();
   void watch_leftovers(Node& node, const Segment& segment);
   [[nodiscard]] bool is_leftover_read(Watched& watched, const Segment& segment) const;
   [[nodiscard]] bool has_writes(const Turn& turn) const;

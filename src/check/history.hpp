@@ -36,6 +36,8 @@ struct ThreadState {
   std::vector<Pending> pending = {};
   Word unflushed = 0;  ///< A bit for each peer with a put or an atomic that no get has followed.
   bool is_unfenced = false;  ///< A store may be in its buffer.
+  bool is_batching = false;
+  std::uint32_t first_held = model::kNone;  ///< The oldest operation that its Batch may hold back.
 
   std::vector<const Segment*> attempts = {};  ///< The starts of the await attempts that it is in.
   bool attempt_is_new = false;

@@ -26,9 +26,9 @@ bool Judge::weigh_deadlock(const Graph& graph) {
   if (waiting == Execution::Waiting::kNobody) return weigh_complete(graph);
   if (waiting == Execution::Waiting::kToBuild || !catalog_.handles_signals)
     return settle(stop, graph);
-  const std::string reason =
-      stop.message + ", unless a signal ends the wait; the checker sends none";
-  catalog_.leave_unexplored([&] { return reason; });
+  const std::string& waits = stop.message;
+  catalog_.leave_unexplored(
+      [&] { return waits + ", unless a signal ends the wait; the checker sends none"; });
   return true;
 }
 

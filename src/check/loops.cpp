@@ -280,6 +280,7 @@ std::optional<Turn> Machine::turn_between(const Segment& first, const Segment& e
 
 /// The search needs a turn to have an instruction, so an empty one gets a load of nothing.
 void Machine::add_block(Segment& end, std::uint32_t first_ordinal, Segments& segments) {
+  if (segments.back()->state->first_held < first_ordinal) note_held_batch(end.site());
   Segment* last = &end;
   const auto append = [&](Op op) -> Segment& {
     Segment& segment = *segments.emplace_back(std::make_unique<Segment>());

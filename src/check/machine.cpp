@@ -150,14 +150,14 @@ Machine::Segments Machine::extend(Segment& from, std::span<const Word> answer, W
 /// that a loop on ordinary memory can be seen to come back to the same state.
 void Machine::run() {
   constexpr std::uint64_t kSlice = 1 << 16;
-  constexpr std::uint64_t kLongestTurn = 1 << 12;
+  constexpr std::uint64_t kMostInTurn = 1 << 12;
   constexpr int kSlicesPerLook = 16;
   using Clock = std::chrono::steady_clock;
 
   if (!state_.answers.empty() && !run_slice(1)) return;
   if (std::exchange(state_.is_interrupted, false)) {
     const Word start = cpu_.registers().rip;
-    for (std::uint64_t done = 0; done < kLongestTurn; ++done) {
+    for (std::uint64_t done = 0; done < kMostInTurn; ++done) {
       if (!run_slice(1)) return;
       if (cpu_.registers().rip == start) return void(add_segment());
     }
@@ -190,9 +190,11 @@ bool Machine::run_slice(std::uint64_t count) {
     if (calls_host) {
       is_at_call_ = true;
       result_tag_ = {};
+      // It may lie in an explored word, whose read must not repeat the service.
+      const Word return_address = memory_.read(cpu_.registers()[x86::kRsp], sizeof(Word));
       const std::optional<Word> result = serve();
       if (!result) return false;
-      cpu_.finish_host_call(*result, result_tag_);
+      cpu_.finish_host_call(return_address, *result, result_tag_);
     }
     state_.answers.clear();
     if (!made_.empty() || !calls_host || count <= kCostOfService) return made_.empty();

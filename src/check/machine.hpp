@@ -43,6 +43,7 @@ class Machine final : private x86::Monitor {
   // Why a word of ordinary memory goes to the Monitor.
   static constexpr x86::Tag kRegistered = {x86::Tag::kExplored, 0, 0};
   static constexpr x86::Tag kRacy = {x86::Tag::kExplored, 0, 1};
+  static constexpr x86::Tag kRegisteredAndFreed = {x86::Tag::kExplored, 1, 1};
   static constexpr x86::Tag kUnallocated = {x86::Tag::kExplored, 0, 2};
   /// What the heap holds where the program has not written.
   static constexpr Word kGarbage = 0xa5a5'a5a5'a5a5'a5a5;
@@ -86,6 +87,7 @@ class Machine final : private x86::Monitor {
   std::optional<Word> serve_operation(Service service, std::span<const Word, 5> arguments);
   [[nodiscard]] Address address_at(Word pointer) const;
   [[nodiscard]] static Word hold_of(const Locations::Allocation& allocation);
+  [[nodiscard]] bool may_overread();
   bool is_unallocated(Word pointer, bool is_read);
   void check_bounds(Address address, std::size_t size);
   void check_local(Address address, std::size_t size);
@@ -102,6 +104,7 @@ class Machine final : private x86::Monitor {
   std::optional<Word> issue_atomic(Address at, Address old, Rank peer, model::Update update);
   Word issue_flush(Rank peer, bool is_spelled_out);
   void issue_wait(Word ticket);
+  void note_held_batch(std::uint32_t wait);
   Word posted(model::Op op, Rank peer);
 
   // services.cpp: the rest of what a guest asks for. Nothing means that the thread is suspended.
@@ -113,7 +116,11 @@ class Machine final : private x86::Monitor {
   std::string read_path(Word pointer);
   void write_bytes(Word pointer, std::span<const std::byte> bytes, x86::Tag tag = {});
   template <class T>
-  T read_struct(Word pointer);
+  T read_struct(Word pointer) {
+    T value;
+    memory_.read(pointer, std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
   Word spawn(Word function, Word argument);
   void exit(int status);
   void fail(Word kind, std::string message);
@@ -125,6 +132,7 @@ class Machine final : private x86::Monitor {
   void open_block(Word pointer, Word size);
   enum class Companion : std::uint8_t { kQueue, kIsFreed };
   [[nodiscard]] Word companion_of(Word pointer, Companion kind) const;
+  void register_memory(Word pointer, Word size);
   bool close_block(Word pointer, Word size);
   void pass_time(Word pointer, bool is_absolute);
   Word read_clock(Word time, x86::Tag tag);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "check/hash.hpp"
@@ -60,7 +61,11 @@ void Machine::check_bounds(Address address, std::size_t size) {
     cannot_model(
         fmt::format("a transfer of {} bytes; check with at most {}", size, kMaxTransferBytes));
   }
-  if ((address & kOrdinary) != 0) return;
+  if ((address & kOrdinary) != 0) {
+    if (memory_.tag(address % Locations::on(1)) != kRegisteredAndFreed) return;
+    halt({Violation::Kind::kOutOfBounds,
+          fmt::format("{}: the memory under this buffer has been freed", place())});
+  }
   const Locations::Allocation* allocation = catalog_.locations.find(address);
   if (allocation == nullptr || Locations::offset_of(address) + size > allocation->bytes) {
     halt({Violation::Kind::kOutOfBounds,
@@ -164,15 +169,22 @@ void Machine::issue_fence(Op op, Label label) {
   issue(op, label);
 }
 
+bool Machine::may_overread() {
+  const Word instruction = cpu_.registers().rip;
+  const x86::Image::Mapping* code = process_.image().find(instruction);
+  return code != nullptr && code->name.find("/libc.so") != std::string::npos &&
+         !process_.interface().memmove.contains(instruction);
+}
+
 /// Halts, unless the C library only reads past the end of a string.
 bool Machine::is_unallocated(Word pointer, bool is_read) {
   const Word word = pointer - pointer % sizeof(Word);
   const bool is_freed = memory_.tag(word) == kRacy && area::contains(word) &&
                         word % area::kBytes < area::kHeapBytes &&
                         memory_.read(companion_of(word, Companion::kIsFreed), sizeof(Word)) != 0;
-  if (!is_freed && memory_.tag(word) != kUnallocated) return false;
-  const x86::Image::Mapping* code = process_.image().find(cpu_.registers().rip);
-  if (is_read && code != nullptr && code->name.find("/libc.so") != std::string::npos) return true;
+  const x86::Tag tag = memory_.tag(word);
+  if (!is_freed && tag != kUnallocated && tag != kRegisteredAndFreed) return false;
+  if (is_read && may_overread()) return true;
   halt({Violation::Kind::kCrash,
         fmt::format(
             "{}: the program {} memory that it has freed, or past the end of what it has allocated",
@@ -184,7 +196,7 @@ Word Machine::load(Word address, std::size_t size) {
   const Address explored = address_at(address);
   if (const Locations::Allocation* allocation = catalog_.locations.find(explored)) {
     const std::size_t offset = Locations::offset_of(explored);
-    if (offset - allocation->bytes < kMostOverread) return 0;
+    if (offset - allocation->bytes < kMostOverread && may_overread()) return 0;
     if (offset < allocation->bytes) size = std::min(size, allocation->bytes - offset);
   }
   const std::optional<Word> value = issue_load(explored, size, Label::kLoad);
@@ -217,6 +229,7 @@ void Machine::fence() {
 Word Machine::posted(Op op, Rank peer) {
   made_.back()->instruction.peer = peer;
   state_.pending.push_back({state_.instructions - 1, peer});
+  if (state_.is_batching) state_.first_held = std::min(state_.first_held, state_.instructions - 1);
   state_.unflushed &= ~(Word{1} << peer);  // a get reads only after earlier writes have landed
   if (op != Op::kGet) state_.unflushed |= Word{1} << peer;
   return Catalog::ticket_of(state_.instructions - 1);
@@ -297,12 +310,22 @@ Word Machine::issue_flush(Rank peer, bool is_spelled_out) {
 void Machine::issue_wait(Word ticket) {
   std::vector<std::uint32_t> awaited = catalog_.pending_of(ticket, state_.pending);
   if (awaited.empty()) return;
+  state_.first_held = model::kNone;
   std::erase_if(state_.pending, [&](Pending pending) {
     return std::ranges::binary_search(awaited, pending.ordinal, std::greater());
   });
   Segment& segment = issue(Op::kWait, Label::kWait);
   segment.awaited = std::move(awaited);
   segment.instruction.awaited = segment.awaited;
+}
+
+/// The model sends each operation in time, which a Batch does not while its thread waits elsewhere.
+void Machine::note_held_batch(std::uint32_t wait) {
+  catalog_.leave_unexplored([&] {
+    return catalog_.sites.outer_line(wait).text +
+           ": a thread waits while its Batch may hold back operations; end the Batch first, or "
+           "wait with Node::await";
+  });
 }
 
 std::optional<Word> Machine::serve_operation(Service service, std::span<const Word, 5> arguments) {
@@ -337,7 +360,10 @@ std::optional<Word> Machine::serve_operation(Service service, std::span<const Wo
       return issue_flush(static_cast<Rank>(a), b != 0);
     case Service::kBoth:
       return catalog_.both(a, b);
+    case Service::kBatch:
+      return state_.is_batching = a != 0, state_.first_held = model::kNone, 0;
     case Service::kIsPending:
+      state_.first_held = model::kNone;
       return catalog_.pending_of(a, state_.pending).empty() ? 0 : 1;
     case Service::kWait:
       return issue_wait(a), 0;

@@ -168,28 +168,38 @@ std::string Process::symbol_at(Word address) const {
   return readable ? readable.get() : name;
 }
 
-StandardInput::StandardInput() : copy_(memfd_create("farside-input", MFD_CLOEXEC)) {
-  if (!copy_) base::throw_system_error("keep the program's input");
+StandardInput::StandardInput()
+    : copy_(memfd_create("farside-input", MFD_CLOEXEC)),
+      counts_(memfd_create("farside-reads", MFD_CLOEXEC)) {
+  if (!copy_ || !counts_) base::throw_system_error("keep the program's input");
 }
 
 std::string StandardInput::read(Word offset, Word count, const std::function<void()>& look) const {
   constexpr int kPollMilliseconds = 20;
   std::string bytes(std::min<Word>(count, 1 << 16), '\0');
-  for (bool has_ended = false; !has_ended; look()) {
+  const auto place = static_cast<off_t>(offset * sizeof(Word));
+  Word arrived = 0;
+  for (bool has_ended = bytes.empty(); !has_ended; look()) {
     struct flock lock = {.l_type = F_WRLCK};
     fcntl(copy_.get(), F_SETLKW, &lock);
     const Word size = lseek(copy_.get(), 0, SEEK_END);
-    has_ended = size >= offset + bytes.size() || size > kMostBytes;
+    has_ended = size > offset || size > kMostBytes;
     if (pollfd input = {STDIN_FILENO, POLLIN, 0};
         !has_ended && poll(&input, 1, kPollMilliseconds) > 0) {
       const ssize_t more = TEMP_FAILURE_RETRY(::read(STDIN_FILENO, bytes.data(), bytes.size()));
       has_ended = more <= 0 || write(copy_.get(), bytes.data(), more) != more;
     }
+    if (size > offset &&
+        (pread(counts_.get(), &arrived, sizeof arrived, place) <= 0 || arrived == 0)) {
+      arrived = size - offset;
+      std::ignore = pwrite(counts_.get(), &arrived, sizeof arrived, place);
+    }
     lock.l_type = F_UNLCK;
     fcntl(copy_.get(), F_SETLK, &lock);
     if (size > kMostBytes) throw base::LimitReached("the program reads over 1 GiB of input");
   }
-  bytes.resize(std::max<ssize_t>(pread(copy_.get(), bytes.data(), bytes.size(), off_t(offset)), 0));
+  const Word wanted = std::min<Word>(bytes.size(), arrived);
+  bytes.resize(std::max<ssize_t>(pread(copy_.get(), bytes.data(), wanted, off_t(offset)), 0));
   return bytes;
 }
 

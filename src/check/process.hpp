@@ -72,11 +72,14 @@ class StandardInput {
 
   StandardInput();
 
-  /// Fewer bytes only at the end. It calls `look` while it waits. Throws LimitReached.
+  /// What had arrived when this offset was first read, and nothing only at the end. It calls `look`
+  /// while it waits. Throws LimitReached.
   std::string read(Word offset, Word count, const std::function<void()>& look) const;
 
  private:
-  base::Descriptor copy_;  ///< Shared with forked workers.
+  // Shared with forked workers.
+  base::Descriptor copy_;
+  base::Descriptor counts_;  ///< A word for each offset: how much had arrived, or 0.
 };
 
 }  // namespace farside::checker

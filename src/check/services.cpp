@@ -1,22 +1,12 @@
-// A machine's part that serves the guest, apart from accesses to memory.
+// A machine's part that serves the guest with threads, regions, a heap and notes.
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/sysinfo.h>
-#include <sys/utsname.h>
-#include <unistd.h>
 #include <xxhash.h>
 
-#include <climits>
 #include <csignal>
-#include <cstring>
 
 #include "check/hash.hpp"
 #include "check/machine.hpp"
-#include "check/omission.hpp"
 
 namespace farside::checker {
 
@@ -32,19 +22,6 @@ Ranks ranks_of(Word mask) {
   Ranks ranks;
   for (; mask != 0; mask &= mask - 1) ranks.push_back(std::countr_zero(mask));
   return ranks;
-}
-
-std::string describe_system_call(Word number) {
-  switch (number) {
-    // clang-format off
-    case SYS_clone: case SYS_clone3: case SYS_fork: case SYS_vfork: case SYS_execve: case SYS_kill:
-    case SYS_pipe2: case SYS_pipe:
-      return "other processes";
-    case SYS_socket: case SYS_socketpair: return "sockets";
-    case SYS_getdents64: return "the listing of a folder";
-    default: return fmt::format("system call {}", number);
-      // clang-format on
-  }
 }
 
 }  // namespace
@@ -70,13 +47,6 @@ std::string Machine::read_path(Word pointer) {
   std::string path;
   while (const Word next = memory_.read(pointer + path.size(), 1)) path += static_cast<char>(next);
   return path;
-}
-
-template <class T>
-T Machine::read_struct(Word pointer) {
-  T value;
-  memory_.read(pointer, std::as_writable_bytes(std::span(&value, 1)));
-  return value;
 }
 
 void Machine::write_bytes(Word pointer, std::span<const std::byte> bytes, x86::Tag tag) {
@@ -214,20 +184,38 @@ Word Machine::companion_of(Word pointer, Companion kind) const {
   return window::kCompanions.start + shorten(mix(static_cast<Word>(kind), name)) * sizeof(Word);
 }
 
-/// False if the block must not be reused, since it has explored words.
+/// False if the block must not be reused, since it has explored words. Past a large block's start,
+/// it closes only those.
 bool Machine::close_block(Word pointer, Word size) {
   bool is_ordinary = true;
   for (Word at = pointer; at < pointer + size; at += sizeof(Word)) {
-    if (memory_.is_explored(at)) {
-      if (memory_.tag(at) == kRacy)
-        memory_.write(companion_of(at, Companion::kIsFreed), sizeof(Word), 1);
-      is_ordinary = false;
-    } else {
+    if (!memory_.is_explored(at)) {
+      if (at - pointer >= kSmallBytes) break;
       memory_.write(at, sizeof(Word), kGarbage);
       memory_.set_tag(at, kUnallocated);
+      continue;
+    }
+    is_ordinary = false;
+    if (memory_.tag(at) == kRacy) {
+      memory_.write(companion_of(at, Companion::kIsFreed), sizeof(Word), 1);
+    } else if (memory_.tag(at) == kRegistered) {
+      const bool may_be_sent = !state_.pending.empty() && at - pointer < kSmallBytes;
+      if (may_be_sent) memory_.write(at, sizeof(Word), kGarbage);
+      memory_.set_tag(at, kRegisteredAndFreed);
     }
   }
   return is_ordinary;
+}
+
+void Machine::register_memory(Word pointer, Word size) {
+  if (window::kViews.contains(pointer)) cannot_model("a Buffer over a view");
+  const x86::Image::Mapping* mapping =
+      area::contains(pointer) ? nullptr : process_.image().find(pointer);
+  if (mapping != nullptr && !mapping->is_writable) cannot_model("a Buffer over constant memory");
+  for (Word at = pointer - pointer % sizeof(Word); at < pointer + size; at += sizeof(Word)) {
+    is_unallocated(at, false);
+    explore_word(at, kRegistered);
+  }
 }
 
 std::optional<Word> Machine::serve_memory(Service service, std::span<const Word, 5> arguments) {
@@ -249,12 +237,7 @@ std::optional<Word> Machine::serve_memory(Service service, std::span<const Word,
     case Service::kFact:
       return allocate_fact(first);
     case Service::kRegister:
-      for (Word at = first - first % sizeof(Word); at < first + second; at += sizeof(Word)) {
-        if (window::kViews.contains(at)) cannot_model("a Buffer over a view");
-        is_unallocated(at, false);
-        explore_word(at, kRegistered);
-      }
-      return 0;
+      return register_memory(first, second), 0;
     case Service::kView: {
       check_local(first, 0);
       if ((first & kOrdinary) != 0) return first % Locations::on(1);
@@ -283,117 +266,12 @@ std::optional<Word> Machine::serve_memory(Service service, std::span<const Word,
   }
 }
 
-// The world outside.
-
-Word Machine::read_clock(Word time, x86::Tag tag) {
-  if (state_.clock_readings == kMostReadings) {
-    cannot_model(fmt::format("a thread that reads the clock over {} times", kMostReadings));
-  }
-  const Reading reading = reading_of(thread_, ++state_.clock_readings);
-  if (state_.clock_readings > 1) constraints_.push_back({reading - 1, reading, 0});
-  if (const std::optional<Constraint> delay = not_before(reading, time, tag))
-    constraints_.push_back(*delay);
-  issue(Op::kWait, Label::kClock).address = reading;
-  cpu_.follow_tags();
-  result_tag_ = x86::Tag::linear(reading, 0);
-  return kNominalTime;
-}
-
-/// A timespec that depends on the clock is opaque, but is known by its nominal value if it was just
-/// made from a linear one. A length is then a deadline less some reading that is past.
-void Machine::pass_time(Word pointer, bool is_absolute) {
-  constexpr Word kSecond = 1'000'000'000;
-  const auto given = read_struct<timespec>(pointer);
-  Word time = static_cast<Word>(given.tv_sec) * kSecond + static_cast<Word>(given.tv_nsec);
-  const x86::Tag tag = cpu_.tag_in(pointer, sizeof given);
-  const auto [last_value, last_tag] = state_.last_time;
-  if (!tag && !is_absolute) {
-    read_clock(0, {});
-    const Word length = static_cast<Word>(given.tv_sec) < kSecond ? time : kSecond * kSecond;
-    read_clock(kNominalTime + length, result_tag_);
-  } else if (tag && last_tag && last_value == time) {
-    if (!is_absolute) time += kNominalTime;
-    if (static_cast<std::int64_t>(time) > static_cast<std::int64_t>(kSystemClockOffset))
-      time -= kSystemClockOffset;
-    read_clock(time, x86::Tag::linear(last_tag.plus, 0));
-  } else if (tag && tag.input() == x86::Input::kTime) {
-    use(tag);
-  }
-  result_tag_ = {};
-}
-
-void Machine::mark_counters(Word pointer) {
-  catalog_.reads_counters = true;
-  for (const Fact& polls : about(catalog_.facts, Fact::kPolls, rank_)) {
-    const auto mark = [&](std::size_t offset) {
-      cpu_.set_tags(pointer + offset, sizeof(Word), x86::Tag::opaque(x86::Input::kCounter));
-    };
-    if (polls.value != 0) {
-      mark(offsetof(Counters, puts)), mark(offsetof(Counters, bytes_put));
-    } else {
-      mark(offsetof(Counters, gets)), mark(offsetof(Counters, bytes_got)),
-          mark(offsetof(Counters, atomics));
-    }
-  }
-}
-
-Word Machine::read_file(Word path, Word offset, Word pointer, Word size) {
-  std::string bytes;
-  if (path == 0 && rank_ == 0) bytes = catalog_.subject.input->read(offset, size, catalog_.look);
-  if (path != 0) {
-    const base::Descriptor file(open(read_path(path).c_str(), O_RDONLY | O_CLOEXEC));
-    bytes.resize(size);
-    const ssize_t count =
-        file ? pread(file.get(), bytes.data(), size, static_cast<off_t>(offset)) : -1;
-    if (count < 0) return -errno;
-    bytes.resize(count);
-  }
-  write_bytes(pointer, std::as_bytes(std::span(bytes)));
-  return bytes.size();
-}
-
-/// Makes the system calls that only ask about the machine, which is the same in every execution.
-Word Machine::ask_kernel(Word pointer) {
-  const auto call = read_struct<std::array<Word, 7>>(pointer);
-  std::array<std::byte, PATH_MAX> out = {};
-  const auto reply = [&](long result, Word to, std::size_t size) -> Word {
-    if (result < 0) return -errno;
-    write_bytes(to, std::span(out).first(size));
-    return result;
-  };
-  auto* text = reinterpret_cast<char*>(out.data());
-  switch (call[0]) {
-    case SYS_newfstatat:
-      return reply(syscall(SYS_newfstatat, AT_FDCWD, read_path(call[2]).c_str(), text, 0), call[3],
-                   sizeof(struct stat));
-    case SYS_getcwd: {
-      const std::string link = fmt::format("/proc/{}/cwd", process_.image().process());
-      const auto size = static_cast<Word>(readlink(link.c_str(), text, out.size() - 1) + 1);
-      return size > call[2] ? -ERANGE : reply(static_cast<long>(size), call[1], size);
-    }
-    case SYS_sched_getaffinity: {
-      const long size =
-          syscall(SYS_sched_getaffinity, 0, std::min<Word>(call[2], out.size()), text);
-      return reply(size, call[3], size);
-    }
-    case SYS_uname:
-      return reply(syscall(SYS_uname, text), call[1], sizeof(utsname));
-    case SYS_prlimit64:
-      return call[3] != 0
-                 ? 0
-                 : reply(syscall(SYS_prlimit64, 0, call[2], 0, text), call[4], sizeof(rlimit));
-    // clang-format off
-    case SYS_getuid: case SYS_geteuid: case SYS_getgid: case SYS_getegid:
-      return syscall(static_cast<long>(call[0]));
-    // clang-format on
-    default:
-      cannot_model(describe_system_call(call[0]));
-  }
-}
+// Notes.
 
 void Machine::note(NoteKind::Kind kind, Word number, std::string text) {
-  if (kind == NoteKind::kFileRead || kind == NoteKind::kFileWritten) {
-    return catalog_.note_file(rank_, text, kind == NoteKind::kFileWritten);
+  if (kind == NoteKind::kFileSought || kind == NoteKind::kFileRead ||
+      kind == NoteKind::kFileWritten) {
+    return catalog_.note_file(rank_, text, kind);
   }
   catalog_.handles_signals |= kind == NoteKind::kSignalHandler;
   if (kind == NoteKind::kRecord && catalog_.extras.listener)
@@ -419,38 +297,6 @@ Word Machine::number_call(const CallRecord& record) {
     catalog_.calls.push_back({std::move(words), where});
   }
   return entry->second;
-}
-
-Word Machine::serve_outside(Service service, std::span<const Word, 5> arguments) {
-  const Word first = arguments[0];
-  const Word second = arguments[1];
-  switch (service) {
-    case Service::kClock:
-      return read_clock(first, cpu_.tag_of(kArguments[0]));
-    case Service::kPassTime:
-      return pass_time(first, second != 0), 0;
-    case Service::kMarkInput: {
-      std::string bytes = read_text(first, second);
-      const auto input = static_cast<x86::Input>(arguments[2]);
-      if (input == x86::Input::kRandom)
-        std::ranges::generate(bytes, [&] { return char(random()); });
-      return write_bytes(first, std::as_bytes(std::span(bytes)), x86::Tag::opaque(input)), 0;
-    }
-    case Service::kIsInput:
-      return read_text(first, second), cpu_.tag_in(first, second) ? 1 : 0;
-    case Service::kCounters:
-      return mark_counters(first), 0;
-    case Service::kReadFile:
-      return read_file(first, second, arguments[2], arguments[3]);
-    case Service::kAskKernel:
-      return ask_kernel(first);
-    case Service::kIsOmitted:
-      return Omission::covers(static_cast<Ordering>(first), position().where) ? 1 : 0;
-    default:
-      return note(static_cast<NoteKind::Kind>(first), second,
-                  read_text(arguments[2], arguments[3])),
-             0;
-  }
 }
 
 std::optional<Word> Machine::serve() {
@@ -489,6 +335,7 @@ std::optional<Word> Machine::serve() {
       return spawn(arguments[0], arguments[1]);
     case Service::kJoin:
       state_.has_waited = true;
+      if (state_.first_held != model::kNone) note_held_batch(site());
       issue(Op::kJoin, Label::kJoin).instruction.argument =
           static_cast<std::uint32_t>(arguments[0]);
       return 0;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "check/hash.hpp"
 
 namespace farside::checker {
@@ -68,10 +70,10 @@ std::uint32_t Sites::number(const Process& process, const Position& position, Wo
 
   Site& site = sites_.emplace_back(Site{&process, where, caller, {}, process.name_of(instruction)});
   if (instruction > x86::kHostCallAddress) site.stack.push_back(instruction);
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    if (frame->tail_call != 0) site.stack.push_back(frame->tail_call - 1);
-    site.stack.push_back(frame->return_address - 1);
-    site.name = mix(site.name, process.name_of(frame->return_address));
+  for (const x86::Frame& frame : frames | std::views::reverse) {
+    if (frame.tail_call != 0) site.stack.push_back(frame.tail_call - 1);
+    site.stack.push_back(frame.return_address - 1);
+    site.name = mix(site.name, process.name_of(frame.return_address));
   }
   return entry->second;
 }

@@ -25,8 +25,13 @@ struct Subject {
 /// Throws UsageError for an option that is out of range.
 void validate(const CheckOptions& options);
 
-/// Nothing if the program ends without making a job.
-std::optional<CheckReport> check_subject(const Subject& subject, const CheckOptions& options,
-                                         const Extras& extras = {});
+struct Checked {
+  CheckReport report;
+  /// What the program prints, if it ends without making a job.
+  std::optional<std::string> jobless_output;
+};
+
+Checked check_subject(const Subject& subject, const CheckOptions& options,
+                      const Extras& extras = {});
 
 }  // namespace farside::checker

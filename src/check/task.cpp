@@ -52,13 +52,17 @@ void validate(const CheckOptions& options) {
   check_range("max_steps", options.max_steps, limits::kMaxCheckedSteps);
 }
 
-std::optional<CheckReport> check_subject(const Subject& subject, const CheckOptions& options,
-                                         const Extras& extras) {
+Checked check_subject(const Subject& subject, const CheckOptions& options, const Extras& extras) {
   Task task(subject, options, extras);
   CheckReport report = task.run();
-  if (report.verdict != Verdict::kIncomplete && !task.facts().contains({Fact::kJob}))
-    return std::nullopt;
-  return report;
+  if (report.verdict == Verdict::kIncomplete || task.facts().contains({Fact::kJob}))
+    return {std::move(report), std::nullopt};
+  CheckOptions once = options;
+  once.samples = 1;
+  once.replay.clear();
+  Task sample(subject, once, extras);
+  sample.run();
+  return {std::move(report), sample.output()};
 }
 
 Task::Task(const Subject& subject, const CheckOptions& options, const Extras& extras)

@@ -28,6 +28,8 @@ class Task {
   CheckReport run();
 
   [[nodiscard]] const Facts& facts() const { return facts_; }
+  /// What the last execution has printed.
+  [[nodiscard]] std::string output() const { return execution_ ? execution_->output() : ""; }
 
  private:
   class Worker;

@@ -395,9 +395,9 @@ Cpu::Stop Cpu::run(std::uint64_t count) {
   return is_interrupted_ ? Stop::kInterrupted : Stop::kDone;
 }
 
-void Cpu::finish_host_call(Word result, Tag tag) {
+void Cpu::finish_host_call(Word return_address, Word result, Tag tag) {
   Registers& registers = state_.registers;
-  registers.rip = memory_.read(registers[kRsp], sizeof(Word));
+  registers.rip = return_address;
   registers[kRsp] += sizeof(Word);
   drop_frames();
   for (const Register scratch : {kRcx, kRdx, kRsi, kRdi, kR8, kR9, kR10, kR11}) {

@@ -58,7 +58,7 @@ class Cpu {
   /// Makes `run` return after the current instruction.
   void interrupt() { left_ = 0, is_interrupted_ = true; }
   /// After kHostCall: returns from the call.
-  void finish_host_call(Word result, Tag tag = {});
+  void finish_host_call(Word return_address, Word result, Tag tag);
 
   /// Just before or after a host call, it can leave out the registers that a call does not keep.
   [[nodiscard]] Context save(bool is_at_call) const;
@@ -104,6 +104,7 @@ class Cpu {
   // In tags.cpp.
   const Instruction* execute_with_tags(const Instruction& instruction);
   const Instruction* execute_on_stack(const Instruction& instruction);
+  const Instruction* execute_on_operands(const Instruction& instruction, Tag flags);
   Tag settle_condition(const Instruction& instruction);
   Lanes result_of(const Instruction& instruction, Word address, Tag any);
   Comparison comparison_of(const Instruction& instruction, Word address, Tag any);

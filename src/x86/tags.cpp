@@ -233,15 +233,19 @@ const Instruction* Cpu::execute_with_tags(const Instruction& instruction) {
       action >= Action::kZeroUpper) {
     return execute_plainly(instruction);
   }
+  return execute_on_operands(instruction, flags);
+}
 
+/// `flags` is the tag of the flags that it reads.
+const Instruction* Cpu::execute_on_operands(const Instruction& instruction, Tag flags) {
+  const Action action = instruction.action;
   const Word address = address_of(instruction);
   Tag any = flags;
   for (const Operand& operand : instruction.operands) {
     if (!operand.is_read && action != Action::kMoveIf) continue;
     for (const Tag lane : tags_of(operand, address)) any = blend(any, lane);
   }
-  // The x87 and mask registers have no tags, an atomic may go to the Monitor, and a divisor may be
-  // 0.
+  // The x87 and mask registers have no tags, an atomic may be explored, and a divisor may be 0.
   const bool keeps_tags =
       instruction.writes_flags || std::ranges::any_of(instruction.operands, &Operand::is_written);
   const bool divides = action == Action::kDivide || action == Action::kDivideSigned;

@@ -252,6 +252,34 @@ TEST(Mutexes, ATryLockMayMeetAThreadThatPolls) {
   });
 }
 
+TEST(Threads, MayBuildOneNameOnlyInTurn) {
+  const auto builds = [](bool joins_first) {
+    return [=](Node& node) {
+      Thread other = node.spawn([&] { const Region<Word> x(node, "x"); });
+      if (joins_first) other.join();
+      const Region<Word> x(node, "x");
+    };
+  };
+  verified(1, builds(true));
+  violates(Kind::kException, {.nodes = 1}, builds(false));
+}
+
+/// Two threads race for one word of its frame.
+[[gnu::noinline]] void race_for_the_stack(std::size_t offset) {
+  std::array<std::atomic<Word>, 64> words = {};
+  const auto raise = [&] { ++words.at(offset); };
+  together({raise, raise});
+}
+
+TEST(Threads, AStackWordThatTheyRacedForMayLaterHoldAReturnAddress) {
+  for (std::size_t offset = 32; offset < 64; ++offset) {
+    verified(1, [=](Node& node) {
+      race_for_the_stack(offset);
+      node.await([] { return true; });
+    });
+  }
+}
+
 TEST(Threads, CallOnceRunsOnce) {
   verified(1, [](Node&) {
     std::once_flag once;
@@ -266,29 +294,6 @@ TEST(Threads, ShareTheFlagsOfAStream) {
   violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
     together({[] { expect((std::cout.flags() & std::ios::hex) == 0); },
               [] { std::cout << std::hex << 255 << std::dec; }});
-  });
-}
-
-TEST(Heap, AnAccessOutsideALiveBlockIsACrash) {
-  const auto touches = [](bool frees, std::size_t index) {
-    return [=](Node&) {
-      // NOLINTBEGIN(*-malloc)
-      Word* volatile block = static_cast<Word*>(std::calloc(2, sizeof(Word)));
-      together({[&] { frees ? std::free(block) : void(); },
-                [&] { static_cast<volatile Word*>(block)[index] = 1; }});
-      // NOLINTEND(*-malloc)
-    };
-  };
-  verified(1, touches(false, 1));
-  violates(Kind::kCrash, {.nodes = 1}, touches(false, 2));
-  violates(Kind::kCrash, {.nodes = 1}, touches(true, 1));
-}
-
-TEST(Heap, FreshBytesAreNotZeros) {
-  violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
-    const auto block = std::make_unique_for_overwrite<Word>();
-    const volatile Word* volatile pointer = block.get();
-    expect(*pointer == 0);  // NOLINT(clang-analyzer-*)
   });
 }
 

@@ -261,6 +261,22 @@ TEST(Loops, CountingTurnsIsIncompleteUnlessTheCountHasABound) {
   stops("steps", {.max_steps = 100}, counts_to(~Word{0}));
 }
 
+TEST(Loops, OnlyAnAwaitSendsWhatABatchHolds) {
+  const auto asks = [](bool awaits) {
+    return [=](Node& node) {
+      const Region<Word> x(node, "x");
+      const auto has_landed = [&] { return x.local().load() == 1; };
+      const Batch batch(node);
+      node.put(x.on(0), 1);
+      if (awaits) node.await(has_landed);
+      while (!has_landed()) {
+      }
+    };
+  };
+  verified(1, asks(true));
+  stops("Batch may hold back", {.nodes = 1}, asks(false));
+}
+
 TEST(Loops, TestingAWorkEndsOnceItIsDone) {
   verified(1, [](Node& node) {
     const Region<Word> x(node, "x", 2);

@@ -109,6 +109,16 @@ TEST(CheckInput, ReachesRankZeroInEveryExecution) {
   expect_violation(run_command(check_line({"stdin"}), "other"), "only rank 0 has input");
 }
 
+TEST(CheckInput, NeedNotEnd) {
+  // The checker itself holds the pipe's other end.
+  const ScratchFile pipe(".fifo");
+  const Outcome outcome =
+      run_command({"/bin/bash", "-c",
+                   R"(mkfifo "$2"; exec <>"$2"; echo input >"$2"; exec "$0" check -n 2 "$1" stdin)",
+                   FARSIDE_TOOL, FARSIDE_CASES, pipe.path});
+  EXPECT_THAT(outcome.out, StartsWith("verified"));
+}
+
 TEST(CheckFiles, WhatIsWrittenIsReadBackAndNoRealFileChanges) {
   const ScratchFile file(".txt");
   EXPECT_EQ(run_command(check_line({"write", file.path, "b"})).status, 0);
@@ -133,11 +143,19 @@ TEST(CheckFiles, OneThatNodesShareIsIncomplete) {
   const ScratchFile file(".txt");
   expect_incomplete(run_command(check_line({"share-file", file.path})),
                     "rank 0 writes " + file.path + " and rank 1 reads it");
+  expect_incomplete(run_command(check_line({"both-write", file.path})), "a file that nodes share");
+}
+
+TEST(CheckFiles, AProgramThatMakesNoJobChangesNone) {
+  const ScratchFile file(".txt");
+  expect_refused(run_command(check_line({"jobless", file.path})),
+                 "exited with status 4 after printing \"usage: none\"");
+  expect_violation(check_case("no such case"), "std::out_of_range");
+  EXPECT_FALSE(std::filesystem::exists(file.path));
 }
 
 TEST(CheckUsage, BadInputIsRefused) {
   expect_refused(check_case("nothing"), "never called farside::run");
-  expect_refused(check_case("no such case"), "killed by SIGABRT");
   expect_refused(run_farside({"check", "-n", "2", "./absent"}), "no such program");
   expect_refused(run_farside({"check", "-n", "2"}), "name a program");
   expect_refused(run_farside({"check", "-n", "65", "true"}), "-n");

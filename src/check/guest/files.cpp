@@ -79,8 +79,8 @@ class FileSystem {
     switch (call[0]) {
       // clang-format off
       case SYS_openat: return open(path_at(call[1], call[2]), static_cast<int>(call[3]));
-      case SYS_access: return find(path_at(AT_FDCWD, call[1])) ? 0 : -ENOENT;
-      case SYS_faccessat: case SYS_faccessat2: return find(path_at(call[1], call[2])) ? 0 : -ENOENT;
+      case SYS_access: return access(path_at(AT_FDCWD, call[1]), call[2]);
+      case SYS_faccessat: case SYS_faccessat2: return access(path_at(call[1], call[2]), call[3]);
       case SYS_unlink: case SYS_rmdir: return remove(path_at(AT_FDCWD, call[1]));
       case SYS_unlinkat: return remove(path_at(call[1], call[2]));
       case SYS_rename: return rename(path_at(AT_FDCWD, call[1]), path_at(AT_FDCWD, call[2]));
@@ -151,7 +151,7 @@ class FileSystem {
     const auto [entry, is_new] = files_.try_emplace(path);
     File file = {.path = path};
     if (!is_new) return entry->second;
-    note(NoteKind::kFileRead, 0, path);
+    note(NoteKind::kFileSought, 0, path);
     if (ask_kernel(SYS_newfstatat, AT_FDCWD, path.c_str(), &file.status, 0) != 0)
       return entry->second;
     if (S_ISDIR(file.status.st_mode)) {
@@ -184,6 +184,7 @@ class FileSystem {
     if (file && creates && (flags & O_EXCL) != 0) return -EEXIST;
     if (!file && (!creates || create(path, File::Kind::kCopy, S_IFREG | 0644) == nullptr))
       return -ENOENT;
+    if ((flags & O_ACCMODE) != O_WRONLY) note(NoteKind::kFileRead, 0, path);
     if ((flags & O_ACCMODE) != O_RDONLY) {
       if (file->kind == File::Kind::kFolder) return -EISDIR;
       if (file->kind != File::Kind::kNull) note(NoteKind::kFileWritten, 0, path);
@@ -195,6 +196,13 @@ class FileSystem {
     open_[number] = {file, 0, flags};
     used_ = std::max(used_, number + 1);
     return static_cast<long>(number);
+  }
+
+  long access(const std::string& path, Word mode) {
+    const std::shared_ptr<File>& file = find(path);
+    if (!file) return -ENOENT;
+    if (!file->path.empty()) return ask_kernel(SYS_access, file->path.c_str(), mode);
+    return (mode & X_OK) != 0 && file->kind != File::Kind::kFolder ? -EACCES : 0;
   }
 
   long remove(const std::string& path) {

@@ -53,7 +53,7 @@ inline void note(NoteKind::Kind kind, Word number, std::string_view text = {}) {
 
 /// Ends the execution with a violation.
 [[noreturn]] void fail(Violation::Kind kind, std::string_view message);
-/// Ends the search: "the checker cannot model `what`".
+/// Stops this thread, and makes the check incomplete: "the checker cannot model `what`".
 [[noreturn]] void cannot_model(std::string_view what);
 
 /// What each thread keeps at `area::kData`. It starts as zeros.
@@ -126,7 +126,8 @@ std::optional<long> file_call(std::span<const Word, 7> call);
 
 /// Calls past a replacement.
 template <class Function, class... Arguments>
-[[gnu::no_sanitize("undefined")]] auto call_original(Function* function, Arguments... arguments) {
+__attribute__((no_sanitize("undefined"))) auto call_original(Function* function,
+                                                             Arguments... arguments) {
   return reinterpret_cast<Function*>(to_word(function) | x86::kNotRedirected)(arguments...);
 }
 

@@ -42,7 +42,8 @@ Word extend(Word& used, Word part, Word size, Word alignment) {
 
 /// Large blocks are not reused.
 void* allocate_large(Word& used, Word part, Word size, Word alignment) {
-  if (size > area::kHeapPartBytes) return nullptr;
+  constexpr Word kMoreThanAnyMachineHas = Word{1} << 46;
+  if (size > kMoreThanAnyMachineHas) return nullptr;
   const Word block = extend(used, part, size, std::max(alignment, kSmallBytes));
   record_of(block) = 2 * size;
   return reinterpret_cast<void*>(block);
@@ -71,24 +72,28 @@ void* allocate_aligned(Word alignment, Word size) {
 
 void* allocate(Word size) { return allocate_aligned(kAlignment, size); }
 
-/// What the process had allocated before the guest started is left alone.
+Word usable_size(void* pointer) {
+  return is_ours(pointer) ? record_of(to_word(pointer)) / 2
+                          : call_original(malloc_usable_size, pointer);
+}
+
+/// What the process had allocated before the guest started is not reused.
 void release(void* pointer) {
-  if (!is_ours(pointer)) return;
+  if (pointer == nullptr) return;
+  if (!is_ours(pointer)) {
+    if (!area::contains(to_word(pointer)))
+      call(Service::kCloseBlock, pointer, usable_size(pointer));
+    return;
+  }
   const Word block = to_word(pointer);
   Word& record = record_of(block);
   if (block % kAlignment != 0 || record == 0 || record % 2 != 0) {
     fail(Violation::Kind::kCrash, "the program frees memory that is not allocated");
   }
   const Word size = std::exchange(record, 1) / 2;
-  const bool is_reusable = call(Service::kCloseBlock, block, std::min(size, kSmallBytes)) != 0;
+  const bool is_reusable = call(Service::kCloseBlock, block, size) != 0;
   if (is_reusable && size < kSmallBytes)
     record += std::exchange(self->free_blocks[order_of(size)], block);
-}
-
-Word usable_size(void* pointer) {
-  if (pointer == nullptr) return 0;
-  if (is_ours(pointer)) return record_of(to_word(pointer)) / 2;
-  return (static_cast<Word*>(pointer)[-1] & ~Word{7}) - sizeof(Word);  // glibc's header
 }
 
 void* reallocate(void* old, Word size) {

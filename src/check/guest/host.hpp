@@ -48,7 +48,8 @@ class Host final : public core::Host {
   [[nodiscard]] bool has_finished() const { return !maker_; }
 
   [[nodiscard]] const Identity& identity() const override { return identity_; }
-  core::Grant enrol(core::Lane& lane, const core::Declaration& declaration) override;
+  [[nodiscard]] std::string describe_waits() const override { cannot_model("describe_waits"); }
+  core::Grant enrol(core::Lane& caller, const core::Declaration& declaration) override;
   core::Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
   core::Grant pin(std::span<std::byte> memory) override;
 

@@ -103,6 +103,7 @@ enum class Service : std::uint8_t {
   kRemoteFence,  ///< peer
   kFlush,        ///< peer, whether it counts even with nothing to flush -> ticket
   kBoth,         ///< ticket, ticket -> ticket
+  kBatch,        ///< whether one is open; what it held is sent
   kIsPending,    ///< ticket -> bool
   kWait,         ///< ticket
   kChoose,       ///< count -> any number below it
@@ -153,7 +154,8 @@ enum class Service : std::uint8_t {
 /// Something that a thread tells the host, and that is no step of the model.
 struct NoteKind {
   enum Kind : std::uint8_t {
-    kOutput,    ///< The number is the descriptor.
+    kOutput,  ///< The number is the descriptor.
+    kFileSought,
     kFileRead,  ///< The text is the path, as for the next.
     kFileWritten,
     kSignalHandler,
@@ -231,10 +233,11 @@ struct Interface {
 
   Word thread_entry;  ///< Takes a function, its argument and the thread's number.
   Word system_call_entry;
-  Word thread_pointer;  ///< The main thread's.
-  Word stack_anchor;    ///< Main's frames are as far from it in every run.
-  AddressRange loader;  ///< The dynamic linker's code.
-  AddressRange shadow;  ///< AddressSanitizer's, which is as good as absent.
+  Word thread_pointer;   ///< The main thread's.
+  Word stack_anchor;     ///< Main's frames are as far from it in every run.
+  AddressRange loader;   ///< The dynamic linker's code.
+  AddressRange memmove;  ///< The C library's code for that and `memcpy`.
+  AddressRange shadow;   ///< AddressSanitizer's, which is as good as absent.
   std::array<Redirect, 320> redirects;
   std::array<Printer, 16> printers;
   std::array<Word, 5> streams;

@@ -150,6 +150,7 @@ bool Lane::await(const core::Await& await) {
       throw;
     }
     where = awaited_at;
+    if (!succeeded) send_held();
     if (!succeeded && has_deadline && (is_past || choose(2, Label::kTimeout) == 0)) {
       call(Service::kEndAttempt, false);
       return pass(await.deadline), false;

@@ -64,8 +64,10 @@ class Lane final : public core::Lane, private fabric::Endpoint, private core::Si
   void remote_fence(Rank peer) override;
   Ticket flush(Rank peer) override;
   Ticket flush_all() override { return flush(-1); }
-  void set_batching(bool /*batching*/) override {}
-  void send_held() override {}
+  void set_batching(bool batching) override { call(Service::kBatch, batching); }
+  void send_held() override {
+    if (batches > 0) set_batching(true);
+  }
   [[nodiscard]] bool quiet() const override { return true; }
   [[nodiscard]] Counters counters(Rank /*peer*/) const override { return {}; }
 

@@ -3,6 +3,7 @@
 #include <link.h>
 #include <stdio_ext.h>
 #include <sys/auxv.h>
+#include <unwind.h>
 
 #include <iostream>
 #include <thread>
@@ -158,6 +159,14 @@ void list_unwatched() {
   dl_iterate_phdr(visit, &count);
 }
 
+AddressRange code_of(void* function) {
+  constexpr Word kStep = 64;
+  auto* end = static_cast<std::byte*>(function) + kStep;
+  void* start = _Unwind_FindEnclosingFunction(end);
+  while (start != nullptr && _Unwind_FindEnclosingFunction(end + kStep) == start) end += kStep;
+  return {to_word(function), to_word(end)};
+}
+
 void prepare_once() {
   static const std::ios_base::Init streams;
   // The system's libraries leave out their atomics until they have seen a thread, and the first
@@ -171,6 +180,7 @@ void prepare_once() {
 
   interface.thread_entry = to_word(&thread_entry);
   interface.system_call_entry = to_word(&farside_system_call);
+  interface.memmove = code_of(dlsym(RTLD_NEXT, "memmove"));
   interface.stack_anchor = to_word(__libc_stack_end);
   if (&__asan_option_detect_stack_use_after_return != nullptr) {
     interface.shadow = {0x7fff'8000, 0x1000'7fff'8000};

@@ -8,6 +8,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <sstream>
@@ -98,7 +99,9 @@ long set_handler(int signal, const Word* action, Word* old) {
 
 int raise_signal(int signal) {
   if ((handled_signals >> signal % 64 & 1) != 0) cannot_model("a signal that the program handles");
-  die_of(signal);
+  constexpr std::array kHarmless = {0, SIGCHLD, SIGCONT, SIGURG, SIGWINCH};
+  if (std::ranges::count(kHarmless, signal) == 0) die_of(signal);
+  return 0;
 }
 
 long map_memory(std::span<const Word, 7> call) {
@@ -124,6 +127,15 @@ bool wait_for_future(void* /*object*/, const std::uint32_t* word, std::uint32_t 
 
 int get_cpu() { return as_input(Input::kRandom, 0) & 1; }
 
+/// The same at each call, though the host takes it for a random number.
+long as_id(Word number) {
+  constexpr Word kFirstId = 1000;
+  const volatile Word no_bits = 0;
+  return static_cast<long>(kFirstId + number + (as_input(Input::kRandom, Word{0}) & no_bits));
+}
+
+void test_exceptions() { cannot_model("the flags of floating-point exceptions"); }
+
 long system_call(std::span<const Word, 7> arguments) {
   const auto pointer = [&]<class T>(std::size_t index, T* /*type*/) {
     return reinterpret_cast<T*>(arguments[index]);
@@ -141,19 +153,23 @@ long system_call(std::span<const Word, 7> arguments) {
       return pass_time(pointer(3, kSpan), (arguments[2] & TIMER_ABSTIME) != 0), 0;
     case SYS_mmap:
       return map_memory(arguments);
+    case SYS_munmap:
+      return call(Service::kCloseBlock, arguments[1], arguments[2]), 0;
     case SYS_getrandom:
       call(Service::kMarkInput, arguments[1], arguments[2], Input::kRandom);
       return static_cast<long>(arguments[2]);
-    case SYS_getpid:
     case SYS_getppid:
+      return as_id(0);
+    case SYS_getpid:
+      return as_id(1 + call(Service::kIdentity) % 256);
     case SYS_gettid:
-      return as_input(Input::kRandom, 0U) / 1024 + 2;
+      return as_id(1 + self->number);
     case SYS_rt_sigaction:
       return set_handler(static_cast<int>(arguments[1]), pointer(2, kWords), pointer(3, kWords));
     case SYS_exit_group:
       exit(static_cast<int>(arguments[1]));
     // clang-format off
-    case SYS_sched_yield: case SYS_munmap: case SYS_mprotect: case SYS_mlock: case SYS_munlock:
+    case SYS_sched_yield: case SYS_mprotect: case SYS_mlock: case SYS_munlock:
     case SYS_rt_sigprocmask: case SYS_sched_setaffinity: case SYS_prctl:
       return 0;
     // clang-format on
@@ -198,6 +214,7 @@ std::vector<Replacement> system_replacements() {
       replace("__assert_fail", assertion_failed),
       replace("_ZN9__gnu_cxx27__verbose_terminate_handlerEv", terminated),
       replace("google_test_report", google_test_report, test_reported),
+      replace("fetestexcept", test_exceptions),
       replace("abort", aborted),
       replace("raise", raise_signal)};
 }

@@ -88,6 +88,8 @@ int join_thread(pthread_t handle, void** result) {
 int do_nothing() { return 0; }
 void exit_thread() { cannot_model("pthread_exit and pthread_cancel; return from the thread"); }
 
+void try_to_join() { cannot_model("a join that may give up"); }
+
 /// By key. A guest's thread has room for the first 32 only.
 constinit std::array<void (*)(void*), 32> key_destructors = {};
 pthread_key_t key_count = 0;
@@ -143,9 +145,10 @@ void* join(Word thread) {
 
 std::vector<Replacement> thread_replacements() {
   return {replace("pthread_create", create_thread), replace("pthread_join", join_thread),
-          replace("pthread_detach", do_nothing), replace("pthread_setname_np", do_nothing),
-          replace("pthread_exit", exit_thread), replace("pthread_cancel", exit_thread),
-          replace("pthread_key_create", create_key),
+          replace("pthread_tryjoin_np", try_to_join), replace("pthread_timedjoin_np", try_to_join),
+          replace("pthread_clockjoin_np", try_to_join), replace("pthread_detach", do_nothing),
+          replace("pthread_setname_np", do_nothing), replace("pthread_exit", exit_thread),
+          replace("pthread_cancel", exit_thread), replace("pthread_key_create", create_key),
           replace("__tls_get_addr", thread_local_address),
           replace("__cxa_thread_atexit_impl", at_thread_exit),
           // The first would clear the real stack's shadow, and the others ask the kernel.

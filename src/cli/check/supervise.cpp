@@ -32,6 +32,10 @@ std::string progress_text(const CheckProgress& progress, Seconds elapsed) {
                      elapsed.count());
 }
 
+std::string describe_exit(const std::string& end, std::string_view last_line) {
+  return last_line.empty() ? end : fmt::format("{} after printing \"{}\"", end, last_line);
+}
+
 /// Checks each program that the command line starts, and makes one report of them all.
 class Supervisor {
  public:
@@ -92,8 +96,9 @@ class Supervisor {
 
     const bool is_replayed =
         order_.is_replay() && (checked_ == order_.replayed_program || order_.is_debugging());
-    std::optional<CheckReport> part = checker::check_subject(subject, options_for(is_replayed));
-    if (!part) return programs_.reply(Reply::kRun);
+    auto [part, jobless_output] = checker::check_subject(subject, options_for(is_replayed));
+    if (jobless_output && is_script()) return programs_.reply(Reply::kRun);
+    if (jobless_output) refuse_exit(part, *jobless_output);
     if (processes.size() < programs_.ranks().size()) {
       throw UsageError("only some ranks run a program that makes a job, and the others " +
                        describe_end());
@@ -103,14 +108,41 @@ class Supervisor {
       throw base::LimitReached("a process of the program was killed during the check");
     }
 
-    if (part->violation) {
-      part->violation->replay = make_token(part->violation->replay, checked_);
+    if (part.violation) {
+      part.violation->replay = make_token(part.violation->replay, checked_);
     }
     ++checked_;
     if (order_.is_debugging()) report_ = {};
-    if (is_replayed || !order_.is_replay()) checker::merge(report_, std::move(*part));
+    if (is_replayed || !order_.is_replay()) checker::merge(report_, std::move(part));
     if (dump) return show(processes.front().image(), *dump);
     programs_.reply(report_.violation ? Reply::kFailed : Reply::kPassed);
+  }
+
+  /// A script may need what its other programs do, so those really run.
+  [[nodiscard]] bool is_script() const {
+    return checked_ > 0 || std::ranges::none_of(programs_.ranks(), [](const Programs::Rank& it) {
+             return it.offer && it.offer->process == it.process;
+           });
+  }
+
+  /// For a program that makes no job. Returns only if it is at fault in another way than by
+  /// exiting.
+  void refuse_exit(const CheckReport& report, std::string_view output) const {
+    constexpr std::string_view kExits = "the program exits with status ";
+    const std::string end =
+        report.violation ? report.violation->message : fmt::format("{}0", kExits);
+    if (!end.starts_with(kExits)) return;
+    output = output.substr(0, output.find_last_not_of('\n') + 1);
+    output.remove_prefix(output.rfind('\n') + 1);
+    refuse_without_job(describe_exit("exited with status " + end.substr(kExits.size()),
+                                     report.violation ? output : ""));
+  }
+
+  [[noreturn]] void refuse_without_job(std::string_view end) const {
+    throw UsageError(fmt::format(
+        "'{}' never called farside::run of a library that has this checker, so there is nothing "
+        "to check: it {}",
+        order_.command.front(), end));
   }
 
   /// A program before the one that is replayed is run only far enough to see if it makes a job.
@@ -144,10 +176,7 @@ class Supervisor {
     if (order_.is_debugging()) {
       if (checked_ == 0) checker::cut_short(report_, "the debugger ended before the replay did");
     } else if (checked_ == 0) {
-      throw UsageError(fmt::format(
-          "'{}' never called farside::run of a library that has this checker, so there is nothing "
-          "to check: it {}",
-          order_.command.front(), describe_end()));
+      refuse_without_job(describe_end());
     } else if (order_.is_replay()) {
       throw UsageError(
           fmt::format("this replay is for program {} of a script, which ran {}; use the command "
@@ -173,8 +202,7 @@ class Supervisor {
     std::string end = WIFSIGNALED(status)
                           ? "was killed by " + signal_name(WTERMSIG(status))
                           : fmt::format("exited with status {}", WEXITSTATUS(status));
-    if (status == 0 || programs_.last_line().empty()) return end;
-    return fmt::format("{} after printing \"{}\"", end, programs_.last_line());
+    return status == 0 ? end : describe_exit(end, programs_.last_line());
   }
 
   const Order& order_;

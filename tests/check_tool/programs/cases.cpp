@@ -138,6 +138,11 @@ int main(int /*argc*/, char** argv) {
       {"fail-after", [] { return run(racy) + 7; }},
       {"die-after", [] { return run(racy) + std::raise(SIGKILL); }},
       {"nothing", [] { return 0; }},
+      {"jobless", [&] { return std::ofstream(argv[2]) << "new", std::cerr << "usage: none\n", 4; }},
+      {"both-write",
+       [&] {
+         return run([&](Node&) { std::ofstream(argv[2]) << "a", rest_of(std::ifstream(argv[2])); });
+       }},
   };
   return cases.at(argv[1])();
 }

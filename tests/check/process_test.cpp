@@ -1,0 +1,124 @@
+// A node's heap, and what it asks of the system.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cfenv>
+#include <csignal>
+#include <cstring>
+#include <random>
+#include <thread>
+
+#include "checks.hpp"
+
+namespace farside::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Heap, AnAccessOutsideALiveBlockIsACrash) {
+  const auto touches = [](bool frees, std::size_t index) {
+    return [=](Node&) {
+      // NOLINTBEGIN(*-malloc)
+      Word* volatile block = static_cast<Word*>(std::calloc(2, sizeof(Word)));
+      const std::jthread writer([&] { static_cast<volatile Word*>(block)[index] = 1; });
+      if (frees) std::free(block);
+      // NOLINTEND(*-malloc)
+    };
+  };
+  verified(1, touches(false, 1));
+  violates(Kind::kCrash, {.nodes = 1}, touches(false, 2));
+  violates(Kind::kCrash, {.nodes = 1}, touches(true, 1));
+}
+
+TEST(Heap, FreshBytesAreNotZeros) {
+  violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
+    const auto block = std::make_unique_for_overwrite<Word>();
+    const volatile Word* volatile pointer = block.get();
+    expect(*pointer == 0);  // NOLINT(clang-analyzer-*)
+  });
+}
+
+TEST(Heap, ACopyFromAFreedBlockIsACrash) {
+  auto older = std::make_unique<std::array<char, 100>>();
+  violates(Kind::kCrash, {.nodes = 1}, [&](Node&) {
+    const char* volatile text = older->data();
+    void* (*volatile copy)(void*, const void*, std::size_t) = std::memcpy;
+    older.reset();
+    std::array<char, 100> copied = {};
+    copy(copied.data(), text, copied.size());  // NOLINT(clang-analyzer-*)
+  });
+}
+
+TEST(Heap, AStoreToAnUnmappedPageIsACrash) {
+  violates(Kind::kCrash, {.nodes = 1}, [](Node&) {
+    void* page = mmap(nullptr, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    munmap(page, 4096);
+    *static_cast<volatile char*>(page) = 1;
+  });
+}
+
+TEST(Heap, MemoryUnderABufferMustOutliveItsUse) {
+  const auto sends = [](std::size_t words, bool grows) {
+    return [=](Node& node) {
+      const Region<Word> x(node, "x");
+      std::vector<Word> data(words, 9);
+      const Buffer<Word> buffer(node, std::span(data));
+      if (grows) data.push_back(1);
+      node.wait(node.put(x.on(0), buffer.local(words - 1)));
+    };
+  };
+  for (const std::size_t words : {1, 1000}) {
+    verified(1, sends(words, false));
+    violates(Kind::kOutOfBounds, {.nodes = 1}, sends(words, true));
+  }
+}
+
+TEST(Heap, FreeingThePutsSourceTooEarlySendsGarbage) {
+  violates(Kind::kExpectation, {.nodes = 1}, [](Node& node) {
+    const Region<Word> x(node, "x");
+    auto word = std::make_unique<Word>(9);
+    const Buffer<Word> buffer(node, std::span(word.get(), 1));
+    node.put(x.on(0), buffer.local());
+    word.reset();
+    expect(node.read(x.on(0)) == 9);
+  });
+}
+
+TEST(Views, AReadPastTheEndIsOutOfBounds) {
+  violates(Kind::kOutOfBounds, {.nodes = 1}, [](Node& node) {
+    const Region<Word> x(node, "x", 3);
+    const volatile Word* words = x.local_span().view().data();
+    observe("v", words[5]);
+  });
+}
+
+TEST(System, AnswersAsItWould) {
+  verified(1, [](Node&) {
+    expect(std::raise(SIGCHLD) == 0);
+    expect(access("/dev/null", W_OK) == 0 && access("/dev/null", X_OK) != 0);
+  });
+}
+
+TEST(System, WhatIsNotModelledIsIncompleteAndNoViolation) {
+  using Clock = std::chrono::steady_clock;
+  stops("process id", {.nodes = 1}, [](Node&) {
+    const volatile pid_t first = getpid();
+    expect(getpid() == first);
+  });
+  stops("random number", {.nodes = 1}, [](Node&) {
+    const Clock::time_point start = Clock::now();
+    std::this_thread::sleep_for(10ms + 1ms * (std::random_device()() % 5));
+    expect(Clock::now() - start >= 10ms);
+  });
+  stops("5 GiB", {.nodes = 1}, [](Node&) {
+    std::vector<char> large;
+    large.reserve(std::size_t{6} << 30);
+    observe("v", reinterpret_cast<Word>(large.data()));
+  });
+  stops("floating-point", {.nodes = 1}, [](Node&) { observe("v", std::fetestexcept(FE_INEXACT)); });
+  stops("describe_waits", {.nodes = 1}, [](Node& node) { expect(node.describe_waits().empty()); });
+}
+
+}  // namespace
+}  // namespace farside::testing
