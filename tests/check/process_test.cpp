@@ -107,8 +107,9 @@ TEST(System, WhatIsNotModelledIsIncompleteAndNoViolation) {
     expect(getpid() == first);
   });
   stops("random number", {.nodes = 1}, [](Node&) {
+    const std::chrono::milliseconds jitter = 1ms * (std::random_device()() % 5);
     const Clock::time_point start = Clock::now();
-    std::this_thread::sleep_for(10ms + 1ms * (std::random_device()() % 5));
+    std::this_thread::sleep_for(10ms + jitter);
     expect(Clock::now() - start >= 10ms);
   });
   stops("5 GiB", {.nodes = 1}, [](Node&) {
