@@ -29,6 +29,10 @@ std::string describe_system_call(Word number) {
       return "other processes";
     case SYS_socket: case SYS_socketpair: return "sockets";
     case SYS_getdents64: return "the listing of a folder";
+    case SYS_flock: return "a lock on a file";
+    case SYS_dup: case SYS_dup2: case SYS_dup3: return "a copy of a descriptor";
+    case SYS_chmod: case SYS_fchmod: case SYS_fchmodat: return "a change of a file's permissions";
+    case SYS_link: case SYS_symlink: case SYS_readlink: return "links between files";
     default: return fmt::format("system call {}", number);
       // clang-format on
   }

@@ -1,6 +1,8 @@
 // A node's heap, and what it asks of the system.
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cfenv>
@@ -98,6 +100,64 @@ TEST(System, AnswersAsItWould) {
     expect(std::raise(SIGCHLD) == 0);
     expect(access("/dev/null", W_OK) == 0 && access("/dev/null", X_OK) != 0);
   });
+}
+
+/// Uses files in a new folder, rightly and wrongly, and returns a line for each result.
+std::string use_files(const std::string& folder) {
+  std::string results;
+  const auto add = [&](long result) {
+    results += std::to_string(result < 0 ? -errno : result) + '\n';
+  };
+  const std::string file = folder + "/file";
+  const std::string inner = folder + "/inner";
+  add(mkdir(folder.c_str(), 0700));
+  add(mkdir(inner.c_str(), 0700));
+  const int log = open(file.c_str(), O_CREAT | O_WRONLY | O_APPEND, 0600);
+  const int reader = open(file.c_str(), O_RDONLY);
+  std::array<char, 8> bytes = {};
+  add(write(log, "ab", 2));
+  add(pwrite(log, "c", 1, 0));
+  add(pread(log, bytes.data(), 1, 0));
+  add(ftruncate(reader, 0));
+  add(read(reader, bytes.data(), bytes.size()));
+  struct stat status = {};
+  add(fstat(reader, &status));
+  add(status.st_mode);
+  add(open((folder + '/' + std::string(300, 'x')).c_str(), O_CREAT | O_WRONLY, 0600));
+  add(open((file + "/below").c_str(), O_CREAT | O_WRONLY, 0600));
+  add(std::rename(file.c_str(), inner.c_str()));
+  add(std::rename(file.c_str(), file.c_str()));
+  add(unlink(inner.c_str()));
+  add(rmdir(file.c_str()));
+  add(rmdir(folder.c_str()));
+  for (const std::string& path : {file, inner, folder}) add(std::remove(path.c_str()));
+  for (const int descriptor : {log, reader}) add(close(descriptor));
+  return results + bytes.data();
+}
+
+TEST(Files, BehaveAsRealOnesDo) {
+  const std::string folder = ::testing::TempDir() + "farside-files-" + std::to_string(getpid());
+  const std::string real = use_files(folder);
+  verified(1, [&](Node&) {
+    const std::string checked = use_files(folder);
+    expect(checked == real, checked + " in place of " + real);
+  });
+}
+
+TEST(Files, AMappingEndsWithItsFileWhichMustNotChange) {
+  const std::string path = ::testing::TempDir() + "farside-mapped-" + std::to_string(getpid());
+  const auto maps = [&](std::size_t index, bool writes) {
+    return [=](Node&) {
+      const int file = open(path.c_str(), O_CREAT | O_RDWR, 0600);
+      expect(write(file, "a", 1) == 1);
+      const void* pages = mmap(nullptr, 8192, PROT_READ, MAP_SHARED, file, 0);
+      if (writes) expect(write(file, "b", 1) == 1);
+      expect(static_cast<const volatile char*>(pages)[index] == 'a');
+    };
+  };
+  verified(1, maps(0, false));
+  violates(Kind::kCrash, {.nodes = 1}, maps(4096, false));
+  stops("a file that is mapped", {.nodes = 1}, maps(0, true));
 }
 
 TEST(System, WhatIsNotModelledIsIncompleteAndNoViolation) {

@@ -34,6 +34,7 @@ struct File {
   std::string path = {};   ///< Of the real file.
   std::string bytes = {};  ///< Of a copy.
   struct stat status = {};
+  bool is_mapped = false;
 
   [[nodiscard]] Word size() const { return kind == Kind::kCopy ? bytes.size() : status.st_size; }
 
@@ -50,6 +51,7 @@ struct File {
 
   /// Makes it a copy of this size.
   void resize(Word wanted) {
+    if (is_mapped) cannot_model("a write to a file that is mapped");
     if (kind == Kind::kReal) {
       bytes.resize(std::min(wanted, size()));
       read(0, bytes.data(), bytes.size());
@@ -68,6 +70,20 @@ struct OpenFile {
   std::shared_ptr<File> file;
   Word offset = 0;
   int flags = 0;
+
+  /// A read or a write, at the descriptor's offset or at one of its own.
+  long transfer(std::span<const Word, 7> call) {
+    const bool writes = call[0] == SYS_write || call[0] == SYS_pwrite64;
+    const bool moves = call[0] == SYS_read || call[0] == SYS_write;
+    if ((flags & O_ACCMODE) == (writes ? O_RDONLY : O_WRONLY)) return -EBADF;
+    Word at = moves ? offset : call[4];
+    if (writes && (flags & O_APPEND) != 0) at = file->size();
+    auto* bytes = reinterpret_cast<char*>(call[2]);
+    if (writes) file->write(at, {bytes, call[3]});
+    const long count = writes ? static_cast<long>(call[3]) : file->read(at, bytes, call[3]);
+    if (moves && count > 0) offset = at + count;
+    return count;
+  }
 };
 
 class FileSystem {
@@ -78,13 +94,13 @@ class FileSystem {
     const std::scoped_lock lock(mutex_);
     switch (call[0]) {
       // clang-format off
-      case SYS_openat: return open(path_at(call[1], call[2]), static_cast<int>(call[3]));
+      case SYS_openat: return open(path_at(call[1], call[2]), static_cast<int>(call[3]), call[4]);
       case SYS_access: return access(path_at(AT_FDCWD, call[1]), call[2]);
       case SYS_faccessat: case SYS_faccessat2: return access(path_at(call[1], call[2]), call[3]);
-      case SYS_unlink: case SYS_rmdir: return remove(path_at(AT_FDCWD, call[1]));
-      case SYS_unlinkat: return remove(path_at(call[1], call[2]));
+      case SYS_unlink: case SYS_rmdir: return remove(path_at(AT_FDCWD, call[1]), call[0] == SYS_rmdir);
+      case SYS_unlinkat: return remove(path_at(call[1], call[2]), (call[3] & AT_REMOVEDIR) != 0);
       case SYS_rename: return rename(path_at(AT_FDCWD, call[1]), path_at(AT_FDCWD, call[2]));
-      case SYS_mkdir: return make_folder(path_at(AT_FDCWD, call[1]));
+      case SYS_mkdir: return make_folder(path_at(AT_FDCWD, call[1]), call[2]);
       // clang-format on
       case SYS_newfstatat:
         if (*reinterpret_cast<const char*>(call[2]) == '\0') return on_descriptor(call);
@@ -103,22 +119,14 @@ class FileSystem {
       return -EBADF;
     }
     auto& [file, offset, flags] = open_[number];
-    auto* bytes = reinterpret_cast<char*>(call[2]);
     switch (call[0]) {
-      case SYS_read: {
-        const long count = file->read(offset, bytes, call[3]);
-        return offset += std::max(count, 0L), count;
-      }
+      case SYS_read:
       case SYS_pread64:
-        return file->read(call[4], bytes, call[3]);
       case SYS_write:
-      case SYS_pwrite64: {
-        if ((flags & O_ACCMODE) == O_RDONLY) return -EBADF;
-        if ((flags & O_APPEND) != 0) offset = file->size();
-        file->write(call[0] == SYS_write ? std::exchange(offset, offset + call[3]) : call[4],
-                    {bytes, call[3]});
-        return static_cast<long>(call[3]);
-      }
+      case SYS_pwrite64:
+        return open_[number].transfer(call);
+      case SYS_mmap:
+        return file->is_mapped = true, 0;
       case SYS_lseek: {
         if (file->kind == File::Kind::kInput) return -ESPIPE;
         const Word from = call[3] == SEEK_SET ? 0 : call[3] == SEEK_CUR ? offset : file->size();
@@ -126,7 +134,7 @@ class FileSystem {
         return to < 0 ? -EINVAL : static_cast<long>(offset = to);
       }
       case SYS_ftruncate:
-        return file->resize(call[2]), 0;
+        return (flags & O_ACCMODE) == O_RDONLY ? -EINVAL : (file->resize(call[2]), 0);
       case SYS_newfstatat:
         return describe(file.get(), call[3]);
       case SYS_fcntl:
@@ -141,10 +149,12 @@ class FileSystem {
 
   static std::string path_at(Word folder, Word pointer) {
     const std::filesystem::path path = reinterpret_cast<const char*>(pointer);
+    if (path.empty()) return {};
     if (path.is_relative() && static_cast<int>(folder) != AT_FDCWD) {
       cannot_model("a path that is relative to an open folder");
     }
-    return (path.is_relative() ? std::filesystem::current_path() / path : path).lexically_normal();
+    const std::filesystem::path whole = std::filesystem::absolute(path).lexically_normal();
+    return whole.has_filename() ? whole : whole.parent_path();
   }
 
   std::shared_ptr<File>& find(const std::string& path) {
@@ -168,24 +178,36 @@ class FileSystem {
     return entry->second = std::make_shared<File>(std::move(file));
   }
 
-  /// Null if the path's folder does not exist.
-  File* create(const std::string& path, File::Kind kind, mode_t mode) {
-    const std::shared_ptr<File> folder = find(std::filesystem::path(path).parent_path());
-    if (!folder || folder->kind != File::Kind::kFolder) return nullptr;
-    note(NoteKind::kFileWritten, 0, path);
-    File& file = *(files_[path] = std::make_shared<File>(kind));
-    file.status.st_mode = mode;
-    return &file;
+  /// Returns 0 if the path's folder lets it be made or removed.
+  long change_entry(const std::filesystem::path& path) {
+    if (path.filename().native().size() > NAME_MAX) return -ENAMETOOLONG;
+    if (const long error = access(path.parent_path(), W_OK)) return error;
+    if (find(path.parent_path())->kind != File::Kind::kFolder) return -ENOTDIR;
+    return note(NoteKind::kFileWritten, 0, path.native()), 0;
   }
 
-  long open(const std::string& path, int flags) {
+  long create(const std::string& path, File::Kind kind, Word mode) {
+    constexpr mode_t kUsualMask = 022;
+    if (const long error = change_entry(path)) return error;
+    File& file = *(files_[path] = std::make_shared<File>(kind));
+    file.status.st_mode = mode & ~kUsualMask;
+    file.status.st_ino = ++made_;
+    file.status.st_nlink = 1;
+    return 0;
+  }
+
+  long open(const std::string& path, int flags, Word mode) {
     const std::shared_ptr<File>& file = find(path);
     const bool creates = (flags & O_CREAT) != 0;
+    const bool reads = (flags & O_ACCMODE) != O_WRONLY;
+    const bool writes = (flags & O_ACCMODE) != O_RDONLY;
     if (file && creates && (flags & O_EXCL) != 0) return -EEXIST;
-    if (!file && (!creates || create(path, File::Kind::kCopy, S_IFREG | 0644) == nullptr))
-      return -ENOENT;
-    if ((flags & O_ACCMODE) != O_WRONLY) note(NoteKind::kFileRead, 0, path);
-    if ((flags & O_ACCMODE) != O_RDONLY) {
+    const long error = !file && creates
+                           ? create(path, File::Kind::kCopy, S_IFREG | (mode & ALLPERMS))
+                           : access(path, (reads ? R_OK : 0) | (writes ? W_OK : 0));
+    if (error != 0) return error;
+    if (reads) note(NoteKind::kFileRead, 0, path);
+    if (writes) {
       if (file->kind == File::Kind::kFolder) return -EISDIR;
       if (file->kind != File::Kind::kNull) note(NoteKind::kFileWritten, 0, path);
       if ((flags & O_TRUNC) != 0) file->resize(0);
@@ -205,23 +227,34 @@ class FileSystem {
     return (mode & X_OK) != 0 && file->kind != File::Kind::kFolder ? -EACCES : 0;
   }
 
-  long remove(const std::string& path) {
-    if (!find(path)) return -ENOENT;
-    note(NoteKind::kFileWritten, 0, path);
-    return files_[path].reset(), 0;
+  long remove(const std::string& path, bool wants_folder) {
+    std::shared_ptr<File>& file = find(path);
+    if (!file) return -ENOENT;
+    if ((file->kind == File::Kind::kFolder) != wants_folder)
+      return wants_folder ? -ENOTDIR : -EISDIR;
+    if (wants_folder && !file->path.empty()) cannot_model("the removal of a real folder");
+    const auto is_inside = [&](const auto& it) {
+      return it.second && it.first.starts_with(path + '/');
+    };
+    if (std::ranges::any_of(files_, is_inside)) return -ENOTEMPTY;
+    if (const long error = change_entry(path)) return error;
+    return file.reset(), 0;
   }
 
   long rename(const std::string& from, const std::string& to) {
-    const std::shared_ptr<File> file = find(from);
-    if (!file || create(to, File::Kind::kCopy, 0) == nullptr) return -ENOENT;
+    std::shared_ptr<File>& file = find(from);
+    std::shared_ptr<File>& replaced = find(to);
+    if (!file) return -ENOENT;
     if (file->kind == File::Kind::kFolder) cannot_model("the renaming of a folder");
-    remove(from);
-    return files_[to] = file, 0;
+    if (replaced && replaced->kind == File::Kind::kFolder) return -EISDIR;
+    for (const std::string& path : {from, to}) {
+      if (const long error = change_entry(path)) return error;
+    }
+    return replaced = std::exchange(file, nullptr), 0;
   }
 
-  long make_folder(const std::string& path) {
-    if (find(path)) return -EEXIST;
-    return create(path, File::Kind::kFolder, S_IFDIR | 0755) == nullptr ? -ENOENT : 0;
+  long make_folder(const std::string& path, Word mode) {
+    return find(path) ? -EEXIST : create(path, File::Kind::kFolder, S_IFDIR | (mode & ALLPERMS));
   }
 
   static long describe(const File* file, Word pointer) {
@@ -229,6 +262,8 @@ class FileSystem {
     struct stat& status = *reinterpret_cast<struct stat*>(pointer) = file->status;
     status.st_size = static_cast<off_t>(file->size());
     if (file->kind == File::Kind::kInput) status.st_mode = S_IFIFO;
+    if (file->kind == File::Kind::kCopy || file->path.empty())
+      call(Service::kMarkInput, &status.st_atim, 3 * sizeof(timespec), x86::Input::kTime);
     return 0;
   }
 
@@ -236,6 +271,7 @@ class FileSystem {
   std::map<std::string, std::shared_ptr<File>> files_;  ///< Null for a path with no file.
   std::array<OpenFile, kMostDescriptors> open_;
   std::size_t used_ = kFirstDescriptor;
+  Word made_ = 0;  ///< Files and folders.
 };
 
 /// Standard output and standard error are a pipe that takes everything.
@@ -271,7 +307,7 @@ std::optional<long> file_call(std::span<const Word, 7> call) {
     // clang-format off
     case SYS_read: case SYS_pread64: case SYS_write: case SYS_pwrite64: case SYS_lseek:
     case SYS_ftruncate: case SYS_fsync: case SYS_fdatasync: case SYS_fcntl: case SYS_close:
-    case SYS_newfstatat:
+    case SYS_newfstatat: case SYS_mmap:
       if (call[1] == STDOUT_FILENO || call[1] == STDERR_FILENO) return on_output(call);
       break;
     case SYS_openat: case SYS_access: case SYS_faccessat: case SYS_faccessat2: case SYS_unlink:

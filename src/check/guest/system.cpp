@@ -104,18 +104,25 @@ int raise_signal(int signal) {
   return 0;
 }
 
+/// A file is copied, so it must not change afterwards.
 long map_memory(std::span<const Word, 7> call) {
+  constexpr Word kPageBytes = 4096;
   const auto [address, size, flags] = std::tuple(call[1], call[2], call[4]);
   const bool is_file = (flags & MAP_ANONYMOUS) == 0;
   if ((address != 0 && (flags & MAP_FIXED) != 0) ||
       (is_file && (flags & MAP_SHARED) != 0 && (call[3] & PROT_WRITE) != 0)) {
     cannot_model("an mmap at a fixed address, or one that writes to a file");
   }
-  const Word pages = to_word(std::calloc(1, std::max<Word>(size, 4096)));
+  const Word pages = to_word(std::calloc(1, std::max(size, kPageBytes)));
   if (pages == 0) return -ENOMEM;
-  const std::array<Word, 7> read = {SYS_pread64, call[5], pages, size, call[6]};
-  const long result = is_file ? file_call(read).value_or(0) : 0;
-  return result < 0 ? result : static_cast<long>(pages);
+  if (!is_file) return static_cast<long>(pages);
+  const long count =
+      file_call(std::array<Word, 7>{SYS_pread64, call[5], pages, size, call[6]}).value_or(0);
+  if (count < 0) return count;
+  file_call(std::array<Word, 7>{SYS_mmap, call[5]});
+  const Word used = (count + kPageBytes - 1) / kPageBytes * kPageBytes;
+  if (used < size) guest::call(Service::kCloseBlock, pages + used, size - used);  // past its end
+  return static_cast<long>(pages);
 }
 
 /// How libstdc++ waits for a future. It would branch on the seconds.
