@@ -125,6 +125,8 @@ Tag Cpu::settle_condition(const Instruction& instruction) {
   const Action action = instruction.action;
   if (action != Action::kJumpIf && action != Action::kMoveIf && action != Action::kSetIf)
     return tag;
+  // A time is too small for its own value to decide an overflow, which a sanitizer tests for.
+  if (instruction.condition / 2 == 0 && tag.input() == Input::kTime) return {};
   const std::optional<bool> holds = monitor_.decide(comparison, instruction.condition);
   if (holds) state_.registers.flags = flags_for(instruction.condition, *holds);
   return holds ? Tag() : tag;
