@@ -1,5 +1,6 @@
 #include "explore/player.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "farside/error.hpp"
