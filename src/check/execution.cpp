@@ -108,7 +108,7 @@ void Execution::prune() {
   }
 }
 
-Execution::Thread& Execution::thread_at(ThreadId id) {
+[[gnu::noinline]] Execution::Thread& Execution::thread_at(ThreadId id) {
   if (threads_.size() <= id) threads_.resize(id + 1);
   Thread& thread = threads_[id];
   if (thread.root == nullptr) {
@@ -118,7 +118,8 @@ Execution::Thread& Execution::thread_at(ThreadId id) {
   return thread;
 }
 
-const model::Instruction& Execution::step(ThreadId id, std::span<const Word> yielded) {
+[[gnu::flatten]] const model::Instruction& Execution::step(ThreadId id,
+                                                           std::span<const Word> yielded) {
   steps_.push_back(static_cast<std::uint32_t>(path_.size()));
   Thread& thread = threads_[id];
   Segment* at = thread.last == kNone ? thread.root : path_[thread.last].segment;
@@ -146,8 +147,7 @@ const model::Instruction& Execution::step(ThreadId id, std::span<const Word> yie
 }
 
 /// Takes the segment that follows `from`.
-[[gnu::always_inline]] inline Segment& Execution::follow(Thread& thread, Segment& from,
-                                                         std::span<const Word> answer) {
+Segment& Execution::follow(Thread& thread, Segment& from, std::span<const Word> answer) {
   Segment* child = from.first_child;
   if (from.state) {
     const Word key = from.state->asks ? key_of(answer) : 0;
@@ -160,7 +160,8 @@ const model::Instruction& Execution::step(ThreadId id, std::span<const Word> yie
 }
 
 /// Runs the code after `from`, which has not been given this answer yet.
-Segment& Execution::extend(Node& node, Segment& from, std::span<const Word> answer, Word key) {
+[[gnu::noinline]] Segment& Execution::extend(Node& node, Segment& from,
+                                             std::span<const Word> answer, Word key) {
   constexpr std::uint64_t kRunsPerLook = 1024;
   if (++runs_ % kRunsPerLook == 0) catalog_.look();
   const std::size_t unchanged = std::exchange(node.unchanged, node.path.size());
@@ -179,13 +180,12 @@ Segment& Execution::extend(Node& node, Segment& from, std::span<const Word> answ
   return first;
 }
 
-[[gnu::always_inline]] inline void Execution::take(Thread& thread, Segment& segment) {
+void Execution::take(Thread& thread, Segment& segment) {
   Node& node = *thread.node;
   const auto place = static_cast<std::uint32_t>(path_.size());
-  const Taken taken = {&segment, std::exchange(thread.last, place),
-                       static_cast<std::uint32_t>(node.sharing.mark()),
-                       static_cast<std::uint32_t>(undo_.size()), false};
-  path_.push_back(taken);
+  path_.emplace_back() = {&segment, std::exchange(thread.last, place),
+                          static_cast<std::uint32_t>(node.sharing.mark()),
+                          static_cast<std::uint32_t>(undo_.size()), false};
   node.path.push_back(&segment);
   path_.back().changes_shared = node.sharing.apply(segment);
 
@@ -193,7 +193,7 @@ Segment& Execution::extend(Node& node, Segment& from, std::span<const Word> answ
   if (has_leftovers_) watch_leftovers(node, segment);
 }
 
-void Execution::let_go(const Segment& segment) {
+[[gnu::noinline]] void Execution::let_go(const Segment& segment) {
   for (const Note& note : segment.notes) {
     if (note.kind != NoteKind::kLetGo) continue;
     if (undo_.size() == path_.back().undo_mark) save(builds_);
@@ -222,7 +222,7 @@ void Execution::share(Node& node, std::span<const Word> addresses) {
   }
 }
 
-void Execution::explore_race(const Sharing::Race& race) {
+[[gnu::noinline]] void Execution::explore_race(const Sharing::Race& race) {
   const Rank rank = catalog_.threads[race.later->thread].rank;
   const Fact fact = {Fact::kRacy, Word(rank), catalog_.process(rank).name_of(race.address)};
   const auto count = std::ranges::distance(about(catalog_.facts, Fact::kRacy, rank));
@@ -303,7 +303,8 @@ bool Execution::is_late(Thread& thread, const Segment& question) {
   return std::ranges::any_of(thread.known, std::identity());
 }
 
-std::span<const Word> Execution::answer_to(Thread& thread, const Segment& question) {
+[[gnu::noinline]] std::span<const Word> Execution::answer_to(Thread& thread,
+                                                             const Segment& question) {
   const Rank rank = catalog_.threads[question.thread].rank;
   if (const auto* observation = std::get_if<Observation>(&question.detail)) {
     const bool is_taken = std::ranges::any_of(observations_, [&](const Segment* other) {

@@ -114,10 +114,6 @@ void Sharing::check_reader(const Segment& writer, model::ThreadId reader) const 
   }
 }
 
-void Sharing::undo(std::size_t mark) {
-  for (; undo_.size() > mark; undo_.pop_back()) cells_[undo_.back().number] = undo_.back().cell;
-}
-
 bool Sharing::is_stale(Segment& segment) {
   if (segment.shared_version != cells_.size()) refresh(segment);
   return std::ranges::any_of(segment.shared, [&](const SharedTouch& it) {

@@ -50,7 +50,9 @@ class Sharing {
   bool apply(Segment& segment);
 
   [[nodiscard]] std::size_t mark() const { return undo_.size(); }
-  void undo(std::size_t mark);
+  void undo(std::size_t mark) {
+    for (; undo_.size() > mark; undo_.pop_back()) cells_[undo_.back().number] = undo_.back().cell;
+  }
 
   /// True if some word that the segment read has since been changed by another thread.
   [[nodiscard]] bool is_stale(Segment& segment);
