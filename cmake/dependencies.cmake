@@ -14,6 +14,9 @@ farside_require(fmt_FOUND libfmt-dev)
 find_package(PkgConfig QUIET)
 farside_require(PKG_CONFIG_FOUND pkg-config)
 
+find_path(FARSIDE_MSGPACK_INCLUDE_DIR msgpack.hpp)
+farside_require(FARSIDE_MSGPACK_INCLUDE_DIR libmsgpack-cxx-dev)
+
 find_package(zydis 4 QUIET)
 farside_require(zydis_FOUND libzydis-dev)
 pkg_check_modules(farside_dw QUIET IMPORTED_TARGET libdw)

@@ -13,7 +13,9 @@ endif()
 # What code inside the project sees beyond the public API: the library, the command and the tests.
 add_library(farside_internal INTERFACE)
 target_include_directories(farside_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(farside_internal SYSTEM INTERFACE ${FARSIDE_MSGPACK_INCLUDE_DIR})
 target_compile_definitions(farside_internal INTERFACE
+  MSGPACK_NO_BOOST
   FARSIDE_VERSION="${PROJECT_VERSION}"
   $<$<BOOL:${FARSIDE_HAVE_VERBS}>:FARSIDE_HAVE_VERBS=1>
   $<$<BOOL:${FARSIDE_HAVE_OFI}>:FARSIDE_HAVE_OFI=1>

@@ -9,8 +9,8 @@
 
 namespace farside {
 
-/// One element of this node's network memory, as the CPU sees it. Cheap to copy; valid while the
-/// region or buffer that gave it lives. The default is null.
+/// One element of this node's network memory, as the CPU sees it. Cheap to copy. The default is
+/// null. Once the region or buffer that gave it is destroyed, any use throws UsageError.
 ///
 /// Accesses are ordered as on x86-TSO. A load or store, of a span too, is one atomic access for
 /// each aligned word that it touches, in ascending order.
@@ -23,7 +23,7 @@ class Local {
   [[nodiscard]] T load(Where where = Where::current()) const {
     detail::Storage<T> result;
     if constexpr (detail::kIsScalar<T>) {
-      if (place_.key != 0) [[likely]] {
+      if (detail::is_registered(place_)) [[likely]] {
         __atomic_load(stored(), &result, __ATOMIC_ACQUIRE);
         return result.value();
       }
@@ -34,15 +34,19 @@ class Local {
 
   void store(const T& value, Where where = Where::current()) const {
     if constexpr (detail::kIsScalar<T>) {
-      if (place_.key == 0 && !std::is_class_v<T>) [[unlikely]] {
-        const T copy = value;  // so that `value` can stay in a register
-        return detail::indirect_store(place_, &copy, sizeof(T), where);
-      }
-      if (place_.key != 0) [[likely]] {
+      if (detail::is_registered(place_)) [[likely]] {
         auto bits = std::bit_cast<detail::Storage<T>>(value);
         __atomic_store(stored(), &bits, __ATOMIC_RELEASE);
         detail::this_thread.unfenced = true;
-        return;
+        if constexpr (sizeof(T) == sizeof(Word)) {
+          return detail::wake(sleepers(), std::bit_cast<Word>(bits));
+        } else {
+          return detail::wake(sleepers());
+        }
+      }
+      if constexpr (!std::is_class_v<T>) {
+        const T copy = value;  // so that `value` can stay in a register
+        return detail::indirect_store(place_, &copy, sizeof(T), where);
       }
     }
     detail::store_bytes(place_, &value, sizeof(T), where);
@@ -52,20 +56,24 @@ class Local {
   Word fetch_add(Word n, Where where = Where::current()) const
     requires std::same_as<T, Word>
   {
-    if (place_.key == 0) [[unlikely]] {
+    if (!detail::is_registered(place_)) [[unlikely]] {
       return detail::indirect_fetch_add(place_, n, where);
     }
-    return __atomic_fetch_add(word(), n, __ATOMIC_SEQ_CST);
+    const Word old = __atomic_fetch_add(word(), n, __ATOMIC_SEQ_CST);
+    detail::wake(sleepers());
+    return old;
   }
 
   Word compare_swap(Word expected, Word desired, Where where = Where::current()) const
     requires std::same_as<T, Word>
   {
-    if (place_.key == 0) [[unlikely]] {
+    if (!detail::is_registered(place_)) [[unlikely]] {
       return detail::indirect_compare_swap(place_, expected, desired, where);
     }
-    __atomic_compare_exchange_n(word(), &expected, desired, false, __ATOMIC_SEQ_CST,
-                                __ATOMIC_SEQ_CST);
+    if (__atomic_compare_exchange_n(word(), &expected, desired, false, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_SEQ_CST)) {
+      detail::wake(sleepers());
+    }
     return expected;
   }
 
@@ -86,6 +94,9 @@ class Local {
     return reinterpret_cast<detail::Storage<T>*>(place_.address);
   }
   [[nodiscard]] Word* word() const { return reinterpret_cast<Word*>(place_.address); }
+  [[nodiscard]] detail::Sleepers& sleepers() const {
+    return *detail::Registration::of(place_.key)->sleepers;
+  }
 
   detail::Place place_;
 };
@@ -135,7 +146,7 @@ class LocalSpan {
   }
 
   /// The memory itself, for bulk work. Through it, touch only elements that nothing else is writing
-  /// or, to write them, reading.
+  /// or, to write them, reading. Like any span, it must not outlive the memory.
   [[nodiscard]] std::span<T> view(Where where = Where::current()) const {
     return {static_cast<T*>(detail::open_view(first_, size_bytes(), where)), size_};
   }

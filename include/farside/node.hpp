@@ -50,6 +50,7 @@ class Node {
       detail::this_thread.traffic[to.rank()].word_puts.add();
       detail::this_thread.changed = true;
       detail::after_nic_write(to.rank() == rank_);
+      detail::wake(detail::direct_sleepers(to.rank()), std::bit_cast<Word>(value));
       return Work({.owner = detail::this_thread.owner});
     } else {
       return put_value(aligned(to), &value, sizeof(T), where);
@@ -127,6 +128,7 @@ class Node {
     detail::this_thread.traffic[at.rank()].atomics.add();
     detail::this_thread.unfenced = false;  // the add was a fence
     detail::this_thread.changed = true;
+    detail::wake(detail::direct_sleepers(at.rank()));
     if (!is_direct()) look_for_failure(at.rank(), where);  // as for a read
     return old;
   }
@@ -179,30 +181,56 @@ class Node {
 
   // Waiting for memory.
 
-  /// Returns once `done()` is true. It spins briefly, then yields, then sleeps up to 1 ms at a
-  /// time.
+  /// Returns once `done()` is true. It spins briefly, then yields, then sleeps until this node's
+  /// memory is written. It also looks now and then, so `done` may watch a clock or a signal's flag.
+  /// docs/waiting.md says how often.
   ///
   /// An attempt that puts, adds or spawns must return true. Otherwise this throws UsageError.
   ///
   /// Throws PeerError if one of `depends_on` has failed; without that list, for any failure that
-  /// is not acknowledged.
+  /// is not acknowledged. Throws UsageError if all of them have finished and the job stands still.
   template <class Predicate>
   [[gnu::always_inline]] void await(Predicate done, Peers depends_on = {},
                                     Where where = Where::current()) {
-    const bool in_range = has(depends_on);
-    for (std::uint32_t spins = 0; in_range && is_direct(); detail::relax()) {
-      if (attempt(done, where)) return;
-      if (spins++ >= detail::this_thread.spins) break;
-    }
-    Predicate in_memory = std::move(done);  // so that `done` can stay in registers
-    await_erased(detail::Predicate(in_memory), Deadline::max(), depends_on, where);
+    await_trigger({}, std::move(done), depends_on, where);
   }
 
   /// False if the deadline came first. Makes at least one attempt.
   template <class Predicate>
   [[nodiscard]] bool await_until(Deadline deadline, Predicate done, Peers depends_on = {},
                                  Where where = Where::current()) {
-    return await_erased(detail::Predicate(done), deadline, depends_on, where);
+    return await_erased({}, detail::Predicate(done), deadline, depends_on, where);
+  }
+
+  /// The same two, for a predicate that only a write to network memory can make true. If every
+  /// thread of the job waits so without a deadline, they throw UsageError, which says who waits for
+  /// what.
+  template <class Predicate>
+  [[gnu::always_inline]] void await_write(Predicate done, Peers depends_on = {},
+                                          Where where = Where::current()) {
+    await_trigger({detail::Trigger::Kind::kWrite}, std::move(done), depends_on, where);
+  }
+
+  template <class Predicate>
+  [[nodiscard]] bool await_write_until(Deadline deadline, Predicate done, Peers depends_on = {},
+                                       Where where = Where::current()) {
+    return await_erased({detail::Trigger::Kind::kWrite}, detail::Predicate(done), deadline,
+                        depends_on, where);
+  }
+
+  /// For the library.
+  template <class Predicate>
+  [[gnu::always_inline]] void await_trigger(detail::Trigger trigger, Predicate done,
+                                            Peers depends_on, Where where = Where::current()) {
+    const bool in_range = has(depends_on);
+    for (std::uint32_t spins = 0; in_range && is_direct(); detail::relax()) {
+      if (attempt(done, where)) return;
+      if (spins++ >= detail::this_thread.spins) break;
+    }
+    // Copies, so that the originals can stay in registers.
+    Predicate in_memory = std::move(done);
+    await_erased({trigger.kind, trigger.rank, trigger.value, trigger.last_seen},
+                 detail::Predicate(in_memory), Deadline::max(), depends_on, where);
   }
 
   // Threads.
@@ -242,6 +270,10 @@ class Node {
 
   /// The ranks that this node knows to have failed, in ascending order. Any thread may ask.
   [[nodiscard]] Ranks failed_ranks() const;
+
+  /// Those of them that are shut out: nothing from them takes effect in this node's memory any
+  /// more, so what they held there may be taken back. Any thread may ask.
+  [[nodiscard]] Ranks shut_out_ranks() const;
 
   /// Throws PeerError if one of `ranks` is known to have failed; without any, for a failure that is
   /// not acknowledged. It sends nothing. Any thread may ask.
@@ -305,7 +337,8 @@ class Node {
   Work get_bytes(detail::Place to, detail::Address from, std::size_t size, Where where);
   Word read_word(detail::Address from, Where where);
   void read_bytes(void* to, detail::Address from, std::size_t size, Where where);
-  bool await_erased(detail::Predicate done, Deadline deadline, Peers depends_on, Where where);
+  bool await_erased(const detail::Trigger& trigger, detail::Predicate done, Deadline deadline,
+                    Peers depends_on, Where where);
   Word add_now(Remote<Word> at, Word n, Where where);
   void await_effects(Rank peer, Where where);
   void await_effects(Where where);

@@ -44,12 +44,18 @@ class Object {
   /// The name of one of this object's parts: "name/part".
   [[nodiscard]] std::string part(std::string_view part) const;
 
+  /// Says that calls on this object can no longer end, as when a thread has given up in the middle
+  /// of its protocol. From then on, on every participant, a call that has to wait throws UsageError
+  /// with `cause`. With an `argument`, only calls whose first argument is that one do.
+  void poison(std::string_view cause, std::optional<Word> argument = {}) const noexcept;
+
+  /// For the library.
+  [[nodiscard]] const core::Lease& lease() const { return *lease_; }
+
   /// For the library: 0, unless the checker runs this object's specification in its place.
   [[nodiscard]] Word abstract_identity() const { return abstract_identity_; }
 
  private:
-  friend class Node;
-
   Node& node_;
   std::string name_;
   std::string kind_;
@@ -134,7 +140,10 @@ class PerThread {
       : node_(node), seats_(static_cast<std::size_t>(node.max_threads())) {}
 
   /// The calling thread's.
-  [[nodiscard]] T& mine() { return seats_[static_cast<std::size_t>(node_.thread_index())].state; }
+  [[nodiscard]] T& mine() { return of(node_.thread_index()); }
+
+  /// That of the thread with this index, which must not be using it.
+  [[nodiscard]] T& of(int thread) { return seats_[static_cast<std::size_t>(thread)].state; }
 
  private:
   struct alignas(64) Seat {  // a cache line each

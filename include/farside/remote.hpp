@@ -10,7 +10,8 @@ namespace farside {
 /// One element of any node's network memory, as the NIC sees it. The default is null.
 ///
 /// It is one word that means the same on every node, so it can be stored in network memory and
-/// followed by any participant of its region, while that participant holds the region.
+/// followed by any participant of its region, while that participant holds the region. After
+/// that, an operation on it throws RangeError.
 template <class T>
 class Remote {
  public:
@@ -46,9 +47,9 @@ template <class T>
 class RemoteSpan {
  public:
   RemoteSpan() = default;
-  /// The caller vouches that `size` elements follow from `first` in one region.
+  /// `size` elements from `first`. An operation that leaves the region throws RangeError.
   explicit RemoteSpan(Remote<T> first, std::size_t size = 1) : first_(first), size_(size) {
-    detail::check_range(0, size, (std::size_t{1} << detail::kOffsetBits) / sizeof(T));
+    detail::check_range(0, size, (std::size_t{1} << detail::kTagShift) / sizeof(T));
   }
 
   [[nodiscard]] Rank rank() const { return first_.rank(); }

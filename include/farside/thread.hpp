@@ -59,14 +59,21 @@ class Daemon {
   /// and `ready` is still false. By then all that they posted has taken effect.
   template <class Predicate>
   [[nodiscard]] bool await(Predicate ready, Where where = Where::current()) {
-    return await_erased(detail::Predicate(ready), where);
+    return await_erased(false, detail::Predicate(ready), where);
+  }
+
+  /// The same, as `Node::await_write`. The job may then be found deadlocked while the daemon waits,
+  /// though only other threads throw.
+  template <class Predicate>
+  [[nodiscard]] bool await_write(Predicate ready, Where where = Where::current()) {
+    return await_erased(true, detail::Predicate(ready), where);
   }
 
  protected:
   Daemon() = default;
 
  private:
-  virtual bool await_erased(detail::Predicate ready, Where where) = 0;
+  virtual bool await_erased(bool needs_write, detail::Predicate ready, Where where) = 0;
 };
 
 }  // namespace farside

@@ -31,17 +31,19 @@ bool was_displaced() {
 
 constinit thread_local Sleeper* this_sleeper = nullptr;
 
-void Backoff::give_way() {
+bool Backoff::yield() {
   const auto now = std::chrono::steady_clock::now();
   if (first_yield_.time_since_epoch().count() == 0) first_yield_ = now;
-  if (now - first_yield_ < kYieldFor) {
-    std::this_thread::yield();
-    slow_yield_ = slow_yield_ || std::chrono::steady_clock::now() - now > kIdleYield;
-  } else {
-    if (!sleeping() && this_sleeper != nullptr) this_sleeper->falls_asleep();
-    nap_ = std::clamp(nap_ + nap_ / 4, kFirstNap, kLongestNap);
-    std::this_thread::sleep_for(nap_);
-  }
+  if (now - first_yield_ >= kYieldFor) return false;
+  std::this_thread::yield();
+  slow_yield_ = slow_yield_ || std::chrono::steady_clock::now() - now > kIdleYield;
+  return true;
+}
+
+void Backoff::sleep() {
+  if (!sleeping() && this_sleeper != nullptr) this_sleeper->falls_asleep();
+  nap_ = std::clamp(nap_ + nap_ / 4, kFirstNap, kLongestNap);
+  std::this_thread::sleep_for(nap_);
 }
 
 void Backoff::learn() const {

@@ -31,11 +31,14 @@ class Backoff {
 
   /// Call it after each attempt that failed.
   void pause() {
-    if (attempts_++ < detail::this_thread.spins) {
-      detail::relax();
-    } else {
-      give_way();
-    }
+    if (!pause_awake()) sleep();
+  }
+
+  /// The same for a loop that sleeps in its own way: false, without a pause, once it should.
+  [[nodiscard]] bool pause_awake() {
+    if (attempts_++ >= detail::this_thread.spins) return yield();
+    detail::relax();
+    return true;
   }
 
   /// False once pauses enter the kernel, and a look at a clock or for errors costs nothing extra.
@@ -43,7 +46,8 @@ class Backoff {
   [[nodiscard]] bool sleeping() const { return nap_.count() != 0; }
 
  private:
-  void give_way();
+  bool yield();
+  void sleep();
   void learn() const;
 
   std::uint64_t attempts_ = 0;

@@ -3,6 +3,8 @@
 #include <csignal>
 #include <optional>
 
+#include "base/threads.hpp"
+
 namespace farside::base {
 
 /// Signals are for the application's threads: one started in this scope takes none.
@@ -18,6 +20,7 @@ class SignalsBlocked {
   ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
  private:
+  LibraryThreads library_threads_;
   sigset_t before_ = {};
 };
 

@@ -11,8 +11,8 @@ namespace {
 
 using detail::Address;
 
-/// Allocations start here, so that no address is in segment 0.
-constexpr Address kFirst = Address{1} << detail::kOffsetBits;
+/// Allocations start here, so that none is at a null address.
+constexpr Address kFirst = Locations::kMaxAllocationBytes;
 
 /// The value of a `Fact::kCut` is 8 times a word's place, from 1, plus the byte that starts a
 /// location. Place 0 stands for every word of the allocation, once this many cuts have been made.

@@ -23,7 +23,7 @@ class Locations {
 
   static constexpr int kSizeBits = 30;
   static constexpr std::size_t kMaxAllocationBytes = std::size_t{1} << kSizeBits;
-  static constexpr std::size_t kMaxAllocations = 1 << 17;
+  static constexpr std::size_t kMaxAllocations = (1 << (detail::kTagShift - kSizeBits)) - 1;
 
   struct Allocation {
     Word key = 0;      ///< Names it alike in every execution.

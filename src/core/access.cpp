@@ -5,6 +5,7 @@
 #include "base/words.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
+#include "core/registration.hpp"
 #include "farside/detail/direct.hpp"
 
 namespace farside::detail {
@@ -12,11 +13,9 @@ namespace {
 
 using fabric::Atomic;
 
-/// A place without a key is null, or the checker's.
+/// A place that is not registered is null, stale, or the checker's.
 core::Simulator& simulator_of(Place place, Where where) {
-  if (place.address == nullptr) {
-    core::misuse(where, "this Local is null; take one from a region or a buffer");
-  }
+  if (place.address == nullptr || place.key != 0) core::throw_bad_local(place, where);
   core::Lane* lane = core::current_lane;
   if (lane == nullptr || lane->simulator == nullptr) {
     core::misuse(where,
@@ -35,7 +34,7 @@ core::Simulator& simulator_of(Place place, Where where) {
 }  // namespace
 
 void load_bytes(void* to, Place from, std::size_t size, Where where) {
-  if (from.key == 0 && size != 0) return load_simulated(to, from, size, where);
+  if (!is_registered(from) && size != 0) return load_simulated(to, from, size, where);
   if (base::is_few_words(reinterpret_cast<std::uintptr_t>(from.address), size)) {
     return base::copy_few_words(to, from.address, size);
   }
@@ -43,9 +42,11 @@ void load_bytes(void* to, Place from, std::size_t size, Where where) {
 }
 
 void store_bytes(Place to, const void* from, std::size_t size, Where where) {
-  if (to.key == 0 && size != 0) return simulator_of(to, where).store(to, from, size);
+  if (size == 0) return;
+  if (!is_registered(to)) return simulator_of(to, where).store(to, from, size);
   base::store_words(to.address, from, size);
   this_thread.unfenced = true;
+  wake(*Registration::of(to.key)->sleepers);
 }
 
 void indirect_store(Place to, const void* from, std::size_t size, Where where) {
@@ -61,7 +62,7 @@ Word indirect_compare_swap(Place at, Word expected, Word desired, Where where) {
 }
 
 void* open_view(Place at, std::size_t size, Where where) {
-  if (at.key == 0 && size != 0) return simulator_of(at, where).view(at);
+  if (!is_registered(at) && size != 0) return simulator_of(at, where).view(at);
   if (!__atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) {
     __atomic_store_n(&stores_are_untracked, true, __ATOMIC_RELAXED);
   }

@@ -10,7 +10,15 @@
 
 namespace farside {
 
-Ranks Node::failed_ranks() const { return host_.failed_ranks(); }
+Ranks Node::failed_ranks() const {
+  host_.check_origin();
+  return host_.failed_ranks();
+}
+
+Ranks Node::shut_out_ranks() const {
+  host_.check_origin();
+  return host_.shut_out_ranks();
+}
 
 void Node::look_for_failure(Peers ranks, Where where) const {
   for (const Rank rank : ranks) core::check_rank(*this, rank, where);

@@ -11,6 +11,7 @@
 #include "farside/counters.hpp"
 #include "farside/detail/access.hpp"
 #include "farside/detail/function_ref.hpp"
+#include "farside/detail/holdings.hpp"
 #include "farside/thread.hpp"
 
 namespace farside::core {
@@ -64,6 +65,7 @@ struct Await {
   Deadline deadline;
   Peers depends_on;
   Where where = {};
+  detail::Trigger trigger = {};
 };
 
 /// What a `Node` stands on, apart from each thread's endpoint: names, memory, threads and waiting.
@@ -87,6 +89,9 @@ class Host {
   virtual Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) = 0;
   virtual Grant pin(std::span<std::byte> memory) = 0;
 
+  /// A copy of the only window that may cover `address`, whose rank is in range.
+  virtual detail::Window window_at(detail::Address /*address*/) { return {}; }
+
   virtual std::unique_ptr<Attached> attach() = 0;
   virtual std::unique_ptr<Running> spawn(std::function<void()> body) = 0;
   /// `object` is a lease from `enrol`.
@@ -106,10 +111,25 @@ class Host {
   /// that is not acknowledged.
   virtual void check_health(Peers ranks) = 0;
   virtual Ranks failed_ranks() = 0;
+  virtual Ranks shut_out_ranks() { return {}; }
   /// `rank` has failed.
   virtual void acknowledge(Rank rank) = 0;
   /// `rank` is another node.
   virtual void evict(Rank rank, Where where) = 0;
+
+  // The checker needs none of these, since it finds every wait that cannot end.
+
+  /// As `Object::poison`. `object` is a lease from `enrol`.
+  virtual void poison(const Lease& /*object*/, std::string_view /*cause*/,
+                      std::optional<Word> /*argument*/) noexcept {}
+  /// Throws UsageError if one of the calling thread's calls is on an object that is poisoned.
+  virtual void check_not_poisoned() {}
+  virtual void add(const detail::Holdings& /*holdings*/) {}
+  /// Poisons the locks that are still held.
+  virtual void remove(const detail::Holdings& /*holdings*/) noexcept {}
+
+  /// Throws UsageError in a child that has inherited the node through `fork`.
+  virtual void check_origin() const {}
 
   /// False if the name has been observed before.
   virtual bool observe(std::string_view name, Word value) = 0;

@@ -32,6 +32,7 @@ Lane* find_lane(const Node& node) noexcept {
 Lane& enter_slowly(const Node& node, Where where) {
   Lane* lane = find_lane(node);
   if (lane == nullptr) {
+    node.host().check_origin();
     misuse(where, fmt::format("this thread is not attached to rank {}; start it with Node::spawn, "
                               "or give it a farside::Attachment",
                               node.rank()));

@@ -14,13 +14,14 @@ namespace farside::core {
 
 using detail::Traffic;
 using detail::Window;
+using detail::Windows;
 
 /// An attached thread's state: all that its fast path reads. Only that thread touches it, except
 /// where said.
 struct alignas(64) Lane {
   /// The node, unless the next call has something to attend to first. Any thread may clear it.
   std::atomic<const Node*> open_to = nullptr;
-  std::span<const Window> windows;
+  std::span<const Windows> windows;  ///< By rank.
   fabric::Endpoint* endpoint = nullptr;
   std::vector<Traffic> traffic;  ///< By rank.
   std::uint32_t owner = 0;       ///< Marks this attachment's Work.

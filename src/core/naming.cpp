@@ -100,6 +100,10 @@ std::size_t Object::index_of(Rank rank) const {
   return static_cast<std::size_t>(found - participants_.begin());
 }
 
+void Object::poison(std::string_view cause, std::optional<Word> argument) const noexcept {
+  node_.host().poison(*lease_, cause, argument);
+}
+
 std::string Object::part(std::string_view part) const { return fmt::format("{}/{}", name_, part); }
 
 namespace detail {

@@ -20,11 +20,12 @@ std::string_view Node::fabric() const { return host_.identity().fabric; }
 
 int Node::look_up_thread_index() const { return core::enter(*this, Where::current()).index; }
 
-bool Node::await_erased(detail::Predicate done, Deadline deadline, Peers depends_on, Where where) {
+bool Node::await_erased(const detail::Trigger& trigger, detail::Predicate done, Deadline deadline,
+                        Peers depends_on, Where where) {
   core::Lane& lane = core::enter(*this, where);
   for (const Rank rank : depends_on) core::check_rank(*this, rank, where);
   auto checked = [&] { return attempt(done, where); };
-  return host_.await(lane, {detail::Predicate(checked), deadline, depends_on, where});
+  return host_.await(lane, {detail::Predicate(checked), deadline, depends_on, where, trigger});
 }
 
 void Node::keep_current_exception() noexcept {
@@ -35,14 +36,19 @@ void Node::keep_current_exception() noexcept {
   }
 }
 
-std::string Node::describe_waits() const { return host_.describe_waits(); }
+std::string Node::describe_waits() const {
+  host_.check_origin();
+  return host_.describe_waits();
+}
 
 Counters Node::counters(Rank peer) const {
+  host_.check_origin();
   core::check_rank(*this, peer, Where::current());
   return host_.counters(peer);
 }
 
 Counters Node::counters() const {
+  host_.check_origin();
   Counters total;
   for (Rank peer = 0; peer < size_; ++peer) total = total + host_.counters(peer);
   return total;

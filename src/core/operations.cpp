@@ -6,6 +6,7 @@
 #include "core/host.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
+#include "core/registration.hpp"
 #include "farside/node.hpp"
 
 namespace farside {
@@ -19,46 +20,58 @@ using fabric::Target;
 
 Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRankShift); }
 
-std::uint64_t offset_of(Address address) {
-  return address & ((Address{1} << detail::kOffsetBits) - 1);
+const core::Windows& windows_of(const Lane& lane, Address address) {
+  return lane.windows[address >> detail::kRankShift];
 }
 
-[[noreturn]] void throw_bad_address(const Lane& lane, Address address, std::size_t size,
-                                    Where where) {
+Target target_in(const core::Window& window, Address address) {
+  return {window.base + window.offset_of(address), window.key, rank_of(address)};
+}
+
+/// A look at a table that another thread is enlarging may miss, so this looks again.
+[[gnu::noinline]] Target resolve_slowly(const Lane& lane, Address address, std::size_t size,
+                                        Where where) {
   if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
   core::check_rank(*lane.node, rank_of(address), where);
-  lane.node->host().check_health({rank_of(address)});  // a failed node's windows are empty
-  core::out_of_range(where,
-                     fmt::format("{} bytes at remote address {:#x} are out of range; use a Remote "
-                                 "into a region that this node holds",
-                                 size, address));
+  const core::Window window = lane.node->host().window_at(address);
+  if (window.covers(address, size)) return target_in(window, address);
+  lane.node->host().check_health({rank_of(address)});  // a failed node's windows are closed
+  if (window.offset_of(address) >> detail::kChunkBits <= window.size >> detail::kChunkBits) {
+    core::out_of_range(where,
+                       fmt::format("{} bytes from byte {} are out of range for their region "
+                                   "on rank {}; use only the {} that it has",
+                                   size, window.offset_of(address), rank_of(address), window.size));
+  }
+  core::out_of_range(where, fmt::format("remote address {:#x} is out of range: its region has been "
+                                        "destroyed, or was never built here; use a Remote into a "
+                                        "region that this node holds",
+                                        address));
 }
 
 [[gnu::always_inline]] inline Target resolve(const Lane& lane, Address address, std::size_t size,
                                              Where where) {
-  const std::size_t index = address >> detail::kOffsetBits;
-  const std::uint64_t offset = offset_of(address);
-  if (index >= lane.windows.size() || offset + size > lane.windows[index].reach() || address == 0)
-      [[unlikely]] {
-    throw_bad_address(lane, address, size, where);
+  if (address >> detail::kRankShift < lane.windows.size()) [[likely]] {
+    const core::Window& window = windows_of(lane, address).at(address);
+    if (window.covers(address, size)) [[likely]] {
+      return target_in(window, address);
+    }
   }
-  const core::Window& window = lane.windows[index];
-  return {.address = window.base + offset, .key = window.key, .rank = rank_of(address)};
+  return resolve_slowly(lane, address, size, where);
 }
 
 /// Follows an operation that brings something back. If its target has failed meanwhile, that may
 /// not have come from the target's memory.
 void check_source(const Lane& lane, Address address) {
   std::atomic_signal_fence(std::memory_order_seq_cst);  // the look stays behind the operation
-  if (lane.windows[address >> detail::kOffsetBits].reach() == 0) [[unlikely]] {
+  if (windows_of(lane, address).at(address).reach() == 0) [[unlikely]] {
     lane.node->host().check_health({rank_of(address)});
   }
 }
 
-void check_local(Place place, std::size_t size, Where where) {
-  if (place.address == nullptr && size != 0) [[unlikely]] {
-    core::misuse(where, "this Local is null; take one from a region or a buffer");
-  }
+/// Follows an operation that this thread's CPU may have carried out.
+template <class... Written>
+void wake(const Lane& lane, Rank rank, Written... word) {
+  detail::wake(lane.windows[static_cast<std::size_t>(rank)].sleepers(), word...);
 }
 
 core::Traffic& traffic(Lane& lane, Rank peer) {
@@ -107,7 +120,9 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
 [[gnu::always_inline]] inline Work post_word(Lane& lane, Address to, Word value, Where where) {
   check_word_aligned(to);
   const Target target = start_put(lane, to, sizeof value, where);
-  return posted(lane, target, lane.endpoint->put_word(target, value));
+  const fabric::Ticket ticket = lane.endpoint->put_word(target, value);
+  wake(lane, target.rank, value);
+  return posted(lane, target, ticket);
 }
 
 [[gnu::noinline]] Work post_word_slowly(const Node& node, Address to, Word value, Where where) {
@@ -118,19 +133,24 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
                                   Where where) {
   Lane& lane = core::enter(node, where);
   const Target target = start_put(lane, to, size, where);
-  return posted(lane, target, lane.endpoint->put_value(target, from, size));
+  const fabric::Ticket ticket = lane.endpoint->put_value(target, from, size);
+  wake(lane, target.rank);
+  return posted(lane, target, ticket);
 }
 
 Work post_atomic(Lane& lane, Place old, Remote<Word> at, Atomic operation, Where where) {
-  check_local(old, sizeof(Word), where);
+  old = core::in_fabric(old, sizeof(Word), where);
   const Target target = start_atomic(lane, at, operation, where);
   const fabric::Ticket ticket = lane.endpoint->atomic(old, target, operation);
+  wake(lane, target.rank);
+  wake(lane, lane.node->rank());
   check_source(lane, at.pack());
   return posted(lane, target, ticket);
 }
 
 Word atomic_now(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
   const Word old = lane.endpoint->atomic_now(start_atomic(lane, at, operation, where), operation);
+  if (operation.kind == Atomic::Kind::kFetchAdd || old == operation.operand) wake(lane, at.rank());
   check_source(lane, at.pack());
   return old;
 }
@@ -148,7 +168,7 @@ Work Node::put_value(Address to, const void* from, std::size_t size, Where where
   // On shm, the general path costs a short put more than its copy does.
   Word* words = base::is_few_words(to, size) ? detail::direct_word(this, to) : nullptr;
   if (words == nullptr ||
-      offset_of(to) + size > detail::this_thread.windows[to >> detail::kOffsetBits].reach()) {
+      !detail::this_thread.windows[to >> detail::kRankShift].at(to).covers(to, size)) {
     return post_value(*this, to, from, size, where);
   }
   base::copy_few_words(words, from, size);
@@ -157,21 +177,25 @@ Work Node::put_value(Address to, const void* from, std::size_t size, Where where
   counts.other_bytes_put.add(size);
   detail::this_thread.changed = true;
   detail::after_nic_write(rank_of(to) == rank_);
+  detail::wake(detail::direct_sleepers(rank_of(to)));
   return Work({.owner = detail::this_thread.owner});
 }
 
 Work Node::put_bytes(Address to, Place from, std::size_t size, Where where) {
   Lane& lane = core::enter(*this, where);
-  check_local(from, size, where);
+  from = core::in_fabric(from, size, where);
   const Target target = start_put(lane, to, size, where);
-  return posted(lane, target, lane.endpoint->put(target, from, size));
+  const fabric::Ticket ticket = lane.endpoint->put(target, from, size);
+  wake(lane, target.rank);
+  return posted(lane, target, ticket);
 }
 
 Work Node::get_bytes(Place to, Address from, std::size_t size, Where where) {
   Lane& lane = core::enter(*this, where);
-  check_local(to, size, where);
+  to = core::in_fabric(to, size, where);
   const Target target = start_get(lane, from, size, where);
   const fabric::Ticket ticket = lane.endpoint->get(to, target, size);
+  wake(lane, rank_);
   check_source(lane, from);
   return posted(lane, target, ticket);
 }

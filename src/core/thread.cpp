@@ -28,7 +28,7 @@ void Node::spawn_daemon(const Object& object, std::function<void(Daemon&)> body,
     core::misuse(where, "this object is another node's; spawn its daemon there");
   }
   prepare_to_spawn(*this, static_cast<bool>(body), where);
-  host_.spawn_daemon(*object.lease_, std::move(body));
+  host_.spawn_daemon(object.lease(), std::move(body));
 }
 
 Thread::Thread(std::unique_ptr<core::Running> running) : running_(std::move(running)) {}

@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "farside/detail/access.hpp"
+#include "farside/detail/sleepers.hpp"
 #include "farside/types.hpp"
 
 namespace farside::fabric {
@@ -60,8 +61,9 @@ class Segment : public Memory {
   /// What a peer's `Fabric::import` needs.
   [[nodiscard]] virtual std::string descriptor() const = 0;
 
-  /// Zeroes a range that nobody is using.
-  virtual void clear(std::size_t offset, std::size_t size) = 0;
+  /// Gives whole pages that nobody is using back to the kernel, which zeroes them. False if the
+  /// fabric must keep them.
+  [[nodiscard]] virtual bool discard(std::size_t /*offset*/, std::size_t /*size*/) { return false; }
 };
 
 /// How this node reaches a segment: offset n is `Target{rank, base + n, key}`.
@@ -80,6 +82,13 @@ class Fabric {
 
   /// The RDMA device that moves the bytes; empty if the CPU does.
   [[nodiscard]] virtual std::string nic() const { return {}; }
+
+  /// True if its endpoints are direct: a peer's CPU writes this node's memory.
+  [[nodiscard]] virtual bool is_direct() const { return false; }
+
+  /// Asks it to wake `sleepers`, which outlive it, after each write that it carries out here. False
+  /// if some writes will go unseen.
+  virtual bool wake_on_writes(detail::Sleepers& /*sleepers*/) { return is_direct(); }
 
   /// Zeroed and page-aligned; `size` is a whole number of pages. Throws ResourceError.
   virtual std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare = {}) = 0;

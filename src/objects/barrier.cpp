@@ -65,7 +65,7 @@ void Barrier::arrive_and_wait(Where where) {
     }
     for (std::size_t signal = first; signal < end; ++signal) {
       const Local<Word> arrived = flags_.local(flag(signal, round));
-      node.await([&] { return arrived.load() >= round; }, object_.participants());
+      node.await_write([&] { return arrived.load() >= round; }, object_.participants());
     }
   }
   detail::mark_signals(node);

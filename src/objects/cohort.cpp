@@ -47,7 +47,7 @@ bool Cohort::try_enter() {
   return tails.rival == kNoThread;
 }
 
-Word Cohort::successor() const { return mine(&Mailbox::successor).load(); }
+Word Cohort::successor() const { return mine(&Mailbox::successor).load() / Sleepers::kValues; }
 
 void Cohort::leave(Word successor, Handovers handovers) {
   if (successor == kNoThread && swap_tail(me(), kNoThread) == me()) return;
@@ -87,8 +87,8 @@ void Cohort::yield_to_rival() {
     const Local<Word> victim = words_.local(kVictim);
     victim.store(kHomeYields);
     node_.memory_fence();  // or the store lands after we enter, and lets a later rival in
-    node_.await([&] { return rival_is_absent() || victim.load() != kHomeYields; },
-                lock_.participants());
+    node_.await_write([&] { return rival_is_absent() || victim.load() != kHomeYields; },
+                      lock_.participants());
   } else {
     node_.put(words_.on(home_, kVictim), kAwayYields);  // the gets follow it on one queue pair
     const auto our_turn = [&] {
@@ -96,7 +96,7 @@ void Cohort::yield_to_rival() {
       node_.read(std::span<Word>(seen), words_.span_on(home_).subspan(0, seen.size()));
       return seen[kHomeTail] == kNoThread || seen[kVictim] != kAwayYields;
     };
-    node_.await(our_turn, lock_.participants());
+    node_.await_write(our_turn, lock_.participants());
   }
 }
 
@@ -110,9 +110,11 @@ Local<Word> Cohort::mine(Word Mailbox::*word) const {
   return mailboxes_.local(static_cast<std::size_t>(node_.thread_index())).member(word);
 }
 
-void Cohort::send(Word thread, Word Mailbox::*word, Word value) {
+/// The low bits of the word are the receiver's index, so that no other thread wakes.
+void Cohort::send(Word thread, Word Mailbox::*word, Word message) {
   const auto rank = static_cast<Rank>((thread - 1) / mailboxes_.size());
   const std::size_t index = (thread - 1) % mailboxes_.size();
+  const Word value = message * Sleepers::kValues + index;
   if (rank == node_.rank()) {
     mailboxes_.local(index).member(word).store(value);
   } else {
@@ -123,14 +125,15 @@ void Cohort::send(Word thread, Word Mailbox::*word, Word value) {
 Word Cohort::receive(Word Mailbox::*word) {
   const Local<Word> box = mine(word);
   Word value = 0;
-  node_.await(
+  node_.await_trigger(
+      {Trigger::Kind::kValue, node_.rank(), static_cast<Word>(node_.thread_index())},
       [&] {
         value = box.load();
         return value != 0;
       },
       lock_.participants());
   box.store(0);
-  return value;
+  return value / Sleepers::kValues;
 }
 
 Word Cohort::swap_tail(Word expected, Word desired) {

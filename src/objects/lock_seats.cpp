@@ -6,6 +6,12 @@
 
 namespace farside::detail {
 
+LockSeats::LockSeats(const Object& lock)
+    : lock_(lock), seats_(lock.node()), holdings_(lock, [this](int thread) {
+        const LockSeat& seat = seats_.of(thread);
+        return std::vector<Holdings::Index>(seat.holds && !seat.gave_up ? 1 : 0);
+      }) {}
+
 void LockSeats::acquire_as(const Call& call, const spec::Specification& specification) {
   acquire([&](LockSeat&) { spec::perform(call, specification); });
 }
@@ -18,7 +24,14 @@ void LockSeats::release_as(const Call& call, const spec::Specification& specific
   release([&](LockSeat&) { spec::perform(call, specification); });
 }
 
+void LockSeats::give_up(LockSeat& seat) const noexcept {
+  seat.holds = seat.gave_up = true;
+  holdings_.give_up();
+}
+
 void LockSeats::refuse_to_lock() const {
+  holdings_.check_not_poisoned();
+  lock_.node().check_alive(lock_.participants());
   throw UsageError(
       fmt::format("this thread already holds lock \"{}\", which is not recursive; unlock it first",
                   lock_.name()));

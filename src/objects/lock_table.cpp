@@ -27,7 +27,12 @@ LockTable::LockTable(Node& node, std::string_view name, std::size_t size,
       size_(size),
       strong_(options.strong),
       tickets_(object_, "tickets", (size - 1) / object_.participants().size() + 1, {}, where),
-      held_(node) {}
+      held_(node),
+      holdings_(object_, [this](int thread) {
+        std::vector<detail::Holdings::Index> indices;
+        for (const Held& held : held_.of(thread)) indices.emplace_back(held.index);
+        return indices;
+      }) {}
 
 LockTable::Handle LockTable::operator[](std::size_t index) {
   if (index >= size_) {
@@ -47,6 +52,7 @@ std::vector<LockTable::Held>::iterator LockTable::admit(std::size_t index) {
   std::vector<Held>& held = held_.mine();
   const auto place = std::ranges::lower_bound(held, index, {}, &Held::index);
   if (place != held.end() && place->index == index) {
+    holdings_.check_not_poisoned();
     throw UsageError(fmt::format(
         "this thread already holds lock {} of \"{}\", which is not recursive; unlock it first",
         index, object_.name()));
@@ -60,9 +66,14 @@ Rank LockTable::Handle::home() const { return table_->tickets_of(index_).home();
 void LockTable::Handle::lock(Where where) const {
   const Call call(table_->object_, "lock", where, {index_});
   const auto place = table_->admit(index_);
-  const Word ticket = call.is_abstract() ? spec::perform(call, spec::lock_table()).value()
-                                         : table_->tickets_of(index_).enter();
-  table_->held_.mine().insert(place, {index_, ticket});
+  try {
+    const Word ticket = call.is_abstract() ? spec::perform(call, spec::lock_table()).value()
+                                           : table_->tickets_of(index_).enter();
+    table_->held_.mine().insert(place, {index_, ticket});
+  } catch (...) {
+    table_->holdings_.give_up(index_);
+    throw;
+  }
 }
 
 bool LockTable::Handle::try_lock(Where where) const {

@@ -116,7 +116,7 @@ std::optional<Word> Records::fetch(const Record& record) const {
 
 void Records::await_version(const Record& record, Word least, Where where) const {
   static_cast<void>(my_image());  // or the first attempt allocates it, which one that fails may not
-  object_.node().await([&] { return fetch(record) >= least; }, object_.participants(), where);
+  object_.node().await_write([&] { return fetch(record) >= least; }, object_.participants(), where);
 }
 
 void Records::check_may_update() const {

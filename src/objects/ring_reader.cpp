@@ -43,7 +43,7 @@ bool RingBuffer::await_message(Word tail, Deadline deadline) {
     head = head_.load();
     return head > tail;
   };
-  if (!object_.node().await_until(deadline, has_arrived, {writer_})) return false;
+  if (!object_.node().await_write_until(deadline, has_arrived, {writer_})) return false;
   limit_.store(head);
   const Word arrived = head - tail;
   in_stream_.store(arrived > record_bytes(front().size()) && arrived < capacity_ / 2 ? 1 : 0);

@@ -73,7 +73,7 @@ bool RingBuffer::await_room(Word end, Deadline deadline) {
       return slowest >= needed;
     });
   };
-  if (!object_.node().await_until(deadline, has_room, object_.participants())) return false;
+  if (!object_.node().await_write_until(deadline, has_room, object_.participants())) return false;
   limit_.store(slowest + capacity_);
   return true;
 }

@@ -81,8 +81,8 @@ void Tree::send(const Edge& edge, Word round, std::span<const std::byte> message
 LocalSpan<std::byte> Tree::receive(const Edge& edge, Word round) const {
   const LocalSpan<Word> mailbox =
       mailboxes_.local_span().subspan(edge.inbox * mailbox_words_, mailbox_words_);
-  object_.node().await([round, sent = mailbox[0]] { return sent.load() == round; },
-                       object_.participants());
+  object_.node().await_write([round, sent = mailbox[0]] { return sent.load() == round; },
+                             object_.participants());
   return mailbox.subspan(1, mailbox_words_ - 1).bytes();
 }
 

@@ -77,9 +77,12 @@ class Membership {
       : reporter_(reporter) {
     try {
       runtime::Joined joined = runtime::join(given, [&](Rank rank) { reporter->joining(rank); });
-      host_ = std::make_shared<core::LiveHost>(
-          std::move(joined.roster), joined.options, joined.fabric,
-          [reporter](const std::exception_ptr& error) { reporter->failed(error); });
+      const auto report = [reporter](const std::exception_ptr& error) { reporter->failed(error); };
+      host_.reset(
+          new core::LiveHost(std::move(joined.roster), joined.options, joined.fabric, report),
+          [](core::LiveHost* host) {
+            if (!host->is_inherited()) delete host;
+          });
       attached_ = host_->attach();
       reporter->started();
     } catch (...) {
@@ -101,9 +104,11 @@ class Membership {
   }
 
   [[nodiscard]] Node& node() const { return host_->node(); }
-  [[nodiscard]] bool has_ended() const { return attached_ == nullptr; }
+  [[nodiscard]] bool has_ended() const { return attached_ == nullptr || is_inherited(); }
+  [[nodiscard]] bool is_inherited() const { return host_->is_inherited(); }
 
   void finish(core::LateFailures late_failures) {
+    host_->check_origin();
     if (std::this_thread::get_id() != maker_) throw wrong_thread();
     try {
       if (!has_ended()) {
@@ -119,7 +124,7 @@ class Membership {
 
   void fail(const std::exception_ptr& error) noexcept {
     host_->fail(error);
-    if (std::this_thread::get_id() != maker_) return;
+    if (std::this_thread::get_id() != maker_ || is_inherited()) return;
     attached_.reset();
     host_->abandon();
   }
@@ -194,7 +199,12 @@ int run(std::function<void(Node&)> body, const JobOptions& options) {
       body(membership.node());
     } catch (...) {
       membership.fail(std::current_exception());
+      if (membership.is_inherited()) {
+        fmt::print(stderr, "farside: {}\n", core::message_of(std::current_exception()));
+        return 1;
+      }
     }
+    if (membership.is_inherited()) return 0;  // a child that returns leaves the job to its parent
     membership.finish(core::LateFailures::kPassOver);  // the body can no longer acknowledge one
     return 0;
   } catch (...) {

@@ -11,7 +11,7 @@
 
 namespace farside::detail {
 
-/// How the fabric knows a piece of local memory. Zero means that the CPU may not touch it directly.
+/// Names a `Registration`, and one use of it. Zero is null, or memory of the checker's.
 using Key = std::uint64_t;
 
 /// An untyped `Local`.
@@ -23,17 +23,23 @@ struct Place {
   friend bool operator==(const Place&, const Place&) = default;
 };
 
-/// An untyped `Remote`: rank, segment and offset. It means the same on every node.
+/// An untyped `Remote`, which means the same on every node. From the top it holds a rank, a tag,
+/// and a place in that rank's address space. Operations ignore the tag, so an allocator may use it
+/// to tell a block from earlier ones at the same place.
 using Address = Word;
-inline constexpr int kOffsetBits = 42;
-inline constexpr int kSegmentBits = 6;
-inline constexpr int kRankShift = kOffsetBits + kSegmentBits;
+inline constexpr int kTagShift = 44;
+inline constexpr int kTagBits = 8;
+inline constexpr int kRankShift = kTagShift + kTagBits;
+inline constexpr Address kTagMask = ((Address{1} << kTagBits) - 1) << kTagShift;
+
+/// An address space is handed out in chunks of this many bits, and no two regions share one.
+inline constexpr int kChunkBits = 24;
 
 /// Copies between network memory and private memory in ascending order, and tears no aligned word.
 void load_bytes(void* to, Place from, std::size_t size, Where where);
 void store_bytes(Place to, const void* from, std::size_t size, Where where);
 
-/// The store of a scalar, and the CPU's atomics, on a place without a key.
+/// The store of a scalar, and the CPU's atomics, on a place that is not registered.
 void indirect_store(Place to, const void* from, std::size_t size, Where where);
 Word indirect_fetch_add(Place at, Word n, Where where);
 Word indirect_compare_swap(Place at, Word expected, Word desired, Where where);

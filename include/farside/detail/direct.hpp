@@ -8,6 +8,7 @@
 #include <span>
 
 #include "farside/detail/access.hpp"
+#include "farside/detail/sleepers.hpp"
 
 namespace farside {
 class Call;
@@ -16,16 +17,61 @@ class Node;
 
 namespace farside::detail {
 
-/// How this node reaches one segment of one node. A table of them is indexed by an address's top
-/// bits. A segment that this node does not know has size 0, and so has one of a failed node.
+/// How this node reaches one region on one node. Other threads may be closing it.
 struct alignas(32) Window {
-  /// The size, which another thread may be zeroing.
-  [[nodiscard]] std::uint64_t reach() const { return __atomic_load_n(&size, __ATOMIC_RELAXED); }
+  /// How far into the region `address` is.
+  [[nodiscard]] std::uint64_t offset_of(Address address) const {
+    return (address & ~kTagMask) - __atomic_load_n(&start, __ATOMIC_RELAXED);
+  }
+  [[nodiscard]] std::uint64_t reach() const { return __atomic_load_n(&size, __ATOMIC_ACQUIRE); }
+  [[nodiscard]] bool covers(Address address, std::size_t bytes) const {
+    const std::uint64_t end = reach();
+    const std::uint64_t offset = offset_of(address);
+    return offset <= end && bytes <= end - offset;
+  }
 
-  std::uint64_t base = 0;
+  Address start = kTagMask;  ///< No address is near that of a closed window.
   std::uint64_t size = 0;
+  std::uint64_t base = 0;  ///< With `key`, the fabric's name for `start`.
   std::uint32_t key = 0;
 };
+
+/// The windows of the regions that this node holds on one node, indexed by the low bits of their
+/// chunks' numbers.
+struct alignas(32) Windows {
+  /// The only one that may cover `address`.
+  [[nodiscard]] const Window& at(Address address) const {
+    const Word index = (address >> kChunkBits) & __atomic_load_n(&mask, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&slots, __ATOMIC_ACQUIRE)[index];
+  }
+  [[nodiscard]] Sleepers& sleepers() const { return *__atomic_load_n(&asleep, __ATOMIC_RELAXED); }
+
+  Window* slots = nullptr;
+  Word mask = 0;
+  Sleepers* asleep = nullptr;  ///< That node's, or an empty one if this node cannot wake them.
+};
+
+/// What all `Local`s of one region or buffer share. It is never freed, and never has a key twice.
+struct alignas(32) Registration {
+  static constexpr int kUseBits = 21;
+
+  /// Where the one that has or had `key` is.
+  static Registration* of(Key key) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<Registration*>((key >> kUseBits) * alignof(Registration));
+  }
+
+  Key key = 0;  ///< Its address, and a count of its uses; 0 between them.
+  std::uint64_t fabric_key = 0;
+  Sleepers* sleepers = nullptr;
+  bool is_inherited = false;  ///< It was in use when this process was forked.
+};
+
+/// True if the CPU may touch `place` directly.
+inline bool is_registered(Place place) {
+  return place.key != 0 &&
+         __atomic_load_n(&Registration::of(place.key)->key, __ATOMIC_RELAXED) == place.key;
+}
 
 /// A count that one thread raises, without a locked instruction, and that any thread may read.
 class Tally {
@@ -60,7 +106,7 @@ struct ThreadState {
   /// The node on which this thread may take the inline path, or null. The next four are for it.
   /// Another thread clears it when a node fails.
   const Node* direct = nullptr;
-  std::span<const Window> windows;
+  std::span<const Windows> windows;  ///< By rank.
   Traffic* traffic = nullptr;
   std::uint32_t owner = 0;
   int index = 0;
@@ -117,16 +163,26 @@ inline void after_nic_write(bool to_own_node) {
 }
 
 /// The word at `address`, or null if this thread must take the general path to it.
-inline Word* direct_word(const Node* node, Address address) {
-  const std::size_t index = address >> kOffsetBits;
-  const std::uint64_t offset = address & ((Address{1} << kOffsetBits) - 1);
-  if (!is_direct(node) || address % sizeof(Word) != 0 || index >= this_thread.windows.size() ||
-      offset >= this_thread.windows[index].reach()) [[unlikely]] {
+[[gnu::always_inline]] inline Word* direct_word(const Node* node, Address address) {
+  const std::size_t rank = address >> kRankShift;
+  if (!is_direct(node) || address % sizeof(Word) != 0 || rank >= this_thread.windows.size())
+      [[unlikely]] {
     return nullptr;
   }
-  auto* word = reinterpret_cast<Word*>(this_thread.windows[index].base + offset);
+  const Window& window = this_thread.windows[rank].at(address);
+  const std::uint64_t end = window.reach();
+  const std::uint64_t offset = window.offset_of(address);
+  if (offset >= end || end - offset < sizeof(Word)) [[unlikely]] {
+    return nullptr;
+  }
+  auto* word = reinterpret_cast<Word*>(window.base + offset);
   if (word == nullptr) __builtin_unreachable();
   return word;
+}
+
+/// Those of `rank`, on the inline path.
+inline Sleepers& direct_sleepers(Rank rank) {
+  return this_thread.windows[static_cast<std::size_t>(rank)].sleepers();
 }
 
 }  // namespace farside::detail

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "farside/detail/holdings.hpp"
 #include "farside/object.hpp"
 #include "farside/objects/detail/ticket_pair.hpp"
 #include "farside/region.hpp"
@@ -66,6 +67,7 @@ class LockTable {
   bool strong_;
   Region<Tickets> tickets_;
   PerThread<std::vector<Held>> held_;  ///< In the order of their indices.
+  detail::Holdings holdings_;
 };
 
 }  // namespace farside

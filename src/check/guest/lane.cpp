@@ -1,5 +1,7 @@
 #include "check/guest/lane.hpp"
 
+#include "base/sleepers.hpp"
+
 #include <cstring>
 
 #include "check/guest/host.hpp"
@@ -9,8 +11,9 @@
 namespace farside::checker::guest {
 namespace {
 
-/// They let every address through unchanged, but for those of segment 0.
-constinit std::array<core::Window, limits::kMaxCheckedNodes << detail::kSegmentBits> windows = {};
+/// One for each rank, which lets all but its first chunk through unchanged.
+constinit std::array<detail::Window, limits::kMaxCheckedNodes> whole_ranks = {};
+constinit std::array<detail::Windows, limits::kMaxCheckedNodes> windows = {};
 
 const Call* outermost_call() {
   const Call* scope = Call::current();
@@ -42,10 +45,11 @@ void pass(Deadline deadline) {
 }  // namespace
 
 void prepare_windows() {
-  constexpr Word kSegmentBytes = Word{1} << detail::kOffsetBits;
-  for (Word index = 0; index < windows.size(); ++index) {
-    if (index % (1 << detail::kSegmentBits) != 0)
-      windows[index] = {index * kSegmentBytes, kSegmentBytes};
+  constexpr Word kChunk = Word{1} << detail::kChunkBits;
+  for (Word rank = 0; rank < windows.size(); ++rank) {
+    const Word start = (rank << detail::kRankShift) + kChunk;
+    whole_ranks[rank] = {start, (Word{1} << detail::kTagShift) - kChunk, start};
+    windows[rank] = {&whole_ranks[rank], 0, &base::no_sleepers()};
   }
 }
 
@@ -64,8 +68,7 @@ void note_return(NoteKind::Kind kind, std::optional<Word> result) {
 }
 
 Lane::Lane(Node& of, int number, bool spells_out_fences) : spells_out_fences_(spells_out_fences) {
-  windows =
-      std::span(guest::windows).first(static_cast<std::size_t>(of.size()) << detail::kSegmentBits);
+  windows = std::span(guest::windows).first(static_cast<std::size_t>(of.size()));
   endpoint = this;
   simulator = this;
   traffic.resize(static_cast<std::size_t>(of.size()));

@@ -106,7 +106,7 @@ class Dismissal final : public Daemon {
       : node_(node), participants_(build.participants), let_go_(build, Label::kDismissal) {}
 
  private:
-  bool await_erased(detail::Predicate ready, Where where) override {
+  bool await_erased(bool /*needs_write*/, detail::Predicate ready, Where where) override {
     bool is_ready = false;
     node_.await(
         [&] {

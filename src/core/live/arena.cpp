@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/system.hpp"
 #include "farside/error.hpp"
@@ -14,7 +15,15 @@ namespace {
 /// Two cache lines, since processors fetch them in pairs.
 constexpr std::size_t kGrain = 128;
 constexpr std::size_t kFirstSegment = 128 << 10;
-constexpr std::size_t kMaxSegments = (1 << detail::kSegmentBits) - 1;
+constexpr std::size_t kMaxSegments = 63;
+
+/// A smaller block is quicker to zero than to discard and fault in again.
+constexpr std::size_t kWorthDiscarding = 64 << 10;
+/// How much of such blocks' memory stays with the process.
+constexpr std::size_t kMostResident = 1 << 20;
+
+std::size_t page_of(std::size_t offset) { return offset / base::page_size() * base::page_size(); }
+std::size_t next_page(std::size_t offset) { return base::round_up(offset, base::page_size()); }
 
 /// The kernel would grant the pages, and kill the process when it touched them.
 void check_machine_has(std::size_t bytes, std::size_t copies) {
@@ -35,31 +44,37 @@ Block Arena::allocate(std::size_t bytes, std::size_t alignment, Peers hosts) {
   const auto is_here = [&](Rank rank) { return std::ranges::binary_search(neighbours_, rank); };
   check_machine_has(bytes, static_cast<std::size_t>(std::ranges::count_if(hosts, is_here)));
   const std::size_t size = base::round_up(std::max<std::size_t>(bytes, 1), kGrain);
-  const std::optional<base::NumaNode> numa_node = locality_.choose();
+  const std::size_t padding = std::max(alignment, kGrain) - kGrain;
+  const NumaNode numa_node = locality_.choose();
   const std::scoped_lock lock(mutex_);
-  for (std::size_t index = 0;; ++index) {
-    if (index == segments_.size()) grow(base::round_up(size, base::page_size()), numa_node);
-    if (segments_[index].numa_node != numa_node) continue;
-    if (const std::optional<Block> block = carve(index, size, alignment)) return *block;
-  }
-}
+  const auto best = fits_.lower_bound({numa_node, size + padding, 0, 0});
+  const bool fits = best != fits_.end() && std::get<NumaNode>(*best) == numa_node;
+  const auto [node, room, index, start] = fits ? *best : grow(next_page(size), numa_node);
 
-std::optional<Block> Arena::carve(std::size_t index, std::size_t size, std::size_t alignment) {
-  Segment& segment = segments_[index];
-  const auto gap = std::ranges::find_if(segment.gaps, [&](const auto& candidate) {
-    return base::round_up(candidate.first, alignment) + size <= candidate.first + candidate.second;
-  });
-  if (gap == segment.gaps.end()) return std::nullopt;
-  const std::size_t start = gap->first;
-  const std::size_t end = start + gap->second;
   const std::size_t offset = base::round_up(start, alignment);
-  segment.gaps.erase(gap);
-  if (offset > start) segment.gaps[start] = offset - start;
-  if (offset + size < end) segment.gaps[offset + size] = end - offset - size;
-  return Block{index + 1, offset, size, segment.memory->place() + offset};
+  remove_gap(index, start);
+  if (offset > start) add_gap(index, start, offset);
+  if (offset + size < start + room) add_gap(index, offset + size, start + room);
+  Segment& segment = segments_[index];
+  if (const auto kept = segment.resident.find(offset);
+      kept != segment.resident.end() && kept->second <= size) {
+    resident_bytes_ -= next_page(kept->second);
+    segment.resident.erase(kept);
+  }
+  return {index + 1, offset, size, segment.memory->place() + offset};
 }
 
-void Arena::grow(std::size_t needed, std::optional<base::NumaNode> numa_node) {
+Arena::Fit Arena::add_gap(std::size_t index, std::size_t start, std::size_t end) {
+  segments_[index].gaps.emplace(start, end - start);
+  return *fits_.emplace(segments_[index].numa_node, end - start, index, start).first;
+}
+
+void Arena::remove_gap(std::size_t index, std::size_t start) {
+  Segment& segment = segments_[index];
+  fits_.erase({segment.numa_node, segment.gaps.extract(start).mapped(), index, start});
+}
+
+Arena::Fit Arena::grow(std::size_t needed, NumaNode numa_node) {
   if (segments_.size() == kMaxSegments) {
     throw ResourceError(fmt::format(
         "too much memory: all {} segments are full; use fewer, larger regions", kMaxSegments));
@@ -76,70 +91,67 @@ void Arena::grow(std::size_t needed, std::optional<base::NumaNode> numa_node) {
     if (size == needed) throw;
     memory = fabric_.allocate(size = needed, direct);
   }
-  segments_.push_back({std::move(memory), size, numa_node, {{0, size}}});
+  segments_.push_back({std::move(memory), size, numa_node});
   total_ += size;
+  return add_gap(segments_.size() - 1, 0, size);
 }
 
 void Arena::free(const Block& block) {
   const std::scoped_lock lock(mutex_);
-  Segment& segment = segments_[block.segment - 1];
-  segment.memory->clear(block.offset, block.size);
-  auto gap = segment.gaps.emplace(block.offset, block.size).first;
-  const auto absorb_next = [&](auto left) {
-    const auto right = std::next(left);
-    if (right == segment.gaps.end() || left->first + left->second != right->first) return;
-    left->second += right->second;
-    segment.gaps.erase(right);
-  };
-  absorb_next(gap);
-  if (gap != segment.gaps.begin()) absorb_next(std::prev(gap));
+  const std::size_t index = block.segment - 1;
+  Segment& segment = segments_[index];
+  std::size_t start = block.offset;
+  std::size_t end = start + block.size;
+  if (block.size >= kWorthDiscarding &&
+      segment.memory->discard(next_page(start), page_of(end) - next_page(start))) {
+    zero(segment, start, next_page(start));
+    zero(segment, page_of(end), end);
+  } else {
+    zero(segment, start, end);
+  }
+
+  if (const auto after = segment.gaps.find(end); after != segment.gaps.end()) {
+    end += after->second;
+    remove_gap(index, after->first);
+  }
+  if (auto before = segment.gaps.lower_bound(start);
+      before != segment.gaps.begin() && (--before)->first + before->second == start) {
+    start = before->first;
+    remove_gap(index, start);
+  }
+  add_gap(index, start, end);
+  if (resident_bytes_ > kMostResident) discard_resident();
+}
+
+void Arena::zero(Segment& segment, std::size_t start, std::size_t end) {
+  if (start == end) return;
+  std::memset(segment.memory->place().address + start, 0, end - start);
+  std::size_t& kept = segment.resident[start];
+  resident_bytes_ -= next_page(kept);
+  kept = std::max(kept, end - start);
+  resident_bytes_ += next_page(kept);
+}
+
+/// Discards each page that such a range touches, if it is wholly free.
+void Arena::discard_resident() {
+  for (Segment& segment : segments_) {
+    for (const auto& [start, size] : std::exchange(segment.resident, {})) {
+      auto gap = segment.gaps.upper_bound(start);
+      if (gap != segment.gaps.begin()) --gap;
+      for (; gap != segment.gaps.end() && gap->first < start + size; ++gap) {
+        const std::size_t from = std::max(page_of(start), next_page(gap->first));
+        const std::size_t to = std::min(next_page(start + size), page_of(gap->first + gap->second));
+        if (from < to) std::ignore = segment.memory->discard(from, to - from);
+      }
+    }
+  }
+  resident_bytes_ = 0;
 }
 
 Directions Arena::directions_to(const Block& block) const {
   const std::scoped_lock lock(mutex_);
   const Segment& segment = segments_[block.segment - 1];
   return {block.segment, segment.size, block.offset, segment.memory->descriptor()};
-}
-
-WindowTable::WindowTable(fabric::Fabric& fabric, Rank size)
-    : fabric_(fabric),
-      closed_(static_cast<std::size_t>(size)),
-      windows_(static_cast<std::size_t>(size) << detail::kSegmentBits) {}
-
-detail::Address WindowTable::follow(Rank owner, const Directions& directions) {
-  const std::size_t index =
-      static_cast<std::size_t>(owner) << detail::kSegmentBits | directions.segment;
-  const detail::Address address = index << detail::kOffsetBits | directions.offset;
-  const auto is_wanted = [&] {
-    return windows_.at(index).size == 0 && !closed_[static_cast<std::size_t>(owner)];
-  };
-  std::unique_lock lock(mutex_);
-  if (!is_wanted()) return address;
-  lock.unlock();  // an import may wait for the control thread, which closes windows
-  try {
-    const fabric::Window window =
-        fabric_.import(owner, directions.descriptor, directions.segment_size);
-    lock.lock();
-    if (is_wanted()) {
-      windows_[index] = {window.base, directions.segment_size,
-                         static_cast<std::uint32_t>(window.key)};
-    }
-  } catch (const PeerError&) {
-    // The owner did its part and then failed. All participants succeed, and a use reports it.
-    lock.lock();
-    if (is_wanted()) throw;
-  }
-  return address;
-}
-
-void WindowTable::close(Rank owner) {
-  const std::scoped_lock lock(mutex_);
-  closed_[static_cast<std::size_t>(owner)] = true;
-  constexpr std::size_t kEach = std::size_t{1} << detail::kSegmentBits;
-  for (Window& window :
-       std::span(windows_).subspan(static_cast<std::size_t>(owner) * kEach, kEach)) {
-    if (window.size != 0) __atomic_store_n(&window.size, 0, __ATOMIC_SEQ_CST);
-  }
 }
 
 }  // namespace farside::core

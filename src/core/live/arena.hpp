@@ -3,10 +3,11 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
-#include "core/lane.hpp"
 #include "core/live/locality.hpp"
 #include "fabric/fabric.hpp"
 
@@ -14,22 +15,23 @@ namespace farside::core {
 
 /// A range of one of this node's segments.
 struct Block {
-  std::size_t segment = 0;  ///< From 1, so that no address is 0.
+  std::size_t segment = 0;  ///< From 1.
   std::size_t offset = 0;
   std::size_t size = 0;
-  detail::Place place;
+  detail::Place place;  ///< With the fabric's key.
 };
 
 /// What a peer needs to reach a block.
 struct Directions {
-  std::size_t segment = 0;
+  std::size_t segment = 0;  ///< 0 if there is no block.
   std::size_t segment_size = 0;
   std::size_t offset = 0;
   std::string descriptor;
 };
 
-/// This node's network memory: a few segments that grow geometrically, cut into blocks. Segments
-/// stay registered until the job ends. Thread-safe.
+/// This node's network memory: a few segments that grow geometrically, cut into blocks by best fit.
+/// Segments stay registered until the job ends, but free pages go back to the kernel where the
+/// fabric allows it. Thread-safe.
 class Arena {
  public:
   /// `neighbours` are the nodes that share this node's host, in ascending order.
@@ -46,42 +48,34 @@ class Arena {
   [[nodiscard]] Directions directions_to(const Block& block) const;
 
  private:
+  using NumaNode = std::optional<base::NumaNode>;
+
   struct Segment {
     std::unique_ptr<fabric::Segment> memory;
     std::size_t size;
-    std::optional<base::NumaNode> numa_node;
-    std::map<std::size_t, std::size_t> gaps;  ///< Offset to size. All zeroes; no two touch.
+    NumaNode numa_node;
+    std::map<std::size_t, std::size_t> gaps = {};  ///< Offset to size. All zeroes; no two touch.
+    /// Offset to size, of what was zeroed by stores. Its pages are kept for the next blocks.
+    std::map<std::size_t, std::size_t> resident = {};
   };
 
-  std::optional<Block> carve(std::size_t index, std::size_t size, std::size_t alignment);
-  void grow(std::size_t needed, std::optional<base::NumaNode> numa_node);
+  /// A gap: its NUMA node, size, segment's index and offset.
+  using Fit = std::tuple<NumaNode, std::size_t, std::size_t, std::size_t>;
+
+  Fit grow(std::size_t needed, NumaNode numa_node);
+  Fit add_gap(std::size_t index, std::size_t start, std::size_t end);
+  void remove_gap(std::size_t index, std::size_t start);
+  void zero(Segment& segment, std::size_t start, std::size_t end);
+  void discard_resident();
 
   fabric::Fabric& fabric_;
   Ranks neighbours_;
   Locality locality_;
   mutable std::mutex mutex_;
   std::vector<Segment> segments_;
+  std::set<Fit> fits_;
   std::size_t total_ = 0;
-};
-
-/// Every segment that this node can reach, by address. Thread-safe.
-class WindowTable {
- public:
-  WindowTable(fabric::Fabric& fabric, Rank size);
-
-  [[nodiscard]] std::span<const Window> windows() const { return windows_; }
-
-  /// Imports the segment if it is new, and returns the block's address.
-  detail::Address follow(Rank owner, const Directions& directions);
-
-  /// Empties the windows of `owner` for good, so that no operation finds them.
-  void close(Rank owner);
-
- private:
-  fabric::Fabric& fabric_;
-  std::mutex mutex_;
-  std::vector<bool> closed_;  ///< By rank.
-  std::vector<Window> windows_;
+  std::size_t resident_bytes_ = 0;
 };
 
 }  // namespace farside::core

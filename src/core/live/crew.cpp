@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/sleepers.hpp"
 #include "farside/error.hpp"
 
 namespace farside::core {
@@ -99,6 +100,7 @@ void Crew::alert(Rank rank) {
   for (Seat& seat : seats_) {
     seat.open_to = nullptr;
     if (seat.thread != nullptr) close_inline_path(*seat.thread);
+    if (std::uint32_t* futex = seat.futex) base::wake(*futex);
   }
 }
 
@@ -138,12 +140,6 @@ void Crew::run_what_is_due(std::unique_lock<std::mutex> lock) {
     action();
     lock.lock();
   }
-}
-
-bool Crew::all_blocked_since(Deadline moment) const {
-  const std::scoped_lock lock(mutex_);
-  return std::ranges::all_of(
-      seats_, [&](const Seat& seat) { return !seat.taken || seat.blocked_since.load() <= moment; });
 }
 
 void Crew::for_each_thread(const std::function<void(Seat&)>& visit) {

@@ -17,8 +17,8 @@ struct Seat : Lane {
   std::unique_ptr<fabric::Endpoint> own_endpoint;
   Activity activity;
 
-  /// Since when only another thread or node could wake this one; `Deadline::max()` while it runs.
-  std::atomic<Deadline> blocked_since = Deadline::max();
+  /// What it sleeps on, if anything.
+  std::atomic<std::uint32_t*> futex = nullptr;
   /// From when on its awaits throw.
   std::atomic<Deadline> cancelled_at = Deadline::max();
 
@@ -36,24 +36,10 @@ struct Seat : Lane {
   std::uint64_t settled = 0;  ///< All that was posted before this epoch began has taken effect.
 };
 
-/// Marks a thread as blocked while it lives.
-class Blocked {
- public:
-  explicit Blocked(Lane& lane) : seat_(static_cast<Seat&>(lane)) {
-    seat_.blocked_since = Deadline::clock::now();
-  }
-  Blocked(const Blocked&) = delete;
-  Blocked& operator=(const Blocked&) = delete;
-  ~Blocked() { seat_.blocked_since = Deadline::max(); }
-
- private:
-  Seat& seat_;
-};
-
 /// The threads of one node. Thread-safe.
 class Crew {
  public:
-  Crew(Node& node, fabric::Fabric& fabric, std::span<const Window> windows)
+  Crew(Node& node, fabric::Fabric& fabric, std::span<const Windows> windows)
       : node_(node), fabric_(fabric), windows_(windows) {}
 
   /// The lowest that is neither taken nor reserved. Throws ResourceError if there is none.
@@ -76,9 +62,6 @@ class Crew {
   /// Says whose inline path an alert closes. Null if that thread is ending.
   void set_thread(Seat& seat, detail::ThreadState* thread);
 
-  /// True if no thread has been running since `moment`.
-  [[nodiscard]] bool all_blocked_since(Deadline moment) const;
-
   /// Visits each seat that is taken, with the crew locked.
   void for_each_thread(const std::function<void(Seat&)>& visit);
 
@@ -94,7 +77,7 @@ class Crew {
 
   Node& node_;
   fabric::Fabric& fabric_;
-  std::span<const Window> windows_;
+  std::span<const Windows> windows_;
 
   mutable std::mutex mutex_;
   std::uint64_t epoch_ = 0;

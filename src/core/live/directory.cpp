@@ -7,27 +7,12 @@
 #include <algorithm>
 
 #include "base/ranks.hpp"
+#include "core/live/directory_message.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
 
 namespace farside::core {
 namespace {
-
-void write(base::Writer& out, const Announcement& announcement) {
-  const Directions& directions = announcement.directions;
-  out.number(announcement.claim).text(announcement.signature).text(announcement.participants);
-  out.text(announcement.refusal).number(directions.segment).number(directions.segment_size);
-  out.number(directions.offset).text(directions.descriptor);
-}
-
-Announcement read_announcement(Rank from, base::Reader& in) {
-  return {from,
-          in.number(),
-          std::string(in.text()),
-          std::string(in.text()),
-          std::string(in.text()),
-          {in.number(), in.number(), in.number(), std::string(in.text())}};
-}
 
 void check_agreement(const std::string& name, const Announcement& mine,
                      const std::vector<Announcement>& others) {
@@ -66,30 +51,35 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch
     check_no_refusal(name, all);
     agreed = true;
 
-    enrolled.starts.resize(declaration.hosts.empty() ? 0 : static_cast<std::size_t>(mesh_.size()));
-    std::vector<std::pair<Rank, ClaimId>> counterparts;
-    for (const Announcement& one : all) {
-      if (one.directions.segment != 0) {
-        enrolled.starts[static_cast<std::size_t>(one.rank)] =
-            windows_.follow(one.rank, one.directions);
-      }
-      if (one.rank != mine->rank) counterparts.emplace_back(one.rank, one.claim);
-    }
     lock.lock();
     building_.erase(name);
     Claim& claim = claims_.at(enrolled.claim);
-    claim.counterparts = std::move(counterparts);
+    for (const Announcement& one : all) {
+      if (one.rank != mine->rank) claim.counterparts.emplace_back(one.rank, one.claim);
+    }
     if (claim.block) enrolled.local = claim.block->place;
+    lock.unlock();
+
+    enrolled.starts.resize(declaration.hosts.empty() ? 0 : static_cast<std::size_t>(mesh_.size()));
+    for (const Announcement& one : all) {
+      if (one.location.start == 0) continue;
+      windows_.open(one.location, declaration.bytes);
+      enrolled.starts[static_cast<std::size_t>(one.rank)] = one.location.start;
+    }
     return enrolled;
   } catch (...) {
-    if (!lock) lock.lock();
+    for (const detail::Address start : enrolled.starts) {
+      if (start != 0) windows_.close(start, declaration.bytes);
+    }
+    if (agreed) let_go(enrolled.claim);  // the others may have succeeded
+    lock.lock();
     building_.erase(name);
     names_.erase(name);
     if (mine && all.empty()) {
       given_up_[name] = *mine;
-    } else if (const auto claim = claims_.extract(enrolled.claim)) {
-      // Memory that a peer may be using is never reused.
-      if (claim.mapped().block && !agreed) arena_.free(*claim.mapped().block);
+      on_declined(enrolled.claim, mesh_.rank());
+    } else if (!agreed) {
+      close_claim(enrolled.claim);
     }
     throw;
   }
@@ -98,11 +88,19 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch
 /// A peer may have met an attempt just as this node gave it up. So the next attempt offers the same
 /// claim and the same memory.
 std::optional<Announcement> Directory::resume(const Declaration& declaration) {
-  const auto earlier = given_up_.extract(declaration.name);
-  if (!earlier) return std::nullopt;
-  if (earlier.mapped().signature == declaration.signature()) return earlier.mapped();
-  claims_.erase(earlier.mapped().claim);
-  return std::nullopt;
+  auto earlier = given_up_.extract(declaration.name);
+  if (!earlier || earlier.mapped().signature != declaration.signature()) return std::nullopt;
+  Claim& claim = claims_.at(earlier.mapped().claim);
+  for (const Rank rank : std::exchange(claim.declined, {})) {
+    if (!buried_.contains(rank)) claim.holders.insert(rank);
+  }
+  ++earlier.mapped().attempt;
+  return earlier.mapped();
+}
+
+void Directory::on_declined(ClaimId claim, Rank holder) {
+  claims_.at(claim).declined.insert(holder);
+  drop_holder(claim, holder);
 }
 
 ClaimId Directory::open_claim(const Declaration& declaration) {
@@ -122,9 +120,11 @@ Announcement Directory::prepare(const Declaration& declaration, ClaimId claim) {
     try {
       const Block block =
           arena_.allocate(declaration.bytes, declaration.alignment, declaration.hosts);
-      mine.directions = arena_.directions_to(block);
       const std::scoped_lock lock(mutex_);
-      claims_.at(claim).block = block;
+      Claim& hosted = claims_.at(claim);
+      hosted.block = block;
+      hosted.start = addresses_.take(block);
+      mine.location = {hosted.start, arena_.directions_to(block), to_sleepers_};
     } catch (const ResourceError& error) {
       mine.refusal = error.what();
     }
@@ -136,9 +136,8 @@ Announcement Directory::prepare(const Declaration& declaration, ClaimId claim) {
 /// name's next use starts in step.
 std::vector<Announcement> Directory::gather(const Declaration& declaration,
                                             const Announcement& mine, const Watch& watch) {
-  base::Writer out = start(Message::kAnnounce);
-  write(out.text(declaration.name), mine);
-  const std::string message = out.take();
+  const std::string message =
+      kPrefix + base::encode(Message{Message::kAnnounce, declaration.name, mine});
   for (const Rank rank : declaration.participants) mesh_.send(rank, message);
 
   std::unique_lock lock(mutex_);
@@ -150,11 +149,14 @@ std::vector<Announcement> Directory::gather(const Declaration& declaration,
   } catch (...) {
     // Those that agree stay, for the next attempt: their senders may still be waiting.
     const std::vector<Announcement> differing = take_arrived(declaration, mine.signature);
-    const std::string withdrawal =
-        start(Message::kWithdraw).text(declaration.name).number(mine.claim).take();
+    const Message withdrawal = {
+        Message::kWithdraw, declaration.name, {.claim = mine.claim, .attempt = mine.attempt}};
     for (const Rank rank : declaration.participants) {
-      if (std::ranges::count(differing, rank, &Announcement::rank) == 0)
-        mesh_.send(rank, withdrawal);
+      if (std::ranges::count(differing, rank, &Announcement::rank) == 0) {
+        send(rank, withdrawal);
+      } else {
+        on_declined(mine.claim, rank);  // it has refused the claim too
+      }
     }
     check_agreement(declaration.name, mine, differing);  // the likelier cause
     throw;
@@ -206,36 +208,56 @@ std::string Directory::in_progress() const {
 }
 
 void Directory::on_message(Rank from, std::string_view message) {
-  base::Reader in(message);
+  auto news = base::decode<Message>(message);
+  const ClaimId claim = news.about.claim;
   const std::scoped_lock lock(mutex_);
-  switch (static_cast<Message>(in.number())) {
-    case Message::kAnnounce: {
-      const std::string name(in.text());
-      Announcement one = read_announcement(from, in);
-      if (met_already_.erase({from, one.claim}) == 0)
-        inboxes_[name][from].push_back(std::move(one));
+  switch (news.kind) {
+    case Message::kAnnounce:
+      news.about.rank = from;
+      if (met_already_.erase({from, claim}) == 0) {
+        inboxes_[news.text][from].push_back(std::move(news.about));
+      }
       break;
-    }
-    case Message::kWithdraw: {
-      Inbox& inbox = inboxes_[std::string(in.text())];
-      const ClaimId claim = in.number();
-      const auto is_it = [&](const Announcement& one) { return one.claim == claim; };
-      if (std::erase_if(inbox[from], is_it) == 0) met_already_.emplace(from, claim);
-      if (inbox[from].empty()) inbox.erase(from);
+    case Message::kWithdraw:
+      on_withdrawal(from, news);
       break;
-    }
+    case Message::kDecline:
+      if (const auto attempt = given_up_.find(news.text);
+          attempt != given_up_.end() && attempt->second.claim == claim &&
+          attempt->second.attempt == news.about.attempt) {
+        on_declined(claim, from);
+      }
+      break;
     case Message::kLetGo:
-      drop_holder(in.number(), from);
+      drop_holder(claim, from);
+      break;
+    case Message::kPoison:
+      if (claims_.contains(claim)) claims_[claim].poisons.try_emplace(news.argument, news.text);
+      detail::wake(sleepers_);
       break;
     case Message::kBuildsNoMore:
       finished_.insert(from);
       break;
     case Message::kLetGoOfAll:
-      for (auto claim = claims_.begin(); claim != claims_.end();) drop_holder(claim++->first, from);
+      for (auto held = claims_.begin(); held != claims_.end();) drop_holder(held++->first, from);
       break;
+    default:
+      throw Error("a control message is malformed: its kind is unknown");
   }
   ++changes_;
   changed_.notify_all();
+}
+
+void Directory::on_withdrawal(Rank from, const Message& message) {
+  Inbox& inbox = inboxes_[message.text];
+  const auto is_it = [&](const Announcement& one) { return one.claim == message.about.claim; };
+  if (std::erase_if(inbox[from], is_it) == 0) {
+    met_already_.emplace(from, message.about.claim);
+  } else {
+    send(from, {Message::kDecline, message.text, message.about});
+  }
+  if (inbox[from].empty()) inbox.erase(from);
+  if (inbox.empty()) inboxes_.erase(message.text);
 }
 
 void Directory::wake() {
@@ -247,21 +269,20 @@ void Directory::wake() {
 void Directory::nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited) {
   const std::uint64_t seen = changes_;
   lock.unlock();
+  Deadline::duration limit = {};
   try {
-    watch(awaited);
+    limit = watch(awaited);
   } catch (...) {
     lock.lock();
     if (changes_ == seen) throw;
     return;  // what was awaited may have come just before the trouble did
   }
   lock.lock();
-  changed_.wait_for(lock, std::chrono::milliseconds(50), [&] { return changes_ != seen; });
+  changed_.wait_for(lock, limit, [&] { return changes_ != seen; });
 }
 
-base::Writer Directory::start(Message message) {
-  base::Writer out;
-  out.number(static_cast<std::uint64_t>(message));
-  return out;
+void Directory::send(Rank to, const Message& message) {
+  mesh_.send(to, kPrefix + base::encode(message));
 }
 
 }  // namespace farside::core

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -9,9 +10,8 @@
 #include <set>
 #include <string>
 
-#include "base/wire.hpp"
 #include "core/host.hpp"
-#include "core/live/arena.hpp"
+#include "core/live/addresses.hpp"
 #include "job/mesh.hpp"
 
 namespace farside::core {
@@ -23,10 +23,11 @@ using ClaimId = std::uint64_t;
 struct Announcement {
   Rank rank = 0;
   ClaimId claim = 0;
-  std::string signature;
-  std::string participants;
-  std::string refusal;    ///< Why it could not do its part, if it could not.
-  Directions directions;  ///< Segment 0 if it hosts nothing.
+  std::string signature = {};
+  std::string participants = {};
+  std::string refusal = {};             ///< Why it could not do its part, if it could not.
+  WindowTable::Location location = {};  ///< At address 0 if it hosts nothing.
+  std::uint64_t attempt = 0;            ///< Counts those that it has given up.
 };
 
 /// Matches each node's objects with their counterparts by name, and keeps memory until every
@@ -35,16 +36,26 @@ class Directory {
  public:
   struct Enrolled {
     ClaimId claim;
-    detail::Place local;
+    detail::Place local;  ///< With the fabric's key.
     std::vector<detail::Address> starts;
   };
 
-  /// Called now and then during a wait, with the ranks that it is for. It may throw to end the
-  /// wait.
-  using Watch = std::function<void(const Ranks& awaited)>;
+  /// Called now and then during a wait, with the ranks that it is for. It returns how soon to call
+  /// it again, or throws to end the wait.
+  using Watch = std::function<Deadline::duration(const Ranks& awaited)>;
 
-  Directory(job::Mesh& mesh, Arena& arena, WindowTable& windows)
-      : mesh_(mesh), arena_(arena), windows_(windows) {}
+  /// The first byte of its messages.
+  static constexpr char kPrefix = 'd';
+
+  /// `sleepers` are woken when a daemon or a poisoned call may have to stop. Peers that are to
+  /// wake them get `to_sleepers`.
+  Directory(job::Mesh& mesh, Arena& arena, WindowTable& windows, detail::Sleepers& sleepers,
+            Directions to_sleepers)
+      : mesh_(mesh),
+        arena_(arena),
+        windows_(windows),
+        sleepers_(sleepers),
+        to_sleepers_(std::move(to_sleepers)) {}
 
   Enrolled enrol(const Declaration& declaration, const Watch& watch);
 
@@ -58,18 +69,30 @@ class Directory {
   /// `rank` has failed and is shut out, so it counts as having let go of everything.
   void bury(Rank rank);
 
+  /// Those that have been, in ascending order.
+  [[nodiscard]] Ranks shut_out_ranks() const;
+
   /// Those that were buried while they held some of this node's memory.
   [[nodiscard]] Ranks lost_users() const;
 
   /// True once every participant has let go.
   [[nodiscard]] bool is_abandoned(ClaimId claim) const;
 
+  /// Grows whenever `is_abandoned` may have changed. It takes no lock.
+  [[nodiscard]] std::uint64_t closed_claims() const { return closed_claims_; }
+
+  /// As `Object::poison`.
+  void poison(ClaimId claim, std::string_view cause, std::optional<Word> argument);
+
+  /// Why a call on that object with these arguments may not wait; empty if it may.
+  [[nodiscard]] std::string poison_of(ClaimId claim, std::span<const Word> arguments) const;
+
   /// This node will build nothing more, and lets go of the objects that it still holds. Their
   /// regions stay, for daemons.
   void stop_building();
 
-  /// The first of `ranks` that has stopped building, which means that its body has ended.
-  [[nodiscard]] std::optional<Rank> first_finished(Peers ranks) const;
+  /// Those of `ranks` that have stopped building, which means that their bodies have ended.
+  [[nodiscard]] Ranks finished_among(Peers ranks) const;
 
   /// Lets go of everything, and waits until the others have let go of this node's memory.
   void close(const Watch& watch);
@@ -83,44 +106,54 @@ class Directory {
   void wake();
 
  private:
-  enum class Message : std::uint8_t { kAnnounce, kWithdraw, kLetGo, kBuildsNoMore, kLetGoOfAll };
+  struct Message;
 
   struct Claim {
     bool is_region = false;
-    std::optional<Block> block;
+    std::optional<Block> block = {};
+    detail::Address start = 0;  ///< Of the block.
     std::set<Rank> holders;
+    std::set<Rank> declined = {};  ///< Holders again, if an attempt that was given up is resumed.
     std::vector<std::pair<Rank, ClaimId>> counterparts;  ///< Its name on the other participants.
+    std::map<std::optional<Word>, std::string> poisons = {};  ///< Argument to cause.
   };
 
   /// Announcements that no declaration here has met yet: oldest first, for each sender.
   using Inbox = std::map<Rank, std::deque<Announcement>>;
 
-  static base::Writer start(Message message);
-  void broadcast(Message message);
+  void send(Rank to, const Message& message);
+  void broadcast(const Message& message);
   std::optional<Announcement> resume(const Declaration& declaration);
   ClaimId open_claim(const Declaration& declaration);
+  void on_declined(ClaimId claim, Rank holder);
   Announcement prepare(const Declaration& declaration, ClaimId claim);
   std::vector<Announcement> gather(const Declaration& declaration, const Announcement& mine,
                                    const Watch& watch);
   Ranks still_missing(const Declaration& declaration, const Announcement& mine);
   /// Each participant's oldest announcement, unless its signature is `except`.
   std::vector<Announcement> take_arrived(const Declaration& declaration, std::string_view except);
+  void on_withdrawal(Rank from, const Message& message);
   void drop_holder(ClaimId claim, Rank holder);
+  void close_claim(ClaimId claim);
   void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
 
   job::Mesh& mesh_;
   Arena& arena_;
   WindowTable& windows_;
+  detail::Sleepers& sleepers_;
+  Directions to_sleepers_;
+  std::atomic<std::uint64_t> closed_claims_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::uint64_t changes_ = 0;
   ClaimId last_claim_ = 0;
+  AddressSpace addresses_{mesh_.rank()};
   std::map<std::string, ClaimId> names_;         ///< Those in use, and by what.
   std::map<std::string, std::string> building_;  ///< Name to signature.
   std::map<std::string, Inbox> inboxes_;
   std::map<ClaimId, Claim> claims_;
-  std::map<std::string, Announcement> given_up_;    ///< By name; their claims stay.
+  std::map<std::string, Announcement> given_up_;    ///< By name, while a peer may hold its claim.
   std::set<std::pair<Rank, ClaimId>> met_already_;  ///< Withdrawn too late; a repeat is ignored.
   std::set<Rank> finished_;
   std::set<Rank> buried_;

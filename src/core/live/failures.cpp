@@ -15,6 +15,7 @@ void LiveHost::fail(const std::exception_ptr& error) noexcept { fail(error, mess
 
 /// The peers put this node's rank before `cause`.
 void LiveHost::fail(const std::exception_ptr& error, std::string_view cause) noexcept {
+  if (is_inherited()) return;
   {
     const std::scoped_lock lock(mutex_);
     if (failure_ || left_) return;
@@ -59,7 +60,7 @@ Ranks LiveHost::mourn() {
 
 /// Follows an alert. A thread whose operation finds the memory gone then finds its path closed too.
 void LiveHost::stop_reaching(Rank peer) {
-  windows_.close(peer);
+  windows_.close_all(peer);
   fabric_->withdraw_from(peer);
 }
 
@@ -72,6 +73,7 @@ void LiveHost::bury(Rank peer) noexcept try {
 }
 
 void LiveHost::check_health(Peers ranks) {
+  origin_.check();
   if (failed_) std::rethrow_exception(failure());
   if (!any_peer_failed_) return;
   const auto check_peer = [&](Rank peer) {
@@ -104,6 +106,7 @@ void LiveHost::evict(Rank peer, Where /*where*/) {
   if (mesh_.has_failed(peer)) acknowledge(peer);  // otherwise it has left in good order
   fabric_->shut_out(peer);
   check_health({rank()});
+  if (mesh_.has_failed(peer)) directory_.bury(peer);
 }
 
 void LiveHost::attend(Lane& lane) {

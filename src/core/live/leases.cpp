@@ -4,6 +4,7 @@
 
 #include "base/ranks.hpp"
 #include "core/live/live_host.hpp"
+#include "core/registration.hpp"
 #include "farside/error.hpp"
 
 namespace farside::core {
@@ -16,19 +17,31 @@ class LiveHost::LiveLease final : public Lease {
     std::function<void()> when_quiet;
     ClaimId claim = 0;
     std::string name = {};
+    detail::Place memory = {};  ///< On this node, with the fabric's key.
   };
 
   LiveLease(LiveHost& host, Terms terms)
-      : host_(host.shared_from_this()), terms_(std::move(terms)) {}
+      : host_(host.shared_from_this()), terms_(std::move(terms)) {
+    if (terms_.memory.address != nullptr) registered_.emplace(terms_.memory, host.sleepers_);
+  }
+
   LiveLease(const LiveLease&) = delete;
   LiveLease& operator=(const LiveLease&) = delete;
 
   ~LiveLease() override {
+    if (host_->is_inherited()) return;
+    registered_.reset();
     host_->node_.without_throwing([&] {
       if (terms_.at_once) terms_.at_once();
       host_->crew_.after_quiet(std::move(terms_.when_quiet));
       if (Lane* lane = find_lane(host_->node_)) host_->attend(*lane);
     });
+  }
+
+  static Grant grant(LiveHost& host, Terms terms, std::vector<detail::Address> starts = {}) {
+    auto lease = std::make_unique<LiveLease>(host, std::move(terms));
+    const detail::Place local = lease->registered_ ? lease->registered_->place() : detail::Place();
+    return {std::move(lease), local, std::move(starts)};
   }
 
   [[nodiscard]] ClaimId claim() const { return terms_.claim; }
@@ -37,6 +50,7 @@ class LiveHost::LiveLease final : public Lease {
  private:
   std::shared_ptr<LiveHost> host_;
   Terms terms_;
+  std::optional<Registered> registered_;
 };
 
 ClaimId LiveHost::claim_of(const Lease& lease) {
@@ -50,14 +64,12 @@ std::string LiveHost::name_of(const Lease& lease) {
 Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   if (lane.batches > 0) lane.endpoint->send_held();
   check_health(declaration.participants);
-  std::optional<Blocked> blocked(std::in_place, lane);
+  Blocked blocked(deadlocks_, static_cast<Seat&>(lane), Blocked::Role::kThrows);
   const Waiting waiting(static_cast<Seat&>(lane).activity,
                         {.kind = Wait::Kind::kBuild, .name = declaration.name});
   const Deadline start = Deadline::clock::now();
-  StallWatch stall;
 
   Directory::Enrolled enrolled = directory_.enrol(declaration, [&](const Ranks& missing) {
-    if (!blocked) blocked.emplace(lane);  // news has overtaken its last verdict
     waiting.still_for(missing);
     attend(lane);
     check_not_cancelled(static_cast<Seat&>(lane));
@@ -71,45 +83,53 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
           "raise JobOptions::build_timeout",
           base::format_ranks(missing), declaration.name, options_.build_timeout.count()));
     }
-    if (const std::optional<std::string> state = look_for_stall(stall, missing.front())) {
-      blocked.reset();  // or a peer's probe finds this thread blocked, and building nothing
+    if (const std::optional<std::string> waits = blocked.look()) {
       throw UsageError(fmt::format(
-          "rank {} never builds \"{}\": it {}, and every thread of the job is blocked; build the "
+          "rank {} never builds \"{}\", since every thread of the job is blocked ({}); build the "
           "object on every participant, in the same order, or list the participants in its options",
-          missing.front(), declaration.name, *state));
+          missing.front(), declaration.name, *waits));
     }
+    return deadlocks_.longest_sleep();
   });
 
-  const auto free_name = [this, name = declaration.name, claim = enrolled.claim,
-                          is_object = declaration.hosts.empty()] {
-    directory_.free_name(name, claim, is_object);
+  const auto forget = [this, name = declaration.name, claim = enrolled.claim,
+                       starts = enrolled.starts, bytes = declaration.bytes] {
+    for (const detail::Address first : starts) {
+      if (first != 0) windows_.close(first, bytes);
+    }
+    directory_.free_name(name, claim, starts.empty());
   };
-  LiveLease::Terms terms{.at_once = free_name,
-                         .when_quiet = [this, claim = enrolled.claim] { directory_.let_go(claim); },
-                         .claim = enrolled.claim,
-                         .name = declaration.name};
-  return {std::make_unique<LiveLease>(*this, std::move(terms)), enrolled.local,
-          std::move(enrolled.starts)};
+  return LiveLease::grant(
+      *this,
+      {.at_once = forget,
+       .when_quiet = [this, claim = enrolled.claim] { directory_.let_go(claim); },
+       .claim = enrolled.claim,
+       .name = declaration.name,
+       .memory = enrolled.local},
+      std::move(enrolled.starts));
 }
 
 Grant LiveHost::allocate(std::size_t bytes, std::size_t /*element_size*/, std::size_t alignment) {
   const Block block = arena_.allocate(bytes, alignment, {rank()});
-  LiveLease::Terms terms{.when_quiet = [this, block] { arena_.free(block); }};
-  return {std::make_unique<LiveLease>(*this, std::move(terms)), block.place, {}};
+  return LiveLease::grant(
+      *this, {.when_quiet = [this, block] { arena_.free(block); }, .memory = block.place});
 }
 
 Grant LiveHost::pin(std::span<std::byte> memory) {
   std::shared_ptr<fabric::Memory> pinned = fabric_->pin(memory);
   const detail::Place place = pinned->place();
-  detail::open_view(place, memory.size(), {});  // the caller has plain pointers into it
+
   LiveLease::Terms terms{.at_once =
                              [this] {
                                // The caller may free the memory next.
                                if (find_lane(node_) != nullptr)
                                  node_.without_throwing([&] { node_.global_fence(); });
                              },
-                         .when_quiet = [pinned = std::move(pinned)]() mutable { pinned.reset(); }};
-  return {std::make_unique<LiveLease>(*this, std::move(terms)), place, {}};
+                         .when_quiet = [pinned = std::move(pinned)]() mutable { pinned.reset(); },
+                         .memory = place};
+  Grant grant = LiveLease::grant(*this, std::move(terms));
+  detail::open_view(grant.local, memory.size(), {});  // the caller has plain pointers into it
+  return grant;
 }
 
 }  // namespace farside::core

@@ -1,4 +1,4 @@
-// A live node's start, end and waiting.
+// A live node's start and end.
 
 #include "core/live/live_host.hpp"
 
@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "base/backoff.hpp"
+#include "base/threads.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
 
@@ -29,13 +29,25 @@ LiveHost::LiveHost(job::Roster roster, const JobOptions& options, const FabricCh
       on_failure_(std::move(on_failure)),
       node_(*this),
       mesh_(std::move(roster)),
-      fabric_(made_or_failed([&] { return choice.open(*this); })),
+      fabric_(made_or_failed([&] {
+        const base::LibraryThreads of_the_provider;
+        return choice.open(*this);
+      })),
       arena_(*fabric_, choice.neighbours,
              made_or_failed([&] { return Locality(options.numa, fabric_->nic()); })),
-      windows_(*fabric_, identity_.size),
-      directory_(mesh_, arena_, windows_),
+      shared_sleepers_(made_or_failed([&]() -> std::optional<Block> {
+        if (!fabric_->is_direct()) return std::nullopt;
+        return arena_.allocate(sizeof(detail::Sleepers), alignof(detail::Sleepers), {rank()});
+      })),
+      sleepers_(shared_sleepers_ ? *new(shared_sleepers_->place.address) detail::Sleepers
+                                 : private_sleepers_),
+      writes_wake_(fabric_->wake_on_writes(sleepers_)),
+      windows_(*fabric_, identity_.size, sleepers_),
+      directory_(mesh_, arena_, windows_, sleepers_,
+                 shared_sleepers_ ? arena_.directions_to(*shared_sleepers_) : Directions()),
       crew_(node_, *fabric_, windows_.windows()),
-      watchman_(options_, mesh_, crew_) {
+      watchman_(options_, mesh_, crew_),
+      deadlocks_(mesh_, crew_, directory_, watchman_, options_.stall_timeout) {
   mesh_.start(*this);
 }
 
@@ -43,6 +55,7 @@ LiveHost::~LiveHost() { mesh_.stop(); }
 
 void LiveHost::finish(LateFailures late_failures) {
   check_health({rank()});
+  const base::KnownThread finisher;
   const Ranks known = failed_ranks();
   const Waiting waiting(watchman_.finisher(), {.kind = Wait::Kind::kFinish});
   directory_.stop_building();
@@ -55,6 +68,7 @@ void LiveHost::finish(LateFailures late_failures) {
   directory_.close([&](const Ranks& users) {
     waiting.still_for(users);
     check_health({rank()});
+    return std::chrono::seconds(1);
   });
   for (Rank peer = 0; peer < size(); ++peer) stop_reaching(peer);
   mesh_.say_goodbye();
@@ -92,55 +106,18 @@ bool LiveHost::observe(std::string_view name, Word /*value*/) {
   return observed_.emplace(name).second;
 }
 
-bool LiveHost::await(Lane& lane, const Await& await) {
-  if (lane.batches > 0) lane.endpoint->send_held();
-  return await.done() || keep_awaiting(static_cast<Seat&>(lane), await);
-}
-
-bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
-  const bool has_deadline = await.deadline != Deadline::max();
-  const bool serves = !seat.endpoint->is_direct();
-  std::optional<Blocked> blocked;
-  std::optional<Waiting> waiting;
-  StallWatch stall;
-  for (base::Backoff backoff;;) {
-    const bool is_late = has_deadline && Deadline::clock::now() >= await.deadline;
-    if (is_late && !failed_ && !any_peer_failed_) return false;
-    if (serves && seat.endpoint->serve() && await.done()) return true;
-    backoff.pause();
-    if (backoff.sleeping() && !waiting) {
-      waiting.emplace(
-          seat.activity,
-          Wait{.where = await.where, .ranks = await.depends_on, .has_deadline = has_deadline});
-    }
-    if (await.done()) return true;
-    if (backoff.spinning() && !is_late) continue;
-    if (seat.open_to.load(std::memory_order_relaxed) == nullptr) crew_.attend(seat);
-    if (backoff.sleeping() && !has_deadline && !blocked) blocked.emplace(seat);
-    try {
-      check_not_cancelled(seat);
-      check_health(await.depends_on);
-      if (blocked) check_not_deserted(stall, await.depends_on);
-    } catch (...) {
-      if (await.done()) return true;  // a peer's last put may have come just before its end
-      throw;
-    }
-    if (is_late) return false;
-  }
-}
-
-std::string LiveHost::ask(Rank peer, std::string_view request) {
-  return mesh_.ask(peer, kForFabric + std::string(request));
-}
+std::string LiveHost::ask(Rank peer, std::string_view request) { return mesh_.ask(peer, request); }
 
 std::string LiveHost::on_question(Rank from, std::string_view question) {
-  if (question.starts_with(kForFabric)) return fabric_->answer(from, question.substr(1));
-  return describe_stall();
+  return fabric_->answer(from, question);
 }
 
 void LiveHost::on_message(Rank from, std::string_view message) {
-  if (message == Watchman::kCall) return watchman_.called_by(from);
-  directory_.on_message(from, message);
+  if (message.starts_with(Directory::kPrefix))
+    return directory_.on_message(from, message.substr(1));
+  if (message.starts_with(DeadlockDetector::kPrefix))
+    return deadlocks_.on_message(message.substr(1));
+  watchman_.called_by(from);
 }
 
 }  // namespace farside::core

@@ -4,9 +4,11 @@
 #include <mutex>
 #include <set>
 
+#include "base/fork.hpp"
 #include "core/host.hpp"
 #include "core/live/arena.hpp"
 #include "core/live/crew.hpp"
+#include "core/live/deadlock.hpp"
 #include "core/live/directory.hpp"
 #include "core/live/fabric_choice.hpp"
 #include "core/live/reports/watchman.hpp"
@@ -42,6 +44,10 @@ class LiveHost final : public Host,
   /// After `fail`: waits for the daemons to notice, and leaves.
   void abandon() noexcept;
 
+  /// True in a child that `fork` made. The node is the parent's, so the child must leave it alone,
+  /// and never destroy it.
+  [[nodiscard]] bool is_inherited() const { return origin_.is_inherited(); }
+
   /// Null unless the node has failed.
   [[nodiscard]] std::exception_ptr failure() const;
 
@@ -49,6 +55,7 @@ class LiveHost final : public Host,
   Grant enrol(Lane& lane, const Declaration& declaration) override;
   Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
   Grant pin(std::span<std::byte> memory) override;
+  Window window_at(detail::Address address) override { return windows_.at(address); }
   std::unique_ptr<Attached> attach() override;
   std::unique_ptr<Running> spawn(std::function<void()> body) override;
   void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) override;
@@ -57,8 +64,15 @@ class LiveHost final : public Host,
   void fail(const std::exception_ptr& error) noexcept override;
   void check_health(Peers ranks) override;
   Ranks failed_ranks() override { return mourn(); }
+  Ranks shut_out_ranks() override { return directory_.shut_out_ranks(); }
   void acknowledge(Rank rank) override;
   void evict(Rank peer, Where where) override;
+  void poison(const Lease& object, std::string_view cause,
+              std::optional<Word> argument) noexcept override;
+  void check_not_poisoned() override;
+  void add(const detail::Holdings& holdings) override { deadlocks_.add(holdings); }
+  void remove(const detail::Holdings& holdings) noexcept override;
+  void check_origin() const override { origin_.check(); }
   bool observe(std::string_view name, Word value) override;
   [[nodiscard]] std::string describe_waits() const override { return watchman_.describe(); }
   [[nodiscard]] Counters counters(Rank peer) const override { return crew_.counters(peer); }
@@ -69,17 +83,9 @@ class LiveHost final : public Host,
   class LiveThread;
   class LiveDaemon;
 
-  /// The first byte of a question says who answers it.
-  static constexpr char kForFabric = 'f';
-  static constexpr char kAboutStall = 's';
+  using Blocked = DeadlockDetector::Blocked;
 
   enum class Standing : std::uint8_t { kAlive, kFailed, kAcknowledged };
-
-  /// What one wait remembers between its looks for a stall.
-  struct StallWatch {
-    std::optional<Deadline> last_look;
-    bool stalled_before = false;
-  };
 
   [[nodiscard]] Rank rank() const override { return mesh_.rank(); }
   [[nodiscard]] Rank size() const override { return mesh_.size(); }
@@ -110,12 +116,10 @@ class LiveHost final : public Host,
   static std::string name_of(const Lease& lease);
   bool keep_awaiting(Seat& seat, const Await& await);
   static void check_not_cancelled(const Seat& seat);
-  void check_not_deserted(StallWatch& watch, Peers depends_on);
-  std::optional<std::string> look_for_stall(StallWatch& watch, Rank awaited);
-  std::optional<std::string> probe_for_stall(Rank awaited);
-  std::string describe_stall() const;
+  void check_can_end(Seat& seat, const Await& await, std::optional<Blocked>& blocked);
   void join_daemons() noexcept;
 
+  base::Origin origin_;
   JobOptions options_;
   Identity identity_;
   OnFailure on_failure_;
@@ -127,12 +131,17 @@ class LiveHost final : public Host,
 
   Node node_;
   job::Mesh mesh_;
+  detail::Sleepers private_sleepers_;
   std::unique_ptr<fabric::Fabric> fabric_;
   Arena arena_;
+  std::optional<Block> shared_sleepers_;  ///< In their place, if the peers' CPUs must wake them.
+  detail::Sleepers& sleepers_;
+  bool writes_wake_;
   WindowTable windows_;
   Directory directory_;
   Crew crew_;
   Watchman watchman_;
+  DeadlockDetector deadlocks_;
 
   std::vector<std::unique_ptr<Running>> daemons_;
   std::set<std::string, std::less<>> observed_;

@@ -1,6 +1,8 @@
 // The directory's other half: letting go.
 
-#include "core/live/directory.hpp"
+#include <algorithm>
+
+#include "core/live/directory_message.hpp"
 
 namespace farside::core {
 
@@ -20,7 +22,7 @@ void Directory::let_go(ClaimId claim) {
   const auto found = claims_.find(claim);
   if (found == claims_.end()) return;
   for (const auto& [rank, theirs] : std::exchange(found->second.counterparts, {})) {
-    mesh_.send(rank, start(Message::kLetGo).number(theirs).take());
+    send(rank, {Message::kLetGo, {}, {.claim = theirs}});
   }
   drop_holder(claim, mesh_.rank());
 }
@@ -29,9 +31,35 @@ void Directory::drop_holder(ClaimId claim, Rank holder) {
   const auto found = claims_.find(claim);
   if (found == claims_.end()) return;
   found->second.holders.erase(holder);
-  if (!found->second.holders.empty()) return;
-  if (const std::optional<Block>& block = found->second.block) arena_.free(*block);
-  claims_.erase(found);
+  if (found->second.holders.empty()) close_claim(claim);
+}
+
+void Directory::close_claim(ClaimId claim) {
+  const auto closed = claims_.extract(claim);
+  if (closed.mapped().start != 0) addresses_.give_back(closed.mapped().start);
+  if (const std::optional<Block>& block = closed.mapped().block) arena_.free(*block);
+  std::erase_if(given_up_, [&](const auto& attempt) { return attempt.second.claim == claim; });
+  ++closed_claims_;
+  detail::wake(sleepers_);
+}
+
+void Directory::poison(ClaimId claim, std::string_view cause, std::optional<Word> argument) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = claims_.find(claim);
+  if (found == claims_.end() || !found->second.poisons.try_emplace(argument, cause).second) return;
+  for (const auto& [rank, theirs] : found->second.counterparts) {
+    send(rank, {Message::kPoison, std::string(cause), {.claim = theirs}, argument});
+  }
+}
+
+std::string Directory::poison_of(ClaimId claim, std::span<const Word> arguments) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = claims_.find(claim);
+  if (found == claims_.end()) return {};
+  const auto& poisons = found->second.poisons;
+  auto poison = poisons.find(std::nullopt);
+  if (poison == poisons.end() && !arguments.empty()) poison = poisons.find(arguments.front());
+  return poison == poisons.end() ? std::string() : poison->second;
 }
 
 void Directory::bury(Rank rank) {
@@ -45,6 +73,11 @@ void Directory::bury(Rank rank) {
   changed_.notify_all();
 }
 
+Ranks Directory::shut_out_ranks() const {
+  const std::scoped_lock lock(mutex_);
+  return {buried_.begin(), buried_.end()};
+}
+
 Ranks Directory::lost_users() const {
   const std::scoped_lock lock(mutex_);
   return {lost_users_.begin(), lost_users_.end()};
@@ -56,7 +89,7 @@ bool Directory::is_abandoned(ClaimId claim) const {
 }
 
 void Directory::stop_building() {
-  broadcast(Message::kBuildsNoMore);
+  broadcast({Message::kBuildsNoMore});
   std::vector<ClaimId> objects;
   {
     const std::scoped_lock lock(mutex_);
@@ -67,18 +100,18 @@ void Directory::stop_building() {
   for (const ClaimId id : objects) let_go(id);
 }
 
-std::optional<Rank> Directory::first_finished(Peers ranks) const {
+Ranks Directory::finished_among(Peers ranks) const {
   const std::scoped_lock lock(mutex_);
-  for (const Rank rank : ranks) {
-    if (finished_.contains(rank)) return rank;
-  }
-  return std::nullopt;
+  Ranks finished;
+  std::ranges::copy_if(ranks, std::back_inserter(finished),
+                       [&](Rank rank) { return finished_.contains(rank); });
+  return finished;
 }
 
 void Directory::close(const Watch& watch) {
-  broadcast(Message::kLetGoOfAll);
+  broadcast({Message::kLetGoOfAll});
   std::unique_lock lock(mutex_);
-  for (const auto& [name, attempt] : given_up_) claims_.erase(attempt.claim);
+  for (const auto& [name, attempt] : std::exchange(given_up_, {})) claims_.erase(attempt.claim);
   for (;;) {
     std::set<Rank> users;
     for (const auto& [id, claim] : claims_) {
@@ -90,8 +123,8 @@ void Directory::close(const Watch& watch) {
   }
 }
 
-void Directory::broadcast(Message message) {
-  const std::string bytes = start(message).take();
+void Directory::broadcast(const Message& message) {
+  const std::string bytes = kPrefix + base::encode(message);
   for (Rank rank = 0; rank < mesh_.size(); ++rank) mesh_.send(rank, bytes);
 }
 

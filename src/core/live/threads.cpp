@@ -1,9 +1,13 @@
 // A live node's threads.
 
+#include <pthread.h>
+
+#include <future>
 #include <system_error>
 #include <thread>
 
 #include "base/system.hpp"
+#include "base/threads.hpp"
 #include "core/live/live_host.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
@@ -22,6 +26,13 @@ class Cancelled : public Error {
             "let the thread end before its owner throws") {}
 };
 
+/// In a child that `fork` has just made, so that every call takes the path that refuses it.
+void detach_inherited() {
+  current_lane = nullptr;
+  base::this_sleeper = nullptr;
+  close_inline_path(detail::this_thread);
+}
+
 }  // namespace
 
 /// Owns a seat, which the calling thread may then take.
@@ -32,6 +43,7 @@ class LiveHost::Seated final : public Attached {
   Seated& operator=(const Seated&) = delete;
 
   ~Seated() override {
+    if (host_->is_inherited()) return;
     if (find_lane(host_->node_) == &seat_) get_up();
     host_->crew_.free_seat(seat_);
   }
@@ -39,7 +51,9 @@ class LiveHost::Seated final : public Attached {
   [[nodiscard]] Seat& seat() const { return seat_; }
 
   void sit_down() {
+    [[maybe_unused]] static const int forks = pthread_atfork(nullptr, nullptr, detach_inherited);
     thread_local const Leaver leaver;
+    known_.emplace();
     host_->crew_.set_thread(seat_, &detail::this_thread);
     seat_.outer = std::exchange(current_lane, &seat_);
     base::this_sleeper = &seat_.activity;
@@ -72,6 +86,7 @@ class LiveHost::Seated final : public Attached {
     report_kept_error();
     node.without_throwing([&] { node.global_fence(); });
     report_kept_error();
+    host_->deadlocks_.abandon_locks(seat_.index);
     Lane** link = &current_lane;
     while (*link != &seat_) link = &(*link)->outer;
     *link = seat_.outer;
@@ -83,6 +98,7 @@ class LiveHost::Seated final : public Attached {
 
   std::shared_ptr<LiveHost> host_;
   Seat& seat_;
+  std::optional<base::KnownThread> known_;
 };
 
 class LiveHost::LiveThread final : public Running {
@@ -108,6 +124,11 @@ class LiveHost::LiveThread final : public Running {
 
   ~LiveThread() override {
     if (!thread_.joinable()) return;
+    if (host_->is_inherited()) {
+      std::construct_at(
+          &thread_);  // it runs only in the parent, so it cannot be joined or detached
+      return;
+    }
     if (std::uncaught_exceptions() > exceptions_at_start_) {
       // It may be waiting for what the unwinding thread will now never do.
       const std::scoped_lock lock(mutex_);
@@ -117,14 +138,8 @@ class LiveHost::LiveThread final : public Running {
   }
 
   void join() override {
-    std::optional<Blocked> blocked;
-    std::optional<Waiting> waiting;
-    if (Lane* lane = find_lane(host_->node_)) {
-      if (lane->batches > 0) host_->node_.without_throwing([&] { lane->endpoint->send_held(); });
-      blocked.emplace(*lane);
-      waiting.emplace(static_cast<Seat*>(lane)->activity,
-                      Wait{.kind = Wait::Kind::kJoin, .thread = index_});
-    }
+    host_->check_origin();
+    if (Lane* lane = find_lane(host_->node_)) await_end(static_cast<Seat&>(*lane));
     thread_.join();
     reserve_index(false);
     if (error_) std::rethrow_exception(error_);
@@ -133,6 +148,16 @@ class LiveHost::LiveThread final : public Running {
   [[nodiscard]] bool has_ended() const { return ended_; }
 
  private:
+  void await_end(Seat& joiner) {
+    if (joiner.batches > 0) host_->node_.without_throwing([&] { joiner.endpoint->send_held(); });
+    const Waiting waiting(joiner.activity, {.kind = Wait::Kind::kJoin, .thread = index_});
+    Blocked blocked(host_->deadlocks_, joiner, Blocked::Role::kPassive);
+    const std::future<void> end = end_.get_future();
+    while (end.wait_for(host_->deadlocks_.longest_sleep()) != std::future_status::ready) {
+      std::ignore = blocked.look();
+    }
+  }
+
   void reserve_index(bool reserved) {
     if (reserves_index_) host_->crew_.set_reserved(index_, reserved);
   }
@@ -154,6 +179,7 @@ class LiveHost::LiveThread final : public Running {
     }
     seated.reset();
     ended_ = true;
+    end_.set_value();
   }
 
   std::shared_ptr<LiveHost> host_;
@@ -164,6 +190,7 @@ class LiveHost::LiveThread final : public Running {
   Seat* seat_ = nullptr;  ///< While the thread has it.
   std::exception_ptr error_;
   std::atomic<bool> ended_ = false;
+  std::promise<void> end_;
   std::thread thread_;
 };
 
@@ -175,29 +202,34 @@ class LiveHost::LiveDaemon final : public Daemon {
   }
 
  private:
-  bool await_erased(detail::Predicate ready, Where where) override {
-    constexpr unsigned kAttemptsPerLook = 16;  // a look at the directory takes its lock
-    unsigned attempts = 0;
+  bool await_erased(bool needs_write, detail::Predicate ready, Where where) override {
+    using Kind = detail::Trigger::Kind;
     bool is_ready = false;
+    const auto is_ready_or_abandoned = [&] {
+      const std::uint64_t closed = host_.directory_.closed_claims();
+      if (std::exchange(closed_claims_, closed) != closed) {
+        is_abandoned_ = host_.directory_.is_abandoned(object_);
+      }
+      is_ready = ready();
+      return is_ready || is_abandoned_;
+    };
     activity_.idle = true;
-    host_.node_.await(
-        [&] {
-          const bool abandoned =
-              ++attempts % kAttemptsPerLook == 0 && host_.directory_.is_abandoned(object_);
-          is_ready = ready();
-          return is_ready || abandoned;
-        },
-        {host_.rank()}, where);  // a user that fails lets go, and the others are still served
+    // It depends on no peer: a user that fails lets go, and the others are still served.
+    host_.node_.await_trigger({needs_write ? Kind::kWrite : Kind::kAnything}, is_ready_or_abandoned,
+                              {host_.rank()}, where);
     activity_.idle = false;
     return is_ready;
   }
 
   LiveHost& host_;
   ClaimId object_;
+  std::uint64_t closed_claims_ = 0;
+  bool is_abandoned_ = false;
   Activity& activity_ = static_cast<Seat*>(current_lane)->activity;
 };
 
 std::unique_ptr<Attached> LiveHost::attach() {
+  origin_.check();
   if (const std::scoped_lock lock(mutex_); left_) {
     throw UsageError("this node's job has ended; attach threads only while it runs");
   }

@@ -121,6 +121,12 @@ bool Link::carry_out(const Record& record, const std::byte* payload) {
   switch (record.kind) {
     case Kind::kPut:
       base::copy_words(place, payload, record.size, base::Shared::kDestination);
+      if (Word word = 0; record.size == sizeof word) {
+        std::memcpy(&word, payload, sizeof word);
+        detail::wake(segments_.sleepers(), word);
+      } else {
+        detail::wake(segments_.sleepers());
+      }
       return true;
     case Kind::kGet:
       detail::fence();  // or the get loads before earlier puts are out
@@ -135,6 +141,7 @@ bool Link::carry_out(const Record& record, const std::byte* payload) {
           record.kind == Kind::kFetchAdd ? Atomic::Kind::kFetchAdd : Atomic::Kind::kCompareSwap;
       const Word old = apply({kind, operands[0], operands[1]}, place);
       std::memcpy(append(reply, sizeof old), &old, sizeof old);
+      detail::wake(segments_.sleepers());
       return true;
     }
     default:
@@ -147,6 +154,7 @@ bool Link::take_reply(std::span<const std::byte> reply) {
   base::copy_words(replies_due_.front().data(), reply.data(), reply.size(),
                    base::Shared::kDestination);
   replies_due_.pop_front();
+  detail::wake(segments_.sleepers());
   reply_bytes_due_ -= sizeof(Record) + reply.size();
   return true;
 }

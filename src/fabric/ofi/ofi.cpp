@@ -33,16 +33,8 @@ class OfiSegment final : public Segment {
   [[nodiscard]] std::string descriptor() const override {
     return base::Writer().number(number_).take();
   }
-  void clear(std::size_t offset, std::size_t size) override {
-    constexpr std::size_t kWorthReturning = 64 << 10;
-    // Whole pages go back to the kernel, since zeroing them would touch those that were never used.
-    const std::size_t page = base::page_size();
-    const std::size_t lead = std::min(size, base::round_up(offset, page) - offset);
-    std::size_t whole = (size - lead) / page * page;
-    std::byte* start = address_ + offset;
-    if (whole < kWorthReturning || madvise(start + lead, whole, MADV_DONTNEED) != 0) whole = 0;
-    std::memset(start, 0, lead);
-    std::memset(start + lead + whole, 0, size - lead - whole);
+  bool discard(std::size_t offset, std::size_t size) override {
+    return madvise(address_ + offset, size, MADV_DONTNEED) == 0;
   }
 
  private:
@@ -54,6 +46,12 @@ class OfiFabric final : public Fabric {
  public:
   OfiFabric(Control& control, const Settings& settings)
       : control_(control), engine_(control, settings), progress_(engine_) {}
+
+  bool wake_on_writes(detail::Sleepers& sleepers) override {
+    const std::scoped_lock lock(engine_);
+    engine_.segments().set_sleepers(sleepers);
+    return true;
+  }
 
   std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare) override {
     const std::scoped_lock lock(engine_);

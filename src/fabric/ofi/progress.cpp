@@ -51,7 +51,7 @@ void Progress::alert() {
 void Progress::ring() const { eventfd_write(bell_.get(), 1); }
 
 void Progress::run() {
-  pthread_setname_np(pthread_self(), "farside-ofi");
+  pthread_setname_np(pthread_self(), "farside:ofi");
   while (!stopping_) {
     try {
       keep_time();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 
+#include "base/sleepers.hpp"
 #include "base/system.hpp"
 #include "fabric/endpoint.hpp"
 
@@ -26,8 +27,13 @@ class Segments {
     return inside ? mapping.data() + offset : nullptr;
   }
 
+  /// The threads that a write to a segment wakes.
+  [[nodiscard]] detail::Sleepers& sleepers() const { return *sleepers_; }
+  void set_sleepers(detail::Sleepers& sleepers) { sleepers_ = &sleepers; }
+
  private:
   std::deque<base::Mapping> mappings_;
+  detail::Sleepers* sleepers_ = &base::no_sleepers();
 };
 
 /// Every atomic on this fabric, the owner's too, is one of the CPU's. Returns the old value.

@@ -59,13 +59,9 @@ class SharedSegment final : public Segment {
     return base::Writer().text(path).number(inode_of(*file_)).take();
   }
 
-  void clear(std::size_t offset, std::size_t size) override {
-    constexpr std::size_t kWorthReturning = 64 << 10;
-    if (size < kWorthReturning ||
-        fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                  static_cast<off_t>(offset), static_cast<off_t>(size)) != 0) {
-      std::memset(mapping_.data() + offset, 0, size);
-    }
+  bool discard(std::size_t offset, std::size_t size) override {
+    return fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                     static_cast<off_t>(offset), static_cast<off_t>(size)) == 0;
   }
 
  private:
@@ -86,6 +82,8 @@ class UserMemory final : public Memory {
 class ShmFabric final : public Fabric {
  public:
   explicit ShmFabric(Control& control) : control_(control) {}
+
+  [[nodiscard]] bool is_direct() const override { return true; }
 
   std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare) override {
     const File file = std::make_shared<base::Descriptor>(anonymous_file(size));

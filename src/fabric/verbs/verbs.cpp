@@ -22,11 +22,6 @@ class VerbsSegment final : public Segment {
     return base::Writer().number(window.base).number(window.key).take();
   }
 
-  /// Not by giving the pages back: the NIC would keep the old ones.
-  void clear(std::size_t offset, std::size_t size) override {
-    std::memset(place().address + offset, 0, size);
-  }
-
  private:
   std::shared_ptr<Pages> pages_;
 };

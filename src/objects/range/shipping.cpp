@@ -103,7 +103,7 @@ class Shipping::Post {
       }
       return false;
     };
-    while (daemon.await(one_rings)) {
+    while (daemon.await_write(one_rings)) {
       if (inboxes.size() <= rung) inboxes.resize(rung + 1);
       send_receipt(bell, take_piece(rung, bell, inboxes[rung], handler));
       next = rung + 1;
@@ -119,7 +119,7 @@ class Shipping::Post {
       }
       return false;
     };
-    node_.await(take_one, {host_});
+    node_.await_write(take_one, {host_});
     return lane;
   }
 
@@ -147,7 +147,7 @@ class Shipping::Post {
         node_.put(bells_.on(host_, mailbox), bell);
       }
       // Or the next piece lands on one that the daemon has not taken.
-      node_.await([&] { return (receipt = latest.load()).turn == bell.turn; }, {host_});
+      node_.await_write([&] { return (receipt = latest.load()).turn == bell.turn; }, {host_});
     } while (!rest.empty());
     return receipt.answer;
   }

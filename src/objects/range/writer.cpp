@@ -26,7 +26,7 @@ class Writer::Turn {
       return (is_daemon || daemon_waits.load() == 0) && is_taken_.compare_swap(0, 1) == 0;
     };
     if (is_daemon) daemon_waits.store(1);
-    node.await(take, {node.rank()});
+    node.await_write(take, {node.rank()});
     if (is_daemon) daemon_waits.store(0);
   }
   Turn(const Turn&) = delete;

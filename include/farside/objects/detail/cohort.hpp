@@ -53,7 +53,7 @@ class Cohort {
 
   [[nodiscard]] Word me() const;
   [[nodiscard]] Local<Word> mine(Word Mailbox::*word) const;
-  void send(Word thread, Word Mailbox::*word, Word value);
+  void send(Word thread, Word Mailbox::*word, Word message);
   Word receive(Word Mailbox::*word);
   Word swap_tail(Word expected, Word desired);
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "farside/detail/holdings.hpp"
 #include "farside/object.hpp"
 #include "farside/spec/perform.hpp"
 
@@ -9,7 +10,8 @@ namespace farside::detail {
 
 /// What one thread remembers about a lock.
 struct LockSeat {
-  bool holds = false;
+  bool holds = false;  ///< Or has given up waiting, and may not queue again.
+  bool gave_up = false;
   Word ticket = 0;
   Word handovers = 0;              ///< What is left of the budget of an AsymmetricLock.
   std::optional<std::size_t> row;  ///< Its row in a TicketQueue, from its first acquisition on.
@@ -18,7 +20,7 @@ struct LockSeat {
 /// The seats of one node's threads, and the rule that locking and unlocking alternate.
 class LockSeats {
  public:
-  explicit LockSeats(const Object& lock) : lock_(lock), seats_(lock.node()) {}
+  explicit LockSeats(const Object& lock);
 
   /// Runs `protocol` on this thread's seat. Throws UsageError if the thread holds the lock, and
   /// PeerError if a participant has failed, since it may have been the holder.
@@ -27,7 +29,12 @@ class LockSeats {
     LockSeat& seat = seats_.mine();
     if (seat.holds) refuse_to_lock();
     lock_.node().check_alive(lock_.participants());
-    protocol(seat);
+    try {
+      protocol(seat);
+    } catch (...) {
+      give_up(seat);
+      throw;
+    }
     seat.holds = true;
   }
 
@@ -46,7 +53,7 @@ class LockSeats {
   void release(Protocol protocol) noexcept {
     lock_.node().without_throwing([&] {
       LockSeat& seat = seats_.mine();
-      if (!seat.holds) refuse_to_unlock();
+      if (!seat.holds || seat.gave_up) refuse_to_unlock();
       seat.holds = false;
       protocol(seat);
     });
@@ -58,11 +65,13 @@ class LockSeats {
   void release_as(const Call& call, const spec::Specification& specification) noexcept;
 
  private:
+  void give_up(LockSeat& seat) const noexcept;
   [[noreturn]] void refuse_to_lock() const;
   [[noreturn]] void refuse_to_unlock() const;
 
   const Object& lock_;
   PerThread<LockSeat> seats_;
+  Holdings holdings_;
 };
 
 }  // namespace farside::detail

@@ -17,7 +17,10 @@ class TicketPair {
   [[nodiscard]] Word enter() const {
     Node& node = lock_.node();
     const Word ticket = node.fetch_add(next_, 1);
-    node.await([&] { return node.read(serving_) == ticket; }, lock_.participants());
+    Word served = 0;
+    node.await_trigger(
+        {Trigger::Kind::kValue, home(), ticket, &served},
+        [&] { return (served = node.read(serving_)) == ticket; }, lock_.participants());
     return ticket;
   }
 

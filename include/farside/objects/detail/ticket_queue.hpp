@@ -61,7 +61,8 @@ class TicketQueue {
     seat.ticket = serving;
     return serving * one_ticket == mine;
   };
-  node_.await(my_turn, lock_.participants());
+  node_.await_trigger({Trigger::Kind::kValue, node_.rank(), drawn >> row_bits_, &seat.ticket},
+                      my_turn, lock_.participants());
 }
 
 [[gnu::always_inline]] inline void TicketQueue::leave(const LockSeat& seat) {

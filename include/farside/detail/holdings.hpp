@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "farside/object.hpp"
+
+namespace farside::detail {
+
+/// Tells the node which threads hold an object's locks. The report of a deadlock names them, and a
+/// lock is poisoned if its holder ends, or if this is destroyed while it is held.
+class Holdings {
+ public:
+  /// A lock's index in a table, which is the first argument of its calls; or none.
+  using Index = std::optional<Word>;
+  /// What the thread with that index holds. Called only while that thread is outside the object.
+  using HeldBy = std::function<std::vector<Index>(int thread)>;
+
+  Holdings(const Object& object, HeldBy held_by);
+  Holdings(const Holdings&) = delete;
+  Holdings& operator=(const Holdings&) = delete;
+  ~Holdings();
+
+  /// For a handler of what a wait for that lock threw: the waiter's place in the queue is lost.
+  void give_up(Index index = {}) const noexcept;
+
+  /// Throws UsageError if the object of the call in progress is poisoned.
+  void check_not_poisoned() const;
+
+  /// `lock "a"`, or `lock 3 of "a"`, for each that the thread holds.
+  [[nodiscard]] std::vector<std::string> describe(int thread) const;
+
+  /// Poisons what that thread holds.
+  void abandon(int thread, std::string_view how) const;
+
+ private:
+  [[nodiscard]] std::string name_of(Index index) const;
+
+  const Object& object_;
+  HeldBy held_by_;
+};
+
+}  // namespace farside::detail

@@ -1,0 +1,82 @@
+#include "base/threads.hpp"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <set>
+#include <string>
+
+namespace farside::base {
+namespace {
+
+constexpr std::string_view kPrefix = "farside:";
+
+struct Known {
+  std::mutex mutex;
+  std::multiset<int> ids;
+};
+
+Known& known() {
+  static Known* const threads = [] {  // never destroyed, since threads may outlive `main`
+    pthread_atfork([] { known().mutex.lock(); }, [] { known().mutex.unlock(); },
+                   [] { known().mutex.unlock(); });
+    return new Known;
+  }();
+  return *threads;
+}
+
+bool is_known(int id) {
+  const std::scoped_lock lock(known().mutex);
+  return known().ids.contains(id);
+}
+
+bool is_the_librarys(const std::filesystem::path& task) {
+  std::string name;
+  std::getline(std::ifstream(task / "comm"), name);
+  return name.starts_with(kPrefix);
+}
+
+/// The file holds the number and the arguments of the system call in progress, as proc(5) says.
+bool waits_without_limit(const std::filesystem::path& task) {
+  long call = -1;
+  std::string skipped;
+  std::string timeout;
+  std::ifstream(task / "syscall") >> call >> skipped >> skipped >> skipped >> timeout;
+  return call == SYS_futex && timeout == "0x0";
+}
+
+}  // namespace
+
+LibraryThreads::LibraryThreads() {
+  prctl(PR_GET_NAME, former_name_.data());
+  prctl(PR_SET_NAME, "farside:library");
+}
+
+LibraryThreads::~LibraryThreads() { prctl(PR_SET_NAME, former_name_.data()); }
+
+KnownThread::KnownThread() : id_(gettid()) {
+  const std::scoped_lock lock(known().mutex);
+  known().ids.insert(id_);
+}
+
+KnownThread::~KnownThread() {
+  const std::scoped_lock lock(known().mutex);
+  known().ids.erase(known().ids.find(id_));
+}
+
+bool unknown_thread_may_act() try {
+  for (const std::filesystem::path& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (is_known(std::stoi(task.filename())) || is_the_librarys(task)) continue;
+    if (!waits_without_limit(task)) return true;
+  }
+  return false;
+} catch (const std::filesystem::filesystem_error&) {
+  return true;
+}
+
+}  // namespace farside::base

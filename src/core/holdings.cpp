@@ -1,0 +1,48 @@
+#include "farside/detail/holdings.hpp"
+
+#include <fmt/core.h>
+
+#include "core/host.hpp"
+#include "core/misuse.hpp"
+
+namespace farside::detail {
+
+Holdings::Holdings(const Object& object, HeldBy held_by)
+    : object_(object), held_by_(std::move(held_by)) {
+  object_.node().host().add(*this);
+}
+
+Holdings::~Holdings() { object_.node().host().remove(*this); }
+
+void Holdings::give_up(Index index) const noexcept {
+  const std::exception_ptr error = std::current_exception();
+  if (core::rank_blamed_by(error)) return;  // every later call reports that failure by itself
+  object_.poison(fmt::format("rank {} gave up its place in the queue for {}: {}",
+                             object_.node().rank(), name_of(index), core::message_of(error)),
+                 index);
+}
+
+void Holdings::check_not_poisoned() const { object_.node().host().check_not_poisoned(); }
+
+std::vector<std::string> Holdings::describe(int thread) const {
+  std::vector<std::string> names;
+  for (const Index index : held_by_(thread)) names.push_back(name_of(index));
+  return names;
+}
+
+void Holdings::abandon(int thread, std::string_view how) const {
+  for (const Index index : held_by_(thread)) {
+    object_.poison(
+        fmt::format("thread {} of rank {} held {} when {}, so nobody can have it; unlock "
+                    "it first",
+                    thread, object_.node().rank(), name_of(index), how),
+        index);
+  }
+}
+
+std::string Holdings::name_of(Index index) const {
+  return index ? fmt::format("lock {} of \"{}\"", *index, object_.name())
+               : fmt::format("lock \"{}\"", object_.name());
+}
+
+}  // namespace farside::detail

@@ -1,0 +1,75 @@
+#pragma once
+
+// A `Remote` is an address in its host's address space, not a place in a segment. Addresses come
+// round again only after about a million regions, so a stale one finds no window.
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "core/lane.hpp"
+#include "core/live/arena.hpp"
+
+namespace farside::core {
+
+/// The addresses of the regions that this node hosts. They go round and round, and skip any whose
+/// window would collide with another's in a table of twice the size that they need.
+class AddressSpace {
+ public:
+  explicit AddressSpace(Rank rank) : rank_(rank) {}
+
+  /// Aligned as `block` is. Throws ResourceError.
+  detail::Address take(const Block& block);
+  void give_back(detail::Address address);
+
+ private:
+  void mark(Word first, Word count, bool taken);
+  void double_table();
+
+  Rank rank_;
+  Word next_ = 1;
+  Word chunks_in_use_ = 0;
+  std::map<Word, Word> runs_;  ///< First chunk to count.
+  std::vector<bool> taken_ = std::vector<bool>(16);
+};
+
+/// Every region that this node holds, by address. Thread-safe.
+class WindowTable {
+ public:
+  /// Where a region lies on one of its hosts.
+  struct Location {
+    detail::Address start = 0;
+    Directions block;
+    Directions sleepers;  ///< The host's, if its peers wake them.
+  };
+
+  /// A write wakes `own`, unless the sleepers of its target are within reach.
+  WindowTable(fabric::Fabric& fabric, Rank size, detail::Sleepers& own);
+
+  /// By rank.
+  [[nodiscard]] std::span<const Windows> windows() const { return windows_; }
+
+  /// Imports the segment if it is new.
+  void open(const Location& location, std::size_t bytes);
+  void close(detail::Address start, std::size_t bytes);
+
+  /// Closes the windows of `owner` for good.
+  void close_all(Rank owner);
+
+  /// A copy of the only window that may cover `address`.
+  [[nodiscard]] Window at(detail::Address address);
+
+ private:
+  fabric::Window import(Rank owner, const Directions& directions);
+  void double_table(Windows& windows);
+
+  fabric::Fabric& fabric_;
+  std::mutex mutex_;
+  std::vector<bool> closed_;  ///< By rank.
+  std::vector<Windows> windows_;
+  std::deque<std::vector<Window>> tables_;  ///< Also those outgrown, which a thread may be reading.
+  std::map<std::pair<Rank, std::size_t>, fabric::Window> segments_;
+};
+
+}  // namespace farside::core

@@ -1,0 +1,174 @@
+#include "core/live/deadlock.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/codec.hpp"
+#include "base/printable.hpp"
+#include "base/sleepers.hpp"
+#include "base/threads.hpp"
+#include "farside/error.hpp"
+
+namespace farside::core {
+namespace {
+
+/// A report names this many threads and finished nodes, and counts the rest.
+constexpr std::size_t kMostLines = 16;
+
+}  // namespace
+
+struct DeadlockDetector::Probe {
+  Rank origin = 0;
+  Word number = 0;
+  bool is_verdict = false;
+  Word digest = 0;  ///< Differs if any thread has been running in between.
+  std::vector<std::string> lines = {};
+  std::size_t left_out = 0;
+
+  MSGPACK_DEFINE(origin, number, is_verdict, digest, lines, left_out)
+
+  void add(Word serial, std::string line) {
+    digest = digest * 0x9e3779b97f4a7c15 + serial;
+    if (lines.size() < kMostLines) {
+      lines.push_back(std::move(line));
+    } else {
+      ++left_out;
+    }
+  }
+};
+
+DeadlockDetector::Blocked::~Blocked() {
+  if (!is_listed_) return;
+  const std::scoped_lock lock(detector_.mutex_);
+  detector_.waiters_.erase(seat_.index);
+}
+
+std::optional<std::string> DeadlockDetector::Blocked::look() {
+  const Deadline now = Deadline::clock::now();
+  const Deadline attempted_after = std::exchange(last_look_, now);
+  if (!is_listed_) {
+    if (now - start_ < detector_.timeout_ / 4 || !has_nothing_in_flight()) return std::nullopt;
+    std::vector<std::string> held;
+    const std::scoped_lock lock(detector_.holdings_mutex_, detector_.mutex_);
+    for (const detail::Holdings* holdings : detector_.holdings_) {
+      std::ranges::move(holdings->describe(seat_.index), std::back_inserter(held));
+    }
+    held.resize(std::min(held.size(), kMostLines));
+    const std::string holds =
+        held.empty() ? "" : fmt::format(", and holds {}", fmt::join(held, " and "));
+    detector_.waiters_[seat_.index] = {++detector_.serials_, role_, holds, attempted_after};
+    is_listed_ = true;
+    return std::nullopt;
+  }
+  {
+    const std::scoped_lock lock(detector_.mutex_);
+    Waiter& waiter = detector_.waiters_.at(seat_.index);
+    waiter.attempted_after = attempted_after;
+    if (role_ == Role::kPassive) return std::nullopt;
+    if (waiter.verdict) return waiter.verdict;
+    if (now < detector_.next_probe_) return std::nullopt;
+    detector_.next_probe_ = now + detector_.timeout_;
+  }
+  detector_.start_probe();
+  return std::nullopt;
+}
+
+/// A put that the network is holding up may yet end somebody's wait.
+bool DeadlockDetector::Blocked::has_nothing_in_flight() try {
+  if (seat_.endpoint->quiet()) return true;
+  if (!flush_) flush_ = seat_.endpoint->flush_all();
+  return seat_.endpoint->drained(*flush_);
+} catch (const PeerError&) {
+  flush_.reset();
+  return false;
+}
+
+Deadline::duration DeadlockDetector::longest_sleep() const {
+  using std::chrono::milliseconds;
+  return std::clamp<Deadline::duration>(timeout_ / 16, milliseconds(1), milliseconds(50));
+}
+
+void DeadlockDetector::start_probe() {
+  Probe probe = {.origin = mesh_.rank()};
+  {
+    const std::scoped_lock lock(mutex_);
+    probe.number = ++probes_;
+  }
+  if (add_this_node(probe)) pass_on(std::move(probe));
+}
+
+void DeadlockDetector::on_message(std::string_view message) {
+  auto probe = base::decode<Probe>(message);
+  if (probe.is_verdict || probe.origin == mesh_.rank()) return conclude(std::move(probe));
+  if (add_this_node(probe)) pass_on(std::move(probe));
+}
+
+/// Downwards, so that a probe soon meets a node that outranks its origin.
+void DeadlockDetector::pass_on(Probe probe) {
+  Rank next = mesh_.rank();
+  do {
+    next = (next + mesh_.size() - 1) % mesh_.size();
+  } while (next != probe.origin && next != mesh_.rank() && !mesh_.cause(next).empty());
+  if (next != mesh_.rank()) return mesh_.send(next, kPrefix + base::encode(probe));
+  if (next == probe.origin) conclude(std::move(probe));
+}
+
+/// False unless all its threads are blocked. Only the lowest rank that sends probes gets them back.
+bool DeadlockDetector::add_this_node(Probe& probe) {
+  const std::string building = directory_.in_progress();
+  const bool has_finished = watchman_.finisher().is_waiting();
+  const Deadline lately = Deadline::clock::now() - 4 * longest_sleep();
+  const Rank rank = mesh_.rank();
+  bool is_blocked = true;
+  crew_.for_each_thread([&](Seat& seat) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = waiters_.find(seat.index);
+    is_blocked = is_blocked && found != waiters_.end() && found->second.attempted_after >= lately &&
+                 (rank >= probe.origin || found->second.role == Blocked::Role::kPassive);
+    if (!is_blocked) return;
+    probe.add(found->second.serial,
+              fmt::format("rank {} thread {}: {}{}", rank, seat.index,
+                          seat.activity.describe(mesh_.size()), found->second.holds));
+  });
+  if (!building.empty()) probe.add(0, fmt::format("rank {} is building {}", rank, building));
+  if (has_finished) probe.add(0, fmt::format("rank {} has finished", rank));
+  // A thread of the program's that is not attached may yet attach itself, or store.
+  return is_blocked && (has_finished || !base::unknown_thread_may_act());
+}
+
+void DeadlockDetector::conclude(Probe probe) {
+  std::unique_lock lock(mutex_);
+  if (!probe.is_verdict) {
+    if (probe.number != probes_) return;  // it overlaps a later one
+    next_probe_ = Deadline::clock::now() + std::max(timeout_ * 3 / 4, 5 * longest_sleep());
+    if (std::exchange(last_waits_, probe.digest) != probe.digest) return;
+    probe.is_verdict = true;
+    const std::string message = kPrefix + base::encode(probe);
+    for (Rank peer = 0; peer < mesh_.size(); ++peer) mesh_.send(peer, message);
+  }
+  if (probe.left_out > 0) probe.lines.push_back(fmt::format("and {} more", probe.left_out));
+  const std::string verdict = base::printable(fmt::format("{}", fmt::join(probe.lines, "; ")));
+  for (auto& [thread, waiter] : waiters_) waiter.verdict = verdict;
+  lock.unlock();
+  crew_.for_each_thread([](Seat& seat) {
+    if (std::uint32_t* futex = seat.futex) base::wake(*futex);
+  });
+}
+
+void DeadlockDetector::add(const detail::Holdings& holdings) {
+  const std::scoped_lock lock(holdings_mutex_);
+  holdings_.insert(&holdings);
+}
+
+void DeadlockDetector::remove(const detail::Holdings& holdings) {
+  const std::scoped_lock lock(holdings_mutex_);
+  holdings_.erase(&holdings);
+}
+
+void DeadlockDetector::abandon_locks(int thread) {
+  const std::scoped_lock lock(holdings_mutex_);
+  for (const detail::Holdings* holdings : holdings_) holdings->abandon(thread, "it ended");
+}
+
+}  // namespace farside::core

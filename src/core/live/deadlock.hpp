@@ -1,0 +1,102 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "core/live/crew.hpp"
+#include "core/live/directory.hpp"
+#include "core/live/reports/watchman.hpp"
+#include "farside/detail/holdings.hpp"
+
+namespace farside::core {
+
+/// Finds that no thread of the job can ever go on. Thread-safe, and it never waits for a peer.
+///
+/// A node whose threads are all blocked sends a probe round the ranks, and a node with a thread
+/// that is not drops it. If two probes in a row come back and show the same waits, then at one
+/// moment every thread was blocked with nothing in flight, and has looked at its memory since.
+class DeadlockDetector {
+ public:
+  /// The first byte of its messages.
+  static constexpr char kPrefix = 'b';
+
+  /// A wait that only another thread of the job can end.
+  class Blocked {
+   public:
+    /// One that cannot throw, such as a join, takes part in a deadlock but looks for none.
+    enum class Role : std::uint8_t { kThrows, kPassive };
+
+    Blocked(DeadlockDetector& detector, Seat& seat, Role role)
+        : detector_(detector), seat_(seat), role_(role) {}
+    Blocked(const Blocked&) = delete;
+    Blocked& operator=(const Blocked&) = delete;
+    ~Blocked();
+
+    /// Call it after each attempt that failed, at least every `longest_sleep()`. Once the job is
+    /// deadlocked, it returns who waits for what.
+    [[nodiscard]] std::optional<std::string> look();
+
+   private:
+    bool has_nothing_in_flight();
+
+    DeadlockDetector& detector_;
+    Seat& seat_;
+    Role role_;
+    Deadline start_ = Deadline::clock::now();
+    Deadline last_look_ = start_;
+    std::optional<fabric::Ticket> flush_;
+    bool is_listed_ = false;
+  };
+
+  /// A deadlock is reported after about `timeout`.
+  DeadlockDetector(job::Mesh& mesh, Crew& crew, const Directory& directory, Watchman& watchman,
+                   Deadline::duration timeout)
+      : mesh_(mesh), crew_(crew), directory_(directory), watchman_(watchman), timeout_(timeout) {}
+
+  [[nodiscard]] Deadline::duration longest_sleep() const;
+
+  void on_message(std::string_view message);
+
+  void add(const detail::Holdings& holdings);
+  void remove(const detail::Holdings& holdings);
+  /// The calling thread, which has that index, is ending.
+  void abandon_locks(int thread);
+
+ private:
+  struct Probe;
+
+  /// A blocked thread with nothing in flight.
+  struct Waiter {
+    Word serial;
+    Blocked::Role role;
+    std::string holds;
+    Deadline attempted_after;
+    std::optional<std::string> verdict = {};
+  };
+
+  void start_probe();
+  void pass_on(Probe probe);
+  bool add_this_node(Probe& probe);
+  void conclude(Probe probe);
+
+  job::Mesh& mesh_;
+  Crew& crew_;
+  const Directory& directory_;
+  Watchman& watchman_;
+  Deadline::duration timeout_;
+
+  std::mutex mutex_;
+  std::map<int, Waiter> waiters_;  ///< By thread.
+  Word serials_ = 0;
+  Deadline next_probe_ = Deadline::min();
+  Word probes_ = 0;
+  std::optional<Word> last_waits_;  ///< The digest of the last probe that came back.
+
+  std::mutex holdings_mutex_;
+  std::set<const detail::Holdings*> holdings_;
+};
+
+}  // namespace farside::core
