@@ -25,6 +25,7 @@ class Local {
     if constexpr (detail::kIsScalar<T>) {
       if (detail::is_registered(place_)) [[likely]] {
         __atomic_load(stored(), &result, __ATOMIC_ACQUIRE);
+        detail::this_thread.loaded = true;
         return result.value();
       }
     }

@@ -188,7 +188,8 @@ class Node {
   /// An attempt that puts, adds or spawns must return true. Otherwise this throws UsageError.
   ///
   /// Throws PeerError if one of `depends_on` has failed; without that list, for any failure that
-  /// is not acknowledged. Throws UsageError if all of them have finished and the job stands still.
+  /// is not acknowledged. Throws UsageError if `done` reads network memory, those ranks have all
+  /// finished, and every other thread of the job is blocked.
   template <class Predicate>
   [[gnu::always_inline]] void await(Predicate done, Peers depends_on = {},
                                     Where where = Where::current()) {

@@ -35,6 +35,7 @@ core::Simulator& simulator_of(Place place, Where where) {
 
 void load_bytes(void* to, Place from, std::size_t size, Where where) {
   if (!is_registered(from) && size != 0) return load_simulated(to, from, size, where);
+  this_thread.loaded = true;
   if (base::is_few_words(reinterpret_cast<std::uintptr_t>(from.address), size)) {
     return base::copy_few_words(to, from.address, size);
   }

@@ -81,7 +81,7 @@ TEST(BadAccess, Null) {
 
 TEST(BadAccess, AnAddressOutsideAllNetworkMemory) {
   expect_harmless([](Node& node, const Region<Word>& table) {
-    for (const int bit : {40, 47, 62}) {  // in the offset, the segment and the rank
+    for (const int bit : {20, 40, 62}) {  // in the offset, the chunk and the rank
       const auto wild = Remote<Word>::unpack(table.on(1).pack() | Word{1} << bit);
       EXPECT_TRUE(refuses([&] { node.put(wild, 1); }, {"bad_access_test.cpp"}));
     }

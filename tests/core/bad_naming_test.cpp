@@ -85,7 +85,7 @@ TEST(NeverBuilt, ByANodeThatFinished) {
 TEST(NeverBuilt, ByANodeThatIsBlocked) {
   const auto body = [](Node& node) {
     if (node.rank() == 0) const Region<Word> lonely(node, "lonely");
-    node.await([] { return false; });
+    node.await_write([] { return false; });
   };
   expect_all_fail(2, body, {"lonely", "rank 1", "participants"});
 }
@@ -124,6 +124,15 @@ TEST(NeverBuilt, NodesThatTimedOutMayTryAgain) {
 TEST(NeverBuilt, ASlowNodeIsNoStall) {
   const auto body = [](Node& node) {
     if (node.rank() == 1) std::this_thread::sleep_for(milliseconds(300));
+    const Region<Word> late(node, "late");
+    EXPECT_EQ(node.read(late.on(next_rank(node))), 0U);
+  };
+  run_nodes(2, body, {.stall_timeout = milliseconds(20)});
+}
+
+TEST(NeverBuilt, ANodeThatWatchesAClockIsNoStall) {
+  const auto body = [](Node& node) {
+    if (node.rank() == 1) node.await([end = in_ms(300)] { return Deadline::clock::now() > end; });
     const Region<Word> late(node, "late");
     EXPECT_EQ(node.read(late.on(next_rank(node))), 0U);
   };

@@ -38,7 +38,7 @@ TEST(Desertion, ALockNamesTheRankThatLeftWithIt) {
     taken.arrive_and_wait();
     if (node.rank() == 0) gate.lock();
   };
-  EXPECT_THAT(errors_of(2, body, impatient())[0], HasSubstr("rank 1 has finished"));
+  EXPECT_THAT(errors_of(2, body, impatient())[0], HasSubstr("rank 1 held lock \"gate\""));
 }
 
 TEST(Desertion, IsNoErrorWhileAnyThreadRuns) {

@@ -115,6 +115,7 @@ struct ThreadState {
   std::uint32_t spins = 0;     ///< How many times spinning has lately been worth it.
   int shields = 0;             ///< Open `without_throwing` scopes.
   bool unfenced = true;        ///< A store to network memory may still be in the store buffer.
+  bool loaded = false;         ///< It has loaded network memory since a wait last cleared this.
   bool changed = false;        ///< It has put, added or spawned in this `await` attempt.
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;

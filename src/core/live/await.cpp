@@ -36,7 +36,8 @@ class Sleeper {
         awaits_value_(await.trigger.kind == Trigger::Kind::kValue),
         sleepers_(seat.windows[static_cast<std::size_t>(watched())].sleepers()),
         is_woken_(writes_wake && (watched() == seat.node->rank() || seat.endpoint->is_direct())),
-        remote_reads_(is_woken_ ? count_remote_reads() : 0) {
+        remote_reads_(count_remote_reads()) {
+    detail::this_thread.loaded = false;
     seat_.futex = awaits_value_ ? &sleepers_.for_value[await.trigger.value % Sleepers::kValues]
                                 : &sleepers_.for_any_write;
   }
@@ -59,6 +60,9 @@ class Sleeper {
     if (Deadline::clock::now() - now > kPollInterval) futile_wakes_ = 0;
   }
 
+  /// True if an attempt has read network memory since the thread began to sleep.
+  [[nodiscard]] bool reads_memory() const { return reads_remotely_ || detail::this_thread.loaded; }
+
  private:
   [[nodiscard]] Rank watched() const {
     return awaits_value_ ? await_.trigger.rank : seat_.node->rank();
@@ -66,7 +70,8 @@ class Sleeper {
 
   /// How long to sleep if nobody wakes the thread: an eighth of what it has waited so far.
   Duration next_look(Deadline now) {
-    is_woken_ = is_woken_ && count_remote_reads() == remote_reads_;
+    if (!reads_memory() || is_woken_) reads_remotely_ = count_remote_reads() != remote_reads_;
+    is_woken_ = is_woken_ && !reads_remotely_;
     if (is_woken_ && await_.trigger.kind != Trigger::Kind::kAnything) return longest_;
     if (is_woken_) return std::min((now - since_) / 8, longest_);
 
@@ -98,6 +103,7 @@ class Sleeper {
   Sleepers& sleepers_;
   bool is_woken_;  ///< The write that it waits for will wake it.
   Word remote_reads_;
+  bool reads_remotely_ = false;
   std::uint32_t* outer_futex_ = seat_.futex;
   Deadline since_ = Deadline::clock::now() - 2ms;  ///< It has yielded for that long.
   Word seen_ = 0;
@@ -136,7 +142,7 @@ bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
     try {
       check_not_cancelled(seat);
       check_health(await.depends_on);
-      if (sleeper) check_can_end(seat, await, blocked);
+      if (sleeper) check_can_end(seat, await, sleeper->reads_memory(), blocked);
     } catch (...) {
       if (await.done()) return true;  // a peer's last put may have come just before its end
       throw;
@@ -145,13 +151,16 @@ bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
   }
 }
 
-/// A predicate that may be watching a clock counts as blocked only when the ranks that it depends
-/// on have finished. An object's method needs every participant, so for it one is enough.
-void LiveHost::check_can_end(Seat& seat, const Await& await, std::optional<Blocked>& blocked) {
+/// A predicate that may be watching a clock counts as blocked only if it reads network memory, and
+/// the ranks that it depends on have finished. An object's method needs every participant, so for
+/// it one is enough.
+void LiveHost::check_can_end(Seat& seat, const Await& await, bool reads_memory,
+                             std::optional<Blocked>& blocked) {
   check_not_poisoned();
   if (await.deadline != Deadline::max()) return;
   if (!blocked) {
     if (await.trigger.kind == Trigger::Kind::kAnything) {
+      if (!reads_memory) return;
       const std::size_t finished = directory_.finished_among(await.depends_on).size();
       if (finished == 0 || (finished < await.depends_on.size() && Call::current() == nullptr))
         return;
@@ -164,8 +173,8 @@ void LiveHost::check_can_end(Seat& seat, const Await& await, std::optional<Block
   const Ranks finished = directory_.finished_among(await.depends_on);
   if (finished.empty()) {
     misuse(await.where,
-           fmt::format("deadlock: every thread of the job is blocked ({}); take locks and call "
-                       "collectives in the same order everywhere",
+           fmt::format("deadlock: every thread of the job is blocked ({}); take locks, build "
+                       "objects and call collectives in the same order on all their participants",
                        *waits));
   }
   misuse(await.where,

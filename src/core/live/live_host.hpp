@@ -116,7 +116,8 @@ class LiveHost final : public Host,
   static std::string name_of(const Lease& lease);
   bool keep_awaiting(Seat& seat, const Await& await);
   static void check_not_cancelled(const Seat& seat);
-  void check_can_end(Seat& seat, const Await& await, std::optional<Blocked>& blocked);
+  void check_can_end(Seat& seat, const Await& await, bool reads_memory,
+                     std::optional<Blocked>& blocked);
   void join_daemons() noexcept;
 
   base::Origin origin_;
