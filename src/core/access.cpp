@@ -15,7 +15,7 @@ using fabric::Atomic;
 
 /// A place that is not registered is null, stale, or the checker's.
 core::Simulator& simulator_of(Place place, Where where) {
-  if (place.address == nullptr || place.key != 0) core::throw_bad_local(place, where);
+  if (!core::is_simulated(place)) core::throw_bad_local(place, where);
   core::Lane* lane = core::current_lane;
   if (lane == nullptr || lane->simulator == nullptr) {
     core::misuse(where,

@@ -41,16 +41,18 @@ Pool& pool() {
 
 Key take_key() {
   std::vector<Key>& spare = pool().spare;
-  if (spare.empty()) {
-    const auto address = reinterpret_cast<std::uintptr_t>(&pool().all.emplace_back());
-    return address / alignof(Registration) << Registration::kUseBits;
-  }
+  if (spare.empty()) return first_key(pool().all.emplace_back());
   const Key key = spare.back();
   spare.pop_back();
   return key;
 }
 
 }  // namespace
+
+Key first_key(const Registration& registration) {
+  return reinterpret_cast<std::uintptr_t>(&registration) / alignof(Registration)
+         << Registration::kUseBits;
+}
 
 Registered::Registered(detail::Place in_fabric, detail::Sleepers& sleepers) {
   const std::scoped_lock lock(pool().mutex);

@@ -19,7 +19,17 @@ class Registered {
   detail::Place place_;
 };
 
-/// Throws UsageError for a place that has a key and is not registered, or is null.
+/// True for a live place of the checker's. Most have no key, since the checker follows their
+/// lifetimes itself. For the rest, the key stands in `fabric_key`, where no inline access finds it.
+inline bool is_simulated(detail::Place place) {
+  return place.key == 0 ? place.address != nullptr
+                        : detail::Registration::of(place.key)->fabric_key == place.key;
+}
+
+/// The first key of `registration`.
+detail::Key first_key(const detail::Registration& registration);
+
+/// Throws UsageError for a place that is null or stale.
 [[noreturn]] void throw_bad_local(detail::Place place, Where where);
 
 /// The fabric's name for a `Local`'s place.
@@ -27,7 +37,7 @@ inline detail::Place in_fabric(detail::Place place, std::size_t size, Where wher
   if (detail::is_registered(place)) [[likely]] {
     return {place.address, detail::Registration::of(place.key)->fabric_key};
   }
-  if (place.key != 0 || (place.address == nullptr && size != 0)) throw_bad_local(place, where);
+  if (!is_simulated(place) && (place.key != 0 || size != 0)) throw_bad_local(place, where);
   return place;
 }
 

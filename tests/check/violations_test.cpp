@@ -69,6 +69,18 @@ TEST(Violations, OutOfBounds) {
   reads([](Node& node, const auto&) { return Region<Word>(node, "gone").on(0); });
 }
 
+TEST(Violations, ALocalThatOutlivesItsBuffer) {
+  violates(Kind::kOutOfBounds, {.nodes = 1}, [](Node& node) {
+    const Local<Word> stale = Buffer<Word>(node).local();
+    stale.store(1);
+  });
+  violates(Kind::kException, {.nodes = 1}, [](Node& node) {
+    Word owned = 0;
+    const Local<Word> stale = Buffer<Word>(node, std::span(&owned, 1)).local();
+    stale.store(1);
+  });
+}
+
 TEST(Violations, ASpinLockDeadlocksOnlyIfItIsKept) {
   const auto spin_lock = [](bool releases) {
     return [=](Node& node) {

@@ -1,6 +1,7 @@
 // A guest node's objects, regions and buffers, and the daemons that serve them.
 
 #include "check/guest/host.hpp"
+#include "core/registration.hpp"
 #include "farside/error.hpp"
 #include "x86/memory.hpp"
 
@@ -88,16 +89,22 @@ class BufferLease final : public core::Lease {
 
 class PinLease final : public core::Lease {
  public:
-  explicit PinLease(Node& node) : node_(node) {}
+  explicit PinLease(Node& node) : node_(node) {
+    registration_->fabric_key = core::first_key(*registration_);
+  }
   PinLease(const PinLease&) = delete;
   PinLease& operator=(const PinLease&) = delete;
 
   ~PinLease() override {
     if (core::find_lane(node_) != nullptr) node_.without_throwing([&] { node_.global_fence(); });
+    registration_->fabric_key = 0;
   }
+
+  [[nodiscard]] detail::Key key() const { return registration_->fabric_key; }
 
  private:
   Node& node_;
+  detail::Registration* registration_ = new detail::Registration;  ///< Stale `Local`s look at it.
 };
 
 class Dismissal final : public Daemon {
@@ -181,8 +188,10 @@ core::Grant Host::allocate(std::size_t bytes, std::size_t element_size, std::siz
 
 core::Grant Host::pin(std::span<std::byte> memory) {
   Lane::current().request(Label::kBuild, Service::kRegister, memory.data(), memory.size());
-  return {std::make_unique<PinLease>(node_),
-          place_at(kOrdinary + on(node_.rank()) + to_word(memory.data()))};
+  auto lease = std::make_unique<PinLease>(node_);
+  const detail::Place place = {
+      place_at(kOrdinary + on(node_.rank()) + to_word(memory.data())).address, lease->key()};
+  return {std::move(lease), place};
 }
 
 void Host::spawn_daemon(const core::Lease& object, std::function<void(Daemon&)> body) {
