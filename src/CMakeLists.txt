@@ -1,5 +1,5 @@
 farside_glob(library_sources
-  base fabric job core objects chain model explore report x86 check spec runtime)
+  base fabric membership core objects chain model explore report x86 check spec runtime)
 if(NOT FARSIDE_HAVE_VERBS)
   list(FILTER library_sources EXCLUDE REGEX "/src/fabric/verbs/")
 endif()
@@ -7,7 +7,7 @@ if(NOT FARSIDE_HAVE_OFI)
   list(FILTER library_sources EXCLUDE REGEX "/src/fabric/ofi/")
 endif()
 if(NOT FARSIDE_HAVE_PMIX)
-  list(FILTER library_sources EXCLUDE REGEX "/src/job/pmix/")
+  list(FILTER library_sources EXCLUDE REGEX "/src/membership/pmix/")
 endif()
 
 # What code inside the project sees beyond the public API: the library, the command and the tests.

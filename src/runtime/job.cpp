@@ -9,7 +9,7 @@
 #include "core/live/live_host.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
-#include "job/status.hpp"
+#include "membership/status.hpp"
 #include "runtime/checked_run.hpp"
 #include "runtime/join.hpp"
 #include "runtime/launcher.hpp"
@@ -17,7 +17,7 @@
 namespace farside {
 namespace {
 
-using job::Status;
+using membership::Status;
 
 bool blames_a_peer(const std::exception_ptr& error) {
   try {
@@ -61,7 +61,7 @@ class Reporter {
 
  private:
   bool tell(Status::Kind kind, std::string cause) const {
-    return launched_ && job::report_status({rank_, kind, std::move(cause)});
+    return launched_ && membership::report_status({rank_, kind, std::move(cause)});
   }
 
   bool launched_;

@@ -1,7 +1,7 @@
 #include "runtime/join.hpp"
 
 #include "base/system.hpp"
-#include "job/pmix/meet.hpp"
+#include "membership/pmix/meet.hpp"
 #include "runtime/fabric_choice.hpp"
 #include "runtime/fabrics.hpp"
 #include "runtime/launcher.hpp"
@@ -10,14 +10,14 @@
 namespace farside::runtime {
 namespace {
 
-job::Roster meet_others(const job::Invitation& invitation, [[maybe_unused]] bool through_pmix) {
+membership::Roster meet_others(const membership::Invitation& invitation, [[maybe_unused]] bool through_pmix) {
 #ifdef FARSIDE_HAVE_PMIX
-  if (through_pmix) return job::pmix::meet(invitation);
+  if (through_pmix) return membership::pmix::meet(invitation);
 #endif
-  return job::meet(invitation);
+  return membership::meet(invitation);
 }
 
-core::FabricChoice agree_on_fabric(const job::Roster& roster) {
+core::FabricChoice agree_on_fabric(const membership::Roster& roster) {
   std::vector<Card> cards;
   cards.reserve(roster.cards.size());
   for (const std::string& card : roster.cards) cards.push_back(decode_card(card));
@@ -35,12 +35,12 @@ Joined join(JobOptions options, const std::function<void(Rank)>& on_rank) {
   }
   options = complete(std::move(options));
 
-  job::Invitation invitation = invitation_of(options);
+  membership::Invitation invitation = invitation_of(options);
   if (on_rank) on_rank(invitation.rank);
   const bool may_span_hosts = through_pmix || !invitation.rendezvous.empty();
   invitation.card = encode(own_card(options.fabric, may_span_hosts));
 
-  job::Roster roster = meet_others(invitation, through_pmix);
+  membership::Roster roster = meet_others(invitation, through_pmix);
   core::FabricChoice fabric = agree_on_fabric(roster);
   options.fabric = fabric.name;
   return {std::move(options), std::move(roster), std::move(fabric)};

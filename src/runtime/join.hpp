@@ -4,14 +4,14 @@
 
 #include "core/live/fabric_choice.hpp"
 #include "farside/job.hpp"
-#include "job/rendezvous.hpp"
+#include "membership/rendezvous.hpp"
 
 namespace farside::runtime {
 
 /// A node that has met the others, and has not opened its fabric yet.
 struct Joined {
   JobOptions options;  ///< Complete, with the chosen fabric.
-  job::Roster roster;  ///< `decode_card` reads its cards.
+  membership::Roster roster;  ///< `decode_card` reads its cards.
   core::FabricChoice fabric;
 };
 

@@ -8,7 +8,7 @@
 #include "base/system.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
-#include "job/pmix/client.hpp"
+#include "membership/pmix/client.hpp"
 
 namespace farside::runtime {
 namespace {
@@ -46,8 +46,8 @@ void take_place_from_variables(const Variables& names, JobOptions& options) {
 void take_place_from_pmix([[maybe_unused]] JobOptions& options) {
 #ifdef FARSIDE_HAVE_PMIX
   if (!offers_pmix()) throw ResourceError("the launcher offers no PMIx");
-  options.rank = job::pmix::rank();
-  options.size = job::pmix::size();
+  options.rank = membership::pmix::rank();
+  options.size = membership::pmix::size();
 #else
   throw ResourceError("this build has no PMIx, which needs libpmix-dev");
 #endif

@@ -11,7 +11,7 @@
 #include "core/live/reports/bell.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
-#include "job/address.hpp"
+#include "membership/address.hpp"
 
 namespace farside::runtime {
 namespace {
@@ -81,7 +81,7 @@ void complete_network(JobOptions& options) {
   if (options.rendezvous.empty()) {
     options.rendezvous = base::environment("FARSIDE_RENDEZVOUS").value_or("");
   }
-  if (!options.rendezvous.empty()) job::split_place(options.rendezvous);
+  if (!options.rendezvous.empty()) membership::split_place(options.rendezvous);
   if (options.secret.empty()) options.secret = base::environment("FARSIDE_SECRET").value_or("");
   if (const auto path = base::environment("FARSIDE_SECRET_FILE"); path && options.secret.empty()) {
     options.secret = read_secret(*path);
@@ -91,7 +91,7 @@ void complete_network(JobOptions& options) {
   if (!options.failure_timeout) {
     options.failure_timeout.emplace(
         base::environment_number("FARSIDE_FAILURE_TIMEOUT_MS", least, most)
-            .value_or(job::kDefaultFailureTimeout.count()));
+            .value_or(membership::kDefaultFailureTimeout.count()));
   }
   options.failure_timeout = std::min(*options.failure_timeout, kLongestTimeout);
   check_range("failure_timeout", options.failure_timeout->count(), least, most);
@@ -134,8 +134,8 @@ JobOptions complete(JobOptions options) {
   return options;
 }
 
-job::Invitation invitation_of(const JobOptions& options) {
-  const auto failure_timeout = options.failure_timeout.value_or(job::kDefaultFailureTimeout);
+membership::Invitation invitation_of(const JobOptions& options) {
+  const auto failure_timeout = options.failure_timeout.value_or(membership::kDefaultFailureTimeout);
   return {.job = options.name,
           .rank = options.rank.value_or(0),
           .size = options.size.value_or(1),

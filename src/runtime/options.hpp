@@ -1,7 +1,7 @@
 #pragma once
 
 #include "farside/job.hpp"
-#include "job/rendezvous.hpp"
+#include "membership/rendezvous.hpp"
 
 namespace farside::runtime {
 
@@ -9,6 +9,6 @@ namespace farside::runtime {
 JobOptions complete(JobOptions options);
 
 /// Takes completed options.
-job::Invitation invitation_of(const JobOptions& options);
+membership::Invitation invitation_of(const JobOptions& options);
 
 }  // namespace farside::runtime

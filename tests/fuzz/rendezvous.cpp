@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "job/parsers.hpp"
+#include "membership/parsers.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

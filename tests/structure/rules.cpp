@@ -16,8 +16,8 @@ const std::map<std::string, Names>& layers() {
   static const std::map<std::string, Names> table = {
       {"base", {}},
       {"fabric", {"base"}},
-      {"job", {"base", "fabric"}},
-      {"core", {"base", "fabric", "job"}},
+      {"membership", {"base", "fabric"}},
+      {"core", {"base", "fabric", "membership"}},
       {"objects", {}},  // The public API only, so that the checker sees all that they do.
       {"chain", {}},
       {"model", {"base"}},
@@ -26,10 +26,10 @@ const std::map<std::string, Names>& layers() {
       {"x86", {"base"}},
       {"check", {"base", "fabric", "core", "model", "explore", "report", "x86"}},
       {"spec", {"base", "fabric", "core", "objects", "model", "check"}},
-      {"litmus", {"base", "fabric", "job", "core", "objects", "model", "explore", "report"}},
-      {"runtime", {"base", "fabric", "job", "core", "x86", "check", "spec"}},
+      {"litmus", {"base", "fabric", "membership", "core", "objects", "model", "explore", "report"}},
+      {"runtime", {"base", "fabric", "membership", "core", "x86", "check", "spec"}},
       {"cli",
-       {"base", "fabric", "job", "core", "objects", "chain", "model", "explore", "report", "x86",
+       {"base", "fabric", "membership", "core", "objects", "chain", "model", "explore", "report", "x86",
         "check", "spec", "litmus", "runtime"}},
   };
   return table;

@@ -32,12 +32,12 @@ TEST(Structure, TheRepositoryKeepsToItsLayers) {
 }
 
 TEST(Structure, ALayerUsesOnlyThoseBeneathIt) {
-  EXPECT_TRUE(allowed("src/core/a.cpp", "#include \"job/b.hpp\"\n#include <fmt/core.h>"));
-  EXPECT_EQ(structure_faults("src/job/a.cpp", "\n#include \"core/b.hpp\"").at(0),
-            "src/job/a.cpp:2: #include \"core/b.hpp\": job may not use core");
-  EXPECT_FALSE(allowed("src/job/a.cpp", "  #  include<core/b.hpp>"));
-  EXPECT_FALSE(allowed("src/job/a.cpp", "#include \"job/../core/b.hpp\""));
-  EXPECT_FALSE(allowed("src/job/a.cpp", "#include \"b.hpp\""));
+  EXPECT_TRUE(allowed("src/core/a.cpp", "#include \"membership/b.hpp\"\n#include <fmt/core.h>"));
+  EXPECT_EQ(structure_faults("src/membership/a.cpp", "\n#include \"core/b.hpp\"").at(0),
+            "src/membership/a.cpp:2: #include \"core/b.hpp\": membership may not use core");
+  EXPECT_FALSE(allowed("src/membership/a.cpp", "  #  include<core/b.hpp>"));
+  EXPECT_FALSE(allowed("src/membership/a.cpp", "#include \"membership/../core/b.hpp\""));
+  EXPECT_FALSE(allowed("src/membership/a.cpp", "#include \"b.hpp\""));
   EXPECT_FALSE(allowed("src/misc/a.cpp", ""));
 }
 

@@ -10,16 +10,16 @@
 #include "base/system.hpp"
 #include "cli/doctor/exercise.hpp"
 #include "farside/error.hpp"
-#include "job/mesh.hpp"
+#include "membership/mesh.hpp"
 
 namespace farside::cli::doctor {
 namespace {
 
 /// One node of the test. Its segment has a slot for each node's trial, and a last one for its own
 /// side of them.
-class Tester final : private fabric::Control, private job::Mesh::Listener {
+class Tester final : private fabric::Control, private membership::Mesh::Listener {
  public:
-  Tester(job::Roster roster, const OpenFabric& open, std::chrono::milliseconds limit)
+  Tester(membership::Roster roster, const OpenFabric& open, std::chrono::milliseconds limit)
       : mesh_(std::move(roster)), limit_(limit) {
     try {
       fabric_ = open(*this);
@@ -130,7 +130,7 @@ class Tester final : private fabric::Control, private job::Mesh::Listener {
     news_.notify_all();
   }
 
-  job::Mesh mesh_;
+  membership::Mesh mesh_;
   std::chrono::milliseconds limit_;
   std::atomic<Deadline> deadline_ = Deadline::max();  ///< Of the trial in progress.
   std::unique_ptr<fabric::Fabric> fabric_;
@@ -144,7 +144,7 @@ class Tester final : private fabric::Control, private job::Mesh::Listener {
 
 }  // namespace
 
-std::vector<NodeReport> test_pairs(job::Roster roster, const OpenFabric& open,
+std::vector<NodeReport> test_pairs(membership::Roster roster, const OpenFabric& open,
                                    std::chrono::milliseconds limit, const Findings& problems) {
   return Tester(std::move(roster), open, limit).run(problems);
 }

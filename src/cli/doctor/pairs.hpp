@@ -11,7 +11,7 @@
 
 #include "cli/doctor/finding.hpp"
 #include "fabric/fabric.hpp"
-#include "job/rendezvous.hpp"
+#include "membership/rendezvous.hpp"
 
 namespace farside::cli::doctor {
 
@@ -32,7 +32,7 @@ using OpenFabric = std::function<std::unique_ptr<fabric::Fabric>(fabric::Control
 
 /// Tries every node from this one, for at most `limit` each, and serves the others' trials. Returns
 /// each node's report on rank 0, and nothing on the others.
-std::vector<NodeReport> test_pairs(job::Roster roster, const OpenFabric& open,
+std::vector<NodeReport> test_pairs(membership::Roster roster, const OpenFabric& open,
                                    std::chrono::milliseconds limit, const Findings& problems);
 
 /// A report as a control message.

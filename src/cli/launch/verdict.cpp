@@ -10,7 +10,7 @@
 
 namespace farside::cli {
 
-void JobVerdict::reported(const job::Status& status) {
+void JobVerdict::reported(const membership::Status& status) {
   if (status.rank < 0 || status.rank >= std::ssize(nodes_)) return;
   History& node = nodes_[status.rank];
   // The error of a node that was expelled names that node itself.
@@ -18,21 +18,21 @@ void JobVerdict::reported(const job::Status& status) {
   const std::string failure =
       status.cause.starts_with(prefix) ? status.cause : prefix + status.cause;
   switch (status.kind) {
-    case job::Status::Kind::kJoining:
+    case membership::Status::Kind::kJoining:
       jobs_ = std::max(jobs_, ++node.joined);
       blame_absentee();
       break;
-    case job::Status::Kind::kStarted:
+    case membership::Status::Kind::kStarted:
       ++node.started;
       break;
-    case job::Status::Kind::kFinished:
+    case membership::Status::Kind::kFinished:
       ++node.finished;
       break;
-    case job::Status::Kind::kFailed:
+    case membership::Status::Kind::kFailed:
       node.explained = true;
       blame(status.rank, failure);
       break;
-    case job::Status::Kind::kAbandoned:
+    case membership::Status::Kind::kAbandoned:
       node.explained = true;
       if (!symptom_) symptom_ = failure;
       note_loss(status.rank, failure);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "job/status.hpp"
+#include "membership/status.hpp"
 
 namespace farside::cli {
 
@@ -13,7 +13,7 @@ class JobVerdict {
  public:
   explicit JobVerdict(Rank size) : nodes_(static_cast<std::size_t>(size)) {}
 
-  void reported(const job::Status& status);
+  void reported(const membership::Status& status);
 
   /// `wait_status` is from waitpid. The node's reports come before this call.
   void exited(Rank rank, int wait_status);

@@ -52,7 +52,7 @@ class DeadlockDetector {
   };
 
   /// A deadlock is reported after about `timeout`.
-  DeadlockDetector(job::Mesh& mesh, Crew& crew, const Directory& directory, Watchman& watchman,
+  DeadlockDetector(membership::Mesh& mesh, Crew& crew, const Directory& directory, Watchman& watchman,
                    Deadline::duration timeout)
       : mesh_(mesh), crew_(crew), directory_(directory), watchman_(watchman), timeout_(timeout) {}
 
@@ -82,7 +82,7 @@ class DeadlockDetector {
   bool add_this_node(Probe& probe);
   void conclude(Probe probe);
 
-  job::Mesh& mesh_;
+  membership::Mesh& mesh_;
   Crew& crew_;
   const Directory& directory_;
   Watchman& watchman_;

@@ -12,7 +12,7 @@
 
 #include "core/host.hpp"
 #include "core/live/addresses.hpp"
-#include "job/mesh.hpp"
+#include "membership/mesh.hpp"
 
 namespace farside::core {
 
@@ -49,7 +49,7 @@ class Directory {
 
   /// `sleepers` are woken when a daemon or a poisoned call may have to stop. Peers that are to
   /// wake them get `to_sleepers`.
-  Directory(job::Mesh& mesh, Arena& arena, WindowTable& windows, detail::Sleepers& sleepers,
+  Directory(membership::Mesh& mesh, Arena& arena, WindowTable& windows, detail::Sleepers& sleepers,
             Directions to_sleepers)
       : mesh_(mesh),
         arena_(arena),
@@ -137,7 +137,7 @@ class Directory {
   void close_claim(ClaimId claim);
   void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
 
-  job::Mesh& mesh_;
+  membership::Mesh& mesh_;
   Arena& arena_;
   WindowTable& windows_;
   detail::Sleepers& sleepers_;

@@ -21,7 +21,7 @@ auto LiveHost::made_or_failed(Make make) try {
   throw;
 }
 
-LiveHost::LiveHost(job::Roster roster, const JobOptions& options, const FabricChoice& choice,
+LiveHost::LiveHost(membership::Roster roster, const JobOptions& options, const FabricChoice& choice,
                    OnFailure on_failure)
     : options_(options),
       identity_{roster.rank, static_cast<Rank>(roster.links.size()), options.max_threads,

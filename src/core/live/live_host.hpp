@@ -14,7 +14,7 @@
 #include "core/live/reports/watchman.hpp"
 #include "core/live/undertaker.hpp"
 #include "farside/job.hpp"
-#include "job/mesh.hpp"
+#include "membership/mesh.hpp"
 
 namespace farside::core {
 
@@ -25,12 +25,12 @@ enum class LateFailures { kThrow, kPassOver };
 class LiveHost final : public Host,
                        public std::enable_shared_from_this<LiveHost>,
                        private fabric::Control,
-                       private job::Mesh::Listener {
+                       private membership::Mesh::Listener {
  public:
   /// Hears of the node's failure before any peer does.
   using OnFailure = std::function<void(const std::exception_ptr&)>;
 
-  LiveHost(job::Roster roster, const JobOptions& options, const FabricChoice& choice,
+  LiveHost(membership::Roster roster, const JobOptions& options, const FabricChoice& choice,
            OnFailure on_failure);
   LiveHost(const LiveHost&) = delete;
   LiveHost& operator=(const LiveHost&) = delete;
@@ -131,7 +131,7 @@ class LiveHost final : public Host,
   bool left_ = false;
 
   Node node_;
-  job::Mesh mesh_;
+  membership::Mesh mesh_;
   detail::Sleepers private_sleepers_;
   std::unique_ptr<fabric::Fabric> fabric_;
   Arena arena_;

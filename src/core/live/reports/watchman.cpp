@@ -11,7 +11,7 @@
 
 namespace farside::core {
 
-Watchman::Watchman(const JobOptions& options, job::Mesh& mesh, Crew& crew)
+Watchman::Watchman(const JobOptions& options, membership::Mesh& mesh, Crew& crew)
     : mesh_(mesh),
       crew_(crew),
       patience_(options.report_after.value_or(std::chrono::milliseconds(0))),

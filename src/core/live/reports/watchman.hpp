@@ -8,7 +8,7 @@
 #include "core/live/crew.hpp"
 #include "core/live/reports/bell.hpp"
 #include "farside/job.hpp"
-#include "job/mesh.hpp"
+#include "membership/mesh.hpp"
 
 namespace farside::core {
 
@@ -19,7 +19,7 @@ class Watchman {
   /// The message by which one node makes another report.
   static constexpr std::string_view kCall = "report waits";
 
-  Watchman(const JobOptions& options, job::Mesh& mesh, Crew& crew);
+  Watchman(const JobOptions& options, membership::Mesh& mesh, Crew& crew);
   Watchman(const Watchman&) = delete;
   Watchman& operator=(const Watchman&) = delete;
   ~Watchman() { stop(); }
@@ -43,7 +43,7 @@ class Watchman {
   void report_stall(Rank stalled);
   void print(std::string_view occasion) const;
 
-  job::Mesh& mesh_;
+  membership::Mesh& mesh_;
   Crew& crew_;
   Deadline::duration patience_;  ///< Zero if no wait is too long.
   std::optional<SignalWatch> signal_;

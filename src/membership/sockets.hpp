@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/system.hpp"
+#include "membership/address.hpp"
+
+namespace farside::membership {
+
+using Clock = std::chrono::steady_clock;
+
+/// These two return nothing, and leave the reason in errno, if the address will not do. They throw
+/// UsageError if other machines can reach it and there is no secret. Their sockets never block.
+base::Descriptor listen_at(const Address& address, std::string_view secret);
+base::Descriptor start_connecting(const Address& address, std::string_view secret);
+
+/// False for a socket with no file whose other end is another user's.
+bool may_be_member(int socket);
+
+/// Whether a connection leaves this machine.
+bool is_remote(int socket);
+
+/// Waits for any of many descriptors, each known by a tag.
+class Poller {
+ public:
+  struct Event {
+    std::int64_t tag;
+    bool writable;
+  };
+
+  Poller();
+
+  /// For input. Throws ResourceError.
+  void watch(int fd, std::int64_t tag);
+  /// For input, and for room to write or no longer. Does nothing unless `fd` is watched.
+  void watch_output(int fd, std::int64_t tag, bool wanted);
+  void forget(int fd);
+
+  /// May return early with nothing, and may name a descriptor that has nothing after all.
+  std::vector<Event> wait_until(Clock::time_point deadline);
+
+ private:
+  base::Descriptor epoll_;
+};
+
+}  // namespace farside::membership
