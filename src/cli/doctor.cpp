@@ -83,7 +83,7 @@ class DoctorCommand final : public Command {
     doctor::Findings problems = doctor::examine_rdma_and_limits().findings;
     std::erase_if(problems, [](const Finding& one) { return one.level != kProblem; });
     runtime::Joined joined = join_job();
-    const auto size = static_cast<Rank>(joined.roster.links.size());
+    const Rank size = joined.roster.size;
     if (size > doctor::kMaxTestedNodes) {
       throw UsageError(fmt::format("the doctor tests at most {} nodes, not {}; start one a host",
                                    doctor::kMaxTestedNodes, size));

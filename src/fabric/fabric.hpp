@@ -43,7 +43,11 @@ class Control {
   [[nodiscard]] virtual bool is_running(Rank /*peer*/) const { return true; }
 
   /// The fabric has lost its connection to `peer` for good, so the job must count it as failed.
+  /// On a thread of the program it waits until the job has, or has expelled this node instead.
   virtual void lose(Rank /*peer*/, std::string_view /*cause*/) {}
+
+  /// The fabric can shut `peer` out only by killing its process, and is about to.
+  virtual void before_killing(Rank /*peer*/, std::string_view /*reason*/) {}
 };
 
 /// Registered memory of this node. Destroying it deregisters it.

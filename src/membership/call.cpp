@@ -6,6 +6,8 @@
 #include <sstream>
 #include <system_error>
 
+#include "membership/pulse.hpp"
+
 namespace farside::membership {
 namespace {
 
@@ -33,12 +35,17 @@ bool reached_itself(int socket) {
 
 }  // namespace
 
-Call::Call(Rank callee, std::string places, const Credentials& credentials, Poller& poller)
-    : callee_(callee), places_(std::move(places)), credentials_(credentials), poller_(poller) {}
+Call::Call(Rank callee, std::string places, const Credentials& credentials, Poller& poller,
+           std::int64_t tag)
+    : callee_(callee),
+      places_(std::move(places)),
+      credentials_(credentials),
+      poller_(poller),
+      tag_(tag) {}
 
 Clock::time_point Call::pursue() {
   while (Clock::now() >= due_) {
-    if (link_ && Address::far_end(link_.fd()).family() != AF_UNSPEC) {
+    if (connection() >= 0) {
       error_ = 0;
       unattended_since_.reset();
       return due_ = Clock::time_point::max();  // its kernel has answered; the node may be busy
@@ -55,13 +62,15 @@ Clock::time_point Call::pursue() {
     }
     const Address address = untried_.back();
     untried_.pop_back();
+    is_private_ = is_private_ && address.is_private();
     link_ = Link(start_connecting(address, credentials_.secret));
     if (!link_ || !may_be_member(link_.fd()) || reached_itself(link_.fd())) {
       hang_up(link_ ? ECONNREFUSED : errno);
       continue;
     }
     handshake_.emplace(credentials_, callee_, new_nonce());
-    poller_.watch(link_.fd(), callee_);
+    keep_alive(link_.fd());
+    poller_.watch(link_.fd(), tag_);
     due_ = Clock::now() + backed_off(milliseconds(250), rounds_, milliseconds(4000));
   }
   return due_;
@@ -74,9 +83,22 @@ std::optional<Acquaintance> Call::hear() {
     return std::nullopt;
   }
   unattended_since_.reset();
-  Step step = take_step(link_, [&](std::string_view message) { return handshake_->hear(message); });
+  Step step = take_step(link_, [&](std::string_view message) {
+    if (!credentials_.secret.empty() || handshake_->is_challenged()) {
+      return handshake_->hear(message);
+    }
+    const std::optional<bool> is_own = is_own_user(link_.fd());
+    if (is_own == false) return refuse({kAnotherUser});
+    return is_own ? handshake_->hear(message) : Step();
+  });
+  if (step.outcome != Step::Outcome::kGoOn) postponement_.reset();
+  if (step.outcome == Step::Outcome::kRefused && step.objection.kind >= Objection::kBusy) {
+    hang_up(EBUSY);
+    postponement_ = std::move(step.objection);
+    return std::nullopt;
+  }
   if (step.outcome == Step::Outcome::kRefused) {
-    throw UsageError(fmt::format("cannot join rank {}: {}", callee_, step.reason));
+    throw UsageError(fmt::format("cannot join rank {}: {}", callee_, step.objection.reason));
   }
   if (step.outcome == Step::Outcome::kGarbled) hang_up(EPROTO);
   if (step.outcome != Step::Outcome::kAgreed) return std::nullopt;
@@ -88,8 +110,13 @@ Clock::duration Call::unattended_for() const {
   return unattended_since_ ? Clock::now() - *unattended_since_ : Clock::duration::zero();
 }
 
+int Call::connection() const {
+  return link_ && Address::far_end(link_.fd()).family() != AF_UNSPEC ? link_.fd() : -1;
+}
+
 std::string Call::trouble() const {
-  const std::string what = error_ == 0              ? "no answer"
+  const std::string what = postponement_            ? postponement_->reason
+                           : error_ == 0            ? "no answer"
                            : error_ == kUnknownName ? "the name is not known"
                            : error_ == EPROTO       ? "what answers is not a node of a starting job"
                                                     : std::generic_category().message(error_);
@@ -110,6 +137,7 @@ void Call::hang_up(int error) {
   link_ = {};
   error_ = error;
   if (error != ECONNREFUSED) unattended_since_.reset();
+  if (error == ECONNREFUSED) postponement_.reset();
   if (error == ECONNREFUSED && untried_.empty() && !unattended_since_) {
     unattended_since_ = Clock::now();
   }

@@ -9,40 +9,32 @@
 
 namespace farside::membership {
 
-/// What two members say to each other once they have shaken hands.
+/// What two nodes say to each other while their job starts, once they have shaken hands.
 struct Frame {
-  enum class Kind : std::uint8_t {
-    // While the job starts.
+  enum Kind : std::uint8_t {
     kPlace,   ///< To rank 0: where the sender listens.
-    kTable,   ///< Down the tree: where everybody listens.
+    kTable,   ///< Down a tree of neighbours: everybody's places and cards.
     kTimeUp,  ///< To rank 0: the sender has waited `number` ms, and asks who is missing.
-    kReady,   ///< The sender has all its links.
+    kReady,   ///< To rank 0: the sender is linked to its neighbours. From rank 0: all are.
     kGaveUp,  ///< The job cannot start, because of rank `number` if that is one.
-    // While it runs.
-    kMessage,
-    kQuestion,  ///< These three carry the question's number.
-    kAnswer,
-    kRefusal,
-    kGoodbye,
-    kFailed,
-    kExpelled,  ///< Rank `number` is out of the job.
-    kHeartbeat,
   };
 
-  /// Throws Error if `bytes` are not a frame. The body points into them.
+  /// Throws Error if `bytes` are not a frame.
   static Frame parse(std::string_view bytes);
   [[nodiscard]] std::string bytes() const;
 
   Kind kind;
-  std::uint64_t number = 0;
-  std::string_view body = {};
+  std::int64_t number = 0;
+  std::string body = {};
 };
 
-/// By rank, the places where a node may be reached, with spaces between them.
-using Table = std::vector<std::string>;
+struct Table {
+  /// Throws Error unless `bytes` are a table of `size` ranks.
+  static Table parse(std::string_view bytes, Rank size);
+  [[nodiscard]] std::string bytes() const;
 
-std::string format_table(const Table& table);
-/// Throws Error if there are too few rows.
-Table parse_table(std::string_view bytes, Rank size);
+  std::vector<std::string> places;  ///< By rank: where it may be reached, with spaces between.
+  std::vector<std::string> cards;   ///< By rank.
+};
 
 }  // namespace farside::membership

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
+#include <tuple>
 
+#include "base/codec.hpp"
 #include "base/system.hpp"
-#include "base/wire.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
 
@@ -15,8 +17,31 @@ namespace farside::membership {
 namespace {
 
 constexpr std::string_view kAnyProtocol = "Farside rendezvous ";
-constexpr std::string_view kProtocol = "Farside rendezvous 1";
-constexpr std::uint64_t kWelcome = 1;
+constexpr std::string_view kProtocol = "Farside rendezvous 2";
+
+struct Challenge {
+  std::string protocol;
+  std::string nonce;
+
+  MSGPACK_DEFINE(protocol, nonce)
+};
+
+struct Hello {
+  std::string nonce;
+  Rank to = 0;
+  std::string words;
+  std::string proof;
+
+  MSGPACK_DEFINE(nonce, to, words, proof)
+};
+
+struct Verdict {
+  std::optional<std::uint8_t> objection;
+  std::string words;  ///< An introduction, or the reason for the objection.
+  std::string proof = {};
+
+  MSGPACK_DEFINE(objection, words, proof)
+};
 
 std::string hmac(std::string_view secret, std::string_view text) {
   const auto bytes = [](std::string_view of) {
@@ -37,9 +62,7 @@ struct Proof {
   std::string_view response;
 
   [[nodiscard]] std::string of(std::string_view role, Rank to, std::string_view words) const {
-    base::Writer all;
-    all.text(role).text(challenge).text(response).number(static_cast<std::uint64_t>(to));
-    return hmac(secret, all.text(words).take());
+    return hmac(secret, base::encode(std::tie(role, challenge, response, to, words)));
   }
 };
 
@@ -47,26 +70,21 @@ bool same_code(std::string_view a, std::string_view b) {
   return a.size() == b.size() && sodium_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
-std::string words_of(const Introduction& node) {
-  base::Writer words;
-  words.text(node.job).number(static_cast<std::uint64_t>(node.size)).text(node.terms);
-  return words.number(static_cast<std::uint64_t>(node.rank)).text(node.card).take();
+template <class Node>
+auto fields_of(Node& node) {
+  return std::tie(node.job, node.size, node.terms, node.rank, node.card, node.instance);
 }
 
-Rank read_up_to(base::Reader& reader, Rank most) {
-  const std::uint64_t number = reader.number();
-  if (std::cmp_greater(number, most)) throw Error("a number is out of range");
-  return static_cast<Rank>(number);
-}
+std::string words_of(const Introduction& node) { return base::encode(fields_of(node)); }
 
 Introduction introduction_in(std::string_view words) {
-  base::Reader reader(words);
   Introduction node;
-  node.job = reader.text();
-  node.size = read_up_to(reader, limits::kMaxNodes);
-  node.terms = reader.text();
-  node.rank = read_up_to(reader, node.size - 1);
-  node.card = reader.text();
+  fields_of(node) =
+      base::decode<std::tuple<std::string, Rank, std::string, Rank, std::string, std::uint64_t>>(
+          words);
+  if (node.rank < 0 || node.rank >= node.size || node.size > limits::kMaxNodes) {
+    throw Error("a number is out of range");
+  }
   return node;
 }
 
@@ -86,79 +104,80 @@ std::string disagreement(const Introduction& a, const Introduction& b) {
 }
 
 /// Anybody may have written the reason, and it ends up on a terminal.
-Step refused(std::string reason) {
+Step refused(Objection objection) {
+  std::string& reason = objection.reason;
   reason.resize(std::min(reason.size(), kMaxHandshakeBytes / 4));
   std::ranges::replace_if(
       reason, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return {.outcome = Step::Outcome::kRefused, .reason = std::move(reason)};
-}
-
-Step refuse(std::string reason) {
-  Step step = refused(std::move(reason));
-  step.reply = base::Writer().number(0).text(step.reason).take();
-  return step;
+  return {.outcome = Step::Outcome::kRefused, .objection = std::move(objection)};
 }
 
 }  // namespace
 
+Step refuse(Objection objection) {
+  Step step = refused(std::move(objection));
+  step.reply = base::encode(Verdict{step.objection.kind, step.objection.reason});
+  return step;
+}
+
 Step Caller::hear(std::string_view message) try {
-  return challenge_.empty() ? hear_challenge(message) : hear_verdict(message);
+  return is_challenged() ? hear_verdict(message) : hear_challenge(message);
 } catch (const Error&) {
   return {};
 }
 
 Step Caller::hear_challenge(std::string_view message) {
-  base::Reader reader(message);
-  const std::string_view protocol = reader.text();
+  const auto [protocol, nonce] = base::decode<Challenge>(message);
   if (!protocol.starts_with(kAnyProtocol)) return {};
   if (protocol != kProtocol) {
-    return refused(fmt::format("it speaks {}, but this node {}; use one version on every node",
-                               protocol, kProtocol));
+    return refused({fmt::format("it speaks {}, but this node {}; use one version on every node",
+                                protocol, kProtocol)});
   }
-  challenge_ = reader.text();
-  if (challenge_.size() != kNonceBytes) return {};
+  if (nonce.size() != kNonceBytes) return {};
+  challenge_ = nonce;
   const std::string words = words_of(credentials_->me);
   const Proof proof{credentials_->secret, challenge_, nonce_};
-  base::Writer hello;
-  hello.text(nonce_).number(static_cast<std::uint64_t>(callee_)).text(words);
-  return {Step::Outcome::kGoOn, hello.text(proof.of("call", callee_, words)).take()};
+  return {Step::Outcome::kGoOn,
+          base::encode(Hello{nonce_, callee_, words, proof.of("call", callee_, words)})};
 }
 
 Step Caller::hear_verdict(std::string_view message) const {
-  base::Reader reader(message);
-  const bool welcome = reader.number() == kWelcome;
-  const std::string_view words = reader.text();
-  if (!welcome) return refused(std::string(words));
-  const Proof proof{credentials_->secret, challenge_, nonce_};
-  if (!same_code(reader.text(), proof.of("answer", credentials_->me.rank, words))) {
-    return refused("it does not know the job's secret; check the rendezvous");
+  const auto verdict = base::decode<Verdict>(message);
+  if (verdict.objection) {
+    if (*verdict.objection > Objection::kLater) return {};
+    return refused({verdict.words, static_cast<Objection::Kind>(*verdict.objection)});
   }
-  return {.outcome = Step::Outcome::kAgreed, .peer = introduction_in(words)};
+  const Proof proof{credentials_->secret, challenge_, nonce_};
+  if (!same_code(verdict.proof, proof.of("answer", credentials_->me.rank, verdict.words))) {
+    return refused({"it does not know the job's secret; check the rendezvous"});
+  }
+  return {.outcome = Step::Outcome::kAgreed, .peer = introduction_in(verdict.words)};
 }
 
-std::string Callee::challenge() const { return base::Writer().text(kProtocol).text(nonce_).take(); }
+std::string Callee::challenge() const {
+  return base::encode(Challenge{std::string(kProtocol), nonce_});
+}
 
-Step Callee::hear(std::string_view message, const std::function<bool(Rank)>& is_expected) const
-    try {
+Step Callee::hear(std::string_view message, const Admission& admission) const try {
   const Introduction& me = credentials_->me;
-  base::Reader reader(message);
-  const Proof proof{credentials_->secret, nonce_, reader.text()};
-  const Rank to = read_up_to(reader, limits::kMaxNodes);
-  const std::string_view words = reader.text();
-  if (!same_code(reader.text(), proof.of("call", to, words))) {
-    return refuse("the secret is wrong; give every node the same one");
+  const auto hello = base::decode<Hello>(message);
+  const Proof proof{credentials_->secret, nonce_, hello.nonce};
+  if (!same_code(hello.proof, proof.of("call", hello.to, hello.words))) {
+    return refuse({"the secret is wrong; give every node the same one"});
   }
-  Introduction peer = introduction_in(words);
-  if (std::string reason = disagreement(me, peer); !reason.empty()) return refuse(reason);
-  if (to != me.rank) return refuse(fmt::format("this is rank {}; check the rendezvous", me.rank));
-  if (!is_expected(peer.rank)) {
-    return refuse(
-        fmt::format("the job has a rank {} already; give each node its own rank", peer.rank));
+  Introduction peer = introduction_in(hello.words);
+  if (std::string reason = disagreement(me, peer); !reason.empty()) return refuse({reason});
+  if (hello.to != me.rank) {
+    return refuse({fmt::format("this is rank {}; check the rendezvous", me.rank)});
   }
+  if (peer.instance != 0 && peer.instance != me.instance) {
+    return refuse({"this is another run of the job", Objection::kUnwanted});
+  }
+  if (std::optional<Objection> objection = admission(peer)) return refuse(std::move(*objection));
   const std::string mine = words_of(me);
-  base::Writer welcome;
-  welcome.number(kWelcome).text(mine).text(proof.of("answer", peer.rank, mine));
-  return {.outcome = Step::Outcome::kAgreed, .reply = welcome.take(), .peer = std::move(peer)};
+  return {.outcome = Step::Outcome::kAgreed,
+          .reply = base::encode(Verdict{std::nullopt, mine, proof.of("answer", peer.rank, mine)}),
+          .peer = std::move(peer)};
 } catch (const Error&) {
   return {};
 }
@@ -167,6 +186,12 @@ std::string new_nonce() {
   std::string nonce(kNonceBytes, '\0');
   if (getentropy(nonce.data(), nonce.size()) != 0) base::throw_system_error("get random bytes");
   return nonce;
+}
+
+std::uint64_t new_token() {
+  std::uint64_t token = 0;
+  std::memcpy(&token, new_nonce().data(), sizeof token);
+  return token | 1;
 }
 
 }  // namespace farside::membership

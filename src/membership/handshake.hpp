@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,6 +29,8 @@ struct Introduction {
   std::string terms;
   Rank rank = 0;
   std::string card;
+  /// Tells this run of the job from others with its name. Rank 0 draws it; 0 until it has told.
+  std::uint64_t instance = 0;
 };
 
 struct Credentials {
@@ -35,15 +38,34 @@ struct Credentials {
   std::string secret;
 };
 
+/// Why a caller is refused.
+struct Objection {
+  enum Kind : std::uint8_t {
+    kMismatch,  ///< It has another secret, version, name, size or terms.
+    kUnwanted,
+    kBusy,   ///< The job is running, and the caller's rank is in it or has failed.
+    kLater,  ///< The job is running without that rank, or ending. The next may want the caller.
+  };
+
+  std::string reason = {};  ///< Printable.
+  Kind kind = kMismatch;
+};
+
+/// Judges a caller who knows the secret and agrees on the job.
+using Admission = std::function<std::optional<Objection>(const Introduction&)>;
+
 /// What follows from one message. Any outcome but the first ends the handshake.
 struct Step {
   enum class Outcome : std::uint8_t { kGoOn, kAgreed, kRefused, kGarbled };
 
   Outcome outcome = Outcome::kGarbled;
-  std::string reply = {};   ///< To be sent, if there is one.
-  std::string reason = {};  ///< For a refusal: printable.
-  Introduction peer = {};   ///< On agreement.
+  std::string reply = {};    ///< To be sent, if there is one.
+  Objection objection = {};  ///< For a refusal.
+  Introduction peer = {};    ///< On agreement.
 };
+
+/// A refusal with its reply.
+Step refuse(Objection objection);
 
 /// The credentials must outlive either side of a handshake. A nonce is used once.
 class Caller {
@@ -52,6 +74,8 @@ class Caller {
       : credentials_(&credentials), callee_(callee), nonce_(std::move(nonce)) {}
 
   Step hear(std::string_view message);
+
+  [[nodiscard]] bool is_challenged() const { return !challenge_.empty(); }
 
  private:
   Step hear_challenge(std::string_view message);
@@ -70,9 +94,7 @@ class Callee {
 
   [[nodiscard]] std::string challenge() const;
 
-  /// `is_expected` says whether a rank of the job has yet to call.
-  [[nodiscard]] Step hear(std::string_view message,
-                          const std::function<bool(Rank)>& is_expected) const;
+  [[nodiscard]] Step hear(std::string_view message, const Admission& admission) const;
 
  private:
   const Credentials* credentials_;
@@ -80,5 +102,8 @@ class Callee {
 };
 
 std::string new_nonce();
+
+/// Random, and not 0.
+std::uint64_t new_token();
 
 }  // namespace farside::membership

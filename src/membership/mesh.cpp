@@ -1,80 +1,102 @@
-// The mesh's messages and its thread.
-
 #include "membership/mesh.hpp"
 
+#include <fmt/core.h>
 #include <sys/eventfd.h>
 
-#include <algorithm>
+#include <numeric>
+#include <system_error>
+#include <utility>
 
 #include "base/signals.hpp"
 #include "farside/error.hpp"
+#include "membership/transport.hpp"
 
 namespace farside::membership {
 namespace {
 
-using namespace std::chrono_literals;
+constexpr auto kAnswerWithin = std::chrono::minutes(5);
 
-constexpr auto kAnswerWithin = 5min;
-constexpr auto kDrainWithin = 5s;
+std::string shortened(std::string_view cause) {
+  constexpr std::size_t kMaxCauseBytes = 4096;
+  return std::string(cause.substr(0, kMaxCauseBytes));
+}
 
 }  // namespace
 
+template <class Input>
+void Mesh::feed(Input input) const {
+  const std::scoped_lock lock(mutex_);
+  if (!transport_) return;
+  input(transport_->machine());
+  // What is sent is with the kernel on return, so it survives the death of this process.
+  const bool is_sooner = transport_->flush() < sleeps_until_;
+  if (is_sooner || !transport_->machine().output().events.empty()) eventfd_write(wake_up_.get(), 1);
+}
+
 Mesh::Mesh(Roster roster)
     : rank_(roster.rank),
-      address_(std::move(roster.address)),
-      peers_(roster.links.size()),
-      tick_(roster.failure_timeout / kTicksPerTimeout),
-      stop_signal_(eventfd(0, EFD_CLOEXEC)) {
-  if (!stop_signal_) base::throw_system_error("watch the other nodes");
-  poller_.watch(stop_signal_.get(), rank_);
-  for (Rank rank = 0; rank < size(); ++rank) {
-    if (rank == rank_) continue;
-    Link& link = peer(rank).link = std::move(roster.links[static_cast<std::size_t>(rank)]);
-    peer(rank).remote = is_remote(link.fd());
-    poller_.watch(link.fd(), rank);
-    if (!link.flush()) poller_.watch_output(link.fd(), rank, true);
+      address_(roster.address),
+      peers_(static_cast<std::size_t>(roster.size)),
+      wake_up_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!wake_up_) base::throw_system_error("watch the other nodes");
+  if (size() == 1) return;
+  transport_ = std::make_unique<Transport>(
+      std::move(roster), poller_, [this](const Introduction& caller) { return turn_away(caller); });
+  poller_.watch(wake_up_.get(), transport_->free_tag());
+  try {
+    const base::SignalsBlocked blocked;
+    thread_ = std::thread(&Mesh::serve, this);
+  } catch (const std::system_error& error) {
+    base::throw_system_error("start a thread", error.code().value());
   }
 }
 
 Mesh::~Mesh() { stop(); }
 
 void Mesh::start(Listener& listener) {
+  const std::scoped_lock lock(mutex_);
   listener_ = &listener;
-  if (size() == 1) return;
-  const base::SignalsBlocked blocked;
-  thread_ = std::thread(&Mesh::serve, this);
+  changed_.notify_all();
+  eventfd_write(wake_up_.get(), 1);
 }
 
 void Mesh::stop() noexcept {
   if (!thread_.joinable()) return;
-  const auto deadline = Clock::now() + kDrainWithin;
-  // Closing a TCP socket that has unread bytes throws away those that it has yet to deliver.
-  const auto drained = [](Peer& to) {
-    const std::scoped_lock lock(to.sending);
-    return to.state != State::kPresent || (to.link.flush() && !has_bytes_in_flight(to.link.fd()));
-  };
-  for (Peer& to : peers_) {
-    while (!drained(to) && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
+  say_failed("it ended without leaving the job");
+  {
+    const std::scoped_lock lock(mutex_);
+    is_stopping_ = true;
+    changed_.notify_all();
+    eventfd_write(wake_up_.get(), 1);
   }
-  eventfd_write(stop_signal_.get(), 1);
   thread_.join();
 }
 
-void Mesh::send(Rank to, std::string_view message) {
-  transmit(to, {Frame::Kind::kMessage, 0, message});
+void Mesh::multicast(std::span<const Rank> to, std::string_view message) {
+  feed([&](Machine& machine) { machine.send(to, {.body = std::string(message)}); });
+}
+
+void Mesh::broadcast(std::string_view message) {
+  Ranks all(peers_.size());
+  std::iota(all.begin(), all.end(), 0);
+  multicast(all, message);
 }
 
 std::string Mesh::ask(Rank to, std::string_view question) {
   if (to == rank_) return listener_.load()->on_question(to, question);
+  std::uint64_t number = 0;
+  feed([&](Machine& machine) {
+    machine.send({&to, 1}, {Message::kQuestion, number = ++questions_, std::string(question)});
+  });
   std::unique_lock lock(mutex_);
-  const std::uint64_t number = ++questions_;
-  transmit(to, {Frame::Kind::kQuestion, number, question});
-  const bool in_time = answered_.wait_for(lock, kAnswerWithin, [&] {
-    return answers_.contains(number) || peer(to).state != State::kPresent;
+  changed_.wait_for(lock, kAnswerWithin, [&] {
+    return answers_.contains(number) || peer(to).state != State::kPresent || !transport_;
   });
   auto answer = answers_.extract(number);
   if (answer.empty()) {
-    throw PeerError(to, in_time ? peer(to).cause : "it has not answered for five minutes");
+    if (peer(to).state != State::kPresent) throw PeerError(to, peer(to).cause);
+    if (!transport_) throw PeerError(rank_, "this node is no longer in the job");
+    throw PeerError(to, "it has not answered for five minutes");
   }
   if (answer.mapped().refused) {
     throw ResourceError("on rank " + std::to_string(to) + ": " + answer.mapped().text);
@@ -83,97 +105,155 @@ std::string Mesh::ask(Rank to, std::string_view question) {
 }
 
 void Mesh::say_goodbye() {
-  for (Rank to = 0; to < size(); ++to) transmit(to, {Frame::Kind::kGoodbye});
+  feed([](Machine& machine) { machine.leave(Departure::kLeft, "it has left the job"); });
 }
 
-void Mesh::transmit(Rank to, const Frame& frame) {
-  if (to == rank_) return;
-  const std::string bytes = frame.bytes();
-  const std::scoped_lock lock(peer(to).sending);
-  if (!peer(to).link.send(bytes)) poller_.watch_output(peer(to).link.fd(), to, true);
+void Mesh::say_failed(std::string_view cause) {
+  feed([&](Machine& machine) { machine.leave(Departure::kFailed, shortened(cause)); });
 }
 
-void Mesh::serve() {
-  for (Rank from = 0; from < size(); ++from) {
-    if (from != rank_) hear(from);  // the rendezvous may have read ahead
+void Mesh::expel(Rank rank, std::string_view cause) {
+  feed([&](Machine& machine) { machine.evict(rank, shortened(cause)); });
+}
+
+void Mesh::lose(Rank rank, std::string_view cause) {
+  feed([&](Machine& machine) { machine.suspect(rank, shortened(cause)); });
+}
+
+bool Mesh::await_departure(Rank rank, Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_until(lock, deadline,
+                             [&] { return peer(rank).state != State::kPresent || !transport_; });
+}
+
+bool Mesh::is_running(Rank rank) const {
+  bool is_running = true;
+  feed([&](Machine& machine) { is_running = machine.is_running(rank); });
+  return is_running;
+}
+
+std::vector<Rank> Mesh::failed() const {
+  std::vector<Rank> ranks;
+  for (Rank rank = 0; rank < size(); ++rank) {
+    if (has_failed(rank)) ranks.push_back(rank);
   }
-  for (Clock::time_point next_tick = Clock::now();;) {
-    for (const Poller::Event event : poller_.wait_until(next_tick)) {
-      const auto from = static_cast<Rank>(event.tag);
-      if (from == rank_) return;
-      if (event.writable) {
-        const std::scoped_lock lock(peer(from).sending);
-        if (peer(from).link.flush()) poller_.watch_output(peer(from).link.fd(), from, false);
-      }
-      hear(from);
-    }
-    if (Clock::now() < next_tick) continue;
-    tick();
-    // Time in which this process did not run is not held against its peers.
-    next_tick = std::max(next_tick + tick_, Clock::now() + tick_ / 2);
-  }
+  return ranks;
 }
 
-void Mesh::hear(Rank from) {
-  Peer& sender = peer(from);
-  std::string cause = "its process ended without leaving the job";
-  bool others_see_it_too = !sender.remote;
-  sender.quiet_ticks = 0;
+std::string Mesh::cause(Rank rank) const {
+  return peer(rank).state == State::kPresent ? std::string() : peer(rank).cause;
+}
+
+void Mesh::check(Rank rank) const {
+  if (has_failed(rank)) throw PeerError(rank, peer(rank).cause);
+}
+
+Objection Mesh::turn_away(const Introduction& caller) const {
+  const State state = peer(caller.rank).state;
+  if (transport_->machine().is_leaving()) return {"the job is ending", Objection::kLater};
+  if (state == State::kPresent) {
+    return {fmt::format("the job is running, and has a rank {} already; give each node its own "
+                        "rank, and each job its own name or rendezvous",
+                        caller.rank),
+            Objection::kBusy};
+  }
+  return {fmt::format("the job is still running without rank {} ({}), and a rank cannot join it "
+                      "again; start the whole job afresh",
+                      caller.rank, peer(caller.rank).cause),
+          state == State::kLeft ? Objection::kLater : Objection::kBusy};
+}
+
+/// A node that cannot serve ends as if it had died.
+void Mesh::serve() noexcept {
   try {
-    const bool open = sender.link.receive();
-    while (const std::optional<std::string> bytes = sender.link.next()) {
-      if (!sender.shunned) dispatch(from, Frame::parse(*bytes));
-    }
-    if (open) return;
+    serve_until_drained();
   } catch (const std::exception& error) {
-    cause = error.what();
-    others_see_it_too = false;
+    say_failed(error.what());
+    std::unique_lock lock(mutex_);
+    transport_->flush();
+    changed_.wait(lock, [&] { return listener_ != nullptr || is_stopping_; });
+    lock.unlock();
+    if (listener_ != nullptr) on_expelled(error.what());
   }
-  poller_.forget(sender.link.fd());
-  if (sender.shunned) return;  // whoever is expelling it knows the cause
-  others_see_it_too ? depart(from, State::kFailed, cause) : lose(from, cause);
+  const std::scoped_lock lock(mutex_);
+  transport_.reset();
+  changed_.notify_all();
 }
 
-void Mesh::dispatch(Rank from, const Frame& frame) {
-  Listener& listener = *listener_;
-  const bool names_a_rank = frame.number < peers_.size();
-  const auto named = static_cast<Rank>(frame.number);
-  switch (frame.kind) {
-    case Frame::Kind::kMessage:
-      return listener.on_message(from, frame.body);
-    case Frame::Kind::kQuestion:
-      try {
-        const std::string answer = listener.on_question(from, frame.body);
-        return transmit(from, {Frame::Kind::kAnswer, frame.number, answer});
-      } catch (const Error& error) {
-        return transmit(from, {Frame::Kind::kRefusal, frame.number, error.what()});
-      }
-    case Frame::Kind::kAnswer:
-    case Frame::Kind::kRefusal: {
-      const std::scoped_lock lock(mutex_);
-      answers_[frame.number] = {frame.kind == Frame::Kind::kRefusal, std::string(frame.body)};
-      return answered_.notify_all();
+void Mesh::serve_until_drained() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    const Clock::time_point due = transport_->maintain();
+    std::vector<Event>& waiting = transport_->machine().output().events;
+    if (!waiting.empty() && (listener_ != nullptr || is_stopping_)) {
+      const std::vector<Event> events = std::exchange(waiting, {});
+      lock.unlock();
+      for (const Event& event : events) dispatch(event);
+      lock.lock();
+      continue;
     }
-    case Frame::Kind::kGoodbye:
-      peer(from).ticks_to_expulsion = 0;
-      return depart(from, State::kLeft, "it has left the job");
-    case Frame::Kind::kFailed:
-      peer(from).ticks_to_expulsion = 0;
-      return depart(from, State::kFailed, frame.body);
-    case Frame::Kind::kGaveUp:
-      if (!names_a_rank || named == rank_ || named == from) {
-        return depart(from, State::kFailed, frame.body);
-      }
-      depart(named, State::kFailed, frame.body);
-      return depart(from, State::kFailed, PeerError(named, std::string(frame.body)).what());
-    case Frame::Kind::kExpelled:
-      if (names_a_rank) hear_of_expulsion(from, named, frame.body);
-      return;
-    case Frame::Kind::kHeartbeat:
-      return;
-    default:
-      throw Error("it sent a control message that belongs to the start of a job");
+    if (waiting.empty() && transport_->is_drained()) return;
+
+    sleeps_until_ = due;
+    lock.unlock();
+    const std::vector<Poller::Event> ready = poller_.wait_until(due);
+    lock.lock();
+    sleeps_until_ = {};
+    for (const Poller::Event event : ready) {
+      eventfd_t count = 0;
+      event.tag < transport_->free_tag() ? transport_->handle(event)
+                                         : void(eventfd_read(wake_up_.get(), &count));
+    }
   }
+}
+
+void Mesh::dispatch(const Event& event) try {
+  Listener* listener = listener_;
+  if (listener == nullptr) return;
+  if (event.kind == Event::Kind::kExpulsion) return on_expelled(event.departure.cause);
+  if (event.kind == Event::Kind::kDeparture) {
+    const Departure& gone = event.departure;
+    publish(gone.rank, gone.kind == Departure::kLeft ? State::kLeft : State::kFailed, gone.cause);
+    return;
+  }
+  const Message& message = *event.message;
+  if (message.kind == Message::kData) return listener->on_message(event.from, message.body);
+  if (message.kind == Message::kQuestion) return answer(event.from, message.number, message.body);
+  const std::scoped_lock lock(mutex_);
+  answers_[message.number] = {message.kind == Message::kRefusal, message.body};
+  changed_.notify_all();
+} catch (const Error& error) {
+  if (event.kind != Event::Kind::kMessage) throw;
+  expel(event.from, error.what());
+}
+
+void Mesh::answer(Rank from, std::uint64_t number, std::string_view question) {
+  Message reply = {Message::kAnswer, number};
+  try {
+    reply.body = listener_.load()->on_question(from, question);
+  } catch (const Error& error) {
+    reply = {Message::kRefusal, number, error.what()};
+  }
+  feed([&](Machine& machine) { machine.send({&from, 1}, std::move(reply)); });
+}
+
+void Mesh::on_expelled(std::string_view cause) {
+  listener_.load()->on_expelled(cause);
+  const std::string why = fmt::format("the job has expelled this node: {}", cause);
+  for (Rank other = 0; other < size(); ++other) {
+    if (other != rank_) publish(other, State::kFailed, why);
+  }
+}
+
+void Mesh::publish(Rank rank, State state, std::string_view cause) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (peer(rank).state != State::kPresent) return;
+    peer(rank).cause = cause;
+    peer(rank).state = state;
+  }
+  changed_.notify_all();
+  listener_.load()->on_departure(rank);
 }
 
 }  // namespace farside::membership

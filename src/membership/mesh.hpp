@@ -3,23 +3,27 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <exception>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
 
-#include "membership/frame.hpp"
-#include "membership/pulse.hpp"
 #include "membership/rendezvous.hpp"
 #include "membership/sockets.hpp"
 
 namespace farside::membership {
 
-/// A job's control plane: ordered messages between any two nodes, and news of failures. Its thread
-/// is off the data path, and answers while the application is busy or finished. Thread-safe.
+class Transport;
+struct Event;
+
+/// A job's control plane: reliable, ordered messages between any two nodes, and news of who has
+/// gone. Its thread is off the data path, and answers while the application is busy or finished.
+/// Thread-safe.
 class Mesh {
  public:
   /// Called on the control thread, so none of these may wait for a peer.
@@ -28,12 +32,13 @@ class Mesh {
     virtual ~Listener() = default;
     virtual void on_message(Rank from, std::string_view message) = 0;
     virtual std::string on_question(Rank from, std::string_view question) = 0;
-    /// A peer has left or failed.
-    virtual void on_departure() = 0;
-    /// The job has expelled this node. Every peer fails next.
+    /// `rank` has left or failed. No message from it follows.
+    virtual void on_departure(Rank rank) = 0;
+    /// The job goes on without this node, or this node has no majority. Every peer fails next.
     virtual void on_expelled(std::string_view /*cause*/) {}
   };
 
+  /// Starts the control thread, which forwards and votes from now on.
   explicit Mesh(Roster roster);
   Mesh(const Mesh&) = delete;
   Mesh& operator=(const Mesh&) = delete;
@@ -43,36 +48,43 @@ class Mesh {
   [[nodiscard]] Rank size() const { return static_cast<Rank>(peers_.size()); }
   [[nodiscard]] const std::string& address() const { return address_; }
 
-  /// Starts the control thread. `listener` must live until `stop`.
+  /// `listener` hears all that has happened so far, and must live until `stop`.
   void start(Listener& listener);
 
-  /// Sends what is still queued, for at most 5 s, and ends the control thread.
+  /// Waits until the peers have been told that this node goes, and ends the control thread. After a
+  /// goodbye that may mean waiting for a peer that is stopped; otherwise it takes 10 s at most.
   void stop() noexcept;
 
-  /// Never blocks. A message to a node that has gone is dropped.
-  void send(Rank to, std::string_view message);
+  /// Never blocks. A message to this node, or to one that has gone, is dropped.
+  void send(Rank to, std::string_view message) { multicast({&to, 1}, message); }
+  /// The same for several ranks, in order with single messages. It crosses no link twice.
+  void multicast(std::span<const Rank> to, std::string_view message);
+  void broadcast(std::string_view message);
 
   /// Returns the answer of `to`'s listener, which may be this node's, or throws its error. Throws
   /// PeerError if `to` goes first, or takes over five minutes.
   std::string ask(Rank to, std::string_view question);
 
-  /// Tells every peer that this node is leaving in good order, or has failed. Without either, they
-  /// take its end for a crash.
+  /// Tells every peer that this node is leaving in good order, or has failed. It sends no more.
   void say_goodbye();
   void say_failed(std::string_view cause);
 
-  /// Declares `rank` failed, tells it and everyone else, and hears no more from it. For `rank`, all
-  /// the others have then failed. Calls `on_departure` on this thread.
+  /// Asks the job for a view without `rank`. Within twice the failure time-out, `rank` has gone or
+  /// this node has been expelled.
   void expel(Rank rank, std::string_view cause);
 
-  /// The same for a connection that broke, where `rank` may be saying as much of this node. It has
-  /// failed here at once, but the others hear a moment later, so that the job loses only one.
+  /// The same for a connection that broke, where `rank` may have died or be saying as much of this
+  /// node. It waits a moment first, so that the job loses only one.
   void lose(Rank rank, std::string_view cause);
 
-  /// False while a node on another machine sends no heartbeats, as when it is stopped.
-  [[nodiscard]] bool is_running(Rank rank) const { return peer(rank).quiet_ticks < kQuietTicks; }
+  /// Returns true once `rank` has gone or this node has, and false at `deadline`. Not for the
+  /// control thread.
+  bool await_departure(Rank rank, Clock::time_point deadline = Clock::time_point::max());
 
-  [[nodiscard]] bool has_failed(Rank rank) const;
+  /// False while `rank` takes long to answer, as when it is stopped. Ask again and again.
+  [[nodiscard]] bool is_running(Rank rank) const;
+
+  [[nodiscard]] bool has_failed(Rank rank) const { return peer(rank).state == State::kFailed; }
   /// In ascending order.
   [[nodiscard]] std::vector<Rank> failed() const;
   /// Why `rank` has gone. Empty while it is present.
@@ -82,21 +94,12 @@ class Mesh {
   void check(Rank rank) const;
 
  private:
-  static constexpr int kTicksPerTimeout = 16;
-  static constexpr int kQuietTicks = 3;
-
   enum class State : std::uint8_t { kPresent, kLeft, kFailed };
 
+  /// What the machine has reported of a rank, for threads to read without a lock.
   struct Peer {
-    std::mutex sending;
-    Link link;
     std::atomic<State> state = State::kPresent;
-    std::string cause;    ///< Written once, before `state`.
-    bool remote = false;  ///< On another machine, so that it can be cut off.
-    Pulse pulse;
-    std::atomic<int> quiet_ticks = 0;         ///< Since it last spoke, up to `kQuietTicks`.
-    std::atomic<int> ticks_to_expulsion = 0;  ///< After `lose`.
-    std::atomic<bool> shunned = false;        ///< Expelled: what it says is ignored.
+    std::string cause;  ///< Written once, before `state`.
   };
 
   struct Answer {
@@ -106,31 +109,34 @@ class Mesh {
 
   Peer& peer(Rank rank) { return peers_[static_cast<std::size_t>(rank)]; }
   const Peer& peer(Rank rank) const { return peers_[static_cast<std::size_t>(rank)]; }
-  void transmit(Rank to, const Frame& frame);
-  void serve();
-  void hear(Rank from);
-  void dispatch(Rank from, const Frame& frame);
 
-  void tick();
-  void tell_of_expulsion(Rank to, Rank rank, std::string_view cause);
-  void hear_of_expulsion(Rank from, Rank rank, std::string_view cause);
-  void shut_out(Rank rank, std::string_view cause);
-  void depart(Rank rank, State state, std::string_view cause);
+  /// Gives the machine an input, unless it has gone.
+  template <class Input>
+  void feed(Input input) const;
+  [[nodiscard]] Objection turn_away(const Introduction& caller) const;
+  void serve() noexcept;
+  void serve_until_drained();
+  void dispatch(const Event& event);
+  void answer(Rank from, std::uint64_t number, std::string_view question);
+  void on_expelled(std::string_view cause);
+  void publish(Rank rank, State state, std::string_view cause);
 
   Rank rank_;
   std::string address_;
   std::vector<Peer> peers_;
-  std::atomic<bool> expelled_ = false;
-  std::chrono::milliseconds tick_;
   std::atomic<Listener*> listener_ = nullptr;
-  Poller poller_;  ///< Tags are ranks. This node's own stands for the signal to stop.
-  base::Descriptor stop_signal_;
-  std::thread thread_;
+  Poller poller_;
+  base::Descriptor wake_up_;
 
-  std::mutex mutex_;
-  std::condition_variable answered_;
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::unique_ptr<Transport> transport_;  ///< Null once this node has gone, or if it is alone.
+  Clock::time_point sleeps_until_ = {};   ///< The control thread.
+  bool is_stopping_ = false;
   std::uint64_t questions_ = 0;
   std::map<std::uint64_t, Answer> answers_;
+
+  std::thread thread_;
 };
 
 }  // namespace farside::membership

@@ -4,18 +4,25 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
 namespace farside::membership {
 namespace {
 
-constexpr int kMaxUnansweredProbes = 2;
+using namespace std::chrono_literals;
+
+constexpr auto kProbeInterval = 1s;
+/// For the kernel's coarse timers, and a round trip.
+constexpr auto kProbeSlack = 500ms;
+constexpr int kMostProbes = 127;
 
 struct Connection {
   bool in_flight;
-  bool reader_is_behind;
+  bool window_shut;
   std::uint64_t acknowledged;
+  std::chrono::milliseconds quiet;
 };
 
 Connection inspect(int socket) {
@@ -23,21 +30,42 @@ Connection inspect(int socket) {
   socklen_t size = sizeof info;
   getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
   const bool knows_window = size > offsetof(tcp_info, tcpi_snd_wnd);  // since Linux 5.4
-  const bool window_shut = knows_window ? info.tcpi_snd_wnd == 0 : info.tcpi_unacked == 0;
+  // What is left of a window may be too small for the segment that waits.
+  const bool window_shut =
+      knows_window ? info.tcpi_snd_wnd == 0 ||
+                         (info.tcpi_unacked == 0 && info.tcpi_snd_wnd < info.tcpi_notsent_bytes)
+                   : info.tcpi_unacked == 0;
   return {.in_flight = info.tcpi_unacked > 0 || info.tcpi_notsent_bytes > 0,
-          .reader_is_behind = window_shut && info.tcpi_probes <= kMaxUnansweredProbes,
-          .acknowledged = info.tcpi_bytes_acked};
+          .window_shut = window_shut,
+          .acknowledged = info.tcpi_bytes_acked,
+          .quiet = 1ms * std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)};
 }
 
 }  // namespace
 
-bool Pulse::take(int socket) {
-  const Connection now = inspect(socket);
-  const bool progress = std::exchange(acknowledged_, now.acknowledged) != now.acknowledged;
-  silence_ = !now.in_flight || progress || now.reader_is_behind ? 0 : silence_ + 1;
-  return !now.in_flight;
+void keep_alive(int socket) {
+  const auto set = [&](int level, int option, int value) {
+    return setsockopt(socket, level, option, &value, sizeof value) == 0;
+  };
+  if (!set(IPPROTO_TCP, TCP_KEEPIDLE, kProbeInterval.count())) return;
+  set(IPPROTO_TCP, TCP_KEEPINTVL, kProbeInterval.count());
+  set(IPPROTO_TCP, TCP_KEEPCNT, kMostProbes);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+std::chrono::milliseconds silence_of_idle(int socket) {
+  const std::chrono::milliseconds overdue = inspect(socket).quiet - kProbeInterval;
+  return overdue > kProbeSlack ? overdue : 0ms;
 }
 
 bool has_bytes_in_flight(int socket) { return inspect(socket).in_flight; }
+
+Pulse::State Pulse::take(int socket) {
+  const Connection now = inspect(socket);
+  const bool progress = std::exchange(acknowledged_, now.acknowledged) != now.acknowledged;
+  if (!now.in_flight) return State::kIdle;
+  if (progress) return State::kMoving;
+  return now.window_shut ? State::kBlocked : State::kStuck;
+}
 
 }  // namespace farside::membership

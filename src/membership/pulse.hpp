@@ -1,27 +1,37 @@
 #pragma once
 
-#include <atomic>
+// Whether the machine at the other end of a TCP connection is there. Its kernel vouches for it by
+// acknowledging, so a peer that is busy or stopped still has a pulse. TCP_USER_TIMEOUT would not
+// do: it also ends a connection whose reader is merely stopped with a full buffer.
+
+#include <chrono>
 #include <cstdint>
 
 namespace farside::membership {
 
-/// Tells whether the machine at the other end of a TCP connection is there. Its kernel vouches for
-/// it by acknowledging bytes, so a peer that is busy or stopped still has a pulse. TCP_USER_TIMEOUT
-/// would not do: it also ends a connection whose reader is merely stopped with a full buffer.
-class Pulse {
- public:
-  /// Call it once a tick. True if nothing is on its way, so that a heartbeat should be.
-  bool take(int socket);
+/// Makes the kernel probe a TCP connection each second while it is idle.
+void keep_alive(int socket);
 
-  /// For how many ticks bytes have gone unacknowledged. Any thread may ask.
-  [[nodiscard]] int silence() const { return silence_; }
-
- private:
-  std::uint64_t acknowledged_ = 0;
-  std::atomic<int> silence_ = 0;
-};
+/// For how long those probes have gone unanswered; zero if they have not.
+std::chrono::milliseconds silence_of_idle(int socket);
 
 /// Whether a TCP connection has bytes that the other machine may not have. False for other sockets.
 bool has_bytes_in_flight(int socket);
+
+/// Watches a connection on which this node writes.
+class Pulse {
+ public:
+  enum class State : std::uint8_t {
+    kIdle,     ///< All is acknowledged, so a heartbeat is due.
+    kMoving,   ///< Some has been since the last look.
+    kStuck,    ///< None has.
+    kBlocked,  ///< The reader's buffer is full. TCP then probes too rarely to tell.
+  };
+
+  State take(int socket);
+
+ private:
+  std::uint64_t acknowledged_ = 0;
+};
 
 }  // namespace farside::membership

@@ -11,15 +11,15 @@
 #include <thread>
 
 #include "base/host_identity.hpp"
-#include "base/wire.hpp"
-#include "membership/meeting.hpp"
+#include "farside/error.hpp"
+#include "membership/startup.hpp"
 
 namespace farside::membership {
 namespace {
 
 constexpr std::size_t kMaxAddresses = 16;
 
-Roster alone(const Invitation& me) { return {.links = std::vector<Link>(1), .cards = {me.card}}; }
+Roster alone(const Invitation& me) { return {.cards = {me.card}}; }
 
 Address chosen_address(const Invitation& me) {
   const std::vector<Address> found = Address::of_interfaces(me.address);
@@ -30,33 +30,38 @@ Address chosen_address(const Invitation& me) {
                   me.address));
 }
 
-base::Descriptor must_listen_at(const Address& address, const Invitation& me) {
-  base::Descriptor listener = listen_at(address, me.secret);
+Socket must_listen_at(const Address& address, const Invitation& me) {
+  Socket listener = listen_at(address, me.secret);
   if (!listener) base::throw_system_error("listen for the other nodes");
   return listener;
 }
 
-Roster meet_at(const Invitation& me, Venue venue) {
-  Roster roster = Meeting(me, std::move(venue)).hold();
+Roster meet_at(const Invitation& me, Startup::Plan plan) {
+  Roster roster = Startup(me, std::move(plan)).run();
   if (!me.address.empty()) roster.address = chosen_address(me).host();
   return roster;
 }
 
+/// Only the rendezvous has a name that the next job may want.
 Roster meet_on_this_machine(const Invitation& me, std::string_view name) {
-  const auto place = [&](Rank rank) {
-    return fmt::format("@farside/{}/{}/{}", geteuid(), name, rank);
-  };
-  base::Descriptor listener = listen_at(Address::resolve(place(me.rank)).front(), me.secret);
-  if (!listener && errno != EADDRINUSE) base::throw_system_error("listen for the other nodes");
-  if (!listener) {
-    throw UsageError(fmt::format("job \"{}\" has a rank {} already; give each node its own rank",
-                                 me.job, me.rank));
+  const std::string rendezvous = fmt::format("@farside/{}/{}/0", geteuid(), name);
+  const std::string own = fmt::format("@farside/{}/{}/{:016x}", geteuid(), name, new_token());
+  Startup::Plan plan = {.deadline = Clock::now() + me.timeout, .rendezvous = rendezvous};
+  plan.listeners.push_back(must_listen_at(Address::resolve(own).front(), me));
+  if (me.rank == 0) {
+    Socket listener = listen_at(Address::resolve(rendezvous).front(), me.secret);
+    if (!listener && errno != EADDRINUSE) base::throw_system_error("listen for the other nodes");
+    if (!listener) {
+      throw UsageError(
+          fmt::format("job \"{}\" has a rank 0 already; give each node its own rank", me.job));
+    }
+    plan.listeners.push_back(std::move(listener));
   }
-  return meet_at(me, {Clock::now() + me.timeout, std::move(listener), {place(0)}});
+  return meet_at(me, std::move(plan));
 }
 
 /// A name may come to exist, or to mean this host, only after the node has started.
-base::Descriptor listen_at_rendezvous(const Invitation& me, Clock::time_point deadline) {
+Socket listen_at_rendezvous(const Invitation& me, Clock::time_point deadline) {
   const auto [host, port] = split_place(me.rendezvous);
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
     const std::vector<Address> addresses = me.address.empty()
@@ -65,7 +70,7 @@ base::Descriptor listen_at_rendezvous(const Invitation& me, Clock::time_point de
     std::string trouble = "the name is not known";
     bool final = false;
     for (const Address& address : addresses) {
-      if (base::Descriptor listener = listen_at(address, me.secret)) return listener;
+      if (Socket listener = listen_at(address, me.secret)) return listener;
       const int error = errno;
       const bool elsewhere = error == EADDRNOTAVAIL || error == EAFNOSUPPORT;
       trouble = elsewhere ? fmt::format("{} is not an address of this host", address.host())
@@ -109,15 +114,18 @@ Roster meet_across_hosts(const Invitation& me, Exchange& exchange,
   }
   if (own.size() > kMaxAddresses) own.erase(own.begin() + kMaxAddresses, own.end());
   const char* anywhere = own.front().family() == AF_INET ? "0.0.0.0:1" : "[::]:1";
-  base::Descriptor listener = must_listen_at(
+  Socket listener = must_listen_at(
       own.size() == 1 ? own.front() : Address::resolve(anywhere).at(0).with_port(0), me);
-  Table table = exchange.gather(places_of(own, Address::near_end(listener.get()).port()));
+  std::vector<std::string> table =
+      exchange.gather(places_of(own, Address::near_end(listener.get()).port()));
   for (std::size_t rank = 0; rank < table.size(); ++rank) {
     if (hosts.at(rank) != hosts.at(static_cast<std::size_t>(me.rank))) {
       table[rank] = without_own(table[rank], own);
     }
   }
-  return meet_at(me, {Clock::now() + me.timeout, std::move(listener), std::move(table)});
+  Startup::Plan plan = {Clock::now() + me.timeout, table.at(0), table};
+  plan.listeners.push_back(std::move(listener));
+  return meet_at(me, std::move(plan));
 }
 
 }  // namespace
@@ -125,13 +133,13 @@ Roster meet_across_hosts(const Invitation& me, Exchange& exchange,
 Roster meet(const Invitation& invitation) {
   if (invitation.size == 1) return alone(invitation);
   if (invitation.rendezvous.empty()) return meet_on_this_machine(invitation, invitation.job);
-  Venue venue = {.deadline = Clock::now() + invitation.timeout, .table = {invitation.rendezvous}};
+  Startup::Plan plan = {Clock::now() + invitation.timeout, invitation.rendezvous};
   if (invitation.rank == 0) {
-    venue.listener = listen_at_rendezvous(invitation, venue.deadline);
+    plan.listeners.push_back(listen_at_rendezvous(invitation, plan.deadline));
   } else if (!invitation.address.empty()) {
-    venue.listener = must_listen_at(chosen_address(invitation), invitation);
+    plan.listeners.push_back(must_listen_at(chosen_address(invitation), invitation));
   }
-  return meet_at(invitation, std::move(venue));
+  return meet_at(invitation, std::move(plan));
 }
 
 Roster meet(const Invitation& invitation, Exchange& exchange) {
@@ -140,13 +148,14 @@ Roster meet(const Invitation& invitation, Exchange& exchange) {
   if (me.secret.empty()) me.secret = exchange.secret();
   std::string network = base::network_identity();
   if (network.empty()) network = new_nonce();  // so that it passes for no other node's
-  std::vector<std::string> hosts = exchange.gather(new_nonce() + network);
-  const std::uint64_t token = base::Reader(hosts.at(0)).number();
-  for (std::string& host : hosts) host.erase(0, kNonceBytes);
+  std::vector<std::string> hosts = exchange.gather(fmt::format("{:016x}{}", new_token(), network));
+  constexpr std::size_t kTokenDigits = 16;
+  const std::string token = hosts.at(0).substr(0, kTokenDigits);
+  for (std::string& host : hosts) host.erase(0, kTokenDigits);
   if (std::ranges::count(hosts, hosts.front()) < me.size) {
     return meet_across_hosts(me, exchange, hosts);
   }
-  return meet_on_this_machine(me, fmt::format("{:016x}", token));
+  return meet_on_this_machine(me, token);
 }
 
 }  // namespace farside::membership

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "farside/types.hpp"
+#include "membership/handshake.hpp"
 #include "membership/link.hpp"
 
 namespace farside::membership {
 
-inline constexpr std::chrono::milliseconds kDefaultFailureTimeout = std::chrono::seconds(2);
+inline constexpr std::chrono::milliseconds kDefaultFailureTimeout = std::chrono::seconds(30);
 
 /// What a node knows before it has met the others.
 struct Invitation {
@@ -24,15 +26,25 @@ struct Invitation {
   std::string secret = {};
   std::string address = {};  ///< An IP address or an interface to listen on. Empty to choose.
   std::chrono::milliseconds failure_timeout = kDefaultFailureTimeout;
+  /// `farside run` started it, which starts no node twice. So a job that is still running at the
+  /// rendezvous is the one before this.
+  bool is_launched = false;
 };
 
-/// A node's connections to the rest of its job.
+/// What a node has once its job has started.
 struct Roster {
   Rank rank = 0;
-  std::vector<Link> links;              ///< By rank; none to itself.
-  std::vector<std::string> cards = {};  ///< By rank.
-  std::string address = "127.0.0.1";    ///< Where the others reach this node.
+  Rank size = 1;
+  std::vector<std::string> cards = {};   ///< By rank.
+  std::vector<std::string> places = {};  ///< By rank: where it listens, with spaces between.
+  std::string address = "127.0.0.1";     ///< Where the others reach this node.
   std::chrono::milliseconds failure_timeout = kDefaultFailureTimeout;
+
+  Credentials credentials = {};
+  std::vector<Socket> listeners = {};
+  /// Two for each neighbour: one on which this node writes, and one on which it reads.
+  std::map<Rank, Link> outbound = {};
+  std::map<Rank, Link> inbound = {};
 };
 
 /// A launcher's way to pass bytes among the nodes that it started.
@@ -47,8 +59,9 @@ class Exchange {
   virtual std::string secret() = 0;
 };
 
-/// Connects to every other node: over TCP if the invitation has a rendezvous, and else through
-/// sockets that have no file and that only this user may use. Nodes may start in any order.
+/// Waits for all nodes, and connects to its neighbours: over TCP if the invitation has a
+/// rendezvous, and else through sockets that have no file and that only this user may use. Nodes
+/// may start in any order.
 Roster meet(const Invitation& invitation);
 
 /// The same, with a launcher in the place of the rendezvous.

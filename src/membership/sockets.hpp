@@ -2,23 +2,35 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "base/system.hpp"
+#include "base/uninherited.hpp"
 #include "membership/address.hpp"
 
 namespace farside::membership {
 
 using Clock = std::chrono::steady_clock;
 
+/// A child that kept one open would hide its parent's death.
+using Socket = base::Uninherited;
+
 /// These two return nothing, and leave the reason in errno, if the address will not do. They throw
 /// UsageError if other machines can reach it and there is no secret. Their sockets never block.
-base::Descriptor listen_at(const Address& address, std::string_view secret);
-base::Descriptor start_connecting(const Address& address, std::string_view secret);
+Socket listen_at(const Address& address, std::string_view secret);
+Socket start_connecting(const Address& address, std::string_view secret);
+
+/// Nothing, with the reason in errno, if nobody can be accepted now.
+Socket accept_from(const Socket& listener);
 
 /// False for a socket with no file whose other end is another user's.
 bool may_be_member(int socket);
+
+/// Whether the other end of a connection within this machine is this user's. Nothing if that end
+/// has been closed. Throws UsageError if the kernel does not say.
+std::optional<bool> is_own_user(int socket);
 
 /// Whether a connection leaves this machine.
 bool is_remote(int socket);

@@ -1,219 +1,286 @@
-#include "membership/meeting.hpp"
+#include "membership/startup.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <cstdio>
+#include <utility>
 
 #include "base/ranks.hpp"
+#include "membership/protocol/view.hpp"
 
 namespace farside::membership {
 namespace {
 
 constexpr Rank kNobody = -1;
 
-/// A node that is gone without a word may have given up because of another: wait for word of that.
+/// How long a node waits for word of what is going on, before it draws its own conclusion.
 constexpr auto kWaitForWord = std::chrono::seconds(1);
-/// The same for a caller that hangs up. It is less than a launcher gives the survivors to report.
-constexpr auto kWaitForAlibi = std::chrono::milliseconds(500);
 
-constexpr const char* kEnded = "its process ended while the job was starting";
+Rank parent_of(Rank rank) {
+  return rank - static_cast<Rank>(std::bit_floor(static_cast<unsigned>(rank)));
+}
 
-Rank parent_of(Rank rank) { return (rank - 1) / 2; }
+/// An address at which another machine has reached this one is known to work.
+std::optional<std::string> address_among(const std::map<Rank, Link>& inbound) {
+  auto sample =
+      std::ranges::find_if(inbound, [](const auto& each) { return is_remote(each.second.fd()); });
+  if (sample == inbound.end()) sample = inbound.begin();
+  const Address mine = Address::near_end(sample->second.fd());
+  return mine.is_ip() ? std::optional(mine.host()) : std::nullopt;
+}
 
 }  // namespace
 
-Meeting::Meeting(const Invitation& invitation, Venue venue)
+Startup::Startup(const Invitation& invitation, Plan plan)
     : me_(invitation),
-      credentials_{{me_.job, me_.size, me_.terms, me_.rank, me_.card}, me_.secret},
-      deadline_(venue.deadline),
-      members_(static_cast<std::size_t>(me_.size)),
-      table_(std::move(venue.table)),
-      launched_(table_.size() == members_.size()) {
-  table_.resize(members_.size());
-  member(me_.rank).card = me_.card;
-  if (venue.listener) listen(std::move(venue.listener));
-  if (me_.rank != 0) calls_.try_emplace(0, 0, row(0), credentials_, poller_);
-  if (launched_) adopt_table();
+      plan_(std::move(plan)),
+      roster_{.rank = me_.rank,
+              .size = me_.size,
+              .failure_timeout = me_.failure_timeout,
+              .credentials = {{me_.job, me_.size, me_.terms, me_.rank, me_.card}, me_.secret},
+              .listeners = std::move(plan_.listeners)},
+      neighbours_(View(me_.size).neighbours_of(me_.rank)) {
+  if (me_.rank != 0) {
+    calls_.try_emplace(tag(kCheckIn, 0), 0, plan_.rendezvous, roster_.credentials, poller_,
+                       tag(kCheckIn, 0));
+    return;
+  }
+  roster_.credentials.me.instance = new_token();
+  table_.places.resize(static_cast<std::size_t>(me_.size), own_place());
+  table_.cards.resize(static_cast<std::size_t>(me_.size), me_.card);
+  listen();
 }
 
-Roster Meeting::hold() && try {
-  const auto serve_until = [&](auto done) {
-    while (!done()) {
-      for (const Poller::Event event : poller_.wait_until(keep_time())) handle(event);
+Roster Startup::run() && try {
+  while (!has_started_) {
+    for (const Poller::Event event : poller_.wait_until(keep_time())) {
+      if (!has_started_) handle(event);
     }
-  };
-  serve_until([&] { return has_table_ && linked_ == me_.size - 1; });
-  reception_.reset();  // first, so that no peer's next job can reach it
-  tell_all({Frame::Kind::kReady});
-  is_ready_ = true;
-  for (const Member& other : members_) {
-    if (is_for_the_mesh(other)) poller_.forget(other.link.fd());
   }
-  serve_until([&] { return ready_ == me_.size - 1; });
-  return roster();
+  reception_.reset();
+  // The rendezvous stays open only to tell a node that was started again why it cannot join.
+  if (me_.is_launched) roster_.listeners.resize(1);
+  if (me_.rank == 0) tell_all({Frame::kReady});
+  roster_.address = address_among(roster_.inbound).value_or(roster_.address);
+  roster_.cards = std::move(table_.cards);
+  return std::move(roster_);
 } catch (const Error& error) {
-  if (!gave_up_) {
-    tell_all({Frame::Kind::kGaveUp, static_cast<std::uint64_t>(me_.rank), error.what()});
-  }
+  if (!has_given_up_) tell_all({Frame::kGaveUp, me_.rank, error.what()});
   throw;
 }
 
-void Meeting::listen(base::Descriptor listener) {
-  reception_.emplace(std::move(listener), credentials_, poller_, [this](Rank caller) {
-    return caller != 0 && (me_.rank == 0 || caller < me_.rank) && !member(caller).link;
-  });
+std::string Startup::own_place() const {
+  return Address::near_end(roster_.listeners.front().get()).place();
+}
+
+void Startup::listen() {
+  reception_.emplace(roster_.listeners, roster_.credentials, poller_,
+                     [this](const Introduction& caller) { return judge(caller); });
+}
+
+std::optional<Objection> Startup::judge(const Introduction& caller) const {
+  if (caller.instance != 0) return std::nullopt;
+  if (me_.rank == 0 && caller.rank != 0 && !check_ins_.contains(caller.rank)) return std::nullopt;
+  return Objection{
+      fmt::format("the job has a rank {} already; give each node its own rank", caller.rank),
+      Objection::kUnwanted};
 }
 
 /// Does what is due, and returns when more will be.
-Clock::time_point Meeting::keep_time() {
-  if (suspect_ && Clock::now() >= suspect_->blamed_at) give_up(suspect_->rank, kEnded);
-  if (Clock::now() >= deadline_) {
-    const auto waited = static_cast<std::uint64_t>(me_.timeout.count());
-    if (has_table_ || !member(0).link || asked_who_is_missing_) time_out(waited);
-    send(0, {Frame::Kind::kTimeUp, waited});
-    asked_who_is_missing_ = true;
-    deadline_ = Clock::now() + kWaitForWord;
+Clock::time_point Startup::keep_time() {
+  if (Clock::now() >= plan_.deadline) {
+    if (me_.rank == 0 || !calls_.empty() || std::exchange(has_asked_who_is_missing_, true)) {
+      time_out(me_.timeout.count());
+    }
+    tell_all({Frame::kTimeUp, me_.timeout.count()});
+    plan_.deadline = Clock::now() + kWaitForWord;
   }
-  Clock::time_point next = reception_ ? std::min(deadline_, reception_->tidy()) : deadline_;
-  if (suspect_) next = std::min(next, suspect_->blamed_at);
-  for (auto& [callee, call] : calls_) {
+  Clock::time_point next =
+      std::min(plan_.deadline, reception_ ? reception_->tidy() : plan_.deadline);
+  for (auto& [its_tag, call] : calls_) {
     next = std::min(next, call.pursue());
+    if (!has_table_) next = std::min(next, mind_earlier_job(call));
     if (has_table_ && call.unattended_for() > kWaitForWord) {
-      give_up(callee, fmt::format("it has ended while the job was starting, or a firewall is in "
-                                  "the way ({})",
-                                  call.trouble()));
+      give_up(
+          static_cast<Rank>(its_tag % me_.size),
+          fmt::format("it has ended while the job was starting, or a firewall is in the way ({})",
+                      call.trouble()));
     }
   }
   return next;
 }
 
-void Meeting::handle(Poller::Event event) {
-  std::optional<Acquaintance> met;
-  const auto rank = static_cast<Rank>(event.tag);
+/// A program may run one job after another, so rank 0 gets a moment to end the one that it is in.
+Clock::time_point Startup::mind_earlier_job(const Call& call) {
+  const std::optional<Objection>& objection = call.postponement();
+  if (!objection || me_.is_launched) {
+    postponed_since_.reset();
+    return Clock::time_point::max();
+  }
+  if (!postponed_since_) postponed_since_ = Clock::now();
+  if (Clock::now() < *postponed_since_ + kWaitForWord) return *postponed_since_ + kWaitForWord;
+  if (objection->kind == Objection::kBusy) {
+    throw UsageError(fmt::format("cannot join rank 0: {}", objection->reason));
+  }
+  if (!std::exchange(has_told_of_postponement_, true)) {
+    const std::string line = fmt::format("farside: rank {}: waiting for the next job at {}: {}\n",
+                                         me_.rank, plan_.rendezvous, objection->reason);
+    std::fputs(line.c_str(), stderr);
+  }
+  return Clock::time_point::max();
+}
+
+void Startup::handle(Poller::Event event) {
+  const auto rank = static_cast<Rank>(event.tag % me_.size);
+  const auto role = event.tag / me_.size;
   if (event.tag < 0) {
-    if (reception_) met = reception_->hear(event.tag);
-  } else if (const auto call = calls_.find(rank); call != calls_.end()) {
-    met = call->second.hear();
-    if (met) calls_.erase(call);
-  } else if (Link& link = member(rank).link; link) {
-    if (event.writable && link.flush()) poller_.watch_output(link.fd(), rank, false);
-    hear(rank);
+    std::optional<Acquaintance> caller = reception_->hear(event.tag);
+    if (!reception_->mismatch().empty()) throw UsageError(reception_->mismatch());
+    if (caller) on_accepted(std::move(*caller));
+  } else if (const auto call = calls_.find(event.tag); call != calls_.end()) {
+    std::optional<Acquaintance> callee = call->second.hear();
+    if (!callee) return;
+    calls_.erase(call);
+    role == kCheckIn ? on_checked_in(std::move(*callee)) : on_linked(std::move(*callee));
+  } else if (role == kCheckIn) {
+    Link& link = check_ins_.at(rank).link;
+    if (event.writable && link.flush()) poller_.watch_output(link.fd(), event.tag, false);
+    hear_check_in(rank);
+  } else if (role == kOutbound) {
+    if (Link& link = roster_.outbound.at(rank); link.flush()) poller_.forget(link.fd());
+  } else {
+    hear_parent(rank);
   }
-  if (met) welcome(std::move(*met));
+  report_if_ready();
 }
 
-void Meeting::welcome(Acquaintance acquaintance) {
-  const Rank rank = acquaintance.peer.rank;
-  Member& met = member(rank) = {std::move(acquaintance.link), std::move(acquaintance.peer.card)};
-  met.knows_me = rank == 0 || (me_.rank != 0 && rank > me_.rank);  // this node called it
-  ++linked_;
-  poller_.watch(met.link.fd(), rank);
-  if (rank == 0 && !launched_) {
-    if (!reception_) {
-      base::Descriptor listener =
-          listen_at(Address::near_end(met.link.fd()).with_port(0), me_.secret);
-      if (!listener) base::throw_system_error("listen for the other nodes");
-      listen(std::move(listener));
-    }
-    if (reception_) send(0, {Frame::Kind::kPlace, 0, reception_->address().place()});
+void Startup::on_accepted(Acquaintance caller) {
+  const Rank rank = caller.peer.rank;
+  if (caller.peer.instance == 0) {
+    table_.cards[static_cast<std::size_t>(rank)] = std::move(caller.peer.card);
+    poller_.watch(caller.link.fd(), tag(kCheckIn, rank));
+    check_ins_[rank].link = std::move(caller.link);
+    return;
   }
-  if (has_table_) pass_table_to(rank);
-  hear(rank);  // the handshake may have read ahead
+  if (!has_table_ && rank == parent_of(me_.rank)) {
+    poller_.watch(caller.link.fd(), tag(kInbound, rank));
+  }
+  roster_.inbound[rank] = std::move(caller.link);
 }
 
-/// A ready peer may still give up, so it is heard until its link is the mesh's.
-void Meeting::hear(Rank from) {
-  Member& sender = member(from);
-  if (is_for_the_mesh(sender)) return;
-  const bool open = sender.link.receive();
-  while (const std::optional<std::string> bytes = sender.link.next()) {
-    sender.knows_me = true;
+void Startup::on_checked_in(Acquaintance rank_0) {
+  roster_.credentials.me.instance = rank_0.peer.instance;
+  roster_.credentials.me.card.clear();
+  Link& link = check_ins_[0].link = std::move(rank_0.link);
+  poller_.watch(link.fd(), tag(kCheckIn, 0));
+  if (const Address far = Address::far_end(link.fd()); far.is_ip()) plan_.rendezvous = far.place();
+  if (roster_.listeners.empty()) {
+    Socket listener = listen_at(Address::near_end(link.fd()).with_port(0), me_.secret);
+    if (!listener) base::throw_system_error("listen for the other nodes");
+    roster_.listeners.push_back(std::move(listener));
+  }
+  listen();
+  tell_all({Frame::kPlace, 0, own_place()});
+  hear_check_in(0);  // the handshake may have read ahead
+}
+
+void Startup::on_linked(Acquaintance neighbour) {
+  const Rank rank = neighbour.peer.rank;
+  Link& link = roster_.outbound[rank] = std::move(neighbour.link);
+  if (rank == 0 || parent_of(rank) != me_.rank) return;
+  poller_.watch(link.fd(), tag(kOutbound, rank));
+  send(link, tag(kOutbound, rank), {Frame::kTable, 0, table_.bytes()});
+}
+
+void Startup::hear_check_in(Rank from) {
+  Link& link = check_ins_.at(from).link;
+  const Link::Input input = link.receive();
+  while (const std::optional<std::string_view> bytes = link.next()) {
     dispatch(from, Frame::parse(*bytes));
-    if (is_for_the_mesh(sender)) return poller_.forget(sender.link.fd());
   }
-  if (!open) on_hang_up(from);
-}
-
-void Meeting::on_hang_up(Rank from) {
-  if (member(from).knows_me) give_up(from, kEnded);
-  poller_.forget(member(from).link.fd());
-  if (suspect_) return;
-  suspect_ = {from, std::min(Clock::now() + kWaitForAlibi, deadline_)};
-  for (Rank rank = 0; is_ready_ && rank < me_.size; ++rank) {
-    if (!member(rank).ready) continue;
-    poller_.watch(member(rank).link.fd(), rank);  // the word may come from it
-    hear(rank);
+  if (input >= Link::Input::kClosed && !has_started_) {
+    give_up(from, "its process ended while the job was starting");
   }
 }
 
-void Meeting::dispatch(Rank from, const Frame& frame) {
-  switch (frame.kind) {
-    case Frame::Kind::kPlace:
-      row(from) = frame.body;
-      if (++placed_ == me_.size - 1) adopt_table();
-      return;
-    case Frame::Kind::kTable:
-      table_ = parse_table(frame.body, me_.size);
-      return adopt_table();
-    case Frame::Kind::kTimeUp:
-      time_out(frame.number);
-    case Frame::Kind::kReady:
-      member(from).ready = true;
-      ++ready_;
-      return;
-    case Frame::Kind::kGaveUp: {
-      const Rank culprit = frame.number < members_.size() ? Rank(frame.number) : kNobody;
-      if (culprit == me_.rank) give_up(from, fmt::format("it says of this node: {}", frame.body));
-      give_up(culprit, std::string(frame.body));
-    }
-    default:
-      if (suspect_) give_up(suspect_->rank, kEnded);  // the sender has started without it
-      give_up(from, "it sent a control message before the job had started");
+/// If the parent hangs up, rank 0 says why.
+void Startup::hear_parent(Rank from) {
+  Link& link = roster_.inbound.at(from);
+  if (link.receive() >= Link::Input::kClosed) poller_.forget(link.fd());
+  const std::optional<std::string_view> bytes = link.next();
+  if (!bytes) return;
+  poller_.forget(link.fd());
+  table_ = Table::parse(Frame::parse(*bytes).body, me_.size);
+  adopt_table();
+}
+
+void Startup::dispatch(Rank from, const Frame& frame) {
+  CheckIn& sender = check_ins_.at(from);
+  if (frame.kind == Frame::kGaveUp) {
+    const bool is_rank = frame.number >= 0 && frame.number < me_.size;
+    const Rank culprit = is_rank ? static_cast<Rank>(frame.number) : kNobody;
+    if (culprit == me_.rank) give_up(from, fmt::format("it says of this node: {}", frame.body));
+    give_up(culprit, frame.body);
+  } else if (frame.kind == Frame::kReady && !std::exchange(sender.is_ready, true)) {
+    ++ready_;
+    has_started_ = me_.rank != 0 && is_ready_;
+  } else if (frame.kind == Frame::kTimeUp) {
+    time_out(frame.number);
+  } else if (frame.kind == Frame::kPlace && me_.rank == 0 &&
+             !std::exchange(sender.is_placed, true)) {
+    table_.places[static_cast<std::size_t>(from)] = frame.body;
+    if (++placed_ == me_.size - 1) adopt_table();
+  } else {
+    give_up(from, "it sent a control message out of turn");
   }
 }
 
-void Meeting::adopt_table() {
+void Startup::adopt_table() {
   has_table_ = true;
-  for (Rank rank = me_.rank + 1; rank < me_.size; ++rank) {
-    if (me_.rank == 0) {
-      pass_table_to(rank);
-    } else {
-      calls_.try_emplace(rank, rank, row(rank), credentials_, poller_);
-    }
+  roster_.places = plan_.places.empty() ? table_.places : plan_.places;
+  // The address at which rank 0 listens may be one that is forwarded to it.
+  if (!plan_.rendezvous.starts_with('@')) roster_.places[0] = plan_.rendezvous;
+  for (const Rank rank : neighbours_) {
+    calls_.try_emplace(tag(kOutbound, rank), rank, roster_.places[static_cast<std::size_t>(rank)],
+                       roster_.credentials, poller_, tag(kOutbound, rank));
   }
 }
 
-void Meeting::pass_table_to(Rank rank) {
-  if (launched_ || rank == 0 || parent_of(rank) != me_.rank) return;
-  send(rank, {Frame::Kind::kTable, 0, format_table(table_)});
+void Startup::report_if_ready() {
+  if (std::min(roster_.outbound.size(), roster_.inbound.size()) < neighbours_.size()) return;
+  if (me_.rank == 0) {
+    has_started_ = ready_ == me_.size - 1;
+  } else if (!std::exchange(is_ready_, true)) {
+    tell_all({Frame::kReady});
+  }
 }
 
-void Meeting::send(Rank to, const Frame& frame) {
-  Link& link = member(to).link;
-  if (link && !link.send(frame.bytes())) poller_.watch_output(link.fd(), to, true);
+void Startup::send(Link& link, std::int64_t its_tag, const Frame& frame) {
+  if (!link.send(frame.bytes())) poller_.watch_output(link.fd(), its_tag, true);
 }
 
-void Meeting::tell_all(const Frame& frame) {
-  for (Rank to = 0; to < me_.size; ++to) send(to, frame);
+void Startup::tell_all(const Frame& frame) {
+  for (auto& [rank, check_in] : check_ins_) send(check_in.link, tag(kCheckIn, rank), frame);
 }
 
-void Meeting::time_out(std::uint64_t after_ms) {
-  // Until the table comes, only rank 0 knows who is missing.
-  const Rank known = has_table_ || me_.rank == 0 ? me_.size : 1;
-  const auto those = [&](auto lacks) {
-    Ranks ranks;
-    for (Rank rank = 0; rank < known; ++rank) {
-      if (rank != me_.rank && lacks(rank)) ranks.push_back(rank);
+void Startup::time_out(std::int64_t after_ms) {
+  Ranks absent;
+  for (const auto& [its_tag, call] : calls_)
+    absent.push_back(static_cast<Rank>(its_tag % me_.size));
+  if (absent.empty() && me_.rank != 0) absent = {0};
+  if (absent.empty()) {
+    for (Rank rank = 1; rank < me_.size; ++rank) {
+      const CheckIn& its = check_ins_[rank];
+      if (!(has_table_ ? its.is_ready : its.is_placed)) absent.push_back(rank);
     }
-    return ranks;
-  };
-  Ranks absent = those([&](Rank rank) { return !member(rank).link || row(rank).empty(); });
-  if (absent.empty()) absent = those([&](Rank rank) { return !member(rank).ready; });
+  }
   std::string clue;
   if (!calls_.empty()) {
     clue = fmt::format(" (rank {} is {})", me_.rank, calls_.begin()->second.trouble());
-  } else if (reception_ && reception_->address().is_ip()) {
-    clue = fmt::format(" (rank {} listens at {})", me_.rank, reception_->address().place());
+  } else if (!own_place().starts_with('@')) {
+    clue = fmt::format(" (rank {} listens at {})", me_.rank, own_place());
   }
   give_up(kNobody, fmt::format("{} did not join {} within {} ms{}; start all {} nodes, or raise "
                                "JobOptions::join_timeout",
@@ -222,27 +289,11 @@ void Meeting::time_out(std::uint64_t after_ms) {
                                after_ms, clue, me_.size));
 }
 
-void Meeting::give_up(Rank culprit, const std::string& cause) {
-  gave_up_ = true;
-  tell_all({Frame::Kind::kGaveUp, static_cast<std::uint64_t>(culprit), cause});
+void Startup::give_up(Rank culprit, const std::string& cause) {
+  has_given_up_ = true;
+  tell_all({Frame::kGaveUp, culprit, cause});
   if (culprit == kNobody) throw Error(cause);
   throw PeerError(culprit, cause);
-}
-
-Roster Meeting::roster() {
-  Roster roster = {.rank = me_.rank, .links = {}};
-  roster.failure_timeout = me_.failure_timeout;
-  for (Member& each : members_) {
-    roster.links.push_back(std::move(each.link));
-    roster.cards.push_back(std::move(each.card));
-  }
-  // An address that has carried a connection to another machine is known to work.
-  auto sample = std::ranges::find_if(roster.links, [](Link& link) { return is_remote(link.fd()); });
-  if (sample == roster.links.end()) sample = roster.links.begin() + (me_.rank == 0 ? 1 : 0);
-  if (const Address mine = Address::near_end(sample->fd()); mine.is_ip()) {
-    roster.address = mine.host();
-  }
-  return roster;
 }
 
 }  // namespace farside::membership

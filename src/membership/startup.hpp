@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,83 +13,79 @@
 
 namespace farside::membership {
 
-/// Where a node stands before the meeting.
-struct Venue {
-  Clock::time_point deadline;
-  /// Without one, the node listens on the address from which it has reached rank 0.
-  base::Descriptor listener = {};
-  /// Only rank 0's row, unless a launcher has supplied them all.
-  Table table = {};
-};
-
-/// One node's part in linking every pair of nodes:
-///  1. It calls rank 0, and says where it listens.
-///  2. The table of those places comes down a binary tree, so that nobody sends it more than twice.
-///  3. It calls the ranks above it.
-///  4. With all its links made it stops listening, says so, and waits until all have said so.
-/// A node that gives up tells those it has met why, and they pass it on.
-class Meeting {
+/// One node's part in starting a job:
+///  1. It checks in with rank 0, and says where it listens.
+///  2. The table of those places comes down a binomial tree of neighbours.
+///  3. It calls its neighbours, and tells rank 0 when they and it are linked both ways.
+///  4. Rank 0 says when all are, and the check-in links are closed.
+/// Those links carry every failure until then, so all nodes name the same cause.
+class Startup {
  public:
-  Meeting(const Invitation& invitation, Venue venue);
+  struct Plan {
+    Clock::time_point deadline;
+    std::string rendezvous;                ///< The places of rank 0.
+    std::vector<std::string> places = {};  ///< Everybody's, if a launcher has supplied them.
+    /// The first is for its neighbours. With none, the node listens on the address from which it
+    /// has reached rank 0.
+    std::vector<Socket> listeners = {};
+  };
 
-  Roster hold() &&;
+  Startup(const Invitation& invitation, Plan plan);
+
+  Roster run() &&;
 
  private:
-  struct Member {
+  /// A tag with the poller is a rank plus so many times the job's size.
+  enum Role : std::uint8_t { kCheckIn, kOutbound, kInbound };
+
+  struct CheckIn {
     Link link;
-    std::string card;
-    bool knows_me = false;  ///< A caller ends the handshake last, so only its next word shows this.
-    bool ready = false;     ///< What it sends from then on is for the mesh.
+    bool is_placed = false;
+    bool is_ready = false;
   };
 
-  /// Hung up, perhaps before it could tell this node of another's failure.
-  struct Suspect {
-    Rank rank = 0;
-    Clock::time_point blamed_at;
-  };
+  [[nodiscard]] std::int64_t tag(Role role, Rank rank) const { return role * me_.size + rank; }
+  [[nodiscard]] std::string own_place() const;
 
-  Member& member(Rank rank) { return members_[static_cast<std::size_t>(rank)]; }
-  std::string& row(Rank rank) { return table_[static_cast<std::size_t>(rank)]; }
-
-  /// Once both ends are ready, unless a suspect means that the job will never start.
-  [[nodiscard]] bool is_for_the_mesh(const Member& other) const {
-    return other.ready && is_ready_ && !suspect_;
-  }
-
-  void listen(base::Descriptor listener);
+  void listen();
+  [[nodiscard]] std::optional<Objection> judge(const Introduction& caller) const;
   Clock::time_point keep_time();
+  Clock::time_point mind_earlier_job(const Call& call);
   void handle(Poller::Event event);
-  void welcome(Acquaintance acquaintance);
-  void hear(Rank from);
-  void on_hang_up(Rank from);
+  void on_accepted(Acquaintance caller);
+  void on_checked_in(Acquaintance rank_0);
+  void on_linked(Acquaintance neighbour);
+  void hear_check_in(Rank from);
+  void hear_parent(Rank from);
   void dispatch(Rank from, const Frame& frame);
   void adopt_table();
-  void pass_table_to(Rank rank);
-  void send(Rank to, const Frame& frame);
+  void report_if_ready();
+  void send(Link& link, std::int64_t its_tag, const Frame& frame);
   void tell_all(const Frame& frame);
-  [[noreturn]] void time_out(std::uint64_t after_ms);
+  [[noreturn]] void time_out(std::int64_t after_ms);
   [[noreturn]] void give_up(Rank culprit, const std::string& cause);
-  Roster roster();
 
   const Invitation& me_;
-  Credentials credentials_;
-  Clock::time_point deadline_;
+  Plan plan_;
+  Roster roster_;
+  Ranks neighbours_;
   Poller poller_;
   std::optional<Reception> reception_;
-  std::map<Rank, Call> calls_;
-  std::vector<Member> members_;
-  std::optional<Suspect> suspect_;  ///< The first.
-
+  std::map<std::int64_t, Call> calls_;  ///< By tag.
+  std::map<Rank, CheckIn> check_ins_;   ///< On rank 0 everybody's; elsewhere the one with rank 0.
   Table table_;
-  bool launched_;  ///< Everybody has had the table from the start.
-  bool has_table_ = false;
-  bool is_ready_ = false;
-  bool asked_who_is_missing_ = false;
-  bool gave_up_ = false;
-  /// Counts of other nodes.
-  Rank linked_ = 0;
+
+  /// Counts of other nodes, on rank 0.
   Rank placed_ = 0;
   Rank ready_ = 0;
+
+  std::optional<Clock::time_point> postponed_since_;
+  bool has_told_of_postponement_ = false;
+  bool has_table_ = false;
+  bool is_ready_ = false;
+  bool has_started_ = false;
+  bool has_asked_who_is_missing_ = false;
+  bool has_given_up_ = false;
 };
 
 }  // namespace farside::membership

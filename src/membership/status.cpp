@@ -55,13 +55,20 @@ std::optional<Status> parse_status(std::string_view line) {
 }
 
 bool report_status(const Status& status) noexcept try {
-  const auto fd =
-      static_cast<int>(base::environment_number("FARSIDE_STATUS_FD", 0, INT_MAX).value_or(-1));
-  if (!is_open_pipe(fd)) return false;
+  const int fd = status_descriptor();
+  if (fd < 0) return false;
   const std::string line = format_status(status);
   return TEMP_FAILURE_RETRY(write(fd, line.data(), line.size())) > 0;
 } catch (const std::exception&) {
   return false;
+}
+
+int status_descriptor() noexcept try {
+  const auto fd =
+      static_cast<int>(base::environment_number("FARSIDE_STATUS_FD", 0, INT_MAX).value_or(-1));
+  return is_open_pipe(fd) ? fd : -1;
+} catch (const std::exception&) {
+  return -1;
 }
 
 }  // namespace farside::membership

@@ -33,4 +33,7 @@ std::optional<Status> parse_status(std::string_view line);
 /// Tells the launcher. False if there is none.
 bool report_status(const Status& status) noexcept;
 
+/// The launcher's pipe, or -1.
+int status_descriptor() noexcept;
+
 }  // namespace farside::membership

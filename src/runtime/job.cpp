@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <functional>
 #include <thread>
 #include <tuple>
 
+#include "base/uninherited.hpp"
 #include "core/live/live_host.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
@@ -51,6 +53,12 @@ class Reporter {
     launcher_explains_ = tell(kind, core::message_of(error)) && secondary;
   }
 
+  /// Otherwise all that anybody sees of that rank is SIGKILL.
+  void kills(Rank victim, const std::string& cause) const {
+    if (launched_ && membership::report_status({victim, Status::Kind::kFailed, cause})) return;
+    std::fputs(fmt::format("farside: rank {} failed: {}\n", victim, cause).c_str(), stderr);
+  }
+
   /// Says why the node failed, unless it only followed a peer and the launcher will name that.
   void print_failure() const {
     if (!failure_ || launcher_explains_) return;
@@ -71,18 +79,17 @@ class Reporter {
 };
 
 /// A node from joining to leaving, with the thread that made it attached.
-class Membership {
+class Member {
  public:
-  Membership(const JobOptions& given, const std::shared_ptr<Reporter>& reporter)
-      : reporter_(reporter) {
+  Member(const JobOptions& given, const std::shared_ptr<Reporter>& reporter) : reporter_(reporter) {
     try {
       runtime::Joined joined = runtime::join(given, [&](Rank rank) { reporter->joining(rank); });
       const auto report = [reporter](const std::exception_ptr& error) { reporter->failed(error); };
-      host_.reset(
-          new core::LiveHost(std::move(joined.roster), joined.options, joined.fabric, report),
-          [](core::LiveHost* host) {
-            if (!host->is_inherited()) delete host;
-          });
+      host_.reset(new core::LiveHost(std::move(joined.roster), joined.options, joined.fabric,
+                                     report, std::bind_front(&Reporter::kills, reporter)),
+                  [](core::LiveHost* host) {
+                    if (!host->is_inherited()) delete host;
+                  });
       attached_ = host_->attach();
       reporter->started();
     } catch (...) {
@@ -92,10 +99,10 @@ class Membership {
     }
   }
 
-  Membership(const Membership&) = delete;
-  Membership& operator=(const Membership&) = delete;
+  Member(const Member&) = delete;
+  Member& operator=(const Member&) = delete;
 
-  ~Membership() {
+  ~Member() {
     if (has_ended()) return;
     // Only another thread gets here. The maker is still attached, so its seat must outlive this.
     fail(std::make_exception_ptr(wrong_thread()));
@@ -135,6 +142,7 @@ class Membership {
   }
 
   std::thread::id maker_ = std::this_thread::get_id();
+  base::KeptFromChildren status_pipe_{membership::status_descriptor()};
   std::shared_ptr<Reporter> reporter_;
   std::shared_ptr<core::LiveHost> host_;
   std::unique_ptr<core::Attached> attached_;
@@ -148,19 +156,19 @@ class Job::State {
   explicit State(const JobOptions& options) : checked(runtime::join_checked(options)) {
     if (checked) return;
     reporter = std::make_shared<Reporter>(options);
-    membership.emplace(options, reporter);
+    member.emplace(options, reporter);
   }
 
   std::unique_ptr<checker::guest::Host> checked;
   std::shared_ptr<Reporter> reporter;
-  std::optional<Membership> membership;
+  std::optional<Member> member;
   int exceptions_at_start = std::uncaught_exceptions();
 };
 
 Job::Job(const JobOptions& options) : state_(std::make_unique<State>(options)) {}
 
 Job::~Job() {
-  if (state_->checked ? state_->checked->has_finished() : state_->membership->has_ended()) return;
+  if (state_->checked ? state_->checked->has_finished() : state_->member->has_ended()) return;
   if (std::uncaught_exceptions() > state_->exceptions_at_start) {
     fail("an exception ended its Job; catch it and pass its message to Job::fail");
     return;
@@ -172,11 +180,11 @@ Job::~Job() {
   }
 }
 
-Node& Job::node() { return state_->checked ? state_->checked->node() : state_->membership->node(); }
+Node& Job::node() { return state_->checked ? state_->checked->node() : state_->member->node(); }
 
 void Job::finish() {
   if (state_->checked) return state_->checked->finish();
-  state_->membership->finish(core::LateFailures::kThrow);
+  state_->member->finish(core::LateFailures::kThrow);
 }
 
 void Job::fail(std::string_view cause) noexcept {
@@ -186,7 +194,7 @@ void Job::fail(std::string_view cause) noexcept {
                                        ? handled
                                        : std::make_exception_ptr(Error(std::string(cause)));
   if (state_->checked) state_->checked->fail(error);
-  state_->membership->fail(error);
+  state_->member->fail(error);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the public signature is fixed
@@ -194,18 +202,18 @@ int run(std::function<void(Node&)> body, const JobOptions& options) {
   if (const auto checked = runtime::join_checked(options)) return checked->run(body), 0;
   const auto reporter = std::make_shared<Reporter>(options);
   try {
-    Membership membership(options, reporter);
+    Member member(options, reporter);
     try {
-      body(membership.node());
+      body(member.node());
     } catch (...) {
-      membership.fail(std::current_exception());
-      if (membership.is_inherited()) {
+      member.fail(std::current_exception());
+      if (member.is_inherited()) {
         fmt::print(stderr, "farside: {}\n", core::message_of(std::current_exception()));
         return 1;
       }
     }
-    if (membership.is_inherited()) return 0;  // a child that returns leaves the job to its parent
-    membership.finish(core::LateFailures::kPassOver);  // the body can no longer acknowledge one
+    if (member.is_inherited()) return 0;  // a child that returns leaves the job to its parent
+    member.finish(core::LateFailures::kPassOver);  // the body can no longer acknowledge one
     return 0;
   } catch (...) {
     reporter->print_failure();

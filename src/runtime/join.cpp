@@ -1,7 +1,10 @@
 #include "runtime/join.hpp"
 
+#include <sys/resource.h>
+
 #include "base/system.hpp"
 #include "membership/pmix/meet.hpp"
+#include "membership/status.hpp"
 #include "runtime/fabric_choice.hpp"
 #include "runtime/fabrics.hpp"
 #include "runtime/launcher.hpp"
@@ -10,7 +13,19 @@
 namespace farside::runtime {
 namespace {
 
-membership::Roster meet_others(const membership::Invitation& invitation, [[maybe_unused]] bool through_pmix) {
+/// Rank 0 has a connection from every node while the job starts, and a fabric may open one to each.
+/// A small job leaves the limit alone, since a program that uses `select` depends on it.
+void make_room_for_descriptors(Rank size) {
+  constexpr rlim_t kForTheProgram = 512;
+  rlimit limit = {};
+  if (size == 1 || getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  if (limit.rlim_cur >= 4 * static_cast<rlim_t>(size) + kForTheProgram) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+membership::Roster meet_others(const membership::Invitation& invitation,
+                               [[maybe_unused]] bool through_pmix) {
 #ifdef FARSIDE_HAVE_PMIX
   if (through_pmix) return membership::pmix::meet(invitation);
 #endif
@@ -29,6 +44,7 @@ core::FabricChoice agree_on_fabric(const membership::Roster& roster) {
 }  // namespace
 
 Joined join(JobOptions options, const std::function<void(Rank)>& on_rank) {
+  const bool is_launched = !options.rank && membership::status_descriptor() >= 0;
   const bool through_pmix = take_place_from_launcher(options);
   if (through_pmix && options.name.empty()) {
     options.name = base::environment("FARSIDE_JOB").value_or("pmix");  // it need not be unique
@@ -36,7 +52,9 @@ Joined join(JobOptions options, const std::function<void(Rank)>& on_rank) {
   options = complete(std::move(options));
 
   membership::Invitation invitation = invitation_of(options);
+  invitation.is_launched = is_launched;
   if (on_rank) on_rank(invitation.rank);
+  make_room_for_descriptors(invitation.size);
   const bool may_span_hosts = through_pmix || !invitation.rendezvous.empty();
   invitation.card = encode(own_card(options.fabric, may_span_hosts));
 

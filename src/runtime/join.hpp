@@ -10,7 +10,7 @@ namespace farside::runtime {
 
 /// A node that has met the others, and has not opened its fabric yet.
 struct Joined {
-  JobOptions options;  ///< Complete, with the chosen fabric.
+  JobOptions options;         ///< Complete, with the chosen fabric.
   membership::Roster roster;  ///< `decode_card` reads its cards.
   core::FabricChoice fabric;
 };

@@ -23,7 +23,8 @@ using ::testing::UnorderedElementsAre;
 class Meshes : public ::testing::Test, membership::Mesh::Listener {
  protected:
   Meshes() {
-    for (membership::Roster& roster : Party(3).meet()) nodes_.emplace_back(std::move(roster)).start(*this);
+    for (membership::Roster& roster : Party(3).meet())
+      nodes_.emplace_back(std::move(roster)).start(*this);
   }
 
   bool comes_to_fail(std::size_t node, const Ranks& ranks) {

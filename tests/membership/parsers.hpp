@@ -32,7 +32,8 @@ inline Conversation converse(const membership::Credentials& from, const membersh
     return message;
   };
   membership::Caller caller(from, to.me.rank, std::string(membership::kNonceBytes, nonce));
-  const membership::Callee callee(to, std::string(membership::kNonceBytes, static_cast<char>(nonce + 1)));
+  const membership::Callee callee(
+      to, std::string(membership::kNonceBytes, static_cast<char>(nonce + 1)));
   Conversation talk = {caller.hear(carry(0, callee.challenge())), {}};
   if (talk.caller.outcome != membership::Step::Outcome::kGoOn) return talk;
   talk.callee = callee.hear(carry(1, talk.caller.reply), [](Rank rank) { return rank != 0; });

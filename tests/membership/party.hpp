@@ -43,7 +43,9 @@ class Party {
   static std::future<membership::Roster> start(const membership::Invitation& invitation) {
     return std::async(std::launch::async, [invitation] { return membership::meet(invitation); });
   }
-  [[nodiscard]] std::future<membership::Roster> start(Rank rank) const { return start(invitation(rank)); }
+  [[nodiscard]] std::future<membership::Roster> start(Rank rank) const {
+    return start(invitation(rank));
+  }
 
   /// Starts them all, rank 0 last.
   [[nodiscard]] std::vector<membership::Roster> meet() const {

@@ -129,7 +129,8 @@ membership::Link check_in(const Party& party, Rank rank) {
   const std::string local = "@farside/" + std::to_string(geteuid()) + "/" + me.job + "/0";
   membership::Poller poller;
   membership::Call call(0, me.rendezvous.empty() ? local : me.rendezvous, credentials, poller);
-  for (const auto end = membership::Clock::now() + kProcessPatience; membership::Clock::now() < end;) {
+  for (const auto end = membership::Clock::now() + kProcessPatience;
+       membership::Clock::now() < end;) {
     poller.wait_until(std::min(call.pursue(), end));
     if (auto met = call.hear()) return std::move(met->link);
   }
@@ -173,9 +174,10 @@ TEST(Rendezvous, ACallerThatHangsUpUnheardIsNotBlamedForAReadyNodesDeath) {
   const Party party(3);
   const membership::Invitation me = party.invitation(0);
   // With a launcher's table, rank 0 is ready as soon as both have called.
-  membership::Meeting meeting(me, {membership::Clock::now() + kProcessPatience,
-                            membership::listen_at(membership::Address::resolve(me.rendezvous).at(0), me.secret),
-                            membership::Table(3, me.rendezvous)});
+  membership::Meeting meeting(
+      me, {membership::Clock::now() + kProcessPatience,
+           membership::listen_at(membership::Address::resolve(me.rendezvous).at(0), me.secret),
+           membership::Table(3, me.rendezvous)});
   auto host = std::async(std::launch::async, [&] { return std::move(meeting).hold(); });
   std::optional<membership::Link> victim = check_in(party, 1);
   victim->send(membership::Frame{membership::Frame::Kind::kReady}.bytes());
@@ -189,7 +191,8 @@ TEST(Rendezvous, TheFirstToRunOutOfTimeLearnsWhoIsMissing) {
   auto host = party.start(0);
   membership::Invitation hasty = party.invitation(2);
   hasty.timeout = std::chrono::seconds(1);
-  EXPECT_THAT(thrown<Error>([&] { membership::meet(hasty); }), StartsWith("ranks 1, 3 did not join"));
+  EXPECT_THAT(thrown<Error>([&] { membership::meet(hasty); }),
+              StartsWith("ranks 1, 3 did not join"));
   EXPECT_THAT(thrown<Error>([&] { host.get(); }), StartsWith("ranks 1, 3 did not join"));
 }
 

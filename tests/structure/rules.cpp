@@ -29,8 +29,8 @@ const std::map<std::string, Names>& layers() {
       {"litmus", {"base", "fabric", "membership", "core", "objects", "model", "explore", "report"}},
       {"runtime", {"base", "fabric", "membership", "core", "x86", "check", "spec"}},
       {"cli",
-       {"base", "fabric", "membership", "core", "objects", "chain", "model", "explore", "report", "x86",
-        "check", "spec", "litmus", "runtime"}},
+       {"base", "fabric", "membership", "core", "objects", "chain", "model", "explore", "report",
+        "x86", "check", "spec", "litmus", "runtime"}},
   };
   return table;
 }

@@ -125,7 +125,7 @@ class Tester final : private fabric::Control, private membership::Mesh::Listener
                                    : fabric_->answer(from, question.substr(1));
   }
 
-  void on_departure() override {
+  void on_departure(Rank /*peer*/) override {
     const std::scoped_lock lock(mutex_);
     news_.notify_all();
   }

@@ -93,7 +93,8 @@ class Keeper {
   void read_reports() {
     read_some(status_.reader, reports_);  // One read takes all that a pipe holds.
     for (std::size_t end = 0; (end = reports_.find('\n')) != std::string::npos;) {
-      if (const auto status = membership::parse_status({reports_.data(), end})) verdict_.reported(*status);
+      if (const auto status = membership::parse_status({reports_.data(), end}))
+        verdict_.reported(*status);
       reports_.erase(0, end + 1);
     }
   }

@@ -99,7 +99,29 @@ fabric::Window WindowTable::import(Rank owner, const Directions& directions) {
   return {segment->second.base + directions.offset, segment->second.key};
 }
 
+/// On `shm` an import costs a file and a mapping, and in a large job most are never used.
 void WindowTable::open(const Location& location, std::size_t bytes) {
+  constexpr std::size_t kSmallJob = 16;
+  constexpr std::size_t kMostDeferredPerRank = 8;
+  const Deferred deferred = {location, bytes};
+  std::unique_lock lock(mutex_);
+  if (closed_.at(owner_of(location.start))) return;
+  deferred_.insert_or_assign(location.start, deferred);
+  if (windows_.size() > kSmallJob && deferred_.size() <= kMostDeferredPerRank * windows_.size()) {
+    return;
+  }
+  lock.unlock();
+  try {
+    open_deferred(deferred);
+  } catch (...) {
+    close(location.start, bytes);
+    throw;
+  }
+}
+
+void WindowTable::open_deferred(const Deferred& deferred) {
+  const Location& location = deferred.location;
+  const std::size_t bytes = deferred.bytes;
   const std::size_t owner = owner_of(location.start);
   const auto is_closed = [&]() -> bool {
     const std::scoped_lock lock(mutex_);
@@ -124,7 +146,7 @@ void WindowTable::open(const Location& location, std::size_t bytes) {
   }
 
   const std::scoped_lock lock(mutex_);
-  if (closed_[owner]) return;
+  if (closed_[owner] || deferred_.erase(location.start) == 0) return;  // another thread was first
   const Word first = chunk_of(window.start);
   const Word count = chunks_of(window.start, bytes);
   const auto has_room = [&] {
@@ -155,6 +177,7 @@ void WindowTable::double_table(Windows& windows) {
 
 void WindowTable::close(Address start, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
+  deferred_.erase(start);
   const Windows& windows = windows_[owner_of(start)];
   for (Word chunk = 0; chunk < chunks_of(start, bytes); ++chunk) {
     Window& window = windows.slots[(chunk_of(start) + chunk) & windows.mask];
@@ -172,7 +195,14 @@ void WindowTable::close_all(Rank owner) {
 }
 
 Window WindowTable::at(Address address) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  const auto after = deferred_.upper_bound(address & ~detail::kTagMask);
+  if (after != deferred_.begin() && owner_of(std::prev(after)->first) == owner_of(address)) {
+    const Deferred deferred = std::prev(after)->second;
+    lock.unlock();
+    open_deferred(deferred);
+    lock.lock();
+  }
   return windows_[owner_of(address)].at(address);
 }
 

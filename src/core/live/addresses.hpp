@@ -50,7 +50,7 @@ class WindowTable {
   /// By rank.
   [[nodiscard]] std::span<const Windows> windows() const { return windows_; }
 
-  /// Imports the segment if it is new.
+  /// Imports the segment if it is new. In a large job it may leave that to `at`, on first use.
   void open(const Location& location, std::size_t bytes);
   void close(detail::Address start, std::size_t bytes);
 
@@ -61,7 +61,13 @@ class WindowTable {
   [[nodiscard]] Window at(detail::Address address);
 
  private:
+  struct Deferred {
+    Location location;
+    std::size_t bytes;
+  };
+
   fabric::Window import(Rank owner, const Directions& directions);
+  void open_deferred(const Deferred& deferred);
   void double_table(Windows& windows);
 
   fabric::Fabric& fabric_;
@@ -70,6 +76,7 @@ class WindowTable {
   std::vector<Windows> windows_;
   std::deque<std::vector<Window>> tables_;  ///< Also those outgrown, which a thread may be reading.
   std::map<std::pair<Rank, std::size_t>, fabric::Window> segments_;
+  std::map<detail::Address, Deferred> deferred_;  ///< Open, and not yet in the table. By start.
 };
 
 }  // namespace farside::core

@@ -144,8 +144,7 @@ void DeadlockDetector::conclude(Probe probe) {
     next_probe_ = Deadline::clock::now() + std::max(timeout_ * 3 / 4, 5 * longest_sleep());
     if (std::exchange(last_waits_, probe.digest) != probe.digest) return;
     probe.is_verdict = true;
-    const std::string message = kPrefix + base::encode(probe);
-    for (Rank peer = 0; peer < mesh_.size(); ++peer) mesh_.send(peer, message);
+    mesh_.broadcast(kPrefix + base::encode(probe));
   }
   if (probe.left_out > 0) probe.lines.push_back(fmt::format("and {} more", probe.left_out));
   const std::string verdict = base::printable(fmt::format("{}", fmt::join(probe.lines, "; ")));

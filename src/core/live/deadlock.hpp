@@ -52,8 +52,8 @@ class DeadlockDetector {
   };
 
   /// A deadlock is reported after about `timeout`.
-  DeadlockDetector(membership::Mesh& mesh, Crew& crew, const Directory& directory, Watchman& watchman,
-                   Deadline::duration timeout)
+  DeadlockDetector(membership::Mesh& mesh, Crew& crew, const Directory& directory,
+                   Watchman& watchman, Deadline::duration timeout)
       : mesh_(mesh), crew_(crew), directory_(directory), watchman_(watchman), timeout_(timeout) {}
 
   [[nodiscard]] Deadline::duration longest_sleep() const;

@@ -92,7 +92,7 @@ std::optional<Announcement> Directory::resume(const Declaration& declaration) {
   if (!earlier || earlier.mapped().signature != declaration.signature()) return std::nullopt;
   Claim& claim = claims_.at(earlier.mapped().claim);
   for (const Rank rank : std::exchange(claim.declined, {})) {
-    if (!buried_.contains(rank)) claim.holders.insert(rank);
+    if (!shut_out_.contains(rank)) claim.holders.insert(rank);
   }
   ++earlier.mapped().attempt;
   return earlier.mapped();
@@ -107,7 +107,7 @@ ClaimId Directory::open_claim(const Declaration& declaration) {
   claims_[++last_claim_] = {
       .is_region = !declaration.hosts.empty(),
       .holders = {declaration.participants.begin(), declaration.participants.end()}};
-  for (const Rank rank : buried_) claims_[last_claim_].holders.erase(rank);
+  for (const Rank rank : shut_out_) claims_[last_claim_].holders.erase(rank);
   return last_claim_;
 }
 
@@ -138,7 +138,7 @@ std::vector<Announcement> Directory::gather(const Declaration& declaration,
                                             const Announcement& mine, const Watch& watch) {
   const std::string message =
       kPrefix + base::encode(Message{Message::kAnnounce, declaration.name, mine});
-  for (const Rank rank : declaration.participants) mesh_.send(rank, message);
+  mesh_.multicast(declaration.participants, message);
 
   std::unique_lock lock(mutex_);
   try {

@@ -67,12 +67,12 @@ class Directory {
   void let_go(ClaimId claim);
 
   /// `rank` has failed and is shut out, so it counts as having let go of everything.
-  void bury(Rank rank);
+  void on_shut_out(Rank rank);
 
   /// Those that have been, in ascending order.
   [[nodiscard]] Ranks shut_out_ranks() const;
 
-  /// Those that were buried while they held some of this node's memory.
+  /// Those that were shut out while they held some of this node's memory.
   [[nodiscard]] Ranks lost_users() const;
 
   /// True once every participant has let go.
@@ -101,6 +101,9 @@ class Directory {
   [[nodiscard]] std::string in_progress() const;
 
   void on_message(Rank from, std::string_view message);
+
+  /// `rank` has left in good order, so it has let go of everything, even if that word was lost.
+  void on_left(Rank rank);
 
   /// Makes every wait call its watch.
   void wake();
@@ -156,7 +159,7 @@ class Directory {
   std::map<std::string, Announcement> given_up_;    ///< By name, while a peer may hold its claim.
   std::set<std::pair<Rank, ClaimId>> met_already_;  ///< Withdrawn too late; a repeat is ignored.
   std::set<Rank> finished_;
-  std::set<Rank> buried_;
+  std::set<Rank> shut_out_;
   std::set<Rank> lost_users_;
 };
 

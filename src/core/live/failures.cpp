@@ -1,7 +1,7 @@
 // What a live node does when it or a peer fails.
 //
-// A failure is mourned at once: calls that depend on the rank start to throw. Then the rank is
-// buried, which may take time: it is shut out, and only then is the memory that it held reused.
+// A failure is noted at once: calls that depend on the rank start to throw. Then its access is
+// revoked, which may take time, and only then is the memory that it held reused.
 
 #include <fmt/core.h>
 
@@ -10,6 +10,11 @@
 #include "farside/error.hpp"
 
 namespace farside::core {
+namespace {
+
+std::string eviction_by(Rank rank) { return fmt::format("it was evicted by rank {}", rank); }
+
+}  // namespace
 
 void LiveHost::fail(const std::exception_ptr& error) noexcept { fail(error, message_of(error)); }
 
@@ -38,14 +43,29 @@ void LiveHost::on_expelled(std::string_view cause) {
   fail(std::make_exception_ptr(PeerError(rank(), std::string(cause))), cause);
 }
 
-void LiveHost::on_departure() {
-  mourn();
+void LiveHost::on_departure(Rank peer) {
+  if (!mesh_.has_failed(peer)) return directory_.on_left(peer);
+  note_failures();
   directory_.wake();
 }
 
+/// A thread of the program waits for the job's verdict, so that it never goes on without a peer
+/// that goes on without it. A fabric's own thread has other peers to serve.
+void LiveHost::lose(Rank peer, std::string_view cause) {
+  if (failed_ || peer == rank()) return;
+  mesh_.lose(peer, cause);
+  if (find_lane(node_) != nullptr) mesh_.await_departure(peer);
+}
+
+void LiveHost::before_killing(Rank peer, std::string_view reason) {
+  std::string cause = mesh_.cause(peer);
+  if (cause.empty()) cause = eviction_by(rank());
+  on_kill_(peer, fmt::format("{}; rank {} killed its process, since {}", cause, rank(), reason));
+}
+
 /// Whoever tells the program of a failure calls this first, so that all later calls agree.
-Ranks LiveHost::mourn() {
-  const std::scoped_lock lock(mourning_);
+Ranks LiveHost::note_failures() {
+  const std::scoped_lock lock(noting_failures_);
   Ranks failed = mesh_.failed();
   for (const Rank peer : failed) {
     if (peer == rank() || standing(peer) != Standing::kAlive) continue;
@@ -53,7 +73,7 @@ Ranks LiveHost::mourn() {
     crew_.alert(peer);
     stop_reaching(peer);
     standing(peer) = Standing::kFailed;
-    undertaker_.take(peer);
+    revoker_.take(peer);
   }
   return failed;
 }
@@ -64,10 +84,10 @@ void LiveHost::stop_reaching(Rank peer) {
   fabric_->withdraw_from(peer);
 }
 
-void LiveHost::bury(Rank peer) noexcept try {
+void LiveHost::revoke_access(Rank peer) noexcept try {
   if (failed_) return;
   fabric_->shut_out(peer);
-  directory_.bury(peer);
+  directory_.on_shut_out(peer);
 } catch (...) {
   fail(std::current_exception());  // its memory is no longer its own
 }
@@ -78,7 +98,7 @@ void LiveHost::check_health(Peers ranks) {
   if (!any_peer_failed_) return;
   const auto check_peer = [&](Rank peer) {
     if (!mesh_.has_failed(peer)) return;
-    if (standing(peer) == Standing::kAlive) mourn();  // this thread is ahead of the news
+    if (standing(peer) == Standing::kAlive) note_failures();  // this thread is ahead of the news
     check(peer);
   };
   for (const Rank peer : ranks) check_peer(peer);
@@ -101,12 +121,19 @@ void LiveHost::acknowledge(Rank rank) { standing(rank) = Standing::kAcknowledged
 
 void LiveHost::evict(Rank peer, Where /*where*/) {
   check_health({rank()});
-  mesh_.expel(peer, fmt::format("it was evicted by rank {}", rank()));
-  mourn();
+  mesh_.expel(peer, eviction_by(rank()));
+  // A stopped peer's own vote may be needed. Where shutting it out ends it, no majority is.
+  constexpr std::chrono::milliseconds kUsualVote(500);
+  if (fabric_->is_direct() && !mesh_.await_departure(peer, Deadline::clock::now() + kUsualVote)) {
+    fabric_->shut_out(peer);
+  }
+  mesh_.await_departure(peer);
+  check_health({rank()});
+  note_failures();
   if (mesh_.has_failed(peer)) acknowledge(peer);  // otherwise it has left in good order
   fabric_->shut_out(peer);
   check_health({rank()});
-  if (mesh_.has_failed(peer)) directory_.bury(peer);
+  if (mesh_.has_failed(peer)) directory_.on_shut_out(peer);
 }
 
 void LiveHost::attend(Lane& lane) {

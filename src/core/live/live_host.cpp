@@ -22,11 +22,11 @@ auto LiveHost::made_or_failed(Make make) try {
 }
 
 LiveHost::LiveHost(membership::Roster roster, const JobOptions& options, const FabricChoice& choice,
-                   OnFailure on_failure)
+                   OnFailure on_failure, OnKill on_kill)
     : options_(options),
-      identity_{roster.rank, static_cast<Rank>(roster.links.size()), options.max_threads,
-                choice.name, choice.reason},
+      identity_{roster.rank, roster.size, options.max_threads, choice.name, choice.reason},
       on_failure_(std::move(on_failure)),
+      on_kill_(std::move(on_kill)),
       node_(*this),
       mesh_(std::move(roster)),
       fabric_(made_or_failed([&] {
@@ -96,7 +96,7 @@ void LiveHost::abandon() noexcept {
 void LiveHost::leave() noexcept {
   watchman_.stop();
   mesh_.stop();
-  undertaker_.wait();
+  revoker_.wait();
   const std::scoped_lock lock(mutex_);
   left_ = true;
 }

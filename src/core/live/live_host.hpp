@@ -12,7 +12,7 @@
 #include "core/live/directory.hpp"
 #include "core/live/fabric_choice.hpp"
 #include "core/live/reports/watchman.hpp"
-#include "core/live/undertaker.hpp"
+#include "core/live/revoker.hpp"
 #include "farside/job.hpp"
 #include "membership/mesh.hpp"
 
@@ -29,9 +29,11 @@ class LiveHost final : public Host,
  public:
   /// Hears of the node's failure before any peer does.
   using OnFailure = std::function<void(const std::exception_ptr&)>;
+  /// Hears why this node is about to kill that rank's process.
+  using OnKill = std::function<void(Rank, const std::string& cause)>;
 
   LiveHost(membership::Roster roster, const JobOptions& options, const FabricChoice& choice,
-           OnFailure on_failure);
+           OnFailure on_failure, OnKill on_kill);
   LiveHost(const LiveHost&) = delete;
   LiveHost& operator=(const LiveHost&) = delete;
   ~LiveHost() override;
@@ -63,7 +65,7 @@ class LiveHost final : public Host,
   void attend(Lane& lane) override;
   void fail(const std::exception_ptr& error) noexcept override;
   void check_health(Peers ranks) override;
-  Ranks failed_ranks() override { return mourn(); }
+  Ranks failed_ranks() override { return note_failures(); }
   Ranks shut_out_ranks() override { return directory_.shut_out_ranks(); }
   void acknowledge(Rank rank) override;
   void evict(Rank peer, Where where) override;
@@ -93,20 +95,19 @@ class LiveHost final : public Host,
   void check(Rank peer) const override;
   [[nodiscard]] std::string address() const override { return mesh_.address(); }
   [[nodiscard]] bool is_running(Rank peer) const override { return mesh_.is_running(peer); }
-  void lose(Rank peer, std::string_view cause) override {
-    if (!failed_) mesh_.lose(peer, cause);
-  }
+  void lose(Rank peer, std::string_view cause) override;
+  void before_killing(Rank peer, std::string_view reason) override;
 
   void on_message(Rank from, std::string_view message) override;
   std::string on_question(Rank from, std::string_view question) override;
-  void on_departure() override;
+  void on_departure(Rank peer) override;
   void on_expelled(std::string_view cause) override;
 
   std::atomic<Standing>& standing(Rank rank) { return standings_[static_cast<std::size_t>(rank)]; }
   void fail(const std::exception_ptr& error, std::string_view cause) noexcept;
-  Ranks mourn();
+  Ranks note_failures();
   void stop_reaching(Rank peer);
-  void bury(Rank peer) noexcept;
+  void revoke_access(Rank peer) noexcept;
   void leave() noexcept;
 
   /// For the constructor: what `make` throws is also told to the peers.
@@ -124,6 +125,7 @@ class LiveHost final : public Host,
   JobOptions options_;
   Identity identity_;
   OnFailure on_failure_;
+  OnKill on_kill_;
 
   mutable std::mutex mutex_;
   std::atomic<bool> failed_ = false;
@@ -147,10 +149,10 @@ class LiveHost final : public Host,
   std::vector<std::unique_ptr<Running>> daemons_;
   std::set<std::string, std::less<>> observed_;
 
-  std::mutex mourning_;
+  std::mutex noting_failures_;
   std::atomic<bool> any_peer_failed_ = false;
   std::vector<std::atomic<Standing>> standings_{static_cast<std::size_t>(identity_.size)};
-  Undertaker undertaker_{[this](Rank peer) { bury(peer); }};
+  Revoker revoker_{[this](Rank peer) { revoke_access(peer); }};
 };
 
 }  // namespace farside::core

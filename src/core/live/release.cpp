@@ -21,8 +21,12 @@ void Directory::let_go(ClaimId claim) {
   const std::scoped_lock lock(mutex_);
   const auto found = claims_.find(claim);
   if (found == claims_.end()) return;
+  std::map<ClaimId, Ranks> by_claim;  // nodes that build alike number their claims alike
   for (const auto& [rank, theirs] : std::exchange(found->second.counterparts, {})) {
-    send(rank, {Message::kLetGo, {}, {.claim = theirs}});
+    by_claim[theirs].push_back(rank);
+  }
+  for (const auto& [theirs, ranks] : by_claim) {
+    mesh_.multicast(ranks, kPrefix + base::encode(Message{Message::kLetGo, {}, {.claim = theirs}}));
   }
   drop_holder(claim, mesh_.rank());
 }
@@ -62,9 +66,9 @@ std::string Directory::poison_of(ClaimId claim, std::span<const Word> arguments)
   return poison == poisons.end() ? std::string() : poison->second;
 }
 
-void Directory::bury(Rank rank) {
+void Directory::on_shut_out(Rank rank) {
   const std::scoped_lock lock(mutex_);
-  buried_.insert(rank);
+  shut_out_.insert(rank);
   for (auto claim = claims_.begin(); claim != claims_.end();) {
     if (claim->second.block && claim->second.holders.contains(rank)) lost_users_.insert(rank);
     drop_holder(claim++->first, rank);
@@ -73,9 +77,17 @@ void Directory::bury(Rank rank) {
   changed_.notify_all();
 }
 
+void Directory::on_left(Rank rank) {
+  const std::scoped_lock lock(mutex_);
+  finished_.insert(rank);
+  for (auto claim = claims_.begin(); claim != claims_.end();) drop_holder(claim++->first, rank);
+  ++changes_;
+  changed_.notify_all();
+}
+
 Ranks Directory::shut_out_ranks() const {
   const std::scoped_lock lock(mutex_);
-  return {buried_.begin(), buried_.end()};
+  return {shut_out_.begin(), shut_out_.end()};
 }
 
 Ranks Directory::lost_users() const {
@@ -124,8 +136,7 @@ void Directory::close(const Watch& watch) {
 }
 
 void Directory::broadcast(const Message& message) {
-  const std::string bytes = kPrefix + base::encode(message);
-  for (Rank rank = 0; rank < mesh_.size(); ++rank) mesh_.send(rank, bytes);
+  mesh_.broadcast(kPrefix + base::encode(message));
 }
 
 }  // namespace farside::core

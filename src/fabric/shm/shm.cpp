@@ -8,15 +8,18 @@
 
 #include <chrono>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
 #include <thread>
 #include <tuple>
+#include <utility>
 #include <vector>
 
+#include "base/codec.hpp"
 #include "base/system.hpp"
-#include "base/wire.hpp"
+#include "base/uninherited.hpp"
 #include "fabric/shm/endpoint.hpp"
 #include "fabric/shm/tenancy.hpp"
 #include "farside/error.hpp"
@@ -31,6 +34,14 @@ constexpr std::chrono::seconds kWithdrawWithin(1);
 constexpr std::chrono::seconds kEndWithin(10);
 
 using File = std::shared_ptr<const base::Descriptor>;
+
+struct Whereabouts {
+  pid_t process = 0;
+  int descriptor = 0;
+  std::uint64_t inode = 0;
+
+  MSGPACK_DEFINE(process, descriptor, inode)
+};
 
 std::uint64_t inode_of(const base::Descriptor& file) {
   struct stat status = {};
@@ -55,8 +66,7 @@ class SharedSegment final : public Segment {
   [[nodiscard]] Place place() const override { return {mapping_.data(), kAnyKey}; }
 
   [[nodiscard]] std::string descriptor() const override {
-    const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), file_->get());
-    return base::Writer().text(path).number(inode_of(*file_)).take();
+    return base::encode(Whereabouts{getpid(), file_->get(), inode_of(*file_)});
   }
 
   bool discard(std::size_t offset, std::size_t size) override {
@@ -100,23 +110,24 @@ class ShmFabric final : public Fabric {
   }
 
   Window import(Rank owner, std::string_view descriptor, std::size_t size) override {
-    base::Reader reader(descriptor);
-    const std::string path(reader.text());
-    const base::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
-    const int error = file ? ENOENT : errno;
-    if (inode_of(file) != reader.number()) {  // the owner's process id may have been reused
-      if (error != EMFILE) check_present(owner);
-      base::throw_system_error(fmt::format("open the memory of rank {}, {}", owner, path), error);
+    const auto where = base::decode<Whereabouts>(descriptor);
+    const std::string path = fmt::format("/proc/{}/fd/{}", where.process, where.descriptor);
+    int error = 0;
+    {
+      // A child that inherited the file or the mapping would keep this node's lock on it.
+      const auto no_fork = base::hold_off_forks();
+      const base::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+      if (inode_of(file) != where.inode) error = file ? ENOENT : errno;  // ids get reused
+      const std::scoped_lock lock(mutex_);
+      if (error == 0 && !withdrawn_.contains(owner) && move_in(file, control_.rank())) {
+        const base::Mapping& mapping = imported_[owner].emplace_back(file, size);
+        madvise(mapping.data(), size, MADV_DONTFORK);
+        return {reinterpret_cast<std::uint64_t>(mapping.data()), 0};
+      }
     }
-    std::unique_lock lock(mutex_);
-    if (withdrawn_.contains(owner) || !move_in(file, control_.rank())) {
-      lock.unlock();
-      check_present(owner);
-      throw PeerError(owner, "it has shut this node out");
-    }
-    const base::Mapping& mapping = imported_[owner].emplace_back(file, size);
-    madvise(mapping.data(), size, MADV_DONTFORK);  // or a child would keep the tenancy
-    return {reinterpret_cast<std::uint64_t>(mapping.data()), 0};
+    if (error != EMFILE) check_present(owner);
+    if (error == 0) throw PeerError(owner, "it has shut this node out");
+    base::throw_system_error(fmt::format("open the memory of rank {}, {}", owner, path), error);
   }
 
   /// Threads may be in the middle of a copy, so private pages take the place of the shared ones.
@@ -136,11 +147,16 @@ class ShmFabric final : public Fabric {
     const std::vector<File> files = files_;
     lock.unlock();
     const Deadline patience = Deadline::clock::now() + kWithdrawWithin;
+    bool is_explained = false;
+    const std::function<void()> explain = [&] {
+      if (std::exchange(is_explained, true)) return;
+      control_.before_killing(peer, "it was stopped or starved with shared memory still mapped");
+    };
     for (const File& file : files) {
       while (!try_lock_out(*file, peer)) {
         control_.check(control_.rank());  // a node that has failed ends no other
         const Deadline now = Deadline::clock::now();
-        if (now > patience) end_tenant(*file, peer);
+        if (now > patience) end_tenant(*file, peer, explain);
         if (now > patience + kEndWithin) {
           throw ResourceError(fmt::format(
               "cannot shut rank {} out: it still maps this node's memory; end its process", peer));

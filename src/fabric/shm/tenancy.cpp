@@ -38,12 +38,13 @@ bool move_in(const base::Descriptor& file, Rank rank) {
 
 bool try_lock_out(const base::Descriptor& file, Rank rank) { return take(file, all_of(rank)); }
 
-void end_tenant(const base::Descriptor& file, Rank rank) {
+void end_tenant(const base::Descriptor& file, Rank rank, const std::function<void()>& before) {
   const pid_t id = tenant(file, rank);
   if (id == 0 || id == getpid()) return;
   const base::Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, id, 0)));
   // If the lock is still there, the id has not passed to another process.
   if (process && tenant(file, rank) == id) {
+    before();
     syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
   }
 }

@@ -5,6 +5,8 @@
 // the mapping goes. An owner that holds all of a rank's bytes therefore knows that the rank has no
 // mapping, and can make none.
 
+#include <functional>
+
 #include "base/system.hpp"
 #include "farside/types.hpp"
 
@@ -16,7 +18,8 @@ bool move_in(const base::Descriptor& file, Rank rank);
 /// For the owner. False while `rank` has the file mapped.
 bool try_lock_out(const base::Descriptor& file, Rank rank);
 
-/// Kills the process in which `rank` has the file mapped, unless that is this one.
-void end_tenant(const base::Descriptor& file, Rank rank);
+/// Kills the process in which `rank` has the file mapped, unless that is this one. Nothing else
+/// takes a mapping from a process that does not run. Calls `before` first.
+void end_tenant(const base::Descriptor& file, Rank rank, const std::function<void()>& before);
 
 }  // namespace farside::fabric::shm

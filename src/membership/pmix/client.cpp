@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "base/shared_library.hpp"
+#include "base/threads.hpp"
 #include "farside/error.hpp"
 
 namespace farside::membership::pmix {
@@ -33,7 +34,10 @@ struct Fence {
 
 class Client {
  public:
-  Client() { check(library_.function<decltype(PMIx_Init)>("PMIx_Init")(&me_, nullptr, 0), "join"); }
+  Client() {
+    const base::LibraryThreads of_pmix;
+    check(library_.function<decltype(PMIx_Init)>("PMIx_Init")(&me_, nullptr, 0), "join");
+  }
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 

@@ -57,7 +57,7 @@ void Watchman::keep_watch() {
     if (caller != kNobody && now >= quiet_until_) report_stall(caller);
     const Deadline due = next_due();
     if (due <= now) {
-      for (Rank peer = 0; peer < mesh_.size(); ++peer) mesh_.send(peer, kCall);
+      mesh_.broadcast(kCall);
       report_stall(mesh_.rank());
     } else {
       // A wait that has yet to begin is due no sooner than this, so none has to ring.

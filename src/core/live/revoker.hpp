@@ -4,23 +4,26 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 
+#include "base/signals.hpp"
 #include "farside/types.hpp"
 
 namespace farside::core {
 
-/// Does what follows each failure and may take time, on a thread that lives only meanwhile.
+/// Revokes the access of failed ranks, which may take time, on a thread that lives only meanwhile.
 /// Thread-safe.
-class Undertaker {
+class Revoker {
  public:
-  /// `bury` must not throw.
-  explicit Undertaker(std::function<void(Rank)> bury) : bury_(std::move(bury)) {}
+  /// `revoke` must not throw.
+  explicit Revoker(std::function<void(Rank)> revoke) : revoke_(std::move(revoke)) {}
 
   /// Returns at once.
   void take(Rank rank) {
     const std::scoped_lock lock(mutex_);
     waiting_.push_back(rank);
     if (working_) return;
+    const base::SignalsBlocked blocked;
     thread_ = std::jthread([this] { work(); });
     working_ = true;
   }
@@ -38,13 +41,13 @@ class Undertaker {
     for (; !waiting_.empty(); waiting_.pop_front()) {
       const Rank rank = waiting_.front();
       lock.unlock();
-      bury_(rank);
+      revoke_(rank);
       lock.lock();
     }
     working_ = false;
   }
 
-  std::function<void(Rank)> bury_;
+  std::function<void(Rank)> revoke_;
   std::mutex mutex_;
   std::deque<Rank> waiting_;
   bool working_ = false;

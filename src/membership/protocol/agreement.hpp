@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "membership/protocol/view.hpp"
+
+namespace farside::membership {
+
+/// One node's part in choosing the next view: single-decree Paxos (Lamport), in which any member
+/// may propose. A quorum is either of these:
+///  - a majority of the view, or half of it with its lowest rank. A member that left without ever
+///    voting on this view is not counted. One that died is, since it may have voted for the other
+///    side of a partition;
+///  - every member that has not ended. Then no other side is left. A voter must take note of the
+///    ended before it answers, and from then on ignore what they said.
+class Agreement {
+ public:
+  Agreement(Rank me, const View& view) : me_(me), view_(view) {}
+
+  /// Starts a ballot. Every living member, this node too, must get the result.
+  [[nodiscard]] Vote prepare();
+
+  /// The answer to a prepare or an accept.
+  [[nodiscard]] Vote answer(const Vote& request);
+
+  /// Once a quorum has promised, returns the accept that every living member must get.
+  [[nodiscard]] std::optional<Vote> on_promise(Rank from, const Vote& promise);
+
+  /// Once a quorum has accepted, returns what is chosen.
+  [[nodiscard]] std::optional<Change> on_accepted(Rank from, const Vote& accepted);
+
+  /// The next ballot will be higher than this one.
+  void outbid(Ballot ballot);
+
+  /// Whose ballot this node has last promised to follow, in this view.
+  [[nodiscard]] std::optional<Rank> leader() const;
+
+  void on_new_view();
+
+ private:
+  struct Tally {
+    Rank votes = 0;
+    bool has_lowest = false;
+  };
+
+  struct Attempt {
+    Ballot ballot = 0;
+    Rank living = 0;
+    Rank voters = 0;
+    Rank lowest = 0;  ///< Of the voters.
+    Tally promises = {};
+    Tally acceptances = {};
+    Ballot accepted_in = 0;  ///< The highest that a promise has reported.
+    Change change = {};
+    std::vector<Accusation> accusations = {};
+    bool is_proposed = false;
+  };
+
+  bool completes_quorum(Tally& tally, Rank voter) const;
+  [[nodiscard]] Change new_change() const;
+
+  Rank me_;
+  const View& view_;
+  Ballot highest_ = 0;
+  Ballot promised_ = 0;
+  Ballot accepted_in_ = 0;
+  Change accepted_;
+  Attempt attempt_;
+};
+
+}  // namespace farside::membership

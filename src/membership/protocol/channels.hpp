@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "membership/protocol/router.hpp"
+
+namespace farside::membership {
+
+/// Reliable, ordered messages between this node and any other, over routes that may lose or reorder
+/// them. A sender keeps each message until it is acknowledged. It never sends one again on a mere
+/// time-out: it sends a probe down the same route, and the answer says whether anything is missing.
+class Channels {
+ public:
+  /// `now` is read at each call. A probe follows a message after `patience`.
+  Channels(Rank me, Router& router, const Time& now, Time patience)
+      : me_(me), router_(router), now_(now), patience_(patience) {}
+
+  void send(std::span<const Rank> to, const SharedMessage& message);
+
+  /// Takes a packet for this node, with its sequence number. Adds the messages that are now due.
+  void receive(const Packet& packet, std::uint64_t sequence, std::vector<SharedMessage>& due);
+
+  /// At the next tick, without waiting for a probe.
+  void acknowledge(Rank from);
+  /// Sends again all that `to` has not acknowledged.
+  void resend(Rank to);
+  /// Some messages may have been lost.
+  void probe_within(Time delay);
+
+  /// `rank` will neither receive nor acknowledge any more.
+  void stop_sending(Rank rank);
+  void forget(Rank rank);
+
+  /// Since when `to` has owed an acknowledgement; kNever if it owes none.
+  [[nodiscard]] Time awaited_since(Rank to) const;
+
+  /// Sends the answers and probes that are due, and returns when more will be.
+  Time tick();
+
+ private:
+  struct Channel {
+    std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+    std::uint64_t probed = 0;  ///< The most that the other end has claimed to have sent.
+    Time awaited_since = kNever;
+    std::vector<SharedMessage> unacknowledged;
+    std::map<std::uint64_t, SharedMessage> early;
+  };
+
+  void on_acknowledged(Channel& channel, std::uint64_t sequence);
+  void answer_probes();
+  void probe();
+
+  Rank me_;
+  Router& router_;
+  const Time& now_;
+  Time patience_;
+  std::map<Rank, Channel> channels_;  ///< Made on first use.
+  Ranks to_answer_;
+  Time probe_at_ = kNever;
+  Time probe_interval_{};
+};
+
+}  // namespace farside::membership
