@@ -9,7 +9,7 @@ export CMAKE_GENERATOR ?= Ninja
 configure = cmake -S . -B $(BUILD) --log-level=WARNING -DFARSIDE_PRECOMPILE=ON $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test softroce-test bench lint format package clean
+.PHONY: all demo test softroce-test simulate bench lint format package clean
 .NOTPARALLEL:
 
 all:
@@ -41,6 +41,13 @@ softroce-test:
 	$(configure) -DFARSIDE_BUILD_TESTS=ON
 	$(compile) --target softroce_programs
 	scripts/test-softroce $(BUILD)
+
+simulate:
+	@scripts/install-packages build test
+	$(configure) -DFARSIDE_BUILD_TESTS=ON
+	$(compile) --target membership_simulation
+	$(BUILD)/tests/membership/membership_simulation 1000000
+	$(BUILD)/tests/membership/membership_simulation 30 4096
 
 bench:
 	@scripts/install-packages build bench

@@ -36,10 +36,12 @@ TEST(KeepGoing, EndsAJobThatCanNeverStart) {
   EXPECT_TRUE(ends_with(outcome, 1, {"rank 1 exited with status 3"}));
 }
 
-TEST(KeepGoing, AStoppedNodeThatIsEvictedOnShmIsKilled) {
+TEST(KeepGoing, AStoppedNodeThatIsEvictedOnShmIsKilledAndTheCauseIsNamed) {
   const Outcome outcome = keep_going("evicts-stopped");
   EXPECT_EQ(outcome.out, "nothing landed\n");
-  EXPECT_TRUE(ends_with(outcome, 1, {"rank 1 was killed by SIGKILL; 2 of 3 nodes finished"}));
+  EXPECT_TRUE(ends_with(
+      outcome, 1,
+      {"rank 1 failed: it was evicted by rank 0", "killed its process", "2 of 3 nodes finished"}));
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ TEST(Eviction, BySeveralAtOnceIsAcknowledgedOnEachAndNamesTheRankOnce) {
   }
 }
 
-TEST(Eviction, TwoNodesThatEvictEachOtherBothEnd) {
+TEST(Eviction, OfTwoNodesThatEvictEachOtherExactlyOneGoesOn) {
   for (int round = 0; round < 5; ++round) {
     std::latch built(2);
     const std::vector<std::string> errors = errors_of(2, [&](Node& node) {
@@ -94,9 +94,8 @@ TEST(Eviction, TwoNodesThatEvictEachOtherBothEnd) {
       node.evict(next_rank(node));
       EXPECT_THROW(node.read(word.on(next_rank(node))), PeerError);
     });
-    for (const std::string& error : errors) {
-      EXPECT_TRUE(error.empty() || mentions(error, {"evicted"})) << error;
-    }
+    EXPECT_NE(errors[0].empty(), errors[1].empty());
+    EXPECT_TRUE(mentions(errors[0] + errors[1], {"evicted"}));
   }
 }
 

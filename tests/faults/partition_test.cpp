@@ -36,9 +36,8 @@ TEST_P(Partition, OfOneNodeLetsTheOthersGoOn) {
     }
     trial.finish();
     trial.expect_survival(victim, cut, delays);
-    const std::vector<Event> errors = trial.events(victim, "lost");
-    EXPECT_FALSE(errors.empty() && trial.events(victim, "failed").empty());
-    if (!errors.empty()) delays.add(errors.front().when - cut);
+    EXPECT_TRUE(trial.events(victim, "lost").empty()) << "it went on alone";
+    EXPECT_EQ(trial.events(victim, "failed").size(), 1);
   });
 }
 
@@ -59,11 +58,11 @@ TEST_P(Partition, OfOnePairLosesItsHigherRank) {
 TEST_P(Partition, ThatHealsInTimeLosesNobody) {
   for_each_seed(1, 4, [&](Dice& dice) {
     Trial::Plan plan = Trial::plan(GetParam(), dice);
-    plan.environment = {"FARSIDE_FAILURE_TIMEOUT_MS=30000"};
+    plan.environment = {"FARSIDE_FAILURE_TIMEOUT_MS="};  // the default
     Trial trial(plan);
     let_work(trial, dice);
     trial.cluster().hosts().isolate(dice.below(plan.size));
-    std::this_thread::sleep_for(dice.delay(500ms));
+    std::this_thread::sleep_for(is_long_run() ? 10s : dice.delay(500ms));
     trial.cluster().hosts().heal();
     trial.finish();
     trial.expect_no_loss();

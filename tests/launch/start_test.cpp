@@ -1,6 +1,7 @@
 // Whole programs, started in each way that a user may.
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <deque>
 
@@ -94,6 +95,15 @@ TEST(WithoutPmix, ARendezvousUsesTheLaunchersRanks) {
   expect_success(run_command(hosts.on(0, step + Words{"SLURM_PROCID=0", kStencil})),
                  "2 node(s) on shm");
   expect_success(other.finish());
+}
+
+TEST(ByHand, ANodeRaisesItsOwnLimitOnDescriptors) {
+  const std::string script =
+      "ulimit -Sn 12; for rank in 0 1 2 3 4 5; do FARSIDE_RANK=$rank $0 & done; wait";
+  const Words job = with({"FARSIDE_SIZE=6", "FARSIDE_JOB=limit-" + std::to_string(getpid())});
+  const Outcome outcome = run_command(job + Words{"bash", "-c", script, kStencil});
+  expect_success(outcome, "6 node(s)");
+  EXPECT_EQ(outcome.err, "");
 }
 
 TEST(AcrossHosts, SharedMemoryIsRefusedOnEveryNode) {

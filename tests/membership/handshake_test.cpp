@@ -38,27 +38,30 @@ TEST(Handshake, ARecordingConvincesNeitherSide) {
     };
     return converse(credentials_of(1), credentials_of(0), wire, 'x');
   };
-  EXPECT_THAT(replay(1).callee.reason, HasSubstr("secret is wrong"));
-  EXPECT_THAT(replay(2).caller.reason, HasSubstr("does not know the job's secret"));
+  EXPECT_THAT(replay(1).callee.objection.reason, HasSubstr("secret is wrong"));
+  EXPECT_THAT(replay(2).caller.objection.reason, HasSubstr("does not know the job's secret"));
 }
 
 TEST(Handshake, AnotherProtocolIsNamed) {
   const Conversation talk = converse(credentials_of(1), credentials_of(0), [](int, auto& bytes) {
-    bytes.replace(bytes.find("vous 1"), 6, "vous 9");
+    bytes.replace(bytes.find("vous 2"), 6, "vous 9");
   });
   EXPECT_EQ(talk.caller.outcome, StepOutcome::kRefused);
-  EXPECT_THAT(talk.caller.reason, HasSubstr("rendezvous 9"));
+  EXPECT_THAT(talk.caller.objection.reason, HasSubstr("rendezvous 9"));
 }
 
 TEST(Handshake, SurvivesMutations) {
   const std::array<std::string, 3> honest = honest_messages();
-  const std::string table = membership::format_table({"a:1", "b:2", "c:3"});
-  const std::string frame = membership::Frame{membership::Frame::Kind::kTable, 0, table}.bytes();
+  const std::string table = membership::Table{{"a:1", "b:2", "c:3"}, {"a", "b", "c"}}.bytes();
+  const auto news = std::make_shared<membership::News>();
+  news->changes = {{0, 4, {{.rank = 2, .cause = "cut off"}}}};
+  const std::array later = {table, membership::Frame{membership::Frame::kTable, 0, table}.bytes(),
+                            membership::encode({.kind = membership::Packet::kNews, .news = news})};
   for (unsigned seed = 0; seed < seeds(4000); ++seed) {
     std::minstd_rand random(seed + 1);
     const unsigned choice = seed % 8;
     std::string bytes = choice < 3    ? honest.at(choice)
-                        : choice == 7 ? frame
+                        : choice == 7 ? later.at(seed % 3)
                                       : std::string(300, choice == 6 ? '\5' : '\0');
     random.discard(2);
     for (auto edits = 1 + random() % 3; edits > 0 && !bytes.empty(); --edits) {

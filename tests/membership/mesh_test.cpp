@@ -1,85 +1,191 @@
 #include "membership/mesh.hpp"
 
 #include <gmock/gmock.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <deque>
-#include <functional>
+#include <future>
+#include <mutex>
 #include <thread>
 
 #include "membership/party.hpp"
+#include "runtime/options.hpp"
 #include "support/hosts.hpp"
+#include "support/jobs.hpp"
 
 namespace farside::testing {
 namespace {
 
+using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 using ::testing::StartsWith;
-using ::testing::UnorderedElementsAre;
 
-class Meshes : public ::testing::Test, membership::Mesh::Listener {
- protected:
-  Meshes() {
-    for (membership::Roster& roster : Party(3).meet())
-      nodes_.emplace_back(std::move(roster)).start(*this);
+/// Keeps what it hears, in order.
+class Member : membership::Mesh::Listener {
+ public:
+  explicit Member(membership::Roster roster) : mesh(std::move(roster)) { mesh.start(*this); }
+  ~Member() override { mesh.stop(); }
+
+  [[nodiscard]] Words heard() const {
+    const std::scoped_lock lock(mutex_);
+    return heard_;
   }
 
-  bool comes_to_fail(std::size_t node, const Ranks& ranks) {
-    return comes_true([&] { return nodes_[node].failed() == ranks; });
+  [[nodiscard]] bool comes_to_fail(const Ranks& ranks) const {
+    return comes_true([&] { return mesh.failed() == ranks; });
   }
 
-  std::deque<membership::Mesh> nodes_;
-  std::function<void()> when_expelled_ = [] {};
+  membership::Mesh mesh;
 
  private:
-  void on_message(Rank /*from*/, std::string_view /*message*/) override {}
+  void note(Rank from, std::string_view what) {
+    const std::scoped_lock lock(mutex_);
+    heard_.push_back(std::to_string(from) + ": " + std::string(what));
+  }
+
+  void on_message(Rank from, std::string_view message) override { note(from, message); }
   std::string on_question(Rank /*from*/, std::string_view /*question*/) override { return "yes"; }
-  void on_departure() override {}
-  void on_expelled(std::string_view /*cause*/) override { when_expelled_(); }
-  void TearDown() override { nodes_.clear(); }
+  void on_departure(Rank rank) override { note(rank, mesh.cause(rank)); }
+
+  mutable std::mutex mutex_;
+  Words heard_;
 };
 
-TEST_F(Meshes, EveryoneHearsOfAnExpulsion) {
-  nodes_[2].expel(0, "it snores");
-  EXPECT_THAT(nodes_[2].failed(), ElementsAre(0));
-  ASSERT_TRUE(comes_to_fail(1, {0}));
-  EXPECT_EQ(nodes_[1].cause(0), "it snores");
-  ASSERT_TRUE(comes_to_fail(0, {1, 2}));
-  EXPECT_THAT(nodes_[0].cause(1), HasSubstr("expelled this node: it snores"));
-  nodes_[0].expel(1, "revenge");
-  EXPECT_EQ(nodes_[2].ask(1, "there?"), "yes");
+std::deque<Member> members_of(const Party& party) {
+  std::deque<Member> members;
+  for (membership::Roster& roster : party.meet()) members.emplace_back(std::move(roster));
+  return members;
 }
 
-TEST_F(Meshes, OneThatIsBeingExpelledFindsItsOwnVictimFailedAndTellsNobody) {
-  when_expelled_ = [this] {
-    nodes_[0].expel(1, "revenge");
-    EXPECT_THAT(nodes_[0].failed(), ElementsAre(1));
-  };
-  nodes_[2].expel(0, "it snores");
-  ASSERT_TRUE(comes_to_fail(0, {1, 2}));
-  EXPECT_EQ(nodes_[2].ask(1, "there?"), "yes");
+TEST(Meshes, EveryoneHearsOfAnExpulsion) {
+  std::deque<Member> nodes = members_of(Party(3));
+  nodes[2].mesh.expel(0, "it snores");
+  ASSERT_TRUE(nodes[2].comes_to_fail({0}));
+  ASSERT_TRUE(nodes[1].comes_to_fail({0}));
+  EXPECT_EQ(nodes[1].mesh.cause(0), "it snores");
+  ASSERT_TRUE(nodes[0].comes_to_fail({1, 2}));
+  EXPECT_THAT(nodes[0].mesh.cause(1), HasSubstr("expelled this node: it snores"));
+  nodes[0].mesh.expel(1, "revenge");
+  EXPECT_EQ(nodes[2].mesh.ask(1, "there?"), "yes");
 }
 
-TEST_F(Meshes, TwoThatBlameEachOtherLoseOne) {
-  nodes_[2].lose(0, "gone");
-  nodes_[0].lose(2, "gone");
-  ASSERT_TRUE(comes_true([&] { return !nodes_[1].failed().empty(); }));
-  const Rank loser = nodes_[1].failed()[0];
-  ASSERT_TRUE(comes_true([&] { return nodes_[static_cast<size_t>(loser)].has_failed(1); }));
-  EXPECT_EQ(nodes_[1].ask(2 - loser, "there?"), "yes");
+TEST(Meshes, TwoThatBlameEachOtherLoseOne) {
+  std::deque<Member> nodes = members_of(Party(3));
+  nodes[2].mesh.lose(0, "gone");
+  nodes[0].mesh.lose(2, "gone");
+  ASSERT_TRUE(comes_true([&] { return !nodes[1].mesh.failed().empty(); }));
+  const Rank loser = nodes[1].mesh.failed()[0];
+  ASSERT_TRUE(comes_true([&] { return nodes[loser].mesh.has_failed(1); }));
+  EXPECT_EQ(nodes[1].mesh.ask(2 - loser, "there?"), "yes");
 }
 
-TEST_F(Meshes, LeavingIsNotFailing) {
-  nodes_[2].say_goodbye();
-  nodes_.pop_back();
-  ASSERT_TRUE(comes_true([&] { return !nodes_[0].cause(2).empty(); }));
-  nodes_[0].lose(2, "gone");
-  EXPECT_THAT(nodes_[0].failed(), IsEmpty());
-  nodes_.pop_back();
-  EXPECT_TRUE(comes_to_fail(0, {1}));
+TEST(Meshes, LeavingIsNotFailing) {
+  std::deque<Member> nodes = members_of(Party(3));
+  nodes[2].mesh.say_goodbye();
+  nodes.pop_back();
+  nodes[0].mesh.await_departure(2);
+  nodes[0].mesh.lose(2, "gone");
+  EXPECT_THAT(nodes[0].mesh.failed(), IsEmpty());
+  nodes.pop_back();
+  EXPECT_TRUE(nodes[0].comes_to_fail({1}));
+}
+
+TEST(Meshes, MessagesAndGoodbyesKeepTheirOrderWhileTheForwardersLeave) {
+  constexpr Rank kSize = 24;
+  std::deque<Member> nodes = members_of(Party(kSize, ""));
+  for (Rank rank = 1; rank < kSize; ++rank) {
+    nodes[rank].mesh.broadcast("first");
+    nodes[rank].mesh.send(0, "second");
+    nodes[rank].mesh.multicast(Ranks{0, 11}, "third");
+    nodes[rank].mesh.say_goodbye();
+  }
+  for (Rank rank = 1; rank < kSize; ++rank) {
+    const std::string from = std::to_string(rank) + ": ";
+    Words heard;
+    ASSERT_TRUE(comes_true([&] {
+      heard = nodes[0].heard();
+      std::erase_if(heard, [&](const std::string& line) { return !line.starts_with(from); });
+      return heard.size() >= 4 || (!heard.empty() && heard.back().ends_with("job"));
+    }));
+    EXPECT_THAT(heard, ElementsAre(from + "first", from + "second", from + "third",
+                                   from + "it has left the job"));
+  }
+}
+
+TEST(Meshes, ANodeThatIsStartedAgainIsToldWhyItCannotJoin) {
+  const Party over_tcp(3);
+  const Party local(3, "");
+  std::vector<std::deque<Member>> jobs;
+  std::vector<std::future<membership::Roster>> latecomers;
+  jobs.reserve(2);
+  for (const Party* party : {&over_tcp, &local}) {
+    jobs.push_back(members_of(*party));
+    jobs.back().pop_back();
+    jobs.back()[0].mesh.await_departure(2);
+    latecomers.push_back(party->start(1));
+    latecomers.push_back(party->start(2));
+  }
+  for (std::size_t job = 0; job < 2; ++job) {
+    EXPECT_THAT(thrown<UsageError>([&] { latecomers[2 * job].get(); }),
+                HasSubstr("running, and has a rank 1 already"));
+    EXPECT_THAT(thrown<UsageError>([&] { latecomers[2 * job + 1].get(); }),
+                HasSubstr("running without rank 2 (it ended without leaving the job)"));
+    EXPECT_EQ(jobs[job][0].mesh.ask(1, "there?"), "yes");
+  }
+}
+
+TEST(Meshes, ANodeThatHasLeftWaitsForTheNextJob) {
+  const Party party(2);
+  std::deque<Member> nodes = members_of(party);
+  nodes[1].mesh.say_goodbye();
+  nodes.pop_back();
+  auto early = party.start(1);
+  EXPECT_EQ(early.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  nodes.clear();
+  EXPECT_EQ(party.start(0).get().cards.at(1), "card 1");
+}
+
+// In a ring of six, rank 3 is the only one that is no neighbour of rank 0.
+TEST(Meshes, AQuestionGetsPastStoppedForwarders) {
+  const Party party(6, "");
+  const JobOptions options = {.name = party.invitation(0).job,
+                              .size = 6,
+                              .failure_timeout = std::chrono::milliseconds(800)};
+  std::deque<Subprocess> others;
+  for (Rank rank = 1; rank < 6; ++rank) {
+    others.emplace_back(Words{"env", "FARSIDE_JOB=" + options.name, "FARSIDE_SIZE=6",
+                              "FARSIDE_RANK=" + std::to_string(rank),
+                              "FARSIDE_FAILURE_TIMEOUT_MS=800", FARSIDE_MESH_NODE});
+  }
+  membership::Invitation invitation = runtime::invitation_of(options);
+  Member node(membership::meet(invitation));
+  for (const Rank rank : {1, 2, 4, 5}) {
+    const pid_t process = others[rank - 1].pid();
+    others[rank - 1].await_lines(1);
+    kill(process, SIGSTOP);
+    ASSERT_TRUE(comes_true([&] { return process_state(process) == 'T'; }));
+  }
+  EXPECT_EQ(node.mesh.ask(3, "there?"), "");
+  EXPECT_TRUE(comes_true([&] { return !node.mesh.is_running(2); }));
+  kill(others[2].pid(), SIGKILL);  // and a death needs no vote
+  EXPECT_TRUE(node.comes_to_fail({3}));
+  kill(others[1].pid(), SIGCONT);
+  EXPECT_TRUE(comes_true([&] { return node.mesh.is_running(2); }));
+}
+
+TEST(Meshes, AForkedChildKeepsNoConnectionOpen) {
+  std::vector<membership::Roster> rosters = Party(2).meet();
+  const pid_t child = fork();
+  if (child == 0) _exit(pause());
+  Member survivor(std::move(rosters[0]));
+  rosters.clear();
+  EXPECT_TRUE(survivor.comes_to_fail({1}));
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
 }
 
 /// Three nodes, each on a host of its own.
@@ -132,12 +238,12 @@ TEST_F(AcrossHosts, ACutBetweenTwoLosesOne) {
   EXPECT_THAT(failures(1, 1), SizeIs(1));
 }
 
-TEST_F(AcrossHosts, ANodeCutOffFromAllTakesNobodyWithIt) {
+TEST_F(AcrossHosts, ANodeCutOffFromAllFailsAndTakesNobodyWithIt) {
   join();
   hosts_->isolate(0);
-  EXPECT_THAT(failures(0, 2), UnorderedElementsAre(StartsWith("1: "), StartsWith("2: ")));
+  EXPECT_THAT(failures(0, 2), Each(HasSubstr("cut off from the majority")));
   hosts_->heal();
-  linger();
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
   EXPECT_THAT(failures(1, 1), ElementsAre(StartsWith("0: it is cut off")));
   EXPECT_THAT(failures(2, 1), ElementsAre(StartsWith("0: it is cut off")));
 }
@@ -152,6 +258,15 @@ TEST_F(AcrossHosts, AStoppedNodeWithFullBuffersIsAliveUntilItIsKilled) {
   kill(nodes_[1].pid(), SIGKILL);
   EXPECT_THAT(failures(0, 1), ElementsAre(StartsWith("1: its process ended")));
   EXPECT_THAT(failures(2, 1), ElementsAre(StartsWith("1: its process ended")));
+}
+
+TEST_F(AcrossHosts, AStoppedNodeWithFullBuffersIsLostOnceItIsCutOff) {
+  join();
+  kill(nodes_[1].pid(), SIGSTOP);
+  kill(nodes_[0].pid(), SIGUSR1);
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  hosts_->cut(0, 1);
+  EXPECT_THAT(failures(2, 1), ElementsAre(StartsWith("1: it is cut off")));
 }
 
 }  // namespace

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <string>
 #include <tuple>
 
 #include "farside/error.hpp"
 #include "membership/frame.hpp"
 #include "membership/handshake.hpp"
+#include "membership/protocol/packet.hpp"
 
 namespace farside::testing {
 
@@ -36,7 +38,9 @@ inline Conversation converse(const membership::Credentials& from, const membersh
       to, std::string(membership::kNonceBytes, static_cast<char>(nonce + 1)));
   Conversation talk = {caller.hear(carry(0, callee.challenge())), {}};
   if (talk.caller.outcome != membership::Step::Outcome::kGoOn) return talk;
-  talk.callee = callee.hear(carry(1, talk.caller.reply), [](Rank rank) { return rank != 0; });
+  talk.callee = callee.hear(carry(1, talk.caller.reply), [](const membership::Introduction& peer) {
+    return peer.rank == 0 ? std::optional(membership::Objection{"taken"}) : std::nullopt;
+  });
   talk.caller = caller.hear(carry(2, talk.callee.reply));
   return talk;
 }
@@ -47,24 +51,38 @@ inline bool is_sound(const membership::Step& step, const membership::Introductio
     return std::tie(of.job, of.size, of.terms, of.rank, of.card);
   };
   if (step.outcome == membership::Step::Outcome::kAgreed) return fields(step.peer) == fields(truth);
-  return std::ranges::all_of(step.reason, [](char c) { return c >= ' ' && c <= '~'; });
+  return std::ranges::all_of(step.objection.reason, [](char c) { return c >= ' ' && c <= '~'; });
 }
 
-inline bool frame_is_refused_or_round_trips(std::string_view bytes) try {
-  const membership::Frame frame = membership::Frame::parse(bytes);
-  return bytes.starts_with(frame.bytes()) &&
-         frame.body.starts_with(membership::format_table(membership::parse_table(frame.body, 3)));
-} catch (const Error&) {
-  return true;
+/// What `parse` accepts, it reads the same once it has been written again.
+template <class Parse, class Write>
+bool is_refused_or_round_trips(std::string_view bytes, Parse parse, Write write) {
+  std::string written;
+  try {
+    written = std::invoke(write, parse(bytes));
+  } catch (const Error&) {
+    return true;
+  }
+  return std::invoke(write, parse(written)) == written;
+}
+
+inline bool later_messages_survive(std::string_view bytes) {
+  using membership::Frame;
+  using membership::Table;
+  const auto table = [](std::string_view of) { return Table::parse(of, 3); };
+  const auto packet = [](std::string_view of) { return membership::decode_packet(of, 3); };
+  return is_refused_or_round_trips(bytes, Frame::parse, &Frame::bytes) &&
+         is_refused_or_round_trips(bytes, table, &Table::bytes) &&
+         is_refused_or_round_trips(bytes, packet, membership::encode);
 }
 
 /// The first byte chooses what the rest is: a message of the handshake, a mask over one, the
-/// introduction of a caller who knows the secret, or a frame.
+/// introduction of a caller who knows the secret, or a later message.
 inline bool rendezvous_survives(std::string_view input) {
   if (input.size() < 3) return true;
   const int choice = static_cast<unsigned char>(input[0]) % 8;
   const std::string_view rest = input.substr(1);
-  if (choice == 7) return frame_is_refused_or_round_trips(rest);
+  if (choice == 7) return later_messages_survive(rest);
   membership::Credentials from = credentials_of(1);
   const membership::Credentials to = credentials_of(0);
   if (choice == 6) {

@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <linux/tcp.h>
 #include <netinet/in.h>
 
 #include <barrier>
@@ -7,7 +6,6 @@
 
 #include "membership/call.hpp"
 #include "membership/frame.hpp"
-#include "membership/meeting.hpp"
 #include "membership/party.hpp"
 #include "membership/reception.hpp"
 #include "runtime/options.hpp"
@@ -128,7 +126,7 @@ membership::Link check_in(const Party& party, Rank rank) {
   const membership::Credentials credentials{{me.job, me.size, me.terms, rank, {}}, me.secret};
   const std::string local = "@farside/" + std::to_string(geteuid()) + "/" + me.job + "/0";
   membership::Poller poller;
-  membership::Call call(0, me.rendezvous.empty() ? local : me.rendezvous, credentials, poller);
+  membership::Call call(0, me.rendezvous.empty() ? local : me.rendezvous, credentials, poller, 0);
   for (const auto end = membership::Clock::now() + kProcessPatience;
        membership::Clock::now() < end;) {
     poller.wait_until(std::min(call.pursue(), end));
@@ -157,33 +155,16 @@ TEST(Rendezvous, ANodeThatDiesWhileItStartsIsNamedToAll) {
       word = witness.next();
       return word.has_value();
     }));
-    EXPECT_EQ(membership::Frame::parse(word.value_or("")).number, 2U);
+    EXPECT_EQ(membership::Frame::parse(word.value_or("")).number, 2);
   }
 }
 
-TEST(Rendezvous, ACallerThatHangsUpUnheardIsNotBlamedForAnothersDeath) {
+TEST(Rendezvous, ACauseThatOneNodeGivesIsPassedOn) {
   const Party party(4);
   auto host = party.start(0);
   membership::Link witness = check_in(party, 1);
-  check_in(party, 2);
-  witness.send(membership::Frame{membership::Frame::Kind::kGaveUp, 3, "it died"}.bytes());
+  witness.send(membership::Frame{membership::Frame::kGaveUp, 3, "it died"}.bytes());
   EXPECT_EQ(thrown<PeerError>([&] { host.get(); }), "rank 3 failed: it died");
-}
-
-TEST(Rendezvous, ACallerThatHangsUpUnheardIsNotBlamedForAReadyNodesDeath) {
-  const Party party(3);
-  const membership::Invitation me = party.invitation(0);
-  // With a launcher's table, rank 0 is ready as soon as both have called.
-  membership::Meeting meeting(
-      me, {membership::Clock::now() + kProcessPatience,
-           membership::listen_at(membership::Address::resolve(me.rendezvous).at(0), me.secret),
-           membership::Table(3, me.rendezvous)});
-  auto host = std::async(std::launch::async, [&] { return std::move(meeting).hold(); });
-  std::optional<membership::Link> victim = check_in(party, 1);
-  victim->send(membership::Frame{membership::Frame::Kind::kReady}.bytes());
-  check_in(party, 2);
-  victim.reset();
-  EXPECT_THAT(thrown<PeerError>([&] { host.get(); }), StartsWith("rank 1 failed"));
 }
 
 TEST(Rendezvous, TheFirstToRunOutOfTimeLearnsWhoIsMissing) {
@@ -201,15 +182,15 @@ TEST(Rendezvous, GarbageSilenceAndAFloodHarmNothing) {
   auto host = party.start(0);
   const membership::Address door = membership::Address::resolve(party.rendezvous()).at(0);
   const auto knock = [&] {
-    base::Descriptor fd;
+    membership::Socket fd;
     EXPECT_TRUE(comes_true([&] {
-      fd = base::Descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+      fd = membership::Socket([] { return socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0); });
       return connect(fd.get(), door.get(), door.size()) == 0;
     }));
     return membership::Link(std::move(fd));
   };
   const auto is_sent_away = [](membership::Link& link) {
-    return comes_true([&] { return !link.receive(); });
+    return comes_true([&] { return link.receive() >= membership::Link::Input::kClosed; });
   };
   for (const std::size_t size : {0U, 100U, 100'000U}) {
     membership::Link noisy = knock();
@@ -223,26 +204,34 @@ TEST(Rendezvous, GarbageSilenceAndAFloodHarmNothing) {
   EXPECT_EQ(member.cards, host.get().cards);
 }
 
-/// The most that any node has sent and received.
-std::uint64_t busiest_of(Rank size) {
-  std::uint64_t most = 0;
-  for (const membership::Roster& roster : Party(size).meet()) {
-    std::uint64_t bytes = 0;
-    for (const membership::Link& link : roster.links) {
-      tcp_info info = {};
-      socklen_t length = sizeof info;
-      getsockopt(link.fd(), IPPROTO_TCP, TCP_INFO, &info, &length);
-      bytes += info.tcpi_bytes_sent - info.tcpi_bytes_retrans + info.tcpi_bytes_received;
-    }
-    most = std::max(most, bytes);
+TEST(Rendezvous, ANodeHasTwoLinksForEachPowerOfTwoEitherWay) {
+  for (const membership::Roster& roster : Party(32, "").meet()) {
+    EXPECT_EQ(roster.outbound.size(), 9U);  // 16 places away is one node
+    EXPECT_EQ(roster.inbound.size(), 9U);
+    EXPECT_EQ(roster.cards.back(), "card 31");
   }
-  return most;
 }
 
-TEST(Rendezvous, TrafficOfEachNodeGrowsNoFasterThanTheJob) {
-  const std::uint64_t for_each_of_few = busiest_of(7) / 6;
-  EXPECT_GT(for_each_of_few, 100U);
-  EXPECT_LT(busiest_of(28) / 27, for_each_of_few * 11 / 10);
+TEST(Rendezvous, WithNoSecretAdmitsOnlyItsOwnUser) {
+  const Party party(2);
+  const auto as_user = [&](const Words& user, Rank rank) {
+    Words words = {"env", "FARSIDE_SIZE=2", "FARSIDE_RANK=" + std::to_string(rank),
+                   "FARSIDE_RENDEZVOUS=" + party.rendezvous(), FARSIDE_MESH_NODE};
+    words.insert(words.end(), user.begin(), user.end());
+    return words;
+  };
+  if (geteuid() != 0) GTEST_SKIP() << "only root can be two users";
+  const Subprocess host(as_user({}, 0));
+  EXPECT_THAT(run_command(as_user({"65534"}, 1)).out, HasSubstr("another user"));
+  const Subprocess member(as_user({}, 1));
+  EXPECT_THAT(member.await_lines(1), ElementsAre("joined at 127.0.0.1"));
+
+  // Rank 0 judges for itself, whatever the caller makes of it.
+  const Party other(2);
+  const Subprocess strangers_host({"env", "FARSIDE_SIZE=2", "FARSIDE_RANK=0",
+                                   "FARSIDE_RENDEZVOUS=" + other.rendezvous(), FARSIDE_MESH_NODE,
+                                   "65534"});
+  EXPECT_THAT(thrown<UsageError>([&] { other.start(1).get(); }), HasSubstr("another user"));
 }
 
 TEST(Rendezvous, BadOptionsAreRefused) {

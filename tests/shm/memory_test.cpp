@@ -65,6 +65,26 @@ TEST(ShmMemory, ALargeRegionGoesBackToTheSystem) {
   run_nodes(1, body, {.fabric = "shm"});
 }
 
+TEST(ShmMemory, ALargeJobMapsAPeersMemoryOnFirstUse) {
+  constexpr Rank kSize = 20;
+  const auto mappings = [] {
+    std::ifstream maps("/proc/self/maps");
+    int count = 0;
+    for (std::string line; std::getline(maps, line);) {
+      if (line.find("memfd:farside") != std::string::npos) ++count;
+    }
+    return count;
+  };
+  const auto body = [&](Node& node) {
+    const Region<Word> word(node, "word");
+    node.put(word.on(next_rank(node)), 7);
+    node.await([&] { return word.local().load() == 7; });
+    EXPECT_THROW(node.read(word.on(0) + 1), RangeError);
+    EXPECT_LE(mappings(), 3 * kSize);
+  };
+  run_nodes(kSize, body, {.fabric = "shm"});
+}
+
 TEST(ShmMemory, AJobLeavesNoFileOpenHoweverItEnds) {
   const std::ptrdiff_t before = open_files();
   for (const bool fails : {false, true}) {

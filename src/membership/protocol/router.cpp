@@ -9,7 +9,8 @@ Router::Router(Rank me, const View& view, const Time& now, Time stall, Output& o
     : me_(me), view_(view), now_(now), stall_(stall), output_(output) {
   const Ranks neighbours = view_.neighbours_of(me_);
   links_.reserve(neighbours.size());
-  for (const Rank rank : neighbours) links_.push_back({.rank = rank, .is_up = true});
+  for (const Rank rank : neighbours)
+    links_.push_back({.rank = rank, .is_up = true, .has_answered = true});
 }
 
 const Router::Link* Router::find(Rank rank) const {
@@ -30,13 +31,16 @@ void Router::forget(Rank rank) {
 }
 
 void Router::open_to_neighbours() {
+  std::erase_if(
+      links_, [&](const Link& link) { return !link.has_answered && !view_.is_living(link.rank); });
   for (const Rank rank : view_.neighbours_of(me_)) open(rank);
 }
 
 bool Router::on_connected(Rank rank, Packet greeting) {
   Link* link = find(rank);
   if (link == nullptr) return false;
-  std::vector<Packet> held = std::exchange(*link, {.rank = rank, .is_up = true}).held;
+  std::vector<Packet> held =
+      std::exchange(*link, {.rank = rank, .is_up = true, .has_answered = true}).held;
   transmit(*link, std::move(greeting));
   for (Packet& packet : held) transmit(*link, std::move(packet));
   return true;
@@ -58,7 +62,10 @@ void Router::on_silence(Rank rank, Time silence) {
 }
 
 void Router::on_heard(Rank rank) {
-  if (Link* link = find(rank); link != nullptr && link->is_up) link->awaited_since = kNever;
+  Link* link = find(rank);
+  if (link == nullptr) return;
+  link->has_answered = true;
+  if (link->is_up) link->awaited_since = kNever;
 }
 
 void Router::route(Packet packet) {
@@ -72,7 +79,7 @@ void Router::route(Packet packet) {
     shares_.resize(links_.size());
     shares_[hop].push_back(to);
   }
-  for (std::size_t hop = 0; hop < shares_.size(); ++hop) {
+  for (std::size_t hop = 0; hop < std::min(shares_.size(), links_.size()); ++hop) {
     if (shares_[hop].empty()) continue;
     Packet share = packet;
     share.to.swap(shares_[hop]);

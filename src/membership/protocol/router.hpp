@@ -15,6 +15,7 @@ class Router {
   struct Link {
     Rank rank = 0;
     bool is_up = false;
+    bool has_answered = false;
     bool is_broken = false;         ///< It was up.
     Time silent_since = kNever;     ///< Its host does not answer.
     Time awaited_since = kNever;    ///< Its process has yet to answer a call or a ping.
@@ -30,6 +31,7 @@ class Router {
   /// Does nothing if there is a link already.
   void open(Rank rank);
   void forget(Rank rank);
+  /// Also stops calling those that were removed before they ever answered.
   void open_to_neighbours();
 
   /// Sends `greeting`, and then what was held. False if the link is no longer wanted.

@@ -1,11 +1,13 @@
 // A node with a mesh and no fabric. It joins as the environment says, and prints a line when it has
 // and for each peer that fails. On SIGUSR1 it sends each peer more than a socket holds.
+// An argument is the id of a user for it to become.
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
-#include <set>
+#include <cstdlib>
 
 #include "membership/mesh.hpp"
 #include "runtime/options.hpp"
@@ -24,15 +26,12 @@ class Printer : public membership::Mesh::Listener {
 
   void on_message(Rank /*from*/, std::string_view /*message*/) override {}
   std::string on_question(Rank /*from*/, std::string_view /*question*/) override { return {}; }
-  void on_departure() override {
-    for (const Rank rank : mesh_.failed()) {
-      if (printed_.insert(rank).second) print(fmt::format("{}: {}", rank, mesh_.cause(rank)));
-    }
+  void on_departure(Rank rank) override {
+    if (mesh_.has_failed(rank)) print(fmt::format("{}: {}", rank, mesh_.cause(rank)));
   }
 
  private:
   const membership::Mesh& mesh_;
-  std::set<Rank> printed_;
 };
 
 void serve() {
@@ -53,7 +52,10 @@ void serve() {
 }  // namespace
 }  // namespace farside
 
-int main() try { farside::serve(); } catch (const std::exception& error) {
+int main(int argc, char** argv) try {
+  if (argc > 1 && setuid(static_cast<uid_t>(std::atoi(argv[1]))) != 0) return 2;
+  farside::serve();
+} catch (const std::exception& error) {
   farside::print(error.what());
   return 1;
 }
