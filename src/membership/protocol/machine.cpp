@@ -113,14 +113,14 @@ void Machine::on_disconnected(Rank rank) {
 
 void Machine::on_silence(Rank rank, Time silence) { router_.on_silence(rank, silence); }
 
-/// The news takes the route of the rank's last packets, so it arrives behind them. Each of the
-/// rank's neighbours covers the recipients for which it was the first hop.
+/// The news of a sudden end takes the route of the rank's last packets, so it arrives behind them.
+/// Each of the rank's neighbours covers the recipients for which it was the first hop.
 void Machine::on_ended(Rank rank) {
   if (done_) return;
   router_.forget(rank);
   if (is_reported(rank) && !view_.is_living(rank)) return;
   const Departure departure = last_word_of(rank);
-  if (!is_reported(rank)) {
+  if (!is_reported(rank) && departure.is_sudden()) {
     const Ranks first_hops = view_.neighbours_of(rank);
     Packet notice = {Packet::kEnded, rank};
     for (const Rank to : view_.living_but(me_)) {
@@ -174,13 +174,12 @@ void Machine::learn(const Departure& departure) {
   router_.forget(departure.rank);
   on_gone(departure);
   unspread_.push_back(departure);
-  const Time delay = departure.kind == Departure::kLeft ? patience_ / kBatches : Time::zero();
-  spread_at_ = std::min(spread_at_, now_ + delay);
+  spread_at_ = std::min(spread_at_, now_ + patience_ / kBatches);
   ended_since_ = std::min(ended_since_, now_);
   // The ballot under way has lost its proposer, or may be waiting for this vote.
   const std::optional<Rank> leader = agreement_.leader();
   if (leader == departure.rank || leader == me_) {
-    held_until_ = std::min(held_until_, now_ + seniority() * patience_ / 4);
+    held_until_ = std::min(held_until_, now_ + (1 + seniority()) * patience_ / 4);
   }
 }
 

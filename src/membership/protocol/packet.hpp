@@ -33,6 +33,11 @@ struct Departure {
   /// By its own last word, it cast no vote on what follows this view or any later one.
   ViewNumber abstains_from = std::numeric_limits<ViewNumber>::max();
 
+  /// It ended without a last word.
+  [[nodiscard]] bool is_sudden() const {
+    return abstains_from == std::numeric_limits<ViewNumber>::max();
+  }
+
   MSGPACK_DEFINE(rank, kind, cause, abstains_from)
 };
 

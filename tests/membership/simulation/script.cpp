@@ -46,9 +46,11 @@ class Author {
     action.rejects = random_.one_in(4);
     if (kind == Kind::kPause) action.duration = random_.up_to(random_.one_in(2) ? 1s : 90s);
     if (kind == Kind::kPartition) {
-      const int share = random_.below(3);  // in quarters, so one in three has a single node
+      // Each node keeps a cause for each that goes, and one process must hold them all.
+      const int parts = script_.size > 1024 ? 32 : 4;
+      const int share = random_.below(3);  // so one in three has a single node
       for (Rank rank = 0; rank < script_.size; ++rank) {
-        action.side.push_back(rank != action.other && random_.below(4) < share);
+        action.side.push_back(rank != action.other && random_.below(parts) < share);
       }
     }
     return script_.actions.emplace_back(std::move(action));
