@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstdio>
 #include <utility>
 
@@ -18,9 +17,8 @@ constexpr Rank kNobody = -1;
 /// How long a node waits for word of what is going on, before it draws its own conclusion.
 constexpr auto kWaitForWord = std::chrono::seconds(1);
 
-Rank parent_of(Rank rank) {
-  return rank - static_cast<Rank>(std::bit_floor(static_cast<unsigned>(rank)));
-}
+/// In the tree down which the table comes: its lowest neighbour.
+Rank parent_of(Rank rank, Rank size) { return std::ranges::min(View(size).neighbours_of(rank)); }
 
 /// An address at which another machine has reached this one is known to work.
 std::optional<std::string> address_among(const std::map<Rank, Link>& inbound) {
@@ -164,7 +162,7 @@ void Startup::on_accepted(Acquaintance caller) {
     check_ins_[rank].link = std::move(caller.link);
     return;
   }
-  if (!has_table_ && rank == parent_of(me_.rank)) {
+  if (!has_table_ && rank == parent_of(me_.rank, me_.size)) {
     poller_.watch(caller.link.fd(), tag(kInbound, rank));
   }
   roster_.inbound[rank] = std::move(caller.link);
@@ -189,7 +187,7 @@ void Startup::on_checked_in(Acquaintance rank_0) {
 void Startup::on_linked(Acquaintance neighbour) {
   const Rank rank = neighbour.peer.rank;
   Link& link = roster_.outbound[rank] = std::move(neighbour.link);
-  if (rank == 0 || parent_of(rank) != me_.rank) return;
+  if (rank == 0 || parent_of(rank, me_.size) != me_.rank) return;
   poller_.watch(link.fd(), tag(kOutbound, rank));
   send(link, tag(kOutbound, rank), {Frame::kTable, 0, table_.bytes()});
 }

@@ -15,7 +15,7 @@ namespace farside::membership {
 
 /// One node's part in starting a job:
 ///  1. It checks in with rank 0, and says where it listens.
-///  2. The table of those places comes down a binomial tree of neighbours.
+///  2. The table of those places comes down a tree of neighbours.
 ///  3. It calls its neighbours, and tells rank 0 when they and it are linked both ways.
 ///  4. Rank 0 says when all are, and the check-in links are closed.
 /// Those links carry every failure until then, so all nodes name the same cause.

@@ -12,6 +12,14 @@ using namespace std::chrono_literals;
 constexpr int kBeatsPerTimeout = 32;
 constexpr auto kLongestDrain = 5s;
 
+/// In one message if they fit, since parsing has a price for each.
+void queue(Link& link, const std::vector<Packet>& packets) {
+  if (const std::string all = encode(packets); all.size() <= Link::kMaxMessageBytes) {
+    return link.queue(all);
+  }
+  for (const Packet& packet : packets) link.queue(encode({packet}));
+}
+
 }  // namespace
 
 Transport::Transport(Roster roster, Poller& poller, Admission admission)
@@ -103,7 +111,9 @@ bool Transport::read(Rank from) {
   try {
     while (const std::optional<std::string_view> bytes = inbound.link.next()) {
       inbound.has_spoken = true;
-      if (!bytes->empty()) machine_.receive(from, decode_packet(*bytes, size_));
+      if (bytes->empty()) continue;  // a heartbeat
+      for (Packet& packet : decode_packets(*bytes, size_))
+        machine_.receive(from, std::move(packet));
     }
   } catch (const Error& error) {
     machine_.evict(from, error.what());
@@ -144,11 +154,11 @@ Clock::time_point Transport::flush() {
       next = now;
     }
   }
-  for (const auto& [to, packet] : output.packets) {
-    if (Link& link = outbound_[to].link) link.queue(encode(packet));
-  }
+  for (auto& [to, packet] : output.packets) outbound_[to].batch.push_back(std::move(packet));
   output.packets.clear();
   for (auto& [rank, outbound] : outbound_) {
+    if (outbound.link && !outbound.batch.empty()) queue(outbound.link, outbound.batch);
+    outbound.batch.clear();
     if (outbound.link && !outbound.awaits_room) write(rank, outbound);
   }
   if (must_call) next = now;

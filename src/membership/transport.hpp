@@ -43,7 +43,8 @@ class Transport {
  private:
   struct Outbound {
     std::optional<Call> call = {};
-    Link link = {};  ///< Once the call is answered.
+    Link link = {};                  ///< Once the call is answered.
+    std::vector<Packet> batch = {};  ///< Empty between calls.
     bool is_remote = false;
     bool awaits_room = false;
     Pulse pulse = {};

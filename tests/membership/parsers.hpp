@@ -70,7 +70,7 @@ inline bool later_messages_survive(std::string_view bytes) {
   using membership::Frame;
   using membership::Table;
   const auto table = [](std::string_view of) { return Table::parse(of, 3); };
-  const auto packet = [](std::string_view of) { return membership::decode_packet(of, 3); };
+  const auto packet = [](std::string_view of) { return membership::decode_packets(of, 3); };
   return is_refused_or_round_trips(bytes, Frame::parse, &Frame::bytes) &&
          is_refused_or_round_trips(bytes, table, &Table::bytes) &&
          is_refused_or_round_trips(bytes, packet, membership::encode);

@@ -204,10 +204,10 @@ TEST(Rendezvous, GarbageSilenceAndAFloodHarmNothing) {
   EXPECT_EQ(member.cards, host.get().cards);
 }
 
-TEST(Rendezvous, ANodeHasTwoLinksForEachPowerOfTwoEitherWay) {
+TEST(Rendezvous, ANodeKeepsLinksOnlyToItsNeighbours) {
   for (const membership::Roster& roster : Party(32, "").meet()) {
-    EXPECT_EQ(roster.outbound.size(), 9U);  // 16 places away is one node
-    EXPECT_EQ(roster.inbound.size(), 9U);
+    EXPECT_EQ(roster.outbound.size(), 6U);  // 1, 2 and 8 places away, either way
+    EXPECT_EQ(roster.inbound.size(), 6U);
     EXPECT_EQ(roster.cards.back(), "card 31");
   }
 }

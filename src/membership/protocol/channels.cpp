@@ -10,7 +10,7 @@ void Channels::send(std::span<const Rank> to, const SharedMessage& message) {
   Packet packet = {.kind = Packet::kMessage, .origin = me_, .message = message};
   packet.to.reserve(to.size());
   for (const Rank rank : to) {
-    Channel& channel = channels_[rank];
+    Channel& channel = channel_to(rank);
     channel.unacknowledged.push_back(message);
     channel.awaited_since = std::min(channel.awaited_since, now_);
     packet.to.push_back({rank, ++channel.sent});
@@ -21,7 +21,7 @@ void Channels::send(std::span<const Rank> to, const SharedMessage& message) {
 
 void Channels::receive(const Packet& packet, std::uint64_t sequence,
                        std::vector<SharedMessage>& due) {
-  Channel& channel = channels_[packet.origin];
+  Channel& channel = channel_to(packet.origin);
   if (packet.kind == Packet::kProbe) {
     channel.probed = std::max(channel.probed, sequence);
     acknowledge(packet.origin);
@@ -29,13 +29,22 @@ void Channels::receive(const Packet& packet, std::uint64_t sequence,
     on_acknowledged(channel, sequence);
     if (packet.kind == Packet::kGap) resend(packet.origin);
   } else if (sequence > channel.received + 1) {
-    channel.early.emplace(sequence, packet.message);
+    early_.emplace(std::pair(packet.origin, sequence), packet.message);
   } else if (sequence == channel.received + 1) {
     due.push_back(packet.message);
-    while (auto next = channel.early.extract(++channel.received + 1)) {
+    while (auto next = early_.extract({packet.origin, ++channel.received + 1})) {
       due.push_back(std::move(next.mapped()));
     }
   }
+}
+
+Channels::Channel& Channels::channel_to(Rank rank) {
+  std::uint16_t& position = positions_[static_cast<std::size_t>(rank)];
+  if (position == 0) {
+    channels_.push_back({rank});
+    position = static_cast<std::uint16_t>(channels_.size());
+  }
+  return channels_[position - 1U];
 }
 
 void Channels::on_acknowledged(Channel& channel, std::uint64_t sequence) {
@@ -49,9 +58,7 @@ void Channels::on_acknowledged(Channel& channel, std::uint64_t sequence) {
 void Channels::acknowledge(Rank from) { to_answer_.push_back(from); }
 
 void Channels::resend(Rank to) {
-  const auto found = channels_.find(to);
-  if (found == channels_.end()) return;
-  const Channel& channel = found->second;
+  const Channel& channel = channel_to(to);
   std::uint64_t sequence = channel.sent - channel.unacknowledged.size();
   for (const SharedMessage& message : channel.unacknowledged) {
     router_.route({Packet::kMessage, me_, {{to, ++sequence}}, message});
@@ -64,15 +71,16 @@ void Channels::probe_within(Time delay) {
 }
 
 void Channels::stop_sending(Rank rank) {
-  const auto found = channels_.find(rank);
-  if (found != channels_.end()) on_acknowledged(found->second, found->second.sent);
+  if (awaited_since(rank) != kNever) on_acknowledged(channel_to(rank), channel_to(rank).sent);
 }
 
-void Channels::forget(Rank rank) { channels_.erase(rank); }
+void Channels::forget(Rank rank) {
+  early_.erase(early_.lower_bound({rank, 0}), early_.lower_bound({rank + 1, 0}));
+}
 
 Time Channels::awaited_since(Rank to) const {
-  const auto found = channels_.find(to);
-  return found == channels_.end() ? kNever : found->second.awaited_since;
+  const std::size_t position = positions_[static_cast<std::size_t>(to)];
+  return position == 0 ? kNever : channels_[position - 1].awaited_since;
 }
 
 Time Channels::tick() {
@@ -87,9 +95,7 @@ void Channels::answer_probes() {
   Packet ack = {Packet::kAck, me_};
   Packet gap = {Packet::kGap, me_};
   for (const Rank rank : to_answer_) {
-    const auto found = channels_.find(rank);
-    if (found == channels_.end()) continue;
-    const Channel& channel = found->second;
+    const Channel& channel = channel_to(rank);
     (channel.received < channel.probed ? gap : ack).to.push_back({rank, channel.received});
   }
   to_answer_.clear();
@@ -99,8 +105,8 @@ void Channels::answer_probes() {
 
 void Channels::probe() {
   Packet packet = {Packet::kProbe, me_};
-  for (const auto& [rank, channel] : channels_) {
-    if (!channel.unacknowledged.empty()) packet.to.push_back({rank, channel.sent});
+  for (const Channel& channel : channels_) {
+    if (!channel.unacknowledged.empty()) packet.to.push_back({channel.rank, channel.sent});
   }
   probe_interval_ = std::min(2 * probe_interval_, 2 * patience_);
   probe_at_ = packet.to.empty() ? kNever : now_ + probe_interval_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "membership/protocol/router.hpp"
@@ -15,8 +16,12 @@ namespace farside::membership {
 class Channels {
  public:
   /// `now` is read at each call. A probe follows a message after `patience`.
-  Channels(Rank me, Router& router, const Time& now, Time patience)
-      : me_(me), router_(router), now_(now), patience_(patience) {}
+  Channels(Rank me, Rank size, Router& router, const Time& now, Time patience)
+      : me_(me),
+        router_(router),
+        now_(now),
+        patience_(patience),
+        positions_(static_cast<std::size_t>(size)) {}
 
   void send(std::span<const Rank> to, const SharedMessage& message);
 
@@ -32,6 +37,7 @@ class Channels {
 
   /// `rank` will neither receive nor acknowledge any more.
   void stop_sending(Rank rank);
+  /// Nothing more from it will be delivered.
   void forget(Rank rank);
 
   /// Since when `to` has owed an acknowledgement; kNever if it owes none.
@@ -42,14 +48,15 @@ class Channels {
 
  private:
   struct Channel {
+    Rank rank = 0;
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
     std::uint64_t probed = 0;  ///< The most that the other end has claimed to have sent.
     Time awaited_since = kNever;
-    std::vector<SharedMessage> unacknowledged;
-    std::map<std::uint64_t, SharedMessage> early;
+    std::vector<SharedMessage> unacknowledged = {};
   };
 
+  Channel& channel_to(Rank rank);
   void on_acknowledged(Channel& channel, std::uint64_t sequence);
   void answer_probes();
   void probe();
@@ -58,7 +65,9 @@ class Channels {
   Router& router_;
   const Time& now_;
   Time patience_;
-  std::map<Rank, Channel> channels_;  ///< Made on first use.
+  std::vector<Channel> channels_;         ///< Made on first use.
+  std::vector<std::uint16_t> positions_;  ///< By rank: one more than its index there, or 0.
+  std::map<std::pair<Rank, std::uint64_t>, SharedMessage> early_;  ///< By sender and sequence.
   Ranks to_answer_;
   Time probe_at_ = kNever;
   Time probe_interval_{};

@@ -17,7 +17,7 @@ constexpr Time kLongestFailing = 5s;
 constexpr int kBatches = 16;
 
 /// It grows with the job, since a large one may be sharing few cores.
-Time patience_of(Rank size, Time timeout) { return std::min(timeout / 16, 250ms + 2ms * size); }
+Time patience_of(Rank size, Time timeout) { return std::min(timeout / 16, 250ms + 5ms * size); }
 
 }  // namespace
 
@@ -27,7 +27,7 @@ Machine::Machine(Rank me, Rank size, Time failure_timeout)
       patience_(patience_of(size, timeout_)),
       view_(size),
       router_(me, view_, now_, 2 * patience_, output_),
-      channels_(me, router_, now_, patience_),
+      channels_(me, size, router_, now_, patience_),
       agreement_(me, view_),
       reported_(static_cast<std::size_t>(size)) {}
 
@@ -145,6 +145,10 @@ void Machine::on_refused(Rank rank, bool is_certain) {
     if (is_certain) learn(last_word_of(rank));
   } else if (is_certain || std::ranges::none_of(router_.links(), is_broken)) {
     channels_.stop_sending(rank);
+    // Those who could have forwarded may all have gone, so it asks the rest itself.
+    for (const Rank other : untold_) {
+      if (!is_told(other)) router_.open(other);
+    }
   }
 }
 
@@ -245,14 +249,15 @@ void Machine::leave(Departure::Kind kind, std::string cause) {
   if (kind != Departure::kLeft) leave_by_ = now_ + std::min(kLongestFailing, timeout_);
 }
 
-/// Meanwhile it forwards and votes. A neighbour need not acknowledge: its kernel keeps what was
-/// sent, even if it is stopped.
+/// A neighbour need not acknowledge: its kernel keeps what was sent, even if it is stopped.
+bool Machine::is_told(Rank rank) const {
+  const Router::Link* link = router_.find(rank);
+  return !view_.is_living(rank) || is_reported(rank) || channels_.awaited_since(rank) == kNever ||
+         (link != nullptr && link->is_up && link->silent_since == kNever);
+}
+
+/// Meanwhile it forwards and votes.
 Time Machine::keep_leaving() {
-  const auto is_told = [&](Rank rank) {
-    const Router::Link* link = std::as_const(router_).find(rank);
-    return !view_.is_living(rank) || is_reported(rank) || channels_.awaited_since(rank) == kNever ||
-           (link != nullptr && link->is_up && link->silent_since == kNever);
-  };
   Time limit = leave_by_;
   for (const Router::Link& link : router_.links()) {
     if (link.silent_since == kNever || !view_.is_living(link.rank)) continue;

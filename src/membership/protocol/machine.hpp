@@ -91,6 +91,7 @@ class Machine {
   void hear(Rank from, const News& news);
   void spread(News news);
   Time report_pending();
+  [[nodiscard]] bool is_told(Rank rank) const;
   Time keep_leaving();
   void quit(Departure departure);
 

@@ -39,11 +39,11 @@ struct Validator {
 
 }  // namespace
 
-std::string encode(const Packet& packet) { return base::encode(packet); }
+std::string encode(const std::vector<Packet>& packets) { return base::encode(packets); }
 
-Packet decode_packet(std::string_view bytes, Rank size) {
-  auto packet = base::decode<Packet>(bytes);
-  if (Validator{size}(packet)) return packet;
+std::vector<Packet> decode_packets(std::string_view bytes, Rank size) {
+  auto packets = base::decode<std::vector<Packet>>(bytes);
+  if (Validator{size}.all(packets)) return packets;
   throw Error("a control message is malformed: a kind or a rank is out of range");
 }
 

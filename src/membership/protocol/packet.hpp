@@ -136,9 +136,9 @@ struct Packet {
   MSGPACK_DEFINE(kind, origin, to, message, news)
 };
 
-std::string encode(const Packet& packet);
+std::string encode(const std::vector<Packet>& packets);
 
-/// Throws Error unless `bytes` are a whole packet that names only ranks below `size`.
-Packet decode_packet(std::string_view bytes, Rank size);
+/// Throws Error unless `bytes` are whole packets that name only ranks below `size`.
+std::vector<Packet> decode_packets(std::string_view bytes, Rank size);
 
 }  // namespace farside::membership

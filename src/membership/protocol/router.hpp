@@ -8,7 +8,7 @@
 namespace farside::membership {
 
 /// A node's links, and the choice among them. A packet goes to the neighbour that is nearest to its
-/// recipient on the ring, which takes about log N / 3 hops. Neighbours that are stopped or cut off
+/// recipient on the ring, so its hops grow as log N. Neighbours that are stopped or cut off
 /// are passed over. If that leaves none that is nearer, the recipient gets a link of its own.
 class Router {
  public:

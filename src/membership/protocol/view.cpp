@@ -18,7 +18,7 @@ Ranks View::neighbours_of(Rank rank) const {
   Ranks ranks;
   ranks.reserve(8);
   for (const Rank direction : {1, -1}) {
-    for (Rank stride = 1; stride < size(); stride *= 2) {
+    for (Rank stride = 1; stride < size(); stride *= stride == 1 ? 2 : 4) {
       Rank other = (rank + size() + direction * stride) % size();
       while (other != rank && !is_living(other)) other = (other + size() + direction) % size();
       if (other != rank && std::ranges::count(ranks, other) == 0) ranks.push_back(other);

@@ -29,8 +29,8 @@ class View {
 
   [[nodiscard]] Ranks living_but(Rank rank) const;
 
-  /// The living ranks that are 1, 2, 4 and so on places from `rank` round the ring, either way. The
-  /// next living one stands in for any that is not.
+  /// The living ranks that are 1, 2, 8, 32 and so on places from `rank` round the ring, either way.
+  /// The next living one stands in for any that is not.
   [[nodiscard]] Ranks neighbours_of(Rank rank) const;
 
   /// For a living rank.
