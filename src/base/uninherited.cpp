@@ -29,6 +29,7 @@ void replace_in_child() {
     dup3(null, fd, O_CLOEXEC);
     close(null);
   }
+  registry().descriptors.clear();  // the child may reuse the numbers, and fork again
   registry().mutex.unlock();
 }
 

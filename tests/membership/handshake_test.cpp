@@ -55,8 +55,9 @@ TEST(Handshake, SurvivesMutations) {
   const std::string table = membership::Table{{"a:1", "b:2", "c:3"}, {"a", "b", "c"}}.bytes();
   const auto news = std::make_shared<membership::News>();
   news->changes = {{0, 4, {{.rank = 2, .cause = "cut off"}}}};
-  const std::array later = {table, membership::Frame{membership::Frame::kTable, 0, table}.bytes(),
-                            membership::encode({{.kind = membership::Packet::kNews, .news = news}})};
+  const std::array later = {
+      table, membership::Frame{membership::Frame::kTable, 0, table}.bytes(),
+      membership::encode({{.kind = membership::Packet::kNews, .news = news}})};
   for (unsigned seed = 0; seed < seeds(4000); ++seed) {
     std::minstd_rand random(seed + 1);
     const unsigned choice = seed % 8;

@@ -1,8 +1,10 @@
 #include "membership/mesh.hpp"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csignal>
 #include <deque>
 #include <future>
@@ -177,10 +179,19 @@ TEST(Meshes, AQuestionGetsPastStoppedForwarders) {
   EXPECT_TRUE(comes_true([&] { return node.mesh.is_running(2); }));
 }
 
-TEST(Meshes, AForkedChildKeepsNoConnectionOpen) {
+TEST(Meshes, AForkedChildKeepsNoConnectionOrStatusPipeOpen) {
   std::vector<membership::Roster> rosters = Party(2).meet();
-  const pid_t child = fork();
-  if (child == 0) _exit(pause());
+  std::array<int, 2> status = {};
+  ASSERT_EQ(pipe2(status.data(), O_NONBLOCK), 0);
+  const base::Descriptor launcher(status[0]);
+  pid_t child = 0;
+  {
+    const base::Descriptor node(status[1]);
+    const base::KeptFromChildren kept(node.get());
+    child = fork();
+    if (child == 0) _exit(pause());
+  }
+  EXPECT_TRUE(comes_true([&] { return read(launcher.get(), status.data(), 1) == 0; }));
   Member survivor(std::move(rosters[0]));
   rosters.clear();
   EXPECT_TRUE(survivor.comes_to_fail({1}));

@@ -18,7 +18,7 @@ class Author {
     for (int left = random_.below(3); left > 0; --left) {
       add(random_.one_in(3) ? Kind::kBroadcast : Kind::kSend, early());
     }
-    switch (random_.below(script_.size > 16 ? 5 : 12)) {
+    switch (random_.below(script_.size > 16 ? 6 : 12)) {
       case 0:
         return harmless();
       case 1:
@@ -31,6 +31,8 @@ class Author {
       case 3:
         script_.promise = Script::Promise::kHigherGoes;
         return void(add(Kind::kCutPair, early()));
+      case 4:
+        return script_.size > 1024 ? anything() : finish();
       default:
         return anything();
     }
@@ -78,6 +80,17 @@ class Author {
             std::array{Kind::kReset, Kind::kCutPair, Kind::kPartition}.at(random_.below(3));
         add(kind, at).duration = random_.up_to(10s);
       }
+    }
+  }
+
+  /// All leave at about the same time, so the forwarders go with messages on their way.
+  void finish() {
+    script_.promise = Script::Promise::kNoLoss;
+    script_.is_one_machine = random_.one_in(2);
+    script_.rests_by = Script::kTimeout / 3;
+    for (Rank rank = 0; rank < script_.size; ++rank) {
+      Action& leave = add(Kind::kLeave, random_.up_to(8 * script_.latency));
+      leave.rank = rank;
     }
   }
 

@@ -70,7 +70,8 @@ struct Script {
   Rank size = 2;
   Promise promise = Promise::kNothing;
   bool is_one_machine = false;
-  Time latency{};  ///< The most that a hop takes.
+  Time latency{};                 ///< The most that a hop takes.
+  Time rests_by = 30 * kTimeout;  ///< Every node has left or has nothing to do.
   std::vector<Action> actions = {};
 };
 

@@ -22,8 +22,6 @@ using membership::Machine;
 using membership::Packet;
 using Fate = Referee::Fate;
 
-/// Long after every fault has struck and every time-out has run.
-constexpr Time kHorizon = 30 * Script::kTimeout;
 constexpr Time kBeat = Script::kTimeout / 32;
 
 Packet tampered(Packet packet, Defect defect) {
@@ -147,7 +145,6 @@ class Simulation {
     const Entry entry = agenda_.top();
     agenda_.pop();
     now_ = entry.at;
-    if (now_ > kHorizon) throw Violation("hang: the nodes never come to rest");
     switch (entry.step) {
       case Step::kAct:
         return act(entry.index);
@@ -169,6 +166,7 @@ class Simulation {
   /// Follows every input.
   void tick(Rank rank) {
     if (!runs(rank)) return;
+    if (now_ > script_.rests_by) throw Violation("hang: the nodes do not come to rest");
     Node& node = nodes_[rank];
     Machine& its = machine(rank);
     Time next = its.tick();
