@@ -1,7 +1,7 @@
 // farside run -n NODES waiting [THREADS]
 //
 // Turns a second of each lock among that many threads a node, after one slow holder has put them
-// all to sleep; and how often a blocked await wakes. The peer is a queue of this node's threads,
+// all to sleep; and how often a blocked await wakes. The peer, for one node, is a queue of threads,
 // each of which sleeps on a condition variable of its own.
 
 #include <sys/resource.h>
@@ -69,8 +69,10 @@ double turns_a_second(farside::Node& node, int count) {
 template <class Lock>
 void compare(farside::Node& node, const char* name, int threads, double peer) {
   const double rate = turns_a_second<Lock>(node, threads) * node.size();
-  if (node.rank() == 0)
-    std::printf("%-16s %9.0f turns a second, %.2fx the peer's\n", name, rate, rate / peer);
+  if (node.rank() != 0) return;
+  std::printf("%-16s %9.0f turns a second", name, rate);
+  if (node.size() == 1) std::printf(", %.2fx the peer's", rate / peer);
+  std::puts("");
 }
 
 long sleeps() {
@@ -96,7 +98,7 @@ void idle(farside::Node& node) {
 int main(int argc, char** argv) {
   const int threads = argc > 1 ? std::stoi(argv[1]) : 32;
   const auto body = [&](farside::Node& node) {
-    const double peer = turns_a_second<SleepingQueue>(node, threads) * node.size();
+    const double peer = turns_a_second<SleepingQueue>(node, threads);
     compare<farside::StrongLock>(node, "StrongLock", threads, peer);
     compare<farside::NodeLock>(node, "NodeLock", threads, peer);
     compare<farside::AsymmetricLock>(node, "AsymmetricLock", threads, peer);

@@ -20,7 +20,7 @@ class Local {
   Local() = default;
   explicit Local(detail::Place place) : place_(place) {}
 
-  [[nodiscard]] T load(Where where = Where::current()) const {
+  [[nodiscard, gnu::always_inline]] T load(Where where = Where::current()) const {
     detail::Storage<T> result;
     if constexpr (detail::kIsScalar<T>) {
       if (detail::is_registered(place_)) [[likely]] {
@@ -33,7 +33,7 @@ class Local {
     return result.value();
   }
 
-  void store(const T& value, Where where = Where::current()) const {
+  [[gnu::always_inline]] void store(const T& value, Where where = Where::current()) const {
     if constexpr (detail::kIsScalar<T>) {
       if (detail::is_registered(place_)) [[likely]] {
         auto bits = std::bit_cast<detail::Storage<T>>(value);

@@ -42,15 +42,16 @@ class Node {
 
   /// Copies `value` now.
   template <class T>
-  Work put(Remote<T> to, const std::type_identity_t<T>& value, Where where = Where::current()) {
+  [[gnu::always_inline]] Work put(Remote<T> to, const std::type_identity_t<T>& value,
+                                  Where where = Where::current()) {
     if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
-      Word* word = detail::direct_word(this, to.pack());
+      const auto [word, sleepers] = detail::direct_word(this, to.pack());
       if (word == nullptr) return put_word(to.pack(), std::bit_cast<Word>(value), where);
       __atomic_store_n(word, std::bit_cast<Word>(value), __ATOMIC_RELEASE);
       detail::this_thread.traffic[to.rank()].word_puts.add();
       detail::this_thread.changed = true;
       detail::after_nic_write(to.rank() == rank_);
-      detail::wake(detail::direct_sleepers(to.rank()), std::bit_cast<Word>(value));
+      detail::wake(*sleepers, std::bit_cast<Word>(value));
       return Work({.owner = detail::this_thread.owner});
     } else {
       return put_value(aligned(to), &value, sizeof(T), where);
@@ -98,9 +99,9 @@ class Node {
   // Posting and waiting in one call.
 
   template <class T>
-  T read(Remote<T> from, Where where = Where::current()) {
+  [[gnu::always_inline]] T read(Remote<T> from, Where where = Where::current()) {
     if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
-      const Word* word = detail::direct_word(this, from.pack());
+      const Word* word = detail::direct_word(this, from.pack()).word;
       if (word == nullptr) return std::bit_cast<T>(read_word(from.pack(), where));
       detail::fence_if_needed();  // earlier stores and puts are out before a get loads
       detail::this_thread.traffic[from.rank()].word_gets.add();
@@ -121,14 +122,14 @@ class Node {
     read_bytes(to.data(), aligned(from.start()), from.size_bytes(), where);
   }
 
-  Word fetch_add(Remote<Word> at, Word n, Where where = Where::current()) {
-    Word* word = detail::direct_word(this, at.pack());
+  [[gnu::always_inline]] Word fetch_add(Remote<Word> at, Word n, Where where = Where::current()) {
+    const auto [word, sleepers] = detail::direct_word(this, at.pack());
     if (word == nullptr) return add_now(at, n, where);
     const Word old = __atomic_fetch_add(word, n, __ATOMIC_SEQ_CST);
     detail::this_thread.traffic[at.rank()].atomics.add();
     detail::this_thread.unfenced = false;  // the add was a fence
     detail::this_thread.changed = true;
-    detail::wake(detail::direct_sleepers(at.rank()));
+    detail::wake(*sleepers);
     if (!is_direct()) look_for_failure(at.rank(), where);  // as for a read
     return old;
   }

@@ -89,8 +89,11 @@ class Host {
   virtual Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) = 0;
   virtual Grant pin(std::span<std::byte> memory) = 0;
 
-  /// A copy of the only window that may cover `address`, whose rank is in range.
-  virtual detail::Window window_at(detail::Address /*address*/) { return {}; }
+  /// Brings the lane's table up to date, and returns the window of the region whose chunks have
+  /// `address`.
+  virtual std::optional<detail::Window> find_window(Lane& /*lane*/, detail::Address /*address*/) {
+    return std::nullopt;
+  }
 
   virtual std::unique_ptr<Attached> attach() = 0;
   virtual std::unique_ptr<Running> spawn(std::function<void()> body) = 0;

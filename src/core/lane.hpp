@@ -21,7 +21,7 @@ using detail::Windows;
 struct alignas(64) Lane {
   /// The node, unless the next call has something to attend to first. Any thread may clear it.
   std::atomic<const Node*> open_to = nullptr;
-  std::span<const Windows> windows;  ///< By rank.
+  Windows windows;  ///< May be outgrown.
   fabric::Endpoint* endpoint = nullptr;
   std::vector<Traffic> traffic;  ///< By rank.
   std::uint32_t owner = 0;       ///< Marks this attachment's Work.

@@ -20,38 +20,38 @@ using fabric::Target;
 
 Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRankShift); }
 
-const core::Windows& windows_of(const Lane& lane, Address address) {
-  return lane.windows[address >> detail::kRankShift];
-}
-
 Target target_in(const core::Window& window, Address address) {
-  return {window.base + window.offset_of(address), window.key, rank_of(address)};
+  return {window.translate(address), window.key, rank_of(address)};
 }
 
-/// A look at a table that another thread is enlarging may miss, so this looks again.
-[[gnu::noinline]] Target resolve_slowly(const Lane& lane, Address address, std::size_t size,
+/// The lane's table may be outgrown, or the operation may have no bytes and start at the region's
+/// end.
+[[gnu::noinline]] Target resolve_slowly(Lane& lane, Address address, std::size_t size,
                                         Where where) {
   if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
   core::check_rank(*lane.node, rank_of(address), where);
-  const core::Window window = lane.node->host().window_at(address);
-  if (window.covers(address, size)) return target_in(window, address);
+  const std::optional<core::Window> window = lane.node->host().find_window(lane, address);
+  if (detail::is_direct(lane.node)) detail::this_thread.windows = lane.windows;
+  const std::uint64_t offset = window ? window->offset_of(address) : 0;
+  if (window && offset <= window->size && size <= window->size - offset)
+    return target_in(*window, address);
+
   lane.node->host().check_health({rank_of(address)});  // a failed node's windows are closed
-  if (window.offset_of(address) >> detail::kChunkBits <= window.size >> detail::kChunkBits) {
-    core::out_of_range(where,
-                       fmt::format("{} bytes from byte {} are out of range for their region "
-                                   "on rank {}; use only the {} that it has",
-                                   size, window.offset_of(address), rank_of(address), window.size));
+  if (window) {
+    core::out_of_range(where, fmt::format("{} bytes from byte {} are out of range for their region "
+                                          "on rank {}; use only the {} that it has",
+                                          size, offset, rank_of(address), window->size));
   }
-  core::out_of_range(where, fmt::format("remote address {:#x} is out of range: its region has been "
-                                        "destroyed, or was never built here; use a Remote into a "
-                                        "region that this node holds",
-                                        address));
+  core::out_of_range(
+      where, fmt::format("remote address {:#x} is out of range: its region has been destroyed, or "
+                         "was never built here; use a Remote into a region that this node holds",
+                         address));
 }
 
-[[gnu::always_inline]] inline Target resolve(const Lane& lane, Address address, std::size_t size,
+[[gnu::always_inline]] inline Target resolve(Lane& lane, Address address, std::size_t size,
                                              Where where) {
-  if (address >> detail::kRankShift < lane.windows.size()) [[likely]] {
-    const core::Window& window = windows_of(lane, address).at(address);
+  if (address >> detail::kRankShift < lane.windows.ranks) [[likely]] {
+    const core::Window& window = lane.windows.at(address);
     if (window.covers(address, size)) [[likely]] {
       return target_in(window, address);
     }
@@ -63,7 +63,7 @@ Target target_in(const core::Window& window, Address address) {
 /// not have come from the target's memory.
 void check_source(const Lane& lane, Address address) {
   std::atomic_signal_fence(std::memory_order_seq_cst);  // the look stays behind the operation
-  if (windows_of(lane, address).at(address).reach() == 0) [[unlikely]] {
+  if (lane.windows.at(address).reach() == 0) [[unlikely]] {
     lane.node->host().check_health({rank_of(address)});
   }
 }
@@ -71,7 +71,7 @@ void check_source(const Lane& lane, Address address) {
 /// Follows an operation that this thread's CPU may have carried out.
 template <class... Written>
 void wake(const Lane& lane, Rank rank, Written... word) {
-  detail::wake(lane.windows[static_cast<std::size_t>(rank)].sleepers(), word...);
+  detail::wake(lane.windows.sleepers_of(static_cast<std::size_t>(rank)), word...);
 }
 
 core::Traffic& traffic(Lane& lane, Rank peer) {
@@ -166,9 +166,9 @@ Work Node::put_word(Address to, Word value, Where where) {
 
 Work Node::put_value(Address to, const void* from, std::size_t size, Where where) {
   // On shm, the general path costs a short put more than its copy does.
-  Word* words = base::is_few_words(to, size) ? detail::direct_word(this, to) : nullptr;
-  if (words == nullptr ||
-      !detail::this_thread.windows[to >> detail::kRankShift].at(to).covers(to, size)) {
+  const auto [words, sleepers] =
+      base::is_few_words(to, size) ? detail::direct_word(this, to) : detail::DirectWord();
+  if (words == nullptr || !detail::this_thread.windows.at(to).covers(to, size)) {
     return post_value(*this, to, from, size, where);
   }
   base::copy_few_words(words, from, size);
@@ -177,7 +177,7 @@ Work Node::put_value(Address to, const void* from, std::size_t size, Where where
   counts.other_bytes_put.add(size);
   detail::this_thread.changed = true;
   detail::after_nic_write(rank_of(to) == rank_);
-  detail::wake(detail::direct_sleepers(rank_of(to)));
+  detail::wake(*sleepers);
   return Work({.owner = detail::this_thread.owner});
 }
 

@@ -17,38 +17,51 @@ class Node;
 
 namespace farside::detail {
 
-/// How this node reaches one region on one node. Other threads may be closing it.
+/// How this node reaches one region on one node. Another thread may close it, by zeroing its size.
 struct alignas(32) Window {
-  /// How far into the region `address` is.
-  [[nodiscard]] std::uint64_t offset_of(Address address) const {
-    return (address & ~kTagMask) - __atomic_load_n(&start, __ATOMIC_RELAXED);
-  }
   [[nodiscard]] std::uint64_t reach() const { return __atomic_load_n(&size, __ATOMIC_ACQUIRE); }
+  [[nodiscard]] std::uint64_t offset_of(Address address) const {
+    return (address & ~kTagMask) - start;
+  }
+  /// The fabric's name for `address`, with `key`.
+  [[nodiscard]] std::uint64_t translate(Address address) const {
+    return (address & ~kTagMask) + displacement;
+  }
+
+  /// Never true of an empty region.
   [[nodiscard]] bool covers(Address address, std::size_t bytes) const {
     const std::uint64_t end = reach();
     const std::uint64_t offset = offset_of(address);
-    return offset <= end && bytes <= end - offset;
+    return offset < end && bytes <= end - offset;
   }
 
-  Address start = kTagMask;  ///< No address is near that of a closed window.
+  Address start = 0;
   std::uint64_t size = 0;
-  std::uint64_t base = 0;  ///< With `key`, the fabric's name for `start`.
+  std::uint64_t displacement = 0;
   std::uint32_t key = 0;
 };
 
-/// The windows of the regions that this node holds on one node, indexed by the low bits of their
-/// chunks' numbers.
-struct alignas(32) Windows {
-  /// The only one that may cover `address`.
-  [[nodiscard]] const Window& at(Address address) const {
-    const Word index = (address >> kChunkBits) & __atomic_load_n(&mask, __ATOMIC_ACQUIRE);
-    return __atomic_load_n(&slots, __ATOMIC_ACQUIRE)[index];
+/// The windows of the regions that a node holds: a row for each rank, indexed by the low bits of an
+/// address's chunk. When the node outgrows a table, it closes all the windows in it.
+struct Windows {
+  /// The only one that may cover `address`, whose rank must be in range.
+  [[nodiscard]] Window& at(Address address) const {
+    // In bytes, since each step here adds to the time of every operation.
+    const Word row = (address >> kRankShift) << row_bits;
+    const Word column = address / ((Word{1} << kChunkBits) / sizeof(Window)) & column_mask;
+    return *reinterpret_cast<Window*>(table + row + column);
   }
-  [[nodiscard]] Sleepers& sleepers() const { return *__atomic_load_n(&asleep, __ATOMIC_RELAXED); }
 
-  Window* slots = nullptr;
-  Word mask = 0;
-  Sleepers* asleep = nullptr;  ///< That node's, or an empty one if this node cannot wake them.
+  /// That rank's, or this node's own if it cannot wake those.
+  [[nodiscard]] Sleepers& sleepers_of(std::size_t rank) const {
+    return *__atomic_load_n(&sleepers[rank], __ATOMIC_RELAXED);
+  }
+
+  std::size_t ranks = 0;
+  std::byte* table = nullptr;
+  Word row_bits = 0;
+  Word column_mask = 0;
+  Sleepers* const* sleepers = nullptr;
 };
 
 /// What all `Local`s of one region or buffer share. It is never freed, and never has a key twice.
@@ -68,7 +81,7 @@ struct alignas(32) Registration {
 };
 
 /// True if the CPU may touch `place` directly.
-inline bool is_registered(Place place) {
+[[gnu::always_inline]] inline bool is_registered(Place place) {
   return place.key != 0 &&
          __atomic_load_n(&Registration::of(place.key)->key, __ATOMIC_RELAXED) == place.key;
 }
@@ -106,7 +119,7 @@ struct ThreadState {
   /// The node on which this thread may take the inline path, or null. The next four are for it.
   /// Another thread clears it when a node fails.
   const Node* direct = nullptr;
-  std::span<const Windows> windows;  ///< By rank.
+  Windows windows;
   Traffic* traffic = nullptr;
   std::uint32_t owner = 0;
   int index = 0;
@@ -163,27 +176,28 @@ inline void after_nic_write(bool to_own_node) {
   }
 }
 
+/// A word that this thread's CPU may use, and whom a write to it wakes.
+struct DirectWord {
+  Word* word = nullptr;
+  Sleepers* sleepers = nullptr;
+};
+
 /// The word at `address`, or null if this thread must take the general path to it.
-[[gnu::always_inline]] inline Word* direct_word(const Node* node, Address address) {
+[[gnu::always_inline]] inline DirectWord direct_word(const Node* node, Address address) {
   const std::size_t rank = address >> kRankShift;
-  if (!is_direct(node) || address % sizeof(Word) != 0 || rank >= this_thread.windows.size())
+  if (!is_direct(node) || address % sizeof(Word) != 0 || rank >= this_thread.windows.ranks)
       [[unlikely]] {
-    return nullptr;
+    return {};
   }
-  const Window& window = this_thread.windows[rank].at(address);
+  const Window& window = this_thread.windows.at(address);
   const std::uint64_t end = window.reach();
   const std::uint64_t offset = window.offset_of(address);
-  if (offset >= end || end - offset < sizeof(Word)) [[unlikely]] {
-    return nullptr;
+  if ((offset | (sizeof(Word) - 1)) >= end) [[unlikely]] {
+    return {};
   }
-  auto* word = reinterpret_cast<Word*>(window.base + offset);
+  auto* word = reinterpret_cast<Word*>(window.translate(address));
   if (word == nullptr) __builtin_unreachable();
-  return word;
-}
-
-/// Those of `rank`, on the inline path.
-inline Sleepers& direct_sleepers(Rank rank) {
-  return this_thread.windows[static_cast<std::size_t>(rank)].sleepers();
+  return {word, &this_thread.windows.sleepers_of(rank)};
 }
 
 }  // namespace farside::detail

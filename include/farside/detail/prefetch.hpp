@@ -12,7 +12,7 @@ namespace farside::detail {
 /// This thread will soon put to `span` from `offset`, a multiple of a word. On shm that is a store,
 /// and stores wait for their cache lines one after another.
 inline void prefetch_for_put(const Node& node, RemoteSpan<std::byte> span, std::size_t offset) {
-  const Word* word = direct_word(&node, span.start().pack() + offset);
+  const Word* word = direct_word(&node, span.start().pack() + offset).word;
   if (word == nullptr) return;
 #if defined(__x86_64__)
   asm("prefetchw (%0); prefetchw 64(%0)" : : "r"(word));  // the builtin would need -mprfchw
@@ -23,7 +23,7 @@ inline void prefetch_for_put(const Node& node, RemoteSpan<std::byte> span, std::
 
 /// This thread will soon get `word`. On shm, gets wait for their cache lines one after another too.
 inline void prefetch_for_get(const Node& node, Remote<Word> word) {
-  if (const Word* direct = direct_word(&node, word.pack())) __builtin_prefetch(direct);
+  if (const Word* direct = direct_word(&node, word.pack()).word) __builtin_prefetch(direct);
 }
 
 /// This thread will soon load from `span` at `offset`.

@@ -13,7 +13,7 @@ namespace {
 
 /// One for each rank, which lets all but its first chunk through unchanged.
 constinit std::array<detail::Window, limits::kMaxCheckedNodes> whole_ranks = {};
-constinit std::array<detail::Windows, limits::kMaxCheckedNodes> windows = {};
+constinit std::array<detail::Sleepers*, limits::kMaxCheckedNodes> nobody_sleeps = {};
 
 const Call* outermost_call() {
   const Call* scope = Call::current();
@@ -46,10 +46,10 @@ void pass(Deadline deadline) {
 
 void prepare_windows() {
   constexpr Word kChunk = Word{1} << detail::kChunkBits;
-  for (Word rank = 0; rank < windows.size(); ++rank) {
+  for (Word rank = 0; rank < whole_ranks.size(); ++rank) {
     const Word start = (rank << detail::kRankShift) + kChunk;
-    whole_ranks[rank] = {start, (Word{1} << detail::kTagShift) - kChunk, start};
-    windows[rank] = {&whole_ranks[rank], 0, &base::no_sleepers()};
+    whole_ranks[rank] = {start, (Word{1} << detail::kTagShift) - kChunk};
+    nobody_sleeps[rank] = &base::no_sleepers();
   }
 }
 
@@ -68,7 +68,10 @@ void note_return(NoteKind::Kind kind, std::optional<Word> result) {
 }
 
 Lane::Lane(Node& of, int number, bool spells_out_fences) : spells_out_fences_(spells_out_fences) {
-  windows = std::span(guest::windows).first(static_cast<std::size_t>(of.size()));
+  windows = {.ranks = static_cast<std::size_t>(of.size()),
+             .table = reinterpret_cast<std::byte*>(whole_ranks.data()),
+             .row_bits = std::countr_zero(sizeof(detail::Window)),
+             .sleepers = nobody_sleeps.data()};
   endpoint = this;
   simulator = this;
   traffic.resize(static_cast<std::size_t>(of.size()));

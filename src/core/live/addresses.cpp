@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
@@ -15,6 +16,7 @@ using detail::Address;
 using detail::kChunkBits;
 
 constexpr Word kChunks = Word{1} << (detail::kTagShift - kChunkBits);
+constexpr Word kFirstColumns = 16;
 
 Word chunk_of(Address address) { return (address >> kChunkBits) % kChunks; }
 std::size_t owner_of(Address address) { return address >> detail::kRankShift; }
@@ -24,19 +26,12 @@ Word chunks_of(Address start, std::size_t bytes) {
   return ((start + bytes) >> kChunkBits) - (start >> kChunkBits) + 1;
 }
 
-bool is_open(const Window& window) { return window.start != Window().start; }
-
-void shut(Window& window) {
-  std::atomic_ref(window.start).store(Window().start);
-  std::atomic_ref(window.size).store(0);
-}
-
-/// Its size comes last, since a thread that looks reads it first.
-void fill(Window& slot, const Window& window) {
-  slot.base = window.base;
-  slot.key = window.key;
-  std::atomic_ref(slot.start).store(window.start);
-  std::atomic_ref(slot.size).store(window.size);
+/// An address in each of them.
+std::vector<Address> chunks_of(const Window& window) {
+  std::vector<Address> chunks(chunks_of(window.start, window.size));
+  for (Word chunk = 0; chunk < chunks.size(); ++chunk)
+    chunks[chunk] = window.start + (chunk << kChunkBits);
+  return chunks;
 }
 
 }  // namespace
@@ -82,8 +77,23 @@ void AddressSpace::double_table() {
 }
 
 WindowTable::WindowTable(fabric::Fabric& fabric, Rank size, detail::Sleepers& own)
-    : fabric_(fabric), closed_(static_cast<std::size_t>(size)), windows_(closed_.size()) {
-  for (Windows& windows : windows_) windows = {tables_.emplace_back(1).data(), 0, &own};
+    : fabric_(fabric), closed_(static_cast<std::size_t>(size)), sleepers_(closed_.size(), &own) {
+  make_table(kFirstColumns);
+}
+
+/// Only the pages that get a window take memory.
+void WindowTable::make_table(Word columns) {
+  const Word row_bytes = columns * sizeof(Window);
+  windows_ = {.ranks = closed_.size(),
+              .table = tables_.emplace_back(closed_.size() * row_bytes).data(),
+              .row_bits = static_cast<Word>(std::countr_zero(row_bytes)),
+              .column_mask = row_bytes - sizeof(Window),
+              .sleepers = sleepers_.data()};
+}
+
+Windows WindowTable::windows() {
+  const std::scoped_lock lock(mutex_);
+  return windows_;
 }
 
 fabric::Window WindowTable::import(Rank owner, const Directions& directions) {
@@ -106,16 +116,16 @@ void WindowTable::open(const Location& location, std::size_t bytes) {
     return closed_.at(owner);
   };
   if (is_closed()) return;
-  Windows& windows = windows_[owner];
+
   Window window = {.start = location.start, .size = bytes};
   try {
     const fabric::Window block = import(static_cast<Rank>(owner), location.block);
-    window.base = block.base;
+    window.displacement = block.base - location.start;
     window.key = static_cast<std::uint32_t>(block.key);
     if (location.sleepers.segment != 0) {
       const Word sleepers = import(static_cast<Rank>(owner), location.sleepers).base;
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      std::atomic_ref(windows.asleep).store(reinterpret_cast<detail::Sleepers*>(sleepers));
+      std::atomic_ref(sleepers_[owner]).store(reinterpret_cast<detail::Sleepers*>(sleepers));
     }
   } catch (const PeerError&) {
     // The owner did its part and then failed. All participants succeed, and a use reports it.
@@ -125,55 +135,59 @@ void WindowTable::open(const Location& location, std::size_t bytes) {
 
   const std::scoped_lock lock(mutex_);
   if (closed_[owner]) return;
-  const Word first = chunk_of(window.start);
-  const Word count = chunks_of(window.start, bytes);
-  const auto has_room = [&] {
-    for (Word chunk = first; chunk < first + count; ++chunk) {
-      if (is_open(windows.slots[chunk & windows.mask])) return false;
-    }
-    return count <= windows.mask + 1;
-  };
-  while (windows.mask + 1 < kChunks && !has_room()) double_table(windows);
-  for (Word chunk = first; chunk < first + count; ++chunk) {
-    fill(windows.slots[chunk & windows.mask], window);
+  open_.emplace(window.start, window);
+  // A host's regions never collide in a table as large as the one in its AddressSpace.
+  for (bool fits = try_insert(window); !fits;) {
+    for (const auto& [start, other] : open_) shut(other);
+    make_table((Word{2} << windows_.row_bits) / sizeof(Window));
+    fits = std::ranges::all_of(open_, [&](const auto& one) { return try_insert(one.second); });
   }
 }
 
-void WindowTable::double_table(Windows& windows) {
-  const Word mask = 2 * windows.mask + 1;
-  std::vector<Window>& larger = tables_.emplace_back(mask + 1);
-  for (Word index = 0; index <= windows.mask; ++index) {
-    const Window& window = windows.slots[index];
-    if (!is_open(window)) continue;
-    const Word first = chunk_of(window.start);
-    larger[(first + ((index - first) & windows.mask)) & mask] = window;
-  }
-  // In this order, a thread that looks meanwhile stays inside the table that it gets.
-  std::atomic_ref(windows.slots).store(larger.data());
-  std::atomic_ref(windows.mask).store(mask);
+/// False if another region has one of its places.
+bool WindowTable::try_insert(const Window& window) {
+  return std::ranges::all_of(chunks_of(window), [&](Address chunk) {
+    Window& place = windows_.at(chunk);
+    if (place.size != 0) return place.start == window.start;
+    place.start = window.start;
+    place.displacement = window.displacement;
+    place.key = window.key;
+    std::atomic_ref(place.size)
+        .store(window.size);  // last, since a thread that looks reads it first
+    return true;
+  });
 }
 
-void WindowTable::close(Address start, std::size_t bytes) {
+void WindowTable::shut(const Window& window) {
+  for (const Address chunk : chunks_of(window)) {
+    Window& place = windows_.at(chunk);
+    if (place.start == window.start) std::atomic_ref(place.size).store(0);
+  }
+}
+
+void WindowTable::close(Address start) {
   const std::scoped_lock lock(mutex_);
-  const Windows& windows = windows_[owner_of(start)];
-  for (Word chunk = 0; chunk < chunks_of(start, bytes); ++chunk) {
-    Window& window = windows.slots[(chunk_of(start) + chunk) & windows.mask];
-    if (window.start == start) shut(window);
-  }
+  if (const auto closed = open_.extract(start)) shut(closed.mapped());
 }
 
 void WindowTable::close_all(Rank owner) {
   const std::scoped_lock lock(mutex_);
-  closed_[static_cast<std::size_t>(owner)] = true;
-  const Windows& windows = windows_[static_cast<std::size_t>(owner)];
-  for (Window& window : std::span(windows.slots, windows.mask + 1)) {
-    if (is_open(window)) shut(window);
+  const auto rank = static_cast<std::size_t>(owner);
+  closed_[rank] = true;
+  auto window = open_.lower_bound(Address{rank} << detail::kRankShift);
+  for (; window != open_.end() && owner_of(window->first) == rank; window = open_.erase(window)) {
+    shut(window->second);
   }
 }
 
-Window WindowTable::at(Address address) {
+std::optional<Window> WindowTable::find(Address address) {
   const std::scoped_lock lock(mutex_);
-  return windows_[owner_of(address)].at(address);
+  const Address untagged = address & ~detail::kTagMask;
+  const auto next = open_.upper_bound(untagged);
+  if (next == open_.begin()) return std::nullopt;
+  const Window& window = std::prev(next)->second;
+  if (untagged >> kChunkBits > (window.start + window.size) >> kChunkBits) return std::nullopt;
+  return window;
 }
 
 }  // namespace farside::core

@@ -6,8 +6,10 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <vector>
 
+#include "base/system.hpp"
 #include "core/lane.hpp"
 #include "core/live/arena.hpp"
 
@@ -47,28 +49,31 @@ class WindowTable {
   /// A write wakes `own`, unless the sleepers of its target are within reach.
   WindowTable(fabric::Fabric& fabric, Rank size, detail::Sleepers& own);
 
-  /// By rank.
-  [[nodiscard]] std::span<const Windows> windows() const { return windows_; }
+  [[nodiscard]] Windows windows();
 
   /// Imports the segment if it is new.
   void open(const Location& location, std::size_t bytes);
-  void close(detail::Address start, std::size_t bytes);
+  void close(detail::Address start);
 
   /// Closes the windows of `owner` for good.
   void close_all(Rank owner);
 
-  /// A copy of the only window that may cover `address`.
-  [[nodiscard]] Window at(detail::Address address);
+  /// That of the region whose chunks have `address`.
+  [[nodiscard]] std::optional<Window> find(detail::Address address);
 
  private:
   fabric::Window import(Rank owner, const Directions& directions);
-  void double_table(Windows& windows);
+  void make_table(Word columns);
+  bool try_insert(const Window& window);
+  void shut(const Window& window);
 
   fabric::Fabric& fabric_;
   std::mutex mutex_;
-  std::vector<bool> closed_;  ///< By rank.
-  std::vector<Windows> windows_;
-  std::deque<std::vector<Window>> tables_;  ///< Also those outgrown, which a thread may be reading.
+  std::vector<bool> closed_;                 ///< By rank.
+  std::vector<detail::Sleepers*> sleepers_;  ///< By rank.
+  std::map<detail::Address, Window> open_;
+  Windows windows_;
+  std::deque<base::Mapping> tables_;  ///< Also those outgrown, which a thread may be reading.
   std::map<std::pair<Rank, std::size_t>, fabric::Window> segments_;
 };
 

@@ -34,7 +34,7 @@ class Sleeper {
         await_(await),
         longest_(longest),
         awaits_value_(await.trigger.kind == Trigger::Kind::kValue),
-        sleepers_(seat.windows[static_cast<std::size_t>(watched())].sleepers()),
+        sleepers_(seat.windows.sleepers_of(static_cast<std::size_t>(watched()))),
         is_woken_(writes_wake && (watched() == seat.node->rank() || seat.endpoint->is_direct())),
         remote_reads_(count_remote_reads()) {
     detail::this_thread.loaded = false;

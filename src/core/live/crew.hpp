@@ -39,7 +39,7 @@ struct Seat : Lane {
 /// The threads of one node. Thread-safe.
 class Crew {
  public:
-  Crew(Node& node, fabric::Fabric& fabric, std::span<const Windows> windows)
+  Crew(Node& node, fabric::Fabric& fabric, const Windows& windows)
       : node_(node), fabric_(fabric), windows_(windows) {}
 
   /// The lowest that is neither taken nor reserved. Throws ResourceError if there is none.
@@ -77,7 +77,7 @@ class Crew {
 
   Node& node_;
   fabric::Fabric& fabric_;
-  std::span<const Windows> windows_;
+  Windows windows_;
 
   mutable std::mutex mutex_;
   std::uint64_t epoch_ = 0;

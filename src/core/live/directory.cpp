@@ -68,9 +68,7 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch
     }
     return enrolled;
   } catch (...) {
-    for (const detail::Address start : enrolled.starts) {
-      if (start != 0) windows_.close(start, declaration.bytes);
-    }
+    for (const detail::Address start : enrolled.starts) windows_.close(start);
     if (agreed) let_go(enrolled.claim);  // the others may have succeeded
     lock.lock();
     building_.erase(name);

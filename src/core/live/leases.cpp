@@ -93,10 +93,8 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   });
 
   const auto forget = [this, name = declaration.name, claim = enrolled.claim,
-                       starts = enrolled.starts, bytes = declaration.bytes] {
-    for (const detail::Address first : starts) {
-      if (first != 0) windows_.close(first, bytes);
-    }
+                       starts = enrolled.starts] {
+    for (const detail::Address first : starts) windows_.close(first);
     directory_.free_name(name, claim, starts.empty());
   };
   return LiveLease::grant(

@@ -55,7 +55,10 @@ class LiveHost final : public Host,
   Grant enrol(Lane& lane, const Declaration& declaration) override;
   Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
   Grant pin(std::span<std::byte> memory) override;
-  Window window_at(detail::Address address) override { return windows_.at(address); }
+  std::optional<Window> find_window(Lane& lane, detail::Address address) override {
+    lane.windows = windows_.windows();
+    return windows_.find(address);
+  }
   std::unique_ptr<Attached> attach() override;
   std::unique_ptr<Running> spawn(std::function<void()> body) override;
   void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) override;
