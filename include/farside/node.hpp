@@ -194,6 +194,7 @@ class Node {
   template <class Predicate>
   [[gnu::always_inline]] void await(Predicate done, Peers depends_on = {},
                                     Where where = Where::current()) {
+    if (!has(depends_on)) look_for_failure(depends_on, where);
     await_trigger({}, std::move(done), depends_on, where);
   }
 
@@ -210,6 +211,7 @@ class Node {
   template <class Predicate>
   [[gnu::always_inline]] void await_write(Predicate done, Peers depends_on = {},
                                           Where where = Where::current()) {
+    if (!has(depends_on)) look_for_failure(depends_on, where);
     await_trigger({detail::Trigger::Kind::kWrite}, std::move(done), depends_on, where);
   }
 
@@ -220,12 +222,11 @@ class Node {
                         depends_on, where);
   }
 
-  /// For the library.
+  /// For the library, whose ranks are in range.
   template <class Predicate>
   [[gnu::always_inline]] void await_trigger(detail::Trigger trigger, Predicate done,
                                             Peers depends_on, Where where = Where::current()) {
-    const bool in_range = has(depends_on);
-    for (std::uint32_t spins = 0; in_range && is_direct(); detail::relax()) {
+    for (std::uint32_t spins = 0; is_direct(); detail::relax()) {
       if (attempt(done, where)) return;
       if (spins++ >= detail::this_thread.spins) break;
     }

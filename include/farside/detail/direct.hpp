@@ -3,6 +3,7 @@
 // On shm an operation on a word is one instruction, and a function call around it would cost
 // several times as much. So those operations are inline. Anything unusual takes the general path.
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -17,12 +18,21 @@ class Node;
 
 namespace farside::detail {
 
-/// How this node reaches one region on one node. Another thread may close it, by zeroing its size.
-struct alignas(32) Window {
+/// How this node reaches one region on one node. Another thread may close it, by zeroing `size` and
+/// `words`.
+struct alignas(64) Window {
+  /// Shifts the rank and the tag out of an address.
+  static constexpr int kShift = 64 - kTagShift;
+
   [[nodiscard]] std::uint64_t reach() const { return __atomic_load_n(&size, __ATOMIC_ACQUIRE); }
   [[nodiscard]] std::uint64_t offset_of(Address address) const {
-    return (address & ~kTagMask) - start;
+    return ((address << kShift) - start) >> kShift;
   }
+  /// The same in words. It is huge if the address is misaligned, so one comparison tests both.
+  [[nodiscard]] std::uint64_t word_of(Address address) const {
+    return std::rotr((address << kShift) - start, kShift + std::countr_zero(sizeof(Word)));
+  }
+
   /// The fabric's name for `address`, with `key`.
   [[nodiscard]] std::uint64_t translate(Address address) const {
     return (address & ~kTagMask) + displacement;
@@ -35,10 +45,12 @@ struct alignas(32) Window {
     return offset < end && bytes <= end - offset;
   }
 
-  Address start = 0;
+  Address start = 0;  ///< Shifted.
   std::uint64_t size = 0;
+  std::uint64_t words = 0;
   std::uint64_t displacement = 0;
   std::uint32_t key = 0;
+  Sleepers* sleepers = nullptr;  ///< Those that a write wakes.
 };
 
 /// The windows of the regions that a node holds: a row for each rank, indexed by the low bits of an
@@ -184,20 +196,17 @@ struct DirectWord {
 
 /// The word at `address`, or null if this thread must take the general path to it.
 [[gnu::always_inline]] inline DirectWord direct_word(const Node* node, Address address) {
-  const std::size_t rank = address >> kRankShift;
-  if (!is_direct(node) || address % sizeof(Word) != 0 || rank >= this_thread.windows.ranks)
-      [[unlikely]] {
+  if (!is_direct(node) || address >> kRankShift >= this_thread.windows.ranks) [[unlikely]] {
     return {};
   }
   const Window& window = this_thread.windows.at(address);
-  const std::uint64_t end = window.reach();
-  const std::uint64_t offset = window.offset_of(address);
-  if ((offset | (sizeof(Word) - 1)) >= end) [[unlikely]] {
+  const std::uint64_t words = __atomic_load_n(&window.words, __ATOMIC_ACQUIRE);
+  if (window.word_of(address) >= words) [[unlikely]] {
     return {};
   }
   auto* word = reinterpret_cast<Word*>(window.translate(address));
   if (word == nullptr) __builtin_unreachable();
-  return {word, &this_thread.windows.sleepers_of(rank)};
+  return {word, window.sleepers};
 }
 
 }  // namespace farside::detail

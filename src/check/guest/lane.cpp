@@ -48,7 +48,8 @@ void prepare_windows() {
   constexpr Word kChunk = Word{1} << detail::kChunkBits;
   for (Word rank = 0; rank < whole_ranks.size(); ++rank) {
     const Word start = (rank << detail::kRankShift) + kChunk;
-    whole_ranks[rank] = {start, (Word{1} << detail::kTagShift) - kChunk};
+    whole_ranks[rank] = {.start = start << detail::Window::kShift,
+                         .size = (Word{1} << detail::kTagShift) - kChunk};
     nobody_sleeps[rank] = &base::no_sleepers();
   }
 }

@@ -27,10 +27,10 @@ Word chunks_of(Address start, std::size_t bytes) {
 }
 
 /// An address in each of them.
-std::vector<Address> chunks_of(const Window& window) {
-  std::vector<Address> chunks(chunks_of(window.start, window.size));
+std::vector<Address> each_chunk(Address start, std::size_t bytes) {
+  std::vector<Address> chunks(chunks_of(start, bytes));
   for (Word chunk = 0; chunk < chunks.size(); ++chunk)
-    chunks[chunk] = window.start + (chunk << kChunkBits);
+    chunks[chunk] = start + (chunk << kChunkBits);
   return chunks;
 }
 
@@ -117,7 +117,8 @@ void WindowTable::open(const Location& location, std::size_t bytes) {
   };
   if (is_closed()) return;
 
-  Window window = {.start = location.start, .size = bytes};
+  Window window = {
+      .start = location.start << Window::kShift, .size = bytes, .words = bytes / sizeof(Word)};
   try {
     const fabric::Window block = import(static_cast<Rank>(owner), location.block);
     window.displacement = block.base - location.start;
@@ -135,39 +136,47 @@ void WindowTable::open(const Location& location, std::size_t bytes) {
 
   const std::scoped_lock lock(mutex_);
   if (closed_[owner]) return;
-  open_.emplace(window.start, window);
+  window.sleepers = &windows_.sleepers_of(owner);
   // A host's regions never collide in a table as large as the one in its AddressSpace.
-  for (bool fits = try_insert(window); !fits;) {
-    for (const auto& [start, other] : open_) shut(other);
+  for (bool fits = try_insert(*open_.emplace(location.start, window).first); !fits;) {
+    for (const Open& region : open_) shut(region);
     make_table((Word{2} << windows_.row_bits) / sizeof(Window));
-    fits = std::ranges::all_of(open_, [&](const auto& one) { return try_insert(one.second); });
+    fits = std::ranges::all_of(open_, [&](const Open& region) { return try_insert(region); });
   }
 }
 
 /// False if another region has one of its places.
-bool WindowTable::try_insert(const Window& window) {
-  return std::ranges::all_of(chunks_of(window), [&](Address chunk) {
+bool WindowTable::try_insert(const Open& region) {
+  const Window& window = region.second;
+  return std::ranges::all_of(each_chunk(region.first, window.size), [&](Address chunk) {
     Window& place = windows_.at(chunk);
     if (place.size != 0) return place.start == window.start;
     place.start = window.start;
     place.displacement = window.displacement;
     place.key = window.key;
-    std::atomic_ref(place.size)
-        .store(window.size);  // last, since a thread that looks reads it first
+    place.sleepers = window.sleepers;
+    // Last, since a thread that looks reads these first.
+    std::atomic_ref(place.size).store(window.size);
+    std::atomic_ref(place.words).store(window.words);
     return true;
   });
 }
 
-void WindowTable::shut(const Window& window) {
-  for (const Address chunk : chunks_of(window)) {
+void WindowTable::shut(const Open& region) {
+  for (const Address chunk : each_chunk(region.first, region.second.size)) {
     Window& place = windows_.at(chunk);
-    if (place.start == window.start) std::atomic_ref(place.size).store(0);
+    if (place.start != region.second.start) continue;
+    std::atomic_ref(place.words).store(0);
+    std::atomic_ref(place.size).store(0);
   }
 }
 
 void WindowTable::close(Address start) {
   const std::scoped_lock lock(mutex_);
-  if (const auto closed = open_.extract(start)) shut(closed.mapped());
+  const auto region = open_.find(start);
+  if (region == open_.end()) return;
+  shut(*region);
+  open_.erase(region);
 }
 
 void WindowTable::close_all(Rank owner) {
@@ -176,7 +185,7 @@ void WindowTable::close_all(Rank owner) {
   closed_[rank] = true;
   auto window = open_.lower_bound(Address{rank} << detail::kRankShift);
   for (; window != open_.end() && owner_of(window->first) == rank; window = open_.erase(window)) {
-    shut(window->second);
+    shut(*window);
   }
 }
 
@@ -185,8 +194,8 @@ std::optional<Window> WindowTable::find(Address address) {
   const Address untagged = address & ~detail::kTagMask;
   const auto next = open_.upper_bound(untagged);
   if (next == open_.begin()) return std::nullopt;
-  const Window& window = std::prev(next)->second;
-  if (untagged >> kChunkBits > (window.start + window.size) >> kChunkBits) return std::nullopt;
+  const auto& [start, window] = *std::prev(next);
+  if (untagged >> kChunkBits > (start + window.size) >> kChunkBits) return std::nullopt;
   return window;
 }
 

@@ -62,10 +62,12 @@ class WindowTable {
   [[nodiscard]] std::optional<Window> find(detail::Address address);
 
  private:
+  using Open = std::pair<const detail::Address, Window>;
+
   fabric::Window import(Rank owner, const Directions& directions);
   void make_table(Word columns);
-  bool try_insert(const Window& window);
-  void shut(const Window& window);
+  bool try_insert(const Open& region);
+  void shut(const Open& region);
 
   fabric::Fabric& fabric_;
   std::mutex mutex_;

@@ -28,7 +28,7 @@ class LockSeats {
   void acquire(Protocol protocol) {
     LockSeat& seat = seats_.mine();
     if (seat.holds) refuse_to_lock();
-    lock_.node().check_alive(lock_.participants());
+    check_alive();
     try {
       protocol(seat);
     } catch (...) {
@@ -43,7 +43,7 @@ class LockSeats {
   bool try_acquire(Protocol protocol) {
     LockSeat& seat = seats_.mine();
     if (seat.holds) refuse_to_lock();
-    lock_.node().check_alive(lock_.participants());
+    check_alive();
     seat.holds = protocol(seat);
     return seat.holds;
   }
@@ -65,6 +65,9 @@ class LockSeats {
   void release_as(const Call& call, const spec::Specification& specification) noexcept;
 
  private:
+  void check_alive() const {
+    if (!is_direct(&lock_.node())) lock_.node().check_alive(lock_.participants());
+  }
   void give_up(LockSeat& seat) const noexcept;
   [[noreturn]] void refuse_to_lock() const;
   [[noreturn]] void refuse_to_unlock() const;

@@ -69,7 +69,9 @@ class TicketQueue {
   const std::size_t row = *seat.row;
   const Word next = seat.ticket + 1;
   try {
-    send_to_each(copies_, [&](const RemoteSpan<Word>& copy) { node_.put(copy[row], next); });
+    send_to_each(
+        copies_, [&](const RemoteSpan<Word>& copy)
+                     __attribute__((always_inline)) { node_.put(copy[row], next); });
   } catch (const PeerError&) {
     rows_[row].store(next);
     throw;
