@@ -17,17 +17,10 @@ void throw_too_small(const Object& ring, std::size_t size, std::size_t room) {
                   ring.name(), size, room));
 }
 
-void throw_not_a_reader(const Object& ring) {
-  throw UsageError(fmt::format("rank {} is the writer of \"{}\"; only the other ranks may receive",
-                               ring.node().rank(), ring.name()));
-}
-
-AbstractReader::AbstractReader(const Call& call, Rank writer, const Buffer<Word>& memory)
+AbstractReader::AbstractReader(const Call& call, const Buffer<Word>& memory)
     : call_(call),
       lent_(memory.local(0)),
-      copy_(memory.local_span().subspan(1, memory.size() - 1)) {
-  if (call.object().node().rank() == writer) throw_not_a_reader(call.object());
-}
+      copy_(memory.local_span().subspan(1, memory.size() - 1)) {}
 
 std::optional<std::span<const std::byte>> AbstractReader::perform(Word room) const {
   const std::optional<Word> message = spec::perform(call_, spec::ring_buffer(), {room}).result;

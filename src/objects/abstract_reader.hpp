@@ -10,7 +10,6 @@
 namespace farside::detail {
 
 [[noreturn]] void throw_too_small(const Object& ring, std::size_t size, std::size_t room);
-[[noreturn]] void throw_not_a_reader(const Object& ring);
 
 /// Hands one call of a ring's reader over to the specification. That has no memory to peek at, so
 /// this lends a copy, and spoils it when the message is taken.
@@ -19,7 +18,7 @@ class AbstractReader {
   /// How much private memory it needs for messages of up to `bytes`.
   static std::size_t words_for(std::size_t bytes) { return 2 + bytes / sizeof(Word); }
 
-  [[gnu::cold]] AbstractReader(const Call& call, Rank writer, const Buffer<Word>& memory);
+  [[gnu::cold]] AbstractReader(const Call& call, const Buffer<Word>& memory);
 
   // Each gives nothing if the call finds no message.
   [[nodiscard]] std::optional<std::vector<std::byte>> take() const;

@@ -42,18 +42,8 @@ Barrier::Barrier(Node& node, std::string_view name, const BarrierOptions& option
       flags_(object_, "flags", 2 * std::max<std::size_t>(partners_.size(), 1), {}, where),
       round_(node, 1, where) {}
 
-void Barrier::arrive_and_wait(Where where) {
-  const Call call(object_, "arrive_and_wait", where);
-  if (call.is_abstract()) return void(spec::perform(call, spec::barrier()));
+[[gnu::always_inline]] inline void Barrier::signal_and_wait() {
   Node& node = object_.node();
-
-  node.check_alive(object_.participants());
-  if (detail::has_only_signalled(node)) {
-    // No case reaches it: only real runs take this shortcut.
-    node.memory_fence();  // all that is left of the fence, between two barriers in a row
-  } else {
-    node.global_fence();  // or a signal overtakes this thread's gets, and its puts to other nodes
-  }
   const Local<Word> rounds = round_.local();
   const Word round = rounds.load() + 1;
   rounds.store(round);
@@ -67,6 +57,26 @@ void Barrier::arrive_and_wait(Where where) {
       const Local<Word> arrived = flags_.local(flag(signal, round));
       node.await_write([&] { return arrived.load() >= round; }, object_.participants());
     }
+  }
+}
+
+void Barrier::arrive_and_wait(Where where) {
+  const Call call(object_, "arrive_and_wait", where);
+  Node& node = object_.node();
+  node.check_alive(object_.participants());
+  const detail::OneCaller::Scope alone(caller_, call);
+  interruption_.check();
+  if (call.is_abstract()) return void(spec::perform(call, spec::barrier()));
+
+  // Entering was a memory fence. No more is needed on shm, or between two barriers in a row.
+  if (!detail::is_direct(&node) && !detail::has_only_signalled(node)) {
+    node.global_fence();  // or a signal overtakes this thread's gets, and its puts to other nodes
+  }
+  try {
+    signal_and_wait();
+  } catch (...) {
+    interruption_.record(object_);
+    throw;
   }
   detail::mark_signals(node);
 }

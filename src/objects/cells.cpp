@@ -1,5 +1,8 @@
 // No fence is needed here. One thread's stores land in order, as do its puts to one peer, and a
 // reader's loads are in order too. So a version follows its slot and precedes the next one.
+//
+// Two threads' puts have no order. So a thread that takes over from another reads the peer's copy
+// until that shows the other's last put.
 
 #include "farside/objects/detail/cells.hpp"
 
@@ -34,15 +37,16 @@ Cells::Cells(const Object& object, std::size_t count, std::size_t value_bytes, W
       value_words_(divide_up(value_bytes, sizeof(Word))),
       cell_words_(words_of_cell(value_words_)),
       words_(object, "cells", count * cell_words_, {}, where),
-      sent_(object.node(), static_cast<std::size_t>(object.node().size()), where) {}
+      sent_(static_cast<std::size_t>(object.node().size())) {}
 
 void Cells::load_bytes(std::size_t cell, std::span<std::byte> value) const {
-  const Local<Word> newest = words_.local(head(cell));
-  Word version = newest.load();
   if (value_words_ == 1) {
-    std::memcpy(value.data(), &version, value.size());
+    const Word word = words_.local(slot(cell, 0)).load();
+    std::memcpy(value.data(), &word, value.size());
     return;
   }
+  const Local<Word> newest = words_.local(head(cell));
+  Word version = newest.load();
   for (;;) {  // not an await: it goes round only if the writer has made progress
     words_.local_span().subspan(slot(cell, version), value_words_).bytes().load(value);
     const Word now = newest.load();
@@ -52,8 +56,8 @@ void Cells::load_bytes(std::size_t cell, std::span<std::byte> value) const {
 }
 
 void Cells::store_bytes(std::size_t cell, std::span<const std::byte> value) {
+  if (value_words_ == 1) return words_.local(slot(cell, 0)).store(to_word(value));
   const Local<Word> newest = words_.local(head(cell));
-  if (value_words_ == 1) return newest.store(to_word(value));
   const Word version = newest.load() + 1;
   words_.local_span().subspan(slot(cell, version), value_words_).bytes().store(value);
   newest.store(version);
@@ -70,17 +74,35 @@ Work Cells::send_bytes(std::size_t cell, std::span<const std::byte> value, Peers
 /// Puts by value, since a put from the cell could read it after the next store.
 Work Cells::send_to(Rank peer, std::size_t cell, std::span<const std::byte> value) {
   Node& node = object_.node();
-  const Remote<Word> newest = words_.on(peer, head(cell));
-  if (value_words_ == 1) return node.put(newest, to_word(value));
+  Sent& sent = sent_[static_cast<std::size_t>(peer)];
+  const int thread = node.thread_index();
+  if (sent.thread != thread && sent.thread >= 0) {
+    node.await_write([&] { return node.read(sent.to) == sent.value; }, {peer});
+  }
+  const auto put_last = [&](std::size_t index, Word word) {
+    const Work work = node.put(words_.on(peer, index), word);
+    sent.thread = thread;
+    sent.to = words_.on(peer, index);
+    sent.value = word;
+    return work;
+  };
+
+  // A word that is the highest so far shows by itself that it has landed.
+  const bool is_word = value_words_ == 1;
+  if (is_word && to_word(value) > sent.highest) {
+    sent.highest = to_word(value);
+    return put_last(slot(cell, 0), sent.highest);
+  }
 
   // Each copy has versions of its own, without gaps: a gap could lead to the slot being read.
-  const Local<Word> sent = sent_.local(static_cast<std::size_t>(peer));
-  const Word version = sent.load() + 1;
+  const Word version = sent.version + 1;
   const Batch batch(node);
   Work work =
-      node.put(words_.span_on(peer).subspan(slot(cell, version), value_words_).bytes(), value);
-  work |= node.put(newest, version);
-  sent.store(version);
+      is_word ? node.put(words_.on(peer, slot(cell, 0)), to_word(value))
+              : node.put(words_.span_on(peer).subspan(slot(cell, version), value_words_).bytes(),
+                         value);
+  work |= put_last(head(cell), version);
+  sent.version = version;
   return work;
 }
 

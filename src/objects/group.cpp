@@ -5,8 +5,9 @@
 #include "farside/objects/group.hpp"
 
 #include <fmt/core.h>
+#include <link.h>
 
-#include <array>
+#include <algorithm>
 #include <exception>
 
 #include "farside/error.hpp"
@@ -22,9 +23,8 @@ constexpr std::size_t kMaxPieceBytes = std::size_t{1} << 30;
 /// All that the participants' calls must agree on.
 struct Signature {
   Word bytes;
-  Word type;
-  std::int32_t kind;
-  Rank root;
+  Word types;  ///< A hash of the element's, and of the operation.
+  Word root;
 
   friend bool operator==(const Signature&, const Signature&) = default;
 };
@@ -48,13 +48,40 @@ std::size_t checked_piece(std::string_view group, std::size_t bytes) {
   return bytes;
 }
 
+/// How far a function lies into its executable or library, which each process loads elsewhere.
+Word offset_in_module(std::uintptr_t function) {
+  const auto subtract_base = [](dl_phdr_info* module, std::size_t /*size*/, void* argument) {
+    std::uintptr_t& address = *static_cast<std::uintptr_t*>(argument);
+    const std::uintptr_t offset = address - module->dlpi_addr;
+    for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD || offset - segment.p_vaddr >= segment.p_memsz) continue;
+      address = offset;
+      return 1;
+    }
+    return 0;
+  };
+  return function != 0 && dl_iterate_phdr(subtract_base, &function) != 0 ? function : 0;
+}
+
+Word hash_of(std::string_view element, const std::type_info* operation, std::uintptr_t function) {
+  const std::hash<std::string_view> hash;
+  if (operation == nullptr) return hash(element);
+  return hash(element) + 3 * hash(operation->name()) + offset_in_module(function);
+}
+
+std::string name_of(const std::type_info& type) {
+  const std::string with_size =
+      detail::describe({.type = &type, .element_size = 1, .alignment = 1, .count = 1});
+  return with_size.substr(0, with_size.rfind(", "));
+}
+
 /// The specification yields the root's data, or everybody's for this node to combine.
 void run_specified(const Call& call, const Signature& signature, std::span<std::byte> data,
                    const std::function<void(std::span<std::byte>, std::span<std::byte>)>& combine) {
-  const Word result = spec::perform(call, spec::group(),
-                                    {spec::encode(signature), spec::encode_bytes(data),
-                                     static_cast<Word>(signature.root)})
-                          .value();
+  const Word result =
+      spec::perform(call, spec::group(),
+                    {spec::encode(signature), spec::encode_bytes(data), signature.root})
+          .value();
   if (!combine) return spec::decode_bytes(result, data);
 
   std::vector<Word> operands(call.object().participants().size());
@@ -80,15 +107,16 @@ class Group::Round {
         piece_(piece),
         number_(tree_.next_round()),
         header_{.call = call} {
-    std::vector<std::byte>& scratch = group.scratch_.mine();
+    std::vector<std::byte>& scratch = group.scratch_;
     scratch.resize(std::max(scratch.size(), sizeof(Header) + 2 * piece.size()));
     message_ = Bytes(scratch).first(sizeof(Header) + piece.size());
     result_ = message_.subspan(sizeof(Header));
     operand_ = Bytes(scratch).subspan(message_.size(), piece.size());
   }
 
-  /// Leaves the result in the piece, unless the header that it returns has a fault.
-  Header run() {
+  /// Leaves the result in the piece, unless the header that it returns has a fault. What the
+  /// operation throws here goes to `thrown`.
+  Header run(std::exception_ptr& thrown) {
     std::ranges::copy(piece_, result_.begin());
     for (const Edge& child : tree_.children()) gather(child);
     if (const std::optional<Edge>& parent = tree_.parent()) {
@@ -100,7 +128,7 @@ class Group::Round {
     for (std::size_t child = tree_.children().size(); child-- > 0;) {  // the deepest first
       send(tree_.children()[child], goes_down(tree_.children()[child]));
     }
-    if (thrown_) std::rethrow_exception(thrown_);
+    thrown = thrown_;
     if (is_sound()) std::ranges::copy(result_, piece_.begin());
     return header_;
   }
@@ -109,13 +137,14 @@ class Group::Round {
   using Edge = detail::Tree::Edge;
 
   [[nodiscard]] bool is_sound() const { return header_.fault == Fault::kNone; }
+  [[nodiscard]] Rank root() const { return static_cast<Rank>(header_.call.root); }
 
   // A broadcast crosses each edge once, away from its root.
   [[nodiscard]] bool goes_up(const Edge& edge) const {
-    return combine_ || edge.leads_down_to(header_.call.root);
+    return combine_ || edge.leads_down_to(root());
   }
   [[nodiscard]] bool goes_down(const Edge& edge) const {
-    return combine_ || !edge.leads_down_to(header_.call.root);
+    return combine_ || !edge.leads_down_to(root());
   }
 
   void gather(const Edge& child) {
@@ -138,7 +167,7 @@ class Group::Round {
   void fold(const Edge& child) {
     try {
       combine_(result_, operand_);
-    } catch (const std::exception&) {
+    } catch (...) {
       thrown_ = std::current_exception();
       blame(Fault::kOperationThrew, child);
     }
@@ -180,46 +209,63 @@ Group::Group(Node& node, std::string_view name, const GroupOptions& options, Whe
               fmt::format("Group(piece_bytes={})", checked_piece(name, options.piece_bytes)),
               options.participants, where),
       piece_bytes_(options.piece_bytes),
-      tree_(object_, sizeof(Header) + piece_bytes_, where),
-      scratch_(node) {}
+      tree_(object_, sizeof(Header) + piece_bytes_, where) {}
 
-void Group::run(Kind kind, Rank root, const Elements& data, const Combine& combine) {
+std::size_t Group::stride_of(Rank root, const Elements& data, bool reduces) const {
+  if (reduces) return piece_bytes_ - piece_bytes_ % data.each;
+  return std::ranges::binary_search(participants(), root) ? piece_bytes_ : 0;
+}
+
+void Group::run(Rank root, const Elements& data, const Reduction& reduction) {
+  const Call& scope = *Call::current();
+  const Combine& combine = reduction.combine;
+  Node& node = object_.node();
+  node.check_alive(participants());
+  static_cast<void>(node.thread_index());  // throws a kept error now, and not in mid-round
+  const detail::OneCaller::Scope alone(caller_, scope);
+  interruption_.check();
+
+  const Signature call = {.bytes = data.bytes.size(),
+                          .types = hash_of(data.type, reduction.type, reduction.function),
+                          .root = static_cast<Word>(root)};
+  // A bad call takes part too, with no data, or this node's next one would pair with the others'.
+  const std::size_t stride = stride_of(root, data, static_cast<bool>(combine));
+  Bytes rest = stride == 0 ? Bytes() : data.bytes;
+  Header verdict;
+  std::exception_ptr thrown;
+  if (scope.is_abstract()) {
+    run_specified(scope, call, rest, combine);
+  } else {
+    try {
+      do {
+        const Bytes piece = rest.first(std::min(stride, rest.size()));
+        verdict = Round(*this, call, combine, piece).run(thrown);
+        rest = rest.subspan(piece.size());
+      } while (verdict.fault == Fault::kNone && !rest.empty());
+    } catch (...) {
+      interruption_.record(object_);
+      throw;
+    }
+  }
+
+  if (thrown) std::rethrow_exception(thrown);
   if (!combine) detail::participant(object_, "root", root);
-  const std::size_t stride = piece_bytes_ - (combine ? piece_bytes_ % data.each : 0);
   if (stride == 0) {
     throw UsageError(
         fmt::format("group \"{}\" cannot reduce elements of {} bytes in pieces of {}; raise its "
                     "piece_bytes",
                     object_.name(), data.each, piece_bytes_));
   }
-  object_.node().check_alive(object_.participants());
-
-  const Signature call = {.bytes = data.bytes.size(),
-                          .type = std::hash<std::string_view>()(data.type),
-                          .kind = static_cast<std::int32_t>(kind),
-                          .root = root};
-  if (const Call& scope = *Call::current(); scope.is_abstract()) {
-    return run_specified(scope, call, data.bytes, combine);
-  }
-  Bytes rest = data.bytes;
-  Header verdict;
-  do {
-    const Bytes piece = rest.first(std::min(stride, rest.size()));
-    verdict = Round(*this, call, combine, piece).run();
-    rest = rest.subspan(piece.size());
-  } while (verdict.fault == Fault::kNone && !rest.empty());
-
   if (verdict.fault == Fault::kOperationThrew) {
     throw UsageError(fmt::format("the operation of an all_reduce on group \"{}\" threw on rank {}",
                                  object_.name(), verdict.finder));
   }
   if (verdict.fault == Fault::kCallsDiffer) {
-    constexpr std::array kOperations = {"", "Sum", "Min", "Max", "a custom operation"};
     throw UsageError(fmt::format(
         "ranks {} and {} made different calls on group \"{}\", where all must make the same; that "
         "of rank {} is {}, on {} x {}",
-        verdict.finder, verdict.child, object_.name(), object_.node().rank(),
-        combine ? fmt::format("an all_reduce with {}", kOperations.at(call.kind))
+        verdict.finder, verdict.child, object_.name(), node.rank(),
+        combine ? fmt::format("an all_reduce with the operation {}", name_of(*reduction.type))
                 : fmt::format("a broadcast from rank {}", root),
         data.bytes.size() / data.each, data.type));
   }

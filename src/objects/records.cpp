@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "farside/error.hpp"
+#include "farside/objects/detail/interruption.hpp"
 
 namespace farside::detail {
 namespace {
@@ -73,7 +74,7 @@ Word Records::read(const Record& record, Bytes value) const {
 Word Records::update(const Record& record, Bytes value, FunctionRef<void> change) {
   check_may_update();
   const Word ticket = object_.node().fetch_add(record.next_ticket, 1);
-  await_version(record, ticket);
+  await_turn(record, ticket);
   decode(my_image(), value);
 
   try {
@@ -95,7 +96,7 @@ bool Records::write_if(const Record& record, Word version, std::span<const std::
     await_version(record, version + 1);  // or a later read could still find `version`
     return false;
   }
-  await_version(record, ticket);  // or this put mingles with one that is still landing
+  await_turn(record, ticket);  // or this put mingles with one that is still landing
   publish(record, ticket + 1, value);
   return true;
 }
@@ -117,6 +118,14 @@ std::optional<Word> Records::fetch(const Record& record) const {
 void Records::await_version(const Record& record, Word least, Where where) const {
   static_cast<void>(my_image());  // or the first attempt allocates it, which one that fails may not
   object_.node().await_write([&] { return fetch(record) >= least; }, object_.participants(), where);
+}
+
+/// A ticket cannot be given back, so all later ones wait for a thread that gives up.
+void Records::await_turn(const Record& record, Word ticket, Where where) const try {
+  await_version(record, ticket, where);
+} catch (...) {
+  abandon_call(object_);
+  throw;
 }
 
 void Records::check_may_update() const {

@@ -8,6 +8,9 @@
 //
 // No fence is needed. One thread's puts to a peer land in order, so a head follows its records. A
 // reader's loads come before its later stores and puts, so a tail follows the reading.
+//
+// Two threads' puts have no order. So a thread that takes over from another reads the far side
+// until that shows the other's last head or report.
 
 #include "farside/objects/ring_buffer.hpp"
 
@@ -60,7 +63,9 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
            object_.abstract_identity() == 0 ? 2 : detail::AbstractReader::words_for(capacity_),
            where),
       limit_(own_.local(0)),
-      in_stream_(own_.local(1)) {
+      in_stream_(own_.local(1)),
+      caller_(limit_),
+      peeked_(static_cast<std::size_t>(node.max_threads())) {
   const auto report_line = [&](Rank rank) { return kFirstReportLine + object_.index_of(rank); };
   report_ = lines_.on(writer_, report_line(node.rank())).member(&Line::word);
   if (node.rank() != writer_) return;
@@ -70,6 +75,13 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
                         .tail = lines_.on(rank, kTailLine).member(&Line::word),
                         .report = lines_.local(report_line(rank)).member(&Line::word)});
   }
+}
+
+void RingBuffer::take_over_slowly(int thread) {
+  if (last_thread_ != thread && last_thread_ >= 0 && object_.abstract_identity() == 0) {
+    object_.node().rank() == writer_ ? await_sent() : await_reported();
+  }
+  last_thread_ = thread;
 }
 
 }  // namespace farside

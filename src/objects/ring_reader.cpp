@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "farside/detail/prefetch.hpp"
 #include "farside/error.hpp"
 #include "farside/objects/ring_buffer.hpp"
@@ -11,6 +13,11 @@ namespace farside {
 namespace {
 
 using detail::AbstractReader;
+
+[[noreturn]] void throw_not_a_reader(const Object& ring) {
+  throw UsageError(fmt::format("rank {} is the writer of \"{}\"; only the other ranks may receive",
+                               ring.node().rank(), ring.name()));
+}
 
 /// A reader on the writer's heels takes from it each cache line that it is about to write, and both
 /// crawl. So one that has caught up with a stream pauses, as in FastForward (Giacomoni et al.).
@@ -31,7 +38,6 @@ void let_writer_get_ahead() {
 /// Looks at the head only when all that it last showed is taken, since a look takes the head's
 /// cache line from the writer.
 [[gnu::always_inline]] inline bool RingBuffer::has_message(Deadline deadline) {
-  if (object_.node().rank() == writer_) detail::throw_not_a_reader(object_);
   const Word tail = tail_.load();
   return tail < limit_.load() || await_message(tail, deadline);
 }
@@ -58,6 +64,17 @@ void RingBuffer::report(Word tail) {
   }
 }
 
+void RingBuffer::await_reported() {
+  Node& node = object_.node();
+  const Word tail = tail_.load();
+  const auto is_last = [&](Word report) { return report == tail || !is_report_due(report, tail); };
+  try {
+    node.await_write([&] { return is_last(node.read(report_)); }, {writer_});
+  } catch (const PeerError& error) {
+    if (error.rank() != writer_) throw;
+  }
+}
+
 [[gnu::always_inline]] inline void RingBuffer::drop(LocalSpan<std::byte> message) {
   const Word start = tail_.load();
   const Word end = start + record_bytes(message.size());
@@ -76,66 +93,110 @@ void RingBuffer::report(Word tail) {
   return message.size();
 }
 
-std::vector<std::byte> RingBuffer::take() {
-  std::vector<std::byte> message(front().size());
-  take(message);
+[[gnu::always_inline]] inline void RingBuffer::check_reader() const {
+  if (object_.node().rank() == writer_) throw_not_a_reader(object_);
+}
+
+std::optional<std::vector<std::byte>> RingBuffer::receive_by(Deadline deadline, const Call& call) {
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  std::optional<std::vector<std::byte>> message;
+  if (call.is_abstract()) {
+    message = AbstractReader(call, own_).take();
+  } else if (has_message(deadline)) {
+    take(message.emplace(front().size()));
+  }
+  if (message) note_take(alone.thread());
+  return message;
+}
+
+[[gnu::always_inline]] inline std::optional<std::size_t> RingBuffer::receive_by(
+    Deadline deadline, const Call& call, std::span<std::byte> into) {
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  std::optional<std::size_t> size;
+  if (call.is_abstract()) {
+    size = AbstractReader(call, own_).take(into);
+  } else if (has_message(deadline)) {
+    size = take(into);
+  }
+  if (size) note_take(alone.thread());
+  return size;
+}
+
+std::optional<LocalSpan<std::byte>> RingBuffer::peek_by(Deadline deadline, const Call& call) {
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  std::optional<LocalSpan<std::byte>> message;
+  if (call.is_abstract()) {
+    message = AbstractReader(call, own_).peek();
+  } else if (has_message(deadline)) {
+    message = front();
+  }
+  if (message) peeked_by(alone.thread()) = taken_ + 1;
   return message;
 }
 
 std::vector<std::byte> RingBuffer::receive(Where where) {
   Call call(object_, "receive", where);
-  if (call.is_abstract())
-    return AbstractReader(call, writer_, own_).take().value_or(std::vector<std::byte>());
-  has_message(kForEver);
-  std::vector<std::byte> message = take();
+  std::vector<std::byte> message = receive_by(kForEver, call).value_or(std::vector<std::byte>());
   call.returns(message.size());
   return message;
 }
 
 std::optional<std::vector<std::byte>> RingBuffer::try_receive(Where where) {
   Call call(object_, "try_receive", where);
-  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take();
-  if (!call.returns(has_message(kNoWait))) return std::nullopt;
-  return take();
+  std::optional<std::vector<std::byte>> message = receive_by(kNoWait, call);
+  call.returns(message.has_value());
+  return message;
 }
 
 std::size_t RingBuffer::receive(std::span<std::byte> into, Where where) {
   Call call(object_, "receive", where);
-  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take(into).value_or(0);
-  has_message(kForEver);
-  return call.returns(take(into));
+  return call.returns(receive_by(kForEver, call, into).value_or(0));
 }
 
 std::optional<std::size_t> RingBuffer::try_receive(std::span<std::byte> into, Where where) {
   Call call(object_, "try_receive", where);
-  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take(into);
-  if (!call.returns(has_message(kNoWait))) return std::nullopt;
-  return take(into);
+  const std::optional<std::size_t> size = receive_by(kNoWait, call, into);
+  call.returns(size.has_value());
+  return size;
 }
 
 LocalSpan<std::byte> RingBuffer::peek(Where where) {
   Call call(object_, "peek", where);
-  if (call.is_abstract())
-    return AbstractReader(call, writer_, own_).peek().value_or(LocalSpan<std::byte>());
-  has_message(kForEver);
-  const LocalSpan<std::byte> message = front();
+  const LocalSpan<std::byte> message = peek_by(kForEver, call).value_or(LocalSpan<std::byte>());
   call.returns(message.size());
   return message;
 }
 
 std::optional<LocalSpan<std::byte>> RingBuffer::try_peek(Where where) {
   Call call(object_, "try_peek", where);
-  if (call.is_abstract()) return AbstractReader(call, writer_, own_).peek();
-  if (!call.returns(has_message(kNoWait))) return std::nullopt;
-  return front();
+  const std::optional<LocalSpan<std::byte>> message = peek_by(kNoWait, call);
+  call.returns(message.has_value());
+  return message;
 }
 
 void RingBuffer::pop(Where where) {
   const Call call(object_, "pop", where);
-  if (call.is_abstract() ? !AbstractReader(call, writer_, own_).take() : !has_message(kNoWait)) {
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  if (const Word peeked = std::exchange(peeked_by(alone.thread()), 0);
+      peeked != 0 && peeked != taken_ + 1) {
+    throw UsageError(
+        fmt::format("another thread has taken the message of \"{}\" that this one peeked at; let "
+                    "a thread keep its turn from peek to pop",
+                    object_.name()));
+  }
+  if (call.is_abstract() ? !AbstractReader(call, own_).take() : !has_message(kNoWait)) {
     throw UsageError(fmt::format("\"{}\" has no message to pop; peek first", object_.name()));
   }
   if (!call.is_abstract()) drop(front());
+  note_take(alone.thread());
 }
 
 }  // namespace farside

@@ -49,6 +49,16 @@ inline void RingBuffer::check_message(Message message) const {
   if (message.size() > capacity_) throw_too_large(object_, message.size(), capacity_);
 }
 
+void RingBuffer::await_sent() {
+  Node& node = object_.node();
+  node.check_alive(object_.participants());
+  interruption_.check();
+  const Word head = head_.load();
+  for (const Reader& reader : readers_) {
+    node.await_write([&] { return node.read(reader.head) == head; }, object_.participants());
+  }
+}
+
 /// A reader's last report will do, unless it falls short of `needed` and no other is to come.
 Word RingBuffer::tail_of(const Reader& reader, Word needed) const {
   const Word reported = reader.report.load();
@@ -59,6 +69,7 @@ Word RingBuffer::tail_of(const Reader& reader, Word needed) const {
 [[gnu::always_inline]] inline bool RingBuffer::make_room(Message message, Deadline deadline) {
   Node& node = object_.node();
   node.check_alive(object_.participants());
+  interruption_.check();
   const Word end = head_.load() + record_bytes(message.size());
   return end <= limit_.load() || await_room(end, deadline);
 }
@@ -98,7 +109,12 @@ bool RingBuffer::await_room(Word end, Deadline deadline) {
         detail::prefetch_for_put(node, reader.records, offset_of(end + kLookAhead));
       }
     } catch (const PeerError& error) {
-      if (error.rank() != reader.head.rank()) throw;  // else the next send reports it
+      if (error.rank() == reader.head.rank()) continue;  // the next send reports it
+      interruption_.record(object_);
+      throw;
+    } catch (...) {
+      interruption_.record(object_);  // some readers may have the message, and others not
+      throw;
     }
   }
   head_.store(end);
@@ -107,6 +123,8 @@ bool RingBuffer::await_room(Word end, Deadline deadline) {
 void RingBuffer::send(Message message, Where where) {
   const Call call(object_, "send", where, {message.size()});
   check_message(message);
+  const Alone alone(caller_, call);
+  take_over(alone);
   if (call.is_abstract()) return void(send_as_specified(call, message));
   make_room(message, kForEver);
   post({&message, 1});
@@ -115,6 +133,8 @@ void RingBuffer::send(Message message, Where where) {
 bool RingBuffer::try_send(Message message, Where where) {
   Call call(object_, "try_send", where, {message.size()});
   check_message(message);
+  const Alone alone(caller_, call);
+  take_over(alone);
   if (call.is_abstract()) return send_as_specified(call, message);
   if (!make_room(message, kNoWait)) return call.returns(false);
   post({&message, 1});
@@ -125,6 +145,8 @@ void RingBuffer::send_batch(std::span<const Message> messages, Where where) {
   const Call call(object_, "send_batch", where, {messages.size()});
   detail::check_caller(object_, "writer", writer_);
   for (const Message message : messages) check_message(message);
+  const Alone alone(caller_, call);
+  take_over(alone);
   if (call.is_abstract()) {
     for (const Message message : messages) send_as_specified(call, message);
     return;

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <cstring>
+#include <optional>
 #include <random>
 
 #include "farside/objects/atomic.hpp"
@@ -131,6 +133,56 @@ TEST(ScRegion, ANarrowElementWrapsAndStillCompares) {
     EXPECT_EQ(memory.fetch_add({0}, 3), -1);
     EXPECT_EQ(memory.compare_swap({0}, 2, -7), 2);
     EXPECT_EQ(memory.exchange({0}, 0), -7);
+  });
+}
+
+template <class Holder>
+struct Lease {
+  bool taken;
+  Holder holder;
+};
+
+template <class Holder>
+void expect_padding_to_be_ignored(Node& node) {
+  std::array<Lease<Holder>, 3> leases;
+  for (int index = 0; Lease<Holder> & lease : leases) {
+    std::memset(&lease, ++index, sizeof lease);
+    lease.taken = true;
+    lease.holder = index == 3 ? 4 : 3;
+  }
+  ScRegion<Lease<Holder>> memory(node, "memory");
+  memory.write({0}, leases[0]);
+  const std::string error =
+      thrown<UsageError>([&] { memory.compare_swap({0}, leases[1], leases[2]); });
+  EXPECT_EQ(memory.read({0}).holder, detail::kCanClearPadding ? 4 : 3);
+  EXPECT_THAT(error, HasSubstr(detail::kCanClearPadding ? "nothing was thrown" : "padding"));
+}
+
+TEST(ScRegion, PaddingDoesNotDefeatACompareSwap) {
+  run_nodes(1, expect_padding_to_be_ignored<int>);
+  run_nodes(1, expect_padding_to_be_ignored<long>);
+}
+
+TEST(ScRegion, SwapsAnEqualValueOfOtherBytes) {
+  run_nodes(1, [](Node& node) {
+    ScRegion<std::optional<long>> memory(node, "memory");
+    std::optional<long> emptied = 5;
+    emptied.reset();
+    memory.write({0}, emptied);
+    EXPECT_EQ(memory.compare_swap({0}, 5, 6), std::nullopt);
+    EXPECT_EQ(memory.compare_swap({0}, std::nullopt, 7), std::nullopt);
+    EXPECT_EQ(memory.read({0}), 7);
+
+    ScRegion<double> number(node, "number");
+    number.compare_swap({0}, -0.0, 1.5);
+    EXPECT_EQ(number.read({0}), 1.5);
+
+    struct Point {
+      float x, y;
+    };
+    ScRegion<std::array<Point, 2>> points(node, "points");  // no padding, and no `==`
+    points.compare_swap({0}, {}, {{{1, 2}, {3, 4}}});
+    EXPECT_EQ(points.read({0})[1].y, 4);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <functional>
 #include <numeric>
 #include <random>
 
@@ -77,12 +78,49 @@ TEST(Group, CallsThatDifferChangeNothing) {
   });
 }
 
+int both(int a, int b) { return a & b; }
+int either(int a, int b) { return a | b; }
+
+/// Rank 0 passes `mine`, and rank 1 `yours`.
+template <class Mine, class Yours>
+void expect_to_differ(Node& node, Mine mine, Yours yours) {
+  Group group(node, "group");
+  const auto call = [&] {
+    std::ignore = node.rank() == 0 ? group.all_reduce(3, mine) : group.all_reduce(6, yours);
+  };
+  EXPECT_THAT(thrown<UsageError>(call), HasSubstr("all_reduce with the operation"));
+  EXPECT_EQ(group.all_reduce(3 + 3 * node.rank(), yours), 7);
+}
+
+TEST(Group, RefusesOperationsThatDiffer) {
+  run_nodes(2, [](Node& node) {
+    using Erased = std::function<int(int, int)>;
+    expect_to_differ(node, std::bit_and<>(), std::bit_or<>());
+    expect_to_differ(
+        node, [](int a, int b) { return a & b; }, [](int a, int b) { return a | b; });
+    expect_to_differ(node, both, either);
+    expect_to_differ(node, Erased(std::bit_and<>()), Erased(std::bit_or<>()));
+    expect_to_differ(node, Erased(both), Erased(either));
+  });
+}
+
+TEST(Group, ABadRootOnOneNodeLeavesAllInStep) {
+  run_nodes(2, [](Node& node) {
+    Group group(node, "group");
+    EXPECT_THAT(thrown<UsageError>([&] { std::ignore = group.broadcast(1, 7 * node.rank()); }),
+                HasSubstr(node.rank() == 0 ? "different calls" : "takes no part"));
+    EXPECT_EQ(group.broadcast(2 + node.rank(), 0), 2);
+  });
+}
+
 TEST(Group, AnOperationThatThrowsLeavesNobodyWaiting) {
   run_nodes(2, [](Node& node) {
     Group group(node, "group");
     const auto refuse = [](int, int) -> int { throw std::domain_error("too big"); };
     EXPECT_THAT(thrown<std::exception>([&] { std::ignore = group.all_reduce(1, refuse); }),
                 HasSubstr(node.rank() == 0 ? "too big" : "threw on rank 0"));
+    const auto throw_int = [](int, int) -> int { throw 1; };
+    EXPECT_ANY_THROW(std::ignore = group.all_reduce(1, throw_int));
     EXPECT_EQ(group.all_reduce(1, Sum()), 2);
   });
 }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <farside/farside.hpp>
+#include <thread>
 
 #include "chain_service/programs.hpp"
 #include "support/jobs.hpp"
@@ -234,6 +235,28 @@ TEST(ChainService, RefusesABadInstallationAndTakesTheNext) {
     Service slicer(node, "s", slow_slicer(), table_of());
     expect_slice(slicer, 1, 2, 3);
   });
+}
+
+TEST(ChainRunner, ThreadsTakeTurns) {
+  chain::Runner runner(slow_slicer(), table_of());
+  const auto slice = [&](std::size_t at) {
+    for (int call = 0; call < 200; ++call) expect_slice(runner, 20, at, 100);
+  };
+  std::thread other(slice, 1);
+  slice(2);
+  other.join();
+  EXPECT_EQ(runner.counts().calls, 400);
+}
+
+TEST(ChainService, AnIdleExecutorHidesNoDeadlock) {
+  const auto body = [](Node& node) {
+    const Service service(node, "slicer", slow_slicer(), table_of());
+    Barrier first(node, "first");
+    Barrier second(node, "second");
+    (node.rank() == 0 ? first : second).arrive_and_wait();
+  };
+  EXPECT_THAT(errors_of(2, body, {.stall_timeout = std::chrono::milliseconds(50)}),
+              ::testing::Contains(HasSubstr("deadlock")));
 }
 
 }  // namespace

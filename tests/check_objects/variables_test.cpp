@@ -15,26 +15,15 @@ Word whole(const Pair& pair) {
 
 TEST(SharedVar, ABroadcastSendsWhatWasStoredBeforeIt) {
   verify(3, [](Node& node) {
-    SharedVar<Pair> var(node, "var");
+    SharedVar<Word> var(node, "var");
     Barrier sent(node, "sent");
     if (node.rank() == 0) {
-      var.store({1, 1});
+      var.store(1);
       var.broadcast();
-      var.store({2, 2});
+      var.store(2);
     }
     sent.arrive_and_wait();
-    expect(whole(var.load()) == (node.rank() == 0 ? 2U : 1U));
-  });
-}
-
-TEST(SharedVar, ALongValueCanTear) {
-  refute(3, [](Node& node) {
-    SharedVar<Pair> var(node, "var");
-    if (node.rank() == 0) {
-      var.store({1, 1});
-      var.broadcast();
-    }
-    whole(var.load());
+    expect(var.load() == (node.rank() == 0 ? 2U : 1U));
   });
 }
 

@@ -27,7 +27,7 @@ TEST(SharedVar, StoreIsLocalAndBroadcastReachesWhomItNames) {
 
 TEST(SharedVar, BroadcastSendsTheValueAtTheCall) {
   run_nodes(2, [](Node& node) {
-    using Pair = std::array<Word, 2>;
+    using Pair = std::array<std::uint16_t, 2>;
     SharedVar<Pair> var(node, "var");
     Barrier barrier(node, "barrier");
     if (node.rank() == 0) {
@@ -37,6 +37,13 @@ TEST(SharedVar, BroadcastSendsTheValueAtTheCall) {
     }
     barrier.arrive_and_wait();
     EXPECT_EQ(var.load(), (node.rank() == 0 ? Pair{3, 4} : Pair{1, 2}));
+  });
+}
+
+TEST(SharedVar, RefusesAValueThatCouldTear) {
+  run_nodes(1, [](Node& node) {
+    EXPECT_THAT(thrown<UsageError>([&] { const SharedVar<std::array<char, 9>> var(node, "var"); }),
+                HasSubstr("could tear; use an OwnedVar"));
   });
 }
 

@@ -15,7 +15,7 @@ using checker::Ordering;
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::array<std::string_view, 2> kFolders = {"include/farside/objects/", "src/objects/"};
 
-constexpr std::array<std::pair<std::string_view, Ordering>, 11> kSpellings = {{
+constexpr std::array<std::pair<std::string_view, Ordering>, 15> kSpellings = {{
     {".memory_fence(", Ordering::kMemoryFence},
     {".remote_fence(", Ordering::kRemoteFence},
     {".global_fence(", Ordering::kGlobalFence},
@@ -26,7 +26,11 @@ constexpr std::array<std::pair<std::string_view, Ordering>, 11> kSpellings = {{
     {".wait_any(", Ordering::kWait},
     {".await(", Ordering::kAwait},
     {".await_until(", Ordering::kAwait},
+    {".await_write(", Ordering::kAwait},
+    {".await_write_until(", Ordering::kAwait},
+    {".await_trigger(", Ordering::kAwait},
     {" await_version(", Ordering::kAwait},
+    {" await_turn(", Ordering::kAwait},
 }};
 
 /// `text` up to the parenthesis that closes its first.

@@ -20,7 +20,8 @@ namespace {
 bool answers_for(const std::string& object, const Site& site) {
   static const std::multimap<std::string, std::string> users = {
       {"TicketQueue", "WeakLock"}, {"TicketPair", "NodeLock"}, {"Cohort", "AsymmetricLock"},
-      {"Records", "Versioned"},    {"Records", "ScRegion"},    {"Tree", "Group"}};
+      {"Records", "Versioned"},    {"Records", "ScRegion"},    {"Tree", "Group"},
+      {"Cells", "OwnedVar"}};
   if (site.file.starts_with("src/objects/kv/")) return object == "KvStore";
   const auto [first, last] = users.equal_range(site.owner);
   return object == site.owner ||

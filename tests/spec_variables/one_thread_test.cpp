@@ -1,4 +1,5 @@
-// The specifications report a client that calls an object from two threads against its rule.
+// Two threads of a node call one object: in turns, which works with no fence, or at once, which is
+// refused. The code and the specifications must agree on both.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -12,35 +13,49 @@
 namespace farside::testing {
 namespace {
 
-using ::testing::AnyOf;
 using ::testing::HasSubstr;
-using Action = std::function<void()>;
 
-/// How rank 0 makes its two calls.
-enum class Turns { kOneThread, kJoined, kFenced, kUnfenced, kAtOnce };
+/// How rank 0 makes its calls.
+enum class Turns { kOneThread, kJoined, kUnfenced, kAtOnce };
+
+/// What a node does with an object in step 1, 2 and 3, and what it expects at the end.
+struct Use {
+  std::function<void(Word)> step;
+  std::function<void()> finish = [] {};
+};
 
 struct Client {
   const char* name;
-  /// Builds the object, and returns what this node does twice.
-  Action (*build)(Node&);
-  bool needs_fence;
+  Use (*build)(Node&);
 };
 
-template <class Var, bool kBroadcasts>
-Action write_variable(Node& node) {
-  return [variable = std::make_shared<Var>(node, "variable"), &node] {
-    if (node.rank() != 0) return;
-    variable->store({1, 2});
-    if (kBroadcasts) variable->broadcast();
-  };
+using Pair = std::array<Word, 2>;
+
+/// The second value is the one that a copy starts with, so it cannot show that it has landed.
+template <class Value>
+Value value_at(Word step) {
+  Value value;
+  value.fill(step == 2 ? 0 : step);
+  return value;
+}
+
+template <template <class> class Var, class Value, Rank... kRow>
+Use write_variable(Node& node) {
+  const auto variable = std::make_shared<Var<Value>>(node, "variable");
+  return {[variable, &node](Word step) {
+            if (node.rank() != 0) return;
+            variable->store(value_at<Value>(step));
+            variable->broadcast();
+          },
+          [variable] { expect(variable->load(kRow...) == value_at<Value>(3), "the last stays"); }};
 }
 
 template <Rank kWriter, bool kTries>
-Action use_ring(Node& node) {
+Use use_ring(Node& node) {
   const auto ring =
-      std::make_shared<RingBuffer>(node, "ring", RingOptions{.writer = kWriter, .capacity = 256});
-  return [ring, &node] {
-    std::array<std::byte, 1> message = {};
+      std::make_shared<RingBuffer>(node, "ring", RingOptions{.writer = kWriter, .capacity = 48});
+  const auto step = [ring, &node](Word number) {
+    const std::span message = std::as_writable_bytes(std::span(&number, 1));
     if (node.rank() == kWriter) {
       kTries ? node.await([&] { return ring->try_send(message); }) : ring->send(message);
     } else {
@@ -48,81 +63,82 @@ Action use_ring(Node& node) {
              : void(ring->receive(message));
     }
   };
+  return {step, [ring, &node] {
+            if (node.rank() == kWriter)
+              expect(ring->try_send(std::array<std::byte, 48>()), "all is read");
+          }};
 }
 
-Action use_barrier(Node& node) {
-  return [barrier = std::make_shared<Barrier>(node, "barrier")] { barrier->arrive_and_wait(); };
+Use use_barrier(Node& node) {
+  return {
+      [barrier = std::make_shared<Barrier>(node, "barrier")](Word) { barrier->arrive_and_wait(); }};
 }
 
-Action use_group(Node& node) {
-  return [group = std::make_shared<Group>(node, "group")] { (void)group->all_reduce(1, Sum()); };
+Use use_group(Node& node) {
+  return {[group = std::make_shared<Group>(node, "group")](Word) {
+    expect(group->all_reduce(1, Sum()) == 2);
+  }};
 }
-
-using Pair = std::array<Word, 2>;
 
 constexpr auto kClients = std::to_array<Client>({
-    {"OwnedVarStore", write_variable<OwnedVar<Pair>, false>, false},
-    {"OwnedVarBroadcast", write_variable<OwnedVar<Pair>, true>, true},
-    {"StateTableStore", write_variable<StateTable<Pair>, false>, false},
-    {"StateTableBroadcast", write_variable<StateTable<Pair>, true>, true},
-    {"RingSend", use_ring<0, false>, true},
-    {"RingTrySend", use_ring<0, true>, true},
-    {"RingReceive", use_ring<1, false>, true},
-    {"RingTryReceive", use_ring<1, true>, true},
-    {"Barrier", use_barrier, false},
-    {"Group", use_group, false},
+    {"OwnedVar", write_variable<OwnedVar, Pair>},
+    {"OwnedVarOfAWord", write_variable<OwnedVar, std::array<Word, 1>>},
+    {"StateTable", write_variable<StateTable, Pair, 0>},
+    {"RingSend", use_ring<0, false>},
+    {"RingTrySend", use_ring<0, true>},
+    {"RingReceive", use_ring<1, false>},
+    {"RingTryReceive", use_ring<1, true>},
+    {"Barrier", use_barrier},
+    {"Group", use_group},
 });
 
-void take_turns(Node& node, const Action& action, Turns turns) {
-  if (turns == Turns::kOneThread) {
-    action();
-    return action();
-  }
+void take_turns(Node& node, const Use& use, Turns turns) {
   const Buffer<Word> handed_over(node);
-  Thread first = node.spawn([&] {
-    action();
-    if (turns == Turns::kFenced) node.global_fence();
+  const auto first_two = [&] {
+    use.step(1);
+    use.step(2);
     handed_over.local().store(1);
-  });
+  };
+  if (turns == Turns::kOneThread) return first_two(), use.step(3);
+  Thread first = node.spawn(first_two);
   if (turns == Turns::kJoined) first.join();
-  if (turns != Turns::kAtOnce) node.await([&] { return handed_over.local().load() == 1; });
-  action();
+  if (turns == Turns::kUnfenced) node.await([&] { return handed_over.local().load() == 1; });
+  use.step(3);
 }
 
 void PrintTo(const Client& client, std::ostream* stream) { *stream << client.name; }
 
 class OneThread : public ::testing::TestWithParam<Client> {
  protected:
-  static CheckReport check_with(Turns turns) {
-    return check({.nodes = 2, .abstract = true}, [turns, build = GetParam().build](Node& node) {
-      take_turns(node, build(node), node.rank() == 0 ? turns : Turns::kOneThread);
+  static CheckReport check_with(Turns turns, bool abstract) {
+    return check({.nodes = 2, .abstract = abstract}, [turns, build = GetParam().build](Node& node) {
+      const Use use = build(node);
+      Barrier done(node, "done");
+      take_turns(node, use, node.rank() == 0 ? turns : Turns::kOneThread);
+      if (turns == Turns::kAtOnce) return;
+      done.arrive_and_wait();
+      use.finish();
     });
   }
 
-  static std::string fault_with(Turns turns) {
-    return check_with(turns).violation.value_or(Violation{}).message;
+  static std::string fault_in(const CheckReport& report) {
+    return report.violation ? report.violation->message : report.cut_short;
   }
 };
 
-TEST_P(OneThread, ThreadsThatTakeTurnsHaveTheExecutionsOfOne) {
-  const CheckReport one = check_with(Turns::kOneThread);
-  for (const Turns turns : {Turns::kJoined, Turns::kFenced}) {
-    const CheckReport two = check_with(turns);
-    EXPECT_EQ(two.verdict, Verdict::kVerified) << fault_with(turns);
-    EXPECT_EQ(two.executions, one.executions);
+TEST_P(OneThread, ThreadsMayTakeTurnsWithOrWithoutAFence) {
+  for (const bool abstract : {false, true}) {
+    for (const Turns turns : {Turns::kJoined, Turns::kUnfenced}) {
+      const CheckReport report = check_with(turns, abstract);
+      EXPECT_EQ(report.verdict, Verdict::kVerified) << abstract << ": " << fault_in(report);
+    }
   }
 }
 
-TEST_P(OneThread, TwoAtOnceBreakADuty) {
-  // Two that enter at the same instant miss each other, and the search may meet that harm first.
-  EXPECT_THAT(fault_with(Turns::kAtOnce), AnyOf(HasSubstr("another"), HasSubstr("deadlock")));
-}
-
-TEST_P(OneThread, AHandOverNeedsAFenceAfterASend) {
-  if (GetParam().needs_fence) {
-    EXPECT_THAT(fault_with(Turns::kUnfenced), HasSubstr("global fence"));
-  } else {
-    EXPECT_EQ(check_with(Turns::kUnfenced).verdict, Verdict::kVerified);
+TEST_P(OneThread, TwoAtOnceAreRefused) {
+  for (const bool abstract : {false, true}) {
+    EXPECT_THAT(fault_in(check_with(Turns::kAtOnce, abstract)), HasSubstr("let threads take turns"))
+        << "abstract: " << abstract;
   }
 }
 

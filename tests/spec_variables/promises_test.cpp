@@ -51,14 +51,32 @@ void reads_whole_values(Node& node) {
     pair.store({1, 1});
     pair.broadcast();
   }
-  const Pair seen = pair.load();
+  const auto seen = pair.load();
   expect(seen[0] == seen[1]);
 }
 
-TEST(SpecifiedVariables, OnlyASharedVarTears) {
-  expect_not_promised(reads_whole_values<SharedVar<Pair>>);
+TEST(SpecifiedVariables, DoNotTear) {
+  expect_holds(reads_whole_values<SharedVar<std::array<std::uint8_t, 3>>>);
   expect_holds(reads_whole_values<OwnedVar<Pair>>);
 }
+
+/// A store of a pair in a fact that tears, and a load of it.
+void tears(Node& node) {
+  static constexpr spec::Fact kPair = spec::Fact("pair").tearing(sizeof(Pair));
+  const spec::Specification specification = {
+      "Pair",
+      {{"store",
+        [](spec::Event& call) {
+          call.write(spec::CW, kPair, spec::encode(Pair{1, 1}));
+        }},
+       {"load", [](spec::Event& call) { call.returns(call.read(spec::CR, kPair)); }}}};
+  const Object object(node, "pair", "Pair");
+  const Call call(object, node.rank() == 0 ? "store" : "load", Where::current());
+  const Pair seen = spec::perform(call, specification).value<Pair>();
+  expect(seen[0] == seen[1]);
+}
+
+TEST(SpecifiedVariables, AFactMayTear) { expect_not_promised(tears); }
 
 TEST(SpecifiedVariables, ABroadcastSendsTheValueAtTheCall) {
   expect_holds([](Node& node) {

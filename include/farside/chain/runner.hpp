@@ -22,7 +22,7 @@ struct RunnerOptions {
 };
 
 /// One instance of a program on the software NIC, run by the calling thread. It needs no job.
-/// One thread uses it at a time. Movable.
+/// Any thread may call it, and they take turns. Movable.
 class Runner {
  public:
   /// Throws UsageError unless `grants` match the program's memories. `program` need not outlive it.

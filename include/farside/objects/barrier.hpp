@@ -3,6 +3,8 @@
 #include <string_view>
 
 #include "farside/object.hpp"
+#include "farside/objects/detail/interruption.hpp"
+#include "farside/objects/detail/one_caller.hpp"
 #include "farside/region.hpp"
 
 namespace farside {
@@ -12,8 +14,8 @@ struct BarrierOptions {
   Ranks participants = {};
 };
 
-/// A meeting point for one thread of each participant, to be used again and again. It may be a
-/// different thread each time, but never two of one node at once.
+/// Holds one thread of each participant until all have arrived, again and again. It may be a
+/// different thread each time. A second thread of one node is refused with UsageError.
 class Barrier {
  public:
   Barrier(Node& node, std::string_view name, const BarrierOptions& options = {},
@@ -21,13 +23,18 @@ class Barrier {
 
   /// Returns when every participant has arrived, and all that the arriving threads posted before
   /// has taken effect, on any node. Throws PeerError if a participant fails meanwhile.
+  /// Once a call has thrown after it arrived, later ones throw too.
   void arrive_and_wait(Where where = Where::current());
 
  private:
+  void signal_and_wait();
+
   Object object_;
   Ranks partners_;      ///< Whom this node signals, in order.
   Region<Word> flags_;  ///< Two for each signal: one for even rounds, one for odd.
   Buffer<Word> round_;  ///< How often this node has arrived.
+  detail::OneCaller caller_;
+  detail::Interruption interruption_;
 };
 
 }  // namespace farside

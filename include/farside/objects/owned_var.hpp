@@ -6,6 +6,7 @@
 
 #include "farside/object.hpp"
 #include "farside/objects/detail/cells.hpp"
+#include "farside/objects/detail/one_caller.hpp"
 #include "farside/objects/detail/roles.hpp"
 #include "farside/objects/detail/value.hpp"
 #include "farside/spec/library.hpp"
@@ -23,8 +24,8 @@ struct OwnedVarOptions {
 /// A variable of any size that one node writes and every participant caches, at first all zero
 /// bytes. A reader sees a whole value that was stored, and never an older one than it saw before.
 ///
-/// Any thread may read. One thread of the owner stores and broadcasts; before another takes over,
-/// it must pass a global fence, as it does when it ends or spawns.
+/// Any thread may read. Threads of the owner may take turns to store and broadcast; such a call
+/// that overlaps another is refused with UsageError.
 template <Plain T>
 class OwnedVar {
  public:
@@ -62,6 +63,7 @@ class OwnedVar {
   void store(const T& value, Where where = Where::current()) {
     const Call call(object_, "store", where, {detail::first_word(value)});
     detail::check_caller(object_, "owner", owner_);
+    const detail::OneCaller::Scope alone(writer_, call);
     if (call.is_abstract()) {
       spec::perform(call, spec::owned_var(), {spec::encode(value)});
       return;
@@ -73,6 +75,7 @@ class OwnedVar {
   Work broadcast(Peers to = {}, Where where = Where::current()) {
     const Call call(object_, "broadcast", where);
     detail::check_caller(object_, "owner", owner_);
+    const detail::OneCaller::Scope alone(writer_, call);
     if (call.is_abstract()) {
       const Word receivers = spec::word_for(detail::receivers(object_, to));
       return spec::perform(call, spec::owned_var(), {receivers}).work;
@@ -84,6 +87,7 @@ class OwnedVar {
   Object object_;
   Rank owner_;
   detail::Cells cell_;
+  detail::OneCaller writer_;
 };
 
 }  // namespace farside

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "farside/object.hpp"
+#include "farside/objects/detail/interruption.hpp"
+#include "farside/objects/detail/one_caller.hpp"
 #include "farside/region.hpp"
 
 namespace farside {
@@ -22,7 +24,7 @@ struct RingOptions {
 /// A stream of messages from one writer to all other participants. Each reader gets every message
 /// once, whole and in order. docs/ring-buffer.md has the details.
 ///
-/// One thread of a node calls it at a time, and passes a global fence before another takes over.
+/// Threads of a node may take turns; a call that overlaps another is refused with UsageError.
 /// The `try_` calls may serve as `await` predicates.
 class RingBuffer {
  public:
@@ -63,10 +65,13 @@ class RingBuffer {
   /// received.
   [[nodiscard]] LocalSpan<std::byte> peek(Where where = Where::current());
   [[nodiscard]] std::optional<LocalSpan<std::byte>> try_peek(Where where = Where::current());
-  /// Drops the next message, which must have arrived.
+  /// Drops the next message, which must have arrived. Throws UsageError, and drops nothing, if
+  /// another thread has taken the message that this one last peeked at.
   void pop(Where where = Where::current());
 
  private:
+  using Alone = detail::BiasedOneCaller::Scope;
+
   /// One word on a cache line of its own.
   struct alignas(64) Line {
     Word word;
@@ -89,6 +94,15 @@ class RingBuffer {
     return kHeaderBytes + (message_bytes + sizeof(Word) - 1) / sizeof(Word) * sizeof(Word);
   }
 
+  void take_over(const Alone& alone) {
+    if (!alone.is_biased()) [[unlikely]] {
+      take_over_slowly(alone.thread());
+    }
+  }
+  void take_over_slowly(int thread);
+  void await_sent();
+  void await_reported();
+
   void check_message(Message message) const;
   bool make_room(Message message, Deadline deadline);
   bool await_room(Word end, Deadline deadline);
@@ -100,8 +114,17 @@ class RingBuffer {
   [[nodiscard]] LocalSpan<std::byte> front() const;
   void drop(LocalSpan<std::byte> message);
   std::size_t take(std::span<std::byte> into);
-  std::vector<std::byte> take();
   void report(Word tail);
+  void check_reader() const;
+  std::optional<std::vector<std::byte>> receive_by(Deadline deadline, const Call& call);
+  std::optional<std::size_t> receive_by(Deadline deadline, const Call& call,
+                                        std::span<std::byte> into);
+  std::optional<LocalSpan<std::byte>> peek_by(Deadline deadline, const Call& call);
+  Word& peeked_by(int thread) { return peeked_[static_cast<std::size_t>(thread)]; }
+  void note_take(int thread) {
+    peeked_by(thread) = 0;
+    ++taken_;
+  }
 
   [[nodiscard]] Word offset_of(Word position) const { return position & (lap_ - 1); }
   [[nodiscard]] bool is_report_due(Word from, Word to) const { return (from ^ to) >= stride_; }
@@ -120,6 +143,11 @@ class RingBuffer {
   Local<Word> in_stream_;  ///< A reader's last look showed several messages, and room for more.
   Remote<Word> report_;
   std::vector<Reader> readers_;  ///< On the writer.
+  detail::BiasedOneCaller caller_;
+  detail::Interruption interruption_;
+  int last_thread_ = -1;
+  Word taken_ = 0;            ///< Messages, on a reader.
+  std::vector<Word> peeked_;  ///< By thread: the message that it has peeked at, from 1; or 0.
 };
 
 }  // namespace farside

@@ -5,6 +5,7 @@
 
 #include "farside/object.hpp"
 #include "farside/objects/detail/cells.hpp"
+#include "farside/objects/detail/one_caller.hpp"
 #include "farside/objects/detail/roles.hpp"
 #include "farside/objects/detail/value.hpp"
 #include "farside/spec/library.hpp"
@@ -18,7 +19,7 @@ struct StateTableOptions {
 };
 
 /// A row for each participant, which writes its own and caches all others: Derecho's shared state
-/// table (Jha et al.). Each row is as an OwnedVar, with the same rule for the writing thread.
+/// table (Jha et al.). Each row is as an OwnedVar, with the same rule for threads that write.
 /// Rows change independently, so several loads are no snapshot.
 template <Plain Row>
 class StateTable {
@@ -63,6 +64,7 @@ class StateTable {
   /// Writes this node's copy of its own row.
   void store(const Row& row, Where where = Where::current()) {
     const Call call(object_, "store", where, {detail::first_word(row)});
+    const detail::OneCaller::Scope alone(writer_, call);
     if (call.is_abstract()) {
       spec::perform(call, spec::state_table(), {spec::encode(row)});
       return;
@@ -73,6 +75,7 @@ class StateTable {
   /// Sends this node's row to `to`, or to all other participants. The next `store` need not wait.
   Work broadcast(Peers to = {}, Where where = Where::current()) {
     const Call call(object_, "broadcast", where);
+    const detail::OneCaller::Scope alone(writer_, call);
     if (call.is_abstract()) {
       const Word receivers = spec::word_for(detail::receivers(object_, to));
       return spec::perform(call, spec::state_table(), {receivers}).work;
@@ -84,6 +87,7 @@ class StateTable {
   Object object_;
   std::size_t mine_;
   detail::Cells rows_;
+  detail::OneCaller writer_;
 };
 
 }  // namespace farside

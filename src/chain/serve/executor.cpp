@@ -18,7 +18,7 @@ Executor::Executor(Node& node, std::shared_ptr<Wire> wire, Installation installa
       published_(node) {}
 
 void Executor::serve(Daemon& daemon) {
-  while (daemon.await([this] { return has_work(); })) {
+  while (daemon.await_write([this] { return has_work(); })) {
     if (wire_->has_knock()) {
       for (const Wire::Connection& connection : wire_->accept()) {
         callers_.push_back({connection, Instance(installation_, {.step_budget = step_budget_})});

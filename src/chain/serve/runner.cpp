@@ -1,6 +1,7 @@
 #include "farside/chain/runner.hpp"
 
 #include <limits>
+#include <mutex>
 
 #include "chain/serve/instance.hpp"
 
@@ -15,6 +16,7 @@ struct Runner::State {
   Installation installation;
   Instance instance;
   Counts counts;
+  std::mutex mutex;
 };
 
 Runner::Runner(const Program& program, const Grants& grants, const RunnerOptions& options)
@@ -25,6 +27,7 @@ Runner& Runner::operator=(Runner&& other) noexcept = default;
 Runner::~Runner() = default;
 
 Reply Runner::call(std::span<const std::byte> arguments) {
+  const std::scoped_lock turn(state_->mutex);
   Instance& instance = state_->instance;
   instance.begin(arguments);
   while (!instance.advance(std::numeric_limits<std::uint64_t>::max())) {
@@ -34,6 +37,9 @@ Reply Runner::call(std::span<const std::byte> arguments) {
   return instance.reply();
 }
 
-Counts Runner::counts() const { return state_->counts; }
+Counts Runner::counts() const {
+  const std::scoped_lock turn(state_->mutex);
+  return state_->counts;
+}
 
 }  // namespace farside::chain

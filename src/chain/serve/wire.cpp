@@ -46,7 +46,7 @@ void Wire::send_call(std::uint64_t number, std::span<const std::byte> call) {
 
 void Wire::await_answer(std::uint64_t number) {
   const Local<Marker> answer = reply_markers_.local(marker(thread(), number));
-  node_.await([&] { return answer.load().turn == turn_of(number); }, {server_});
+  node_.await_write([&] { return answer.load().turn == turn_of(number); }, {server_});
 }
 
 std::optional<CallError::Kind> Wire::read_answer(std::uint64_t number, Reply& reply) const {

@@ -1,6 +1,5 @@
 #include "farside/spec/library.hpp"
 #include "farside/spec/specification.hpp"
-#include "spec/library/one_thread.hpp"
 
 namespace farside::spec {
 namespace {
@@ -15,8 +14,7 @@ void arrive_and_wait(Event& call) {
 }  // namespace
 
 const Specification& barrier() {
-  static const Specification specification = {"Barrier",
-                                              {{"arrive_and_wait", alone<arrive_and_wait>}}};
+  static const Specification specification = {"Barrier", {{"arrive_and_wait", arrive_and_wait}}};
   return specification;
 }
 

@@ -6,14 +6,12 @@
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
 #include "farside/spec/specification.hpp"
-#include "spec/library/one_thread.hpp"
 
 namespace farside::spec {
 namespace {
 
 /// Returns the number of the round.
 Word meet(Event& call) {
-  enter_call(call);
   const Word round = call.count({"rounds", call.rank()});
   call.write(CW, {"data", call.rank(), round}, call.argument(1));
   call.write(CW, {"call", call.rank(), round}, call.argument(0));
@@ -21,7 +19,6 @@ Word meet(Event& call) {
   for (const Rank rank : call.participants()) {
     all_agree &= call.await(CR, {"call", rank, round}) == call.argument(0);
   }
-  leave_call(call);
   call.require(all_agree, "the participants made different calls, where all must make the same");
   return round;
 }

@@ -7,7 +7,6 @@
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
 #include "farside/spec/specification.hpp"
-#include "spec/library/one_thread.hpp"
 
 namespace farside::spec {
 namespace {
@@ -51,7 +50,7 @@ void append_message(Event& call) {
   const Word number = call.count("sent");
   call.write(CW, {"room before", number + 1}, end);
   for (const Rank rank : call.participants()) {
-    if (rank != call.rank()) send_fact(call, rank, {"message", rank, number}, call.argument(0));
+    if (rank != call.rank()) call.write(NRW(rank), {"message", rank, number}, call.argument(0));
   }
 }
 
@@ -61,11 +60,8 @@ void send_message(Event& call) {
 }
 
 void try_send_message(Event& call) {
-  require_alone(call);
   if (!finds_room(call)) return call.returns(0);
-  enter_call(call);
   append_message(call);
-  leave_call(call);
   call.returns(1);
 }
 
@@ -75,23 +71,17 @@ Fact next_message(Event& call) {
   return {"message", call.rank(), call.read(CR, {"received", call.rank()})};
 }
 
-void peek_message(Event& call) {
-  require_alone(call);
-  call.returns(call.await(CR, next_message(call)));
-}
+void peek_message(Event& call) { call.returns(call.await(CR, next_message(call))); }
 
 void try_peek_message(Event& call) {
-  require_alone(call);
   if (const Word message = call.read(WT, next_message(call))) call.returns(message);
 }
 
 void take_message(Event& call) {
   if (!call.result() || bytes_for(*call.result()).size() > call.argument(0)) return;
-  enter_call(call);
   const Word number = call.count({"received", call.rank()});
   call.write(CW, {"taken", call.rank(), number});
-  send_fact(call, ring_writer(call), {"reported", call.rank(), number});
-  leave_call(call);
+  call.write(NRW(ring_writer(call)), {"reported", call.rank(), number});
 }
 
 void receive_message(Event& call) {
@@ -108,9 +98,9 @@ void try_receive_message(Event& call) {
 
 const Specification& ring_buffer() {
   static const Specification ring = {"RingBuffer",
-                                     {{"send", alone<send_message>},
+                                     {{"send", send_message},
                                       {"try_send", try_send_message},
-                                      {"send_batch", alone<send_message>},  // once a message
+                                      {"send_batch", send_message},  // once a message
                                       {"receive", receive_message},
                                       {"try_receive", try_receive_message},
                                       {"peek", peek_message},

@@ -1,9 +1,8 @@
 // A variable has a copy on each node. Loads and stores touch the caller's, and a broadcast carries
-// the value that it has at the call to others. Only a SharedVar tears.
+// the value that it has at the call to others. No value tears.
 
 #include "farside/spec/library.hpp"
 #include "farside/spec/specification.hpp"
-#include "spec/library/one_thread.hpp"
 
 namespace farside::spec {
 namespace {
@@ -11,7 +10,7 @@ namespace {
 /// Which fact is the copy on a rank.
 using Copy = Fact (*)(const Event&, Rank);
 
-Fact replica(const Event& call, Rank on) { return Fact("replica", on).tearing(call.argument(0)); }
+Fact replica(const Event& /*call*/, Rank on) { return {"replica", on}; }
 Fact copy(const Event& /*call*/, Rank on) { return {"copy", on}; }
 Fact my_row(const Event& call, Rank on) { return {"row", call.rank(), on}; }
 
@@ -22,48 +21,56 @@ void load(Event& call) {
 
 void load_row(Event& call) { call.returns(call.read(CR, {"row", call.argument(0), call.rank()})); }
 
-template <Copy kCopy, std::size_t kValue = 0>
+template <Copy kCopy>
 void store(Event& call) {
-  call.write(CW, kCopy(call, call.rank()), call.argument(kValue));
+  call.write(CW, kCopy(call, call.rank()), call.argument(0));
 }
 
-void send_from_any_thread(Event& call, Rank to, Fact fact, Word value) {
-  call.write(NRW(to), fact, value);
+void send(Event& call, Rank to, Fact fact, Word value) { call.write(NRW(to), fact, value); }
+
+/// The same, and it lands after what other threads of the node have sent there.
+void send_in_turn(Event& call, Rank to, Fact fact, Word value) {
+  const Fact sender = {"sender", call.rank(), to};
+  const Fact landed = {"landed", call.rank(), to};
+  const Word earlier = call.count({"sent", call.rank(), to});
+  const auto thread = static_cast<Word>(call.thread_index());
+  if (call.read(CR, sender) != thread) {
+    if (earlier != 0) call.await([&] { return call.read(CR, landed) == earlier; });
+    call.write(CW, sender, thread);
+  }
+  send(call, to, fact, value);
+  send(call, to, landed, earlier + 1);
 }
 
-template <Copy kCopy, std::size_t kReceivers = 0, auto kSend = send_fact>
+template <Copy kCopy, auto kSend = send_in_turn>
 void broadcast(Event& call) {
   const Word value = call.read(CR, kCopy(call, call.rank()));
   for (const Rank rank : call.participants()) {
-    const bool is_named = (call.argument(kReceivers) >> rank & 1) != 0;
+    const bool is_named = (call.argument(0) >> rank & 1) != 0;
     if (is_named && rank != call.rank()) kSend(call, rank, kCopy(call, rank), value);
   }
 }
 
 }  // namespace
 
-/// The first argument of each call is the size of the value.
 const Specification& shared_var() {
-  static const Specification specification = {
-      "SharedVar",
-      {{"load", load<replica>},
-       {"store", store<replica, 1>},
-       {"broadcast", broadcast<replica, 1, send_from_any_thread>}}};
+  static const Specification specification = {"SharedVar",
+                                              {{"load", load<replica>},
+                                               {"store", store<replica>},
+                                               {"broadcast", broadcast<replica, send>}}};
   return specification;
 }
 
 const Specification& owned_var() {
   static const Specification specification = {
-      "OwnedVar",
-      {{"load", load<copy>}, {"store", alone<store<copy>>}, {"broadcast", alone<broadcast<copy>>}}};
+      "OwnedVar", {{"load", load<copy>}, {"store", store<copy>}, {"broadcast", broadcast<copy>}}};
   return specification;
 }
 
 const Specification& state_table() {
-  static const Specification specification = {"StateTable",
-                                              {{"load", load_row},
-                                               {"store", alone<store<my_row>>},
-                                               {"broadcast", alone<broadcast<my_row>>}}};
+  static const Specification specification = {
+      "StateTable",
+      {{"load", load_row}, {"store", store<my_row>}, {"broadcast", broadcast<my_row>}}};
   return specification;
 }
 

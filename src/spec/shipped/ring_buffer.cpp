@@ -4,6 +4,7 @@
 
 #include "farside/spec/perform.hpp"
 #include "spec/shipped/catalogue.hpp"
+#include "spec/shipped/in_turns.hpp"
 
 namespace farside::spec {
 namespace {
@@ -37,6 +38,11 @@ void send_two(RingBuffer& ring, Word value) {
   const Payload first = payload(value, 3);
   const Payload second = payload(value, 0);
   ring.send_batch(std::array<RingBuffer::Message, 2>{first, second});
+}
+
+/// In a ring of 32 bytes, the last waits until the first two are reported.
+void send_until_full(RingBuffer& ring, Word value) {
+  for (const std::size_t size : {8, 8, 32}) ring.send(payload(value++, size));
 }
 
 Word receive_new(RingBuffer& ring) { return word_for(ring.receive()); }
@@ -74,6 +80,7 @@ Cases ring_cases() {
   const RingMove send = sending(8);
   const RingMove try_send = trying_to_send(8);
   const RingMove batch = {"send_batch", send_two, kRingWriter};
+  const RingMove send_three = {"send 8, 8 and 32 bytes", send_until_full, kRingWriter};
   const RingMove receive = {"receive", receive_new, kRingReaders};
   const RingMove try_receive = {"try_receive", try_receive_new, kRingReaders};
   const RingMove into = {"receive into a buffer", receive_into, kRingReaders};
@@ -93,6 +100,14 @@ Cases ring_cases() {
        "a read that is not reported",
        ring_of(256, {send, trying_to_send(256), receive}),
        {.nodes = 2}},
+      {name,
+       "senders take turns",
+       in_turns<RingBuffer>({send}, {receive}, RingOptions{.capacity = 32}),
+       {.nodes = 2, .threads = {0, 0, 1}}},
+      {name,
+       "receivers take turns",
+       in_turns<RingBuffer>({receive}, {send_three}, RingOptions{.capacity = 32}),
+       {.nodes = 2, .calls = 1, .threads = {0, 1, 1}}},
       {name,
        "wrapping",
        ring_of(32, {send, sending(11), receive}),

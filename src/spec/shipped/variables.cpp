@@ -2,6 +2,7 @@
 #include "farside/objects/shared_var.hpp"
 #include "farside/objects/state_table.hpp"
 #include "spec/shipped/catalogue.hpp"
+#include "spec/shipped/in_turns.hpp"
 #include "spec/shipped/values.hpp"
 
 namespace farside::spec {
@@ -76,22 +77,16 @@ Subject awaited_broadcast(Row... row) {
   return subject<It>({{"store, broadcast and wait", publish, {0}}, {"load", load, {1, 2}}});
 }
 
-template <class Value>
-void add_shared_var(Cases& cases, const std::string& size) {
-  using Var = SharedVar<Value>;
-  using M = Moves<Var, Value>;
+void add_shared_var(Cases& cases) {
+  using Var = SharedVar<Short>;
+  using M = Moves<Var, Short>;
   const Subject one_writer = subject<Var>({M::store({0}), M::broadcast({0}), M::load({1, 2})});
   const Subject two_writers = subject<Var>({M::publish({0, 1}), M::load({})});
   const Subject one_receiver = subject<Var>({M::store({0}), M::send_to_1({0}), M::load({1})});
-  const int calls = sizeof(Value) > sizeof(Word) ? 1 : 2;
-  cases.push_back({"SharedVar", size, one_writer, {.alike = {1, 2}}});
+  cases.push_back({"SharedVar", "", one_writer, {.alike = {1, 2}}});
+  cases.push_back({"SharedVar", "two writers", two_writers, {.alike = {0, 1}}, false});
   cases.push_back(
-      {"SharedVar", size + ", two writers", two_writers, {.calls = calls, .alike = {0, 1}}, false});
-  cases.push_back({"SharedVar",
-                   size + ", two local writers",
-                   one_receiver,
-                   {.nodes = 2, .threads = {0, 0, 1}},
-                   false});
+      {"SharedVar", "two local writers", one_receiver, {.nodes = 2, .threads = {0, 0, 1}}, false});
 }
 
 template <class Value>
@@ -103,6 +98,10 @@ void add_owned_var(Cases& cases, const std::string& size) {
   const Subject stream = subject<Var>({M::publish({0}), M::load({1})});
   cases.push_back({"OwnedVar", size, all});
   cases.push_back({"OwnedVar", size + ", wrapping around", stream, {.nodes = 2, .calls = 4}});
+  cases.push_back({"OwnedVar",
+                   size + ", writers take turns",
+                   in_turns<Var>({M::publish({0})}, {M::load({1})}),
+                   {.nodes = 2, .threads = {0, 0, 1}}});
   cases.push_back({"OwnedVar", size, all, {.calls = 3}, false});
   cases.push_back({"OwnedVar",
                    size + ", two local readers",
@@ -128,8 +127,7 @@ void add_state_table(Cases& cases, const std::string& size) {
 
 Cases variable_cases() {
   Cases cases;
-  add_shared_var<Short>(cases, "a word");
-  add_shared_var<Long>(cases, "two words");
+  add_shared_var(cases);
   cases.push_back({"SharedVar", "with a wait", awaited_broadcast<SharedVar<Short>, Short>()});
   add_owned_var<Short>(cases, "a word");
   add_owned_var<Long>(cases, "two words");

@@ -1,18 +1,19 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "farside/object.hpp"
 #include "farside/region.hpp"
 
 namespace farside::detail {
 
-/// Values of one size with a copy on every participant. Each cell has one writer, and each node
-/// writes at most one cell. Readers see whole values, in order, and never wait for the writer.
+/// Values of one size with a copy on every participant. Each node writes at most one cell, from
+/// one thread at a time. Readers see whole values, in order, and never wait for the writer.
 ///
-/// A value that fits a word is that word. A longer one is a version and a ring of slots: the writer
-/// fills the next slot and then advances the version, and a reader tries again if the writer may
-/// have come round to its slot meanwhile.
+/// A cell is a version and a ring of slots: the writer fills the next slot and then advances the
+/// version, and a reader tries again if the writer may have come round to its slot meanwhile. A
+/// value that fits a word needs one slot only, and its readers no version.
 class Cells {
  public:
   Cells(const Object& object, std::size_t count, std::size_t value_bytes, Where where);
@@ -39,6 +40,16 @@ class Cells {
   }
 
  private:
+  /// What this node has sent to another.
+  struct Sent {
+    Word version = 0;
+    Word highest = 0;  ///< Of the values that fit a word.
+    // The last put: its thread, its word, and its value, which that word has never held before.
+    int thread = -1;
+    Remote<Word> to;
+    Word value = 0;
+  };
+
   void load_bytes(std::size_t cell, std::span<std::byte> value) const;
   void store_bytes(std::size_t cell, std::span<const std::byte> value);
   Work send_bytes(std::size_t cell, std::span<const std::byte> value, Peers to);
@@ -52,7 +63,7 @@ class Cells {
   std::size_t value_words_;
   std::size_t cell_words_;
   Region<Word> words_;
-  Buffer<Word> sent_;  ///< By rank: the last version that this node sent there.
+  std::vector<Sent> sent_;  ///< By rank.
 };
 
 }  // namespace farside::detail

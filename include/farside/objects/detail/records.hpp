@@ -52,6 +52,7 @@ class Records {
   [[nodiscard]] std::span<Word> my_image() const;
   std::optional<Word> fetch(const Record& record) const;
   void await_version(const Record& record, Word least, Where where = Where::current()) const;
+  void await_turn(const Record& record, Word ticket, Where where = Where::current()) const;
   void publish(const Record& record, Word version, std::span<const std::byte> value);
 
   const Object& object_;

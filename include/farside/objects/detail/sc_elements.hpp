@@ -2,8 +2,7 @@
 
 // The two ways in which an ScRegion keeps its elements. In both, every call is linearizable, and
 // linearizable locations add up to sequentially consistent memory (Herlihy and Wing).
-
-#include <cstring>
+// Values come and go as `Storage`, since a copy of a T need not keep its padding.
 
 #include "farside/objects/detail/atomic_word.hpp"
 #include "farside/objects/detail/records.hpp"
@@ -21,16 +20,17 @@ class WordElements {
   /// Throws if there is no such element.
   void check(Rank host, std::size_t index) const { static_cast<void>(words_.on(host, index)); }
 
-  [[nodiscard]] T read(Rank host, std::size_t index) const {
+  [[nodiscard]] Storage<T> read(Rank host, std::size_t index) const {
     return unpack(atomic_load(node_, words_.on(host, index)));
   }
-  T exchange(Rank host, std::size_t index, const T& value) {
+  Storage<T> exchange(Rank host, std::size_t index, const Storage<T>& value) {
     return unpack(atomic_exchange(node_, words_.on(host, index), pack(value)));
   }
-  T compare_swap(Rank host, std::size_t index, const T& expected, const T& desired) {
+  Storage<T> compare_swap(Rank host, std::size_t index, const Storage<T>& expected,
+                          const Storage<T>& desired) {
     return unpack(node_.compare_swap(words_.on(host, index), pack(expected), pack(desired)));
   }
-  T fetch_add(Rank host, std::size_t index, T n) {
+  Storage<T> fetch_add(Rank host, std::size_t index, const Storage<T>& n) {
     return unpack(node_.fetch_add(words_.on(host, index), pack(n)));
   }
 
@@ -38,13 +38,8 @@ class WordElements {
   /// T lies at the top of its word, so that a carry out of it is lost.
   static constexpr std::size_t kShift = 8 * (sizeof(Word) - sizeof(T));
 
-  static Word pack(const T& value) { return first_word(value) << kShift; }
-  static T unpack(Word word) {
-    word >>= kShift;
-    Storage<T> value;
-    std::memcpy(&value, &word, sizeof(T));
-    return value.value();
-  }
+  static Word pack(const Storage<T>& value) { return first_word(value) << kShift; }
+  static Storage<T> unpack(Word word) { return from_word<Storage<T>>(word >> kShift); }
 
   Node& node_;
   Region<Word> words_;
@@ -59,31 +54,31 @@ class RecordElements {
 
   void check(Rank host, std::size_t index) const { static_cast<void>(records_.on(host, index)); }
 
-  [[nodiscard]] T read(Rank host, std::size_t index) const {
+  [[nodiscard]] Storage<T> read(Rank host, std::size_t index) const {
     Storage<T> value;
     records_.read(records_.on(host, index), value.bytes);
-    return value.value();
+    return value;
   }
-  T exchange(Rank host, std::size_t index, const T& value) {
+  Storage<T> exchange(Rank host, std::size_t index, const Storage<T>& value) {
     return replace(host, index, nullptr, value);
   }
-  T compare_swap(Rank host, std::size_t index, const T& expected, const T& desired) {
+  Storage<T> compare_swap(Rank host, std::size_t index, const Storage<T>& expected,
+                          const Storage<T>& desired) {
     return replace(host, index, &expected, desired);
   }
 
  private:
   /// Writes `desired` if the element is `expected`, or if that is null. Returns the old value.
-  T replace(Rank host, std::size_t index, const void* expected, const T& desired) {
+  Storage<T> replace(Rank host, std::size_t index, const Storage<T>* expected,
+                     const Storage<T>& desired) {
     Storage<T> value;
     Storage<T> old;
     auto change = [&] {
       old = value;
-      if (expected == nullptr || std::memcmp(&old, expected, sizeof(T)) == 0) {
-        std::memcpy(&value, &desired, sizeof(T));
-      }
+      if (expected == nullptr || old.bytes == expected->bytes) value = desired;
     };
     records_.update(records_.on(host, index), value.bytes, FunctionRef<void>(change));
-    return old.value();
+    return old;
   }
 
   Records records_;

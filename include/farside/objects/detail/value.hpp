@@ -16,6 +16,14 @@ Word first_word(const T& value) {
   return word;
 }
 
+/// The inverse, for a T that fits a word.
+template <Plain T>
+T from_word(Word word) {
+  Storage<T> value = {};
+  std::memcpy(&value, &word, std::min(sizeof(T), sizeof(Word)));
+  return value.value();
+}
+
 /// An `await` attempt that keeps `value` if it is `wanted`, and else leaves nothing behind.
 template <Plain T, class Predicate>
 bool keep_if(const T& value, Predicate& wanted, Storage<T>& kept) {

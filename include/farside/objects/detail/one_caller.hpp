@@ -1,0 +1,99 @@
+#pragma once
+
+// For calls that one thread of a node may make at a time. A call that overlaps another is refused
+// with UsageError, and one that is let in sees all that the earlier ones stored.
+
+#include <atomic>
+
+#include "farside/object.hpp"
+#include "farside/region.hpp"
+
+namespace farside::detail {
+
+/// Entering costs one locked instruction, and so is a memory fence.
+class OneCaller {
+ public:
+  /// From construction to destruction, the calling thread is the one.
+  class Scope {
+   public:
+    Scope(OneCaller& guard, const Call& call) : guard_(guard) { guard.enter(call); }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() { guard_.leave(); }
+
+   private:
+    OneCaller& guard_;
+  };
+
+  void enter(const Call& call) {
+    if (Word idle = 0; !is_busy_.compare_exchange_strong(idle, 1)) [[unlikely]] {
+      refuse(call);
+    }
+  }
+  void leave() { is_busy_.store(0, std::memory_order_release); }
+
+  [[noreturn]] static void refuse(const Call& call);
+
+ private:
+  std::atomic<Word> is_busy_ = 0;
+};
+
+/// The same as a biased lock. The first thread to call enters with plain loads and stores, until a
+/// second one calls. From then on all enter as for a OneCaller.
+class BiasedOneCaller {
+ public:
+  class Scope {
+   public:
+    [[gnu::always_inline]] Scope(BiasedOneCaller& guard, const Call& call)
+        : guard_(guard),
+          thread_(call.object().node().thread_index()),
+          is_biased_(guard.try_enter_biased(thread_)) {
+      if (!is_biased_) [[unlikely]] {
+        guard.enter_unbiased(call, thread_);
+      }
+    }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    [[gnu::always_inline]] ~Scope() {
+      if (is_biased_) [[likely]] {
+        guard_.owner_is_inside_.store(0, std::memory_order_release);
+      } else {
+        guard_.unbiased_.leave();
+      }
+    }
+
+    [[nodiscard]] int thread() const { return thread_; }
+    /// If true, this thread made all earlier calls too.
+    [[nodiscard]] bool is_biased() const { return is_biased_; }
+
+   private:
+    BiasedOneCaller& guard_;
+    int thread_;
+    bool is_biased_;
+  };
+
+  /// `memory` is any of the guarded object's.
+  explicit BiasedOneCaller(Local<Word> memory);
+
+ private:
+  static constexpr std::int64_t kNotYet = -1;
+  static constexpr std::int64_t kRevoked = -2;
+
+  [[gnu::always_inline]] bool try_enter_biased(int thread) {
+    if (owner_.load(std::memory_order_relaxed) != thread) return false;
+    owner_is_inside_.store(1, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // the revoking thread fences this one
+    if (owner_.load(std::memory_order_acquire) == thread) return true;
+    owner_is_inside_.store(0, std::memory_order_release);
+    return false;
+  }
+  void enter_unbiased(const Call& call, int thread);
+  void revoke(const Call& call, std::int64_t owner);
+
+  bool is_native_;                   ///< The threads run on real CPUs, which the kernel can fence.
+  std::atomic<std::int64_t> owner_;  ///< A thread's index, or one of the two constants.
+  std::atomic<Word> owner_is_inside_ = 0;
+  OneCaller unbiased_;
+};
+
+}  // namespace farside::detail
