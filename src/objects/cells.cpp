@@ -37,7 +37,8 @@ Cells::Cells(const Object& object, std::size_t count, std::size_t value_bytes, W
       value_words_(divide_up(value_bytes, sizeof(Word))),
       cell_words_(words_of_cell(value_words_)),
       words_(object, "cells", count * cell_words_, {}, where),
-      sent_(static_cast<std::size_t>(object.node().size())) {}
+      sent_(static_cast<std::size_t>(object.node().size())),
+      senders_(object.node(), sent_.size(), where) {}
 
 void Cells::load_bytes(std::size_t cell, std::span<std::byte> value) const {
   if (value_words_ == 1) {
@@ -75,13 +76,14 @@ Work Cells::send_bytes(std::size_t cell, std::span<const std::byte> value, Peers
 Work Cells::send_to(Rank peer, std::size_t cell, std::span<const std::byte> value) {
   Node& node = object_.node();
   Sent& sent = sent_[static_cast<std::size_t>(peer)];
-  const int thread = node.thread_index();
-  if (sent.thread != thread && sent.thread >= 0) {
+  const Local<Word> sender = senders_.local(static_cast<std::size_t>(peer));
+  const Word me = static_cast<Word>(node.thread_index()) + 1;
+  if (const Word last = sender.load(); last != me && last != 0) {
     node.await_write([&] { return node.read(sent.to) == sent.value; }, {peer});
   }
   const auto put_last = [&](std::size_t index, Word word) {
     const Work work = node.put(words_.on(peer, index), word);
-    sent.thread = thread;
+    sender.store(me);
     sent.to = words_.on(peer, index);
     sent.value = word;
     return work;

@@ -44,8 +44,7 @@ class Cells {
   struct Sent {
     Word version = 0;
     Word highest = 0;  ///< Of the values that fit a word.
-    // The last put: its thread, its word, and its value, which that word has never held before.
-    int thread = -1;
+    // The last put: its word, and its value, which that word has never held before.
     Remote<Word> to;
     Word value = 0;
   };
@@ -64,6 +63,7 @@ class Cells {
   std::size_t cell_words_;
   Region<Word> words_;
   std::vector<Sent> sent_;  ///< By rank.
+  Buffer<Word> senders_;    ///< By rank: 1 more than the thread that made the last put there, or 0.
 };
 
 }  // namespace farside::detail
