@@ -39,14 +39,11 @@ std::size_t flag(std::size_t signal, Word round) { return 2 * signal + round % 2
 Barrier::Barrier(Node& node, std::string_view name, const BarrierOptions& options, Where where)
     : object_(node, name, "Barrier", options.participants, where),
       partners_(partners_in(object_)),
-      flags_(object_, "flags", 2 * std::max<std::size_t>(partners_.size(), 1), {}, where),
-      round_(node, 1, where) {}
+      flags_(object_, "flags", 2 * std::max<std::size_t>(partners_.size(), 1), {}, where) {}
 
 [[gnu::always_inline]] inline void Barrier::signal_and_wait() {
   Node& node = object_.node();
-  const Local<Word> rounds = round_.local();
-  const Word round = rounds.load() + 1;
-  rounds.store(round);
+  const Word round = ++round_;
 
   for (std::size_t first = 0; first < partners_.size(); first += kSignalsPerStage) {
     const std::size_t end = std::min(first + kSignalsPerStage, partners_.size());
@@ -63,7 +60,7 @@ Barrier::Barrier(Node& node, std::string_view name, const BarrierOptions& option
 void Barrier::arrive_and_wait(Where where) {
   const Call call(object_, "arrive_and_wait", where);
   Node& node = object_.node();
-  node.check_alive(object_.participants());
+  if (!detail::is_direct(&node)) node.check_alive(object_.participants());  // else none has failed
   const detail::OneCaller::Scope alone(caller_, call);
   interruption_.check();
   if (call.is_abstract()) return void(spec::perform(call, spec::barrier()));

@@ -59,16 +59,17 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
       lines_(object_, "lines", kFirstReportLine + object_.participants().size(), {}, where),
       head_(lines_.local(kHeadLine).member(&Line::word)),
       tail_(lines_.local(kTailLine).member(&Line::word)),
-      own_(node,
-           object_.abstract_identity() == 0 ? 2 : detail::AbstractReader::words_for(capacity_),
-           where),
-      limit_(own_.local(0)),
-      in_stream_(own_.local(1)),
-      caller_(limit_),
+      peek_copy_(
+          node, object_.abstract_identity() == 0 ? 1 : detail::AbstractReader::words_for(capacity_),
+          where),
+      caller_(head_),
       peeked_(static_cast<std::size_t>(node.max_threads())) {
   const auto report_line = [&](Rank rank) { return kFirstReportLine + object_.index_of(rank); };
   report_ = lines_.on(writer_, report_line(node.rank())).member(&Line::word);
-  if (node.rank() != writer_) return;
+  if (node.rank() != writer_) {
+    inbox_ = records_.local_span();
+    return;
+  }
   for (const Rank rank : all_but(object_.participants(), writer_)) {
     readers_.push_back({.records = records_.span_on(rank),
                         .head = lines_.on(rank, kHeadLine).member(&Line::word),

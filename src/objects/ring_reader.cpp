@@ -29,30 +29,28 @@ void let_writer_get_ahead() {
 }  // namespace
 
 [[gnu::always_inline]] inline LocalSpan<std::byte> RingBuffer::front() const {
-  const LocalSpan<std::byte> records = records_.local_span();
-  const Word offset = offset_of(tail_.load());
-  const Word size = records.subspan(offset, kHeaderBytes).as<Word>()[0].load();
-  return records.subspan(offset + kHeaderBytes, size);
+  const Word offset = offset_of(position_);
+  const Word size = inbox_.subspan(offset, kHeaderBytes).as<Word>()[0].load();
+  return inbox_.subspan(offset + kHeaderBytes, size);
 }
 
 /// Looks at the head only when all that it last showed is taken, since a look takes the head's
 /// cache line from the writer.
 [[gnu::always_inline]] inline bool RingBuffer::has_message(Deadline deadline) {
-  const Word tail = tail_.load();
-  return tail < limit_.load() || await_message(tail, deadline);
+  return position_ < limit_ || await_message(deadline);
 }
 
-bool RingBuffer::await_message(Word tail, Deadline deadline) {
-  if (deadline == kForEver && in_stream_.load() != 0) let_writer_get_ahead();
+bool RingBuffer::await_message(Deadline deadline) {
+  if (deadline == kForEver && in_stream_) let_writer_get_ahead();
   Word head = 0;
   const auto has_arrived = [&] {
     head = head_.load();
-    return head > tail;
+    return head > position_;
   };
   if (!object_.node().await_write_until(deadline, has_arrived, {writer_})) return false;
-  limit_.store(head);
-  const Word arrived = head - tail;
-  in_stream_.store(arrived > record_bytes(front().size()) && arrived < capacity_ / 2 ? 1 : 0);
+  limit_ = head;
+  const Word arrived = head - position_;
+  in_stream_ = arrived > record_bytes(front().size()) && arrived < capacity_ / 2;
   return true;
 }
 
@@ -66,8 +64,9 @@ void RingBuffer::report(Word tail) {
 
 void RingBuffer::await_reported() {
   Node& node = object_.node();
-  const Word tail = tail_.load();
-  const auto is_last = [&](Word report) { return report == tail || !is_report_due(report, tail); };
+  const auto is_last = [&](Word report) {
+    return report == position_ || !is_report_due(report, position_);
+  };
   try {
     node.await_write([&] { return is_last(node.read(report_)); }, {writer_});
   } catch (const PeerError& error) {
@@ -76,12 +75,12 @@ void RingBuffer::await_reported() {
 }
 
 [[gnu::always_inline]] inline void RingBuffer::drop(LocalSpan<std::byte> message) {
-  const Word start = tail_.load();
-  const Word end = start + record_bytes(message.size());
-  if (is_report_due(start, end)) report(end);
+  const Word end = position_ + record_bytes(message.size());
+  if (is_report_due(position_, end)) report(end);
+  position_ = end;
   tail_.store(end);
-  if (end + kLookAhead < limit_.load()) {
-    detail::prefetch_for_load(records_.local_span(), offset_of(end + kLookAhead));
+  if (end + kLookAhead < limit_) {
+    detail::prefetch_for_load(inbox_, offset_of(end + kLookAhead));
   }
 }
 
@@ -103,7 +102,7 @@ std::optional<std::vector<std::byte>> RingBuffer::receive_by(Deadline deadline, 
   take_over(alone);
   std::optional<std::vector<std::byte>> message;
   if (call.is_abstract()) {
-    message = AbstractReader(call, own_).take();
+    message = AbstractReader(call, peek_copy_).take();
   } else if (has_message(deadline)) {
     take(message.emplace(front().size()));
   }
@@ -118,7 +117,7 @@ std::optional<std::vector<std::byte>> RingBuffer::receive_by(Deadline deadline, 
   take_over(alone);
   std::optional<std::size_t> size;
   if (call.is_abstract()) {
-    size = AbstractReader(call, own_).take(into);
+    size = AbstractReader(call, peek_copy_).take(into);
   } else if (has_message(deadline)) {
     size = take(into);
   }
@@ -132,7 +131,7 @@ std::optional<LocalSpan<std::byte>> RingBuffer::peek_by(Deadline deadline, const
   take_over(alone);
   std::optional<LocalSpan<std::byte>> message;
   if (call.is_abstract()) {
-    message = AbstractReader(call, own_).peek();
+    message = AbstractReader(call, peek_copy_).peek();
   } else if (has_message(deadline)) {
     message = front();
   }
@@ -192,7 +191,7 @@ void RingBuffer::pop(Where where) {
                     "a thread keep its turn from peek to pop",
                     object_.name()));
   }
-  if (call.is_abstract() ? !AbstractReader(call, own_).take() : !has_message(kNoWait)) {
+  if (call.is_abstract() ? !AbstractReader(call, peek_copy_).take() : !has_message(kNoWait)) {
     throw UsageError(fmt::format("\"{}\" has no message to pop; peek first", object_.name()));
   }
   if (!call.is_abstract()) drop(front());

@@ -53,46 +53,44 @@ void RingBuffer::await_sent() {
   Node& node = object_.node();
   node.check_alive(object_.participants());
   interruption_.check();
-  const Word head = head_.load();
   for (const Reader& reader : readers_) {
-    node.await_write([&] { return node.read(reader.head) == head; }, object_.participants());
+    node.await_write([&] { return node.read(reader.head) == position_; }, object_.participants());
   }
 }
 
 /// A reader's last report will do, unless it falls short of `needed` and no other is to come.
 Word RingBuffer::tail_of(const Reader& reader, Word needed) const {
   const Word reported = reader.report.load();
-  if (reported >= needed || is_report_due(reported, head_.load())) return reported;
+  if (reported >= needed || is_report_due(reported, position_)) return reported;
   return object_.node().read(reader.tail);
 }
 
 [[gnu::always_inline]] inline bool RingBuffer::make_room(Message message, Deadline deadline) {
   Node& node = object_.node();
-  node.check_alive(object_.participants());
+  if (!detail::is_direct(&node)) node.check_alive(object_.participants());  // else none has failed
   interruption_.check();
-  const Word end = head_.load() + record_bytes(message.size());
-  return end <= limit_.load() || await_room(end, deadline);
+  const Word end = position_ + record_bytes(message.size());
+  return end <= limit_ || await_room(end, deadline);
 }
 
 bool RingBuffer::await_room(Word end, Deadline deadline) {
-  const Word needed = std::min(end - std::min(end, capacity_), head_.load());
+  const Word needed = std::min(end - std::min(end, capacity_), position_);
   Word slowest = 0;
   const auto has_room = [&] {
-    slowest = head_.load();
+    slowest = position_;
     return std::ranges::all_of(readers_, [&](const Reader& reader) {
       slowest = std::min(slowest, tail_of(reader, needed));
       return slowest >= needed;
     });
   };
   if (!object_.node().await_write_until(deadline, has_room, object_.participants())) return false;
-  limit_.store(slowest + capacity_);
+  limit_ = slowest + capacity_;
   return true;
 }
 
-/// The head is put by value: a put from `head_` could read a later one, and announce too much.
 [[gnu::always_inline]] inline void RingBuffer::post(std::span<const Message> messages) {
   Node& node = object_.node();
-  const Word start = head_.load();
+  const Word start = position_;
   Word end = start;
   for (const Message message : messages) end += record_bytes(message.size());
 
@@ -105,7 +103,7 @@ bool RingBuffer::await_room(Word end, Deadline deadline) {
         position += bytes;
       }
       node.put(reader.head, end);
-      if (end + kLookAhead < limit_.load()) {
+      if (end + kLookAhead < limit_) {
         detail::prefetch_for_put(node, reader.records, offset_of(end + kLookAhead));
       }
     } catch (const PeerError& error) {
@@ -117,7 +115,7 @@ bool RingBuffer::await_room(Word end, Deadline deadline) {
       throw;
     }
   }
-  head_.store(end);
+  position_ = end;
 }
 
 void RingBuffer::send(Message message, Where where) {
@@ -153,12 +151,11 @@ void RingBuffer::send_batch(std::span<const Message> messages, Where where) {
   }
   while (!messages.empty()) {
     make_room(messages.front(), kForEver);
-    const Word limit = limit_.load();
-    Word end = head_.load() + record_bytes(messages.front().size());
+    Word end = position_ + record_bytes(messages.front().size());
     std::size_t count = 1;
     for (; count < messages.size(); ++count) {
       end += record_bytes(messages[count].size());
-      if (end > limit) break;
+      if (end > limit_) break;
     }
     const Batch batch(object_.node());
     post(messages.first(count));

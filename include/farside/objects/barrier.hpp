@@ -32,7 +32,7 @@ class Barrier {
   Object object_;
   Ranks partners_;      ///< Whom this node signals, in order.
   Region<Word> flags_;  ///< Two for each signal: one for even rounds, one for odd.
-  Buffer<Word> round_;  ///< How often this node has arrived.
+  Word round_ = 0;      ///< How often this node has arrived.
   detail::OneCaller caller_;
   detail::Interruption interruption_;
 };

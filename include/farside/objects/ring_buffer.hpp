@@ -110,7 +110,7 @@ class RingBuffer {
   void post(std::span<const Message> messages);
 
   bool has_message(Deadline deadline);
-  bool await_message(Word tail, Deadline deadline);
+  bool await_message(Deadline deadline);
   [[nodiscard]] LocalSpan<std::byte> front() const;
   void drop(LocalSpan<std::byte> message);
   std::size_t take(std::span<std::byte> into);
@@ -136,14 +136,19 @@ class RingBuffer {
   Word stride_;  ///< A power of two. A reader reports when it passes a multiple.
   Region<std::byte> records_;
   Region<Line> lines_;
-  Local<Word> head_;  ///< The end of what was sent; on a reader, of what has arrived.
-  Local<Word> tail_;  ///< On a reader, the end of what it has taken.
-  Buffer<Word> own_;
-  Local<Word> limit_;      ///< How far this node may go before it looks at the other side again.
-  Local<Word> in_stream_;  ///< A reader's last look showed several messages, and room for more.
+  // A reader's part of those two.
+  LocalSpan<std::byte> inbox_;
+  Local<Word> head_;        ///< The end of what has arrived.
+  Local<Word> tail_;        ///< Its position, for the writer to read.
+  Buffer<Word> peek_copy_;  ///< Used only if the specification runs in place of the code.
   Remote<Word> report_;
   std::vector<Reader> readers_;  ///< On the writer.
   detail::BiasedOneCaller caller_;
+
+  // For the thread that is in a call.
+  Word position_ = 0;       ///< The end of what this node has sent or taken.
+  Word limit_ = 0;          ///< How far it may go before it looks at the other side again.
+  bool in_stream_ = false;  ///< A reader's last look showed several messages, and room for more.
   detail::Interruption interruption_;
   int last_thread_ = -1;
   Word taken_ = 0;            ///< Messages, on a reader.
