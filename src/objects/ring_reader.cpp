@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "farside/detail/prefetch.hpp"
 #include "farside/error.hpp"
 #include "farside/objects/ring_buffer.hpp"
@@ -11,6 +13,11 @@ namespace farside {
 namespace {
 
 using detail::AbstractReader;
+
+[[noreturn]] void throw_not_a_reader(const Object& ring) {
+  throw UsageError(fmt::format("rank {} is the writer of \"{}\"; only the other ranks may receive",
+                               ring.node().rank(), ring.name()));
+}
 
 /// A reader on the writer's heels takes from it each cache line that it is about to write, and both
 /// crawl. So one that has caught up with a stream pauses, as in FastForward (Giacomoni et al.).
@@ -22,31 +29,28 @@ void let_writer_get_ahead() {
 }  // namespace
 
 [[gnu::always_inline]] inline LocalSpan<std::byte> RingBuffer::front() const {
-  const LocalSpan<std::byte> records = records_.local_span();
-  const Word offset = offset_of(tail_.load());
-  const Word size = records.subspan(offset, kHeaderBytes).as<Word>()[0].load();
-  return records.subspan(offset + kHeaderBytes, size);
+  const Word offset = offset_of(position_);
+  const Word size = inbox_.subspan(offset, kHeaderBytes).as<Word>()[0].load();
+  return inbox_.subspan(offset + kHeaderBytes, size);
 }
 
 /// Looks at the head only when all that it last showed is taken, since a look takes the head's
 /// cache line from the writer.
 [[gnu::always_inline]] inline bool RingBuffer::has_message(Deadline deadline) {
-  if (object_.node().rank() == writer_) detail::throw_not_a_reader(object_);
-  const Word tail = tail_.load();
-  return tail < limit_.load() || await_message(tail, deadline);
+  return position_ < limit_ || await_message(deadline);
 }
 
-bool RingBuffer::await_message(Word tail, Deadline deadline) {
-  if (deadline == kForEver && in_stream_.load() != 0) let_writer_get_ahead();
+bool RingBuffer::await_message(Deadline deadline) {
+  if (deadline == kForEver && in_stream_) let_writer_get_ahead();
   Word head = 0;
   const auto has_arrived = [&] {
     head = head_.load();
-    return head > tail;
+    return head > position_;
   };
   if (!object_.node().await_write_until(deadline, has_arrived, {writer_})) return false;
-  limit_.store(head);
-  const Word arrived = head - tail;
-  in_stream_.store(arrived > record_bytes(front().size()) && arrived < capacity_ / 2 ? 1 : 0);
+  limit_ = head;
+  const Word arrived = head - position_;
+  in_stream_ = arrived > record_bytes(front().size()) && arrived < capacity_ / 2;
   return true;
 }
 
@@ -58,13 +62,25 @@ void RingBuffer::report(Word tail) {
   }
 }
 
+void RingBuffer::await_reported() {
+  Node& node = object_.node();
+  const auto is_last = [&](Word report) {
+    return report == position_ || !is_report_due(report, position_);
+  };
+  try {
+    node.await_write([&] { return is_last(node.read(report_)); }, {writer_});
+  } catch (const PeerError& error) {
+    if (error.rank() != writer_) throw;
+  }
+}
+
 [[gnu::always_inline]] inline void RingBuffer::drop(LocalSpan<std::byte> message) {
-  const Word start = tail_.load();
-  const Word end = start + record_bytes(message.size());
-  if (is_report_due(start, end)) report(end);
+  const Word end = position_ + record_bytes(message.size());
+  if (is_report_due(position_, end)) report(end);
+  position_ = end;
   tail_.store(end);
-  if (end + kLookAhead < limit_.load()) {
-    detail::prefetch_for_load(records_.local_span(), offset_of(end + kLookAhead));
+  if (end + kLookAhead < limit_) {
+    detail::prefetch_for_load(inbox_, offset_of(end + kLookAhead));
   }
 }
 
@@ -76,66 +92,110 @@ void RingBuffer::report(Word tail) {
   return message.size();
 }
 
-std::vector<std::byte> RingBuffer::take() {
-  std::vector<std::byte> message(front().size());
-  take(message);
+[[gnu::always_inline]] inline void RingBuffer::check_reader() const {
+  if (object_.node().rank() == writer_) throw_not_a_reader(object_);
+}
+
+std::optional<std::vector<std::byte>> RingBuffer::receive_by(Deadline deadline, const Call& call) {
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  std::optional<std::vector<std::byte>> message;
+  if (call.is_abstract()) {
+    message = AbstractReader(call, peek_copy_).take();
+  } else if (has_message(deadline)) {
+    take(message.emplace(front().size()));
+  }
+  if (message) note_take(alone.thread());
+  return message;
+}
+
+[[gnu::always_inline]] inline std::optional<std::size_t> RingBuffer::receive_by(
+    Deadline deadline, const Call& call, std::span<std::byte> into) {
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  std::optional<std::size_t> size;
+  if (call.is_abstract()) {
+    size = AbstractReader(call, peek_copy_).take(into);
+  } else if (has_message(deadline)) {
+    size = take(into);
+  }
+  if (size) note_take(alone.thread());
+  return size;
+}
+
+std::optional<LocalSpan<std::byte>> RingBuffer::peek_by(Deadline deadline, const Call& call) {
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  std::optional<LocalSpan<std::byte>> message;
+  if (call.is_abstract()) {
+    message = AbstractReader(call, peek_copy_).peek();
+  } else if (has_message(deadline)) {
+    message = front();
+  }
+  if (message) peeked_by(alone.thread()) = taken_ + 1;
   return message;
 }
 
 std::vector<std::byte> RingBuffer::receive(Where where) {
   Call call(object_, "receive", where);
-  if (call.is_abstract())
-    return AbstractReader(call, writer_, own_).take().value_or(std::vector<std::byte>());
-  has_message(kForEver);
-  std::vector<std::byte> message = take();
+  std::vector<std::byte> message = receive_by(kForEver, call).value_or(std::vector<std::byte>());
   call.returns(message.size());
   return message;
 }
 
 std::optional<std::vector<std::byte>> RingBuffer::try_receive(Where where) {
   Call call(object_, "try_receive", where);
-  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take();
-  if (!call.returns(has_message(kNoWait))) return std::nullopt;
-  return take();
+  std::optional<std::vector<std::byte>> message = receive_by(kNoWait, call);
+  call.returns(message.has_value());
+  return message;
 }
 
 std::size_t RingBuffer::receive(std::span<std::byte> into, Where where) {
   Call call(object_, "receive", where);
-  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take(into).value_or(0);
-  has_message(kForEver);
-  return call.returns(take(into));
+  return call.returns(receive_by(kForEver, call, into).value_or(0));
 }
 
 std::optional<std::size_t> RingBuffer::try_receive(std::span<std::byte> into, Where where) {
   Call call(object_, "try_receive", where);
-  if (call.is_abstract()) return AbstractReader(call, writer_, own_).take(into);
-  if (!call.returns(has_message(kNoWait))) return std::nullopt;
-  return take(into);
+  const std::optional<std::size_t> size = receive_by(kNoWait, call, into);
+  call.returns(size.has_value());
+  return size;
 }
 
 LocalSpan<std::byte> RingBuffer::peek(Where where) {
   Call call(object_, "peek", where);
-  if (call.is_abstract())
-    return AbstractReader(call, writer_, own_).peek().value_or(LocalSpan<std::byte>());
-  has_message(kForEver);
-  const LocalSpan<std::byte> message = front();
+  const LocalSpan<std::byte> message = peek_by(kForEver, call).value_or(LocalSpan<std::byte>());
   call.returns(message.size());
   return message;
 }
 
 std::optional<LocalSpan<std::byte>> RingBuffer::try_peek(Where where) {
   Call call(object_, "try_peek", where);
-  if (call.is_abstract()) return AbstractReader(call, writer_, own_).peek();
-  if (!call.returns(has_message(kNoWait))) return std::nullopt;
-  return front();
+  const std::optional<LocalSpan<std::byte>> message = peek_by(kNoWait, call);
+  call.returns(message.has_value());
+  return message;
 }
 
 void RingBuffer::pop(Where where) {
   const Call call(object_, "pop", where);
-  if (call.is_abstract() ? !AbstractReader(call, writer_, own_).take() : !has_message(kNoWait)) {
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  if (const Word peeked = std::exchange(peeked_by(alone.thread()), 0);
+      peeked != 0 && peeked != taken_ + 1) {
+    throw UsageError(
+        fmt::format("another thread has taken the message of \"{}\" that this one peeked at; let "
+                    "a thread keep its turn from peek to pop",
+                    object_.name()));
+  }
+  if (call.is_abstract() ? !AbstractReader(call, peek_copy_).take() : !has_message(kNoWait)) {
     throw UsageError(fmt::format("\"{}\" has no message to pop; peek first", object_.name()));
   }
   if (!call.is_abstract()) drop(front());
+  note_take(alone.thread());
 }
 
 }  // namespace farside
