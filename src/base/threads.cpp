@@ -1,5 +1,6 @@
 #include "base/threads.hpp"
 
+#include <linux/membarrier.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -67,6 +68,11 @@ KnownThread::KnownThread() : id_(gettid()) {
 KnownThread::~KnownThread() {
   const std::scoped_lock lock(known().mutex);
   known().ids.erase(known().ids.find(id_));
+}
+
+void fence_all_threads() {
+  syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+  syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 }
 
 bool unknown_thread_may_act() try {

@@ -29,6 +29,9 @@ class KnownThread {
   int id_;
 };
 
+/// Empties the store buffer of every thread of the process, where the kernel has membarrier(2).
+void fence_all_threads();
+
 /// True if the process has a thread that is neither of these, and that may do something by itself:
 /// one that is not waiting for another thread without a time limit.
 bool unknown_thread_may_act();

@@ -47,6 +47,27 @@ struct alignas(64) Lane {
 /// The calling thread's newest lane, or null.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Lane* current_lane;
 
+/// How many `InCall`s the calling thread has open. Other threads read it.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local std::atomic<int> calls_in_progress;
+
+/// Comes before the `enter` of every call that uses the endpoint. Outside such calls, another
+/// thread may borrow the endpoint of a lane that is not open.
+class InCall {
+ public:
+  InCall() {
+    count(1, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // the borrower fences this thread
+  }
+  InCall(const InCall&) = delete;
+  InCall& operator=(const InCall&) = delete;
+  ~InCall() { count(-1, std::memory_order_release); }
+
+ private:
+  static void count(int change, std::memory_order order) {
+    calls_in_progress.store(calls_in_progress.load(std::memory_order_relaxed) + change, order);
+  }
+};
+
 /// The calling thread's lane on `node`, or null.
 Lane* find_lane(const Node& node) noexcept;
 

@@ -51,6 +51,7 @@ core::Declaration declare(const Node& node, std::string_view name, std::string k
 }
 
 core::Grant enrol(Node& node, const core::Declaration& declaration, Where where) {
+  const core::InCall in_call;
   core::Lane& lane = core::enter(node, where);
   try {
     return node.host().enrol(lane, declaration);

@@ -22,6 +22,7 @@ int Node::look_up_thread_index() const { return core::enter(*this, Where::curren
 
 bool Node::await_erased(const detail::Trigger& trigger, detail::Predicate done, Deadline deadline,
                         Peers depends_on, Where where) {
+  const core::InCall in_call;
   core::Lane& lane = core::enter(*this, where);
   for (const Rank rank : depends_on) core::check_rank(*this, rank, where);
   auto checked = [&] { return attempt(done, where); };

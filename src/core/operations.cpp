@@ -131,6 +131,7 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
 
 [[gnu::noinline]] Work post_value(const Node& node, Address to, const void* from, std::size_t size,
                                   Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(node, where);
   const Target target = start_put(lane, to, size, where);
   const fabric::Ticket ticket = lane.endpoint->put_value(target, from, size);
@@ -158,6 +159,7 @@ Word atomic_now(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
 }  // namespace
 
 Work Node::put_word(Address to, Word value, Where where) {
+  const core::InCall in_call;
   // With the rare case in a call of its own, the usual one has no registers to save.
   Lane* lane = core::open_lane(*this);
   return lane != nullptr ? post_word(*lane, to, value, where)
@@ -182,6 +184,7 @@ Work Node::put_value(Address to, const void* from, std::size_t size, Where where
 }
 
 Work Node::put_bytes(Address to, Place from, std::size_t size, Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   from = core::in_fabric(from, size, where);
   const Target target = start_put(lane, to, size, where);
@@ -191,6 +194,7 @@ Work Node::put_bytes(Address to, Place from, std::size_t size, Where where) {
 }
 
 Work Node::get_bytes(Place to, Address from, std::size_t size, Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   to = core::in_fabric(to, size, where);
   const Target target = start_get(lane, from, size, where);
@@ -208,27 +212,32 @@ Word Node::read_word(Address from, Where where) {
 }
 
 void Node::read_bytes(void* to, Address from, std::size_t size, Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   lane.endpoint->read(to, start_get(lane, from, size, where), size);
   check_source(lane, from);
 }
 
 Work Node::fetch_add(Local<Word> old, Remote<Word> at, Word n, Where where) {
+  const core::InCall in_call;
   return post_atomic(core::enter(*this, where), old.place(), at, {Atomic::Kind::kFetchAdd, n, 0},
                      where);
 }
 
 Work Node::compare_swap(Local<Word> old, Remote<Word> at, Word expected, Word desired,
                         Where where) {
+  const core::InCall in_call;
   return post_atomic(core::enter(*this, where), old.place(), at,
                      {Atomic::Kind::kCompareSwap, expected, desired}, where);
 }
 
 Word Node::add_now(Remote<Word> at, Word n, Where where) {
+  const core::InCall in_call;
   return atomic_now(core::enter(*this, where), at, {Atomic::Kind::kFetchAdd, n, 0}, where);
 }
 
 Word Node::compare_swap(Remote<Word> at, Word expected, Word desired, Where where) {
+  const core::InCall in_call;
   return atomic_now(core::enter(*this, where), at, {Atomic::Kind::kCompareSwap, expected, desired},
                     where);
 }

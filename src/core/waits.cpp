@@ -100,6 +100,7 @@ void Node::wait(Work work, Where where) { std::ignore = wait_until(Deadline::max
 bool Node::test(Work work, Where where) { return wait_until(Deadline::min(), work, where); }
 
 bool Node::wait_until(Deadline deadline, Work work, Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   check_owner(lane, work, where);
   return done_by(deadline, lane, work, Kind::kWork, where);
@@ -111,6 +112,7 @@ std::size_t Node::wait_any(std::span<const Work> works, Where where) {
 
 std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<const Work> works,
                                                 Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   if (std::ranges::none_of(works, &Work::operator bool)) {
     core::misuse(where, "there is no Work to wait for; pass at least one");
@@ -120,12 +122,14 @@ std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<con
 }
 
 void Node::memory_fence(Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   if (lane.simulator != nullptr) return lane.simulator->memory_fence();
   detail::fence();
 }
 
 void Node::remote_fence(Rank peer, Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
   host_.check_health({peer});
@@ -133,6 +137,7 @@ void Node::remote_fence(Rank peer, Where where) {
 }
 
 void Node::await_effects(Rank peer, Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(peer);
@@ -142,6 +147,7 @@ void Node::await_effects(Rank peer, Where where) {
 }
 
 void Node::await_effects(Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(std::nullopt);
   settle_the_living(lane, where);
@@ -150,6 +156,7 @@ void Node::await_effects(Where where) {
 }
 
 Work Node::flush(Rank peer, Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   core::check_rank(*this, peer, where);
   host_.check_health({peer});
@@ -157,18 +164,21 @@ Work Node::flush(Rank peer, Where where) {
 }
 
 Work Node::flush(Where where) {
+  const core::InCall in_call;
   Lane& lane = core::enter(*this, where);
   host_.check_health({});
   return flush_all(lane);
 }
 
 Batch::Batch(Node& node) : node_(node) {
+  const core::InCall in_call;
   Lane& lane = core::enter(node, Where::current());
   if (lane.batches++ == 0) lane.endpoint->set_batching(true);
 }
 
 Batch::~Batch() {
   node_.without_throwing([&] {
+    const core::InCall in_call;
     Lane& lane = core::enter(node_, Where::current());
     if (--lane.batches == 0) lane.endpoint->set_batching(false);
   });

@@ -8,6 +8,8 @@
 #include <deque>
 #include <optional>
 #include <random>
+#include <semaphore>
+#include <set>
 #include <thread>
 
 #include "base/system.hpp"
@@ -147,6 +149,32 @@ TEST(FreedMemory, OfSmallBuffersGoesBackAndComesAgainAsZeroes) {
     for (const std::span<std::byte> view : std::span(views).last(1000))
       pages += resident_pages(view);
     EXPECT_LT(pages * base::page_size(), 3U << 20);
+  });
+}
+
+TEST(FreedMemory, IsNotHeldBackByAnIdleThread) {
+  run_nodes(2, [](Node& node) {
+    const Region<Word> word(node, "word");
+    Meeting meeting(node);
+    std::binary_semaphore has_put(0);
+    std::binary_semaphore may_end(0);
+    const Thread idle = node.spawn([&] {
+      node.put(word.on(next_rank(node)), 1);
+      has_put.release();
+      may_end.acquire();
+      node.put(word.on(next_rank(node)), 2);
+    });
+    has_put.acquire();
+    std::set<const std::byte*> places;
+    bool is_reused = false;
+    for (int attempt = 0; attempt < 3000 && !is_reused; ++attempt) {
+      is_reused = !places.insert(Buffer<Word>(node).local().place().address).second;
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    EXPECT_TRUE(is_reused);
+    meeting.sync();
+    may_end.release();
+    await_value(node, word.local(), 2);
   });
 }
 

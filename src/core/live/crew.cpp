@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <system_error>
 
+#include "base/signals.hpp"
 #include "base/sleepers.hpp"
 #include "farside/error.hpp"
 
@@ -61,8 +63,10 @@ Seat& Crew::take_seat() {
 
 void Crew::free_seat(Seat& seat) noexcept {
   std::unique_lock lock(mutex_);
+  returned_.wait(lock, [&] { return !seat.is_borrowed; });
   seat.taken = false;
   seat.thread = nullptr;
+  seat.calls = nullptr;
   seat.activity.serve({});
   seat.activity.idle = false;
   seat.kept_error = nullptr;
@@ -89,6 +93,7 @@ void Crew::after_quiet(std::function<void()> action) {
       seat.settled = epoch_;
     } else {
       seat.open_to = nullptr;
+      start_flusher();
     }
   }
   run_what_is_due(std::move(lock));
@@ -104,13 +109,50 @@ void Crew::alert(Rank rank) {
   }
 }
 
-void Crew::set_thread(Seat& seat, detail::ThreadState* thread) {
+void Crew::set_thread(Seat& seat, bool is_there) {
   const std::scoped_lock lock(mutex_);
-  seat.thread = thread;
+  seat.thread = is_there ? &detail::this_thread : nullptr;
+  seat.calls = is_there ? &calls_in_progress : nullptr;
 }
 
-void Crew::attend(Seat& seat) {
-  std::unique_lock lock(mutex_);
+void Crew::start_flusher() try {
+  deferred_changed_.notify_one();
+  if (flusher_.joinable()) return;
+  const base::SignalsBlocked blocked;
+  flusher_ = std::jthread([this](const std::stop_token& stop) { flush_idle_threads(stop); });
+} catch (const std::system_error&) {
+  return;  // the next release tries again
+}
+
+/// A lane that has yet to settle is not open, so its thread's next call waits in `attend`. A call
+/// that found it open has been counted in `calls` by the time that this looks.
+void Crew::flush_idle_threads(const std::stop_token& stop) {
+  constexpr std::chrono::milliseconds kInterval(10);
+  for (std::unique_lock lock(mutex_); deferred_changed_.wait(lock, stop, [&] {
+         return !deferred_.empty();
+       }) && !stop.stop_requested();) {
+    const std::uint64_t epoch = epoch_;
+    deferred_changed_.wait_for(lock, stop, kInterval, [] { return false; });
+    base::fence_all_threads();  // where it does nothing, the pause has emptied the store buffers
+    for (std::size_t index = 0; index < seats_.size() && !stop.stop_requested(); ++index) {
+      Seat& seat = seats_[index];
+      if (seat.settled >= epoch || (seat.calls != nullptr && *seat.calls != 0)) continue;
+      seat.is_borrowed = true;
+      try {
+        advance(seat, lock);
+      } catch (const Error&) {  // the seat's own thread meets it again
+        lock.lock();
+      }
+      seat.is_borrowed = false;
+      returned_.notify_all();
+    }
+    run_what_is_due(std::move(lock));
+    lock = std::unique_lock(mutex_);
+  }
+}
+
+/// Writes off failed ranks, and moves the flush along.
+void Crew::advance(Seat& seat, std::unique_lock<std::mutex>& lock) {
   while (seat.written_off < failed_.size()) {
     const Rank failed = failed_[seat.written_off++];
     lock.unlock();
@@ -123,6 +165,13 @@ void Crew::attend(Seat& seat) {
     lock.lock();
     seat.settled = std::max(seat.settled, flushed);
   }
+}
+
+void Crew::attend(Seat& seat) {
+  const InCall in_call;
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, [&] { return !seat.is_borrowed; });
+  advance(seat, lock);
   if (seat.settled == epoch_ && seat.written_off == failed_.size() && !seat.kept_error) {
     seat.open_to = &node_;
     if (failed_.empty() && seat.thread != nullptr) open_inline_path(seat);

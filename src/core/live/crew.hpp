@@ -1,10 +1,12 @@
 #pragma once
 
+#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "core/lane.hpp"
 #include "core/live/reports/activity.hpp"
@@ -30,9 +32,11 @@ struct Seat : Lane {
 
   // Guarded by the crew's mutex.
   bool taken = false;
-  bool reserved = false;                  ///< Nobody else may take it, even once it is free.
-  detail::ThreadState* thread = nullptr;  ///< Of the thread that sits here, while it lives.
-  std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
+  bool reserved = false;                    ///< Nobody else may take it, even once it is free.
+  detail::ThreadState* thread = nullptr;    ///< Of the thread that sits here, while it lives.
+  const std::atomic<int>* calls = nullptr;  ///< The same thread's `calls_in_progress`.
+  bool is_borrowed = false;                 ///< Another thread is flushing its endpoint.
+  std::size_t written_off = 0;              ///< How many of the failed ranks its endpoint knows.
   std::uint64_t settled = 0;  ///< All that was posted before this epoch began has taken effect.
 };
 
@@ -49,7 +53,8 @@ class Crew {
   [[nodiscard]] int seats_taken() const;
 
   /// Runs `action`, on whichever thread, once all that any thread has posted so far has taken
-  /// effect. A thread with operations in flight flushes them during its next calls; nobody waits.
+  /// effect. A thread with operations in flight flushes them during its next calls, and a
+  /// background thread does so for one that makes none. Nobody waits.
   void after_quiet(std::function<void()> action);
 
   /// Makes each thread's next call attend to the failure of `rank`. The inline path, which looks
@@ -59,8 +64,8 @@ class Crew {
   /// On the seat's own thread: moves that flush along, and writes off failed ranks.
   void attend(Seat& seat);
 
-  /// Says whose inline path an alert closes. Null if that thread is ending.
-  void set_thread(Seat& seat, detail::ThreadState* thread);
+  /// Says that the calling thread sits there, or that it is ending.
+  void set_thread(Seat& seat, bool is_there);
 
   /// Visits each seat that is taken, with the crew locked.
   void for_each_thread(const std::function<void(Seat&)>& visit);
@@ -73,7 +78,10 @@ class Crew {
     std::function<void()> action;
   };
 
+  void advance(Seat& seat, std::unique_lock<std::mutex>& lock);
   void run_what_is_due(std::unique_lock<std::mutex> lock);
+  void start_flusher();
+  void flush_idle_threads(const std::stop_token& stop);
 
   Node& node_;
   fabric::Fabric& fabric_;
@@ -84,6 +92,9 @@ class Crew {
   Ranks failed_;                   ///< In the order of the alerts.
   std::deque<Deferred> deferred_;  ///< Before the seats, so that queue pairs close first.
   std::deque<Seat> seats_;
+  std::condition_variable returned_;  ///< A borrowed endpoint.
+  std::condition_variable_any deferred_changed_;
+  std::jthread flusher_;  ///< From when it is first needed.
 };
 
 }  // namespace farside::core

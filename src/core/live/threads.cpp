@@ -54,7 +54,7 @@ class LiveHost::Seated final : public Attached {
     [[maybe_unused]] static const int forks = pthread_atfork(nullptr, nullptr, detach_inherited);
     thread_local const Leaver leaver;
     known_.emplace();
-    host_->crew_.set_thread(seat_, &detail::this_thread);
+    host_->crew_.set_thread(seat_, true);
     seat_.outer = std::exchange(current_lane, &seat_);
     base::this_sleeper = &seat_.activity;
     detail::fence();
@@ -66,7 +66,8 @@ class LiveHost::Seated final : public Attached {
     ~Leaver() {
       for (Lane* lane = current_lane; lane != nullptr; lane = lane->outer) {
         if (lane->simulator != nullptr) continue;
-        static_cast<LiveHost&>(lane->node->host()).crew_.set_thread(static_cast<Seat&>(*lane), {});
+        static_cast<LiveHost&>(lane->node->host())
+            .crew_.set_thread(static_cast<Seat&>(*lane), false);
       }
       close_inline_path(detail::this_thread);
     }
@@ -149,11 +150,14 @@ class LiveHost::LiveThread final : public Running {
 
  private:
   void await_end(Seat& joiner) {
+    const InCall in_call;
+    host_->crew_.attend(joiner);
     if (joiner.batches > 0) host_->node_.without_throwing([&] { joiner.endpoint->send_held(); });
     const Waiting waiting(joiner.activity, {.kind = Wait::Kind::kJoin, .thread = index_});
     Blocked blocked(host_->deadlocks_, joiner, Blocked::Role::kPassive);
     const std::future<void> end = end_.get_future();
     while (end.wait_for(host_->deadlocks_.longest_sleep()) != std::future_status::ready) {
+      host_->crew_.attend(joiner);
       std::ignore = blocked.look();
     }
   }
