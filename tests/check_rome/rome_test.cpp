@@ -93,6 +93,42 @@ TEST(CheckedRome, AStalledReaderHoldsUpOneVersionOnly) {
   });
 }
 
+TEST(CheckedRome, OfTwoWritesThatOverlapOneIsRefusedAndChangesNothing) {
+  const Outcomes outcomes = verify(1, [](Node& node) {
+    Rome<Word> rome(node, "rome", tiny());
+    const auto write = [](const char* name, const std::function<void()>& call) {
+      try {
+        call();
+      } catch (const UsageError&) {
+        observe(name, 1);
+      }
+    };
+    Thread other = node.spawn([&] { write("no append", [&] { rome.append(change_of(0)); }); });
+    write("no compaction", [&] { rome.compact({}); });
+    other.join();
+    const Rome<Word>::Snapshot seen = rome.read();
+    observe("writes", 2 * seen.version() + seen.log().size());
+  });
+  EXPECT_EQ(outcomes, (Outcomes{{{"writes", 2}},
+                                {{"writes", 3}},
+                                {{"writes", 2}, {"no append", 1}},
+                                {{"writes", 1}, {"no compaction", 1}}}));
+}
+
+TEST(CheckedRome, APinThatAnotherThreadReleasesKeepsItsVersionUntilThen) {
+  verify(3, [](Node& node) {
+    Rome<Word> rome(node, "rome", tiny());
+    if (node.rank() == 0) return write_history(rome);
+    if (node.rank() == 2) return;
+    RomePin pin = rome.raw().pin();
+    const RemoteSpan<Word> log = pin.remote_log().as<Word>();
+    const Thread other = node.spawn([&] {
+      expect(log.empty() || node.read(log[0]) == change_of(pin.version()), "its own log");
+      pin.release();
+    });
+  });
+}
+
 TEST(CheckedRome, AppendsShorterThanAWordDoNotTear) {
   const Outcomes outcomes = verify(2, [](Node& node) {
     Rome<char> rome(node, "rome", {.base_capacity = 1, .log_capacity = 5, .versions = 2});

@@ -30,7 +30,7 @@ TEST(Rome, ARemoteReadIsTwoGetsWhateverTheSizeAndALocalOnePostsNothing) {
   run_nodes(2, [](Node& node) {
     Rome<Word> rome(node, "rome", {.base_capacity = 100'000, .log_capacity = 2, .versions = 2});
     Barrier next(node, "next");
-    (void)rome.read();  // takes this thread's seat
+    (void)rome.read();  // takes this thread's record
     const auto expect_read = [&](const std::vector<Word>& base, const std::vector<Word>& log) {
       next.arrive_and_wait();
       const Counters before = node.counters();
@@ -55,6 +55,43 @@ TEST(Rome, ARemoteReadIsTwoGetsWhateverTheSizeAndALocalOnePostsNothing) {
       if (node.rank() == 0) rome.append(std::vector<Word>{7, 8});
       expect_read(base, {7, 8});
     }
+  });
+}
+
+TEST(Rome, WhereSeveralNodesReadEachArrivalIsAnnouncedWithNoMoreWaits) {
+  run_nodes(3, [](Node& node) {
+    Rome<Word> rome(node, "rome");
+    if (node.rank() == 0) return;
+    (void)rome.read();
+    const Counters before = node.counters(0);
+    (void)rome.read();
+    const Counters cost = node.counters(0) - before;
+    EXPECT_TRUE(cost.gets == 1 && cost.atomics == 1 && cost.puts == 2);
+  });
+}
+
+TEST(Rome, TwoThreadsThatWriteAtOnceLoseNothing) {
+  run_nodes(1, [](Node& node) {
+    constexpr std::size_t kTries = 20'000;
+    Rome<Word> rome(node, "rome", {.log_capacity = 2 * kTries, .versions = 2});
+    std::array<std::size_t, 2> appended = {};
+    const auto append_many = [&](Word writer) {
+      for (std::size_t tries = 0; tries < kTries; ++tries) {
+        try {
+          rome.append(writer);
+          ++appended[writer];
+        } catch (const UsageError& error) {
+          ASSERT_THAT(error.what(), HasSubstr("two threads write \"rome\" at once"));
+        }
+      }
+    };
+    Thread other = node.spawn([&] { append_many(1); });
+    append_many(0);
+    other.join();
+    const Rome<Word>::Snapshot seen = rome.read();
+    std::array<std::size_t, 2> found = {};
+    for (const Word writer : seen.log()) ++found.at(writer);
+    EXPECT_EQ(found, appended);
   });
 }
 
@@ -157,7 +194,7 @@ TEST(Rome, AStalledReaderKeepsItsStateAndPinsOneVersion) {
   }
 }
 
-TEST(Rome, AnyThreadMayReleaseAPinAndSeatsNeverRunOut) {
+TEST(Rome, AnyThreadMayReleaseAPinAndRecordsNeverRunOut) {
   const auto body = [](Node& node) {
     RawRome rome(node, "rome", {.versions = 2});
     Barrier next(node, "next");
@@ -175,7 +212,7 @@ TEST(Rome, AnyThreadMayReleaseAPinAndSeatsNeverRunOut) {
     next.arrive_and_wait();
     EXPECT_TRUE(node.rank() != 0 || !rome.is_in_use(0));
   };
-  run_nodes(2, body, {.max_threads = 2});
+  for (const Rank size : {2, 3}) run_nodes(size, body, {.max_threads = 2});
 }
 
 TEST(Rome, WhenFullItSaysSoAndLosesNothing) {

@@ -25,7 +25,7 @@ struct RomeOptions {
   std::size_t base_capacity = std::size_t{1} << 16;
   std::size_t log_capacity = std::size_t{1} << 12;
   /// The versions that the host has room for: the current one, the next, and one for each reader
-  /// that may be stalled or dead at once. Each adds 24 bytes to a reader's first read.
+  /// that may be stalled at once. Each adds 24 bytes to a reader's first read.
   std::size_t versions = 8;
   /// The nodes that build the object. None means every node.
   Ranks participants = {};
@@ -79,6 +79,7 @@ class RomePin {
     std::size_t base_size;
     std::size_t log_size;
     std::size_t marks;
+    bool is_held = false;  ///< Any thread may release it.
   };
 
   RomePin(rome::Versions& versions, const State& state) : versions_(&versions), state_(state) {}
@@ -118,8 +119,9 @@ class RomeSnapshot {
 };
 
 /// An immutable base and an append-only log of bytes on one host, both empty at first. Any thread
-/// of any participant may read it, and one thread of the host at a time may write it. Every call is
-/// linearizable, and none waits for another thread. See docs/rome.md.
+/// of any participant may read it, and any thread of the host may write it. A write that overlaps
+/// another throws UsageError and changes nothing. Every call is linearizable, and none waits for
+/// another thread. A failed node pins nothing once it is shut out. See docs/rome.md.
 class RawRome {
  public:
   /// Of a base and a log together.

@@ -1,5 +1,8 @@
 #include "objects/rome/gate.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "farside/objects/rome.hpp"
 
 namespace farside::rome {
@@ -8,26 +11,27 @@ namespace {
 // The fields of the word. Arrivals are at the top, so they wrap without harm.
 constexpr Word kOneVersion = RawRome::kMaxVersions;
 constexpr Word kOneArrival = kOneVersion << Gate::kVersionBits;
-
-// Places in `words_`.
-constexpr std::size_t kWord = 0;
-constexpr std::size_t kSeatsTaken = 1;
-constexpr std::size_t kLineWords = 8;
-
-/// A thread that follows an ended one inherits its seat, so these never run out.
-std::size_t most_seats(const Object& rome) {
-  return (rome.participants().size() - 1) * static_cast<std::size_t>(rome.node().max_threads());
-}
+static_assert(std::countl_zero(kOneArrival) + 1 == kCountBits);
 
 }  // namespace
 
 Gate::Gate(const Object& rome, Rank host, std::size_t slots, int version_bits, Where where)
     : node_(rome.node()),
       host_(host),
-      slots_(slots),
       version_mask_((Word{1} << version_bits) - 1),
-      words_(rome, "gate", place_of(most_seats(rome), 0), {.hosts = {host}}, where),
-      seats_(node_) {}
+      records_{slots, rome.participants().size() - 1,
+               static_cast<std::size_t>(node_.max_threads())},
+      words_(rome, "gate", records_.words(), {.hosts = {host}}, where),
+      readers_(node_) {
+  if (host != node_.rank()) return;
+  const auto dead = [&rome] {
+    Ranks ranks = rome.node().shut_out_ranks();
+    std::erase_if(ranks,
+                  [&](Rank it) { return !std::ranges::binary_search(rome.participants(), it); });
+    return ranks;
+  };
+  departures_.emplace(node_, records_, words_.local_span(), dead, where);
+}
 
 std::size_t Gate::slot_in(Word seen) { return seen % kOneVersion; }
 
@@ -36,49 +40,59 @@ bool Gate::names(Word seen, Tenancy tenancy) const {
 }
 
 Work Gate::arrive(Local<Word> seen) {
-  my_seat();  // now, so that the departure need not wait
-  return node_.fetch_add(seen, words_.on(host_, kWord), kOneArrival);
+  const Reader& reader = this_reader();            // now, so that the departure need not wait
+  announce(reader.record, reader.departures + 1);  // an atomic does not pass a put
+  return node_.fetch_add(seen, words_.on(host_, Records::kGate), kOneArrival);
 }
 
-void Gate::depart(std::size_t slot) {
-  Seat& seat = my_seat();
-  node_.put(words_.on(host_, place_of(seat.number, slot)), seat.departures[slot] += kOneArrival);
+void Gate::depart(std::size_t slot) { report(slot, 1, 0); }
+
+void Gate::hold(std::size_t slot) {
+  if (records_.are_announced()) report(slot, 1, 1);
 }
 
-std::size_t Gate::slot() const { return slot_in(words_.local(kWord).load()); }
+void Gate::release(std::size_t slot) {
+  records_.are_announced() ? report(slot, 0, -1) : depart(slot);
+}
 
-Word Gate::move(Tenancy from, Tenancy to) {
+std::size_t Gate::slot() const { return slot_in(words_.local(Records::kGate).load()); }
+
+void Gate::move(Tenancy from, Tenancy to) {
   // Through the NIC, to be atomic against arrivals. Unlike a compare-swap, they cannot fail it.
-  const Word before = node_.fetch_add(words_.on(host_, kWord), name_of(to) - name_of(from));
+  const Word before =
+      node_.fetch_add(words_.on(host_, Records::kGate), name_of(to) - name_of(from));
   node_.global_fence(host_);  // or a local reader enters the old slot after it was seen deserted
-  return before - name_of(from);
+  departures_->retire(from.slot, from.version, before / kOneArrival);
 }
 
-/// Seats only count up, so a sum that is taken while readers leave can only fall short.
-bool Gate::have_left(std::size_t slot, Word arrivals) const {
-  const Word taken = words_.local(kSeatsTaken).load();
-  Word departures = 0;
-  for (Word seat = 0; seat < taken; ++seat) departures += words_.local(place_of(seat, slot)).load();
-  return departures == arrivals;
-}
-
-Gate::Seat& Gate::my_seat() {
-  Seat& seat = seats_.mine();
-  if (seat.departures.empty()) {
-    std::vector<Word> none(slots_);
-    seat = {node_.fetch_add(words_.on(host_, kSeatsTaken), 1), std::move(none)};
+Gate::Reader& Gate::this_reader() {
+  Reader& reader = readers_.mine();
+  if (reader.visits.empty()) {
+    std::vector<Visits> none(records_.slots);
+    const Word record = node_.fetch_add(words_.on(host_, Records::kTaken), 1);
+    announce(record, 0);  // says whose it is, should the thread only release
+    reader = {record, 0, std::move(none)};
   }
-  return seat;
+  return reader;
+}
+
+void Gate::announce(std::size_t record, std::uint32_t arrival) {
+  if (!records_.are_announced()) return;
+  const Announcement announcement = {arrival, node_.rank() + 1};
+  node_.put(words_.on(host_, records_.announcement(record)), std::bit_cast<Word>(announcement));
+}
+
+void Gate::report(std::size_t slot, std::uint32_t departures, std::int32_t holds) {
+  Reader& reader = this_reader();
+  Visits& visits = reader.visits[slot];
+  reader.departures += departures;
+  visits.departures += departures;
+  visits.holds += static_cast<std::uint32_t>(holds);
+  node_.put(words_.on(host_, records_.visits(reader.record, slot)), std::bit_cast<Word>(visits));
 }
 
 Word Gate::name_of(Tenancy tenancy) const {
   return (tenancy.version & version_mask_) * kOneVersion + tenancy.slot;
-}
-
-/// Each seat has cache lines of its own.
-std::size_t Gate::place_of(Word seat, std::size_t slot) const {
-  const std::size_t lines = (slots_ + kLineWords - 1) / kLineWords;
-  return (1 + seat * lines) * kLineWords + slot;
 }
 
 }  // namespace farside::rome

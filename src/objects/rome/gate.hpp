@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "farside/object.hpp"
 #include "farside/region.hpp"
+#include "objects/rome/departures.hpp"
 
 namespace farside::rome {
 
@@ -17,8 +19,12 @@ struct Tenancy {
 ///
 /// One word holds the current slot, the low bits of its version, and a count of arrivals. A reader
 /// adds to it, and so learns a slot and is counted in it at one stroke. It leaves by a put, since a
-/// NIC holds back whatever follows an atomic: each reading thread has a *seat* on the host, where
-/// it alone counts its departures from each slot.
+/// NIC holds back whatever follows an atomic: each reading thread has a *record* on the host, which
+/// it alone writes.
+///
+/// The count does not say who arrived. So where several nodes read, a thread announces each arrival
+/// in its record first, and departs before its next. `Departures` tells the dead from the living by
+/// that.
 class Gate {
  public:
   static constexpr int kVersionBits = 32;
@@ -31,39 +37,45 @@ class Gate {
   [[nodiscard]] static std::size_t slot_in(Word seen);
   [[nodiscard]] bool names(Word seen, Tenancy tenancy) const;
 
-  // A remote reader. Its thread's first call takes a seat, which costs a round trip.
+  // A remote reader. Its thread's first call takes a record, which costs a round trip.
 
   /// Posts an atomic, which leaves the word's value in `seen`.
   Work arrive(Local<Word> seen);
-  /// Posts a put. Any thread may depart for one that arrived.
+  /// Posts a put. Before the thread arrives again, it must call this or `hold`.
   void depart(std::size_t slot);
+
+  /// Stays in `slot` until some thread of this node calls `release`.
+  void hold(std::size_t slot);
+  void release(std::size_t slot);
 
   // The host.
 
   [[nodiscard]] std::size_t slot() const;
+  void move(Tenancy from, Tenancy to);
 
-  /// Returns the arrivals so far, at all slots. Counts wrap, so compare them by `have_left` alone.
-  Word move(Tenancy from, Tenancy to);
-
-  /// Whether as many have left `slot`, which is not current, as ever arrived in it.
-  [[nodiscard]] bool have_left(std::size_t slot, Word arrivals) const;
+  /// Whether every remote reader of `slot`, which is not current, has left or is shut out.
+  [[nodiscard]] bool have_left(std::size_t slot) { return departures_->have_left(slot); }
 
  private:
-  struct Seat {
-    Word number = 0;
-    std::vector<Word> departures;  ///< Empty until the seat is taken.
+  /// A thread's copy of its record.
+  struct Reader {
+    std::size_t record = 0;
+    std::uint32_t departures = 0;
+    std::vector<Visits> visits;  ///< By slot. Empty until the record is taken.
   };
 
-  Seat& my_seat();
+  Reader& this_reader();
+  void announce(std::size_t record, std::uint32_t arrival);
+  void report(std::size_t slot, std::uint32_t departures, std::int32_t holds);
   [[nodiscard]] Word name_of(Tenancy tenancy) const;
-  [[nodiscard]] std::size_t place_of(Word seat, std::size_t slot) const;
 
   Node& node_;
   Rank host_;
-  std::size_t slots_;
   Word version_mask_;
-  Region<Word> words_;  ///< The word and the number of seats taken, then the seats.
-  PerThread<Seat> seats_;
+  Records records_;
+  Region<Word> words_;
+  PerThread<Reader> readers_;
+  std::optional<Departures> departures_;  ///< On the host.
 };
 
 }  // namespace farside::rome

@@ -40,7 +40,7 @@ LocalSpan<std::byte> RomePin::local_log() const {
 }
 
 void RomePin::release() noexcept {
-  if (versions_ != nullptr) std::exchange(versions_, nullptr)->release(state_.slot);
+  if (versions_ != nullptr) std::exchange(versions_, nullptr)->release(state_.slot, state_.is_held);
 }
 
 rome::Versions& RomePin::versions() const {

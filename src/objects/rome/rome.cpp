@@ -35,9 +35,13 @@ std::string rome_kind(std::string_view type, const RomeOptions& options) {
                      options.host, options.base_capacity, options.log_capacity, options.versions);
 }
 
-rome::Versions& as_writer(rome::Versions& versions) {
+rome::Versions& on_host(rome::Versions& versions) {
   if (!versions.is_here()) detail::check_caller(versions.object(), "host", versions.host());
   return versions;
+}
+
+rome::Versions::Writing as_writer(rome::Versions& versions) {
+  return rome::Versions::Writing(on_host(versions));
 }
 
 }  // namespace
@@ -59,7 +63,9 @@ Rank RawRome::host() const { return versions_->host(); }
 
 RomePin RawRome::pin(Where where) {
   const Call call(object_, "pin", where);
-  return versions_->pin();
+  RomePin pinned = versions_->pin();
+  versions_->hold(pinned);
+  return pinned;
 }
 
 RomePin RawRome::pin_and_copy(std::vector<std::byte>& to) {
@@ -76,7 +82,7 @@ bool RawRome::try_append(std::span<const std::byte> bytes, Where where) {
 
 bool RawRome::try_append(std::span<const std::byte> bytes, bool is_marked, Where where) {
   const Call call(object_, "append", where, {bytes.size()});
-  return call.returns(as_writer(*versions_).try_append(bytes, is_marked));
+  return call.returns(as_writer(*versions_)->try_append(bytes, is_marked));
 }
 
 void RawRome::append(std::span<const std::byte> bytes, Where where) {
@@ -89,13 +95,13 @@ void RawRome::append(std::span<const std::byte> bytes, Where where) {
 
 bool RawRome::try_compact(std::span<const std::byte> base, Where where) {
   const Call call(object_, "compact", where, {base.size()});
-  rome::Versions& versions = as_writer(*versions_);
-  if (base.size() > versions.base_capacity()) {
+  const rome::Versions::Writing versions = as_writer(*versions_);
+  if (base.size() > versions->base_capacity()) {
     throw UsageError(fmt::format(
         "a base of {} bytes is too long for \"{}\", which holds {}; raise base_capacity",
-        base.size(), object_.name(), versions.base_capacity()));
+        base.size(), object_.name(), versions->base_capacity()));
   }
-  return call.returns(versions.try_compact(base));
+  return call.returns(versions->try_compact(base));
 }
 
 void RawRome::compact(std::span<const std::byte> base, Where where) {
@@ -108,22 +114,22 @@ void RawRome::compact(std::span<const std::byte> base, Where where) {
 
 Word RawRome::version(Where where) const {
   const Call call(object_, "version", where);
-  return call.returns(as_writer(*versions_).version());
+  return call.returns(on_host(*versions_).version());
 }
 
 std::size_t RawRome::log_room(Where where) const {
   const Call call(object_, "log_room", where);
-  return call.returns(as_writer(*versions_).log_room());
+  return call.returns(on_host(*versions_).log_room());
 }
 
 bool RawRome::can_compact(Where where) {
   const Call call(object_, "can_compact", where);
-  return call.returns(as_writer(*versions_).spare_slot().has_value());
+  return call.returns(as_writer(*versions_)->spare_slot().has_value());
 }
 
 bool RawRome::is_in_use(Word version, Where where) {
   const Call call(object_, "is_in_use", where, {version});
-  return call.returns(as_writer(*versions_).is_in_use(version));
+  return call.returns(as_writer(*versions_)->is_in_use(version));
 }
 
 }  // namespace farside

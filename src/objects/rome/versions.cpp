@@ -1,5 +1,7 @@
 #include "objects/rome/versions.hpp"
 
+#include <fmt/core.h>
+
 #include <bit>
 
 #include "farside/objects/detail/roles.hpp"
@@ -34,7 +36,7 @@ Versions::Versions(const Object& rome, const RomeOptions& options, Where where, 
       memory_(rome, "memory", start_of(slots_), {.hosts = {host_}}, where),
       gate_(rome, host_, slots_, version_bits, where),
       ledger_(node_, 1, where),
-      visits_(node_, is_here() ? slots_ : 1, where),
+      uses_(node_, is_here() ? slots_ : 1, where),
       visitors_(node_) {
   if (is_here()) labels_ = memory_.local_span().subspan(0, slots_ * sizeof(Label)).as<Label>();
 }
@@ -86,7 +88,7 @@ RomePin Versions::pin_here() {
     const std::size_t slot = gate_.slot();
     local_pins(slot).fetch_add(1);
     if (gate_.slot() == slot) return pin_of(slot, label(slot));
-    release(slot);  // a compaction came between, and may have missed the pin
+    release(slot, false);  // a compaction came between, and may have missed the pin
   }
 }
 
@@ -112,14 +114,19 @@ void Versions::read(std::size_t slot, std::size_t offset, std::span<std::byte> t
   bulk->local_span().load(to);
 }
 
-void Versions::release(std::size_t slot) noexcept {
+void Versions::hold(RomePin& pin) {
+  if (!is_here()) gate_.hold(pin.state_.slot);
+  pin.state_.is_held = true;
+}
+
+void Versions::release(std::size_t slot, bool is_held) noexcept {
   node_.without_throwing([&] {
     if (is_here()) {
       local_pins(slot).fetch_add(~Word{0});
       return;
     }
     try {
-      gate_.depart(slot);
+      is_held ? gate_.release(slot) : gate_.depart(slot);
     } catch (const PeerError&) {
       return;  // the pin went with the host
     }
@@ -130,6 +137,19 @@ LocalSpan<Word> Versions::landing() {
   std::optional<Buffer<Word>>& words = visitors_.mine().words;
   if (!words) words.emplace(node_, kLabels + slots_ * kLabelWords);
   return words->local_span();
+}
+
+Versions::Writing::Writing(Versions& versions) : versions_(versions) {
+  if (versions.ledger_.local().member(&Ledger::is_writing).compare_swap(0, 1) == 0) return;
+  throw UsageError(fmt::format(
+      "two threads write \"{}\" at once, and this call has changed nothing; write it from one "
+      "thread, or hold a lock from the read that a write depends on until that write returns",
+      versions.object_.name()));
+}
+
+Versions::Writing::~Writing() {
+  versions_.node_.without_throwing(
+      [&] { versions_.ledger_.local().member(&Ledger::is_writing).store(0); });
 }
 
 bool Versions::try_append(std::span<const std::byte> bytes, bool is_marked) {
@@ -156,23 +176,16 @@ bool Versions::try_compact(std::span<const std::byte> base) {
 }
 
 void Versions::move_gate(Tenancy from, Tenancy to) {
-  const Word arrivals = gate_.move(from, to);
-  const Local<Word> counted = ledger_.local().member(&Ledger::arrivals);
-  const Local<Word> entered = visits_.local(from.slot).member(&Visits::arrivals);
-  entered.store(entered.load() + arrivals - counted.load());
-  counted.store(arrivals);
-  visits_.local(from.slot).member(&Visits::is_draining).store(1);
+  gate_.move(from, to);
+  uses_.local(from.slot).member(&Use::is_draining).store(1);
   ledger_.local().member(&Ledger::slot).store(to.slot);
 }
 
 bool Versions::is_draining(std::size_t slot) {
-  const Local<Visits> visits = visits_.local(slot);
-  if (visits.member(&Visits::is_draining).load() == 0) return false;
-  if (!gate_.have_left(slot, visits.member(&Visits::arrivals).load()) ||
-      local_pins(slot).load() != 0) {
-    return true;
-  }
-  visits.member(&Visits::is_draining).store(0);  // a later local pin sees the gate and backs off
+  const Local<Word> is_draining = uses_.local(slot).member(&Use::is_draining);
+  if (is_draining.load() == 0) return false;
+  if (!gate_.have_left(slot) || local_pins(slot).load() != 0) return true;
+  is_draining.store(0);  // a later local pin sees the gate and backs off
   return false;
 }
 

@@ -57,8 +57,11 @@ class Versions {
 
   // Any thread.
 
+  /// The thread must release the pin itself, before it takes another, or pass it to `hold`.
   RomePin pin() { return is_here() ? pin_here() : pin_from_afar(); }
-  void release(std::size_t slot) noexcept;
+  /// Lets the pin last beside others, and any thread release it.
+  void hold(RomePin& pin);
+  void release(std::size_t slot, bool is_held) noexcept;
   /// From the start of the slot, plus `offset`.
   void read(std::size_t slot, std::size_t offset, std::span<std::byte> to);
 
@@ -80,6 +83,20 @@ class Versions {
 
   // The writer.
 
+  /// Throws UsageError if another thread has one.
+  class Writing {
+   public:
+    explicit Writing(Versions& versions);
+    Writing(const Writing&) = delete;
+    Writing& operator=(const Writing&) = delete;
+    ~Writing();
+
+    Versions* operator->() const { return &versions_; }
+
+   private:
+    Versions& versions_;
+  };
+
   bool try_append(std::span<const std::byte> bytes, bool is_marked);
   bool try_compact(std::span<const std::byte> base);
   [[nodiscard]] Word version() const;
@@ -88,16 +105,15 @@ class Versions {
   bool is_in_use(Word version);
 
  private:
-  /// The writer's own record of the gate, as its last move left it.
+  /// The writer's own state.
   struct Ledger {
-    Word slot;
-    Word arrivals;
+    Word slot;  ///< As the gate's last move left it.
+    Word is_writing;
   };
 
   /// What only the host knows about a slot.
-  struct alignas(64) Visits {
+  struct alignas(64) Use {
     Word local_pins;
-    Word arrivals;     ///< Of remote readers, in all the slot's versions but the current one.
     Word is_draining;  ///< No longer current, and not yet seen to be deserted.
   };
 
@@ -113,7 +129,7 @@ class Versions {
   }
   [[nodiscard]] Local<Label> label(std::size_t slot) const { return labels_[slot]; }
   [[nodiscard]] Local<Word> local_pins(std::size_t slot) const {
-    return visits_.local(slot).member(&Visits::local_pins);
+    return uses_.local(slot).member(&Use::local_pins);
   }
   [[nodiscard]] std::size_t current_slot() const {
     return ledger_.local().member(&Ledger::slot).load();
@@ -139,7 +155,7 @@ class Versions {
   Gate gate_;
   LocalSpan<Label> labels_;
   Buffer<Ledger> ledger_;
-  Buffer<Visits> visits_;
+  Buffer<Use> uses_;
   PerThread<Visitor> visitors_;
 };
 
