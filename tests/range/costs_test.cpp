@@ -77,10 +77,10 @@ TEST_P(RangeStoreCosts, AScanTakesTwoRoundTripsAndOneMoreAfterCompactions) {
   const auto warm = takes(2, kGetsToPin + kLevels);
   const auto with_tail = takes(2, kGetsToPin + kLevels + 1);
   const auto with_indexes = takes(3, kGetsToPin + 2 * kLevels + 3);
-  const auto with_a_seat_to_take = takes(4, kGetsToPin + 2 * kLevels + 3, 2);
+  const auto with_a_record_to_take = takes(4, kGetsToPin + 2 * kLevels + 3, 2);
   run_nodes(2, [&](Node& node) {
     MeteredStore store(node, all.size());
-    store.meter(1, scan, with_a_seat_to_take);
+    store.meter(1, scan, with_a_record_to_take);
     store.meter(1, scan, warm);
     for (const int compactions : {1, 20}) {
       for (int done = 0; done < compactions; ++done) store.compact();

@@ -1,5 +1,7 @@
 #include "objects/range/plan.hpp"
 
+#include <utility>
+
 namespace farside::range {
 namespace {
 
@@ -22,12 +24,15 @@ bool reaches(const Index& run, std::size_t next, std::string_view key) {
 }  // namespace
 
 Plan::Plan(const KeyRange& keys, std::span<const Index> newest_first, const SortedLog& log,
-           std::size_t unseen)
-    : from_(keys.from), runs_(newest_first), horizon_(keys.before) {
+           std::size_t unseen, const Gap* gap)
+    : runs_(newest_first), horizon_(keys.before) {
   for (std::size_t level = 0; level < runs_.size(); ++level) {
-    const std::size_t next = runs_[level].lower_bound(from_);
-    first_whole_[level] = next;
-    first_[level] = reaches(runs_[level], next, from_) ? next - 1 : next;
+    if (gap != nullptr && precedes(keys.from, (*gap)[level].key)) {
+      const auto& [key, before] = (*gap)[level];
+      starts_[level] = {key, before, runs_[level].lower_bound(key), before.values};
+    } else {
+      starts_[level] = start_at(runs_[level], keys.from);
+    }
   }
   // The oldest run is the densest as a rule, and spares the others most of their work.
   for (std::size_t level = runs_.size(); level-- > 0;) {
@@ -37,31 +42,46 @@ Plan::Plan(const KeyRange& keys, std::span<const Index> newest_first, const Sort
 
 Extent Plan::extent(std::size_t level) const {
   const Index& run = runs_[level];
-  const std::size_t offset = run.before(first_[level]).bytes;
-  return {offset, run.before(skip_blocks(run, first_whole_[level], horizon_)).bytes - offset};
+  const Start& start = starts_[level];
+  if (!is_within(start.key, horizon_)) return {start.before};
+  const std::size_t end = run.before(skip_blocks(run, start.first_whole, horizon_)).bytes;
+  return {start.before, end - start.before.bytes};
+}
+
+Plan::Start Plan::start_at(const Index& run, std::string_view key) {
+  const std::size_t next = run.lower_bound(key);
+  return {key, run.before(reaches(run, next, key) ? next - 1 : next), next,
+          run.before(next).values};
 }
 
 /// A value in the run stands for a key of the answer, unless a newer tombstone hides it. So it
 /// suffices that the values outnumber those tombstones by `wanted`.
 void Plan::draw_in(std::size_t level, std::size_t wanted, const SortedLog& log) {
   const Index& run = runs_[level];
-  const std::size_t skipped = run.before(first_whole_[level]).values;
-  std::array<std::size_t, kMaxLevels> ends = first_;
-  std::string_view counted_to = from_;
+  const Start& start = starts_[level];
+  std::array<std::size_t, kMaxLevels> ends = {};     // the blocks whose tombstones are counted
+  std::array<std::size_t, kMaxLevels> counted = {};  // and the tombstones before those
+  for (std::size_t newer = 0; newer < level; ++newer) {
+    const Start& own = starts_[newer];
+    const Start from = own.key == start.key ? own : start_at(runs_[newer], start.key);
+    ends[newer] = from.first_whole;
+    counted[newer] = from.before.tombstones;
+  }
+  std::string_view counted_to = start.key;
   std::size_t hidden = 0;
-  for (std::size_t block = first_whole_[level]; block < run.blocks(); ++block) {
+  for (std::size_t block = start.first_whole; block < run.blocks(); ++block) {
     const std::string_view key = run.first_key(block);
     if (!is_within(key, horizon_)) return;
-    const std::size_t values = run.before(block).values - skipped;
+    const std::size_t values = run.before(block).values - start.skipped;
     if (values < wanted + hidden) continue;
 
     hidden += log.tombstones_in(std::exchange(counted_to, key), key);
     for (std::size_t newer = 0; newer < level; ++newer) {
       const Index& other = runs_[newer];
       if (other.total().tombstones == 0) continue;
-      const std::size_t counted = other.before(ends[newer]).tombstones;
       ends[newer] = skip_blocks(other, ends[newer], key);
-      hidden += other.before(ends[newer]).tombstones - counted;
+      const std::size_t tombstones = other.before(ends[newer]).tombstones;
+      hidden += tombstones - std::exchange(counted[newer], tombstones);
     }
     if (values >= wanted + hidden) horizon_ = key;
   }

@@ -25,7 +25,7 @@ bool write_entry(const Object& store, range::Partitions& partitions, std::string
   }
   if (outcome == range::Written::kPinned) {
     throw RomeFullError(fmt::format(
-        "\"{}\" cannot compact: stalled or dead readers pin all the spare room of partition {}; "
+        "\"{}\" cannot compact: stalled readers pin all the spare room of partition {}; "
         "try again, or raise stalled_readers, versions or patience",
         store.name(), partitions.index_of(key)));
   }

@@ -19,7 +19,10 @@ class Reader {
   std::size_t scan(const KeyRange& keys, Take take) {
     std::unique_ptr<Excerpt> excerpt = spare_ ? std::move(spare_) : std::make_unique<Excerpt>();
     copy(keys, *excerpt);
-    const std::size_t count = excerpt->for_each(keys, take);
+    const auto passed = [&](const Excerpt::Streak& streak, const Excerpt::Section& section) {
+      if (streak.tombstones >= kLeastGap) remember(*excerpt, streak, section);
+    };
+    const std::size_t count = excerpt->for_each(keys.limit, take, passed);
     if (excerpt->runs.size() <= kMostBytesKept) spare_ = std::move(excerpt);
     return count;
   }
@@ -35,9 +38,17 @@ class Reader {
   const Replica& current();
 
  private:
+  /// A gap has this many tombstones, and this many blocks of some run. Less is as cheap to fetch as
+  /// the two blocks around it.
+  static constexpr std::size_t kLeastGap = 4;
+
   RomePin pin_and_follow();
   void catch_up(const RomePin& pin);
   void copy(const KeyRange& keys, Excerpt& into);
+  void plan(const KeyRange& keys, std::size_t unseen, Excerpt& into) const;
+  void request_pieces(Excerpt& into);
+  void remember(const Excerpt& excerpt, const Excerpt::Streak& streak,
+                const Excerpt::Section& section);
 
   Memory& memory_;
   Fetcher fetcher_;

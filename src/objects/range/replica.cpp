@@ -26,11 +26,15 @@ void Replica::follow(RomePin& pin, const Hints& hints, Fetcher& fetcher) {
   }
   fetcher.finish();
 
+  bool keeps_a_run = false;
   for (std::size_t level = 0; level < levels_.size(); ++level) {
+    keeps_a_run |= !is_new(level) && next[level].place;
     if (!is_new(level)) continue;
+    gaps_.forget(level + 1);
     indexes_[level].assign(std::move(arrivals[level].index));
     manifest_[level] = next[level];
   }
+  if (!keeps_a_run) gaps_.clear();
   version_ = pin.version();
 }
 

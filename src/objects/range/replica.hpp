@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "objects/range/fetcher.hpp"
+#include "objects/range/gaps.hpp"
 #include "objects/range/index.hpp"
 #include "objects/range/sorted_log.hpp"
 
 namespace farside::range {
 
-/// What one thread remembers of a partition: a version's manifest, its runs' indexes, and the
-/// start of its log.
+/// What one thread remembers of a partition: a version's manifest, its runs' indexes and gaps,
+/// and the start of its log.
 class Replica {
  public:
   explicit Replica(const Memory& memory);
@@ -29,6 +30,8 @@ class Replica {
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
   [[nodiscard]] std::span<const Index> indexes() const { return indexes_; }
   [[nodiscard]] const SortedLog& log() const { return log_; }
+  [[nodiscard]] const Gaps& gaps() const { return gaps_; }
+  [[nodiscard]] Gaps& gaps() { return gaps_; }
 
  private:
   struct Arrival {
@@ -42,6 +45,7 @@ class Replica {
   Word version_ = 0;
   Manifest manifest_ = {};
   std::vector<Index> indexes_;
+  Gaps gaps_;
   SortedLog log_;
   std::string tail_;
 };

@@ -17,7 +17,7 @@ constexpr std::size_t kMaxPieceBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxLanes = 64;
 
 /// Announces the piece in a mailbox. One word, so it never tears.
-struct Bell {
+struct Notice {
   Word turn : 16;  ///< Differs from the lane's previous one.
   Word sender : 16;
   Word lane : 7;
@@ -41,6 +41,8 @@ struct alignas(64) Lane {
 /// What the daemon knows about a mailbox.
 struct Inbox {
   Word turn = 0;
+  Rank sender = 0;
+  bool is_dropped = false;  ///< The sender died in the middle of a request.
   std::vector<std::byte> request;
 };
 
@@ -58,7 +60,7 @@ std::string shipping_kind(std::string_view name, const ShippingOptions& options)
 
 }  // namespace
 
-/// A sending thread takes a lane of its node, puts a piece and then a bell into that lane's
+/// A sending thread takes a lane of its node, puts a piece and then a notice into that lane's
 /// mailbox, and awaits a receipt. Only threads of one node share a lane, and they die together.
 /// Mailboxes are handed out in order of first use, so the daemon polls no lane that has never sent.
 class Shipping::Post {
@@ -70,9 +72,9 @@ class Shipping::Post {
         piece_bytes_(options.piece_bytes),
         lanes_(shipping, "lanes", options.lanes, {}, where),
         opened_(shipping, "opened", 1, {.hosts = {host_}}, where),
-        bells_(shipping, "bells", shipping.participants().size() * options.lanes,
-               {.hosts = {host_}}, where),
-        pieces_(shipping, "pieces", bells_.size() * piece_bytes_, {.hosts = {host_}}, where) {}
+        notices_(shipping, "notices", shipping.participants().size() * options.lanes,
+                 {.hosts = {host_}}, where),
+        pieces_(shipping, "pieces", notices_.size() * piece_bytes_, {.hosts = {host_}}, where) {}
 
   [[nodiscard]] std::size_t max_request_bytes() const { return max_request_bytes_; }
 
@@ -92,21 +94,22 @@ class Shipping::Post {
   void serve(Daemon& daemon, const Handler& handler) {
     std::vector<Inbox> inboxes;
     std::size_t next = 0;  // the search starts behind the mailbox served last, so none starves
-    std::size_t rung = 0;
-    Bell bell{};
-    const auto one_rings = [&] {
+    std::size_t found = 0;
+    Notice notice{};
+    const auto one_is_new = [&] {
       const std::size_t opened = opened_.local().load();
       for (std::size_t step = 0; step < opened; ++step) {
-        rung = next + step < opened ? next + step : next + step - opened;
-        bell = bells_.local(rung).load();
-        if (bell.turn != (rung < inboxes.size() ? inboxes[rung].turn : 0)) return true;
+        found = next + step < opened ? next + step : next + step - opened;
+        notice = notices_.local(found).load();
+        if (notice.turn != (found < inboxes.size() ? inboxes[found].turn : 0)) return true;
       }
       return false;
     };
-    while (daemon.await_write(one_rings)) {
-      if (inboxes.size() <= rung) inboxes.resize(rung + 1);
-      send_receipt(bell, take_piece(rung, bell, inboxes[rung], handler));
-      next = rung + 1;
+    while (daemon.await_write(one_is_new)) {
+      if (inboxes.size() <= found) inboxes.resize(found + 1);
+      send_receipt(notice, take_piece(found, notice, inboxes[found], handler));
+      next = found + 1;
+      if (notice.is_last) drop_requests_of_the_dead(inboxes);
     }
   }
 
@@ -136,42 +139,55 @@ class Shipping::Post {
     do {
       const std::span<const std::byte> piece = rest.first(std::min(rest.size(), piece_bytes_));
       rest = rest.subspan(piece.size());
-      const Bell bell = {.turn = static_cast<std::uint16_t>(receipt.turn + 1),
-                         .sender = static_cast<std::uint16_t>(node_.rank()),
-                         .lane = lane & 0x7f,
-                         .is_last = rest.empty(),
-                         .size = piece.size() & 0xff'ffff};
+      const Notice notice = {.turn = static_cast<std::uint16_t>(receipt.turn + 1),
+                             .sender = static_cast<std::uint16_t>(node_.rank()),
+                             .lane = lane & 0x7f,
+                             .is_last = rest.empty(),
+                             .size = piece.size() & 0xff'ffff};
       {
         const Batch batch(node_);
         node_.put(pieces_.span_on(host_).subspan(mailbox * piece_bytes_, piece.size()), piece);
-        node_.put(bells_.on(host_, mailbox), bell);
+        node_.put(notices_.on(host_, mailbox), notice);
       }
       // Or the next piece lands on one that the daemon has not taken.
-      node_.await_write([&] { return (receipt = latest.load()).turn == bell.turn; }, {host_});
+      node_.await_write([&] { return (receipt = latest.load()).turn == notice.turn; }, {host_});
     } while (!rest.empty());
     return receipt.answer;
   }
 
-  Answer take_piece(std::size_t mailbox, Bell bell, Inbox& inbox, const Handler& handler) {
+  Answer take_piece(std::size_t mailbox, Notice notice, Inbox& inbox, const Handler& handler) {
     std::vector<std::byte>& request = inbox.request;
-    expect(bell.turn != inbox.turn, "each piece is taken once");
-    inbox.turn = bell.turn;
-    request.resize(request.size() + bell.size);
+    expect(notice.turn != inbox.turn, "each piece is taken once");
+    inbox.turn = notice.turn;
+    inbox.sender = static_cast<Rank>(notice.sender);
+    if (inbox.is_dropped) return 0;
+    request.resize(request.size() + notice.size);
     pieces_.local_span()
         .subspan(mailbox * piece_bytes_, piece_bytes_)
-        .load(std::span(request).last(bell.size));
-    if (!bell.is_last) return 0;
+        .load(std::span(request).last(notice.size));
+    if (!notice.is_last) return 0;
     const Answer answer = handler(request);
     request.clear();
     if (request.capacity() > piece_bytes_) request.shrink_to_fit();
     return answer;
   }
 
-  void send_receipt(Bell bell, Answer answer) {
-    const auto sender = static_cast<Rank>(bell.sender);
+  /// Frees the pieces of requests that will never be whole.
+  void drop_requests_of_the_dead(std::vector<Inbox>& inboxes) const {
+    for (Inbox& inbox : inboxes) {
+      if (inbox.request.empty() ||
+          !std::ranges::binary_search(node_.failed_ranks(), inbox.sender)) {
+        continue;
+      }
+      inbox = {.turn = inbox.turn, .sender = inbox.sender, .is_dropped = true, .request = {}};
+    }
+  }
+
+  void send_receipt(Notice notice, Answer answer) {
+    const auto sender = static_cast<Rank>(notice.sender);
     try {
-      node_.put(lanes_.on(sender, bell.lane).member(&Lane::receipt),
-                {static_cast<std::uint32_t>(bell.turn), answer});
+      node_.put(lanes_.on(sender, notice.lane).member(&Lane::receipt),
+                {static_cast<std::uint32_t>(notice.turn), answer});
     } catch (const PeerError& error) {
       if (error.rank() != sender) throw;  // a dead sender needs none
     }
@@ -183,7 +199,7 @@ class Shipping::Post {
   std::size_t piece_bytes_;
   Region<Lane> lanes_;
   Region<Word> opened_;  ///< The mailboxes handed out so far.
-  Region<Bell> bells_;
+  Region<Notice> notices_;
   Region<std::byte> pieces_;
 };
 
