@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <csignal>
 
 #include "cli/launch/plan.hpp"
 #include "cli/launching.hpp"
@@ -64,6 +66,42 @@ TEST(Output, AReaderThatLeavesEndsTheJob) {
   const Outcome outcome = run_shell("set -o pipefail; farside run -n 2 yes | head -n 1");
   EXPECT_EQ(outcome.out, "y\n");
   EXPECT_TRUE(ends_with(outcome, 1, {"standard output", "Broken pipe"}));
+}
+
+/// A pipe that is full, and that nobody reads.
+class StalledReader {
+ public:
+  StalledReader() {
+    std::array<int, 2> ends = {};
+    EXPECT_EQ(pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC), 0);
+    reader_ = base::Descriptor(ends[0]);
+    writer_ = base::Descriptor(ends[1]);
+    const std::string text(4096, 'x');
+    while (write(writer_.get(), text.data(), text.size()) > 0) {
+    }
+  }
+
+  /// Starts two nodes with both streams on the pipe. Descriptor 3 is the captured output.
+  [[nodiscard]] Words launch(const std::string& script) const {
+    const std::string path =
+        "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(writer_.get());
+    return {"sh",   "-c", R"(exec "$0" run -n 2 sh -c "$1" 3>&1 >"$2" 2>&1)", FARSIDE_COMMAND,
+            script, path};
+  }
+
+ private:
+  base::Descriptor reader_;
+  base::Descriptor writer_;
+};
+
+TEST(Output, AStalledReaderDoesNotKeepAJobThatHasFailedOrWasToldToEnd) {
+  const StalledReader reader;
+  Subprocess failed(reader.launch("echo lost; exit 3"));
+  Subprocess told(reader.launch("echo lost; echo up >&3; exec sleep 100"));
+  told.await_lines(2);
+  kill(told.pid(), SIGTERM);
+  EXPECT_EQ(told.finish().status, 1);
+  EXPECT_EQ(failed.finish().status, 1);
 }
 
 TEST(Output, AFullDiskIsAFailure) {

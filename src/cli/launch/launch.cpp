@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <csignal>
 #include <cstdlib>
@@ -46,6 +47,14 @@ std::vector<Streams> connect_streams(Rank size, Relay& relay) {
   return streams;
 }
 
+/// For the keeper's notices of failed nodes. If stalled output held it up, it would pass on no
+/// signal. Notices beyond the pipe's size are lost, and the last line still counts those nodes.
+void never_block(const base::Descriptor& pipe) {
+  constexpr int kBytes = 1 << 20;
+  fcntl(pipe.get(), F_SETPIPE_SZ, kBytes);
+  fcntl(pipe.get(), F_SETFL, O_NONBLOCK);
+}
+
 [[noreturn]] void become_keeper(const Plan& plan, std::vector<Streams> streams,
                                 const base::Descriptor& signals, const base::Descriptor& result) {
   const auto leave = [&](ExitStatus status, std::string_view cause) {
@@ -75,7 +84,7 @@ void conclude(pid_t keeper, const base::Descriptor& result, Relay& relay) {
   if (const auto lost = relay.failure()) cause = cause.empty() ? *lost : *lost + "; " + cause;
   if (cause.empty()) return;
 
-  relay.end_error_line();
+  relay.prepare_last_line();
   if (WEXITSTATUS(status) == static_cast<int>(ExitStatus::kBadUsage)) throw UsageError(cause);
   throw std::runtime_error(cause);
 }
@@ -91,6 +100,7 @@ void launch(const Plan& plan) {
 
   std::optional<Relay> relay(std::in_place);
   std::vector<Streams> streams = connect_streams(plan.size + (plan.keep_going ? 1 : 0), *relay);
+  if (plan.keep_going) never_block(streams.back().error);
   Pipe signals = make_pipe();
   Pipe result = make_pipe();
   block_signals();  // For good in the keeper, which hears of them through the pipe.

@@ -1,10 +1,13 @@
 #include "cli/launch/relay.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <climits>
 #include <cstring>
 
@@ -15,11 +18,22 @@
 namespace farside::cli {
 namespace {
 
-/// How long an interrupted launcher waits for a reader that has stopped reading.
-constexpr int kStalledReaderMilliseconds = 1000;
+using Clock = std::chrono::steady_clock;
+
+// How long the launcher waits for a reader that takes nothing. While the job runs, and after it has
+// succeeded, there is no limit.
+constexpr std::chrono::seconds kPatienceAfterSignal{1};
+constexpr std::chrono::seconds kPatienceAfterFailure{5};
+
+constexpr int kLookMilliseconds = 100;
 
 /// Empties any pipe, and yet ends if a process outside the job still writes to it.
 constexpr int kMaxFinalReads = 256;
+
+bool has_data(int fd) {
+  pollfd data = {.fd = fd, .events = POLLIN};
+  return poll(&data, 1, 0) > 0 && (data.revents & POLLIN) != 0;
+}
 
 bool same_file(int one, int other) {
   struct stat a = {};
@@ -30,12 +44,22 @@ bool same_file(int one, int other) {
 
 }  // namespace
 
-void Relay::Sink::write(std::string_view text) {
-  while (!text.empty() && error == 0) {
+bool Relay::Sink::wait_for_room() {
+  const Clock::time_point start = Clock::now();
+  while (error == 0) {
     pollfd room = {.fd = fd, .events = POLLOUT};
-    const int ready = poll(&room, 1, kStalledReaderMilliseconds);
-    if (ready == 0 && interrupted()) error = ETIMEDOUT;
-    if (ready <= 0) continue;
+    if (poll(&room, 1, kLookMilliseconds) > 0) return true;
+    const Clock::duration stalled = Clock::now() - start;
+    if ((stalled > kPatienceAfterSignal && interrupted()) ||
+        (stalled > kPatienceAfterFailure && (has_failed || has_data(result)))) {
+      error = ETIMEDOUT;
+    }
+  }
+  return false;
+}
+
+void Relay::Sink::write(std::string_view text) {
+  while (!text.empty() && wait_for_room()) {
     // A pipe with room takes PIPE_BUF bytes without blocking.
     const ssize_t count = ::write(fd, text.data(), std::min<std::size_t>(text.size(), PIPE_BUF));
     if (count >= 0) {
@@ -80,12 +104,13 @@ void Relay::add(base::Descriptor reader, int target) {
   sources_.push_back({std::move(reader), target == STDOUT_FILENO ? &output_ : error_sink_});
 }
 
-void Relay::copy_until(const base::Descriptor& done) {
+void Relay::copy_until(const base::Descriptor& result) {
+  output_.result = error_.result = result.get();
   std::vector<pollfd> watched;
   do {
     watched.clear();
     for (const Source& source : sources_) watched.push_back({source.reader.get(), POLLIN, 0});
-    watched.push_back({done.get(), POLLIN, 0});
+    watched.push_back({result.get(), POLLIN, 0});
     if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) {
       base::throw_system_error("wait for output");
     }
@@ -100,15 +125,21 @@ void Relay::copy_until(const base::Descriptor& done) {
   }
 }
 
-void Relay::end_error_line() {
+void Relay::prepare_last_line() {
+  error_sink_->has_failed = true;
   if (std::exchange(error_sink_->open_line, nullptr) != nullptr) error_sink_->write("\n");
+  error_sink_->wait_for_room();
+  if (error_sink_->error != ETIMEDOUT) return;
+  const base::Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  dup2(nowhere.get(), STDERR_FILENO);
 }
 
 std::optional<std::string> Relay::failure() const {
   const Sink& sink = output_.error != 0 ? output_ : error_;
   if (sink.error == 0) return std::nullopt;
-  return fmt::format("cannot write to standard {}: {}", &sink == &output_ ? "output" : "error",
-                     std::strerror(sink.error));
+  return fmt::format(
+      "cannot write to standard {}: {}", &sink == &output_ ? "output" : "error",
+      sink.error == ETIMEDOUT ? "its reader has stalled" : std::strerror(sink.error));
 }
 
 }  // namespace farside::cli

@@ -19,11 +19,14 @@ class Relay {
   /// `target` is STDOUT_FILENO or STDERR_FILENO.
   void add(base::Descriptor reader, int target);
 
-  /// Copies until `done` is readable or closed, and then what is left in the pipes.
-  void copy_until(const base::Descriptor& done);
+  /// Copies until `result` is readable or closed, and then what is left in the pipes. Data in
+  /// `result` means that the job has failed. After that, or a signal, it gives up on a reader that
+  /// has stalled.
+  void copy_until(const base::Descriptor& result);
 
-  /// Ends a line that a node left open on standard error.
-  void end_error_line();
+  /// Ends a line that a node left open on standard error, and waits for room for the cause of a
+  /// failure. If the reader has stalled, standard error is discarded from then on.
+  void prepare_last_line();
 
   /// Why output was lost, if any was.
   [[nodiscard]] std::optional<std::string> failure() const;
@@ -34,8 +37,12 @@ class Relay {
   struct Sink {
     int fd = -1;
     int error = 0;
+    int result = -1;
+    bool has_failed = false;            ///< The job has, whatever `result` holds by now.
     const Source* open_line = nullptr;  ///< Whose text ends the output so far, without a newline.
 
+    /// False once there is an error.
+    bool wait_for_room();
     void write(std::string_view text);
     void pass_on(Source& source, std::size_t bytes);
   };

@@ -18,6 +18,10 @@ volatile std::sig_atomic_t signal_pipe = -1;
 volatile std::sig_atomic_t end_requested = 0;
 volatile std::sig_atomic_t only_reports = 0;
 
+/// The signal that asks for the end interrupts one system call at most. These ticks interrupt the
+/// later ones, such as a write of the last words to a pipe that nobody reads.
+void tick(int /*signal*/) { alarm(1); }
+
 void forward(int signal) {
   const int saved_errno = errno;
   const auto byte = static_cast<char>(signal);
@@ -25,6 +29,7 @@ void forward(int signal) {
   if (signal == SIGTSTP) {
     raise(SIGSTOP);
   } else if (signal != SIGCONT && signal != only_reports) {
+    if (end_requested == 0) alarm(1);
     end_requested = 1;
   }
   errno = saved_errno;
@@ -64,8 +69,10 @@ void forward_signals_to(const base::Descriptor& pipe) {
   signal_pipe = fcntl(pipe.get(), F_DUPFD_CLOEXEC, 0);
   fcntl(signal_pipe, F_SETFL, O_NONBLOCK);
   struct sigaction action = {};
-  action.sa_handler = forward;
   sigfillset(&action.sa_mask);
+  action.sa_handler = tick;
+  sigaction(SIGALRM, &action, nullptr);
+  action.sa_handler = forward;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT}) {
     const bool under_nohup = signal == SIGHUP && is_ignored(signal);
     if (!under_nohup) sigaction(signal, &action, nullptr);

@@ -21,7 +21,8 @@ int report_signal_of_nodes();
 void block_signals();
 
 /// From now on, each signal that is meant for the job is written to `pipe` as one byte, even while
-/// this process is blocked on its output.
+/// this process is blocked on its output. After one that asks for the end, no system call blocks
+/// for more than a second.
 void forward_signals_to(const base::Descriptor& pipe);
 
 /// Whether a signal has asked the job to end.
