@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/wire.hpp"
+#include "base/codec.hpp"
 #include "check/crew.hpp"
 #include "check/judge.hpp"
 #include "check/pulse.hpp"
@@ -33,22 +33,25 @@ struct Result {
   std::string unexplored = {};
 };
 
+struct Message {
+  bool restarts = false;
+  std::vector<std::array<Word, 3>> facts;
+  std::string report;
+  std::string unexplored;
+  MSGPACK_DEFINE(restarts, facts, report, unexplored)
+};
+
 std::string encode(const Result& result) {
-  base::Writer out;
-  out.number(result.restarts ? 1 : 0).text(encode_report(result.report)).text(result.unexplored);
-  out.number(result.facts.size());
-  for (const Fact& fact : result.facts) out.number(fact.kind).number(fact.key).number(fact.value);
-  return out.take();
+  Message message = {result.restarts, {}, encode_report(result.report), result.unexplored};
+  for (const Fact& fact : result.facts) message.facts.push_back({fact.kind, fact.key, fact.value});
+  return base::encode(message);
 }
 
 Result decode(std::string_view bytes) {
-  base::Reader in(bytes);
-  Result result = {.restarts = in.number() != 0,
-                   .facts = {},
-                   .report = decode_report(in.text()),
-                   .unexplored = std::string(in.text())};
-  for (std::uint64_t left = in.number(); left > 0; --left) {
-    result.facts.insert({static_cast<Fact::Kind>(in.number()), in.number(), in.number()});
+  const auto message = base::decode<Message>(bytes);
+  Result result = {message.restarts, {}, decode_report(message.report), message.unexplored};
+  for (const auto& [kind, key, value] : message.facts) {
+    result.facts.insert({static_cast<Fact::Kind>(kind), key, value});
   }
   return result;
 }

@@ -2,35 +2,44 @@
 
 #include <fmt/core.h>
 
-#include "base/wire.hpp"
+#include "base/codec.hpp"
 #include "farside/error.hpp"
 
 namespace farside::runtime {
 namespace {
 
 /// Raise the protocol's number with any change to it, or to check/guest/interface.hpp.
-constexpr std::string_view kDialect = FARSIDE_VERSION " (check protocol 3)";
+constexpr std::string_view kDialect = FARSIDE_VERSION " (check protocol 4)";
+
+struct Message {
+  std::string dialect;
+  pid_t process = 0;
+  Word interface = 0;
+  Word registers = 0;
+  MSGPACK_DEFINE(dialect, process, interface, registers)
+};
 
 }  // namespace
 
 std::string encode_offer(const Offer& offer) {
-  base::Writer out;
-  return out.text(kDialect)
-      .number(offer.process)
-      .number(offer.interface)
-      .number(offer.registers)
-      .take();
+  return base::encode(
+      Message{std::string(kDialect), offer.process, offer.interface, offer.registers});
 }
 
 Offer decode_offer(std::string_view bytes) {
-  base::Reader in(bytes);
-  if (const std::string_view dialect = in.text(); dialect != kDialect) {
+  Message message;
+  try {
+    message = base::decode<Message>(bytes);
+  } catch (const Error&) {
+    message.dialect = "of another version";
+  }
+  if (message.dialect != kDialect) {
     throw UsageError(fmt::format(
         "the program was built with Farside {} and the command is {}; rebuild the program, or use "
         "the command that came with its library",
-        dialect, kDialect));
+        message.dialect, kDialect));
   }
-  return {static_cast<pid_t>(in.number()), in.number(), in.number()};
+  return {message.process, message.interface, message.registers};
 }
 
 }  // namespace farside::runtime

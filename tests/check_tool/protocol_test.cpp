@@ -48,6 +48,8 @@ TEST(CheckProtocol, AnotherVersionIsRefused) {
   bytes[bytes.find(FARSIDE_VERSION)] = '?';
   EXPECT_THAT([&] { decode_offer(bytes); },
               ::testing::ThrowsMessage<UsageError>(::testing::HasSubstr("rebuild the program")));
+  EXPECT_THAT([] { decode_offer("\x18 in another format"); },
+              ::testing::ThrowsMessage<UsageError>(::testing::HasSubstr("rebuild the program")));
 }
 
 }  // namespace

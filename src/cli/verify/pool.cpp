@@ -6,7 +6,7 @@
 #include <list>
 #include <thread>
 
-#include "base/wire.hpp"
+#include "base/codec.hpp"
 #include "check/crew.hpp"
 #include "check/report_codec.hpp"
 
@@ -17,31 +17,34 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kPollPeriod(5);
 
-/// What a worker says: an error, or none and a report.
-std::string answer(const Row& row, std::optional<Seconds> timeout) {
-  base::Writer out;
-  try {
-    const spec::VerifyReport report = row.verify(timeout);
-    out.text("").number(report.clients).number(report.client.size());
-    for (const std::string& line : report.client) out.text(line);
-    out.text(checker::encode_report({.verdict = report.verdict,
-                                     .executions = report.executions,
-                                     .violation = report.violation,
-                                     .cut_short = report.cut_short}));
-  } catch (const std::exception& error) {
-    out.text(std::string("the check threw: ") + error.what());
-  }
-  return out.take();
+/// What a worker says: an error, or none and the rest.
+struct Answer {
+  std::string error;
+  std::uint64_t clients = 0;
+  std::vector<std::string> client = {};
+  std::string report = {};
+  MSGPACK_DEFINE(error, clients, client, report)
+};
+
+std::string answer(const Row& row, std::optional<Seconds> timeout) try {
+  const spec::VerifyReport report = row.verify(timeout);
+  return base::encode(Answer{"", report.clients, report.client,
+                             checker::encode_report({.verdict = report.verdict,
+                                                     .executions = report.executions,
+                                                     .violation = report.violation,
+                                                     .cut_short = report.cut_short})});
+} catch (const std::exception& error) {
+  return base::encode(Answer{std::string("the check threw: ") + error.what()});
 }
 
 void take_answer(std::string_view bytes, Row& row) {
-  base::Reader in(bytes);
-  row.error = in.text();
+  auto answer = base::decode<Answer>(bytes);
+  row.error = std::move(answer.error);
   if (!row.error.empty()) return;
   spec::VerifyReport& report = row.report;
-  report.clients = in.number();
-  for (std::uint64_t left = in.number(); left > 0; --left) report.client.emplace_back(in.text());
-  CheckReport checked = checker::decode_report(in.text());
+  report.clients = answer.clients;
+  report.client = std::move(answer.client);
+  CheckReport checked = checker::decode_report(answer.report);
   report.verdict = checked.verdict;
   report.executions = checked.executions;
   report.violation = std::move(checked.violation);
