@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <malloc.h>
 
+#include <algorithm>
 #include <fstream>
 
 #include "base/system.hpp"
@@ -27,10 +28,35 @@ bool holds_more_than(std::size_t bytes) {
 }  // namespace
 
 void Budget::check() const {
-  if (limits_.time && std::chrono::steady_clock::now() - start_ > *limits_.time) {
+  check_time();
+  check_memory(0);
+}
+
+std::optional<std::chrono::duration<double>> Budget::time_left() const {
+  if (!limits_.time) return std::nullopt;
+  return *limits_.time - (Clock::now() - start_);
+}
+
+/// Measuring takes system calls. Between two, a process can fill a few megabytes.
+void Budget::look(std::size_t more_bytes) {
+  constexpr std::chrono::milliseconds kPeriod(2);
+  constexpr std::size_t kLargeWork = std::size_t{1} << 20;
+  const bool is_large = std::exchange(work_, 0) >= kLargeWork;
+  check_time();
+  const Clock::time_point now = Clock::now();
+  if (!is_large && now - measured_ < kPeriod) return;
+  measured_ = now;
+  check_memory(more_bytes);
+}
+
+void Budget::check_time() const {
+  if (limits_.time && Clock::now() - start_ > *limits_.time) {
     throw LimitReached(fmt::format("the time limit of {:g} s was reached", limits_.time->count()));
   }
-  if (limits_.memory && holds_more_than(*limits_.memory)) {
+}
+
+void Budget::check_memory(std::size_t more_bytes) const {
+  if (limits_.memory && holds_more_than(*limits_.memory - std::min(more_bytes, *limits_.memory))) {
     throw LimitReached(
         fmt::format("the memory limit of {} was reached", format_bytes(*limits_.memory)));
   }

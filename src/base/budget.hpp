@@ -2,8 +2,8 @@
 
 #include <chrono>
 #include <cstddef>
-#include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "farside/error.hpp"
 
@@ -23,22 +23,53 @@ class Budget {
     std::optional<std::size_t> memory;  ///< Resident bytes of the whole process.
   };
 
+  /// While it lives, `charge` on this thread spends from the budget.
+  class Scope {
+   public:
+    explicit Scope(Budget& budget) : outer_(std::exchange(current, &budget)) {}
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() { current = outer_; }
+
+   private:
+    Budget* outer_;
+  };
+
   /// The clock starts now.
   explicit Budget(Limits limits = {}) : limits_(limits) {}
 
-  /// Call it for each small unit of work. Throws LimitReached soon after a limit is passed.
-  void spend() {
-    if (++spent_ % kUnitsPerLook == 0) check();
+  /// Call it for each piece of work, with about the number of words or events that it goes through.
+  /// `more_bytes` are soon to be allocated. Throws LimitReached within milliseconds of a limit.
+  void spend(std::size_t work = kSmallWork, std::size_t more_bytes = 0) {
+    if ((work_ += work) >= kWorkPerLook) look(more_bytes);
+  }
+
+  /// The same for code that serves many callers: on the innermost Scope's budget, if there is one.
+  static void charge(std::size_t work, std::size_t more_bytes = 0) {
+    if (current != nullptr) current->spend(work, more_bytes);
   }
 
   void check() const;
 
+  /// Negative once the time is up.
+  [[nodiscard]] std::optional<std::chrono::duration<double>> time_left() const;
+
  private:
-  static constexpr std::uint64_t kUnitsPerLook = 512;
+  using Clock = std::chrono::steady_clock;
+
+  static constexpr std::size_t kSmallWork = 256;
+  static constexpr std::size_t kWorkPerLook = 16384;
+
+  static inline thread_local Budget* current = nullptr;
+
+  void look(std::size_t more_bytes);
+  void check_time() const;
+  void check_memory(std::size_t more_bytes) const;
 
   Limits limits_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  std::uint64_t spent_ = 0;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point measured_ = start_;  ///< When `look` last measured the memory.
+  std::size_t work_ = 0;
 };
 
 }  // namespace farside::base

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
+#include <utility>
 
 #include "check/hash.hpp"
 #include "core/misuse.hpp"
@@ -13,31 +16,38 @@ Word Builds::join(Rank rank, const Segment& segment) {
   const Build& build = std::get<Build>(segment.detail);
   const core::Declaration& mine = build.declaration;
   const Word me = Word{1} << rank;
-  are_fixed_ &= !build.follows_an_answer;
+  log_change(entries_.size());
+  if (build.follows_an_answer) ++unfixed_;
 
   Word key = build.key;
-  auto entry = entries_.begin();
-  for (; entry != entries_.end(); ++entry) {
-    const core::Declaration& theirs = entry->build->declaration;
-    if (theirs.name != mine.name) continue;
-    if ((entry->held & me) != 0) core::throw_name_in_use(mine.name, rank);
-    if ((entry->awaited & me) == 0) {
-      if (entry->build->key == build.key) key = mix(key, 0);
+  std::vector<std::size_t>& namesakes = by_name_[mine.name];
+  std::size_t index = entries_.size();
+  for (const std::size_t namesake : namesakes) {
+    const Entry& entry = entries_[namesake];
+    const core::Declaration& theirs = entry.build->declaration;
+    if ((entry.held & me) != 0) core::throw_name_in_use(mine.name, rank);
+    if ((entry.awaited & me) == 0) {
+      if (entry.build->key == build.key) key = mix(key, 0);
       continue;
     }
-    if (theirs.kind == mine.kind && theirs.participants == mine.participants &&
-        theirs.hosts == mine.hosts)
-      break;
-    core::throw_disagreement(mine.name.empty() ? "the job" : mine.name, rank, mine.signature(),
-                             entry->first_builder, theirs.signature());
+    if (theirs.kind != mine.kind || theirs.participants != mine.participants ||
+        theirs.hosts != mine.hosts) {
+      core::throw_disagreement(mine.name.empty() ? "the job" : mine.name, rank, mine.signature(),
+                               entry.first_builder, theirs.signature());
+    }
+    log_change(index = namesake);
+    break;
   }
-  if (entry == entries_.end()) {
-    entry = entries_.insert(entry, {&segment, &build, key, rank, build.participants, 0});
+  if (index == entries_.size()) {
+    entries_.push_back({&segment, &build, key, rank, &namesakes, build.participants, 0});
+    namesakes.push_back(index);
+    by_key_[key] = index;
   }
-  entry->awaited &= ~me;
-  if (!mine.name.empty()) entry->held |= me;
-  arrivals_.push_back({rank, static_cast<std::size_t>(entry - entries_.begin()), &segment});
-  return entry->key;
+  Entry& entry = entries_[index];
+  entry.awaited &= ~me;
+  if (!mine.name.empty()) entry.held |= me;
+  arrivals_.push_back({rank, index, &segment});
+  return entry.key;
 }
 
 void Builds::check_name(Rank rank, const Segment& segment,
@@ -53,15 +63,44 @@ void Builds::check_name(Rank rank, const Segment& segment,
 
 void Builds::let_go(Rank rank, Word key, const Segment& segment) {
   const Word me = Word{1} << rank;
-  Entry& entry = *std::ranges::find(entries_, key, &Entry::key);
-  const bool was_held = (std::exchange(entry.held, entry.held & ~me) & me) != 0;
-  if (was_held)
-    departures_.push_back({rank, static_cast<std::size_t>(&entry - entries_.data()), &segment});
-  if (!was_held || !entry.build->declaration.hosts.empty()) return;
-  const std::string& whole = entry.build->declaration.name;
-  for (Entry& other : entries_) {
-    const std::string& name = other.build->declaration.name;
-    if (name.starts_with(whole) && name[whole.size()] == '/') other.held &= ~me;
+  const auto free_name = [&](std::size_t index) {
+    if ((entries_[index].held & me) == 0) return false;
+    log_change(index);
+    entries_[index].held &= ~me;
+    return true;
+  };
+  const std::size_t index = by_key_.at(key);
+  if (!free_name(index)) return;
+  departures_.push_back({rank, index, &segment});
+  const core::Declaration& whole = entries_[index].build->declaration;
+  if (!whole.hosts.empty()) return;
+  const std::string prefix = whole.name + '/';
+  for (auto part = by_name_.lower_bound(prefix);
+       part != by_name_.end() && part->first.starts_with(prefix); ++part) {
+    std::ranges::for_each(part->second, free_name);
+  }
+}
+
+void Builds::log_change(std::size_t entry) {
+  const bool is_new = entry == entries_.size();
+  changes_.push_back({entry, is_new ? 0 : entries_[entry].awaited,
+                      is_new ? 0 : entries_[entry].held, entries_.size(), arrivals_.size(),
+                      departures_.size(), unfixed_});
+}
+
+void Builds::undo(std::size_t mark) {
+  for (; changes_.size() > mark; changes_.pop_back()) {
+    const Change& change = changes_.back();
+    for (; entries_.size() > change.entries; entries_.pop_back()) {
+      entries_.back().namesakes->pop_back();
+    }
+    if (change.entry < entries_.size()) {
+      entries_[change.entry].awaited = change.awaited;
+      entries_[change.entry].held = change.held;
+    }
+    arrivals_.resize(change.arrivals);
+    departures_.resize(change.departures);
+    unfixed_ = change.unfixed;
   }
 }
 
@@ -82,29 +121,29 @@ std::optional<std::string> Builds::unfinished(const Sites& sites) const {
 }
 
 std::optional<std::string> Builds::out_of_order(const Sites& sites) const {
-  std::vector<Arrival> left = arrivals_;
-  for (std::size_t before = 0; before != left.size();) {
-    before = left.size();
-    Word waiting = 0;
-    std::vector<Word> arrived(entries_.size());
-    for (const Arrival& arrival : left) {
-      arrived[arrival.entry] |= Word{1} << arrival.rank & ~waiting;
-      waiting |= Word{1} << arrival.rank;
+  // Each rank's arrivals, the next one last. A build ends when it is next for all its participants.
+  std::map<Rank, std::vector<const Arrival*>> left;
+  for (const Arrival& arrival : std::views::reverse(arrivals_))
+    left[arrival.rank].push_back(&arrival);
+  std::vector<Word> arrived(entries_.size());
+  for (bool moved = true; std::exchange(moved, false);) {
+    for (auto& [rank, own] : left) {
+      if (own.empty()) continue;
+      const std::size_t entry = own.back()->entry;
+      const Word before = std::exchange(arrived[entry], arrived[entry] | Word{1} << rank);
+      const bool ends = arrived[entry] == entries_[entry].build->participants;
+      if (ends) own.pop_back();
+      moved |= ends || before != arrived[entry];
     }
-    std::erase_if(left, [&](const Arrival& it) {
-      return arrived[it.entry] == entries_[it.entry].build->participants;
-    });
   }
-  if (left.empty()) return std::nullopt;
 
   // As it really goes: each node gets as far as its first build that is left.
-  Builds stuck;
-  Word waiting = 0;
-  for (const Arrival& arrival : left) {
-    const Word bit = Word{1} << arrival.rank;
-    if ((std::exchange(waiting, waiting | bit) & bit) == 0)
-      stuck.join(arrival.rank, *arrival.segment);
+  std::set<const Arrival*> waiting;
+  for (const auto& [rank, own] : left) {
+    if (!own.empty()) waiting.insert(own.back());
   }
+  Builds stuck;
+  for (const Arrival* arrival : waiting) stuck.join(arrival->rank, *arrival->segment);
   return stuck.unfinished(sites);
 }
 

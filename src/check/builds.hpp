@@ -1,7 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "check/history.hpp"
@@ -10,7 +13,7 @@
 namespace farside::checker {
 
 /// The jobs, objects and regions of one execution. The first participant to build one makes it for
-/// all, so that building waits for nobody and adds no order. It is cheap to copy.
+/// all, so that building waits for nobody and adds no order.
 class Builds {
  public:
   /// Returns a key that is the same in every execution. Throws UsageError for a name in use, or a
@@ -27,7 +30,10 @@ class Builds {
   /// Says which nodes would wait for each other, if each did nothing but its builds, in order.
   [[nodiscard]] std::optional<std::string> out_of_order(const Sites& sites) const;
   /// True if every execution is sure to have the same builds.
-  [[nodiscard]] bool are_fixed() const { return are_fixed_; }
+  [[nodiscard]] bool are_fixed() const { return unfixed_ == 0; }
+
+  [[nodiscard]] std::size_t mark() const { return changes_.size(); }
+  void undo(std::size_t mark);
 
  private:
   struct Entry {
@@ -35,6 +41,7 @@ class Builds {
     const Build* build;
     Word key;
     Rank first_builder;
+    std::vector<std::size_t>* namesakes;
     // A bit for each rank.
     Word awaited;
     Word held;
@@ -46,10 +53,30 @@ class Builds {
     const Segment* segment;
   };
 
+  /// The state before a change to one entry.
+  struct Change {
+    std::size_t entry;
+    Word awaited;
+    Word held;
+    std::size_t entries;
+    std::size_t arrivals;
+    std::size_t departures;
+    std::size_t unfixed;
+  };
+
+  /// Call it before any change that concerns the entry, which may be the next new one.
+  void log_change(std::size_t entry);
+
   std::vector<Entry> entries_;
   std::vector<Arrival> arrivals_;
   std::vector<Arrival> departures_;
-  bool are_fixed_ = true;
+  std::size_t unfixed_ = 0;  ///< The builds that followed an answer.
+  std::vector<Change> changes_;
+
+  // Places in `entries_`. Both keep their keys after an undo, since the next execution has the
+  // same.
+  std::map<std::string, std::vector<std::size_t>> by_name_;
+  std::unordered_map<Word, std::size_t> by_key_;
 };
 
 }  // namespace farside::checker

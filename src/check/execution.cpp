@@ -165,6 +165,7 @@ Segment& Execution::follow(Thread& thread, Segment& from, std::span<const Word> 
   constexpr std::uint64_t kRunsPerLook = 1024;
   if (++runs_ % kRunsPerLook == 0) catalog_.look();
   const std::size_t unchanged = std::exchange(node.unchanged, node.path.size());
+  base::Budget::charge(sizeof(ThreadState));
   Machine::Segments made = node.machine.extend(from, answer, key, node.path, unchanged);
   Segment& first = *made.front();
   first.sibling = std::exchange(from.first_child, &first);
@@ -193,10 +194,14 @@ void Execution::take(Thread& thread, Segment& segment) {
   if (has_leftovers_) watch_leftovers(node, segment);
 }
 
+void Execution::save_builds() {
+  undo_.emplace_back([this, mark = builds_.mark()] { builds_.undo(mark); });
+}
+
 [[gnu::noinline]] void Execution::let_go(const Segment& segment) {
   for (const Note& note : segment.notes) {
     if (note.kind != NoteKind::kLetGo) continue;
-    if (undo_.size() == path_.back().undo_mark) save(builds_);
+    if (undo_.size() == path_.back().undo_mark) save_builds();
     builds_.let_go(catalog_.threads[segment.thread].rank, note.number, segment);
   }
 }
@@ -319,7 +324,7 @@ bool Execution::is_late(Thread& thread, const Segment& question) {
     return answer_ = {is_taken ? 0U : 1U};
   }
 
-  save(builds_);
+  save_builds();
   try {
     builds_.check_name(rank, question,
                        [&](const Segment& other) { return precedes(other, question); });

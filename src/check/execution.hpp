@@ -106,6 +106,7 @@ class Execution final : public explore::Program, private Sharing::Order {
   void prune();
   template <class T>
   void save(T& value);
+  void save_builds();
   bool is_late(Thread& thread, const Segment& question);
   std::span<const Word> answer_to(Thread& thread, const Segment& question);
 

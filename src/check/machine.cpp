@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/budget.hpp"
 #include "check/hash.hpp"
 
 namespace farside::checker {
@@ -131,6 +132,8 @@ Machine::Segments Machine::extend(Segment& from, std::span<const Word> answer, W
                       sigabbrev_np(fault.signal), sigdescr_np(fault.signal))});
   } catch (const x86::Unsupported& instruction) {
     abandon(fmt::format("the instruction {}", instruction.mnemonic));
+  } catch (const base::LimitReached&) {
+    throw;  // the machine is not used again
   } catch (...) {
     memory_.take_touches(0, 0);
     throw;

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "base/budget.hpp"
 #include "check/hash.hpp"
 #include "check/machine.hpp"
 
@@ -31,6 +32,7 @@ Ranks ranks_of(Word mask) {
 
 std::string Machine::read_text(Word pointer, Word size) {
   if (size > area::kHeapBytes) throw x86::Fault{SIGSEGV};
+  base::Budget::charge(size, size);
   std::string text(size, '\0');
   memory_.read(pointer, std::as_writable_bytes(std::span(text)));
   return text;

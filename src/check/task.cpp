@@ -93,6 +93,7 @@ CheckReport Task::run() {
 }
 
 CheckReport Task::run_to_end() {
+  const base::Budget::Scope scope(budget_);
   for (;;) {
     CheckReport report;
     try {

@@ -98,6 +98,7 @@ class CheckCommand final : public Command {
   void read_limits() {
     CheckOptions& options = order_.options;
     const base::Budget::Limits limits = parse_limits(timeout_, max_memory_);
+    budget_ = base::Budget({.time = limits.time, .memory = {}});
     options.timeout = limits.time;
     options.max_memory = limits.memory;
     if (limits.memory && max_memory_ == kAutomaticMemory) {
@@ -125,13 +126,14 @@ class CheckCommand final : public Command {
       return complain(witness_, "not written, since there is no execution at fault to draw");
     }
     try {
-      report::save_picture(witness_, report.violation->picture);
+      save_picture_within(budget_, witness_, report.violation->picture);
     } catch (const Error& error) {
       complain("farside", error.what());
     }
   }
 
   Order order_;
+  base::Budget budget_;
   bool json_ = false;
   bool robust_ = false;
   bool abstract_ = false;

@@ -57,7 +57,7 @@ class LitmusCommand final : public Command {
 
   ExitStatus execute() override {
     batch_.inquiry.engine = parse_engine(engine_);
-    batch_.inquiry.limits = parse_limits(timeout_, max_memory_);
+    batch_.limits = parse_limits(timeout_, max_memory_);
     batch_.inquiry.run = run_options();
     if (witness_ != kAbsent) ask_for_picture();
     if (paths_.empty())

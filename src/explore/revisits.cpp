@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/budget.hpp"
+
 namespace farside::explore {
 namespace {
 
@@ -88,6 +90,7 @@ const std::vector<Revisits::Companions>& Revisits::companions(const Graph& graph
       if (other.stamp < parts[part].stamp || causes_.contains(other.lead)) continue;
       if (is_covered && covers(access_of(graph, other.lead), parts)) continue;  // it would be torn
       for (std::size_t way = 0; way < without; ++way) {
+        base::Budget::charge(parts.size());
         ways_.push_back(ways_[way]);
         ways_.back()[part] = id;
       }
@@ -100,6 +103,7 @@ const std::vector<Revisits::Companions>& Revisits::companions(const Graph& graph
 
 bool Revisits::may_revisit(const Graph& graph, EventId write, EventId read,
                            const Companions& companions) {
+  base::Budget::charge(graph.events().size());
   if (causes(graph, write, companions).contains(read)) return false;
   const auto may_go = [&](EventId id) {
     return causes_.contains(graph.event(id).lead) || was_placed_latest(graph, id);

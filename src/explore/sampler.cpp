@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/budget.hpp"
 #include "explore/awaits.hpp"
 
 namespace farside::explore {
@@ -27,6 +28,7 @@ std::uint64_t filter_of(model::Location location) { return std::uint64_t{1} << l
 Ending Sampler::next() {
   restart();
   for (;; wake_sleepers()) {
+    base::Budget::charge(graph_.events().size());
     if (dice_.one_in(nic_odds_) && placer_.place_any()) continue;
     Turn turn = run_some_thread(false);
     if (turn == Turn::kStuck && placer_.place_any()) continue;

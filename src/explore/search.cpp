@@ -6,6 +6,8 @@
 #include <functional>
 #include <utility>
 
+#include "base/budget.hpp"
+
 namespace farside::explore {
 
 using model::kNone;
@@ -41,6 +43,7 @@ std::optional<Ending> Search::next() {
 Ending Search::extend() {
   constexpr std::uint32_t kStepsPerPulse = 256;
   for (std::uint32_t steps = 1;; ++steps) {
+    base::Budget::charge(current().events().size());
     if (steps % kStepsPerPulse == 0 && pulse_) pulse_();
     if (const EventId id = next_event(); id != kNone) {
       if (!branch(id)) return Ending::kDeadEnd;

@@ -25,7 +25,12 @@ std::string whole_state_text(const Test& test, const model::FinalState& state) {
 std::vector<Difference> differences(
     const Test& test, const std::array<std::set<model::FinalState>, kEngines.size()>& reached) {
   std::set<model::FinalState> all;
-  for (const auto& states : reached) all.insert(states.begin(), states.end());
+  for (const auto& states : reached) {
+    for (const model::FinalState& state : states) {
+      base::Budget::charge(state.memory.size() + state.registers.size());
+      all.insert(state);
+    }
+  }
 
   std::vector<Difference> found;
   for (const model::FinalState& state : all) {

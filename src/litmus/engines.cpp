@@ -10,6 +10,7 @@ namespace {
 /// Calls `visit` with the final state of each execution.
 template <class Visitor>
 void search(const model::Script& script, base::Budget& budget, Visitor visit) {
+  const base::Budget::Scope scope(budget);
   explore::ScriptProgram program(script);
   explore::Search executions(program);
   while (const std::optional<explore::Ending> ending = executions.next()) {
@@ -33,6 +34,7 @@ Result run_engine(const Test& test, Engine engine, base::Budget& budget) {
   } else {
     for (const model::FinalState& state : final_states(test.script, engine, budget)) {
       result.add_state(test, state);
+      budget.spend();
     }
   }
   return result;

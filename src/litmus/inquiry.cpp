@@ -6,8 +6,8 @@
 
 namespace farside::litmus {
 
-std::optional<Findings> inquire(const Test& test, const Inquiry& inquiry) {
-  base::Budget budget(inquiry.limits);
+std::optional<Findings> inquire(const Test& test, const Inquiry& inquiry, base::Budget& budget) {
+  const base::Budget::Scope scope(budget);
   Findings findings = {.engine = inquiry.engine};
   if (inquiry.run) {
     findings.histogram = run_on_fabric(test, *inquiry.run, budget);

@@ -22,7 +22,6 @@ struct Inquiry {
   bool robust = false;
   bool fix = false;
   std::optional<RunOptions> run;
-  base::Budget::Limits limits;  ///< For all of the above together.
 };
 
 /// Each optional part is there if it was asked for.
@@ -47,7 +46,7 @@ struct Findings {
 
 /// Returns nothing on the nodes of a launched run that leave the report to rank 0.
 /// Throws base::LimitReached rather than return a part of the findings.
-std::optional<Findings> inquire(const Test& test, const Inquiry& inquiry);
+std::optional<Findings> inquire(const Test& test, const Inquiry& inquiry, base::Budget& budget);
 
 /// herd7's report, or a repair in its place, and then the other findings.
 std::string findings_text(const Test& test, const Findings& findings);

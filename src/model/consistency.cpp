@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/budget.hpp"
+
 namespace farside::model {
 namespace {
 
@@ -36,6 +38,7 @@ std::vector<Cycle> Consistency::refute(const Graph& graph) {
 
 /// Nothing on success.
 std::optional<Consistency::Blame> Consistency::solve(const Graph& graph) {
+  base::Budget::charge(graph.events().size() * (1 + drawn_.size()));
   if (!sort(graph)) return blame_cycle(graph);
   const std::optional<Dilemma> dilemma = find_dilemma(graph);
   if (!dilemma) return std::nullopt;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/budget.hpp"
+
 namespace farside::model {
 namespace {
 
@@ -107,6 +109,7 @@ std::vector<Vertex> Precedence::unsortable() const {
 }
 
 Cycle Precedence::cheapest_cycle(Vertex start) const {
+  base::Budget::charge(edges_from_.size());
   std::vector<const Edge*> reached_by(edges_from_.size());
   std::deque<const Edge*> queue;
   for (Vertex vertex = start;;) {

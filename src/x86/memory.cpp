@@ -4,6 +4,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/budget.hpp"
+
 namespace farside::x86 {
 
 [[gnu::always_inline]] inline void Memory::Page::set_tag(std::size_t index, Tag tag) {
@@ -12,8 +14,14 @@ namespace farside::x86 {
   (*tags)[index] = tag;
 }
 
+/// The log is copied when it grows, and again when it ends.
+void Memory::charge(std::size_t words) const {
+  base::Budget::charge(words, log_.size() * (sizeof(Touch) + sizeof(Old)));
+}
+
 Memory::Page& Memory::find_page(Word number) {
   if (const auto found = pages_.find(number); found != pages_.end()) return *found->second;
+  charge(kPageWords);
   auto page = std::make_unique<Page>();
   Tag tag;
   page->protection = loader_(number * kPageBytes, page->words, tag);
@@ -32,6 +40,7 @@ Memory::Page& Memory::find_page(Word number) {
   const std::size_t index = index_of(address);
   if (page.entries[index] == 0) {
     const Word word = address - address % sizeof(Word);
+    if (log_.size() % kPageWords == kPageWords - 1) charge(kPageWords);
     log_.push_back({word, page.words[index], 0, page.tag(index), {}, 0, 0});
     page.entries[index] = static_cast<std::uint32_t>(log_.size());
   }

@@ -44,7 +44,7 @@ struct Touch {
 };
 
 /// An emulated address space. It logs every word that is touched, so that what some instructions
-/// did can be undone, redone and compared.
+/// did can be undone, redone and compared. As it grows, an access may throw base::LimitReached.
 class Memory {
  public:
   static constexpr std::size_t kPageBytes = 4096;
@@ -161,6 +161,7 @@ class Memory {
     return *recent.page;
   }
 
+  void charge(std::size_t words) const;
   Page& find_page(Word number);
   Touch& touch(Page& page, Word address);
   Word read_slowly(Word address, std::size_t size);

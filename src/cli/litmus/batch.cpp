@@ -5,7 +5,6 @@
 #include "cli/litmus/output.hpp"
 #include "litmus/json.hpp"
 #include "litmus/parse/parse.hpp"
-#include "report/picture_file.hpp"
 
 namespace farside::cli {
 namespace {
@@ -42,8 +41,9 @@ Entry give_up(const Batch& batch, const std::string& file, std::string_view reas
 }
 
 Entry answer(const Batch& batch, const litmus::Input& input, std::string picture) {
+  base::Budget budget(batch.limits);
   const litmus::Test test = litmus::parse(litmus::read_input(input));
-  const std::optional<litmus::Findings> findings = litmus::inquire(test, batch.inquiry);
+  const std::optional<litmus::Findings> findings = litmus::inquire(test, batch.inquiry, budget);
   if (!findings) return {};
   if (findings->histogram && findings->histogram->tested_nothing() &&
       !findings->shows_violation()) {
@@ -56,7 +56,7 @@ Entry answer(const Batch& batch, const litmus::Input& input, std::string picture
     complain(input.path, fmt::format("there is no execution to draw; {} is not written", picture));
     picture.clear();
   } else if (!picture.empty()) {
-    report::save_picture(picture, findings->picture);
+    save_picture_within(budget, picture, findings->picture);
     if (picture != batch.witness) complain(input.path, "drawn in " + picture);
   }
   return {batch.json ? litmus::findings_json(input.path, test, *findings, picture)

@@ -11,6 +11,7 @@ namespace farside::cli {
 
 struct Batch {
   litmus::Inquiry inquiry;
+  base::Budget::Limits limits;  ///< For each test, its picture included.
   bool json = false;
   std::string witness;  ///< The picture's file, or empty.
 };

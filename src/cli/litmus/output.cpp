@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/system.hpp"
+#include "report/picture_file.hpp"
 
 namespace farside::cli {
 
@@ -23,6 +24,18 @@ void complain(std::string_view place, std::string_view message) {
   }
   line += fmt::format(": {}\n", message);
   std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+void save_picture_within(const base::Budget& budget, const std::string& file,
+                         std::string_view dot) {
+  const auto left = budget.time_left();
+  if (!left || *left >= report::kGraphvizLimit) return report::save_picture(file, dot);
+  try {
+    report::save_picture(file, dot, std::chrono::ceil<std::chrono::milliseconds>(*left));
+  } catch (const ResourceError&) {
+    budget.check();
+    throw;
+  }
 }
 
 }  // namespace farside::cli

@@ -61,8 +61,7 @@ class Explorer {
 
   /// Takes a thread's private steps. Only its own steps can give it more.
   void settle(State& state, ThreadId thread) const {
-    while (offer_steps({script_, state, thread, nullptr})) {
-    }
+    while (offer_steps({script_, state, thread, nullptr})) base::Budget::charge(state.words());
   }
 
   [[nodiscard]] bool has_ended(const State& state) const {
@@ -92,6 +91,7 @@ class Explorer {
 }  // namespace
 
 std::set<FinalState> explore(const Script& script, NicSteps nic_steps, base::Budget& budget) {
+  const base::Budget::Scope scope(budget);
   return Explorer(script, nic_steps).run(budget);
 }
 

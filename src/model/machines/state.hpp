@@ -90,6 +90,11 @@ struct State {
   /// Sets `bytes` to a short string that no other state of the same script has.
   void encode(std::string& bytes) const;
 
+  /// About how large it is.
+  [[nodiscard]] std::size_t words() const {
+    return memory.size() + registers.size() + queues.all().size_bytes() / sizeof(Word);
+  }
+
   std::vector<Word> memory;
   std::vector<Word> registers;
   std::vector<Cpu> cpus;

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/budget.hpp"
 #include "model/machines/state.hpp"
 
 namespace farside::model::machines {
@@ -17,6 +18,7 @@ constexpr Scope private_if(bool condition) { return condition ? Scope::kPrivate 
 class Successors {
  public:
   State& push(const State& state) {
+    base::Budget::charge(state.words());
     if (size_ == states_.size()) states_.emplace_back();
     return states_[size_++] = state;
   }
