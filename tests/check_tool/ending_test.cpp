@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 
@@ -78,6 +81,24 @@ TEST(CheckEnding, EachLimitIsIncomplete) {
   expect_incomplete(check_case("endless", {"--max-steps", "5"}), "5 steps");
   expect_incomplete(check_case("endless", {"--timeout", "0.2"}), "time limit of 0.2 s");
   expect_incomplete(check_case("endless", {"--max-memory", "1M"}), "memory limit");
+}
+
+TEST(CheckEnding, TheMemoryLimitHoldsInABodyThatTakesNoStep) {
+  const auto peak_kib = [] {
+    rusage usage = {};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return usage.ru_maxrss;
+  };
+  const long most_kib = std::max(peak_kib(), 400L << 10);
+  for (const char* jobs : {"1", "2"}) {
+    expect_incomplete(check_case("hungry", {"--max-memory", "100M", "-j", jobs}), "memory limit");
+    EXPECT_LE(peak_kib(), most_kib) << jobs;
+  }
+}
+
+TEST(CheckEnding, TheLimitOnRegionsIsNamed) {
+  expect_incomplete(run_farside({"check", "-n", "1", "--", FARSIDE_CASES, "many-regions"}),
+                    "more than 16383 regions");
 }
 
 TEST(CheckEnding, TheTimeLimitHoldsInAScript) {

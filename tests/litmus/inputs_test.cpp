@@ -1,7 +1,10 @@
 // Files, folders and limits, good and bad.
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "fixtures.hpp"
 
@@ -103,6 +106,37 @@ TEST_F(Inputs, AMemoryLimitGivesNoPartialAnswer) {
   EXPECT_EQ(outcome.status, 3) << outcome;
   EXPECT_THAT(outcome.err, HasSubstr("memory limit of 24 MiB"));
   EXPECT_EQ(outcome.out, "");
+}
+
+TEST_F(Inputs, TheMemoryLimitHoldsWhereEachStateIsLarge) {
+  const auto row = [](const std::function<std::string(const std::string&)>& cell) {
+    std::string text = cell("0");
+    for (int thread = 1; thread < 16; ++thread) text += " | " + cell(std::to_string(thread));
+    return text + " ;\n";
+  };
+  std::string text = "RDMA wide\n{ x@0; }\n" + row([](auto i) { return "P" + i + "@" + i; });
+  for (int puts = 0; puts < 64; ++puts) text += row([](auto i) { return "~x := " + i; });
+  const std::string file = write("wide.litmus", text + "exists (x=1)\n");
+  const auto peak_kib = [] {
+    rusage usage = {};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return usage.ru_maxrss;
+  };
+  const long most_kib = std::max(peak_kib(), 300L << 10);
+  for (const char* engine : {"simple", "concrete"}) {
+    const Outcome outcome = run_litmus({"--engine", engine, "--max-memory", "50M", file});
+    EXPECT_THAT(outcome.err, HasSubstr("memory limit of 50 MiB"));
+    EXPECT_LE(peak_kib(), most_kib) << engine;
+  }
+}
+
+TEST_F(Inputs, TheTimeLimitCoversGraphviz) {
+  ASSERT_EQ(chmod(write("dot", "#!/bin/sh\nexec /bin/sleep 100\n").c_str(), 0700), 0);
+  const Outcome outcome =
+      run_command({"env", "PATH=" + folder(), FARSIDE_COMMAND, "litmus", "--timeout", "0.3",
+                   "--witness", path("a.svg"), write_test("a.litmus", "A")});
+  EXPECT_EQ(outcome.status, 3) << outcome;
+  EXPECT_THAT(outcome.err, HasSubstr("time limit of 0.3 s"));
 }
 
 TEST_F(Inputs, ABadFileOutranksALimit) {

@@ -4,10 +4,12 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 #include <farside/farside.hpp>
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <memory>
 #include <mutex>
 
 namespace {
@@ -46,6 +48,19 @@ void overwrite(Node& node) {
 void endless(Node& node) {
   farside::Region<Word> x(node, "x");
   for (int i = 0; i < 40; ++i) node.fetch_add(x.on(0), 1);
+}
+
+/// Touches a gibibyte, a page every few instructions.
+void hungry(Node& /*node*/) {
+  constexpr std::size_t kBytes = std::size_t{1} << 30;
+  const std::unique_ptr<char[]> block(new char[kBytes]);  // NOLINT(modernize-avoid-c-arrays)
+  volatile char* const bytes = block.get();
+  for (std::size_t at = 0; at < kBytes; at += 4096) bytes[at] = 1;
+}
+
+void many_regions(Node& node) {
+  std::deque<farside::Region<Word>> regions;
+  for (int i = 0; i < 20'000; ++i) regions.emplace_back(node, std::to_string(i));
 }
 
 void odd_names(Node& node) {
@@ -115,6 +130,8 @@ int main(int /*argc*/, char** argv) {
       {"wrong", [] { return run(wrong); }},
       {"overwrite", [] { return run(overwrite); }},
       {"endless", [] { return run(endless); }},
+      {"hungry", [] { return run(hungry); }},
+      {"many-regions", [] { return run(many_regions); }},
       {"odd-names", [] { return run(odd_names); }},
       {"assert", [] { return run([](Node& node) { assert(glimpse(node) == 0); }); }},
       {"terminate", [] { return run(terminate); }},
