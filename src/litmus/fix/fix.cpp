@@ -81,7 +81,10 @@ class Repairer {
   [[nodiscard]] Set all_but(const Set& set) const {
     Set rest(candidates_.size());
     std::iota(rest.begin(), rest.end(), 0);
-    std::erase_if(rest, [&](std::size_t index) { return std::ranges::count(set, index) != 0; });
+    std::erase_if(rest, [&](std::size_t index) {
+      budget_.spend(set.size());
+      return std::ranges::count(set, index) != 0;
+    });
     std::ranges::stable_sort(rest, {},
                              [&](std::size_t index) { return cost_of(candidates_[index].kind); });
     return rest;
@@ -128,6 +131,7 @@ int cost_of(Insertion::Kind kind) {
 }
 
 Repair fix(const Test& test, base::Budget& budget) {
+  const base::Budget::Scope scope(budget);
   if (strength_of(test, budget) != Strength::kTooWeak) return {Repair::Verdict::kUnneeded};
   const std::optional<std::vector<Insertion>> insertions = Repairer(test, budget).cheapest_repair();
   if (!insertions) return {Repair::Verdict::kImpossible};

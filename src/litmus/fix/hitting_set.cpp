@@ -25,7 +25,7 @@ std::optional<HittingSet::Set> HittingSet::cheapest() {
 }
 
 void HittingSet::extend(int cost) {
-  budget_.spend();
+  budget_.spend(costs_.size() * (1 + required_.size()));
   if (best_cost_ == floor_ || is_forbidden()) return;
   const Outlook outlook = look_ahead();
   if (cost + outlook.least_cost >= best_cost_) return;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/budget.hpp"
+
 namespace farside::litmus {
 namespace {
 
@@ -41,6 +43,7 @@ void add_useful(const model::Script& script, model::ThreadId thread, std::uint32
 
 std::uint32_t new_tag(Test& test) {
   for (int number = 0;; ++number) {
+    base::Budget::charge(test.tag_names.size());
     std::string name = fmt::format("d{}", number);
     if (std::ranges::count(test.tag_names, name) + std::ranges::count(test.location_names, name) ==
         0) {
@@ -52,6 +55,7 @@ std::uint32_t new_tag(Test& test) {
 
 void insert(Test& test, const Insertion& insertion) {
   std::vector<Statement>& statements = test.script.threads[insertion.thread].statements;
+  base::Budget::charge(statements.size());
   const auto at = statements.begin() + insertion.before;
   const Rank peer = insertion.peer;
   switch (insertion.kind) {
@@ -85,6 +89,7 @@ std::vector<Insertion> useful_insertions(const Test& test) {
   for (model::ThreadId thread = 0; thread < test.script.threads.size(); ++thread) {
     const std::size_t length = test.script.threads[thread].statements.size();
     for (std::uint32_t before = 1; before < length; ++before) {
+      base::Budget::charge(before, useful.size() * sizeof(Insertion));  // it is copied as it grows
       add_useful(test.script, thread, before, useful);
     }
   }
