@@ -1,6 +1,7 @@
 #include "check/omission.hpp"
 #include "check_heap/races.hpp"
 #include "check_objects/checking.hpp"
+#include "objects/heap/arenas.hpp"
 
 namespace farside::testing::heap_races {
 namespace {
@@ -34,7 +35,7 @@ TEST(CheckedHeap, NoBlockIsHandedOutTwice) {
   EXPECT_EQ(outcomes, (Outcomes{{{"refused", 0}}, {{"refused", 1}}, {{"refused", 2}}}));
 }
 
-/// Two granules are free, one in each word of the map. Node 1's search starts in the second word.
+/// Two granules are free, one in each word of the map.
 TEST(CheckedHeap, AClaimAcrossWordsIsAllOrNothing) {
   const Outcomes outcomes = verify(2, [](Node& node) {
     Heap heap(node, "heap", {.bytes_per_host = 66 * kGranule, .hosts = {0}});
@@ -112,7 +113,7 @@ struct Cell {
   Remote<Cell> next;
 };
 
-enum class Mistake : std::uint8_t { kNone, kFreesAtOnce, kDoesNotMark };
+enum class Mistake : std::uint8_t { kNone, kDoesNotMark };
 
 /// Node 1 walks a list of two cells, one on each node, while node 0 pops both and reuses them.
 void walk_while_popping(Node& node, Mistake mistake) {
@@ -139,7 +140,7 @@ void walk_while_popping(Node& node, Mistake mistake) {
       heap.compare_swap(cell.member(&Cell::next), next, marked(next));
     }
     heap.compare_swap(head.on(0), cell, next);
-    mistake == Mistake::kFreesAtOnce ? heap.free(cell) : heap.retire(cell);
+    heap.free(cell);
     if (heap.free_bytes(cell.rank()) != 0) expect(heap.allocate_on(cell.rank(), kNew).pack() != 0);
     cell = next;
   }
@@ -160,17 +161,26 @@ TEST(CheckedHeap, ATraversalNeverSeesARecycledBlock) {
             (Outcomes{{{"length", 0}}, {{"length", 1}}, {{"length", 2}}}));
 }
 
-TEST(CheckedHeap, FreeingAtOnceIsCaught) {
-  expect_caught([](Node& node) { walk_while_popping(node, Mistake::kFreesAtOnce); });
-}
-
-TEST(CheckedHeap, SoIsUnlinkingWithoutAMark) {
+TEST(CheckedHeap, UnlinkingWithoutAMarkIsCaught) {
   expect_caught([](Node& node) { walk_while_popping(node, Mistake::kDoesNotMark); });
 }
 
 TEST(CheckedHeap, NothingInFlightReachesAReusedBlock) {
   EXPECT_EQ(verify(2, a_reader_leaves_without_waiting),
             (Outcomes{{{"reused", 0}}, {{"reused", 1}}}));
+}
+
+/// Node 1 takes one granule in the middle of the three words that node 0 claims.
+void two_claim_several_words(Node& node) {
+  const Object object(node, "pool", "Pool");
+  const allocator::Pool pool(object, 3 * 64, {0}, Where::current());
+  allocator::Allocator allocator(pool, 0);
+  Barrier next(node, "next");
+  const bool won = allocator.take_piece(node.rank() == 0 ? allocator::Extent{0, 3 * 64}
+                                                         : allocator::Extent{100, 1});
+  next.arrive_and_wait();
+  const Word edge = node.read(pool.bitmap(0)[0]);
+  expect(edge == (won == (node.rank() == 0) ? ~Word{0} : 0), "one wins, and the other has nothing");
 }
 
 TEST(CheckedHeap, EachFenceIsNeeded) {
@@ -184,8 +194,91 @@ TEST(CheckedHeap, EachFenceIsNeeded) {
   };
   needs(a_reader_leaves_without_waiting, Ordering::kRemoteFence, "heap/block.cpp");
   needs(a_reader_comes_after_the_retire, Ordering::kGlobalFence, "heap/block.cpp");
-  needs(a_node_hears_of_free_room, Ordering::kGlobalFence, "heap/free_map.cpp");
+  needs(a_node_hears_of_free_room, Ordering::kGlobalFence, "heap/arena.cpp");
   needs(a_node_hears_of_a_mark, Ordering::kGlobalFence, "heap/heap.cpp");
+  needs(two_claim_several_words, Ordering::kWait, "allocator/free_map.cpp");
+}
+
+/// Frees a pointer again after `reuses` other blocks have come and gone.
+CheckReport check_stale_free(std::size_t granules, int reuses) {
+  return check({.nodes = 1}, [=](Node& node) {
+    Heap heap(node, "heap", {.bytes_per_host = granules * kGranule});
+    const Remote<Word> stale = heap.allocate(kOld);
+    heap.free(stale);
+    for (int i = 0; i < reuses; ++i) heap.free(heap.allocate(kNew));
+    expect(bool(heap.allocate(kNew)));
+    heap.free(stale);
+  });
+}
+
+TEST(CheckedHeap, AStaleFreeIsCaughtAfterTheTagsHaveRunOut) {
+  for (const int reuses : {0, 255, 511}) {
+    const CheckReport report = check_stale_free(1 << 20, reuses);
+    if (!report.violation) FAIL() << "missed after " << reuses << ": " << report.cut_short;
+    EXPECT_NE(report.violation->message.find("already freed"), std::string::npos);
+  }
+  EXPECT_NE(check_stale_free(1, 255).verdict, Verdict::kVerified) << "its pointers must repeat";
+}
+
+/// The map has two pages. A search that notes the second as full races a free in it.
+TEST(CheckedHeap, ANoteHidesNoRoom) {
+  verify(2, [](Node& node) {
+    const Object object(node, "pool", "Pool");
+    const allocator::Pool pool(object, 512 * 64 + 1, {0}, Where::current());
+    allocator::Allocator allocator(pool, 0);
+    const allocator::Extent last = {512 * 64, 1};
+    const auto is_free = [&] {
+      bool found = false;
+      allocator.search({.from = last.start}, [&](allocator::Extent) { return found = true; });
+      return found;
+    };
+    Barrier next(node, "next");
+    if (node.rank() == 0) expect(allocator.take_piece(last));
+    next.arrive_and_wait();
+    node.rank() == 0 ? allocator.release(last) : static_cast<void>(is_free());
+    next.arrive_and_wait();
+    expect(is_free());
+  });
+}
+
+/// Node 2 stands for a dead reader of a retired block, which node 1 still guards. Node 1 hands its
+/// pin over to another and leaves, while node 0 recovers and tries to reuse the block.
+TEST(CheckedHeap, ARecoveryDropsOnlyThePinsOfTheDead) {
+  const Outcomes outcomes = verify(3, [](Node& node) {
+    const Object object(node, "heap", "Heap");
+    heaps::Arenas arenas(object, {.bytes_per_host = kGranule, .hosts = {0}}, Where::current());
+    heaps::Arena& arena = arenas.on(0);
+    const Region<Remote<Word>> link(node, "link");
+    Barrier next(node, "next");
+    const auto allocate = [&](Word value) {
+      return Remote<Word>::unpack(arena.allocate(sizeof value, &value).pack());
+    };
+    if (node.rank() == 0) node.put(link.on(1), allocate(kOld));
+    next.arrive_and_wait();
+    heaps::Pin first;
+    if (node.rank() != 0) expect(arena.pin(0, first).granules == 1);
+    next.arrive_and_wait();
+    if (node.rank() == 0) expect(arena.retire({}, 1).is_live({}));
+    next.arrive_and_wait();
+
+    bool is_reused = false;
+    if (node.rank() == 1) {
+      heaps::Pin second;
+      expect(arena.pin(0, second).granules == 1);
+      arena.unpin(0, first);
+      expect(node.read(link.local().load()) == kOld, "a living pin holds");
+      arena.unpin(0, second);
+    } else if (node.rank() == 0) {
+      arena.recover({2});
+      is_reused = bool(allocate(kNew));
+      observe("reused", is_reused ? 1 : 0);
+    }
+    next.arrive_and_wait();
+    if (node.rank() != 0) return;
+    if (!is_reused) expect(arena.recover({2}) && allocate(kNew), "the next recovery frees it");
+    expect(!allocate(kNew) && arena.state(0).pins == 0, "it was free once");
+  });
+  EXPECT_EQ(outcomes, (Outcomes{{{"reused", 0}}, {{"reused", 1}}}));
 }
 
 TEST(CheckedHeap, DefaultsAreCheckableAndANewBlockHasLanded) {

@@ -1,4 +1,5 @@
 #include "check_objects/checking.hpp"
+#include "objects/kv/shards.hpp"
 
 namespace farside::testing {
 namespace {
@@ -145,6 +146,47 @@ TEST(CheckedKvStore, AKeyOutsideItsHomeStaysInReach) {
     store.put("z", "");
   };
   phases(2, {6, 256, {0}}, crowd, race);
+}
+
+/// Node 1 moves records between two slots, its spare and the map while node 0 collects. A granule
+/// that is freed by mistake is then given to node 0's new keys.
+void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {
+  const Object object(node, "store", "KvStore");
+  kv::Shards shards(object, {1, bytes, {0}}, Where::current());
+  kv::Scratch scratch(node);
+  Barrier next(node, "next");
+  const auto put = [&](std::string_view key, std::string_view value) {
+    expect(shards[0].write(scratch, shards.locate(key), value, {}) == kv::Written::kYes);
+  };
+  const auto get = [&](std::string_view key) { return shards[0].get(scratch, shards.locate(key)); };
+  if (node.rank() == 1) {
+    for (const char* key : {"a", "b", "b"}) put(key, "old");
+  }
+  next.arrive_and_wait();
+  if (node.rank() == 0) observe("collected", shards[0].recover(scratch, {2}) ? 1 : 0);
+  if (node.rank() == 1) {
+    erases ? expect(shards[0].erase(scratch, shards.locate("b"))) : put("b", "new");
+    put("a", "new");
+  }
+  next.arrive_and_wait();
+  if (node.rank() == 0) {
+    for (const char* key : {"c", "d", "e"}) put(key, key);
+  }
+  next.arrive_and_wait();
+  if (node.rank() == 0) return;
+  put("f", "f");
+  for (const char* key : {"c", "d", "e", "f"}) expect(get(key) == key);
+  expect(get("a") == "new" && (erases ? !get("b") : get("b") == "new"));
+}
+
+TEST(CheckedKvStore, ACollectionFreesNothingThatTheLivingUse) {
+  for (const std::size_t bytes : {96U, 1U << 16}) {  // writers are busy, or name their extents
+    for (const bool erases : {false, true}) {
+      const Outcomes outcomes =
+          verify(2, [=](Node& node) { collect_beside_a_writer(node, bytes, erases); });
+      EXPECT_TRUE(outcomes.contains({{"collected", 1}}));
+    }
+  }
 }
 
 TEST(CheckedKvStore, DefaultsAreCheckable) {

@@ -3,12 +3,16 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <atomic>
+#include <deque>
 #include <map>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "farside/objects/barrier.hpp"
+#include "support/evictions.hpp"
 #include "support/jobs.hpp"
 #include "support/seeds.hpp"
 
@@ -52,11 +56,16 @@ TEST(Heap, WhatOneNodeFreesServesAnotherForAnotherSize) {
   });
 }
 
-/// The heap may refuse a size only if no gap between the model's blocks holds it.
-void allocate_beside_a_model(Heap& heap, std::size_t bytes, std::mt19937& random) {
+Word place_of(Remote<std::byte> block) { return block.pack() & ~detail::kTagMask; }
+
+/// The heap may refuse a size only if no gap between the model's blocks holds it. Blocks take up to
+/// `bytes / parts`.
+void allocate_beside_a_model(Heap& heap, std::size_t bytes, std::size_t parts, int steps,
+                             std::mt19937& random) {
   const Remote<std::byte> first = heap.allocate_array<std::byte>(bytes).start();
   heap.free(first);
-  std::map<Word, Word> ends = {{first.pack() + bytes, 0}, {0, first.pack()}};
+  std::map<Word, Word> ends = {{place_of(first) + bytes, 0}, {0, place_of(first)}};
+  std::map<Word, Remote<std::byte>> pointers;
   const auto widest_gap = [&] {
     Word widest = 0;
     for (auto at = ends.begin(); std::next(at) != ends.end(); ++at) {
@@ -65,17 +74,20 @@ void allocate_beside_a_model(Heap& heap, std::size_t bytes, std::mt19937& random
     }
     return widest;
   };
-  for (int step = 0; step < scaled(1500); ++step) {
-    const std::size_t size = 1 + random() % (random() % 4 == 0 ? bytes / 3 : 200);
+  for (int step = 0; step < steps; ++step) {
+    std::size_t size = 1 + random() % (random() % 4 == 0 ? 200 : bytes / parts);
+    if (random() % 4 == 0) size = std::clamp<Word>(widest_gap() + random() % 2, 1, bytes / parts);
     if (ends.size() > 2 && random() % 5 < 2) {
       const auto victim = std::next(ends.begin(), 1 + random() % (ends.size() - 2));
-      heap.free(Remote<std::byte>::unpack(victim->first));
+      heap.free(pointers.at(victim->first));
       ends.erase(victim);
     } else if (size > widest_gap()) {
       EXPECT_THROW((void)heap.allocate_array<std::byte>(size), HeapFullError);
     } else {
-      const Word start = heap.allocate_array<std::byte>(size).start().pack();
+      const Remote<std::byte> block = heap.allocate_array<std::byte>(size).start();
+      const Word start = place_of(block);
       EXPECT_TRUE(ends.emplace(start, start + (size + kGranule - 1) / kGranule * kGranule).second);
+      pointers[start] = block;
     }
   }
 }
@@ -83,11 +95,53 @@ void allocate_beside_a_model(Heap& heap, std::size_t bytes, std::mt19937& random
 TEST(Heap, FindsRoomWheneverThereIsSome) {
   for (std::uint64_t seed = 0; seed < seeds(2); ++seed) {
     run_nodes(1, [seed](Node& node) {
-      Heap heap(node, "heap", {.bytes_per_host = 700 * kGranule});
       std::mt19937 random(seed);
-      allocate_beside_a_model(heap, 700 * kGranule, random);
+      Heap small(node, "small", {.bytes_per_host = 700 * kGranule});
+      allocate_beside_a_model(small, 700 * kGranule, 3, scaled(1500), random);
+      Heap paged(node, "three pages of the map", {.bytes_per_host = 70'001 * kGranule});
+      allocate_beside_a_model(paged, 70'001 * kGranule, 30, scaled(2000), random);
     });
   }
+}
+
+TEST(Heap, LastingBlocksAmongBriefOnesLeaveTheRestInOnePiece) {
+  run_nodes(1, [](Node& node) {
+    for (const std::size_t longest : {4096U, 30'000U}) {
+      Heap heap(node, std::to_string(longest), {.bytes_per_host = 4 << 20});
+      std::deque<Remote<char>> recent;
+      std::mt19937 random(1);
+      for (int i = 0; i < scaled(10'000); ++i) {
+        recent.push_back(heap.allocate_array<char>(1 + random() % longest).start());
+        if (i % 20 == 0) (void)heap.allocate(Word{1});
+        if (recent.size() <= 10) continue;
+        heap.free(recent.front());
+        recent.pop_front();
+      }
+      EXPECT_NO_THROW((void)heap.allocate_array<char>(3 << 20));
+    }
+  });
+}
+
+TEST(Heap, AStalePointerFreesNoNewerBlock) {
+  run_nodes(1, [](Node& node) {
+    Heap heap(node, "heap", {.bytes_per_host = 1 << 20});
+    const Remote<Word> stale = heap.allocate(Word{1});
+    heap.free(stale);
+    std::set<Word> pointers = {stale.pack()};
+    for (Word round = 0; round < static_cast<Word>(scaled(10'000)); ++round) {
+      const Remote<Word> block = heap.allocate(round);
+      ASSERT_TRUE(pointers.insert(block.pack()).second) << "a pointer came back";
+      if (round < 600) {
+        Heap::Guard guard(heap);
+        ASSERT_THAT(thrown<UsageError>([&] { heap.free(stale); }), HasSubstr("already freed"));
+        ASSERT_THROW((void)guard.try_protect(stale, [] { return true; }), UsageError);
+      }
+      ASSERT_EQ(node.read(block), round);
+      heap.free(block);
+    }
+    EXPECT_EQ(heap.free_bytes(0), 1U << 20);
+    EXPECT_NO_THROW((void)heap.allocate_array<char>(1 << 20));
+  });
 }
 
 TEST(Heap, AStalledReaderHoldsUpOnlyItsOwnBlock) {
@@ -98,8 +152,8 @@ TEST(Heap, AStalledReaderHoldsUpOnlyItsOwnBlock) {
       Heap::Guard guard(heap);
       EXPECT_FALSE(guard.try_protect(held, [] { return false; }));
       EXPECT_TRUE(guard.try_protect(held, [] { return true; }));
-      heap.retire(held);
-      for (Word round = 0; round < 20; ++round) heap.retire(heap.allocate(round));
+      heap.free(held);
+      for (Word round = 0; round < 300; ++round) heap.retire(heap.allocate(round));
       EXPECT_EQ(node.read(held), 7U);
       EXPECT_EQ(heap.free_bytes(0), kGranule);
     }
@@ -182,7 +236,7 @@ TEST(Heap, BadSizesAndOptionsAreRefused) {
 TEST(Heap, CallsCostWhatTheManualSaysWhileTheHostSleeps) {
   std::atomic<bool> done = false;
   run_nodes(2, [&](Node& node) {
-    Heap heap(node, "heap", {.bytes_per_host = 1 << 20, .hosts = {0}});
+    Heap heap(node, "heap", {.hosts = {0}});
     const Region<Remote<Word>> link(node, "link");
     if (node.rank() == 0) {
       for (int naps = 0; !done && naps < 30'000; ++naps) {
@@ -200,16 +254,16 @@ TEST(Heap, CallsCostWhatTheManualSaysWhileTheHostSleeps) {
     };
     using ::testing::ElementsAre;
     const Remote<Word> block = heap.allocate(Word{1});
-    EXPECT_THAT(gets_puts_atomics(), ElementsAre(1, 1, 2));
+    EXPECT_THAT(gets_puts_atomics(), ElementsAre(0, 1, 3));
     heap.compare_swap(link.on(0), {}, block);
     EXPECT_THAT(gets_puts_atomics(), ElementsAre(0, 0, 1));
     Heap::Guard guard(heap);
     EXPECT_EQ(guard.protect(link.on(0)), block);
-    EXPECT_THAT(gets_puts_atomics(), ElementsAre(2, 0, 1));
+    EXPECT_THAT(gets_puts_atomics(), ElementsAre(2, 1, 1));
     guard.release(block);
-    EXPECT_THAT(gets_puts_atomics(), ElementsAre(0, 0, 1));
+    EXPECT_THAT(gets_puts_atomics(), ElementsAre(0, 1, 1));
     heap.retire(block);
-    EXPECT_THAT(gets_puts_atomics(), ElementsAre(0, 0, 2));
+    EXPECT_THAT(gets_puts_atomics(), ElementsAre(0, 0, 4));
     done = true;
   });
 }
@@ -279,6 +333,70 @@ TEST(Heap, ThreadsReplaceBlocksThatOthersAreReading) {
     next.arrive_and_wait();
     EXPECT_EQ(heap.free_bytes(node.rank()), kBytes);
   });
+}
+
+/// Protects the blocks of `count` links at once, reads them, and lets go.
+void read_links(Node& node, Heap& heap, RemoteSpan<Remote<Word>> links, std::size_t count) {
+  std::deque<Heap::Guard> guards;
+  std::vector<std::pair<Remote<Word>, Word>> seen;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Remote<Word> block = guards.emplace_back(heap).protect(links[i % links.size()]);
+    if (block) seen.emplace_back(block, node.read(block));
+  }
+  for (const auto& [block, stamp] : seen) expect(node.read(block) == stamp, "it is not reused");
+}
+
+/// Its fence reports an eviction until that is acknowledged.
+void retire_despite_failures(Node& node, Heap& heap, Remote<Word> block) {
+  for (Rank tries = 0; block && tries < node.size(); ++tries) {
+    try {
+      return heap.retire(block);
+    } catch (const PeerError&) {
+      node.acknowledge_failures();
+    }
+  }
+}
+
+/// Two threads of rank 0 replace and read the blocks that the victims read, also during recoveries.
+void outlive_readers(Node& node, Evictions& evictions, std::size_t guards) {
+  constexpr std::size_t kBytes = 3 << 20;
+  Heap heap(node, "heap", {.bytes_per_host = kBytes, .hosts = {0}});
+  const Region<Remote<Word>> region(node, "links", 4, {.hosts = {0}});
+  const RemoteSpan<Remote<Word>> links = region.span_on(0);
+  if (evictions.is_victim(node)) {
+    return evictions.work(node, [&] { read_links(node, heap, links, guards); });
+  }
+  const auto replace = [&](Word round) {
+    const Remote<Word> fresh = heap.allocate_array<Word>(round % 3 == 0 ? 3000 : 1).start();
+    node.put(fresh, round);
+    const Remote<Word> old = node.read(links[round % links.size()]);
+    node.put(links[round % links.size()], fresh);
+    retire_despite_failures(node, heap, old);
+  };
+  std::atomic<bool> done = false;
+  Thread reader = node.spawn([&] {
+    while (!done) read_links(node, heap, links, 2);
+  });
+  Thread writer = node.spawn([&] {
+    for (Word round = 1; !done; ++round) replace(round);
+  });
+  evictions.evict_all(node, [&] { EXPECT_GT(heap.free_bytes(0), 0U); });
+  done = true;
+  reader.join();
+  writer.join();
+  for (std::size_t i = 0; i < links.size(); ++i) {
+    retire_despite_failures(node, heap, node.read(links[i]));
+  }
+  EXPECT_LE(kBytes - heap.free_bytes(0), 2 * kGranule) << "at most what the writer last announced";
+}
+
+TEST(Heap, DeadReadersPinNothing) {
+  for (std::uint64_t seed = first_seed(); seed < first_seed() + seeds(4); ++seed) {
+    Evictions evictions(1, seed);
+    const std::size_t guards = seed % 2 == 0 ? 3 : 30;  // more than a thread's row names
+    const auto errors = errors_of(3, [&](Node& node) { outlive_readers(node, evictions, guards); });
+    EXPECT_EQ(errors[0], "") << "seed " << seed;
+  }
 }
 
 }  // namespace

@@ -3,10 +3,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <map>
 #include <random>
 
 #include "farside/objects/barrier.hpp"
+#include "support/evictions.hpp"
 #include "support/jobs.hpp"
 #include "support/seeds.hpp"
 
@@ -174,6 +176,72 @@ TEST(KvStore, RequestsPerGetDoNotGrowWithTheStore) {
   });
 }
 
+template <class Action>
+Counters cost_of(const Node& node, Action action) {
+  const Counters before = node.counters();
+  action();
+  return node.counters() - before;
+}
+
+TEST(KvStore, SmallWritesCostWhatTheManualSays) {
+  run_nodes(1, [](Node& node) {
+    KvStore store(node, "store");
+    EXPECT_EQ(cost_of(node, [&] { store.put("k", "1"); }).operations(), 6U);
+    EXPECT_EQ(cost_of(node, [&] { store.put("k", "2"); }).operations(), 7U);
+    EXPECT_EQ(cost_of(node, [&] { store.put("k", "3"); }).operations(), 5U);
+    EXPECT_EQ(cost_of(node, [&] { store.insert("k", "4"); }).operations(), 3U);
+  });
+}
+
+TEST(KvStore, APutThatCannotFitTakesNothing) {
+  run_nodes(1, [](Node& node) {
+    KvStore store(node, "store", {.entries_per_host = 100, .bytes_per_host = 100'000});
+    store.put("half", pattern(1, 50'000));
+    for (const std::size_t size : {50'000U, 200'000U}) {
+      const Counters cost =
+          cost_of(node, [&] { EXPECT_THROW(store.put("more", pattern(2, size)), StoreFullError); });
+      EXPECT_EQ(cost.operations(), cost.gets);
+    }
+  });
+}
+
+TEST(KvStore, AFullStoreFindsItsOneHoleWithoutASweep) {
+  run_nodes(1, [](Node& node) {
+    const std::size_t bytes = static_cast<std::size_t>(scaled(320)) * 100'000;
+    KvStore store(node, "store", {.bytes_per_host = bytes});
+    const std::string value(4000, 'x');
+    const auto try_put = [&](std::size_t number) {
+      return thrown<StoreFullError>([&] { store.put(key_of(number), value); }).starts_with("no");
+    };
+    std::size_t count = 0;
+    while (try_put(count)) ++count;
+    EXPECT_EQ(count, bytes / 4016);
+    for (std::size_t i = 0; i < 20; ++i) {
+      const Counters cost = cost_of(node, [&] {
+        EXPECT_FALSE(try_put(count + i));
+        EXPECT_TRUE(store.erase(key_of(i * 997 % count)));
+        EXPECT_TRUE(try_put(count + i));
+      });
+      EXPECT_LE(cost.gets, 30U);
+    }
+  });
+}
+
+TEST(KvStore, ARecordInManyPiecesTakesFewGets) {
+  run_nodes(1, [](Node& node) {
+    KvStore store(node, "store", {.entries_per_host = 4096, .bytes_per_host = 256 << 10});
+    const std::size_t count = fill(store, 110);
+    for (std::size_t i = 0; i < count; i += 2) store.erase(key_of(i));
+    const std::string key = pattern(1, 5000);
+    store.put(key, pattern(2, 100'000));
+    EXPECT_LE(cost_of(node, [&] { EXPECT_EQ(store.get(key), pattern(2, 100'000)); }).gets, 25U);
+    EXPECT_TRUE(store.erase(key));
+    for (std::size_t i = 1; i < count; i += 2) EXPECT_EQ(store.get(key_of(i)), pattern(i, 110));
+    store.for_each([&](std::string_view each, std::string_view) { store.erase(each); });
+    EXPECT_EQ(fill(store, (256 << 10) - 12), 1U);
+  });
+}
+
 /// A value is 8 digits, and a size and bytes that follow from them.
 std::string sealed(Word number) {
   return std::to_string(number + 10'000'000) + pattern(number, number % 7 == 0 ? number % 3000 : 9);
@@ -220,6 +288,59 @@ TEST(KvStore, ThreadsOfManyNodesChurnWithoutTearingLosingOrLeaking) {
       for (const auto& [key, value] : entries_of(store)) EXPECT_TRUE(store.erase(key));
       EXPECT_EQ(fill(store, 59'000), 1U);
     });
+  }
+}
+
+/// Writes, erases and reads a few keys. The store may be full.
+void write_once(KvStore& store, std::mt19937& random, std::size_t longest) {
+  const std::string key = key_of(random() % 6);
+  const std::size_t size = random() % 2 == 0 ? 20 : 1 + random() % longest;
+  if (random() % 4 == 0) store.erase(key);
+  try {
+    store.put(key, std::string(size, static_cast<char>(size)));
+  } catch (const StoreFullError&) {
+  }
+  const std::string value = store.get(key_of(random() % 6)).value_or("");
+  expect(value == std::string(value.size(), static_cast<char>(value.size())), "a value is whole");
+}
+
+/// A thread of rank 0 writes beside the victims, also during recoveries. A store that is first
+/// `fragmented` has its long records in pieces.
+void outlive_writers(Node& node, Evictions& evictions, std::uint64_t seed, bool fragmented) {
+  const std::size_t bytes = fragmented ? 32 << 10 : 640 << 10;
+  KvStore store(node, "store", {.entries_per_host = 256, .bytes_per_host = bytes, .hosts = {0}});
+  Barrier ready(node, "ready");
+  if (node.rank() == 0 && fragmented) {
+    const std::size_t count = fill(store, 240);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (i < 6 || i % 2 == 0) store.erase(key_of(i));
+    }
+  }
+  ready.arrive_and_wait();
+  std::mt19937 random(seed * 8 + static_cast<Word>(node.rank()));
+  const auto step = [&] { write_once(store, random, bytes / 10); };
+  if (evictions.is_victim(node)) return evictions.work(node, step);
+
+  std::atomic<bool> done = false;
+  Thread writer = node.spawn([&] {
+    while (!done) step();
+    for (std::size_t i = 0; i < 6; ++i) store.erase(key_of(i));
+  });
+  const std::string whole(bytes, 'x');
+  evictions.evict_all(node, [&] { EXPECT_THROW(store.put("all", whole), StoreFullError); });
+  done = true;
+  writer.join();
+  store.for_each([&](std::string_view key, std::string_view) { store.erase(key); });
+  const std::size_t announced = 2 * std::min<std::size_t>(1024, bytes / 256);
+  EXPECT_NO_THROW(store.put("all", whole.substr(announced + 64)));
+}
+
+TEST(KvStore, DeadWritersLeakNoRoom) {
+  for (std::uint64_t seed = first_seed(); seed < first_seed() + seeds(4); ++seed) {
+    Evictions evictions(1, seed);
+    const auto errors =
+        errors_of(3, [&](Node& node) { outlive_writers(node, evictions, seed, seed % 2 == 1); });
+    EXPECT_EQ(errors[0], "") << "seed " << seed;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,10 +16,18 @@ namespace farside {
 
 namespace heaps {
 class Arenas;
-}
+
+/// For the library: one protection of a block.
+struct Pin {
+  Word pointer = 0;
+  std::uint8_t slot = 0;    ///< Where the thread has announced it.
+  bool is_counted = false;  ///< It must be taken off the block's count.
+};
+}  // namespace heaps
 
 struct HeapOptions {
-  /// Room for blocks, each rounded up to `Heap::kGranuleBytes`. Bookkeeping takes 13% more.
+  /// Room for blocks, each rounded up to `Heap::kGranuleBytes`. Bookkeeping takes 13% more,
+  /// and 256 bytes for each thread that a participant may have.
   std::size_t bytes_per_host = std::size_t{64} << 20;
   /// The participants that hold blocks. None means all, or those that the topology has them prefer.
   Ranks hosts = {};
@@ -91,19 +100,18 @@ class Heap {
     return RemoteSpan<T>(Remote<T>::unpack(block), count);
   }
 
-  // These two begin with a global fence. For an array, pass its `start()`. They throw UsageError,
-  // and change nothing, unless `block` is the start of one that is neither freed nor retired.
-
-  /// Frees a block at once, guarded or not. No other thread may still use it.
+  /// Passes a global fence, and frees a block as soon as no guard protects it. No unmarked link may
+  /// still point to it. For an array, pass its `start()`. Throws UsageError, and changes nothing,
+  /// unless `block` is the pointer of one that is neither freed nor retired.
   template <class T>
   void free(Remote<T> block, Where where = Where::current()) {
-    free_block(block.pack(), sizeof(T), where);
+    retire_block("free", block.pack(), sizeof(T), where);
   }
 
-  /// Frees a block as soon as no guard protects it. No unmarked link may still point to it.
+  /// The same, by its name in lock-free algorithms.
   template <class T>
   void retire(Remote<T> block, Where where = Where::current()) {
-    retire_block(block.pack(), sizeof(T), where);
+    retire_block("retire", block.pack(), sizeof(T), where);
   }
 
   /// A remote compare-swap on a link, in the heap or outside it, that has landed on return.
@@ -130,17 +138,16 @@ class Heap {
 
   Word allocate_block(std::optional<Rank> host, std::size_t count, std::size_t element_bytes,
                       const void* value, Where where);
-  void free_block(Word block, std::size_t likely_bytes, Where where);
-  void retire_block(Word block, std::size_t likely_bytes, Where where);
+  void retire_block(const char* method, Word pointer, std::size_t likely_bytes, Where where);
   Word swap_link(Remote<Word> link, Word expected, Word desired, Where where);
 
   Object object_;
   std::unique_ptr<heaps::Arenas> arenas_;
 };
 
-/// Keeps retired blocks from being reused, until it releases them or ends. All that its thread has
-/// posted to a block by then takes effect before the reuse. It belongs to one thread, and must not
-/// outlive its heap.
+/// Keeps blocks from being reused, until it releases them or ends, or its node fails. All that its
+/// thread has posted to a block by then takes effect before the reuse. It belongs to one thread,
+/// and must not outlive its heap.
 class Heap::Guard {
  public:
   /// The blocks that one guard protects at a time.
@@ -181,7 +188,7 @@ class Heap::Guard {
 
   Heap& heap_;
   Where where_;
-  std::array<Word, kMaxBlocks> blocks_ = {};
+  std::array<heaps::Pin, kMaxBlocks> pins_;
   std::size_t count_ = 0;
 };
 

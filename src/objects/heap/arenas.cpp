@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "farside/objects/detail/roles.hpp"
-#include "objects/bitmap.hpp"
 
 namespace farside::heaps {
 namespace {
@@ -51,6 +52,8 @@ Ranks far_hosts(Rank rank, const Ranks& hosts, const Ranks& near) {
   return far;
 }
 
+Word tag_of(Word pointer) { return (pointer & detail::kTagMask) >> detail::kTagShift; }
+
 }  // namespace
 
 Arenas::Arenas(const Object& heap, const HeapOptions& options, Where where)
@@ -59,37 +62,31 @@ Arenas::Arenas(const Object& heap, const HeapOptions& options, Where where)
       hosts_(choose_hosts(heap, options)),
       near_(near_hosts(node_.rank(), hosts_, options)),
       far_(far_hosts(node_.rank(), hosts_, near_)),
-      blocks_(heap, "blocks", granules_for(options.bytes_per_host), {.hosts = hosts_}, where),
-      states_(heap, "states", blocks_.size(), {.hosts = hosts_}, where),
-      taken_(heap, "taken", bitmap::words_for(blocks_.size()), {.hosts = hosts_}, where),
-      seats_(node_) {}
+      memory_(heap, granules_for(options.bytes_per_host), hosts_, where),
+      threads_(node_) {}
 
 void Arenas::check_host(Rank rank) const {
-  if (blocks_.is_host(rank)) return;
+  if (memory_.blocks.is_host(rank)) return;
   throw UsageError(fmt::format("rank {} is no host of \"{}\"; choose from {}", rank, heap_.name(),
                                fmt::join(hosts_, ", ")));
 }
 
-Remote<std::byte> Arenas::allocate_on(Rank host, std::size_t bytes, const void* value) {
-  const std::size_t count = granules_for(bytes);
-  const FreeMap map = map_of(host);
-  std::size_t& cursor = seat().cursors[static_cast<std::size_t>(host)];
-  const std::optional<std::size_t> start = map.take(count, cursor);
-  if (!start) return {};
-  cursor = (*start + count - 1) / bitmap::kWordBits;
-  const auto block = blocks_.span_on(host).subspan(*start, count).bytes().subspan(0, bytes);
-  fill(block, value);
-  Block(node_, states_.on(host, *start), map, *start).open(count);  // so the puts have landed
-  return block.start();
+Arena& Arenas::on(Rank host) {
+  std::vector<std::unique_ptr<Arena>>& arenas = threads_.mine().arenas;
+  if (arenas.empty()) arenas.resize(static_cast<std::size_t>(node_.size()));
+  std::unique_ptr<Arena>& arena = arenas[static_cast<std::size_t>(host)];
+  if (!arena) arena = std::make_unique<Arena>(memory_, host);
+  return *arena;
 }
 
 Remote<std::byte> Arenas::allocate_anywhere(std::size_t bytes, const void* value) {
-  const std::size_t turn = seat().turn++;
+  const int thread = node_.thread_index() * node_.size() + node_.rank();
+  const std::size_t turn = static_cast<std::size_t>(thread) + threads_.mine().turn++;
   std::size_t failed = 0;
   for (std::size_t i = 0; i < hosts_.size(); ++i) {
     const Rank host = i < near_.size() ? near_[(turn + i) % near_.size()] : far_[i - near_.size()];
     try {
-      if (const Remote<std::byte> block = allocate_on(host, bytes, value)) return block;
+      if (const Remote<std::byte> block = on(host).allocate(bytes, value)) return block;
     } catch (const PeerError& error) {
       if (error.rank() != host || host == node_.rank() || ++failed == hosts_.size()) throw;
     }
@@ -97,54 +94,29 @@ Remote<std::byte> Arenas::allocate_anywhere(std::size_t bytes, const void* value
   return {};
 }
 
-void Arenas::fill(RemoteSpan<std::byte> block, const void* value) {
-  static constexpr std::array<std::byte, 8192> kZeroes = {};
-  for (std::size_t done = 0; done < block.size(); done += kZeroes.size()) {
-    const std::size_t size = std::min(kZeroes.size(), block.size() - done);
-    const std::byte* from =
-        value != nullptr ? static_cast<const std::byte*>(value) + done : kZeroes.data();
-    node_.put(block.subspan(done, size), std::span(from, size));
-  }
-}
-
-Block Arenas::block_at(Word pointer, std::string_view action) {
+Arenas::Target Arenas::target_of(Word pointer, std::string_view action) {
   if (pointer == 0) refuse(pointer, action, "it is null");
   const Rank host = Remote<Granule>::unpack(pointer).rank();
-  const Word offset = blocks_.is_host(host) ? pointer - blocks_.on(host).pack() : ~Word{0};
+  const Word offset = memory_.blocks.is_host(host)
+                          ? (pointer & ~detail::kTagMask) - memory_.blocks.on(host).pack()
+                          : ~Word{0};
   if (offset >= bytes_per_host()) refuse(pointer, action, "it points outside this heap");
   if (offset % sizeof(Granule) != 0) refuse(pointer, action, "it is marked, or inside a block");
-  const std::size_t start = offset / sizeof(Granule);
-  return {node_, states_.on(host, start), map_of(host), start};
+  return {on(host), {.start = offset / sizeof(Granule), .tag = tag_of(pointer)}};
 }
 
 void Arenas::refuse(Word pointer, std::string_view action, BlockState state) const {
+  if (state.granules == 0) {
+    refuse(pointer, action, "no block starts there: it is already freed, or inside a block");
+  }
   refuse(pointer, action,
-         state.retired != 0 ? "its block is already retired"
-                            : "no block starts there: it is already freed, or inside a block");
+         state.tag == tag_of(pointer) ? "its block is already retired or freed, and still guarded"
+                                      : "its block is already freed, and a newer one starts there");
 }
 
 void Arenas::refuse(Word pointer, std::string_view action, std::string_view cause) const {
   throw UsageError(
       fmt::format("\"{}\" cannot {} the pointer {:#x}: {}", heap_.name(), action, pointer, cause));
-}
-
-FreeMap Arenas::map_of(Rank host) {
-  return {node_, taken_.span_on(host), blocks_.size(), seat().discard.value().local()};
-}
-
-/// Threads start on different cache lines of a map, but all in its first sixteenth, which leaves
-/// the rest in one piece.
-Arenas::Seat& Arenas::seat() {
-  constexpr std::size_t kLineWords = 8;
-  Seat& seat = seats_.mine();
-  if (!seat.discard) {
-    const int thread = node_.thread_index() * node_.size() + node_.rank();
-    seat.turn = static_cast<std::size_t>(thread);
-    seat.cursors.assign(static_cast<std::size_t>(node_.size()),
-                        seat.turn * kLineWords % (taken_.size() / 16 + 1));
-    seat.discard.emplace(node_);
-  }
-  return seat;
 }
 
 }  // namespace farside::heaps

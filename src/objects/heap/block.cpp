@@ -1,63 +1,68 @@
-#include "objects/heap/block.hpp"
+// The life of a block: live, perhaps retired, and then free.
 
+#include <algorithm>
 #include <bit>
+
+#include "objects/heap/arena.hpp"
 
 namespace farside::heaps {
 namespace {
 
-Word pack(BlockState state) { return std::bit_cast<Word>(state); }
-
-Word one_pin() { return pack({.pins = 1, .retired = 0, .granules = 0}); }
-
-BlockState unpinned(std::size_t granules) {
-  return {.pins = 0, .retired = 0, .granules = granules & BlockState::kMaxGranules};
-}
+Word one_pin() { return std::bit_cast<Word>(BlockState{.pins = 1}); }
 
 }  // namespace
 
-void Block::open(std::size_t granules) const { add(pack(unpinned(granules))); }
-
-BlockState Block::free(std::size_t likely_granules) const {
-  return end_life(likely_granules, false);
-}
-
-BlockState Block::retire(std::size_t likely_granules) const {
-  return end_life(likely_granules, true);
-}
-
-BlockState Block::end_life(std::size_t likely_granules, bool heeds_pins) const {
+BlockState Arena::retire(Block block, std::size_t likely_granules) {
   node_.global_fence();  // or the unlink, or a put or get on the block, comes after the reuse
-  BlockState seen = unpinned(likely_granules);
-  while (seen.is_live()) {
-    if (heeds_pins && seen.pins != 0) {
-      if (try_change(seen, {.pins = seen.pins, .retired = 1, .granules = seen.granules})) break;
-    } else if (try_change(seen, {.pins = seen.pins, .retired = 0, .granules = 0})) {
-      map_.give_back(start_, start_ + seen.granules);
-      break;
-    }
+  const std::size_t granules = std::min(likely_granules, states_.size() - block.start);
+  BlockState seen = {.granules = granules & BlockState::kMaxGranules,
+                     .tag = block.tag & BlockState::kLastTag};
+  while (seen.is_live(block)) {
+    BlockState retired = seen;
+    retired.retired = 1;
+    const bool is_pinned = seen.pins != 0 || seen.recounting != 0;
+    if (is_pinned ? try_change(block.start, seen, retired) : try_free(block.start, seen)) break;
   }
   return seen;
 }
 
-BlockState Block::pin() const { return add(one_pin()); }
-
-void Block::unpin() const {
-  node_.remote_fence(state_.rank());  // or the add overtakes a get of the block; puts it cannot
-  BlockState left = add(-one_pin());
-  if (--left.pins != 0 || left.retired == 0) return;
-  // If this fails, a latecomer has pinned the block, and frees it in its turn.
-  if (try_change(left, {})) map_.give_back(start_, start_ + left.granules);
+BlockState Arena::pin(std::size_t start, Pin& pin) {
+  pin.slot = hazards_.announce(start);
+  const BlockState found = add(start, one_pin());
+  pin.is_counted = found.recounting == 0;
+  return found;
 }
 
-bool Block::try_change(BlockState& expected, BlockState desired) const {
-  const Word found = node_.compare_swap(state_, pack(expected), pack(desired));
-  if (found == pack(expected)) return true;
+void Arena::unpin(std::size_t start, Pin pin) {
+  node_.remote_fence(states_.rank());  // or the add overtakes a get of the block; puts it cannot
+  if (pin.is_counted) {
+    BlockState left = add(start, -one_pin());
+    // If this fails, a latecomer has pinned the block, and frees it in its turn.
+    if (--left.pins == 0 && left.retired != 0 && left.recounting == 0) (void)try_free(start, left);
+  }
+  hazards_.withdraw(pin.slot);
+}
+
+bool Arena::try_free(std::size_t start, BlockState& expected) {
+  const Allocator::Scope scope(allocator_);
+  const Extent block = Extent::between(start, start + expected.granules);
+  allocator_.hold(block);
+  BlockState freed = {.tag = expected.tag};
+  ++freed.tag;
+  if (!try_change(start, expected, freed)) return false;
+  give_back(block, expected.tag == BlockState::kLastTag);
+  return true;
+}
+
+bool Arena::try_change(std::size_t start, BlockState& expected, BlockState desired) {
+  const Word old = std::bit_cast<Word>(expected);
+  const Word found = node_.compare_swap(states_[start], old, std::bit_cast<Word>(desired));
   expected = std::bit_cast<BlockState>(found);
-  return false;
+  return found == old;
 }
 
-BlockState Block::add(Word n) const {
-  return std::bit_cast<BlockState>(node_.fetch_add(state_, n));
+BlockState Arena::add(std::size_t start, Word n) {
+  return std::bit_cast<BlockState>(node_.fetch_add(states_[start], n));
 }
 
 }  // namespace farside::heaps

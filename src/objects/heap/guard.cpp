@@ -43,16 +43,16 @@ bool Heap::Guard::protect_block(Word block, detail::Predicate is_linked, Where w
         fmt::format("a guard of \"{}\" protects at most {} blocks; release some, or use another",
                     heap_.object_.name(), kMaxBlocks));
   }
-  const heaps::Block target = heap_.arenas_->block_at(block, "protect");
-  heaps::BlockState state = target.pin();
-  blocks_[count_++] = block;
+  const auto [arena, target] = heap_.arenas_->target_of(block, "protect");
+  heaps::BlockState state = arena.pin(target.start, pins_[count_]);
+  pins_[count_++].pointer = block;
   if (!is_linked()) {
     release_block(block, where);
     return call.returns(false);
   }
-  // It may have been freed before the pin, and been allocated and linked again since.
-  if (!state.is_live()) state = target.state();
-  if (state.granules != 0) return call.returns(true);
+  // The same pointer may have been allocated and linked again since the pin.
+  if (!state.is_live(target)) state = arena.state(target.start);
+  if (state.is_of(target)) return call.returns(true);
   release_block(block, where);
   heap_.arenas_->refuse(block, "protect", state);
 }
@@ -60,8 +60,8 @@ bool Heap::Guard::protect_block(Word block, detail::Predicate is_linked, Where w
 void Heap::Guard::release_block(Word block, Where where) {
   const Call call(heap_.object_, "release", where, {block});
   if (leads_nowhere(block)) return;
-  const std::span<Word> held(blocks_.data(), count_);
-  const auto found = std::ranges::find(held, block);
+  const std::span<heaps::Pin> held(pins_.data(), count_);
+  const auto found = std::ranges::find(held, block, &heaps::Pin::pointer);
   if (found == held.end()) {
     throw UsageError(fmt::format("this guard of \"{}\" does not protect the pointer {:#x}",
                                  heap_.object_.name(), block));
@@ -71,12 +71,13 @@ void Heap::Guard::release_block(Word block, Where where) {
 }
 
 void Heap::Guard::release_last() {
-  const Word block = blocks_[--count_];
+  const heaps::Pin pin = pins_[--count_];
   heap_.object_.node().without_throwing([&] {
     try {
-      heap_.arenas_->block_at(block, "release").unpin();
+      const auto [arena, block] = heap_.arenas_->target_of(pin.pointer, "release");
+      arena.unpin(block.start, pin);
     } catch (const PeerError& error) {
-      if (error.rank() != Remote<std::byte>::unpack(block).rank()) throw;  // else the pin is gone
+      if (error.rank() != Remote<std::byte>::unpack(pin.pointer).rank()) throw;  // else it is gone
     }
   });
 }

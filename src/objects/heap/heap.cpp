@@ -39,25 +39,18 @@ Word Heap::allocate_block(std::optional<Rank> host, std::size_t count, std::size
   }
   const std::size_t bytes = count * element_bytes;
   const Remote<std::byte> block =
-      host ? arenas_->allocate_on(*host, bytes, value) : arenas_->allocate_anywhere(bytes, value);
+      host ? arenas_->on(*host).allocate(bytes, value) : arenas_->allocate_anywhere(bytes, value);
   if (block) return call.returns(block.pack());
   throw HeapFullError(fmt::format(
       "\"{}\" is full: {} room for {} bytes in a row; free some, or raise bytes_per_host",
       object_.name(), host ? fmt::format("rank {} has no", *host) : "no host has", bytes));
 }
 
-void Heap::free_block(Word block, std::size_t likely_bytes, Where where) {
-  const Call call(object_, "free", where, {block});
-  const heaps::BlockState found =
-      arenas_->block_at(block, "free").free(heaps::granules_for(likely_bytes));
-  if (!found.is_live()) arenas_->refuse(block, "free", found);
-}
-
-void Heap::retire_block(Word block, std::size_t likely_bytes, Where where) {
-  const Call call(object_, "retire", where, {block});
-  const heaps::BlockState found =
-      arenas_->block_at(block, "retire").retire(heaps::granules_for(likely_bytes));
-  if (!found.is_live()) arenas_->refuse(block, "retire", found);
+void Heap::retire_block(const char* method, Word pointer, std::size_t likely_bytes, Where where) {
+  const Call call(object_, method, where, {pointer});
+  const auto [arena, block] = arenas_->target_of(pointer, method);
+  const heaps::BlockState found = arena.retire(block, heaps::granules_for(likely_bytes));
+  if (!found.is_live(block)) arenas_->refuse(pointer, method, found);
 }
 
 Word Heap::swap_link(Remote<Word> link, Word expected, Word desired, Where where) {
@@ -72,7 +65,7 @@ Word Heap::swap_link(Remote<Word> link, Word expected, Word desired, Where where
 std::size_t Heap::free_bytes(Rank host, Where where) {
   const Call call(object_, "free_bytes", where, {static_cast<Word>(host)});
   arenas_->check_host(host);
-  return call.returns(arenas_->map_of(host).count_free() * kGranuleBytes);
+  return call.returns(arenas_->on(host).free_granules() * kGranuleBytes);
 }
 
 const Ranks& Heap::hosts() const { return arenas_->hosts(); }

@@ -8,6 +8,7 @@
 #include <cstddef>
 
 #include "farside/types.hpp"
+#include "objects/allocator/bitmap.hpp"
 
 namespace farside::kv {
 
@@ -17,17 +18,13 @@ constexpr std::size_t divide_up(std::size_t n, std::size_t unit) { return (n + u
 inline constexpr std::size_t kGranuleWords = 2;
 inline constexpr std::size_t kGranuleBytes = kGranuleWords * sizeof(Word);
 
-/// Consecutive granules.
-struct Extent {
-  std::uint32_t start = 0;
-  std::uint32_t granules = 0;
+using allocator::Extent;
 
-  [[nodiscard]] std::size_t end() const { return std::size_t{start} + granules; }
-  [[nodiscard]] std::size_t words() const { return granules * kGranuleWords; }
-};
+constexpr std::size_t words_in(Extent extent) { return extent.granules * kGranuleWords; }
 
-/// A record is this word, the key and the value. It lies in one extent if it can. An extent that
-/// cannot hold all the rest ends with a link, which is the next Extent.
+/// A record is this word, the key and the value. It lies in one extent if it can. Otherwise it runs
+/// through several, and all but the first are listed after this word. The list ends as soon as the
+/// extents so far have room for it all.
 struct RecordHead {
   Word key_bytes : 16;
   Word value_bytes : 25;

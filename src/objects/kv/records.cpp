@@ -1,97 +1,146 @@
 #include "objects/kv/records.hpp"
 
-#include <utility>
+#include <algorithm>
+#include <bit>
+#include <vector>
 
 namespace farside::kv {
 namespace {
 
-char* text_of(std::span<Word> record) { return reinterpret_cast<char*>(record.data() + 1); }
+constexpr std::size_t kMaxSpanWords = 2048;  // of one get for several pieces, with their gaps
+
+RecordHead head_in(Scratch& scratch) {
+  return std::bit_cast<RecordHead>(scratch.record(1).front());
+}
+
+std::size_t words_to_read(RecordHead head, Reading reading) {
+  return reading == Reading::kKey ? head.words_to_key() : head.words();
+}
+
+/// The record at the start of `scratch`.
+Record record_in(Scratch& scratch, std::size_t start, std::span<const Extent> pieces,
+                 Reading reading) {
+  const RecordHead head = head_in(scratch);
+  const Word* text = scratch.record(1).data() + std::max<std::size_t>(pieces.size(), 1);
+  const std::string_view key(reinterpret_cast<const char*>(text), head.key_bytes);
+  return {.first = Extent::between(start, start + head.first_granules),
+          .pieces = pieces,
+          .key = key,
+          .value = {key.end(), reading == Reading::kKey ? 0 : std::size_t{head.value_bytes}}};
+}
 
 }  // namespace
 
-Records::Records(Node& node, RemoteSpan<Word> memory, RemoteSpan<Word> bitmap)
-    : node_(node),
-      memory_(memory),
-      format_(memory.size() / kGranuleWords),
-      heap_(node, bitmap, memory.size() / kGranuleWords) {}
+Records::Records(Node& node, RemoteSpan<Word> memory)
+    : node_(node), memory_(memory), format_(memory.size() / kGranuleWords) {}
 
-std::optional<Record> Records::read(Scratch& scratch, Sighting sighting, Reading reading) {
-  const RemoteSpan<Word> from = front(sighting.seen);
-  node_.read(scratch.record(from.size()), from);  // done before the slot is read again
+std::optional<Record> Records::read(Scratch& scratch, Sighting sighting, Reading reading,
+                                    std::optional<std::string_view> to_swap) {
+  const Extent front = format_.front(sighting.seen);
+  node_.read(scratch.record(words_in(front)), words_of(front));  // done before the slot is read
+  if (to_swap) {
+    const RecordHead head = head_in(scratch);
+    if (head.first_granules <= front.granules &&
+        head.first_granules == divide_up(head.words(), kGranuleWords)) {
+      Record record = record_in(scratch, front.start, {}, reading);
+      record.is_confirmed = false;
+      if (record.key == *to_swap) return record;
+    }
+  }
   if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
-  return read_on(scratch, sighting, reading, from.size());
+  return read_on(scratch, sighting, reading, words_in(front));
 }
 
 std::optional<Record> Records::read_on(Scratch& scratch, Sighting sighting, Reading reading,
                                        std::size_t fetched) {
-  const auto head = std::bit_cast<RecordHead>(scratch.record(1).front());
-  const Extent first = {format_.front(sighting.seen).start,
-                        static_cast<std::uint32_t>(head.first_granules)};
-  const Placement placement = {first, head.words()};
-  const bool whole = reading == Reading::kKeyAndValue;
-  const std::span<Word> copy = scratch.record(whole ? head.words() : head.words_to_key());
-
-  const std::size_t unbroken = first.words() < placement.words ? first.words() - 1 : first.words();
-  if (copy.size() > std::min(fetched, unbroken) && !follow_links(sighting, placement, copy)) {
-    return std::nullopt;
+  const RecordHead head = head_in(scratch);
+  if (head.first_granules * kGranuleWords < head.words()) {
+    return read_pieces(scratch, sighting, reading, fetched);
   }
-  const std::string_view key(text_of(copy), head.key_bytes);
-  return Record{placement, key, {key.end(), whole ? std::size_t{head.value_bytes} : 0}};
+  const std::size_t start = format_.front(sighting.seen).start;
+  if (const std::size_t words = words_to_read(head, reading); words > fetched) {
+    node_.read(scratch.record(words).subspan(fetched),
+               memory_.subspan(start * kGranuleWords + fetched, words - fetched));
+    if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
+  }
+  return record_in(scratch, start, {}, reading);
 }
 
-/// Fills `to` from the start of `record`. False if the slot has changed.
-bool Records::follow_links(Sighting sighting, Placement record, std::span<Word> to) {
-  for (Extent extent = record.first;;) {
-    const bool is_last = extent.words() >= record.words || extent.words() > to.size();
-    const std::span<Word> part = to.first(std::min(extent.words(), to.size()));
-    node_.read(part, words_of(extent).subspan(0, part.size()));
-    if (node_.read(sighting.slot) != sighting.seen) return false;
-    if (is_last) return true;
-    extent = std::bit_cast<Extent>(part.back());
-    to = to.subspan(part.size() - 1);
-    record.words -= part.size() - 1;
+/// Each round fetches the pieces that are known, and so learns of at least twice as many.
+std::optional<Record> Records::read_pieces(Scratch& scratch, Sighting sighting, Reading reading,
+                                           std::size_t fetched) {
+  const RecordHead head = head_in(scratch);
+  const std::size_t start = format_.front(sighting.seen).start;
+  std::vector<Extent>& pieces = scratch.pieces();
+  pieces.assign(1, Extent::between(start, start + head.first_granules));
+  std::size_t room = words_in(pieces.front());
+  const auto knows_all = [&] { return room >= head.words() + pieces.size() - 1; };
+
+  for (fetched = std::min(fetched, room);;) {
+    while (!knows_all() && pieces.size() < fetched) {
+      const Word entry = scratch.record(fetched)[pieces.size()];
+      room += words_in(pieces.emplace_back(std::bit_cast<Extent>(entry)));
+    }
+    std::size_t wanted = pieces.size() - 1 + words_to_read(head, reading);
+    if (!knows_all()) wanted = std::min(room, std::max(wanted, 8 * fetched));
+    if (wanted <= fetched) return record_in(scratch, start, pieces, reading);
+    fetch(scratch, fetched, scratch.record(wanted).subspan(fetched));
+    if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
+    fetched = wanted;
   }
 }
 
-std::optional<Placement> Records::write(Scratch& scratch, std::string_view key,
-                                        std::string_view value) {
-  RecordHead head = {};
-  head.key_bytes = key.size() & 0xffff;
-  head.value_bytes = value.size() & 0x1ff'ffff;
-  if (!heap_.allocate(scratch, head.words())) return std::nullopt;
+/// Fills `to` from the word `from` of the record that lies in `scratch.pieces()`.
+void Records::fetch(Scratch& scratch, std::size_t from, std::span<Word> to) {
+  struct Part {
+    std::size_t at;  // in the host's words
+    std::span<Word> to;
+  };
+  std::vector<Part> parts;
+  for (const Extent piece : scratch.pieces()) {
+    const std::size_t skipped = std::min(from, words_in(piece));
+    const std::size_t size = std::min(words_in(piece) - skipped, to.size());
+    if (size != 0) parts.push_back({piece.start * kGranuleWords + skipped, to.first(size)});
+    from -= skipped;
+    to = to.subspan(size);
+  }
+  std::ranges::sort(parts, {}, &Part::at);
+
+  for (auto part = parts.begin(); part != parts.end();) {
+    const std::size_t base = part->at;
+    const auto end = std::find_if(part + 1, parts.end(), [&](const Part& later) {
+      return later.at + later.to.size() - base > kMaxSpanWords;
+    });
+    if (end == part + 1) {
+      node_.read(part->to, memory_.subspan(base, part->to.size()));
+      ++part;
+      continue;
+    }
+    std::vector<Word>& span = scratch.span_of_pieces();
+    span.resize(end[-1].at + end[-1].to.size() - base);
+    node_.read(span, memory_.subspan(base, span.size()));
+    for (; part != end; ++part)
+      std::copy_n(&span[part->at - base], part->to.size(), part->to.begin());
+  }
+}
+
+void Records::write(Scratch& scratch, std::string_view key, std::string_view value) {
   const std::span<const Extent> extents = scratch.extents();
-  head.first_granules = extents.front().granules & 0x7f'ffff;
-
-  std::span<Word> rest = scratch.record(head.words());
+  const RecordHead head = {.key_bytes = key.size() & 0xffff,
+                           .value_bytes = value.size() & 0x1ff'ffff,
+                           .first_granules = extents.front().granules & 0x7f'ffff};
+  std::span<Word> rest = scratch.record(head.words() + extents.size() - 1);
   rest.back() = 0;  // the padding
   rest.front() = std::bit_cast<Word>(head);
-  std::ranges::copy(value, std::ranges::copy(key, text_of(rest)).out);
+  for (std::size_t i = 1; i < extents.size(); ++i) rest[i] = std::bit_cast<Word>(extents[i]);
+  char* text = reinterpret_cast<char*>(rest.data() + extents.size());
+  std::ranges::copy(value, std::ranges::copy(key, text).out);
 
-  for (std::size_t i = 0; i + 1 < extents.size(); ++i) {
-    const std::span<Word> part = rest.first(extents[i].words());
-    const Word displaced = std::exchange(part.back(), std::bit_cast<Word>(extents[i + 1]));
-    node_.put(words_of(extents[i]), part);
-    part.back() = displaced;
-    rest = rest.subspan(part.size() - 1);
+  for (const Extent extent : extents) {
+    const std::size_t size = std::min(words_in(extent), rest.size());
+    node_.put(words_of(extent), rest.first(size));
+    rest = rest.subspan(size);
   }
-  node_.put(words_of(extents.back()), rest);
-  return Placement{extents.front(), head.words()};
-}
-
-void Records::recycle(Scratch& scratch, Placement record) {
-  if (record.first.words() < record.words) return release(scratch, record);
-  heap_.recycle(scratch, record.first);
-}
-
-void Records::release(Scratch& scratch, Placement record) {
-  while (record.first.words() < record.words) {
-    const std::size_t link = record.first.words() - 1;
-    const auto next = std::bit_cast<Extent>(node_.read(words_of(record.first)[link]));
-    heap_.release(scratch, record.first);
-    record = {next, record.words - link};
-  }
-  heap_.release(scratch, record.first);
-  heap_.release_spare(scratch);
 }
 
 }  // namespace farside::kv

@@ -5,7 +5,9 @@
 
 #include "objects/kv/shard.hpp"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 namespace farside::kv {
 namespace {
@@ -48,14 +50,21 @@ struct Shard::Survey {
   std::optional<Vacancy> vacancy = {};  ///< The opening if it is empty, or else the first.
 };
 
-Shard::Shard(Node& node, RemoteSpan<Bucket> index, RemoteSpan<Word> memory, RemoteSpan<Word> bitmap)
-    : node_(node), index_(index), records_(node, memory, bitmap) {}
+Shard::Shard(const allocator::Pool& pool, RemoteSpan<Bucket> index, RemoteSpan<Word> memory)
+    : pool_(pool), node_(pool.node()), index_(index), records_(node_, memory), rooms_(node_) {}
+
+Room& Shard::my_room() {
+  std::unique_ptr<Room>& room = rooms_.mine();
+  if (!room) room = std::make_unique<Room>(pool_, host());
+  return *room;
+}
 
 /// The words of a bucket may be read in any order. A key that is present throughout is in one slot
 /// throughout, and within every reach, so a search that misses it has overlapped its absence.
 template <class Passed>
 std::optional<Shard::Entry> Shard::find(Scratch& scratch, const Key& key, Reading reading,
-                                        Passed passed) {
+                                        Purpose purpose, Passed passed) {
+  const auto to_swap = purpose == Purpose::kSwap ? std::optional(key.text) : std::nullopt;
   for (std::size_t distance = 0, reach = 0; distance <= reach; ++distance) {
     const Remote<Bucket> at = bucket(key.home, distance);
     Bucket copy = node_.read(at);
@@ -63,7 +72,7 @@ std::optional<Shard::Entry> Shard::find(Scratch& scratch, const Key& key, Readin
     for (std::size_t i = 0; i < kBucketSlots; ++i) {
       for (Word& seen = copy.slots[i]; may_hold(seen, tag_of(key, distance));) {
         const Sighting sighting = {slot(at, i), seen};
-        const std::optional<Record> record = records_.read(scratch, sighting, reading);
+        const std::optional<Record> record = records_.read(scratch, sighting, reading, to_swap);
         if (record && record->key == key.text) return Entry{sighting, *record};
         if (record) break;
         seen = node_.read(sighting.slot);
@@ -75,45 +84,69 @@ std::optional<Shard::Entry> Shard::find(Scratch& scratch, const Key& key, Readin
 }
 
 std::optional<std::string_view> Shard::get(Scratch& scratch, const Key& key) {
-  const std::optional<Entry> entry = find(scratch, key, Reading::kKeyAndValue, kIgnore);
+  const std::optional<Entry> entry =
+      find(scratch, key, Reading::kKeyAndValue, Purpose::kRead, kIgnore);
   return entry ? std::optional(entry->record.value) : std::nullopt;
 }
 
 Written Shard::write(Scratch& scratch, const Key& key, std::string_view value,
                      const Condition& when) {
-  const Reading reading = when.with_value ? Reading::kKeyAndValue : Reading::kKey;
-  std::optional<Placement> fresh;
-  const auto end = [&](Written outcome) {
-    if (fresh && outcome != Written::kYes) records_.release(scratch, *fresh);
+  Room& room = my_room();
+  const Allocator::Scope scope(room.allocator());
+  for (;;) {
+    scratch.extents().clear();
+    const Written outcome = attempt_write(scratch, room, key, value, when);
+    if (outcome == Written::kHeapFull && recover(scratch, pool_.dead_on(host()))) continue;
+    if (outcome != Written::kYes && !scratch.extents().empty()) room.release(scratch.extents());
     node_.global_fence(host());  // or another thread's later call overtakes the last atomic
     return outcome;
-  };
+  }
+}
 
+/// Leaves the room that it has taken in `scratch.extents()`.
+Written Shard::attempt_write(Scratch& scratch, Room& room, const Key& key, std::string_view value,
+                             const Condition& when) {
+  const Reading reading = when.with_value ? Reading::kKeyAndValue : Reading::kKey;
+  std::vector<Extent>& fresh = scratch.extents();
   Word earlier_gate = 0;  // as every gate was before this call
   for (Survey survey;;) {
-    const std::optional<Entry> entry = find(
-        scratch, key, reading, [&](std::size_t at, const Bucket& copy) { survey.note(at, copy); });
-    const bool allowed =
-        entry ? when.if_present && (!when.with_value || *when.with_value == entry->record.value)
-              : when.if_absent;
-    if (!allowed) return end(Written::kRefused);
+    const std::optional<Entry> entry =
+        find(scratch, key, reading, Purpose::kSwap,
+             [&](std::size_t at, const Bucket& copy) { survey.note(at, copy); });
+    if (!when.allows(entry ? std::optional(entry->record.value) : std::nullopt)) {
+      if (is_stale(entry)) continue;
+      return Written::kRefused;
+    }
     if (!entry) {
       // One get may read the slots before the gate, so the gate must be known from an earlier one.
       if (std::exchange(earlier_gate, survey.gate) != survey.gate) continue;
-      if (!find_vacancy(key, survey)) return end(Written::kIndexFull);
+      if (!find_vacancy(key, survey)) return Written::kIndexFull;
     }
-
-    if (!fresh) fresh = records_.write(scratch, key.text, value);
-    if (!fresh) return end(Written::kHeapFull);
-    if (entry) {
-      const Word seen = entry->sighting.seen;
-      const Word next = records_.format().filled(seen, SlotFormat::tag(seen), fresh->first);
-      if (!replace(entry->sighting, next)) continue;
-      records_.recycle(scratch, entry->record.placement);
-      return end(Written::kYes);
+    if (fresh.empty() && room.take(Records::words_for(key.text, value), fresh)) {
+      records_.write(scratch, key.text, value);
     }
-    if (insert(key, survey, fresh->first)) return end(Written::kYes);
+    if (fresh.empty()) {
+      if (!is_stale(entry)) return Written::kHeapFull;
+    } else if (entry ? overwrite(room, *entry, fresh[0]) : insert(key, survey, fresh[0])) {
+      return Written::kYes;
+    }
   }
+}
+
+/// For a write that ends without the swap which would have confirmed what it read.
+bool Shard::is_stale(const std::optional<Entry>& entry) {
+  return entry && !entry->record.is_confirmed &&
+         node_.read(entry->sighting.slot) != entry->sighting.seen;
+}
+
+bool Shard::overwrite(Room& room, const Entry& entry, Extent record) {
+  const Word seen = entry.sighting.seen;
+  room.allocator().hold(entry.record.extents());
+  if (!replace(entry.sighting, records_.format().filled(seen, SlotFormat::tag(seen), record))) {
+    return false;
+  }
+  room.recycle(entry.record.extents());
+  return true;
 }
 
 bool Shard::find_vacancy(const Key& key, Survey& survey) {
@@ -141,31 +174,52 @@ bool Shard::replace(Sighting sighting, Word desired) {
 }
 
 bool Shard::erase(Scratch& scratch, const Key& key) {
-  while (const std::optional<Entry> entry = find(scratch, key, Reading::kKey, kIgnore)) {
+  Room& room = my_room();
+  const Allocator::Scope scope(room.allocator());
+  while (const auto entry = find(scratch, key, Reading::kKey, Purpose::kSwap, kIgnore)) {
+    room.allocator().hold(entry->record.extents());
     if (!replace(entry->sighting, records_.format().emptied(entry->sighting.seen))) continue;
-    records_.release(scratch, entry->record.placement);
+    room.release(entry->record.extents());
     node_.global_fence(host());  // as after a write
     return true;
   }
   return false;
 }
 
-void Shard::for_each(Scratch& scratch, const std::function<void(const Record&)>& visit) {
+void Shard::for_each_slot(const std::function<void(Sighting)>& visit) {
   std::vector<Bucket> copies;
   for (std::size_t first = 0; first < index_.size(); first += kVisitStride) {
     copies.resize(std::min(kVisitStride, index_.size() - first));
     node_.read(copies, index_.subspan(first, copies.size()));
     for (std::size_t i = 0; i < copies.size() * kBucketSlots; ++i) {
-      Sighting sighting = {slot(index_[first + i / kBucketSlots], i % kBucketSlots),
-                           copies[i / kBucketSlots].slots[i % kBucketSlots]};
-      for (; !SlotFormat::is_empty(sighting.seen); sighting.seen = node_.read(sighting.slot)) {
-        if (const auto record = records_.read(scratch, sighting, Reading::kKeyAndValue)) {
-          visit(*record);
-          break;
-        }
-      }
+      const Word seen = copies[i / kBucketSlots].slots[i % kBucketSlots];
+      if (SlotFormat::is_empty(seen)) continue;
+      visit({slot(index_[first + i / kBucketSlots], i % kBucketSlots), seen});
     }
   }
+}
+
+void Shard::for_each(Scratch& scratch, const std::function<void(const Record&)>& visit) {
+  for_each_slot([&](Sighting sighting) {
+    for (; !SlotFormat::is_empty(sighting.seen); sighting.seen = node_.read(sighting.slot)) {
+      if (const auto record = records_.read(scratch, sighting, Reading::kKeyAndValue)) {
+        return visit(*record);
+      }
+    }
+  });
+}
+
+/// If a slot changes meanwhile, its writer has announced both records.
+bool Shard::recover(Scratch& scratch, const Ranks& dead) {
+  Room& room = my_room();
+  room.release_spare();
+  return room.allocator().recover(dead, [&](allocator::Garbage& garbage) {
+    for_each_slot([&](Sighting sighting) {
+      const std::optional<Record> record = records_.read(scratch, sighting, Reading::kKey);
+      if (!record) return;
+      for (const Extent extent : record->extents()) garbage.remove(extent);
+    });
+  });
 }
 
 }  // namespace farside::kv

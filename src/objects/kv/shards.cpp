@@ -38,13 +38,11 @@ Shards::Shards(const Object& store, const KvOptions& options, Where where)
              {.hosts = hosts()}, where),
       records_(store, "records", options.bytes_per_host / kGranuleBytes * kGranuleWords,
                {.hosts = hosts()}, where),
-      bitmap_(store, "bitmap", Heap::bitmap_words(options.bytes_per_host / kGranuleBytes),
-              {.hosts = hosts()}, where),
+      pool_(store, options.bytes_per_host / kGranuleBytes, hosts(), where),
       scratch_(node_) {
   shards_.reserve(hosts().size());
   for (const Rank host : hosts()) {
-    shards_.emplace_back(node_, index_.span_on(host), records_.span_on(host),
-                         bitmap_.span_on(host));
+    shards_.emplace_back(pool_, index_.span_on(host), records_.span_on(host));
   }
 }
 

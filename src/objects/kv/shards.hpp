@@ -43,7 +43,7 @@ class Shards {
   Word fingerprint_mask_;
   Region<Bucket> index_;
   Region<Word> records_;
-  Region<Word> bitmap_;
+  allocator::Pool pool_;
   std::vector<Shard> shards_;
   PerThread<std::optional<Scratch>> scratch_;
 };
