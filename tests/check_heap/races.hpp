@@ -93,14 +93,17 @@ inline void a_reader_comes_after_the_retire(Node& node) {
   }
 }
 
+/// The block is a small share of its heap, so that no later atomic of `free` stands for the fence.
 inline void a_node_hears_of_free_room(Node& node) {
-  OneBlock world(node);
+  constexpr std::size_t kBytes = 256 * Heap::kGranuleBytes;
+  Heap heap(node, "heap", {.bytes_per_host = kBytes, .hosts = {0}});
+  const Region<Word> is_free(node, "is free");
   if (node.rank() == 0) {
-    world.heap.free(node.read(world.link));
-    world.tell(1);
+    heap.free(heap.allocate(kOld));
+    node.put(is_free.on(1), 1);
   } else if (node.rank() == 1) {
-    world.listen();
-    expect(bool(world.reuse()), "room is there when free returns");
+    node.await([&] { return is_free.local().load() == 1; });
+    expect(heap.free_bytes(0) == kBytes, "room is there when free returns");
   }
 }
 

@@ -1,8 +1,7 @@
-// Where a run is taken. A long one is the lowest that fits. Short ones come from a window that
-// moves up the map, and returns to the lowest run that fits whenever it has given a quarter as much
-// as lies below its highest place. So what is in use stays at the low end, while holes have time to
-// gather, and one get finds many. Each range of sizes has its own window, so that small blocks fill
-// the holes that larger ones cannot use.
+// Where a run is taken. Each range of sizes has a window that moves up the map. It returns to the
+// lowest run that fits whenever it has given a quarter as much as lies below its highest place. So
+// what is in use stays at the low end, and small blocks fill the holes that larger ones cannot use,
+// while holes have time to gather, so that one get finds many.
 
 #include "objects/allocator/allocator.hpp"
 
@@ -29,63 +28,65 @@ Allocator::Allocator(const Pool& pool, Rank host)
 }
 
 std::optional<Extent> Allocator::take(std::size_t count) {
-  const auto* const limit = std::ranges::lower_bound(kWindowLimits, count);
-  const std::optional<Extent> run =
-      limit == kWindowLimits.end()
-          ? take_first(count, 0, nullptr)
-          : take_in(windows_[static_cast<std::size_t>(limit - kWindowLimits.begin())], count);
+  const auto range = std::ranges::lower_bound(kWindowLimits, count) - kWindowLimits.begin();
+  Window& window = windows_[static_cast<std::size_t>(range)];
+  window.highest = std::max(window.highest, window.first * kWordBits);
+  window.used += count;
+  const bool returns = window.used > window.highest / 4 + 2 * Window::kBits;
+  if (returns) window.used = 0;
+
+  std::optional<Extent> run;
+  if (!returns && count <= Window::kBits / 2) run = take_in(window, count);
+  if (!run) run = take_first(window, count, returns ? 0 : window.first);
   if (run) holds_.keep();
   return run;
 }
 
+/// Looks in the window as it is, and in the next one or two.
 std::optional<Extent> Allocator::take_in(Window& window, std::size_t count) {
-  constexpr std::size_t kBits = Window::kWords * kWordBits;
-  window.highest = std::max(window.highest, window.first * kWordBits);
-  window.used += count;
-  if (window.used > window.highest / 4 + 4 * kBits) {
-    window.used = 0;
-    return take_first(count, 0, &window);
-  }
   for (int tries = 1; tries <= kWindowTries; ++tries) {
     const std::size_t base = window.first * kWordBits;
-    const std::size_t size = std::min(kBits, pool_.granules() - base);
+    const std::size_t size = std::min(Window::kBits, pool_.granules() - base);
+    const bool is_last = base + size == pool_.granules();
     std::size_t start = 0;
     for (std::size_t end = 0; end < size && end - start < count;) {
       start = next_bit(window.words, false, end, size);
       end = next_bit(window.words, true, start, std::min(size, start + count));
     }
-    if (count <= size - start) {
-      const Extent run = Extent::between(base + start, base + start + count);
-      holds_.announce(run);
-      if (claim(run)) return run;
-      window.used += kBits;  // another thread is here, so move on
-      start = size;
-    } else if (tries > 1) {
-      break;
+    if (count > size - start) {
+      if (tries > 1 || is_last) break;
+      slide(window, (base + start) / kWordBits);
+      continue;
     }
-    if (base + size == pool_.granules()) break;
-    slide(window, (base + start) / kWordBits);
+    const Extent run = Extent::between(base + start, base + start + count);
+    holds_.announce(run);
+    if (claim(run)) return run;
+    if (is_last) continue;
+    window.used += Window::kBits;  // another thread is here, so move on
+    slide(window, window.first + Window::kWords);
   }
-  return take_first(count, window.first * kWordBits, &window);
+  return std::nullopt;
 }
 
-/// The first run from `from` on, or else the lowest. After losing one to another thread it looks
+/// The first run from that word on, or else the lowest. After losing one to another thread it looks
 /// beyond that one, or the two would go on to defeat each other.
-std::optional<Extent> Allocator::take_first(std::size_t count, std::size_t from, Window* window) {
+std::optional<Extent> Allocator::take_first(Window& window, std::size_t count,
+                                            std::size_t from_word) {
   for (;;) {
     std::optional<Extent> run;
-    map_.search({.shortest = count, .longest = count, .from = from}, [&](Extent found) {
-      run = found;
-      return true;
-    });
+    map_.search({.shortest = count, .longest = count, .from_word = from_word},
+                [&](Extent found, std::span<const Word> words) {
+                  slide(window, run.emplace(found).first_word(), words);
+                  return true;
+                });
     if (run) {
-      if (window != nullptr) slide(*window, run->first_word());
       holds_.announce(*run);
       if (claim(*run)) return run;
-    } else if (from == 0) {
+    } else if (from_word == 0) {
       return std::nullopt;
     }
-    from = run && run->end() + count <= pool_.granules() ? run->end() : 0;
+    from_word =
+        run && run->end_word() * kWordBits + count <= pool_.granules() ? run->end_word() : 0;
   }
 }
 
@@ -112,14 +113,19 @@ bool Allocator::claim(Extent run) {
   return won;
 }
 
-/// Windows that overlap are kept alike, so a guess may come from any.
-void Allocator::slide(Window& window, std::size_t first_word) {
+/// Uses the words that were just `seen`, if they are enough. Windows that overlap are kept alike.
+void Allocator::slide(Window& window, std::size_t first_word, std::span<const Word> seen) {
   window.first = first_word;
   const std::size_t size = std::min(Window::kWords, words_for(pool_.granules()) - first_word);
-  map_.read(std::span(window.words).first(size), first_word);
+  if (seen.size() >= size) {
+    std::copy_n(seen.begin(), size, window.words.begin());
+  } else {
+    map_.read(std::span(window.words).first(size), first_word);
+  }
   for (Window& other : windows_) {
-    for (std::size_t word = first_word; word < first_word + size; ++word) {
-      if (other.has(word)) other.words[word - other.first] = window.words[word - first_word];
+    const std::size_t end = std::min(first_word + size, other.first + Window::kWords);
+    for (std::size_t word = std::max(first_word, other.first); word < end; ++word) {
+      other.words[word - other.first] = window.words[word - first_word];
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
@@ -28,7 +29,7 @@ class Allocator {
 
   /// For a caller that gathers several runs: looks for them, and then takes each or fails.
   void search(Wanted wanted, const std::function<bool(Extent)>& accept) {
-    map_.search(wanted, accept);
+    map_.search(wanted, [&](Extent run, std::span<const Word> /*words*/) { return accept(run); });
   }
   [[nodiscard]] bool take_piece(Extent piece);
 
@@ -50,7 +51,8 @@ class Allocator {
  private:
   /// A copy of some words of the map, which may be stale. Most runs are found here without a get.
   struct Window {
-    static constexpr std::size_t kWords = 16;
+    static constexpr std::size_t kWords = 32;
+    static constexpr std::size_t kBits = kWords * kWordBits;
 
     [[nodiscard]] bool has(std::size_t word) const { return word - first < kWords; }
 
@@ -61,12 +63,12 @@ class Allocator {
   };
 
   /// The longest run that each window serves.
-  static constexpr std::array<std::size_t, 3> kWindowLimits = {4, 32, 256};
+  static constexpr std::array<std::size_t, 4> kWindowLimits = {8, 64, 512, SIZE_MAX};
 
   std::optional<Extent> take_in(Window& window, std::size_t count);
-  std::optional<Extent> take_first(std::size_t count, std::size_t from, Window* window);
+  std::optional<Extent> take_first(Window& window, std::size_t count, std::size_t from_word);
   bool claim(Extent run);
-  void slide(Window& window, std::size_t first_word);
+  void slide(Window& window, std::size_t first_word, std::span<const Word> seen = {});
   void update_windows(Extent extent, bool is_taken);
 
   const Pool& pool_;

@@ -38,34 +38,33 @@ FreeMap::FreeMap(const Pool& pool, Rank host)
   if (notes_.size() == 1) notes_ = {};  // reading the summary would cost as much as the page
 }
 
-void FreeMap::search(Wanted wanted, const std::function<bool(Extent)>& accept) {
+void FreeMap::search(Wanted wanted, const Accept& accept) {
   std::vector<Note> notes(notes_.size());
   if (!notes.empty()) node_.read(std::span(notes), notes_.as<Note>());
   std::vector<Word> copy;
   const std::size_t page_bits = page_words_ * kWordBits;
   std::size_t carried = 0;  // free granules at the end of the page before
-  for (std::size_t page = wanted.from / page_bits; page * page_bits < granules_; ++page) {
+  for (std::size_t page = wanted.from_word / page_words_; page * page_bits < granules_; ++page) {
     if (carried == 0 && rules_out(notes, page, wanted.shortest)) continue;
-    const std::size_t base = page * page_bits;
-    const std::size_t size = std::min(page_bits, granules_ - base);
+    const std::size_t base = std::max(page * page_bits, wanted.from_word * kWordBits);
+    const std::size_t size = std::min((page + 1) * page_bits, granules_) - base;
     copy.resize(words_for(size));
-    read(copy, page * page_words_);
+    read(copy, base / kWordBits);
 
     std::size_t longest = 0;
     for (std::size_t start = 0, end = 0; start < size; start = next_bit(copy, false, end, size)) {
-      const std::size_t first = std::max(base + start - std::exchange(carried, 0), wanted.from);
-      const std::size_t enough = first + std::min(wanted.longest, granules_ + 1);
-      end = next_bit(copy, true, start, std::min(size, enough - base));
+      const std::size_t before = std::exchange(carried, 0);
+      end = next_bit(copy, true, start, start + std::min(size - start, wanted.longest - before));
       longest = std::max(longest, end - start);
-      const Extent run = Extent::between(first, std::max(first, base + end));
-      if (run.granules == wanted.longest) return static_cast<void>(accept(run));
-      if (end == size && base + size < granules_) {
+      const Extent run = Extent::between(base + start - before, base + end);
+      if (end == size && base + size < granules_ && run.granules < wanted.longest) {
         carried = run.granules;
-      } else if (run.granules >= wanted.shortest && accept(run)) {
-        return;
+      } else if (run.granules >= wanted.shortest) {
+        const auto words = std::span(copy).subspan(before == 0 ? start / kWordBits : copy.size());
+        if (accept(run, words) || run.granules == wanted.longest) return;
       }
     }
-    if (!notes.empty()) renew(page, notes[page], longest, carried != 0);
+    if (!notes.empty() && base == page * page_bits) renew(page, notes[page], longest, carried != 0);
   }
 }
 

@@ -13,7 +13,7 @@ namespace farside::allocator {
 struct Wanted {
   std::size_t shortest = 1;
   std::size_t longest = SIZE_MAX;  ///< The search stops at a longer one, which is cut to this.
-  std::size_t from = 0;
+  std::size_t from_word = 0;
 };
 
 /// Which granules of one host are taken, a bit each, changed by remote atomics only. Neighbouring
@@ -29,8 +29,11 @@ class FreeMap {
 
   FreeMap(const Pool& pool, Rank host);
 
+  /// Is shown a run, and perhaps some words of the map from the run's first on.
+  using Accept = std::function<bool(Extent run, std::span<const Word> words)>;
+
   /// Shows `accept` the runs in ascending order, until it returns true. It takes nothing.
-  void search(Wanted wanted, const std::function<bool(Extent)>& accept);
+  void search(Wanted wanted, const Accept& accept);
 
   /// Takes all of `run` or nothing. A right guess saves a round trip, and a wrong one is corrected.
   [[nodiscard]] bool claim(Extent run, Edges& guess);

@@ -18,10 +18,11 @@ std::size_t words_to_read(RecordHead head, Reading reading) {
 }
 
 /// The record at the start of `scratch`.
-Record record_in(Scratch& scratch, std::size_t start, std::span<const Extent> pieces,
-                 Reading reading) {
-  const RecordHead head = head_in(scratch);
-  const Word* text = scratch.record(1).data() + std::max<std::size_t>(pieces.size(), 1);
+[[gnu::always_inline]] inline Record record_in(Scratch& scratch, std::size_t start,
+                                               std::span<const Extent> pieces, Reading reading) {
+  const Word* words = scratch.record(0).data();
+  const auto head = std::bit_cast<RecordHead>(*words);
+  const Word* text = words + std::max<std::size_t>(pieces.size(), 1);
   const std::string_view key(reinterpret_cast<const char*>(text), head.key_bytes);
   return {.first = Extent::between(start, start + head.first_granules),
           .pieces = pieces,
@@ -134,7 +135,7 @@ void Records::write(Scratch& scratch, std::string_view key, std::string_view val
   rest.front() = std::bit_cast<Word>(head);
   for (std::size_t i = 1; i < extents.size(); ++i) rest[i] = std::bit_cast<Word>(extents[i]);
   char* text = reinterpret_cast<char*>(rest.data() + extents.size());
-  std::ranges::copy(value, std::ranges::copy(key, text).out);
+  value.copy(text + key.copy(text, key.size()), value.size());
 
   for (const Extent extent : extents) {
     const std::size_t size = std::min(words_in(extent), rest.size());

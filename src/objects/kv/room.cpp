@@ -27,11 +27,12 @@ Room::Room(const allocator::Pool& pool, Rank host)
 bool Room::take(std::size_t words, std::vector<Extent>& extents) {
   const std::size_t granules = divide_up(words, kGranuleWords);
   extents.clear();
-  if (spare_.granules == granules) {
-    extents.push_back(std::exchange(spare_, {}));
-    return true;
+  if (spare_.granules >= granules) {
+    extents.push_back(Extent::between(spare_.start, spare_.start + granules));
+    spare_ = Extent::between(extents[0].end(), spare_.end());
   }
   release_spare();
+  if (!extents.empty()) return true;
   if (granules > granules_) return false;
   if (const std::optional<Extent> run = allocator_.take(granules)) {
     extents.push_back(*run);
