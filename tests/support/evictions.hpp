@@ -23,6 +23,7 @@ class Evictions {
 
   /// For a victim: repeats `step` until it throws for the eviction.
   void work(const Node& node, const std::function<void()>& step) {
+    ++started_;
     for (int steps = 0; steps < 100'000'000; ++steps) {
       step();
       ++steps_;
@@ -33,9 +34,10 @@ class Evictions {
   /// For rank 0. Each eviction follows a seeded number of steps, and is followed by `then`.
   void evict_all(Node& node, const std::function<void()>& then) {
     for (Rank victim = first_victim_; victim < node.size(); ++victim) {
-      const std::uint64_t enough = steps_ + 1 + random_() % 20;
-      ASSERT_TRUE(node.await_until(Deadline::clock::now() + std::chrono::seconds(30),
-                                   [&] { return steps_ >= enough; }, {0}));
+      const std::uint64_t enough = steps_ + 1 + random_() % 6;
+      ASSERT_TRUE(node.await_until(
+          Deadline::clock::now() + std::chrono::seconds(30),
+          [&] { return started_ == node.size() - first_victim_ && steps_ >= enough; }, {0}));
       node.evict(victim);
       then();
     }
@@ -44,6 +46,7 @@ class Evictions {
  private:
   Rank first_victim_;
   std::mt19937_64 random_;
+  std::atomic<Rank> started_ = 0;
   std::atomic<std::uint64_t> steps_ = 0;
 };
 

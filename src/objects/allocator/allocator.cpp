@@ -59,8 +59,7 @@ std::optional<Extent> Allocator::take_in(Window& window, std::size_t count) {
       continue;
     }
     const Extent run = Extent::between(base + start, base + start + count);
-    holds_.announce(run);
-    if (claim(run)) return run;
+    if (claim(run, Part::kWhole)) return run;
     if (is_last) continue;
     window.used += Window::kBits;  // another thread is here, so move on
     slide(window, window.first + Window::kWords);
@@ -80,8 +79,7 @@ std::optional<Extent> Allocator::take_first(Window& window, std::size_t count,
                   return true;
                 });
     if (run) {
-      holds_.announce(*run);
-      if (claim(*run)) return run;
+      if (claim(*run, Part::kWhole)) return run;
     } else if (from_word == 0) {
       return std::nullopt;
     }
@@ -92,11 +90,12 @@ std::optional<Extent> Allocator::take_first(Window& window, std::size_t count,
 
 bool Allocator::take_piece(Extent piece) {
   if (!windows_[0].has(piece.first_word())) slide(windows_[0], piece.first_word());
-  holds_.announce_piece(piece);
-  return claim(piece);
+  return claim(piece, Part::kPiece);
 }
 
-bool Allocator::claim(Extent run) {
+bool Allocator::claim(Extent run, Part part) {
+  auto is_free = [&] { return map_.is_free(run); };
+  if (!holds_.announce(run, part, detail::Predicate(is_free))) return false;
   const std::size_t first = run.first_word();
   const std::size_t last = run.end_word() - 1;
   FreeMap::Edges edges;
@@ -138,11 +137,6 @@ void Allocator::update_windows(Extent extent, bool is_taken) {
       bits = is_taken ? bits | extent.mask_in(word) : bits & ~extent.mask_in(word);
     }
   }
-}
-
-void Allocator::hold(std::span<const Extent> extents) {
-  if (extents.size() == 1) return holds_.announce(extents.front());
-  for (const Extent extent : extents) holds_.announce_piece(extent);
 }
 
 void Allocator::release(std::span<const Extent> extents) {

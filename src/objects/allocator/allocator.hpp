@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -33,9 +34,15 @@ class Allocator {
   }
   [[nodiscard]] bool take_piece(Extent piece);
 
-  /// Holds these until the next `take` or `hold`, and at most until the scope ends.
-  void hold(std::span<const Extent> extents);
-  void hold(Extent extent) { holds_.announce(extent); }
+  /// Holds these until the next `take` or `hold`, and at most until the scope ends. It may ask
+  /// whether they are still in the structure. If not, it returns false, and they must not be taken.
+  template <class Predicate>
+  [[nodiscard]] bool hold(std::span<const Extent> extents, Predicate are_there) {
+    const Part part = extents.size() == 1 ? Part::kWhole : Part::kPiece;
+    return std::ranges::all_of(extents, [&](Extent extent) {
+      return holds_.announce(extent, part, detail::Predicate(are_there));
+    });
+  }
   /// The last `hold` outlasts later ones, until the next `take` or `keep`. If it is no longer than
   /// 64 granules and 1/256 of the host's, it outlasts the scope too.
   void keep() { holds_.keep(); }
@@ -67,7 +74,7 @@ class Allocator {
 
   std::optional<Extent> take_in(Window& window, std::size_t count);
   std::optional<Extent> take_first(Window& window, std::size_t count, std::size_t from_word);
-  bool claim(Extent run);
+  bool claim(Extent run, Part part);
   void slide(Window& window, std::size_t first_word, std::span<const Word> seen = {});
   void update_windows(Extent extent, bool is_taken);
 

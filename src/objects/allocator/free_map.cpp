@@ -160,6 +160,13 @@ void FreeMap::void_all_notes() {
   for (std::size_t page = 0; page < notes_.size(); ++page) void_note(page);
 }
 
+bool FreeMap::is_free(Extent extent) const {
+  std::vector<Word> copy(extent.end_word() - extent.first_word());
+  read(copy, extent.first_word());
+  const std::size_t start = extent.start % kWordBits;
+  return next_bit(copy, true, start, start + extent.granules) == start + extent.granules;
+}
+
 void FreeMap::read(std::span<Word> to, std::size_t first_word) const {
   node_.read(to, bits_.subspan(first_word, to.size()));
 }

@@ -44,6 +44,7 @@ class FreeMap {
   /// Has every page read again. A thread that died in `release` may have left a note standing.
   void void_all_notes();
 
+  [[nodiscard]] bool is_free(Extent extent) const;
   void read(std::span<Word> to, std::size_t first_word) const;
 
  private:

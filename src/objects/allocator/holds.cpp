@@ -12,22 +12,17 @@ Holds::Holds(const Pool& pool, Rank host)
       marks_(pool.marks(host)),
       longest_named_(std::min<std::size_t>(64, pool.granules() / 256)) {}
 
-void Holds::announce(Extent extent) {
-  if (extent.granules > longest_named_) return announce_piece(extent);
-  Hold hold = {};
-  hold.start = extent.start;
-  hold.granules = extent.granules & 0xff;
-  change(next_, hold);
-  if (seen_[next_].watched != 0) mark(extent);
-}
-
-void Holds::announce_piece(Extent extent) {
-  if (!is_busy()) {
-    Hold hold = {};
-    hold.busy = 1;
-    change(kBusyWord, hold);
+bool Holds::announce(Extent extent, Part part, detail::Predicate is_there) {
+  const bool is_named = part == Part::kWhole && extent.granules <= longest_named_;
+  if (is_named) {
+    change(next_, {.start = extent.start, .granules = extent.granules & 0xff});
+  } else if (!is_busy()) {
+    change(kBusyWord, {.busy = 1});
   }
-  if (seen_[kBusyWord].watched != 0) mark(extent);
+  if (seen_[is_named ? next_ : kBusyWord].watched == 0) return true;
+  if (!is_there()) return false;
+  mark(extent);
+  return true;
 }
 
 void Holds::end_call() {

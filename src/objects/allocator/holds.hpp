@@ -9,12 +9,14 @@ namespace farside::allocator {
 
 /// A word of a thread's row on a host. Only compare-swaps change it.
 struct Hold {
-  Word start : 32;
-  Word granules : 29;
-  Word busy : 1;     ///< The thread may hold anything.
-  Word awaited : 1;  ///< A collector waits for it to stop being busy.
-  Word watched : 1;  ///< A collection is under way, so the thread must mark what it takes.
+  Word start : 32 = 0;
+  Word granules : 29 = 0;
+  Word busy : 1 = 0;     ///< The thread may hold anything.
+  Word awaited : 1 = 0;  ///< A collector waits for it to stop being busy.
+  Word watched : 1 = 0;  ///< A collection is under way, so the thread must mark what it takes.
 };
+
+enum class Part : bool { kWhole, kPiece };
 
 /// Tells a collector which taken granules one thread may hold outside the object's structure. As
 /// with a hazard pointer, the thread announces them before it takes them, from the map or from the
@@ -27,12 +29,12 @@ class Holds {
 
   Holds(const Pool& pool, Rank host);
 
-  /// Replaces the last announcement, unless that is kept.
-  void announce(Extent extent);
-  /// The last announcement stands until the next one is kept.
+  /// Announces an extent that the thread is about to take. A whole one replaces the last whole one,
+  /// unless that is kept. Pieces add up. During a collection it asks whether the extent `is_there`
+  /// still, since a dead thread may have taken it. If not, it returns false.
+  [[nodiscard]] bool announce(Extent extent, Part part, detail::Predicate is_there);
+  /// The last whole extent stays announced until the next one is kept.
   void keep() { next_ ^= 1; }
-  /// Adds to the announcements of this call, however many they are.
-  void announce_piece(Extent extent);
 
   [[nodiscard]] bool is_busy() const { return seen_[kBusyWord].busy != 0; }
   void end_call();

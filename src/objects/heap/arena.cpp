@@ -96,14 +96,20 @@ void Arena::give_back(Extent block, bool had_last_tag) {
 
 /// Frees the granule that was in that place.
 void Arena::replace_in_quarantine(std::size_t place, Word entry) {
-  for (Word old = 0;;) {
-    if (old != 0) allocator_.hold(Extent::between(old - 1, old));
-    const Word found = node_.compare_swap(quarantine_[place], old, entry);
-    if (std::exchange(old, found) != found) continue;
-    if (old == 0) return;
-    add(old - 1, random_tag());
-    return allocator_.release(Extent::between(old - 1, old));
+  Word old = 0;
+  const auto try_swap = [&](Word desired) {
+    const Word found = node_.compare_swap(quarantine_[place], old, desired);
+    return std::exchange(old, found) == found;
+  };
+  for (;;) {
+    const Extent granule = Extent::between(old - 1, old);
+    if (old != 0 && !allocator_.hold(std::span(&granule, 1), [&] { return try_swap(old); }))
+      continue;
+    if (try_swap(entry)) break;
   }
+  if (old == 0) return;
+  add(old - 1, random_tag());
+  allocator_.release(Extent::between(old - 1, old));
 }
 
 std::vector<Word> Arena::read_quarantine() {

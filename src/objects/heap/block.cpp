@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "objects/heap/arena.hpp"
 
@@ -46,7 +47,8 @@ void Arena::unpin(std::size_t start, Pin pin) {
 bool Arena::try_free(std::size_t start, BlockState& expected) {
   const Allocator::Scope scope(allocator_);
   const Extent block = Extent::between(start, start + expected.granules);
-  allocator_.hold(block);
+  const auto is_unchanged = [&] { return try_change(start, expected, expected); };
+  if (!allocator_.hold(std::span(&block, 1), is_unchanged)) return false;
   BlockState freed = {.tag = expected.tag};
   ++freed.tag;
   if (!try_change(start, expected, freed)) return false;

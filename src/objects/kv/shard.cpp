@@ -139,10 +139,16 @@ bool Shard::is_stale(const std::optional<Entry>& entry) {
          node_.read(entry->sighting.slot) != entry->sighting.seen;
 }
 
+/// If it succeeds, the thread holds the entry's record.
+bool Shard::take_out(Room& room, const Entry& entry, Word desired) {
+  const auto is_there = [&] { return node_.read(entry.sighting.slot) == entry.sighting.seen; };
+  return room.allocator().hold(entry.record.extents(), is_there) &&
+         replace(entry.sighting, desired);
+}
+
 bool Shard::overwrite(Room& room, const Entry& entry, Extent record) {
   const Word seen = entry.sighting.seen;
-  room.allocator().hold(entry.record.extents());
-  if (!replace(entry.sighting, records_.format().filled(seen, SlotFormat::tag(seen), record))) {
+  if (!take_out(room, entry, records_.format().filled(seen, SlotFormat::tag(seen), record))) {
     return false;
   }
   room.recycle(entry.record.extents());
@@ -177,8 +183,7 @@ bool Shard::erase(Scratch& scratch, const Key& key) {
   Room& room = my_room();
   const Allocator::Scope scope(room.allocator());
   while (const auto entry = find(scratch, key, Reading::kKey, Purpose::kSwap, kIgnore)) {
-    room.allocator().hold(entry->record.extents());
-    if (!replace(entry->sighting, records_.format().emptied(entry->sighting.seen))) continue;
+    if (!take_out(room, *entry, records_.format().emptied(entry->sighting.seen))) continue;
     room.release(entry->record.extents());
     node_.global_fence(host());  // as after a write
     return true;

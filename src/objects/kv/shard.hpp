@@ -77,6 +77,7 @@ class Shard {
   Written attempt_write(Scratch& scratch, Room& room, const Key& key, std::string_view value,
                         const Condition& when);
   bool is_stale(const std::optional<Entry>& entry);
+  bool take_out(Room& room, const Entry& entry, Word desired);
   bool overwrite(Room& room, const Entry& entry, Extent record);
   void for_each_slot(const std::function<void(Sighting)>& visit);
   Room& my_room();
