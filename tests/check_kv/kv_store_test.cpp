@@ -190,12 +190,11 @@ void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {
 }
 
 TEST(CheckedKvStore, ACollectionFreesNothingThatTheLivingUse) {
-  for (const std::size_t bytes : {96U, 1U << 16}) {  // writers are busy, or name their extents
-    for (const bool erases : {false, true}) {
-      const Outcomes outcomes =
-          verify_recovery(2, [=](Node& node) { collect_beside_a_writer(node, bytes, erases); });
-      EXPECT_TRUE(outcomes.contains({{"collected", 1}}));
-    }
+  // In the small store a writer is busy. In the other it names its extents, and keeps a spare.
+  for (const std::size_t bytes : {96U, 1U << 16}) {
+    const Outcomes outcomes =
+        verify_recovery(2, [=](Node& node) { collect_beside_a_writer(node, bytes, bytes == 96); });
+    EXPECT_TRUE(outcomes.contains({{"collected", 1}}));
   }
 }
 

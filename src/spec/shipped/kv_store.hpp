@@ -16,7 +16,7 @@ struct StoreCase {
 
 std::vector<StoreCase> kv_store_cases();
 
-/// One client on the smallest store. `options.nodes` is ignored.
+/// One client on a store of one bucket. `options.nodes` is ignored.
 CheckReport check_kv_store(CheckOptions options, const Client& client);
 
 /// A race that the checker warns of refutes it too.
