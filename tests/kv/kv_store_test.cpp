@@ -291,17 +291,14 @@ TEST(KvStore, ThreadsOfManyNodesChurnWithoutTearingLosingOrLeaking) {
   }
 }
 
-/// Writes, erases and reads a few keys. The store may be full.
-void write_once(KvStore& store, std::mt19937& random, std::size_t longest) {
+/// Erases or writes one of a few keys, with a part of `letters`. The store may be full.
+void write_once(KvStore& store, std::mt19937& random, std::string_view letters) {
   const std::string key = key_of(random() % 6);
-  const std::size_t size = random() % 2 == 0 ? 20 : 1 + random() % longest;
   if (random() % 4 == 0) store.erase(key);
   try {
-    store.put(key, std::string(size, static_cast<char>(size)));
+    store.put(key, letters.substr(0, random() % 2 == 0 ? 20 : random() % letters.size()));
   } catch (const StoreFullError&) {
   }
-  const std::string value = store.get(key_of(random() % 6)).value_or("");
-  expect(value == std::string(value.size(), static_cast<char>(value.size())), "a value is whole");
 }
 
 /// A thread of rank 0 writes beside the victims, also during recoveries. A store that is first
@@ -318,12 +315,16 @@ void outlive_writers(Node& node, Evictions& evictions, std::uint64_t seed, bool 
   }
   ready.arrive_and_wait();
   std::mt19937 random(seed * 8 + static_cast<Word>(node.rank()));
-  const auto step = [&] { write_once(store, random, bytes / 10); };
+  const std::string letters = pattern(1, bytes / 10);
+  const auto step = [&] { write_once(store, random, letters); };
   if (evictions.is_victim(node)) return evictions.work(node, step);
 
   std::atomic<bool> done = false;
   Thread writer = node.spawn([&] {
-    while (!done) step();
+    while (!done) {
+      step();
+      expect(letters.starts_with(store.get(key_of(random() % 6)).value_or("")), "it is whole");
+    }
     for (std::size_t i = 0; i < 6; ++i) store.erase(key_of(i));
   });
   const std::string whole(bytes, 'x');
@@ -336,7 +337,7 @@ void outlive_writers(Node& node, Evictions& evictions, std::uint64_t seed, bool 
 }
 
 TEST(KvStore, DeadWritersLeakNoRoom) {
-  for (std::uint64_t seed = first_seed(); seed < first_seed() + seeds(4); ++seed) {
+  for (std::uint64_t seed = first_seed(); seed < first_seed() + seeds(8); ++seed) {
     Evictions evictions(1, seed);
     const auto errors =
         errors_of(3, [&](Node& node) { outlive_writers(node, evictions, seed, seed % 2 == 1); });
