@@ -44,8 +44,8 @@ static void run_direct() {
   const Pages page(device, base::page_size(), Reach::kPeers);
   Responder responder(device);
   const Handle<ibv_cq> completions = device.create_completion_queue(128, nullptr);
-  QueuePair pair = QueuePair::requester(device, completions.get(), nullptr);
-  pair.connect(responder.accept(0, pair.greeting()));
+  QueuePair pair = QueuePair::requester(device, device.domain(), completions.get(), nullptr);
+  pair.connect([&](std::string_view request) { return responder.answer(0, request); });
   direct_puts(pair.get(), page.window());
   fake::settle();
   expect(*reinterpret_cast<Word*>(page.place().address) == kPuts, "the direct puts arrive");

@@ -1,6 +1,7 @@
 #include "base/host_identity.hpp"
 
 #include <fmt/core.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,7 +27,14 @@ std::string network_identity() {
 }
 
 std::string host_identity() {
-  return fmt::format("{} {:x}", network_identity(), namespace_at("/proc/self/ns/pid"));
+  std::string identity =
+      fmt::format("{} {:x} {:x}", network_identity(), namespace_at("/proc/self/ns/pid"),
+                  namespace_at("/proc/self/ns/user"));
+  // As for ptrace, all but root also need the same group, and a process that is dumpable.
+  if (geteuid() != 0) {
+    identity += fmt::format(" {:x} {:x}", getegid(), prctl(PR_GET_DUMPABLE) == 1 ? 0 : getpid());
+  }
+  return identity;
 }
 
 }  // namespace farside::base

@@ -8,7 +8,8 @@ namespace farside::base {
 /// kernel, the network namespace and the user. Empty if /proc does not tell.
 std::string network_identity();
 
-/// The same for two that can also open each other's files by process id.
+/// The same for two that can also open each other's files by process id: it adds the process and
+/// user namespaces.
 std::string host_identity();
 
 }  // namespace farside::base

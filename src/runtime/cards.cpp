@@ -1,11 +1,16 @@
 #include "runtime/cards.hpp"
 
+#include <fmt/core.h>
 #include <sys/utsname.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
 #include <tuple>
 
+#include "base/codec.hpp"
 #include "base/host_identity.hpp"
-#include "base/wire.hpp"
 #include "farside/job.hpp"
 #include "runtime/fabrics.hpp"
 
@@ -18,34 +23,31 @@ std::string own_host_name() {
   return system.nodename;
 }
 
+std::string own_host_id() {
+  const std::string identity = base::host_identity();
+  return fmt::format("{:016x}", XXH64(identity.data(), identity.size(), 0));
+}
+
+struct Message : Card {
+  MSGPACK_DEFINE(host_name, host_id, forced, has_ofi, rdma.networks, rdma.queue_pairs,
+                 rdma.connections)
+};
+
 }  // namespace
 
 Card own_card(const std::string& forced, bool may_span_hosts) {
+  if (!forced.empty()) std::ignore = find_fabric({.name = forced, .reason = {}});
   Card card{.host_name = own_host_name(),
-            .host_id = base::host_identity(),
+            .host_id = own_host_id(),
             .forced = forced,
-            .usable = {}};
-  if (!forced.empty()) std::ignore = find_fabric(forced);
-  for (const std::string_view name : fabric_names()) {
-    if (name != "verbs" || name == forced ||
-        (forced.empty() && may_span_hosts && has_rdma_device()))
-      card.usable.emplace_back(name);
-  }
+            .has_ofi = std::ranges::count(fabric_names(), "ofi") != 0};
+  if (may_span_hosts && (forced.empty() || forced == "verbs")) card.rdma = rdma_offer();
+  card.rdma.networks.resize(std::min(card.rdma.networks.size(), kMaxNetworks));
   return card;
 }
 
-std::string encode(const Card& card) {
-  base::Writer out;
-  out.text(card.host_name).text(card.host_id).text(card.forced).number(card.usable.size());
-  for (const std::string& name : card.usable) out.text(name);
-  return out.take();
-}
+std::string encode(const Card& card) { return base::encode(Message{card}); }
 
-Card decode_card(std::string_view bytes) {
-  base::Reader in(bytes);
-  Card card{std::string(in.text()), std::string(in.text()), std::string(in.text()), {}};
-  for (std::uint64_t left = in.number(); left > 0; --left) card.usable.emplace_back(in.text());
-  return card;
-}
+Card decode_card(std::string_view bytes) { return base::decode<Message>(bytes); }
 
 }  // namespace farside::runtime

@@ -1,17 +1,21 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "fabric/verbs/verbs.hpp"
 
 namespace farside::runtime {
 
 /// What a node tells the others about itself, so that all of them choose the same fabric.
 struct Card {
   std::string host_name;
-  std::string host_id;  ///< The running kernel, the network and process namespaces, and the user.
+  std::string host_id;  ///< A digest of `base::host_identity`.
   std::string forced;   ///< The fabric that this node was told to use, if any.
-  std::vector<std::string> usable;  ///< The fabrics that it could use.
+  bool has_ofi = true;  ///< In its build.
+  fabric::verbs::Offer rdma = {};
 
   /// Whether the two can map each other's memory. Clones of a virtual machine differ only in name.
   [[nodiscard]] bool shares_host_with(const Card& other) const {
@@ -19,8 +23,11 @@ struct Card {
   }
 };
 
-/// Looks for RDMA devices only if the job `may_span_hosts` and nothing is forced. Throws UsageError
-/// if this build lacks the forced fabric.
+/// A card names no more RDMA networks than this, so that it takes at most 256 bytes.
+inline constexpr std::size_t kMaxNetworks = 28;
+
+/// Looks for RDMA devices only if the job `may_span_hosts` and no other fabric is forced. Throws
+/// UsageError if this build lacks the forced fabric.
 Card own_card(const std::string& forced, bool may_span_hosts);
 
 std::string encode(const Card& card);

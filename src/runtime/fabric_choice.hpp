@@ -7,9 +7,9 @@
 
 namespace farside::runtime {
 
-/// The fabric that any node forces; else shm if all share a host; else verbs if all have a device;
-/// else ofi. Looks at nothing but the cards, which are by rank, so every node gets the same answer
-/// or the same error. Leaves `open` null.
+/// The fabric that any node forces; else shm if all share a host; else verbs if all have a port on
+/// one network, and room for a connection to every node; else ofi. Looks at nothing but the cards,
+/// which are by rank, so every node gets the same answer or the same error. Leaves `open` null.
 core::FabricChoice choose_fabric(std::span<const Card> cards, Rank me);
 
 }  // namespace farside::runtime

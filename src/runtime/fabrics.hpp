@@ -1,15 +1,15 @@
 #pragma once
 
-#include <string_view>
-
 #include "core/live/fabric_choice.hpp"
+#include "fabric/verbs/verbs.hpp"
 
 namespace farside::runtime {
 
-/// Throws UsageError if this build has no such fabric.
-core::OpenFabric find_fabric(std::string_view name);
+/// Throws UsageError if this build has no fabric of that name.
+core::OpenFabric find_fabric(const core::FabricChoice& choice);
 
-/// Whether the verbs fabric has a port to use. Throws UsageError for a bad setting.
-bool has_rdma_device();
+/// What the verbs fabric could use here: nothing, if this build lacks it. Throws UsageError for a
+/// bad setting.
+fabric::verbs::Offer rdma_offer();
 
 }  // namespace farside::runtime

@@ -22,7 +22,7 @@ core::FabricChoice agree_on_fabric(const job::Roster& roster) {
   cards.reserve(roster.cards.size());
   for (const std::string& card : roster.cards) cards.push_back(decode_card(card));
   core::FabricChoice choice = choose_fabric(cards, roster.rank);
-  choice.open = find_fabric(choice.name);
+  choice.open = find_fabric(choice);
   return choice;
 }
 

@@ -34,7 +34,7 @@ using enum Finding::Level;
 TEST(Limits, MemlockMattersOnlyWithADevice) {
   EXPECT_THAT(examine_memlock({65536, 65536}, false), is(kOk, "64"));
   EXPECT_THAT(examine_memlock({65536, 65536}, true), is(kProblem, "64", "limits.conf"));
-  EXPECT_THAT(examine_memlock({65536, {}}, true), is(kProblem, "64", "ulimit -l unlimited"));
+  EXPECT_THAT(examine_memlock({65536, {}}, true), is(kOk, "unlimited"));
   EXPECT_THAT(examine_memlock({}, true), is(kOk, "unlimited"));
 }
 
@@ -99,6 +99,19 @@ TEST_F(FakeCard, TheChoiceIsExplained) {
   EXPECT_THAT(findings, Each(Field(&Finding::level, kOk)));
   EXPECT_THAT(findings, Contains(is(kOk, "mlx5_0 port 1 GID 3 is ::ffff:")));
   EXPECT_THAT(findings.back(), is(kOk, "mlx5_0 port 1 is the best of 2 usable ports; GID 3"));
+}
+
+TEST_F(FakeCard, WhatTheDeviceWasAskedIsReported) {
+  const Findings findings =
+      findings_of({{.ethernet = false, .max_qp = 99, .pkeys = {0x7fff, 0x8005}}});
+  EXPECT_THAT(findings, Contains(is(kOk, "at most 99 queue pairs")));
+  EXPECT_THAT(findings, Contains(is(kOk, "InfiniBand on fe80::/64 in partition 0x8005")));
+  EXPECT_THAT(examine_order({}), is(kOk, "fake0 places data in order"));
+  fake::plug({{.reorders = true}});
+  EXPECT_THAT(examine_order({}), is(kNote, "out of order", "FARSIDE_VERBS_IN_ORDER"));
+  EXPECT_THAT(findings_of({{.relaxed_only = true}}), Contains(is(kProblem, "relaxed", "ofi")));
+  EXPECT_THAT(findings_of({{.ethernet = false, .pkeys = {0x7fff}}}),
+              Contains(is(kProblem, "no partition", "full member")));
 }
 
 TEST_F(FakeCard, EachProblemHasItsRemedy) {

@@ -1,4 +1,6 @@
+#include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <bit>
@@ -38,6 +40,12 @@ TEST(Loading, FindsTcpAndLeavesNoSignalHandler) {
   EXPECT_EQ(handlers(), before);
 }
 
+TEST(Loading, BindsTheVersionWhoseStructuresThisBuildKnows) {
+  const fabric::ofi::Library& library = fabric::ofi::library();
+  EXPECT_EQ(reinterpret_cast<void*>(library.getinfo),
+            dlvsym(RTLD_DEFAULT, "fi_getinfo", "FABRIC_1.3"));
+}
+
 TEST(Bulk, ATransferFarLongerThanTheWindowArrivesAtAnySkew) {
   for (const bool peek : {true, false}) {
     const OfiNetwork net({.peek = peek});
@@ -68,6 +76,26 @@ TEST_F(Traffic, NoWordTearsWhereAPutIsCutIntoMessages) {
     c.endpoint->read(seen.data(), b.target(1), seen.size() * sizeof(Word));
     ASSERT_TRUE(std::ranges::all_of(seen, [](Word word) { return word == std::rotl(word, 8); }));
   }
+}
+
+TEST_F(Traffic, NoLocalWordIsWrittenInTwoPartsWhereAGetIsCut) {
+  using fabric::ofi::Header, fabric::ofi::Record;
+  const fabric::ofi::Port port("127.0.0.1", true);
+  const fabric::ofi::Segments segments;
+  fabric::ofi::Link link(1, port, segments);
+  std::byte* to = a.place().address + 4;
+  const auto writer = std::make_shared<fabric::WordWriter>(std::span(to, 16));
+  link.get(to, b.target(0), 8, writer);
+  link.get(to + 8, b.target(1), 8, writer);
+  const struct {
+    Header header = {};
+    Record record = {Record::Kind::kReply, 0, 8, 0};
+    Word payload = ~Word{0};
+  } reply;
+  link.receive(std::as_bytes(std::span(&reply, 1)));
+  EXPECT_EQ(a.load(1), 0U);
+  link.receive(std::as_bytes(std::span(&reply, 1)));
+  EXPECT_EQ(a.load(1), ~Word{0});
 }
 
 TEST_F(Traffic, WhatIsHeldLandsThoughNeitherNodeCallsAgain) {
@@ -110,7 +138,7 @@ TEST_F(Traffic, InvitationsThatCrossMakeOneConnection) {
   EXPECT_EQ(a.load(0) + b.load(0), 2U);
 }
 
-TEST(Sleep, IsRefusedWhileARequestAwaitsAPoll) {
+TEST(Sleep, IsRefusedOrEndedWhileARequestAwaitsAPoll) {
   using fabric::ofi::Engine;
   for (const bool peek : {true, false}) {
     OfiNetwork net;
@@ -128,7 +156,9 @@ TEST(Sleep, IsRefusedWhileARequestAwaitsAPoll) {
     ASSERT_TRUE(comes_true([&] { return !serves() && engine.may_sleep(); }));
 
     net.a.endpoint->put_word(net.b.target(), 2);
-    ASSERT_TRUE(comes_true([&] { return !engine.may_sleep(); })) << "peek: " << peek;
+    pollfd traffic = {engine.port().completion_descriptor(), POLLIN, 0};
+    ASSERT_TRUE(comes_true([&] { return !engine.may_sleep() || poll(&traffic, 1, 0) == 1; }))
+        << "peek: " << peek;
     EXPECT_TRUE(comes_true(serves));
   }
 }

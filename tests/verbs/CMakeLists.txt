@@ -23,3 +23,7 @@ foreach(suite IN LISTS portable_suites)
     DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS verbs ENVIRONMENT FARSIDE_FABRIC=verbs)
 endforeach()
+
+add_test(NAME verbs.core_out_of_order COMMAND core_tests_on_fake --gtest_brief=1)
+set_tests_properties(verbs.core_out_of_order PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS verbs
+  ENVIRONMENT "FARSIDE_FABRIC=verbs;FARSIDE_FAKE_REORDERS=1")

@@ -1,6 +1,7 @@
 #include "fabric/verbs/choice.hpp"
 
 #include <gmock/gmock.h>
+#include <net/if.h>
 
 #include "support/jobs.hpp"
 
@@ -8,6 +9,7 @@ namespace farside::fabric::verbs {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using enum GidInfo::Type;
 using enum DeviceInfo::Family;
@@ -66,6 +68,42 @@ TEST(Choice, ASettingThatMatchesNothingIsNamed) {
               AllOf(HasSubstr("mlx5_0"), HasSubstr("mlx5_1"), HasSubstr("FARSIDE_VERBS_DEVICE")));
   EXPECT_THAT(refusal({roce("a")}, {.port = 2}), HasSubstr("FARSIDE_VERBS_PORT"));
   EXPECT_THAT(refusal({roce("a")}, {.gid_index = 3}), HasSubstr("has no GID 3"));
+}
+
+Address ipv4(std::uint8_t a, std::uint8_t b, std::uint8_t c, std::uint8_t d) {
+  return {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, a, b, c, d};
+}
+
+TEST(Choice, APortIsOnItsSubnetAndBeyondOnlyIfItsInterfaceHasARoute) {
+  const std::vector<Route> routes = {{{ipv4(10, 1, 0, 0), 96 + 16}, true, 1},
+                                     {{ipv4(10, 2, 0, 0), 96 + 23}, true, 2},
+                                     {{ipv4(0, 0, 0, 0), 96}, true, 2, true}};
+  const auto device = [&](const char* name, const Address& address, std::uint32_t interface) {
+    return roce(
+        name, {kV1, kLinkLocal, {3, kRoceV2, address, reachable_from(address, interface, routes)}});
+  };
+  const auto networks = [](const std::vector<DeviceInfo>& devices) {
+    std::vector<std::string> names;
+    for (const Choice& choice : choices(devices, {})) names.push_back(choice.network);
+    return names;
+  };
+  const DeviceInfo isolated = device("a", ipv4(10, 1, 2, 3), 1);
+  const DeviceInfo routed = device("b", ipv4(10, 2, 1, 3), 2);
+  EXPECT_THAT(networks({isolated}), ElementsAre("RoCE v2 on 10.1.0.0/16"));
+  EXPECT_THAT(
+      networks({routed, isolated}),
+      ElementsAre("RoCE v2 on 10.2.0.0/23", "RoCE v2 on 10.1.0.0/16", "routed RoCE v2, IPv4"));
+  EXPECT_EQ(choose(std::vector{isolated, routed}, {.network = network_id("routed RoCE v2, IPv4")})
+                .device.name,
+            "b");
+  EXPECT_THAT(refusal({isolated}, {.network = 1}), HasSubstr("has gone"));
+}
+
+TEST(Choice, TheKernelsRoutesGiveTheSubnetOfLoopback) {
+  const Subnet subnet = reachable_from(ipv4(127, 0, 0, 1), if_nametoindex("lo"), read_routes())
+                            .subnet.value_or(Subnet{});
+  EXPECT_EQ(subnet.prefix, ipv4(127, 0, 0, 0));
+  EXPECT_EQ(subnet.bits, 96 + 8);
 }
 
 TEST(Choice, APortWithNoAddressIsRefused) {

@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <array>
+#include <atomic>
+#include <latch>
 #include <thread>
 
 #include "support/jobs.hpp"
@@ -50,6 +53,63 @@ TEST(Failure, LostWorkNeverCountsAsDoneAndOtherPeersGoOn) {
   rig.put(2, 0, 7);
   rig.global_fence();
   EXPECT_EQ(rig.words(2)[0], 7U);
+}
+
+TEST(Failure, AnOutageOfTwentySecondsLosesNobodyAndOneOfFortyDoes) {
+  Rig rig;
+  const fabric::Ticket delayed = rig.get(0, 1, 0);
+  fake::simulate_outage(std::chrono::seconds(20));
+  rig.wait(delayed);
+  const fabric::Ticket lost = rig.get(0, 1, 0);
+  fake::simulate_outage(std::chrono::seconds(40));
+  EXPECT_THROW(rig.wait(lost), PeerError);
+}
+
+TEST(Failure, AnAddressThatIsSlowToResolveIsTriedAgainAtEitherEnd) {
+  Rig rig;
+  std::array<std::atomic<int>, 2> attempts = {};
+  fake::resolve_with(
+      [&](bool responder) { return ++attempts[responder ? 1 : 0] <= 5 ? ETIMEDOUT : 0; });
+  rig.put(1, 0, 7);
+  rig.global_fence();
+  EXPECT_EQ(rig.words(1)[0], 7U);
+  EXPECT_EQ(attempts[0], 6);
+  EXPECT_EQ(attempts[1], 6);
+}
+
+TEST(Failure, AnAddressThatNeverResolvesIsAnErrorAndADeathEndsTheAttempts) {
+  Rig rig;
+  fake::resolve_with([](bool responder) { return responder ? ETIMEDOUT : 0; });
+  EXPECT_THAT(thrown<ResourceError>([&] { rig.put(1, 0, 7); }),
+              AllOf(HasSubstr("timed out"), HasSubstr("check the route")));
+  fake::resolve_with([&](bool responder) {
+    if (!responder) rig.announce_death(2);
+    return ETIMEDOUT;
+  });
+  EXPECT_THAT(thrown<PeerError>([&] { rig.put(2, 0, 7); }), HasSubstr("it was killed"));
+  rig.fabric(2).shut_out(0);
+}
+
+TEST(Failure, ResolvingOneAddressHoldsUpNoOtherQuestion) {
+  Rig rig;
+  std::atomic<bool> first = true;
+  std::latch resolving(1);
+  std::latch resolved(1);
+  const std::thread::id answering = std::this_thread::get_id();
+  fake::resolve_with([&](bool responder) {
+    EXPECT_FALSE(responder && std::this_thread::get_id() == answering);
+    if (responder && first.exchange(false)) {
+      resolving.count_down();
+      resolved.wait();
+    }
+    return 0;
+  });
+  const std::jthread slow([&] { rig.put(1, 0, 7); });
+  resolving.wait();
+  Word value = 1;
+  rig.endpoint(2).read(&value, rig.target(1), sizeof value);
+  EXPECT_EQ(value, 0U);
+  resolved.count_down();
 }
 
 TEST(Failure, AFailedAtomicIsNotTriedAgain) {

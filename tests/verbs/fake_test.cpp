@@ -18,7 +18,7 @@ class Fake : public ::testing::Test {
  public:
   Fake() {
     fake::set_pace(fake::Pace::kLazy);
-    pair.connect(responder.accept(0, pair.greeting()));
+    pair.connect([&](std::string_view request) { return responder.answer(0, request); });
   }
 
   int post(ibv_wr_opcode opcode, std::size_t local, std::size_t remote, unsigned flags = 0) {
@@ -43,11 +43,11 @@ class Fake : public ::testing::Test {
   }
 
   Device device{{.send_depth = 4}};
-  Pages page{device, 4096, Reach::kPeers};
+  Pages page{device, 8192, Reach::kPeers};
   Word* words = reinterpret_cast<Word*>(page.place().address);
   Responder responder{device};
   Handle<ibv_cq> queue = device.create_completion_queue(2, nullptr);
-  QueuePair pair = QueuePair::requester(device, queue.get(), nullptr);
+  QueuePair pair = QueuePair::requester(device, device.domain(), queue.get(), nullptr);
   ibv_wc completion = {};
 };
 
@@ -70,7 +70,7 @@ TEST_F(Fake, AnOverrunIsSilentButForAnEvent) {
 }
 
 TEST_F(Fake, RemoteBoundsHoldAndTheRestIsFlushed) {
-  post(IBV_WR_RDMA_WRITE, 0, 512);
+  post(IBV_WR_RDMA_WRITE, 0, 1024);
   post(IBV_WR_RDMA_WRITE, 0, 1);
   ASSERT_EQ(poll(), 1);
   EXPECT_EQ(completion.status, IBV_WC_REM_ACCESS_ERR);
@@ -80,7 +80,7 @@ TEST_F(Fake, RemoteBoundsHoldAndTheRestIsFlushed) {
 }
 
 TEST_F(Fake, LocalBoundsHold) {
-  post(IBV_WR_RDMA_READ, 512, 0);
+  post(IBV_WR_RDMA_READ, 1024, 0);
   ASSERT_EQ(poll(), 1);
   EXPECT_EQ(completion.status, IBV_WC_LOC_PROT_ERR);
   expect_violation("local key or range");
@@ -113,11 +113,25 @@ TEST_F(Fake, InlineDataMayNotFollowAnOutstandingRead) {
   expect_violation("behind an outstanding read");
 }
 
+TEST_F(Fake, APacketMayNotEndInsideAWord) {
+  for (const std::uint64_t local_skew : {0, 3}) {
+    ibv_sge range = {page.window().base + local_skew, 4097,
+                     static_cast<std::uint32_t>(page.place().key)};
+    ibv_send_wr request = {.sg_list = &range, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
+    request.wr.rdma = {page.window().base + 3 - local_skew,
+                       static_cast<std::uint32_t>(page.window().key)};
+    ibv_send_wr* refused = nullptr;
+    ASSERT_EQ(ibv_post_send(pair.get(), &request, &refused), 0);
+    fake::settle();
+    expect_violation("split between two packets");
+  }
+}
+
 TEST_F(Fake, TheEndsMustAgree) {
-  QueuePair other = QueuePair::requester(device, queue.get(), nullptr);
+  QueuePair other = QueuePair::requester(device, device.domain(), queue.get(), nullptr);
   Greeting lie = other.greeting();
   lie.mtu = 1024;
-  other.connect(responder.accept(0, lie));
+  other.connect([&](std::string_view) { return responder.answer(0, encode(lie)); });
   ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE};
   ibv_send_wr* refused = nullptr;
   ASSERT_EQ(ibv_post_send(other.get(), &request, &refused), 0);

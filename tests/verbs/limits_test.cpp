@@ -3,9 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <numeric>
 #include <random>
 
+#include "fabric/word_stream.hpp"
 #include "farside/error.hpp"
 #include "verbs/rig.hpp"
 
@@ -109,12 +112,61 @@ TEST(Limits, ALongPutIsCutBetweenWords) {
   EXPECT_EQ(rig.words(1)[24], 0U);
 }
 
+// The fake device objects to any packet that ends inside a word.
+TEST(Limits, NoPacketSplitsAWordAtAnySkew) {
+  Rig rig({.inline_limit = 512}, {{.inline_limit = 512}, {.mtu = IBV_MTU_256}});
+  std::iota(rig.words(0).begin(), rig.words(0).end(), Word{0x0102'0304'0506'0708});
+  for (const std::size_t size : {256, 257, 40'001}) {
+    for (std::size_t skews = 0; skews < 64; skews += 3) {
+      const fabric::Place source = rig.place(0) + skews % 8;
+      const fabric::Place back = rig.place(0, Rig::kWords / 2) + skews % 8;
+      fabric::Target far = rig.target(1);
+      far.address += skews / 8;
+      rig.endpoint().put(far, source, size);
+      rig.wait(rig.endpoint().get(back, far, size));
+      ASSERT_EQ(std::memcmp(back.address, source.address, size), 0) << size << " " << skews;
+      rig.endpoint().put_value(far, source.address + 1, size);
+      rig.endpoint().read(back.address, far, size);
+      ASSERT_EQ(std::memcmp(back.address, source.address + 1, size), 0) << size << " " << skews;
+    }
+  }
+}
+
+TEST(Limits, AWordThatIsSplitBetweenPiecesIsOneAccess) {
+  constexpr std::size_t kSize = 43;
+  std::mt19937 random(1);
+  const auto is_whole = [](const std::array<std::byte, 64>& bytes, std::size_t skew) {
+    for (std::size_t i = skew + 1; i < skew + kSize; ++i) {
+      if (i % sizeof(Word) != 0 && bytes[i] != bytes[i - 1]) return false;
+    }
+    return true;
+  };
+  for (std::size_t round = 0; round < 400; ++round) {
+    const std::size_t skew = round % 8;
+    alignas(Word) std::array<std::byte, 64> source = {};
+    alignas(Word) std::array<std::byte, 64> destination = {};
+    std::array<std::byte, 64> copy = {};
+    fabric::WordReader reader({&source[skew], kSize});
+    fabric::WordWriter writer({&destination[skew], kSize});
+    for (std::size_t done = 0; done != kSize;) {
+      const std::size_t piece = std::min<std::size_t>(random() % 20, kSize - done);
+      source.fill(static_cast<std::byte>(done + 1));  // it changes between any two pieces
+      reader.read(&copy[skew + done], piece);
+      writer.write(&copy[skew + done], piece);
+      done += piece;
+      ASSERT_TRUE(is_whole(destination, skew)) << "round " << round;
+    }
+    ASSERT_EQ(destination, copy);
+    ASSERT_EQ(std::ranges::count(copy, std::byte{0}), copy.size() - kSize);
+  }
+}
+
 TEST(Limits, RandomTransfersMatchACopyInPlainMemory) {
   constexpr std::size_t kBytes = 40'000;
   std::mt19937 random(1);
   const auto below = [&](std::size_t n) { return random() % n; };
-  for (const int depth : {4, 7, 128}) {
-    Rig rig({.send_depth = depth}, {{}, {.max_message = 10'000}});
+  for (const int depth : {4, 7, 13, 128}) {
+    Rig rig({.send_depth = depth}, {{}, {.max_message = 10'000, .reorders = depth == 13}});
     std::vector<std::byte> model(kBytes);
     std::vector<std::byte> data(kBytes);
     for (int step = 0; step < 2000; ++step) {

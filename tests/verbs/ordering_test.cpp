@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <string>
+#include <vector>
 
 #include "verbs/rig.hpp"
 
@@ -67,12 +69,70 @@ TEST(Ordering, AFlushLandsAnAtomicWhetherOrNotItWasWaitedFor) {
   EXPECT_EQ(rig.words(2)[0], 1U);
 }
 
-TEST(Ordering, AGetOfNothingIsNoFlush) {
-  Rig rig;
-  rig.put(1, 0, 7);
-  rig.endpoint().get(rig.place(0), rig.target(1), 0);
+TEST(Ordering, AGetOrAReadOfNothingShowsThatEarlierPutsHaveLanded) {
+  for (const bool reorders : {false, true}) {
+    Rig rig({}, {{}, {.reorders = reorders}});
+    rig.put(1, 0, 7);
+    rig.wait(rig.endpoint().get(rig.place(0), rig.target(1), 0));
+    EXPECT_EQ(rig.words(1)[0], 7U);
+    rig.put(1, 0, 8);
+    rig.endpoint().read(nullptr, rig.target(1), 0);
+    EXPECT_EQ(rig.words(1)[0], 8U);
+  }
+}
+
+/// The promises of the model that node 0 sees broken, on node 1.
+std::vector<std::string> broken_promises(Rig& rig) {
+  std::vector<std::string> broken;
+  for (Word value = 1; value <= 3; ++value) rig.put(1, 0, value);
+  fake::settle();
+  if (rig.words(1)[0] != 3) broken.emplace_back("put, put");
+
+  rig.put(1, 1, 5);
+  rig.wait(rig.get(0, 1, 1));
+  if (rig.words(0)[0] != 5) broken.emplace_back("put, get");
+
+  rig.put(1, 2, 6);
   rig.global_fence();
-  EXPECT_EQ(rig.words(1)[0], 7U);
+  if (rig.words(1)[2] != 6) broken.emplace_back("put, fence");
+
+  rig.words(1)[3] = 1;
+  rig.words(1)[4] = 2;
+  rig.get(1, 1, 3);
+  rig.wait(rig.get(1, 1, 4));
+  if (rig.words(0)[1] != 2) broken.emplace_back("get, get");
+  rig.get(2, 1, 3);
+  rig.wait(rig.add(2, 1, 4, 0));
+  if (rig.words(0)[2] != 2) broken.emplace_back("get, atomic");
+  return broken;
+}
+
+TEST(Ordering, HoldsOnCardsThatPlaceOutOfOrder) {
+  const fake::Card reordering = {.reorders = true};
+  const fake::Card connectx8 = {.part = 0x1023, .reorders = true, .says_in_order = true};
+  for (const std::vector<fake::Card>& cards : std::vector<std::vector<fake::Card>>{
+           {{}, reordering}, {reordering, {}}, {reordering, reordering}, {connectx8, connectx8}}) {
+    for (const int depth : {4, 128}) {
+      Rig rig({.send_depth = depth}, cards);
+      EXPECT_THAT(broken_promises(rig), ::testing::IsEmpty());
+    }
+  }
+}
+
+TEST(Ordering, BreaksIfSuchACardIsSaidToKeepOrder) {
+  Rig rig({.in_order = true}, {{.reorders = true}, {.reorders = true}});
+  EXPECT_THAT(broken_promises(rig),
+              ElementsAre("put, put", "put, get", "put, fence", "get, get", "get, atomic"));
+}
+
+TEST(Ordering, APutThatTheCpuMustCopyStillSendsWhatAFencedGetFetched) {
+  Rig rig;
+  rig.words(1)[0] = ~Word{0};
+  rig.get(1, 1, 0);
+  rig.endpoint().remote_fence(1);
+  rig.endpoint().put(rig.target(1, 1), rig.place(0) + 4, 5000);
+  rig.global_fence();
+  EXPECT_EQ(rig.words(1)[1], ~Word{0} << 32);
 }
 
 TEST(Ordering, AValueIsCopiedAtOnceEvenInABatch) {

@@ -106,6 +106,33 @@ TEST(Requests, AFlushReadsOnlyWhereAWriteMayNotHaveLanded) {
   EXPECT_EQ(fake::take_log(), "");
 }
 
+TEST(Requests, WithoutAPromiseOfOrderAnAtomicFollowsEachPutButNotEachPiece) {
+  Rig rig({},
+          {{.max_message = 64}, {.says_in_order = false}, {.vendor = 0, .says_in_order = false}});
+  rig.endpoint().put(rig.target(1), rig.place(0), 128);
+  rig.put(1, 0, 1);
+  rig.add(0, 1, 0, 1);
+  EXPECT_EQ(fake::take_log(), "write write atomic+signal write+fence atomic+fence+signal");
+
+  rig.put(2, 0, 1);  // Soft-RoCE is known to keep order
+  rig.put(2, 0, 2);
+  EXPECT_EQ(fake::take_log(), "write+inline write+inline");
+}
+
+TEST(Requests, TakeNoLockWhileThereAreThreadDomains) {
+  Rig rig({}, {{.thread_domains = 1}, {}});
+  const std::uint64_t before = fake::locked_posts();
+  rig.put(1, 0, 1);
+  rig.put(0, 0, 1);
+  rig.global_fence();
+  EXPECT_EQ(fake::locked_posts(), before);
+
+  Word value = 0;
+  rig.fabric().open_endpoint()->read(&value, rig.target(1), sizeof value);
+  EXPECT_EQ(value, 1U);
+  EXPECT_EQ(fake::locked_posts(), before + 1);
+}
+
 TEST(Requests, AFullQueueStillHasRoomForAFlush) {
   Rig rig({.send_depth = 8});
   fake::set_pace(fake::Pace::kStalled);

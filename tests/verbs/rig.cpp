@@ -6,10 +6,13 @@
 
 namespace farside::testing {
 
-Rig::Rig(const fabric::verbs::Settings& settings, const std::vector<fake::Card>& cards) {
+Rig::Rig(const fabric::verbs::Settings& settings, const std::vector<fake::Card>& cards,
+         const std::vector<fake::Card>& more_of_host_0) {
   fake::set_pace(fake::Pace::kLazy);
   for (const fake::Card& card : cards) {
-    fake::plug({card});
+    std::vector<fake::Card> listed = hosts_.empty() ? more_of_host_0 : std::vector<fake::Card>();
+    listed.push_back(card);
+    fake::plug(listed);
     const auto rank = static_cast<Rank>(hosts_.size());
     Host& made = hosts_.emplace_back(*this, rank, static_cast<Rank>(cards.size()));
     made.fabric = fabric::verbs::open_with(made, settings);

@@ -18,8 +18,10 @@ class Rig {
  public:
   static constexpr std::size_t kWords = std::size_t{1} << 15;
 
+  /// `more_of_host_0` are listed before that host's own card.
   explicit Rig(const fabric::verbs::Settings& settings = {},
-               const std::vector<fake::Card>& cards = {{}, {}, {}});
+               const std::vector<fake::Card>& cards = {{}, {}, {}},
+               const std::vector<fake::Card>& more_of_host_0 = {});
 
   [[nodiscard]] fabric::Endpoint& endpoint(Rank rank = 0) { return *host(rank).endpoint; }
   [[nodiscard]] fabric::Fabric& fabric(Rank rank = 0) { return *host(rank).fabric; }

@@ -27,8 +27,11 @@ Limit limit_on(int resource) {
 Examination examine_own_rdma() {
 #ifdef FARSIDE_HAVE_VERBS
   try {
-    return {examine_rdma(fabric::verbs::survey(), fabric::verbs::settings_from_environment()),
-            runtime::has_rdma_device()};
+    const fabric::verbs::Settings settings = fabric::verbs::settings_from_environment();
+    const fabric::verbs::Offer offer = runtime::rdma_offer();
+    Examination own = {examine_rdma(fabric::verbs::survey(), settings), !offer.networks.empty()};
+    if (own.fabric_is_usable) own.findings.push_back(examine_order(settings));
+    return own;
   } catch (const farside::UsageError& error) {
     return {{{kProblem, "choice", error.what(), "correct that variable, or unset it"}}};
   }
@@ -41,15 +44,14 @@ Examination examine_own_rdma() {
 }  // namespace
 
 Finding examine_memlock(Limit limit, bool has_rdma) {
-  if (!limit.soft) return {kOk, "memlock", "locked memory is unlimited"};
-  const std::string text = "locked memory is limited to " + base::format_bytes(*limit.soft);
+  // The verbs fabric raises the soft limit.
+  if (!limit.hard) return {kOk, "memlock", "locked memory is unlimited"};
+  const std::string text = "locked memory is limited to " + base::format_bytes(*limit.hard);
   if (!has_rdma) return {kOk, "memlock", text + ", which matters only with an RDMA device"};
-  return {*limit.soft < kAmpleMemlock ? kProblem : kNote, "memlock",
+  return {*limit.hard < kAmpleMemlock ? kProblem : kNote, "memlock",
           text + ", and all of a node's network memory counts",
-          limit.hard ? "set memlock to unlimited in /etc/security/limits.conf, with "
-                       "LimitMEMLOCK=infinity for a service such as slurmd, or with --ulimit "
-                       "memlock=-1 for a container"
-                     : "run `ulimit -l unlimited` before the job"};
+          "set memlock to unlimited in /etc/security/limits.conf, with LimitMEMLOCK=infinity for "
+          "a service such as slurmd, or with --ulimit memlock=-1 for a container"};
 }
 
 Finding examine_descriptors(Limit limit) {

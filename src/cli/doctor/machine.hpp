@@ -21,6 +21,8 @@ struct Limit {
 /// Every device, port and GID, and the choice among them.
 Findings examine_rdma(std::span<const fabric::verbs::DeviceInfo> devices,
                       const fabric::verbs::Settings& settings);
+/// Asks the chosen port of this machine whether it places data in order.
+Finding examine_order(const fabric::verbs::Settings& settings);
 Finding examine_memlock(Limit limit, bool has_rdma);
 Finding examine_descriptors(Limit limit);
 

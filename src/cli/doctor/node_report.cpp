@@ -1,27 +1,41 @@
-#include "base/wire.hpp"
+#include <cstdint>
+#include <tuple>
+#include <utility>
+
+#include "base/codec.hpp"
 #include "cli/doctor/pairs.hpp"
+#include "farside/error.hpp"
 
 namespace farside::cli::doctor {
+namespace {
+
+struct Message {
+  std::vector<std::pair<std::int64_t, std::string>> trials;
+  std::vector<std::tuple<std::string, std::string, std::string>> problems;
+
+  MSGPACK_DEFINE(trials, problems)
+};
+
+}  // namespace
 
 std::string encode(const NodeReport& report) {
-  base::Writer out;
-  for (const Trial& trial : report.trials) {
-    out.number(static_cast<std::uint64_t>(trial.read.count())).text(trial.error);
+  Message message;
+  for (const Trial& one : report.trials) message.trials.emplace_back(one.read.count(), one.error);
+  for (const Finding& one : report.problems) {
+    message.problems.emplace_back(one.topic, one.text, one.remedy);
   }
-  out.number(report.problems.size());
-  for (const Finding& one : report.problems) out.text(one.topic).text(one.text).text(one.remedy);
-  return out.take();
+  return base::encode(message);
 }
 
 NodeReport decode_report(std::string_view bytes, Rank size) {
-  base::Reader in(bytes);
-  const auto text = [&] { return std::string(in.text()); };
+  const auto message = base::decode<Message>(bytes);
+  if (std::ssize(message.trials) != size) throw Error("a node's report is for another job's size");
   NodeReport report;
-  for (Rank target = 0; target < size; ++target) {
-    report.trials.push_back({std::chrono::nanoseconds(in.number()), text()});
+  for (const auto& [read, error] : message.trials) {
+    report.trials.push_back({std::chrono::nanoseconds(read), error});
   }
-  for (std::uint64_t left = in.number(); left > 0; --left) {
-    report.problems.push_back({Finding::Level::kProblem, text(), text(), text()});
+  for (const auto& [topic, text, remedy] : message.problems) {
+    report.problems.push_back({Finding::Level::kProblem, topic, text, remedy});
   }
   return report;
 }

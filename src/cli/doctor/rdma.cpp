@@ -7,6 +7,7 @@
 
 #include "cli/doctor/machine.hpp"
 #include "fabric/verbs/choice.hpp"
+#include "fabric/verbs/probe.hpp"
 #include "farside/error.hpp"
 
 namespace farside::cli::doctor {
@@ -28,17 +29,20 @@ std::string address_of(const GidInfo& gid) {
 }
 
 std::string remedy_for(const DeviceInfo& device) {
+  if (!device.fork_safe) return "set RDMAV_FORK_SAFE=1";
   if (device.error.empty()) return kUseOfi;
   return "give this user access to /dev/infiniband/uverbs*; in a container, pass those devices in";
 }
 
-std::string remedy_for(const PortInfo& port) {
+std::string remedy_for(const PortInfo& port, const Settings& settings) {
   if (!port.active) {
     return port.ethernet ? "connect it, and run `ip link set INTERFACE up`; `rdma link` names it"
                          : "connect it, and start a subnet manager such as opensm on one host";
   }
-  return port.gids.empty() ? "run `ip address add ADDRESS dev INTERFACE`; `rdma link` names it"
-                           : "unset FARSIDE_VERBS_GID_INDEX, or set it to one of the GIDs listed";
+  if (port.gids.empty()) return "run `ip address add ADDRESS dev INTERFACE`; `rdma link` names it";
+  if (settings.gid_index)
+    return "unset FARSIDE_VERBS_GID_INDEX, or set it to one of the GIDs listed";
+  return "unset FARSIDE_VERBS_PKEY_INDEX, or have the subnet manager make the port a full member";
 }
 
 void add_port(Findings& findings, const std::string& device, const PortInfo& port,
@@ -53,7 +57,7 @@ void add_port(Findings& findings, const std::string& device, const PortInfo& por
   } else if (settings.port && port.number != *settings.port) {
     findings.push_back({kNote, "port", name + " " + why});
   } else {
-    findings.push_back({kProblem, "port", name + " " + why, remedy_for(port)});
+    findings.push_back({kProblem, "port", name + " " + why, remedy_for(port, settings)});
   }
   for (const GidInfo& gid : port.gids) {
     findings.push_back({kOk, "gid",
@@ -66,7 +70,9 @@ void add_device(Findings& findings, const DeviceInfo& device, const Settings& se
   const std::string why = objection(device, settings);
   if (why.empty()) {
     const bool is_card = device.family == DeviceInfo::Family::kCard;
-    findings.push_back({kOk, "device", device.name + (is_card ? " is a card" : " is Soft-RoCE")});
+    findings.push_back({kOk, "device",
+                        fmt::format("{} is {}, with at most {} queue pairs", device.name,
+                                    is_card ? "a card" : "Soft-RoCE", device.max_queue_pairs)});
     for (const PortInfo& port : device.ports) add_port(findings, device.name, port, settings);
   } else if (settings.device && device.name != *settings.device) {
     findings.push_back({kNote, "device", device.name + " " + why});
@@ -77,7 +83,13 @@ void add_device(Findings& findings, const DeviceInfo& device, const Settings& se
 
 void add_choice(Findings& findings, std::span<const DeviceInfo> devices,
                 const Settings& settings) try {
-  const Choice choice = choose(devices, settings);
+  const std::vector<Choice> all = choices(devices, settings);
+  for (const Choice& one : all) {
+    findings.push_back(
+        {kOk, "network",
+         fmt::format("{} port {}: {}", one.device.name, one.port.number, one.network)});
+  }
+  const Choice& choice = all.front();
   findings.push_back({kOk, "choice", choice.reason});
   if (kind_of(choice.gid) >= GidKind::kLinkLocal && !settings.gid_index) {
     findings.push_back({kProblem, "choice", "that GID does not pass a router",
@@ -102,6 +114,18 @@ Findings examine_rdma(std::span<const DeviceInfo> devices, const Settings& setti
   for (const DeviceInfo& device : devices) add_device(findings, device, settings);
   add_choice(findings, devices, settings);
   return findings;
+}
+
+Finding examine_order(const Settings& settings) try {
+  fabric::verbs::Device device(settings);
+  const std::string who = settings.in_order ? "FARSIDE_VERBS_IN_ORDER says that " : "";
+  if (probe_order(device)) return {kOk, "order", who + device.name() + " places data in order"};
+  return {
+      kNote, "order",
+      who + device.name() + " may place data out of order, so each put waits for the one before",
+      "if its maker says that it keeps order on this network, set FARSIDE_VERBS_IN_ORDER=1"};
+} catch (const ResourceError& error) {
+  return {kProblem, "order", error.what(), kUseOfi};
 }
 
 }  // namespace farside::cli::doctor

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "fabric/fabric.hpp"
 
 namespace farside::core {
 
-using OpenFabric = std::unique_ptr<fabric::Fabric> (*)(fabric::Control&);
+using OpenFabric = std::function<std::unique_ptr<fabric::Fabric>(fabric::Control&)>;
 
 /// What a node concludes from where the nodes of its job are.
 struct FabricChoice {
@@ -15,6 +18,7 @@ struct FabricChoice {
   std::string reason;  ///< One line for a person.
   OpenFabric open = nullptr;
   Ranks neighbours = {};  ///< The nodes on this node's host, itself included, in ascending order.
+  std::optional<std::uint32_t> network = {};  ///< On verbs: one that every node has a port on.
 };
 
 }  // namespace farside::core

@@ -4,27 +4,30 @@
 #include <sodium.h>
 
 #include <algorithm>
-#include <cstring>
 
-#include "base/wire.hpp"
+#include "base/codec.hpp"
 #include "fabric/ofi/engine.hpp"
 #include "farside/error.hpp"
 
 namespace farside::fabric::ofi {
+namespace {
+
+struct Encoded : Invitation {
+  MSGPACK_DEFINE(listener, pass.rank, pass.secret)
+};
+
+}  // namespace
 
 Link& Engine::reach(Rank rank) {
   std::unique_lock lock(*this);
   Peer& other = peer(rank);
   Pipe& pipe = other.link.pipe();
-  if (other.pass || pipe.attached() || pipe.broken()) return other.link;
+  if (other.pass || other.invitation || pipe.attached() || pipe.broken()) return other.link;
   try {
     if (sodium_init() < 0) throw ResourceError("cannot draw random numbers");
     Pass& pass = other.pass.emplace(Pass{.rank = static_cast<std::uint64_t>(rank)});
     randombytes_buf(pass.secret.data(), pass.secret.size());
-    const std::string invitation = base::Writer()
-                                       .text(port_.name())
-                                       .text({reinterpret_cast<const char*>(&pass), sizeof pass})
-                                       .take();
+    const std::string invitation = base::encode(Encoded{{port_.name(), pass}});
     lock.unlock();
     control_.ask(rank, invitation);
   } catch (const Error& error) {
@@ -36,23 +39,26 @@ Link& Engine::reach(Rank rank) {
 }
 
 void Engine::accept_invitation(Rank from, std::string_view invitation) {
-  base::Reader reader(invitation);
-  const std::string_view name = reader.text();
-  const std::string_view bytes = reader.text();
-  Pass pass;
-  std::memcpy(&pass, bytes.data(), std::min(bytes.size(), sizeof pass));
-
   Peer& other = peer(from);
   Pipe& pipe = other.link.pipe();
   if (pipe.broken()) throw PeerError(from, pipe.cause());
   // When two invitations cross, the lower rank dials.
   if (pipe.attached() || (other.pass && from < self_)) return;
+  other.invitation = base::decode<Encoded>(invitation);
   other.pass.reset();
+  dial(other);
+  if (pipe.broken()) throw ResourceError(pipe.cause());
+}
+
+/// While the network has no way to the peer, the pipe stays detached and each patrol tries again.
+void Engine::dial(Peer& other) {
+  Pipe& pipe = other.link.pipe();
+  if (!other.invitation || pipe.attached() || pipe.broken()) return;
   try {
-    pipe.attach(port_.dial(name, pass));
+    Handle<fid_ep> endpoint = port_.dial(other.invitation->listener, other.invitation->pass);
+    if (endpoint) pipe.attach(std::move(endpoint));
   } catch (const Error& error) {
     pipe.close(error.what());
-    throw;
   }
 }
 
@@ -70,7 +76,11 @@ void Engine::handle_events() {
     if (concerned == peers_.end()) continue;
     Pipe& pipe = (*concerned)->link.pipe();
     if (event->kind == Port::Event::Kind::kConnected) {
+      (*concerned)->invitation.reset();
       pipe.on_connected();
+    } else if (event->kind == Port::Event::Kind::kUnreachable && (*concerned)->invitation) {
+      pipe.detach();
+      poll();  // its cancelled receives
     } else {
       poll();  // its last words
       pipe.close("its data connection broke: " + event->cause);

@@ -98,8 +98,9 @@ Ticket OfiEndpoint::put_value(Target to, const void* from, std::size_t size) {
     copy_at_home(own_memory(to), from, size);
     return ++ticket_;
   }
-  return post(to, size, [&](Route& route, Target far, std::size_t offset, std::size_t piece) {
-    route.link.put(far, static_cast<const std::byte*>(from) + offset, piece);
+  WordReader source({static_cast<const std::byte*>(from), size});
+  return post(to, size, [&](Route& route, Target far, std::size_t, std::size_t piece) {
+    route.link.put(far, source, piece);
     // Asking now spares a flush its own message, and is wasted if none follows. The put before
     // last is the guide, which also suits a lock: a write that is flushed, a release that is not.
     route.flushed_puts <<= 1;
@@ -112,8 +113,10 @@ Ticket OfiEndpoint::get(Place to, Target from, std::size_t size) {
     copy_at_home(to.address, own_memory(from), size);
     return ++ticket_;
   }
+  std::shared_ptr<WordWriter> writer;
+  if (size > kLargestPayload) writer = std::make_shared<WordWriter>(std::span(to.address, size));
   return post(from, size, [&](Route& route, Target far, std::size_t offset, std::size_t piece) {
-    route.link.get(to.address + offset, far, piece);
+    route.link.get(to.address + offset, far, piece, writer);
     expect_answer(route, route.last_question = route.link.latest());
   });
 }

@@ -17,11 +17,6 @@ namespace {
 /// time, and knows the cause better.
 constexpr std::chrono::milliseconds kGrace = 7 * Engine::kPatrolInterval;
 
-std::chrono::milliseconds default_timeout(std::string_view address) {
-  const bool loopback = address.starts_with("127.") || address == "::1";
-  return std::chrono::seconds(loopback ? 0 : 10);
-}
-
 }  // namespace
 
 Engine::Engine(Control& control, const Settings& settings)
@@ -111,6 +106,7 @@ void Engine::patrol() {
       has_losses_ = true;
       continue;
     }
+    dial(*other);
     const bool connected = link.pipe().connected();
     const bool spoke = std::exchange(other->heard, link.received()) != link.received();
     other->silent += kPatrolInterval;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "fabric/fabric.hpp"
@@ -14,6 +15,12 @@
 namespace farside::fabric::ofi {
 
 using Clock = std::chrono::steady_clock;
+
+/// Where to dial, and what to show there.
+struct Invitation {
+  std::string listener;
+  Pass pass;
+};
 
 /// What stands in for a NIC: a node's port, its links and the memory that they reach. It has no
 /// thread; whoever holds its lock drives it. Calls need the lock, except where said.
@@ -71,7 +78,8 @@ class Engine {
 
     Rank rank;
     Link link;
-    std::optional<Pass> pass;  ///< While its call is awaited.
+    std::optional<Pass> pass;              ///< While its call is awaited.
+    std::optional<Invitation> invitation;  ///< Until this node has got through to it.
     bool held = false;
     Sequence heard = 0;                   ///< Messages, as of the last patrol.
     std::chrono::milliseconds silent{0};  ///< While it owed an answer.
@@ -80,6 +88,7 @@ class Engine {
 
   Peer& peer(Rank rank);
   Traffic hear(Peer& other);
+  void dial(Peer& other);
   void admit(Port::Event& knock);
 
   Control& control_;

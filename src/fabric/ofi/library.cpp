@@ -5,6 +5,8 @@
 
 #include <array>
 #include <csignal>
+#include <cstring>
+#include <new>
 
 #include "base/shared_library.hpp"
 #include "farside/error.hpp"
@@ -31,14 +33,17 @@ class KeptSignals {
   std::array<struct sigaction, kSignals.size()> kept_ = {};
 };
 
+/// Each function is bound as a linker would have bound it against libfabric 1.9, whose structures
+/// have all the fields that are used here. Later releases keep those versions.
 Library load_library() {
   const KeptSignals kept;
   const base::SharedLibrary file("libfabric.so.1", "libfabric1");
-  return {.version = file.function<decltype(fi_version)>("fi_version"),
-          .getinfo = file.function<decltype(fi_getinfo)>("fi_getinfo"),
-          .freeinfo = file.function<decltype(fi_freeinfo)>("fi_freeinfo"),
-          .fabric = file.function<decltype(fi_fabric)>("fi_fabric"),
-          .strerror = file.function<decltype(fi_strerror)>("fi_strerror")};
+  return {.version = file.function<decltype(fi_version)>("fi_version", "FABRIC_1.0"),
+          .getinfo = file.function<decltype(fi_getinfo)>("fi_getinfo", "FABRIC_1.3"),
+          .dupinfo = file.function<decltype(fi_dupinfo)>("fi_dupinfo", "FABRIC_1.3"),
+          .freeinfo = file.function<decltype(fi_freeinfo)>("fi_freeinfo", "FABRIC_1.3"),
+          .fabric = file.function<decltype(fi_fabric)>("fi_fabric", "FABRIC_1.1"),
+          .strerror = file.function<decltype(fi_strerror)>("fi_strerror", "FABRIC_1.0")};
 }
 
 Handle<fi_info> get_info(const char* address, const fi_info* hints) {
@@ -64,27 +69,16 @@ void require(ssize_t result, std::string_view action) {
 }
 
 Handle<fi_info> find_offers(const std::string& address) {
-  std::string name(kProvider);
-  fi_fabric_attr fabric = {};
-  fabric.prov_name = name.data();
-  fi_domain_attr domain = {};
-  domain.threading = FI_THREAD_DOMAIN;
-  domain.data_progress = FI_PROGRESS_MANUAL;
-  fi_ep_attr endpoint = {};
-  endpoint.type = FI_EP_MSG;
-  fi_tx_attr sending = {};
-  sending.msg_order = FI_ORDER_SAS;
-  fi_rx_attr receiving = {};
-  receiving.msg_order = FI_ORDER_SAS;
-
-  fi_info hints = {};
-  hints.caps = FI_MSG;
-  hints.fabric_attr = &fabric;
-  hints.domain_attr = &domain;
-  hints.ep_attr = &endpoint;
-  hints.tx_attr = &sending;
-  hints.rx_attr = &receiving;
-  Handle<fi_info> offers = get_info(address.empty() ? nullptr : address.c_str(), &hints);
+  const Handle<fi_info> hints(library().dupinfo(nullptr));  // what `fi_allocinfo` does
+  if (!hints) throw std::bad_alloc();
+  hints->caps = FI_MSG;
+  hints->fabric_attr->prov_name = strndup(kProvider.data(), kProvider.size());  // freed with them
+  if (hints->fabric_attr->prov_name == nullptr) throw std::bad_alloc();
+  hints->domain_attr->threading = FI_THREAD_DOMAIN;
+  hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+  hints->ep_attr->type = FI_EP_MSG;
+  hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
+  Handle<fi_info> offers = get_info(address.empty() ? nullptr : address.c_str(), hints.get());
   if (offers) return offers;
   throw ResourceError(fmt::format(
       "libfabric offers no provider \"{}\"{}; unset FI_PROVIDER and FI_TCP_IFACE, and check that "

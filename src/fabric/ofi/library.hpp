@@ -14,6 +14,7 @@ namespace farside::fabric::ofi {
 struct Library {
   decltype(fi_version)* version;
   decltype(fi_getinfo)* getinfo;
+  decltype(fi_dupinfo)* dupinfo;
   decltype(fi_freeinfo)* freeinfo;
   decltype(fi_fabric)* fabric;
   const char* (*strerror)(int);

@@ -1,6 +1,8 @@
 #include "fabric/ofi/link.hpp"
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "farside/detail/direct.hpp"
 
@@ -32,8 +34,8 @@ bool take(std::span<const std::byte>& bytes, T& value) {
 
 }  // namespace
 
-void Link::put(Target to, const std::byte* from, std::size_t size) {
-  base::copy_words(append(request(Kind::kPut, to, size), size), from, size, base::Shared::kSource);
+void Link::put(Target to, WordReader& from, std::size_t size) {
+  from.read(append(request(Kind::kPut, to, size), size), size);
   last_put_ = latest();
   // Asking halfway keeps a stream from ever meeting the end of the window.
   if (sent_ - std::max(acknowledged_, std::min(last_urgent_, sent_)) >= kWindow / 2) {
@@ -41,9 +43,9 @@ void Link::put(Target to, const std::byte* from, std::size_t size) {
   }
 }
 
-void Link::get(std::byte* to, Target from, std::size_t size) {
+void Link::get(std::byte* to, Target from, std::size_t size, std::shared_ptr<WordWriter> writer) {
   append(request(Kind::kGet, from, size), 0);
-  expect_reply(to, size);
+  expect_reply({{to, size}, std::move(writer)});
 }
 
 void Link::atomic(std::byte* old, Target at, Atomic operation) {
@@ -51,12 +53,12 @@ void Link::atomic(std::byte* old, Target at, Atomic operation) {
       operation.kind == Atomic::Kind::kFetchAdd ? Kind::kFetchAdd : Kind::kCompareSwap;
   const Operands operands = {operation.operand, operation.desired};
   std::memcpy(append(request(kind, at, sizeof(Word)), sizeof operands), &operands, sizeof operands);
-  expect_reply(old, sizeof(Word));
+  expect_reply({{old, sizeof(Word)}});
 }
 
-void Link::expect_reply(std::byte* to, std::size_t size) {
-  replies_due_.emplace_back(to, size);
-  reply_bytes_due_ += sizeof(Record) + size;
+void Link::expect_reply(Reply reply) {
+  reply_bytes_due_ += sizeof(Record) + reply.to.size();
+  replies_due_.push_back(std::move(reply));
   last_urgent_ = latest();
 }
 
@@ -150,9 +152,12 @@ bool Link::carry_out(const Record& record, const std::byte* payload) {
 }
 
 bool Link::take_reply(std::span<const std::byte> reply) {
-  if (replies_due_.empty() || replies_due_.front().size() != reply.size()) return false;
-  base::copy_words(replies_due_.front().data(), reply.data(), reply.size(),
-                   base::Shared::kDestination);
+  if (replies_due_.empty() || replies_due_.front().to.size() != reply.size()) return false;
+  if (const Reply& due = replies_due_.front(); due.writer) {
+    due.writer->write(reply.data(), reply.size());
+  } else {
+    base::copy_words(due.to.data(), reply.data(), reply.size(), base::Shared::kDestination);
+  }
   replies_due_.pop_front();
   detail::wake(segments_.sleepers());
   reply_bytes_due_ -= sizeof(Record) + reply.size();

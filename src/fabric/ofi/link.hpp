@@ -1,11 +1,13 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <span>
 
 #include "base/words.hpp"
 #include "fabric/ofi/pipe.hpp"
 #include "fabric/ofi/segments.hpp"
+#include "fabric/word_stream.hpp"
 
 namespace farside::fabric::ofi {
 
@@ -23,8 +25,9 @@ class Link {
   [[nodiscard]] bool has_room() const {
     return sent_ - acknowledged_ < kWindow && reply_bytes_due_ < kMostReplyBytes;
   }
-  void put(Target to, const std::byte* from, std::size_t size);
-  void get(std::byte* to, Target from, std::size_t size);
+  void put(Target to, WordReader& from, std::size_t size);
+  /// The pieces of a longer get share a `writer`, which takes their replies in the place of `to`.
+  void get(std::byte* to, Target from, std::size_t size, std::shared_ptr<WordWriter> writer);
   void atomic(std::byte* old, Target at, Atomic operation);
 
   /// The message that holds the latest request.
@@ -46,9 +49,14 @@ class Link {
   [[nodiscard]] std::uint64_t requests_served() const { return requests_served_; }
 
  private:
+  struct Reply {
+    std::span<std::byte> to;
+    std::shared_ptr<WordWriter> writer = {};
+  };
+
   void open_draft();
   std::byte* append(Record record, std::size_t payload);
-  void expect_reply(std::byte* to, std::size_t size);
+  void expect_reply(Reply reply);
   bool carry_out(const Record& record, const std::byte* payload);
   bool take_reply(std::span<const std::byte> reply);
 
@@ -61,7 +69,7 @@ class Link {
   Sequence last_put_ = 0;
   Sequence received_ = 0;
   std::uint64_t requests_served_ = 0;
-  std::deque<std::span<std::byte>> replies_due_;
+  std::deque<Reply> replies_due_;
   std::size_t reply_bytes_due_ = 0;
 };
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/codec.hpp"
 #include "base/system.hpp"
-#include "base/wire.hpp"
 #include "fabric/ofi/endpoint.hpp"
 
 namespace farside::fabric::ofi {
@@ -30,9 +30,7 @@ class OfiSegment final : public Segment {
   OfiSegment(std::byte* address, std::uint16_t number) : address_(address), number_(number) {}
 
   [[nodiscard]] Place place() const override { return {address_, kAnyKey}; }
-  [[nodiscard]] std::string descriptor() const override {
-    return base::Writer().number(number_).take();
-  }
+  [[nodiscard]] std::string descriptor() const override { return base::encode(number_); }
   bool discard(std::size_t offset, std::size_t size) override {
     return madvise(address_ + offset, size, MADV_DONTNEED) == 0;
   }
@@ -66,7 +64,7 @@ class OfiFabric final : public Fabric {
   }
 
   Window import(Rank owner, std::string_view descriptor, std::size_t size) override {
-    const std::uint64_t number = base::Reader(descriptor).number();
+    const auto number = base::decode<std::uint16_t>(descriptor);
     if (owner != control_.rank()) return {.base = 0, .key = number};
     const std::scoped_lock lock(engine_);
     return {.base = reinterpret_cast<std::uintptr_t>(engine_.segments().find(number, 0, size))};

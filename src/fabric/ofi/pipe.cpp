@@ -17,7 +17,7 @@ constexpr std::size_t kFraming = 2 * sizeof(Word);
 void Pipe::attach(Handle<fid_ep> endpoint) {
   endpoint_ = std::move(endpoint);
   for (Message*& message : receives_) {
-    message = &allocate(true);
+    if (message == nullptr) message = &allocate(true);
     if (attached()) post_receive(*message);
   }
 }
@@ -84,6 +84,7 @@ bool Pipe::try_send(Message& message) {
 }
 
 void Pipe::on_completion(Message& message, int error) {
+  if (error != 0 && !connected_) return;  // an event tells what became of the attempt
   message.completed = true;
   close_on_error(-error);
   if (!message.incoming) spare_.push_back(&message);

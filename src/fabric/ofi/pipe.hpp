@@ -34,6 +34,8 @@ class Pipe {
 
   /// Takes a connection that is still being made.
   void attach(Handle<fid_ep> endpoint);
+  /// Drops one that was never made, so that another can be tried.
+  void detach() { endpoint_.reset(); }
   [[nodiscard]] bool attached() const { return endpoint_ != nullptr; }
   [[nodiscard]] bool is(fid_t endpoint) const { return attached() && &endpoint_->fid == endpoint; }
   void on_connected();

@@ -14,6 +14,9 @@ namespace {
 /// Its tcp provider fills a buffer from front to back, and only inside a call of ours.
 constexpr std::uint32_t kKnownVersion = FI_VERSION(1, 17);
 
+/// An outage that may pass, unlike a refusal.
+bool is_unreachable(int error) { return error == FI_EHOSTUNREACH || error == FI_ENETUNREACH; }
+
 /// Owns what `open` writes to its argument.
 template <class T, class Open>
 Handle<T> opened(std::string_view action, Open open) {
@@ -99,7 +102,9 @@ Handle<fid_ep> Port::dial(std::string_view name, const Pass& pass) {
   sockaddr_storage address = {};
   std::memcpy(&address, name.data(), std::min(name.size(), sizeof address));
   Handle<fid_ep> endpoint = open_endpoint(*offer_);
-  require(fi_connect(endpoint.get(), &address, &pass, sizeof pass), "connect");
+  const int result = fi_connect(endpoint.get(), &address, &pass, sizeof pass);
+  if (is_unreachable(-result)) return nullptr;
+  require(result, "connect");
   return endpoint;
 }
 
@@ -122,7 +127,10 @@ std::optional<Port::Event> Port::next_event() {
   if (size == -FI_EAVAIL) {
     fi_eq_err_entry error = {};
     if (fi_eq_readerr(events_.get(), &error, 0) < 0) return std::nullopt;
-    return Event{.endpoint = error.fid, .cause = library().strerror(error.err)};
+    return Event{
+        .kind = is_unreachable(error.err) ? Event::Kind::kUnreachable : Event::Kind::kClosed,
+        .endpoint = error.fid,
+        .cause = library().strerror(error.err)};
   }
   if (size < 0) return std::nullopt;
 

@@ -19,7 +19,7 @@ class Port {
  public:
   /// News of a connection.
   struct Event {
-    enum class Kind : std::uint8_t { kKnock, kConnected, kClosed };
+    enum class Kind : std::uint8_t { kKnock, kConnected, kUnreachable, kClosed };
 
     Kind kind = Kind::kClosed;
     fid_t endpoint = nullptr;  ///< To compare with: it may have been closed since.
@@ -44,7 +44,8 @@ class Port {
   /// True if a receive that succeeds has no completion.
   [[nodiscard]] bool peeks() const { return peeks_; }
 
-  /// These two throw ResourceError, and do not wait: an event tells the outcome.
+  /// These two throw ResourceError, and do not wait: an event tells the outcome. `dial` returns
+  /// null if the network has no way there at present.
   Handle<fid_ep> dial(std::string_view name, const Pass& pass);
   Handle<fid_ep> accept(fi_info& caller);
   void reject(const fi_info& caller);
@@ -53,7 +54,8 @@ class Port {
   /// Valid until the next call.
   std::span<const Completion> next_completions();
 
-  /// Readable when the queue needs reading; the second only after `may_sleep` has said yes.
+  /// Readable when the queue needs reading, and maybe at other times; the second only after
+  /// `may_sleep` has said yes.
   [[nodiscard]] int event_descriptor() const { return event_descriptor_; }
   [[nodiscard]] int completion_descriptor() const { return completion_descriptor_; }
   /// It may receive, and if the port peeks it says yes all the same.

@@ -134,14 +134,16 @@ bool Progress::linger() {
   return false;
 }
 
+/// From libfabric 1.18 on, every message makes the event descriptor readable too. So a thread that
+/// must not wake for traffic looks at that one only afterwards.
 void Progress::sleep(std::chrono::microseconds limit, bool until_traffic) {
   const Port& port = engine_.port();
-  std::array<pollfd, 3> watched = {
-      {{bell_.get(), POLLIN, 0},
-       {port.event_descriptor(), POLLIN, 0},
-       {until_traffic ? port.completion_descriptor() : -1, POLLIN, 0}}};
+  std::array<pollfd, 3> watched = {{{bell_.get(), POLLIN, 0},
+                                    {port.event_descriptor(), POLLIN, 0},
+                                    {port.completion_descriptor(), POLLIN, 0}}};
   const timespec timeout = {0, std::chrono::nanoseconds(limit).count()};
-  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  ppoll(watched.data(), until_traffic ? watched.size() : 1, &timeout, nullptr);
+  if (!until_traffic) poll(&watched[1], 1, 0);
   if (eventfd_t rings = 0; watched[0].revents != 0) eventfd_read(bell_.get(), &rings);
   has_events_ = watched[1].revents != 0;
 }

@@ -1,43 +1,129 @@
 #include "fabric/verbs/choice.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/format.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
+#include <set>
+#include <tuple>
 #include <utility>
-#include <vector>
 
 #include "farside/error.hpp"
 
 namespace farside::fabric::verbs {
 namespace {
 
-const GidInfo& best_gid(const PortInfo& port, const Settings& settings) {
-  return settings.gid_index ? *std::ranges::find(port.gids, *settings.gid_index, &GidInfo::index)
-                            : *std::ranges::min_element(port.gids, {}, kind_of);
+constexpr std::uint16_t kFullMember = 0x8000;
+
+/// Two limited members cannot talk, so a limited one would not even reach itself.
+std::vector<int> usable_partitions(const PortInfo& port, const Settings& settings) {
+  std::vector<int> indices;
+  for (int index = 0; const std::uint16_t pkey : port.pkeys) {
+    if (pkey > kFullMember && settings.pkey_index.value_or(index) == index)
+      indices.push_back(index);
+    ++index;
+  }
+  return indices;
 }
 
-std::pair<DeviceInfo::Family, GidKind> preference(const Choice& choice) {
-  return {choice.device.family, kind_of(choice.gid)};
+std::string format_subnet(const Subnet& subnet) {
+  constexpr int kIpv4Offset = 12;
+  const bool ipv4 = is_ipv4(subnet.prefix);
+  std::array<char, INET6_ADDRSTRLEN> text = {};
+  inet_ntop(ipv4 ? AF_INET : AF_INET6, &subnet.prefix[ipv4 ? kIpv4Offset : 0], text.data(),
+            text.size());
+  return fmt::format("{}/{}", text.data(), subnet.bits - (ipv4 ? 8 * kIpv4Offset : 0));
 }
 
-std::string explain(const Choice& choice, std::size_t usable, const Settings& settings) {
-  return fmt::format(
-      "{} port {} is {}; GID {} ({}) is {}", choice.device.name, choice.port.number,
+/// A way onto one network.
+struct Way {
+  const DeviceInfo* device;
+  const PortInfo* port;
+  const GidInfo* gid;
+  std::string network;
+  int pkey_index = 0;
+  bool routed = false;
+
+  [[nodiscard]] bool is_local() const { return kind_of(*gid) >= GidKind::kLinkLocal; }
+  [[nodiscard]] std::tuple<DeviceInfo::Family, GidKind, bool> preference() const {
+    return {device->family, kind_of(*gid), routed};
+  }
+};
+
+void add_ways(std::vector<Way>& ways, const DeviceInfo& device, const PortInfo& port,
+              const GidInfo& gid, const Settings& settings) {
+  const auto add = [&](std::string network) -> Way& {
+    return ways.emplace_back(Way{&device, &port, &gid, std::move(network)});
+  };
+  const GidKind kind = kind_of(gid);
+  if (kind == GidKind::kInfiniBand) {
+    Subnet subnet = {.bits = 64};
+    std::copy_n(gid.bytes.begin(), subnet.bits / 8, subnet.prefix.begin());
+    for (const int index : usable_partitions(port, settings)) {
+      add(fmt::format("InfiniBand on {} in partition {:#06x}", format_subnet(subnet),
+                      port.pkeys[static_cast<std::size_t>(index)]))
+          .pkey_index = index;
+    }
+  } else if (kind >= GidKind::kLinkLocal) {
+    add(std::string(name_of(kind)));
+  } else {
+    if (gid.reachable.subnet) add("RoCE v2 on " + format_subnet(*gid.reachable.subnet));
+    if (gid.reachable.beyond) add(fmt::format("routed {}", name_of(kind))).routed = true;
+  }
+}
+
+/// Every way, and what is wrong with the devices and ports that have none.
+struct Inventory {
+  Inventory(std::span<const DeviceInfo> devices, const Settings& settings) {
+    for (const DeviceInfo& device : devices) {
+      if (const std::string why = objection(device, settings); !why.empty()) {
+        unusable.push_back(fmt::format("{} {}", device.name, why));
+        continue;
+      }
+      for (const PortInfo& port : device.ports) add(device, port, settings);
+    }
+  }
+
+  void add(const DeviceInfo& device, const PortInfo& port, const Settings& settings) {
+    if (const std::string why = objection(port, settings); !why.empty()) {
+      unusable.push_back(fmt::format("{} port {} {}", device.name, port.number, why));
+      return;
+    }
+    ++usable_ports;
+    for (const GidInfo& gid : port.gids) {
+      if (settings.gid_index.value_or(gid.index) != gid.index) continue;
+      add_ways(ways, device, port, gid, settings);
+    }
+  }
+
+  std::vector<Way> ways;
+  std::size_t usable_ports = 0;
+  std::vector<std::string> unusable;
+};
+
+std::string explain(const Way& way, const Inventory& inventory, const Settings& settings) {
+  const std::size_t usable = inventory.usable_ports;
+  std::string text = fmt::format(
+      "{} port {} is {}{}; GID {} ({}) is {}", way.device->name, way.port->number,
       usable == 1 ? "the only usable port" : fmt::format("the best of {} usable ports", usable),
-      choice.gid.index, name_of(kind_of(choice.gid)),
+      settings.network ? " for the job's network, " + way.network : "", way.gid->index,
+      name_of(kind_of(*way.gid)),
       settings.gid_index ? "what FARSIDE_VERBS_GID_INDEX names" : "its best address");
+  for (const std::string& why : inventory.unusable) text += "; " + why;
+  return text;
 }
 
 }  // namespace
 
 GidKind kind_of(const GidInfo& gid) {
-  constexpr std::array<std::uint8_t, 12> kIpv4Prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
   if (gid.type == GidInfo::Type::kInfiniBand) return GidKind::kInfiniBand;
   if (gid.type == GidInfo::Type::kRoceV1) return GidKind::kRoceV1;
-  if (std::equal(kIpv4Prefix.begin(), kIpv4Prefix.end(), gid.bytes.begin())) return GidKind::kIpv4;
-  const bool link_local = gid.bytes[0] == 0xfe && (gid.bytes[1] & 0xc0) == 0x80;
-  return link_local ? GidKind::kLinkLocal : GidKind::kGlobalIpv6;
+  if (is_ipv4(gid.bytes)) return GidKind::kIpv4;
+  return is_link_local(gid.bytes) ? GidKind::kLinkLocal : GidKind::kGlobalIpv6;
 }
 
 std::string_view name_of(GidKind kind) {
@@ -58,6 +144,12 @@ std::string objection(const DeviceInfo& device, const Settings& settings) {
   if (device.family == kIwarp) return "is an iWARP device, which orders operations differently";
   if (device.family == kOther) return "is neither InfiniBand nor RoCE";
   if (!device.atomics || device.read_depth < 1) return "has no remote atomics";
+  if (!device.strict_ordering)
+    return "has only relaxed ordering, which lets writes pass each other";
+  if (!device.fork_safe) {
+    return "would lose writes after a fork, since the process registered memory before "
+           "ibv_fork_init (set RDMAV_FORK_SAFE=1)";
+  }
   if (device.ports.empty()) return "has no port";
   return {};
 }
@@ -76,40 +168,48 @@ std::string objection(const PortInfo& port, const Settings& settings) {
                        *settings.gid_index);
   }
   if (port.gids.empty()) return "has no GID (give its network interface an IP address)";
+  if (!port.ethernet && usable_partitions(port, settings).empty()) {
+    return settings.pkey_index
+               ? "is no full member of the partition that FARSIDE_VERBS_PKEY_INDEX names"
+               : "is a full member of no partition (see the subnet manager's partitions)";
+  }
   return {};
 }
 
-Choice choose(std::span<const DeviceInfo> devices, const Settings& settings) {
+std::uint32_t network_id(std::string_view name) { return XXH32(name.data(), name.size(), 0); }
+
+std::vector<Choice> choices(std::span<const DeviceInfo> devices, const Settings& settings) {
   if (devices.empty()) {
     throw ResourceError(
         "no RDMA device was found; install ibverbs-providers and load the card's driver, add a "
         "software device with `rdma link add rxe0 type rxe netdev INTERFACE`, or use --fabric shm");
   }
-  std::vector<Choice> usable;
-  std::vector<std::string> unusable;
-  for (const DeviceInfo& device : devices) {
-    if (const std::string why = objection(device, settings); !why.empty()) {
-      unusable.push_back(fmt::format("{} {}", device.name, why));
-      continue;
-    }
-    for (const PortInfo& port : device.ports) {
-      if (const std::string why = objection(port, settings); !why.empty()) {
-        unusable.push_back(fmt::format("{} port {} {}", device.name, port.number, why));
-      } else {
-        usable.push_back({device, port, best_gid(port, settings), {}});
-      }
-    }
-  }
-  if (usable.empty()) {
+  Inventory inventory(devices, settings);
+  std::vector<Way>& ways = inventory.ways;
+  if (ways.empty()) {
     throw ResourceError(fmt::format(
         "no usable RDMA port: {}; verbs needs an active InfiniBand or RoCE port, and --fabric shm "
         "needs none",
-        fmt::join(unusable, "; ")));
+        fmt::join(inventory.unusable, "; ")));
   }
-  Choice best = *std::ranges::min_element(usable, {}, preference);
-  best.reason = explain(best, usable.size(), settings);
-  for (const std::string& why : unusable) best.reason += "; " + why;
+  std::ranges::stable_sort(ways, {}, &Way::preference);
+  // Every RoCE port has a local address, so having one says nothing of who is on its link.
+  const bool best_is_local = ways.front().is_local();
+  std::set<std::string_view> networks;
+  std::vector<Choice> best;
+  for (const Way& way : ways) {
+    if ((way.is_local() && !best_is_local) || !networks.insert(way.network).second) continue;
+    best.push_back({*way.device, *way.port, *way.gid, way.pkey_index, way.network,
+                    explain(way, inventory, settings)});
+  }
   return best;
+}
+
+Choice choose(std::span<const DeviceInfo> devices, const Settings& settings) {
+  for (const Choice& choice : choices(devices, settings)) {
+    if (!settings.network || network_id(choice.network) == *settings.network) return choice;
+  }
+  throw ResourceError("this node's port on the job's network has gone since the nodes met");
 }
 
 }  // namespace farside::fabric::verbs

@@ -70,7 +70,7 @@ void Connection::fail(std::string cause) {
   first_lost_ = ticket_of(done_ == end_ ? end_ - 1 : done_);
   done_ = signalled_end_ = again_end_ = end_;
   first_held_ = held_end_ = 0;
-  dirty_ = false;
+  dirty_ = has_passable_write_ = false;
 }
 
 }  // namespace farside::fabric::verbs

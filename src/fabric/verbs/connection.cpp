@@ -31,12 +31,12 @@ void aim(ibv_send_wr& request, Target target) {
 
 }  // namespace
 
-Connection::Connection(Device& device, Rank peer)
+Connection::Connection(Device& device, ibv_pd* domain, Rank peer)
     : device_(device),
       peer_(peer),
       // When a queue pair fails, every request completes, signalled or not.
       completions_(device.create_completion_queue(device.settings().send_depth, &alarm_)),
-      pair_(QueuePair::requester(device, completions_.get(), &alarm_)),
+      pair_(QueuePair::requester(device, domain, completions_.get(), &alarm_)),
       depth_(static_cast<Sequence>(device.settings().send_depth)),
       signal_interval_(std::max<Sequence>(depth_ / 4, 1)),
       end_(device.settings().first_sequence),
@@ -50,18 +50,27 @@ Connection::Connection(Device& device, Rank peer)
   again_.header.send_flags = IBV_SEND_INLINE;
 }
 
-void Connection::connect(const Greeting& responder) {
-  pair_.connect(responder);
+void Connection::connect(const Ask& ask) {
+  const Greeting responder = pair_.connect(ask);
   const Window word = responder.flush_word;
   flush_word_ = {word.base, static_cast<std::uint32_t>(word.key), peer_};
   max_message_ = std::min(device_.choice().port.max_message, responder.max_message);
+  const auto mtu = static_cast<std::size_t>(std::min(device_.settings().mtu, responder.mtu));
+  packet_size_ = std::min(mtu, max_message_);
+  inline_limit_ = std::min<std::size_t>(pair_.inline_limit(), packet_size_);
+  in_order_ = responder.in_order && pair_.places_in_order(IBV_WR_RDMA_READ);
+}
+
+void Connection::note_write() {
+  dirty_ = true;
+  has_passable_write_ = !in_order_;
 }
 
 void Connection::write(Ticket ticket, Target to, Place from, std::size_t size) {
   ibv_send_wr& request = hold(ticket, IBV_WR_RDMA_WRITE, span_of(from.address, from.key, size));
   aim(request, to);
   if (size >= kAlwaysSignalBytes) signal(request);
-  if (size != 0) dirty_ = true;
+  if (size != 0) note_write();
 }
 
 void Connection::write_inline(Ticket ticket, Target to, const void* from, std::size_t size) {
@@ -69,11 +78,11 @@ void Connection::write_inline(Ticket ticket, Target to, const void* from, std::s
   aim(request, to);
   if (size == 0) return;
   request.send_flags |= IBV_SEND_INLINE;
-  dirty_ = true;
+  note_write();
 }
 
 void Connection::allow_writing_again() {
-  if (!dirty_ || !can_inline(sizeof(Word))) return;
+  if (!dirty_ || !in_order_ || !can_inline(sizeof(Word))) return;
   again_end_ = std::min(signalled_end_ + signal_interval_, done_ + depth_) - 1;
 }
 
@@ -87,13 +96,20 @@ void Connection::read(Ticket ticket, Place to, Target from, std::size_t size) {
   aim(request, from);
   signal(request);
   reads_end_ = end_;
-  if (size != 0) dirty_ = false;  // a read of nothing need not reach the peer's memory
+  dirty_ = false;
+}
+
+void Connection::flush(Ticket ticket, Place sink) {
+  if (in_order_) return read(ticket, sink, flush_word_, sizeof(Word));
+  atomic(ticket, sink, flush_word_, {Atomic::Kind::kFetchAdd, 1, 0});
+  dirty_ = false;
 }
 
 void Connection::atomic(Ticket ticket, Place old, Target at, Atomic operation) {
   const ibv_wr_opcode opcode = operation.kind == Atomic::Kind::kFetchAdd
                                    ? IBV_WR_ATOMIC_FETCH_AND_ADD
                                    : IBV_WR_ATOMIC_CMP_AND_SWP;
+  if (!in_order_) fence();  // or its result could be written before that of an earlier read
   ibv_send_wr& request = hold(ticket, opcode, span_of(old.address, old.key, sizeof(Word)));
   request.wr.atomic = {.remote_addr = at.address,
                        .compare_add = operation.operand,
@@ -102,6 +118,7 @@ void Connection::atomic(Ticket ticket, Place old, Target at, Atomic operation) {
   signal(request);
   reads_end_ = end_;
   dirty_ = true;
+  has_passable_write_ = false;
   fence();  // verbs lets any later request overtake an atomic, and the model lets none
 }
 

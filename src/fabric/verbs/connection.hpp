@@ -17,18 +17,25 @@ namespace farside::fabric::verbs {
 /// breaks it for good.
 ///
 /// Requests are numbered in order, and a completion stands for all up to its own.
+///
+/// Unless both ends place data in order, a write may be passed by a later write or read, and a
+/// result by a later result. Two things hold even then: an atomic acts after all earlier writes,
+/// and a fenced request starts after all earlier reads and atomics.
 class Connection {
  public:
-  Connection(Device& device, Rank peer);
+  /// `domain` is the device's, or a `ThreadDomain` of it.
+  Connection(Device& device, ibv_pd* domain, Rank peer);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() = default;
 
-  [[nodiscard]] Greeting greeting() const { return pair_.greeting(); }
-  void connect(const Greeting& responder);
+  void connect(const Ask& ask);
 
   [[nodiscard]] Rank peer() const { return peer_; }
   [[nodiscard]] std::size_t max_message() const { return max_message_; }
+  /// The NIC cuts a request after each this many bytes, wherever in a word that is.
+  [[nodiscard]] std::size_t packet_size() const { return packet_size_; }
+  [[nodiscard]] bool in_order() const { return in_order_; }
 
   // Each of these adds one request, of at most `max_message()`, which is held until `send`. There
   // must be room. Tickets must not go down.
@@ -36,10 +43,11 @@ class Connection {
   void write(Ticket ticket, Target to, Place from, std::size_t size);
   /// Needs `can_inline`. `from` is read by `send`, and need not be registered.
   void write_inline(Ticket ticket, Target to, const void* from, std::size_t size);
+  /// Of at least one byte: a read of none need not reach the peer's memory.
   void read(Ticket ticket, Place to, Target from, std::size_t size);
   void atomic(Ticket ticket, Place old, Target at, Atomic operation);
-  /// Reads a word into `sink`. When that completes, all earlier writes have landed.
-  void flush(Ticket ticket, Place sink) { read(ticket, sink, flush_word_, sizeof(Word)); }
+  /// Fetches a word into `sink`. When that completes, all earlier writes have landed.
+  void flush(Ticket ticket, Place sink);
 
   // The short way for a run of words, open while they need no fence, signal or other decision. Any
   // other request closes it. Nothing may be held when it is opened.
@@ -73,11 +81,13 @@ class Connection {
   /// A NIC that reads a source first writes out the results that it holds. Inline data is not read,
   /// so the put could be seen before the result of an earlier get.
   [[nodiscard]] bool can_inline(std::size_t size) const {
-    return size <= pair_.inline_limit() && done_ >= reads_end_;
+    return size <= inline_limit_ && done_ >= reads_end_;
   }
 
   /// True if a write or an atomic has no read behind it, and so may never be known to have landed.
   [[nodiscard]] bool dirty() const { return dirty_; }
+  /// True if the next write or read could pass an earlier write, unless a flush goes between.
+  [[nodiscard]] bool has_passable_write() const { return has_passable_write_; }
   [[nodiscard]] bool idle() const { return done_ == end_ && !dirty_; }
   /// True if the NIC has finished with the requests up to `ticket`, for better or worse.
   [[nodiscard]] bool reached(Ticket ticket) const {
@@ -105,6 +115,7 @@ class Connection {
 
   ibv_send_wr& hold(Ticket ticket, ibv_wr_opcode opcode, const ibv_sge& local);
   void signal(ibv_send_wr& last);
+  void note_write();
   void hold_refused_word();
   bool send_chain();
   void fail_with(ibv_wc_status status);
@@ -117,6 +128,9 @@ class Connection {
   QueuePair pair_;
   Target flush_word_ = {};
   std::size_t max_message_ = 0;
+  std::size_t packet_size_ = 0;
+  std::size_t inline_limit_ = 0;
+  bool in_order_ = false;
   Sequence depth_;
   Sequence signal_interval_;
 
@@ -128,6 +142,7 @@ class Connection {
   Sequence fenced_end_ = end_;  ///< Those that the next request must wait for.
   Sequence again_end_ = end_;   ///< Those that `write_again` may send.
   bool dirty_ = false;
+  bool has_passable_write_ = false;
 
   Sequence ring_mask_;
   std::vector<Ticket> tickets_;  ///< A ring, of the requests that are not done.

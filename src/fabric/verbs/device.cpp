@@ -74,4 +74,14 @@ const char* Device::take_events() {
   return alarm_;
 }
 
+ThreadDomain::ThreadDomain(const Device& device) : plain_(device.domain()) {
+  ibv_td_init_attr no_options = {};
+  thread_.reset(ibv_alloc_td(plain_->context, &no_options));
+  if (!thread_) return;
+  ibv_parent_domain_init_attr parts = {};
+  parts.pd = plain_;
+  parts.td = thread_.get();
+  parent_.reset(ibv_alloc_parent_domain(plain_->context, &parts));
+}
+
 }  // namespace farside::fabric::verbs

@@ -43,4 +43,19 @@ class Device {
   Handle<ibv_pd> domain_;
 };
 
+/// The device's protection domain, for queue pairs that only one thread uses at a time. The driver
+/// then posts without a lock, and through a doorbell of that thread's own. It outlives them.
+class ThreadDomain {
+ public:
+  explicit ThreadDomain(const Device& device);
+
+  /// The plain domain if the driver has no thread domains, or none left.
+  [[nodiscard]] ibv_pd* get() const { return parent_ ? parent_.get() : plain_; }
+
+ private:
+  ibv_pd* plain_;
+  Handle<ibv_td> thread_;
+  Handle<ibv_pd> parent_;
+};
+
 }  // namespace farside::fabric::verbs

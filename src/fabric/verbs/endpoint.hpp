@@ -4,6 +4,7 @@
 #include <chrono>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "fabric/endpoint.hpp"
@@ -55,12 +56,18 @@ class VerbsEndpoint final : public Endpoint {
   }
 
   Ticket put_word_slowly(Target to, Word value);
+  template <class Fill>
+  Ticket put_staged(Link& link, Target to, std::size_t size, Fill fill);
+  template <class Drain>
+  void read_staged(Link& link, Target from, std::size_t size, Drain drain);
   Place stage(Target far, std::size_t size);
   void add_flush(Link& link);
 
   /// The link to `peer`, connected. Throws if it is broken.
   Link& reach(Rank peer);
   Link& connect(Rank peer);
+  /// The same for a put or a get, which then passes nothing that the model forbids it to pass.
+  Link& reach_in_order(Rank peer);
 
   /// These two bracket the adding of a request. The first waits for room and gives the ticket.
   Ticket begin_request(Link& link);
@@ -82,7 +89,9 @@ class VerbsEndpoint final : public Endpoint {
   Ticket ticket_;  ///< The last one given out.
   bool batching_ = false;
 
-  std::unique_ptr<Staging> staging_;  ///< Made with the first link.
+  // These two are made with the first link.
+  std::unique_ptr<Staging> staging_;
+  std::optional<ThreadDomain> domain_;
   std::vector<std::unique_ptr<Link>> links_;
   std::vector<std::atomic<Link*>> by_rank_;
   std::vector<Link*> busy_;  ///< Includes every link that is not idle.

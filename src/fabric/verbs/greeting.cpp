@@ -1,41 +1,21 @@
 #include "fabric/verbs/greeting.hpp"
 
-#include <algorithm>
+#include "base/codec.hpp"
 
-#include "base/wire.hpp"
+MSGPACK_ADD_ENUM(farside::fabric::verbs::GidKind);
 
 namespace farside::fabric::verbs {
 namespace {
 
-/// Calls `visit` on each field, in the order of the message.
-template <class Visit>
-void for_each_field(Greeting& greeting, Visit visit) {
-  visit(greeting.queue_pair);
-  visit(greeting.first_packet);
-  visit(greeting.lid);
-  visit(greeting.gid_kind);
-  std::ranges::for_each(greeting.gid, visit);
-  visit(greeting.needs_grh);
-  visit(greeting.mtu);
-  visit(greeting.read_depth);
-  visit(greeting.max_message);
-  visit(greeting.flush_word.base);
-  visit(greeting.flush_word.key);
-}
+struct Message : Greeting {
+  MSGPACK_DEFINE(queue_pair, first_packet, lid, gid_kind, gid, pkey, needs_grh, mtu, read_depth,
+                 max_message, flush_word.base, flush_word.key, ready, in_order)
+};
 
 }  // namespace
 
-std::string encode(Greeting greeting) {
-  base::Writer writer;
-  for_each_field(greeting, [&](auto field) { writer.number(static_cast<std::uint64_t>(field)); });
-  return writer.take();
-}
+std::string encode(const Greeting& greeting) { return base::encode(Message{greeting}); }
 
-Greeting decode(std::string_view message) {
-  base::Reader reader(message);
-  Greeting greeting;
-  for_each_field(greeting, [&]<class T>(T& field) { field = static_cast<T>(reader.number()); });
-  return greeting;
-}
+Greeting decode(std::string_view message) { return base::decode<Message>(message); }
 
 }  // namespace farside::fabric::verbs

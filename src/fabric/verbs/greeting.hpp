@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,15 +15,20 @@ struct Greeting {
   std::uint32_t first_packet = 0;
   std::uint16_t lid = 0;
   GidKind gid_kind = GidKind::kInfiniBand;
-  std::array<std::uint8_t, 16> gid = {};
+  Address gid = {};
+  std::uint16_t pkey = 0;  ///< On InfiniBand.
   bool needs_grh = false;
   int mtu = 0;
   int read_depth = 0;
   std::uint32_t max_message = 0;
-  Window flush_word = {};  ///< From the responder: a word that is there to be read.
+
+  // From the responder.
+  Window flush_word = {};  ///< A word that is there to be read, or added to.
+  bool ready = false;      ///< Its queue pair is connected.
+  bool in_order = false;   ///< Once it is ready: it places writes in order.
 };
 
-std::string encode(Greeting greeting);
+std::string encode(const Greeting& greeting);
 Greeting decode(std::string_view message);
 
 }  // namespace farside::fabric::verbs

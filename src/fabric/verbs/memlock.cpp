@@ -1,12 +1,40 @@
 #include "fabric/verbs/memlock.hpp"
 
 #include <fmt/core.h>
+#include <linux/capability.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "base/system.hpp"
 #include "farside/error.hpp"
 
 namespace farside::fabric::verbs {
+namespace {
+
+bool may_lock_anything() {
+  __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets = {};
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets[0].effective & (1U << CAP_IPC_LOCK)) != 0;
+}
+
+}  // namespace
+
+void raise_memlock_limit() {
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_MEMLOCK, &limit);
+}
+
+std::optional<std::size_t> memlock_limit() {
+  rlimit limit = {};
+  const bool limited = getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  return limited && !may_lock_anything() ? std::optional(limit.rlim_cur) : std::nullopt;
+}
 
 void throw_lock_error(std::string_view action, std::size_t wanted, int error) {
   rlimit limit = {};

@@ -15,6 +15,16 @@ namespace {
 constexpr Word kPattern = 0x0102030405060708;
 constexpr std::chrono::minutes kPatience(1);
 
+/// A connection from a device to itself.
+struct Loopback {
+  explicit Loopback(Device& device) : responder(device), connection(device, device.domain(), 0) {
+    connection.connect([&](std::string_view request) { return responder.answer(0, request); });
+  }
+
+  Responder responder;
+  Connection connection;
+};
+
 void finish(Connection& connection) {
   const Deadline deadline = std::chrono::steady_clock::now() + kPatience;
   for (base::Backoff backoff; !connection.idle(); backoff.pause()) {
@@ -29,9 +39,8 @@ void finish(Connection& connection) {
 
 ReplyOrder probe_atomics(Device& device) {
   const Pages page(device, base::page_size(), Reach::kPeers);
-  Responder responder(device);
-  Connection connection(device, 0);
-  connection.connect(responder.accept(connection.peer(), connection.greeting()));
+  Loopback loopback(device);
+  Connection& connection = loopback.connection;
 
   auto* words = reinterpret_cast<Word*>(page.place().address);  // the target, the reply, a sink
   words[0] = kPattern;
@@ -54,5 +63,7 @@ ReplyOrder probe_atomics(Device& device) {
       "returned {:#018x}; choose another device with FARSIDE_VERBS_DEVICE",
       device.name(), kPattern, words[0], words[1]));
 }
+
+bool probe_order(Device& device) { return Loopback(device).connection.in_order(); }
 
 }  // namespace farside::fabric::verbs

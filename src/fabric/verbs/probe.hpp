@@ -13,4 +13,7 @@ enum class ReplyOrder : std::uint8_t { kHost, kSwapped };
 /// than a minute, or does not add as the CPU does.
 ReplyOrder probe_atomics(Device& device);
 
+/// Whether a connection through loopback places data in order. Posts nothing. Throws ResourceError.
+bool probe_order(Device& device);
+
 }  // namespace farside::fabric::verbs

@@ -24,8 +24,12 @@ VerbsEndpoint::Link& VerbsEndpoint::reach(Rank peer) {
 VerbsEndpoint::Link& VerbsEndpoint::connect(Rank peer) {
   send_held();
   if (!staging_) staging_ = std::make_unique<Staging>(device_);
-  auto fresh = std::make_unique<Link>(device_, peer);
-  fresh->connect(decode(control_.ask(peer, encode(fresh->greeting()))));
+  if (!domain_) domain_.emplace(device_);
+  auto fresh = std::make_unique<Link>(device_, domain_->get(), peer);
+  fresh->connect([&](std::string_view request) {
+    control_.check(peer);
+    return control_.ask(peer, request);
+  });
   Link& link = *links_.emplace_back(std::move(fresh));
   by_rank_[static_cast<std::size_t>(peer)].store(&link, std::memory_order_release);
   return link;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <chrono>
 #include <system_error>
+#include <thread>
 
 #include "fabric/verbs/memlock.hpp"
 #include "farside/error.hpp"
@@ -16,6 +17,9 @@ namespace {
 /// With 7, Soft-RoCE never gives up on a dead peer.
 constexpr std::uint8_t kRetries = 6;
 constexpr std::uint8_t kHopLimit = 64;
+
+/// Each takes a second, so an address gets about as long as a packet does.
+constexpr int kMaxResolutions = 30;
 
 ibv_qp_init_attr shape(ibv_cq* completions, int depth, int inline_limit) {
   ibv_qp_init_attr wanted = {};
@@ -33,51 +37,46 @@ std::uint32_t fresh_packet_number() {
   return static_cast<std::uint32_t>(ticks) & 0xffffff;
 }
 
-void check_same_network(GidKind ours, GidKind theirs) {
-  const auto network = [](GidKind kind) {
-    return kind == GidKind::kLinkLocal ? GidKind::kGlobalIpv6 : kind;
-  };
-  if (network(ours) == network(theirs)) return;
-  throw ResourceError(
-      fmt::format("cannot connect a port on {} to one on {}; set FARSIDE_VERBS_DEVICE or "
-                  "FARSIDE_VERBS_GID_INDEX so that all nodes use one kind of address",
-                  name_of(ours), name_of(theirs)));
-}
-
 }  // namespace
 
-QueuePair QueuePair::requester(const Device& device, ibv_cq* completions, Alarm* alarm) {
+QueuePair QueuePair::requester(const Device& device, ibv_pd* domain, ibv_cq* completions,
+                               Alarm* alarm) {
   const Settings& settings = device.settings();
   ibv_qp_init_attr wanted = shape(completions, settings.send_depth, settings.inline_limit);
   wanted.qp_context = alarm;
-  return {device, wanted, 0};
+  return {device, domain, wanted, 0};
 }
 
 QueuePair QueuePair::responder(const Device& device, ibv_cq* completions) {
-  return {device, shape(completions, 1, 0), kRemoteAccess};
+  return {device, device.domain(), shape(completions, 1, 0), kRemoteAccess};
 }
 
-QueuePair::QueuePair(const Device& device, ibv_qp_init_attr wanted, unsigned access)
+QueuePair::QueuePair(const Device& device, ibv_pd* domain, ibv_qp_init_attr wanted, unsigned access)
     : device_(device), first_packet_(fresh_packet_number()) {
   // The inline limit cannot be queried: ask, step down, and read back what was granted.
   const std::uint32_t most_inline = wanted.cap.max_inline_data;
   for (;; wanted.cap.max_inline_data = wanted.cap.max_inline_data * 3 / 4) {
     ibv_qp_init_attr granted = wanted;
-    pair_.reset(ibv_create_qp(device.domain(), &granted));
+    pair_.reset(ibv_create_qp(domain, &granted));
     if (pair_) {
       inline_limit_ = std::min(granted.cap.max_inline_data, most_inline);
       break;
     }
     if (wanted.cap.max_inline_data == 0) {
       constexpr std::size_t kRequestBytes = 64;
-      throw_lock_error("create a queue pair", wanted.cap.max_send_wr * kRequestBytes);
+      const int error = errno;  // the same when either limit is reached
+      throw_lock_error(fmt::format("create a queue pair ({} has a max_qp of {} for all processes, "
+                                   "and each thread and peer that talk take two)",
+                                   device.name(), device.choice().device.max_queue_pairs),
+                       wanted.cap.max_send_wr * kRequestBytes, error);
     }
   }
   ibv_qp_attr init = {};
   init.qp_state = IBV_QPS_INIT;
   init.port_num = static_cast<std::uint8_t>(device.choice().port.number);
   init.qp_access_flags = access;
-  modify(init, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+  init.pkey_index = static_cast<std::uint16_t>(device.choice().pkey_index);
+  require(modify(init, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
 }
 
 Greeting QueuePair::greeting() const {
@@ -87,14 +86,45 @@ Greeting QueuePair::greeting() const {
           .lid = choice.port.lid,
           .gid_kind = kind_of(choice.gid),
           .gid = choice.gid.bytes,
+          .pkey = choice.port.pkeys.at(static_cast<std::size_t>(choice.pkey_index)),
           .needs_grh = choice.port.needs_grh,
           .mtu = device_.settings().mtu,
           .read_depth = device_.settings().read_depth,
           .max_message = choice.port.max_message};
 }
 
-void QueuePair::connect(const Greeting& peer) {
-  check_same_network(kind_of(device_.choice().gid), peer.gid_kind);
+void QueuePair::check_same_network(const Greeting& peer) const {
+  const auto network = [](GidKind kind) {
+    return kind == GidKind::kLinkLocal ? GidKind::kGlobalIpv6 : kind;
+  };
+  const Greeting own = greeting();
+  if (network(own.gid_kind) != network(peer.gid_kind)) {
+    throw ResourceError(
+        fmt::format("cannot connect a port on {} to one on {}; set FARSIDE_VERBS_DEVICE or "
+                    "FARSIDE_VERBS_GID_INDEX so that all nodes use one kind of address",
+                    name_of(own.gid_kind), name_of(peer.gid_kind)));
+  }
+  if (own.pkey != peer.pkey) {
+    throw ResourceError(
+        fmt::format("cannot connect a port in partition {:#06x} to one in {:#06x}; set "
+                    "FARSIDE_VERBS_PKEY_INDEX so that all nodes use one partition",
+                    own.pkey, peer.pkey));
+  }
+}
+
+Greeting QueuePair::connect(const Ask& ask) {
+  using namespace std::chrono_literals;
+  const std::string request = encode(greeting());
+  bool connected = false;
+  for (auto pause = 0us;; pause = std::clamp<std::chrono::microseconds>(2 * pause, 20us, 50ms)) {
+    const Greeting far = decode(ask(request));
+    connected = connected || try_connect(far);
+    if (connected && far.ready) return far;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+bool QueuePair::try_connect(const Greeting& peer) {
   const Settings& settings = device_.settings();
   const auto mtu = static_cast<unsigned>(std::min(settings.mtu, peer.mtu));
   const auto read_depth = static_cast<std::uint8_t>(std::min(settings.read_depth, peer.read_depth));
@@ -106,8 +136,10 @@ void QueuePair::connect(const Greeting& peer) {
   receive.dest_qp_num = peer.queue_pair;
   receive.rq_psn = peer.first_packet;
   receive.max_dest_rd_atomic = read_depth;
-  modify(receive, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                      IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  const int error = modify(receive, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                                        IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  if (error == ETIMEDOUT && ++resolutions_timed_out_ < kMaxResolutions) return false;
+  require(error);
 
   ibv_qp_attr send = {};
   send.qp_state = IBV_QPS_RTS;
@@ -115,8 +147,18 @@ void QueuePair::connect(const Greeting& peer) {
   send.max_rd_atomic = read_depth;
   send.timeout = static_cast<std::uint8_t>(settings.timeout);
   send.retry_cnt = kRetries;
-  modify(send, IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                   IBV_QP_RNR_RETRY);
+  require(modify(send, IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+                           IBV_QP_RNR_RETRY));
+  return true;
+}
+
+/// The query speaks of the bytes of one request. But a queue pair that places packets as they come
+/// cannot promise that, and one that does not keeps the transport's order between requests too.
+bool QueuePair::places_in_order(ibv_wr_opcode operation) const {
+  if (const std::optional<bool> told = device_.settings().in_order) return *told;
+  const DeviceInfo& device = device_.choice().device;
+  if (device.family == DeviceInfo::Family::kSoftRoce) return true;  // it drops what is out of turn
+  return !device.reorders_writes && ibv_query_qp_data_in_order(pair_.get(), operation, 0) == 1;
 }
 
 ibv_ah_attr QueuePair::route_to(const Greeting& peer) const {
@@ -135,8 +177,11 @@ ibv_ah_attr QueuePair::route_to(const Greeting& peer) const {
   return route;
 }
 
-void QueuePair::modify(ibv_qp_attr& attributes, int mask) {
-  const int error = ibv_modify_qp(pair_.get(), &attributes, mask | IBV_QP_STATE);
+int QueuePair::modify(ibv_qp_attr& attributes, int mask) {
+  return ibv_modify_qp(pair_.get(), &attributes, mask | IBV_QP_STATE);
+}
+
+void QueuePair::require(int error) const {
   if (error == 0) return;
   throw ResourceError(fmt::format(
       "cannot connect a queue pair: {} ({}); check the route to the peer, or choose another "

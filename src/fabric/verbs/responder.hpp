@@ -1,12 +1,16 @@
 #pragma once
 
+#include <cstdint>
+#include <future>
 #include <map>
 #include <mutex>
 #include <set>
+#include <string>
+#include <string_view>
+#include <utility>
 
 #include "fabric/verbs/memory.hpp"
 #include "fabric/verbs/queue_pair.hpp"
-#include "farside/error.hpp"
 
 namespace farside::fabric::verbs {
 
@@ -14,35 +18,34 @@ namespace farside::fabric::verbs {
 /// no help from a CPU, for as long as this lives. Thread-safe.
 class Responder {
  public:
-  explicit Responder(const Device& device)
-      : device_(device),
-        flush_page_(device, base::page_size(), Reach::kPeers),
-        unused_completions_(device.create_completion_queue(1, nullptr)) {}
+  explicit Responder(const Device& device);
 
-  Greeting accept(Rank from, const Greeting& requester) {
-    QueuePair pair = QueuePair::responder(device_, unused_completions_.get());
-    pair.connect(requester);
-    Greeting greeting = pair.greeting();
-    greeting.flush_word = flush_page_.window();
-    const std::scoped_lock lock(mutex_);
-    if (shut_out_.contains(from)) throw ResourceError("the rank that asks has been shut out");
-    pairs_.emplace(from, std::move(pair));
-    return greeting;
-  }
+  /// Answers a requester's greeting, which it repeats until the answer is `ready`. Never waits for
+  /// the network: each attempt to connect has a thread. Throws ResourceError.
+  std::string answer(Rank from, std::string_view request);
 
-  /// Once a queue pair is destroyed, the NIC touches no memory on its behalf.
-  void shut_out(Rank peer) {
-    const std::scoped_lock lock(mutex_);
-    shut_out_.insert(peer);
-    pairs_.erase(peer);
-  }
+  /// Once a queue pair is destroyed, the NIC touches no memory on its behalf. Waits for the
+  /// attempts that are under way.
+  void shut_out(Rank peer);
 
  private:
+  struct End {
+    QueuePair pair;
+    Greeting greeting = {};
+    std::future<bool> attempt = {};  ///< Its destructor waits, so it goes before the queue pair.
+  };
+  /// By the requester's queue pair and its first packet, since the number alone may be used again.
+  using Ends = std::map<std::pair<std::uint32_t, std::uint32_t>, End>;
+
+  [[nodiscard]] End make_end(const Greeting& requester) const;
+  static void advance(End& end, const Greeting& requester);
+
   const Device& device_;
   Pages flush_page_;
   Handle<ibv_cq> unused_completions_;  ///< A queue pair must have one, though these post nothing.
+  std::mutex shutting_out_;            ///< Held until a peer's queue pairs are gone.
   std::mutex mutex_;
-  std::multimap<Rank, QueuePair> pairs_;
+  std::map<Rank, Ends> ends_;
   std::set<Rank> shut_out_;
 };
 

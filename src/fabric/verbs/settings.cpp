@@ -24,6 +24,8 @@ Settings settings_from_environment() {
   settings.device = base::environment("FARSIDE_VERBS_DEVICE");
   take(settings.port, "FARSIDE_VERBS_PORT", 1, 255);
   take(settings.gid_index, "FARSIDE_VERBS_GID_INDEX", 0, 255);
+  take(settings.pkey_index, "FARSIDE_VERBS_PKEY_INDEX", 0, 65535);
+  take(settings.in_order, "FARSIDE_VERBS_IN_ORDER", 0, 1);
   take(settings.mtu, "FARSIDE_VERBS_MTU", 256, 4096);
   take(settings.send_depth, "FARSIDE_VERBS_SEND_DEPTH", 4, 16384);
   take(settings.inline_limit, "FARSIDE_VERBS_INLINE_LIMIT", 0, 1024);

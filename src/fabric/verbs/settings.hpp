@@ -11,6 +11,11 @@ struct Settings {
   std::optional<std::string> device = {};
   std::optional<int> port = {};
   std::optional<int> gid_index = {};
+  std::optional<int> pkey_index = {};
+  /// The network that the job has agreed on. No variable sets it.
+  std::optional<std::uint32_t> network = {};
+  /// Whether the port places requests in order. If unset, each queue pair is asked.
+  std::optional<bool> in_order = {};
 
   // Upper bounds: the device, or the other end, may allow less.
   int mtu = 4096;
@@ -18,7 +23,7 @@ struct Settings {
   int inline_limit = 128;
   int read_depth = 16;
 
-  int timeout = 16;  ///< A packet is sent again after 4.096 microseconds times 2 to this power.
+  int timeout = 20;  ///< A packet is sent again after 4.096 microseconds times 2 to this power.
   int service_level = 0;
   int traffic_class = 0;
 

@@ -2,10 +2,11 @@
 
 // This machine's RDMA devices, as plain data.
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
+
+#include "fabric/verbs/routes.hpp"
 
 namespace farside::fabric::verbs {
 
@@ -15,7 +16,8 @@ struct GidInfo {
 
   int index = 0;
   Type type = Type::kInfiniBand;
-  std::array<std::uint8_t, 16> bytes = {};
+  Address bytes = {};
+  Reachable reachable = {};  ///< On RoCE v2.
 };
 
 struct PortInfo {
@@ -27,6 +29,8 @@ struct PortInfo {
   int mtu = 4096;
   std::uint32_t max_message = std::uint32_t{1} << 30;
   std::vector<GidInfo> gids = {};  ///< The table, less its holes.
+  /// InfiniBand's partition keys, by index. The top bit marks a full member.
+  std::vector<std::uint16_t> pkeys = {0xffff};
 };
 
 struct DeviceInfo {
@@ -36,12 +40,17 @@ struct DeviceInfo {
   Family family = Family::kCard;
   std::string error = {};  ///< Why it could not be examined, if so.
   bool atomics = true;
+  bool strict_ordering = true;    ///< It registers memory without PCIe relaxed ordering.
+  bool reorders_writes = false;   ///< It is a model that does so, whatever its queue pairs say.
+  bool fork_safe = true;          ///< A `fork` leaves the parent its registered pages.
+  int max_queue_pairs = 1 << 17;  ///< For all processes together.
   int send_depth = 16384;
   int read_depth = 16;  ///< Reads and atomics in flight on a queue pair, in either direction.
   std::vector<PortInfo> ports = {};
 };
 
-/// Empty if the kernel has no RDMA support.
+/// Empty if the kernel has no RDMA support. If there is a device, it first readies the process for
+/// registering memory: it protects that against `fork`, and raises the soft memlock limit.
 std::vector<DeviceInfo> survey();
 
 }  // namespace farside::fabric::verbs

@@ -1,12 +1,16 @@
 #include "fabric/verbs/verbs.hpp"
 
-#include <cstring>
+#include <algorithm>
+#include <bit>
 #include <mutex>
+#include <utility>
 #include <vector>
 
-#include "base/wire.hpp"
+#include "base/codec.hpp"
 #include "fabric/verbs/endpoint.hpp"
+#include "fabric/verbs/memlock.hpp"
 #include "fabric/verbs/responder.hpp"
+#include "farside/error.hpp"
 
 namespace farside::fabric::verbs {
 namespace {
@@ -19,7 +23,7 @@ class VerbsSegment final : public Segment {
 
   [[nodiscard]] std::string descriptor() const override {
     const Window window = pages_->window();
-    return base::Writer().number(window.base).number(window.key).take();
+    return base::encode(std::pair(window.base, window.key));
   }
 
  private:
@@ -49,8 +53,8 @@ class VerbsFabric final : public Fabric {
   }
 
   Window import(Rank /*owner*/, std::string_view descriptor, std::size_t /*size*/) override {
-    base::Reader reader(descriptor);
-    return {.base = reader.number(), .key = reader.number()};
+    const auto [address, key] = base::decode<std::pair<std::uint64_t, std::uint64_t>>(descriptor);
+    return {.base = address, .key = key};
   }
 
   std::unique_ptr<Endpoint> open_endpoint() override {
@@ -61,7 +65,7 @@ class VerbsFabric final : public Fabric {
 
   /// An empty request only asks whether this node is there.
   std::string answer(Rank from, std::string_view request) override {
-    return request.empty() ? std::string() : encode(responder_.accept(from, decode(request)));
+    return request.empty() ? std::string() : responder_.answer(from, request);
   }
 
  private:
@@ -74,10 +78,41 @@ class VerbsFabric final : public Fabric {
   Responder responder_;
 };
 
+/// An estimate of the queues that a driver locks for both ends of a connection. It rounds each up
+/// to a power of two, and to pages.
+std::size_t bytes_per_connection(const Settings& settings) {
+  constexpr std::size_t kHeaderBytes = 64;  // of a request, and the size of a completion
+  const std::size_t depth = std::bit_ceil(static_cast<std::size_t>(settings.send_depth));
+  const std::size_t request =
+      std::bit_ceil(kHeaderBytes + static_cast<std::size_t>(settings.inline_limit));
+  return depth * (request + kHeaderBytes) + 4 * base::page_size();
+}
+
 }  // namespace
 
-std::unique_ptr<Fabric> open(Control& control) {
-  return open_with(control, settings_from_environment());
+Offer offer() try {
+  const Settings settings = settings_from_environment();
+  Offer own = {.networks = {}, .queue_pairs = UINT32_MAX, .connections = UINT32_MAX};
+  for (const Choice& choice : choices(survey(), settings)) {
+    own.networks.push_back(network_id(choice.network));
+    own.queue_pairs =
+        std::min(own.queue_pairs, static_cast<std::uint32_t>(choice.device.max_queue_pairs));
+  }
+  if (const std::optional<std::size_t> limit = memlock_limit()) {
+    constexpr std::size_t kFirstRegistered = std::size_t{256} * 1024;  // a segment, and staging
+    const std::size_t room = *limit - std::min(*limit, kFirstRegistered);
+    own.connections = static_cast<std::uint32_t>(
+        std::min<std::size_t>(room / bytes_per_connection(settings), UINT32_MAX));
+  }
+  return own;
+} catch (const ResourceError&) {
+  return {};
+}
+
+std::unique_ptr<Fabric> open(Control& control, std::optional<std::uint32_t> network) {
+  Settings settings = settings_from_environment();
+  settings.network = network;
+  return open_with(control, settings);
 }
 
 std::unique_ptr<Fabric> open_with(Control& control, const Settings& settings) {

@@ -7,10 +7,21 @@
 namespace farside::fake {
 namespace {
 
+/// Two ports talk if their keys name one partition, and at least one is a full member of it.
+bool share_partition(const Pair& one, const Pair& other) {
+  constexpr unsigned kFullMember = 0x8000;
+  const unsigned ours = host_of(one).card.pkeys.at(one.attributes.pkey_index);
+  const unsigned theirs = host_of(other).card.pkeys.at(other.attributes.pkey_index);
+  return (ours | kFullMember) == (theirs | kFullMember) && (ours | theirs) > kFullMember;
+}
+
 bool routes(const Pair& from, const Pair& to) {
   const ibv_ah_attr& route = from.attributes.ah_attr;
   const Card& card = host_of(from).card;
-  if (!card.ethernet) return route.dlid == host_of(to).address;
+  if (!card.ethernet) {
+    return route.dlid == host_of(to).address && card.subnet == host_of(to).card.subnet &&
+           share_partition(from, to);
+  }
   const ibv_gid gid = gids_of(host_of(to)).back().gid;
   return route.grh.sgid_index == card.gid_index && route.grh.hop_limit > 0 &&
          std::memcmp(route.grh.dgid.raw, gid.raw, sizeof gid.raw) == 0;
@@ -23,14 +34,14 @@ bool agree(const Pair& requester, const Pair& responder) {
          ours.path_mtu == theirs.path_mtu && ours.max_rd_atomic <= theirs.max_dest_rd_atomic;
 }
 
-bool covers(std::uint32_t lkey, const ibv_pd* domain, std::uint64_t address, std::size_t size,
+bool covers(std::uint32_t lkey, const Pair& pair, std::uint64_t address, std::size_t size,
             unsigned access) {
   const auto found = network().regions.find(lkey);
   if (found == network().regions.end()) return false;
   const Region& region = *found->second;
   const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(region.addr);
-  return region.pd == domain && (region.access & access) == access && offset <= region.length &&
-         size <= region.length - offset;
+  return region.pd == domain_of(pair).protection && (region.access & access) == access &&
+         offset <= region.length && size <= region.length - offset;
 }
 
 ibv_wc_status reject(ibv_wc_status status, const char* why) {
@@ -61,10 +72,15 @@ ibv_wc_status check(const Pair& pair, const Pair& peer, const Request& request) 
     return reject(IBV_WC_REM_INV_REQ_ERR, "an atomic is not on 8 aligned bytes");
   }
   if (size == 0) return IBV_WC_SUCCESS;
+  // Each packet is a transfer of its own, and all but the last are as long as the MTU.
+  const bool is_inline = (header.send_flags & IBV_SEND_INLINE) != 0;
+  if (size > std::size_t{128} << pair.attributes.path_mtu &&
+      (header.wr.rdma.remote_addr % 8 != 0 || (!is_inline && request.local.addr % 8 != 0))) {
+    violation("a word is split between two packets");
+  }
 
-  if ((header.send_flags & IBV_SEND_INLINE) == 0 &&
-      !covers(request.local.lkey, pair.pd, request.local.addr, size,
-              is_write(request) ? 0 : IBV_ACCESS_LOCAL_WRITE)) {
+  if (!is_inline && !covers(request.local.lkey, pair, request.local.addr, size,
+                            is_write(request) ? 0 : IBV_ACCESS_LOCAL_WRITE)) {
     return reject(IBV_WC_LOC_PROT_ERR, "a local key or range is bad");
   }
   const unsigned access = atomic             ? IBV_ACCESS_REMOTE_ATOMIC
@@ -72,7 +88,7 @@ ibv_wc_status check(const Pair& pair, const Pair& peer, const Request& request) 
                                              : IBV_ACCESS_REMOTE_WRITE;
   const std::uint32_t rkey = atomic ? header.wr.atomic.rkey : header.wr.rdma.rkey;
   if ((peer.attributes.qp_access_flags & access) == 0 ||
-      !covers(~rkey, peer.pd, header.wr.rdma.remote_addr, size, access)) {
+      !covers(~rkey, peer, header.wr.rdma.remote_addr, size, access)) {
     return reject(IBV_WC_REM_ACCESS_ERR, "a remote key or range is bad");
   }
   return IBV_WC_SUCCESS;

@@ -90,6 +90,31 @@ void refuse(int accepted, int error, int times) {
   network().refusal = {accepted, error, times};
 }
 
+void simulate_outage(std::chrono::seconds length) {
+  const Visit visit;
+  for (Pair* pair : network().busy) {
+    const std::chrono::nanoseconds interval(std::int64_t{4096} << pair->attributes.timeout);
+    const auto last_try = interval * pair->attributes.retry_cnt;
+    if (!pair->waiting.empty() && last_try < length) fail(*pair, IBV_WC_RETRY_EXC_ERR);
+  }
+}
+
+void resolve_with(std::function<int(bool responder)> resolve) {
+  const Visit visit;
+  network().resolve = std::move(resolve);
+}
+
+void need_fork_init(bool too_late) {
+  const Visit visit;
+  network().fork_status = IBV_FORK_DISABLED;
+  network().too_late_for_fork_init = too_late;
+}
+
+std::uint64_t locked_posts() {
+  const Visit visit;
+  return network().locked_posts;
+}
+
 void start_log() {
   const Visit visit;
   network().log = "";
@@ -117,6 +142,10 @@ void reset() {
   net.pace = Pace::kFree;
   net.listed.reset();
   net.refusal = {};
+  net.resolve = nullptr;
+  net.fork_status = IBV_FORK_UNNEEDED;
+  net.too_late_for_fork_init = false;
+  net.locked_posts = 0;
   net.log.reset();
 }
 

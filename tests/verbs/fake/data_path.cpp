@@ -61,6 +61,7 @@ int post(Pair& pair, const ibv_send_wr& header) {
 
 int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
   const Visit visit;
+  if (domain_of(*static_cast<Pair*>(qp)).thread == nullptr) ++network().locked_posts;
   for (ibv_send_wr* header = first; header != nullptr; header = header->next) {
     if (const int error = post(*static_cast<Pair*>(qp), *header); error != 0) {
       *refused = header;

@@ -1,11 +1,13 @@
 // Listing, opening and querying devices, and their asynchronous events.
 
+#include <endian.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 
 #include "verbs/fake/state.hpp"
 
@@ -36,7 +38,11 @@ std::vector<ibv_gid_entry> gids_of(const Host& host) {
     gid.gid.raw[15] = static_cast<std::uint8_t>(host.address);
     return gid;
   };
-  if (!host.card.ethernet) return {entry(0, IBV_GID_TYPE_IB, 0, 0xfe, 0x80)};
+  if (!host.card.ethernet) {
+    ibv_gid_entry gid = entry(0, IBV_GID_TYPE_IB, 0, 0xfe, 0x80);
+    gid.gid.raw[7] = host.card.subnet;
+    return {gid};
+  }
   return {entry(0, IBV_GID_TYPE_ROCE_V1, 0, 0xfe, 0x80),
           entry(1, IBV_GID_TYPE_ROCE_V2, 0, 0xfe, 0x80),
           entry(host.card.gid_index, IBV_GID_TYPE_ROCE_V2, 10, 0xff, 0xff)};
@@ -48,7 +54,8 @@ using namespace farside::fake;  // NOLINT(google-build-using-namespace): C names
 
 ibv_device** ibv_get_device_list(int* num_devices) {
   const Visit visit;
-  if (!network().listed) list_cards({Card{}});
+  if (!network().listed)
+    list_cards({{.reorders = std::getenv("FARSIDE_FAKE_REORDERS") != nullptr}});
   const std::vector<ibv_device*> listed = network().listed.value_or(std::vector<ibv_device*>());
   if (num_devices != nullptr) *num_devices = static_cast<int>(listed.size());
   auto* list = new ibv_device*[listed.size() + 1]();
@@ -69,12 +76,18 @@ ibv_context* ibv_open_device(ibv_device* device) {
     errno = EACCES;
     return nullptr;
   }
-  auto* context = new Context();
-  context->device = context->host = host;
+  auto* extended = new Context();
+  extended->sz = sizeof(verbs_context);
+  extended->alloc_td = alloc_td;
+  extended->dealloc_td = dealloc_td;
+  extended->alloc_parent_domain = alloc_parent_domain;
+  ibv_context* context = &extended->context;
+  context->abi_compat = __VERBS_ABI_IS_EXTENDED;
+  context->device = extended->host = host;
   context->async_fd = eventfd(0, EFD_CLOEXEC);
   context->ops.post_send = post_send;
   context->ops.poll_cq = poll_cq;
-  network().contexts.insert(context);
+  network().contexts.insert(extended);
   return context;
 }
 
@@ -92,6 +105,8 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   const Card& card = context_of(context).host->card;
   *device_attr = {};
   device_attr->vendor_id = card.vendor;
+  device_attr->vendor_part_id = card.part;
+  device_attr->max_qp = card.max_qp;
   device_attr->atomic_cap = card.atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE;
   device_attr->max_qp_wr = device_attr->max_cqe = 8192;
   device_attr->max_qp_rd_atom = device_attr->max_qp_init_rd_atom = card.read_depth;
@@ -111,6 +126,25 @@ int(ibv_query_port)(ibv_context* context, std::uint8_t port_num, _compat_ibv_por
   port.active_mtu = host.card.mtu;
   port.max_msg_sz = host.card.max_message;
   port.gid_tbl_len = 16;
+  port.pkey_tbl_len = static_cast<std::uint16_t>(host.card.pkeys.size());
+  return 0;
+}
+
+int ibv_query_pkey(ibv_context* context, std::uint8_t /*port_num*/, int index, __be16* pkey) {
+  *pkey = htobe16(context_of(context).host->card.pkeys.at(static_cast<std::size_t>(index)));
+  return 0;
+}
+
+ibv_fork_status ibv_is_fork_initialized() {
+  const Visit visit;
+  return network().fork_status;
+}
+
+int ibv_fork_init() {
+  const Visit visit;
+  if (network().too_late_for_fork_init) return EINVAL;
+  if (network().fork_status == IBV_FORK_UNNEEDED) violation("a needless ibv_fork_init");
+  network().fork_status = IBV_FORK_ENABLED;
   return 0;
 }
 
@@ -125,7 +159,8 @@ int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
   const Visit visit;
   Context& own = context_of(context);
   if (own.events.empty()) {
-    if ((fcntl(own.async_fd, F_GETFL) & O_NONBLOCK) == 0) violation("a read of events would block");
+    if ((fcntl(context->async_fd, F_GETFL) & O_NONBLOCK) == 0)
+      violation("a read of events would block");
     errno = EAGAIN;
     return -1;
   }

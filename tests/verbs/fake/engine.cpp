@@ -51,19 +51,31 @@ Bytes perform_atomic(Pair& pair, Host& target, const ibv_send_wr& header) {
   const bool adds = header.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
   if (adds || old == operation.compare_add) {
     const Word next = adds ? old + operation.compare_add : operation.swap;
-    pair.landing.push_back({operation.remote_addr, bytes_of(swapped_if(swap, next))});
+    pair.landing.push_back({operation.remote_addr, bytes_of(swapped_if(swap, next)), true});
   }
   return bytes_of(swapped_if(host_of(pair).card.swaps_replies, old));
 }
 
-/// Reads and atomics happen newest first. Their results arrive in order.
+/// Nothing passes the write of an atomic, and only the oldest write can be one.
+void land_atomic(Pair& pair) {
+  if (pair.landing.empty() || !pair.landing.front().of_atomic) return;
+  store(pair.landing.front().address, pair.landing.front().data);
+  pair.landing.pop_front();
+}
+
+/// Reads and atomics happen newest first. Their results arrive in order, unless the card reorders.
 void answer(Pair& pair, Host& target, std::vector<Request*>& unanswered) {
   for (std::size_t i = unanswered.size(); i-- > 0;) {
     Request& request = *unanswered[i];
-    land(pair);
+    if (is_read(request) && target.card.reorders) {
+      land_atomic(pair);
+    } else {
+      land(pair);
+    }
     request.data = is_read(request) ? load(request.header.wr.rdma.remote_addr, request.local.length)
                                     : perform_atomic(pair, target, request.header);
   }
+  if (host_of(pair).card.reorders) std::ranges::reverse(unanswered);
   for (const Request* request : unanswered) store(request->local.addr, request->data);
   unanswered.clear();
 }
@@ -105,6 +117,7 @@ void advance(Pair& pair) {
   if (pair.state == IBV_QPS_ERR) return fail(pair, IBV_WC_WR_FLUSH_ERR);
   const Pair* peer = peer_of(pair);
   if (peer == nullptr) return fail(pair, IBV_WC_RETRY_EXC_ERR);
+  pair.target_reorders = host_of(*peer).card.reorders;
 
   std::vector<Request*> unanswered;
   ibv_wc_status status = IBV_WC_SUCCESS;
@@ -122,6 +135,8 @@ void advance(Pair& pair) {
 }
 
 void land(Pair& pair) {
+  land_atomic(pair);
+  if (pair.target_reorders) std::ranges::reverse(pair.landing);
   for (const Write& write : pair.landing) store(write.address, write.data);
   pair.landing.clear();
 }

@@ -4,11 +4,14 @@
 //
 // It takes the liberties that verbs allows and Soft-RoCE does not take: it reads a source as late
 // as it can, acknowledges a write before it lands, and lets requests overtake unfenced reads and
-// atomics. What breaks a rule of verbs is recorded as a violation. Thread-safe.
+// atomics. What breaks a rule of verbs, or can break one of the memory model, is recorded as a
+// violation. Thread-safe.
 
 #include <infiniband/verbs.h>
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -31,6 +34,16 @@ struct Card {
   bool swaps_replies = false;  ///< An atomic's old value comes back in the other byte order.
   bool swaps_targets = false;  ///< Atomics take memory to be in the other byte order.
   bool counts_memlock = false;
+  std::uint32_t part = 0x101b;  ///< ConnectX-6.
+  /// Writes into it land newest first, and reads pass them, until an atomic comes. Results of its
+  /// own reads arrive newest first. FARSIDE_FAKE_REORDERS makes the default card one of these.
+  bool reorders = false;
+  bool says_in_order = !reorders;  ///< What `ibv_query_qp_data_in_order` answers.
+  bool relaxed_only = false;       ///< It refuses a region without relaxed ordering.
+  int max_qp = 1 << 17;
+  int thread_domains = 512;
+  std::uint8_t subnet = 0;  ///< On InfiniBand, the end of its subnet prefix.
+  std::vector<std::uint16_t> pkeys = {0xffff};
 };
 
 /// The cards that are listed from now on. Each is a host of its own; earlier ones stay reachable.
@@ -54,6 +67,21 @@ void overrun_completion_queues();
 
 /// After `accepted` more requests, the next `times` are refused with `error`.
 void refuse(int accepted, int error, int times = 1);
+
+/// As if the network had just dropped everything for this long: the queue pairs that have requests
+/// waiting, and whose retries would have run out, fail.
+void simulate_outage(std::chrono::seconds length);
+
+/// From now on, each resolution of an address calls this, with no lock held, and fails with what it
+/// returns unless that is 0. It is told whether the queue pair is one that lets peers in.
+void resolve_with(std::function<int(bool responder)> resolve);
+
+/// As on a kernel that does not copy pinned pages at a fork. Registering memory is then a violation
+/// until `ibv_fork_init`, which fails if it is `too_late`.
+void need_fork_init(bool too_late);
+
+/// How many posts since `reset` have had to lock their queue pair, for want of a thread domain.
+std::uint64_t locked_posts();
 
 /// Records what is posted from now on.
 void start_log();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <functional>
 
 #include "verbs/fake/state.hpp"
 
@@ -17,6 +18,8 @@ constexpr int kSendMask = IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC
 
 int initialise(Pair& pair, const ibv_qp_attr& wanted) {
   if (wanted.port_num != 1) return violation("no such port");
+  if (wanted.pkey_index >= host_of(pair).card.pkeys.size()) return violation("no such partition");
+  pair.attributes.pkey_index = wanted.pkey_index;
   pair.attributes.qp_access_flags = wanted.qp_access_flags;
   if (wanted.qp_access_flags != 0) ++static_cast<Domain*>(pair.pd)->responders;
   return 0;
@@ -45,6 +48,8 @@ int ready_to_send(Pair& pair, const ibv_qp_attr& wanted) {
     return violation("the read depth is too large");
   }
   if (wanted.retry_cnt == 7 || wanted.timeout == 0) return violation("it may retry for ever");
+  pair.attributes.timeout = wanted.timeout;
+  pair.attributes.retry_cnt = wanted.retry_cnt;
   pair.attributes.sq_psn = wanted.sq_psn;
   pair.attributes.max_rd_atomic = wanted.max_rd_atomic;
   return 0;
@@ -60,6 +65,15 @@ int change_state(Pair& pair, const ibv_qp_attr& wanted, int mask) {
   return violation("a change of state is out of order, or has the wrong attributes");
 }
 
+int resolve_address(const Pair& pair) {
+  std::function<int(bool)> resolve;
+  {
+    const Visit visit;
+    resolve = network().resolve;
+  }
+  return resolve ? resolve(pair.attributes.qp_access_flags != 0) : 0;
+}
+
 }  // namespace
 
 ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
@@ -70,6 +84,12 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
     errno = EINVAL;
     return nullptr;
   }
+  Host& host = *context_of(pd->context).host;
+  if (host.pairs == host.card.max_qp) {
+    errno = ENOMEM;
+    return nullptr;
+  }
+  ++host.pairs;
   auto* pair = new Pair();
   pair->context = pd->context;
   pair->pd = pd;
@@ -85,10 +105,19 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
 }
 
 int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+  if (attr->qp_state == IBV_QPS_RTR) {
+    if (const int error = resolve_address(*static_cast<Pair*>(qp)); error != 0) return error;
+  }
   const Visit visit;
   const int error = change_state(*static_cast<Pair*>(qp), *attr, attr_mask);
   if (error == 0) qp->state = attr->qp_state;
   return error;
+}
+
+int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, std::uint32_t flags) {
+  const Visit visit;
+  const bool answers = flags == 0 && qp->state == IBV_QPS_RTS;  // as mlx5 does
+  return answers && context_of(qp->context).host->card.says_in_order ? 1 : 0;
 }
 
 int ibv_destroy_qp(ibv_qp* qp) {
@@ -101,6 +130,7 @@ int ibv_destroy_qp(ibv_qp* qp) {
   for (Host& host : network().hosts) {
     if (host.locked_by == pair) host.locked_by = nullptr;
   }
+  --host_of(*pair).pairs;
   network().pairs.erase(qp->qp_num);
   network().busy.erase(pair);
   queue_of(*pair).pairs.erase(pair);

@@ -26,6 +26,39 @@ bool may_lock(std::size_t size) {
 
 }  // namespace
 
+ibv_td* farside::fake::alloc_td(ibv_context* context, ibv_td_init_attr* /*options*/) {
+  const Visit visit;
+  Host& host = *context_of(context).host;
+  if (host.thread_domains == host.card.thread_domains) {
+    errno = ENOMEM;
+    return nullptr;
+  }
+  ++host.thread_domains;
+  ++context_of(context).children;
+  return new ThreadDomain{{context}};
+}
+
+int farside::fake::dealloc_td(ibv_td* td) {
+  const Visit visit;
+  auto* domain = static_cast<ThreadDomain*>(td);
+  if (domain->children != 0) return violation("a thread domain was freed before its parent domain");
+  --context_of(td->context).host->thread_domains;
+  --context_of(td->context).children;
+  delete domain;
+  return 0;
+}
+
+ibv_pd* farside::fake::alloc_parent_domain(ibv_context* context,
+                                           ibv_parent_domain_init_attr* parts) {
+  auto* domain = static_cast<Domain*>(ibv_alloc_pd(context));
+  const Visit visit;
+  domain->protection = static_cast<Domain*>(parts->pd);
+  domain->thread = static_cast<ThreadDomain*>(parts->td);
+  ++domain->protection->children;
+  ++domain->thread->children;
+  return domain;
+}
+
 ibv_pd* ibv_alloc_pd(ibv_context* context) {
   const Visit visit;
   auto* domain = new Domain();
@@ -38,6 +71,10 @@ int ibv_dealloc_pd(ibv_pd* pd) {
   const Visit visit;
   auto* domain = static_cast<Domain*>(pd);
   if (domain->children != 0) return violation("a domain was freed before its regions or pairs");
+  if (domain->thread != nullptr) {
+    --domain->protection->children;
+    --domain->thread->children;
+  }
   --context_of(pd->context).children;
   delete domain;
   return 0;
@@ -46,7 +83,19 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t /*iova*/,
                          unsigned access) {
   const Visit visit;
-  if ((access & IBV_ACCESS_RELAXED_ORDERING) != 0) violation("a region has relaxed ordering");
+  const bool relaxed = (access & IBV_ACCESS_RELAXED_ORDERING) != 0;
+  if (relaxed && (access & IBV_ACCESS_REMOTE_WRITE) != 0)
+    violation("a region has relaxed ordering");
+  if (!relaxed && context_of(pd->context).host->card.relaxed_only) {
+    errno = EOPNOTSUPP;
+    return nullptr;
+  }
+  if (network().fork_status == IBV_FORK_DISABLED) {
+    if (!network().too_late_for_fork_init || (access & IBV_ACCESS_REMOTE_WRITE) != 0) {
+      violation("a fork would take registered pages from the parent");
+    }
+    network().too_late_for_fork_init = true;
+  }
   if (length == 0 || !is_mapped(addr, length)) {
     errno = EFAULT;
     return nullptr;

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -20,15 +21,23 @@ struct Host : ibv_device {
   Card card;
   std::uint16_t address = 0;  ///< Its LID, and the end of its GIDs.
   Pair* locked_by = nullptr;  ///< Holds the write of the last atomic, until that lands.
+  int pairs = 0;
+  int thread_domains = 0;
 };
 
-struct Context : ibv_context {
+struct Context : verbs_context {
   Host* host = nullptr;
   int children = 0;
   std::deque<ibv_async_event> events;  ///< All are overruns.
 };
 
+struct ThreadDomain : ibv_td {
+  int children = 0;
+};
+
 struct Domain : ibv_pd {
+  Domain* protection = this;  ///< Another one, if this is a parent domain.
+  ThreadDomain* thread = nullptr;
   int children = 0;
   int responders = 0;  ///< Queue pairs that let peers in.
 };
@@ -59,6 +68,7 @@ struct Request {
 struct Write {
   std::uint64_t address;
   Bytes data;
+  bool of_atomic = false;
 };
 
 struct Pair : ibv_qp {
@@ -66,6 +76,7 @@ struct Pair : ibv_qp {
   ibv_qp_attr attributes = {};
   std::deque<Request> waiting;
   std::deque<Write> landing;  ///< Acknowledged, and not yet in the peer's memory.
+  bool target_reorders = false;
   std::uint64_t posted = 0;
   std::uint64_t freed = 0;
   std::uint64_t last_read = 0;  ///< The number of the last read or atomic.
@@ -93,6 +104,10 @@ struct Network {
   std::uint32_t next_pair = 17;
   std::uint64_t pairs_made = 0;
   std::size_t locked_bytes = 0;
+  std::uint64_t locked_posts = 0;
+  ibv_fork_status fork_status = IBV_FORK_UNNEEDED;
+  bool too_late_for_fork_init = false;
+  std::function<int(bool)> resolve;
   Refusal refusal;
   std::optional<std::string> log;
   std::vector<std::string> violations;
@@ -116,7 +131,10 @@ int violation(std::string what);
 void list_cards(const std::vector<Card>& cards);
 std::vector<ibv_gid_entry> gids_of(const Host& host);
 
-inline Context& context_of(ibv_context* context) { return *static_cast<Context*>(context); }
+inline Context& context_of(ibv_context* context) {
+  return *static_cast<Context*>(verbs_get_ctx(context));
+}
+inline Domain& domain_of(const Pair& pair) { return *static_cast<Domain*>(pair.pd); }
 inline Host& host_of(const Pair& pair) { return *context_of(pair.context).host; }
 inline Queue& queue_of(const Pair& pair) { return *static_cast<Queue*>(pair.send_cq); }
 inline bool is_write(const Request& request) { return request.header.opcode == IBV_WR_RDMA_WRITE; }
@@ -137,6 +155,12 @@ void land(Pair& pair);
 /// The oldest waiting request completes with `status`, and all later ones are flushed.
 void fail(Pair& pair, ibv_wc_status status);
 void overrun(Queue& queue);
+
+// resources.cpp
+
+ibv_td* alloc_td(ibv_context* context, ibv_td_init_attr* options);
+int dealloc_td(ibv_td* td);
+ibv_pd* alloc_parent_domain(ibv_context* context, ibv_parent_domain_init_attr* parts);
 
 // data_path.cpp
 
