@@ -274,9 +274,10 @@ class Node {
   /// The ranks that this node knows to have failed, in ascending order. Any thread may ask.
   [[nodiscard]] Ranks failed_ranks() const;
 
-  /// Those of them that are shut out: nothing from them takes effect in this node's memory any
-  /// more, so what they held there may be taken back. Any thread may ask.
-  [[nodiscard]] Ranks shut_out_ranks() const;
+  /// The failed ranks from which nothing takes effect in `host`'s memory any more, so that what
+  /// they held there may be taken back. A host tells the nodes that hold its memory, a moment after
+  /// it has shut a rank out. In ascending order. Any thread may ask.
+  [[nodiscard]] Ranks shut_out_ranks(Rank host, Where where = Where::current()) const;
 
   /// Throws PeerError if one of `ranks` is known to have failed; without any, for a failure that is
   /// not acknowledged. It sends nothing. Any thread may ask.

@@ -114,7 +114,7 @@ class Host {
   /// that is not acknowledged.
   virtual void check_health(Peers ranks) = 0;
   virtual Ranks failed_ranks() = 0;
-  virtual Ranks shut_out_ranks() { return {}; }
+  virtual Ranks shut_out_ranks(Rank /*host*/) { return {}; }
   /// `rank` has failed.
   virtual void acknowledge(Rank rank) = 0;
   /// `rank` is another node.

@@ -345,6 +345,28 @@ TEST(KvStore, DeadWritersLeakNoRoom) {
   }
 }
 
+TEST(KvStore, AClientGetsTheRoomOfTheDeadBackFromAnIdleHost) {
+  constexpr std::size_t kKiB = 1024;
+  Evictions evictions(2, 1);
+  const auto body = [&](Node& node) {
+    KvStore store(node, "store", {.bytes_per_host = 2048 * kKiB, .hosts = {1}});
+    if (evictions.is_victim(node)) {
+      const std::string value(256 * kKiB, 'x');
+      evictions.work(node, [&] { store.put("frame", value); });
+    }
+    if (node.rank() != 0) return static_cast<void>(node.acknowledge_failures());
+    evictions.evict_all(node, [] {});
+    ASSERT_TRUE(node.await_until(Deadline::clock::now() + std::chrono::seconds(30),
+                                 [&] {
+                                   return node.shut_out_ranks(1) == Ranks{2, 3, 4};
+                                 },
+                                 {1}));
+    EXPECT_TRUE(store.erase("frame"));
+    store.put("large", std::string(1900 * kKiB, 'x'));
+  };
+  EXPECT_EQ(errors_of(5, body)[0], "");
+}
+
 TEST(KvStore, BadInputIsNamed) {
   run_nodes(1, [](Node& node) {
     const auto building = [&](const KvOptions& options) {

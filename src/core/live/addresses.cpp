@@ -109,7 +109,30 @@ fabric::Window WindowTable::import(Rank owner, const Directions& directions) {
   return {segment->second.base + directions.offset, segment->second.key};
 }
 
+/// On `shm` an import costs a file and a mapping, and in a large job most are never used.
 void WindowTable::open(const Location& location, std::size_t bytes) {
+  constexpr std::size_t kSmallJob = 16;
+  constexpr std::size_t kMostDeferredPerRank = 8;
+  const Deferred deferred = {location, bytes};
+  std::unique_lock lock(mutex_);
+  if (closed_.at(owner_of(location.start))) return;
+  deferred_.insert_or_assign(location.start, deferred);
+  if (fabric_.is_direct() && closed_.size() > kSmallJob &&
+      deferred_.size() <= kMostDeferredPerRank * closed_.size()) {
+    return;
+  }
+  lock.unlock();
+  try {
+    open_deferred(deferred);
+  } catch (...) {
+    close(location.start);
+    throw;
+  }
+}
+
+void WindowTable::open_deferred(const Deferred& deferred) {
+  const Location& location = deferred.location;
+  const std::size_t bytes = deferred.bytes;
   const std::size_t owner = owner_of(location.start);
   const auto is_closed = [&]() -> bool {
     const std::scoped_lock lock(mutex_);
@@ -135,7 +158,8 @@ void WindowTable::open(const Location& location, std::size_t bytes) {
   }
 
   const std::scoped_lock lock(mutex_);
-  if (closed_[owner]) return;
+  if (closed_[owner] || deferred_.erase(location.start) == 0)
+    return;  // or another thread was first
   window.sleepers = &windows_.sleepers_of(owner);
   // A host's regions never collide in a table as large as the one in its AddressSpace.
   for (bool fits = try_insert(*open_.emplace(location.start, window).first); !fits;) {
@@ -173,6 +197,7 @@ void WindowTable::shut(const Open& region) {
 
 void WindowTable::close(Address start) {
   const std::scoped_lock lock(mutex_);
+  deferred_.erase(start);
   const auto region = open_.find(start);
   if (region == open_.end()) return;
   shut(*region);
@@ -190,8 +215,15 @@ void WindowTable::close_all(Rank owner) {
 }
 
 std::optional<Window> WindowTable::find(Address address) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const Address untagged = address & ~detail::kTagMask;
+  const auto after = deferred_.upper_bound(untagged);
+  if (after != deferred_.begin() && owner_of(std::prev(after)->first) == owner_of(address)) {
+    const Deferred deferred = std::prev(after)->second;
+    lock.unlock();
+    open_deferred(deferred);
+    lock.lock();
+  }
   const auto next = open_.upper_bound(untagged);
   if (next == open_.begin()) return std::nullopt;
   const auto& [start, window] = *std::prev(next);

@@ -51,7 +51,7 @@ class WindowTable {
 
   [[nodiscard]] Windows windows();
 
-  /// Imports the segment if it is new.
+  /// Imports the segment if it is new. In a large job it may leave that to `find`, on first use.
   void open(const Location& location, std::size_t bytes);
   void close(detail::Address start);
 
@@ -64,7 +64,13 @@ class WindowTable {
  private:
   using Open = std::pair<const detail::Address, Window>;
 
+  struct Deferred {
+    Location location;
+    std::size_t bytes;
+  };
+
   fabric::Window import(Rank owner, const Directions& directions);
+  void open_deferred(const Deferred& deferred);
   void make_table(Word columns);
   bool try_insert(const Open& region);
   void shut(const Open& region);
@@ -77,6 +83,7 @@ class WindowTable {
   Windows windows_;
   std::deque<base::Mapping> tables_;  ///< Also those outgrown, which a thread may be reading.
   std::map<std::pair<Rank, std::size_t>, fabric::Window> segments_;
+  std::map<detail::Address, Deferred> deferred_;  ///< Open, and not yet in the table. By start.
 };
 
 }  // namespace farside::core

@@ -90,7 +90,7 @@ std::optional<Announcement> Directory::resume(const Declaration& declaration) {
   if (!earlier || earlier.mapped().signature != declaration.signature()) return std::nullopt;
   Claim& claim = claims_.at(earlier.mapped().claim);
   for (const Rank rank : std::exchange(claim.declined, {})) {
-    if (!buried_.contains(rank)) claim.holders.insert(rank);
+    if (!shut_out_.contains(rank)) claim.holders.insert(rank);
   }
   ++earlier.mapped().attempt;
   return earlier.mapped();
@@ -105,7 +105,7 @@ ClaimId Directory::open_claim(const Declaration& declaration) {
   claims_[++last_claim_] = {
       .is_region = !declaration.hosts.empty(),
       .holders = {declaration.participants.begin(), declaration.participants.end()}};
-  for (const Rank rank : buried_) claims_[last_claim_].holders.erase(rank);
+  for (const Rank rank : shut_out_) claims_[last_claim_].holders.erase(rank);
   return last_claim_;
 }
 
@@ -136,7 +136,7 @@ std::vector<Announcement> Directory::gather(const Declaration& declaration,
                                             const Announcement& mine, const Watch& watch) {
   const std::string message =
       kPrefix + base::encode(Message{Message::kAnnounce, declaration.name, mine});
-  for (const Rank rank : declaration.participants) mesh_.send(rank, message);
+  mesh_.multicast(declaration.participants, message);
 
   std::unique_lock lock(mutex_);
   try {
@@ -232,6 +232,9 @@ void Directory::on_message(Rank from, std::string_view message) {
     case Message::kPoison:
       if (claims_.contains(claim)) claims_[claim].poisons.try_emplace(news.argument, news.text);
       detail::wake(sleepers_);
+      break;
+    case Message::kShutOut:
+      shut_out_by_[from].insert(static_cast<Rank>(news.argument.value_or(0)));
       break;
     case Message::kBuildsNoMore:
       finished_.insert(from);

@@ -12,7 +12,7 @@
 
 #include "core/host.hpp"
 #include "core/live/addresses.hpp"
-#include "job/mesh.hpp"
+#include "membership/mesh.hpp"
 
 namespace farside::core {
 
@@ -49,7 +49,7 @@ class Directory {
 
   /// `sleepers` are woken when a daemon or a poisoned call may have to stop. Peers that are to
   /// wake them get `to_sleepers`.
-  Directory(job::Mesh& mesh, Arena& arena, WindowTable& windows, detail::Sleepers& sleepers,
+  Directory(membership::Mesh& mesh, Arena& arena, WindowTable& windows, detail::Sleepers& sleepers,
             Directions to_sleepers)
       : mesh_(mesh),
         arena_(arena),
@@ -67,12 +67,12 @@ class Directory {
   void let_go(ClaimId claim);
 
   /// `rank` has failed and is shut out, so it counts as having let go of everything.
-  void bury(Rank rank);
+  void on_shut_out(Rank rank);
 
-  /// Those that have been, in ascending order.
-  [[nodiscard]] Ranks shut_out_ranks() const;
+  /// As `Node::shut_out_ranks`.
+  [[nodiscard]] Ranks shut_out_ranks(Rank host) const;
 
-  /// Those that were buried while they held some of this node's memory.
+  /// Those that were shut out while they held some of this node's memory.
   [[nodiscard]] Ranks lost_users() const;
 
   /// True once every participant has let go.
@@ -101,6 +101,9 @@ class Directory {
   [[nodiscard]] std::string in_progress() const;
 
   void on_message(Rank from, std::string_view message);
+
+  /// `rank` has left in good order, so it has let go of everything, even if that word was lost.
+  void on_left(Rank rank);
 
   /// Makes every wait call its watch.
   void wake();
@@ -135,9 +138,11 @@ class Directory {
   void on_withdrawal(Rank from, const Message& message);
   void drop_holder(ClaimId claim, Rank holder);
   void close_claim(ClaimId claim);
+  /// The other nodes that hold some of this node's memory.
+  [[nodiscard]] Ranks users() const;
   void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
 
-  job::Mesh& mesh_;
+  membership::Mesh& mesh_;
   Arena& arena_;
   WindowTable& windows_;
   detail::Sleepers& sleepers_;
@@ -156,7 +161,8 @@ class Directory {
   std::map<std::string, Announcement> given_up_;    ///< By name, while a peer may hold its claim.
   std::set<std::pair<Rank, ClaimId>> met_already_;  ///< Withdrawn too late; a repeat is ignored.
   std::set<Rank> finished_;
-  std::set<Rank> buried_;
+  std::set<Rank> shut_out_;
+  std::map<Rank, std::set<Rank>> shut_out_by_;  ///< As other hosts have said.
   std::set<Rank> lost_users_;
 };
 

@@ -21,8 +21,12 @@ void Directory::let_go(ClaimId claim) {
   const std::scoped_lock lock(mutex_);
   const auto found = claims_.find(claim);
   if (found == claims_.end()) return;
+  std::map<ClaimId, Ranks> by_claim;  // nodes that build alike number their claims alike
   for (const auto& [rank, theirs] : std::exchange(found->second.counterparts, {})) {
-    send(rank, {Message::kLetGo, {}, {.claim = theirs}});
+    by_claim[theirs].push_back(rank);
+  }
+  for (const auto& [theirs, ranks] : by_claim) {
+    mesh_.multicast(ranks, kPrefix + base::encode(Message{Message::kLetGo, {}, {.claim = theirs}}));
   }
   drop_holder(claim, mesh_.rank());
 }
@@ -62,9 +66,12 @@ std::string Directory::poison_of(ClaimId claim, std::span<const Word> arguments)
   return poison == poisons.end() ? std::string() : poison->second;
 }
 
-void Directory::bury(Rank rank) {
+void Directory::on_shut_out(Rank rank) {
   const std::scoped_lock lock(mutex_);
-  buried_.insert(rank);
+  if (shut_out_.insert(rank).second) {
+    const Message news = {.kind = Message::kShutOut, .argument = static_cast<Word>(rank)};
+    mesh_.multicast(users(), kPrefix + base::encode(news));
+  }
   for (auto claim = claims_.begin(); claim != claims_.end();) {
     if (claim->second.block && claim->second.holders.contains(rank)) lost_users_.insert(rank);
     drop_holder(claim++->first, rank);
@@ -73,9 +80,19 @@ void Directory::bury(Rank rank) {
   changed_.notify_all();
 }
 
-Ranks Directory::shut_out_ranks() const {
+void Directory::on_left(Rank rank) {
   const std::scoped_lock lock(mutex_);
-  return {buried_.begin(), buried_.end()};
+  finished_.insert(rank);
+  for (auto claim = claims_.begin(); claim != claims_.end();) drop_holder(claim++->first, rank);
+  ++changes_;
+  changed_.notify_all();
+}
+
+Ranks Directory::shut_out_ranks(Rank host) const {
+  const std::scoped_lock lock(mutex_);
+  if (host == mesh_.rank()) return {shut_out_.begin(), shut_out_.end()};
+  const auto told = shut_out_by_.find(host);
+  return told == shut_out_by_.end() ? Ranks() : Ranks(told->second.begin(), told->second.end());
 }
 
 Ranks Directory::lost_users() const {
@@ -112,20 +129,20 @@ void Directory::close(const Watch& watch) {
   broadcast({Message::kLetGoOfAll});
   std::unique_lock lock(mutex_);
   for (const auto& [name, attempt] : std::exchange(given_up_, {})) claims_.erase(attempt.claim);
-  for (;;) {
-    std::set<Rank> users;
-    for (const auto& [id, claim] : claims_) {
-      if (claim.block) users.insert(claim.holders.begin(), claim.holders.end());
-    }
-    users.erase(mesh_.rank());
-    if (users.empty()) return;
-    nap(lock, watch, {users.begin(), users.end()});
+  for (Ranks awaited; !(awaited = users()).empty();) nap(lock, watch, awaited);
+}
+
+Ranks Directory::users() const {
+  std::set<Rank> ranks;
+  for (const auto& [id, claim] : claims_) {
+    if (claim.block) ranks.insert(claim.holders.begin(), claim.holders.end());
   }
+  ranks.erase(mesh_.rank());
+  return {ranks.begin(), ranks.end()};
 }
 
 void Directory::broadcast(const Message& message) {
-  const std::string bytes = kPrefix + base::encode(message);
-  for (Rank rank = 0; rank < mesh_.size(); ++rank) mesh_.send(rank, bytes);
+  mesh_.broadcast(kPrefix + base::encode(message));
 }
 
 }  // namespace farside::core

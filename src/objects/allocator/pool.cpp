@@ -30,9 +30,8 @@ std::size_t Pool::my_row() const {
          static_cast<std::size_t>(node().thread_index());
 }
 
-/// A node knows only whom it has shut out itself.
 Ranks Pool::dead_on(Rank host) const {
-  Ranks dead = host == node().rank() ? node().shut_out_ranks() : Ranks{};
+  Ranks dead = node().shut_out_ranks(host);
   std::erase_if(
       dead, [&](Rank rank) { return !std::ranges::binary_search(owner_.participants(), rank); });
   return dead;

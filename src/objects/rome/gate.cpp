@@ -25,7 +25,7 @@ Gate::Gate(const Object& rome, Rank host, std::size_t slots, int version_bits, W
       readers_(node_) {
   if (host != node_.rank()) return;
   const auto dead = [&rome] {
-    Ranks ranks = rome.node().shut_out_ranks();
+    Ranks ranks = rome.node().shut_out_ranks(rome.node().rank());
     std::erase_if(ranks,
                   [&](Rank it) { return !std::ranges::binary_search(rome.participants(), it); });
     return ranks;
