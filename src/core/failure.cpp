@@ -15,9 +15,10 @@ Ranks Node::failed_ranks() const {
   return host_.failed_ranks();
 }
 
-Ranks Node::shut_out_ranks() const {
+Ranks Node::shut_out_ranks(Rank host, Where where) const {
   host_.check_origin();
-  return host_.shut_out_ranks();
+  core::check_rank(*this, host, where);
+  return host_.shut_out_ranks(host);
 }
 
 void Node::look_for_failure(Peers ranks, Where where) const {

@@ -1,4 +1,5 @@
 #include "check_objects/checking.hpp"
+#include "objects/kv/shards.hpp"
 
 namespace farside::testing {
 namespace {
@@ -145,6 +146,61 @@ TEST(CheckedKvStore, AKeyOutsideItsHomeStaysInReach) {
     store.put("z", "");
   };
   phases(2, {6, 256, {0}}, crowd, race);
+}
+
+/// A collector visits the row of every thread that a node may have, so this allows only one.
+Outcomes verify_recovery(Rank nodes, const Body& body) {
+  const CheckReport report =
+      check({.nodes = nodes, .max_threads = 1, .max_executions = 20'000}, body);
+  EXPECT_EQ(report.verdict, Verdict::kVerified)
+      << (report.violation ? report.violation->message : report.cut_short);
+  EXPECT_TRUE(report.warnings.empty());
+  return report.outcomes;
+}
+
+/// Node 1 moves records between two slots, its spare and the map while node 0 collects. A granule
+/// that is freed by mistake is then given to node 0's new keys.
+void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {
+  const Object object(node, "store", "KvStore");
+  kv::Shards shards(object, {1, bytes, {0}}, Where::current());
+  kv::Scratch scratch(node);
+  Barrier next(node, "next");
+  const auto put = [&](std::string_view key, std::string_view value) {
+    expect(shards[0].write(scratch, shards.locate(key), value, {}) == kv::Written::kYes);
+  };
+  const auto get = [&](std::string_view key) { return shards[0].get(scratch, shards.locate(key)); };
+  if (node.rank() == 1) {
+    for (const char* key : {"a", "b", "b"}) put(key, "old");
+  }
+  next.arrive_and_wait();
+  if (node.rank() == 0) observe("collected", shards[0].recover(scratch, {2}) ? 1 : 0);
+  if (node.rank() == 1) {
+    erases ? expect(shards[0].erase(scratch, shards.locate("b"))) : put("b", "new");
+    put("a", "new");
+  }
+  next.arrive_and_wait();
+  if (node.rank() == 0) {
+    static const std::array<char, 1 << 16> kLetters = {};
+    const std::size_t room = bytes - (erases ? 1 : 3) * kv::kGranuleBytes;
+    expect(shards[0].write(scratch, shards.locate(""), {kLetters.data(), room}, {}) ==
+               kv::Written::kHeapFull,
+           "there is no more room than is free");
+    for (const char* key : {"c", "d", "e"}) put(key, key);
+  }
+  next.arrive_and_wait();
+  if (node.rank() == 0) return;
+  put("f", "f");
+  for (const char* key : {"c", "d", "e", "f"}) expect(get(key) == key);
+  expect(get("a") == "new" && (erases ? !get("b") : get("b") == "new"));
+}
+
+TEST(CheckedKvStore, ACollectionFreesNothingThatTheLivingUse) {
+  // In the small store a writer is busy. In the other it names its extents, and keeps a spare.
+  for (const std::size_t bytes : {96U, 1U << 16}) {
+    const Outcomes outcomes =
+        verify_recovery(2, [=](Node& node) { collect_beside_a_writer(node, bytes, bytes == 96); });
+    EXPECT_TRUE(outcomes.contains({{"collected", 1}}));
+  }
 }
 
 TEST(CheckedKvStore, DefaultsAreCheckable) {

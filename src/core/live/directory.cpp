@@ -68,9 +68,7 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch
     }
     return enrolled;
   } catch (...) {
-    for (const detail::Address start : enrolled.starts) {
-      if (start != 0) windows_.close(start, declaration.bytes);
-    }
+    for (const detail::Address start : enrolled.starts) windows_.close(start);
     if (agreed) let_go(enrolled.claim);  // the others may have succeeded
     lock.lock();
     building_.erase(name);
@@ -234,6 +232,9 @@ void Directory::on_message(Rank from, std::string_view message) {
     case Message::kPoison:
       if (claims_.contains(claim)) claims_[claim].poisons.try_emplace(news.argument, news.text);
       detail::wake(sleepers_);
+      break;
+    case Message::kShutOut:
+      shut_out_by_[from].insert(static_cast<Rank>(news.argument.value_or(0)));
       break;
     case Message::kBuildsNoMore:
       finished_.insert(from);

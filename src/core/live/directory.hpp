@@ -69,8 +69,8 @@ class Directory {
   /// `rank` has failed and is shut out, so it counts as having let go of everything.
   void on_shut_out(Rank rank);
 
-  /// Those that have been, in ascending order.
-  [[nodiscard]] Ranks shut_out_ranks() const;
+  /// As `Node::shut_out_ranks`.
+  [[nodiscard]] Ranks shut_out_ranks(Rank host) const;
 
   /// Those that were shut out while they held some of this node's memory.
   [[nodiscard]] Ranks lost_users() const;
@@ -138,6 +138,8 @@ class Directory {
   void on_withdrawal(Rank from, const Message& message);
   void drop_holder(ClaimId claim, Rank holder);
   void close_claim(ClaimId claim);
+  /// The other nodes that hold some of this node's memory.
+  [[nodiscard]] Ranks users() const;
   void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
 
   membership::Mesh& mesh_;
@@ -160,6 +162,7 @@ class Directory {
   std::set<std::pair<Rank, ClaimId>> met_already_;  ///< Withdrawn too late; a repeat is ignored.
   std::set<Rank> finished_;
   std::set<Rank> shut_out_;
+  std::map<Rank, std::set<Rank>> shut_out_by_;  ///< As other hosts have said.
   std::set<Rank> lost_users_;
 };
 

@@ -12,6 +12,7 @@ struct Directory::Message {
     kDecline,   ///< In answer: the sender never took the receiver's announcement.
     kLetGo,
     kPoison,
+    kShutOut,  ///< The sender has shut out the rank in `argument`.
     kBuildsNoMore,
     kLetGoOfAll,
   };

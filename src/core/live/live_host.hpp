@@ -57,7 +57,11 @@ class LiveHost final : public Host,
   Grant enrol(Lane& lane, const Declaration& declaration) override;
   Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
   Grant pin(std::span<std::byte> memory) override;
-  Window window_at(detail::Address address) override { return windows_.at(address); }
+  std::optional<Window> find_window(Lane& lane, detail::Address address) override {
+    const std::optional<Window> window = windows_.find(address);
+    lane.windows = windows_.windows();
+    return window;
+  }
   std::unique_ptr<Attached> attach() override;
   std::unique_ptr<Running> spawn(std::function<void()> body) override;
   void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) override;
@@ -66,7 +70,7 @@ class LiveHost final : public Host,
   void fail(const std::exception_ptr& error) noexcept override;
   void check_health(Peers ranks) override;
   Ranks failed_ranks() override { return note_failures(); }
-  Ranks shut_out_ranks() override { return directory_.shut_out_ranks(); }
+  Ranks shut_out_ranks(Rank host) override { return directory_.shut_out_ranks(host); }
   void acknowledge(Rank rank) override;
   void evict(Rank peer, Where where) override;
   void poison(const Lease& object, std::string_view cause,

@@ -68,7 +68,10 @@ std::string Directory::poison_of(ClaimId claim, std::span<const Word> arguments)
 
 void Directory::on_shut_out(Rank rank) {
   const std::scoped_lock lock(mutex_);
-  shut_out_.insert(rank);
+  if (shut_out_.insert(rank).second) {
+    const Message news = {.kind = Message::kShutOut, .argument = static_cast<Word>(rank)};
+    mesh_.multicast(users(), kPrefix + base::encode(news));
+  }
   for (auto claim = claims_.begin(); claim != claims_.end();) {
     if (claim->second.block && claim->second.holders.contains(rank)) lost_users_.insert(rank);
     drop_holder(claim++->first, rank);
@@ -85,9 +88,11 @@ void Directory::on_left(Rank rank) {
   changed_.notify_all();
 }
 
-Ranks Directory::shut_out_ranks() const {
+Ranks Directory::shut_out_ranks(Rank host) const {
   const std::scoped_lock lock(mutex_);
-  return {shut_out_.begin(), shut_out_.end()};
+  if (host == mesh_.rank()) return {shut_out_.begin(), shut_out_.end()};
+  const auto told = shut_out_by_.find(host);
+  return told == shut_out_by_.end() ? Ranks() : Ranks(told->second.begin(), told->second.end());
 }
 
 Ranks Directory::lost_users() const {
@@ -124,15 +129,16 @@ void Directory::close(const Watch& watch) {
   broadcast({Message::kLetGoOfAll});
   std::unique_lock lock(mutex_);
   for (const auto& [name, attempt] : std::exchange(given_up_, {})) claims_.erase(attempt.claim);
-  for (;;) {
-    std::set<Rank> users;
-    for (const auto& [id, claim] : claims_) {
-      if (claim.block) users.insert(claim.holders.begin(), claim.holders.end());
-    }
-    users.erase(mesh_.rank());
-    if (users.empty()) return;
-    nap(lock, watch, {users.begin(), users.end()});
+  for (Ranks awaited; !(awaited = users()).empty();) nap(lock, watch, awaited);
+}
+
+Ranks Directory::users() const {
+  std::set<Rank> ranks;
+  for (const auto& [id, claim] : claims_) {
+    if (claim.block) ranks.insert(claim.holders.begin(), claim.holders.end());
   }
+  ranks.erase(mesh_.rank());
+  return {ranks.begin(), ranks.end()};
 }
 
 void Directory::broadcast(const Message& message) {
