@@ -39,8 +39,8 @@ void Router::open_to_neighbours() {
 bool Router::on_connected(Rank rank, Packet greeting) {
   Link* link = find(rank);
   if (link == nullptr) return false;
-  std::vector<Packet> held =
-      std::exchange(*link, {.rank = rank, .is_up = true, .has_answered = true}).held;
+  const Link fresh = {.rank = rank, .is_up = true, .has_answered = link->has_answered};
+  std::vector<Packet> held = std::exchange(*link, fresh).held;
   transmit(*link, std::move(greeting));
   for (Packet& packet : held) transmit(*link, std::move(packet));
   return true;
@@ -50,7 +50,7 @@ void Router::on_disconnected(Rank rank) {
   Link* link = find(rank);
   if (link == nullptr) return;
   link->is_up = false;
-  link->is_broken = true;
+  link->is_broken = link->has_answered;
   link->awaited_since = std::min(link->awaited_since, now_);
 }
 

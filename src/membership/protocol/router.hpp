@@ -15,8 +15,8 @@ class Router {
   struct Link {
     Rank rank = 0;
     bool is_up = false;
-    bool has_answered = false;
-    bool is_broken = false;         ///< It was up.
+    bool has_answered = false;      ///< On its own link to this node.
+    bool is_broken = false;         ///< It was up both ways.
     Time silent_since = kNever;     ///< Its host does not answer.
     Time awaited_since = kNever;    ///< Its process has yet to answer a call or a ping.
     std::vector<Packet> held = {};  ///< Until it is up.

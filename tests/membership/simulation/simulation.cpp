@@ -265,6 +265,7 @@ class Simulation {
     const int back = find_link(link.to, link.from);
     if (is_refused && (back < 0 || !links_[back].is_up)) {
       its.on_refused(link.to, script_.is_one_machine || defect_ == Defect::kRefusalIsDeath);
+      if (its.is_leaving()) review_within(kBeat, index);  // to others it would say nothing new
     } else if (cut != nullptr && link.is_up) {
       schedule(now_ + Script::kTimeout / 4, Step::kAbort, index);
     } else if (cut == nullptr && !link.is_up && runs(link.to)) {
