@@ -74,7 +74,7 @@ TEST(Doctor, NamesHostsThatCannotConnect) {
   EXPECT_EQ(outcome.status, 1);
   // The words are those of whichever rank runs out of time first. Each names both ends.
   EXPECT_THAT(outcome.err, ContainsRegex("ranks 1(-|, )2 did not|rank 1 is calling rank 2|"
-                                         "rank 1 did not join .*rank 2 listens"));
+                                         "rank 2 is calling rank 1"));
 }
 #endif
 

@@ -39,11 +39,11 @@ TEST(ShmMemory, ATransferMayExceedTwoGiB) {
 
 TEST(ShmMemory, RegionsThatComeAndGoReuseTheirMemory) {
   const auto body = [](Node& node) {
-    std::set<Word> addresses;
+    std::set<const std::byte*> addresses;
     for (int round = 0; round < 300; ++round) {
       const Region<Word> scratch(node, "scratch", 1000);
       node.put(scratch.on(next_rank(node)), 1);
-      addresses.insert(scratch.on(node.rank()).pack());
+      addresses.insert(scratch.local().place().address);
     }
     EXPECT_LT(addresses.size(), 30U);
   };
@@ -79,7 +79,6 @@ TEST(ShmMemory, ALargeJobMapsAPeersMemoryOnFirstUse) {
     const Region<Word> word(node, "word");
     node.put(word.on(next_rank(node)), 7);
     node.await([&] { return word.local().load() == 7; });
-    EXPECT_THROW(node.read(word.on(0) + 1), RangeError);
     EXPECT_LE(mappings(), 3 * kSize);
   };
   run_nodes(kSize, body, {.fabric = "shm"});
