@@ -98,6 +98,7 @@ class Machine final : private x86::Monitor {
   std::optional<Word> issue_update(Address address, std::size_t size, model::Update update);
   std::optional<Word> issue_choice(Word count, Label label);
   void issue_fence(model::Op op, Label label);
+  Word issue_empty_get(Rank peer);
   Word issue_transfer(model::Op op, Address to, Address from, std::size_t size, Rank peer);
   Word issue_put_value(Address to, Word pointer, std::size_t size, Rank peer);
   std::optional<Word> issue_read(Word pointer, Address from, std::size_t size, Rank peer);

@@ -235,8 +235,16 @@ Word Machine::posted(Op op, Rank peer) {
   return Catalog::ticket_of(state_.instructions - 1);
 }
 
+/// It brings nothing back, but like any get it follows the earlier writes.
+Word Machine::issue_empty_get(Rank peer) {
+  issue(Op::kGet, Label::kFlush);
+  add_private(&Instruction::reads, 0, sizeof(Word));
+  add_private(&Instruction::results, 0, sizeof(Word));
+  return posted(Op::kGet, peer);
+}
+
 Word Machine::issue_transfer(Op op, Address to, Address from, std::size_t size, Rank peer) {
-  if (size == 0) return 0;
+  if (size == 0) return op == Op::kGet ? issue_empty_get(peer) : 0;
   check_local(op == Op::kPut ? from : to, size);
   check_bounds(op == Op::kPut ? to : from, size);
   issue(op, Label::kNone);
@@ -256,7 +264,7 @@ Word Machine::issue_put_value(Address to, Word pointer, std::size_t size, Rank p
 }
 
 std::optional<Word> Machine::issue_read(Word pointer, Address from, std::size_t size, Rank peer) {
-  if (size == 0) return 0;
+  if (size == 0) return issue_wait(issue_empty_get(peer)), 0;
   check_bounds(from, size);
   if (!has_answer()) {
     issue(Op::kGet, Label::kRead);
@@ -295,10 +303,7 @@ Word Machine::issue_flush(Rank peer, bool is_spelled_out) {
   const auto is_covered = [&](Rank rank) { return peer < 0 || rank == peer; };
   for (Rank rank = catalog_.options.nodes; rank-- > 0;) {
     if (!is_covered(rank) || (!is_spelled_out && (state_.unflushed >> rank & 1) == 0)) continue;
-    issue(Op::kGet, Label::kFlush);
-    add_private(&Instruction::reads, 0, sizeof(Word));
-    add_private(&Instruction::results, 0, sizeof(Word));
-    posted(Op::kGet, rank);
+    issue_empty_get(rank);
   }
   Word all = 0;
   for (const Pending pending : state_.pending) {

@@ -48,23 +48,21 @@ struct alignas(64) Lane {
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Lane* current_lane;
 
 /// How many `InCall`s the calling thread has open. Other threads read it.
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local std::atomic<int> calls_in_progress;
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local detail::Tally calls_in_progress;
 
 /// Comes before the `enter` of every call that uses the endpoint. Outside such calls, another
 /// thread may borrow the endpoint of a lane that is not open.
 class InCall {
  public:
   InCall() {
-    count(1, std::memory_order_relaxed);
+    calls_in_progress.add();
     std::atomic_signal_fence(std::memory_order_seq_cst);  // the borrower fences this thread
   }
   InCall(const InCall&) = delete;
   InCall& operator=(const InCall&) = delete;
-  ~InCall() { count(-1, std::memory_order_release); }
-
- private:
-  static void count(int change, std::memory_order order) {
-    calls_in_progress.store(calls_in_progress.load(std::memory_order_relaxed) + change, order);
+  ~InCall() {
+    std::atomic_thread_fence(std::memory_order_release);
+    calls_in_progress.add(~std::uint64_t{0});
   }
 };
 

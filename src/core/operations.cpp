@@ -117,16 +117,19 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
   return lane.work(ticket, fabric::mask_of(target.rank));
 }
 
-[[gnu::always_inline]] inline Work post_word(Lane& lane, Address to, Word value, Where where) {
-  check_word_aligned(to);
-  const Target target = start_put(lane, to, sizeof value, where);
+[[gnu::always_inline]] inline Work post_word(Lane& lane, Target target, Word value,
+                                             detail::Sleepers& sleepers) {
   const fabric::Ticket ticket = lane.endpoint->put_word(target, value);
-  wake(lane, target.rank, value);
+  detail::wake(sleepers, value);
   return posted(lane, target, ticket);
 }
 
 [[gnu::noinline]] Work post_word_slowly(const Node& node, Address to, Word value, Where where) {
-  return post_word(core::enter_slowly(node, where), to, value, where);
+  Lane& lane = core::enter(node, where);
+  check_word_aligned(to);
+  const Target target = start_put(lane, to, sizeof value, where);
+  return post_word(lane, target, value,
+                   lane.windows.sleepers_of(static_cast<std::size_t>(target.rank)));
 }
 
 [[gnu::noinline]] Work post_value(const Node& node, Address to, const void* from, std::size_t size,
@@ -160,10 +163,19 @@ Word atomic_now(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
 
 Work Node::put_word(Address to, Word value, Where where) {
   const core::InCall in_call;
-  // With the rare case in a call of its own, the usual one has no registers to save.
+  // The commonest operation on a NIC, so all that is rare stays in a call of its own.
   Lane* lane = core::open_lane(*this);
-  return lane != nullptr ? post_word(*lane, to, value, where)
-                         : post_word_slowly(*this, to, value, where);
+  if (lane == nullptr || to >> detail::kRankShift >= lane->windows.ranks) [[unlikely]] {
+    return post_word_slowly(*this, to, value, where);
+  }
+  const core::Window& window = lane->windows.at(to);
+  if (const Word words = __atomic_load_n(&window.words, __ATOMIC_ACQUIRE);
+      window.word_of(to) >= words) [[unlikely]] {
+    return post_word_slowly(*this, to, value, where);
+  }
+  traffic(*lane, rank_of(to)).word_puts.add();
+  detail::this_thread.changed = true;
+  return post_word(*lane, target_in(window, to), value, *window.sleepers);
 }
 
 Work Node::put_value(Address to, const void* from, std::size_t size, Where where) {

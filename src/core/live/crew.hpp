@@ -32,11 +32,11 @@ struct Seat : Lane {
 
   // Guarded by the crew's mutex.
   bool taken = false;
-  bool reserved = false;                    ///< Nobody else may take it, even once it is free.
-  detail::ThreadState* thread = nullptr;    ///< Of the thread that sits here, while it lives.
-  const std::atomic<int>* calls = nullptr;  ///< The same thread's `calls_in_progress`.
-  bool is_borrowed = false;                 ///< Another thread is flushing its endpoint.
-  std::size_t written_off = 0;              ///< How many of the failed ranks its endpoint knows.
+  bool reserved = false;                  ///< Nobody else may take it, even once it is free.
+  detail::ThreadState* thread = nullptr;  ///< Of the thread that sits here, while it lives.
+  const detail::Tally* calls = nullptr;   ///< The same thread's `calls_in_progress`.
+  bool is_borrowed = false;               ///< Another thread is flushing its endpoint.
+  std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
   std::uint64_t settled = 0;  ///< All that was posted before this epoch began has taken effect.
 };
 

@@ -92,7 +92,7 @@ std::optional<Announcement> Directory::resume(const Declaration& declaration) {
   for (const Rank rank : std::exchange(claim.declined, {})) {
     if (!shut_out_.contains(rank)) claim.holders.insert(rank);
   }
-  ++earlier.mapped().attempt;
+  earlier.mapped().attempt = ++claim.attempt;
   return earlier.mapped();
 }
 
@@ -220,11 +220,8 @@ void Directory::on_message(Rank from, std::string_view message) {
       on_withdrawal(from, news);
       break;
     case Message::kDecline:
-      if (const auto attempt = given_up_.find(news.text);
-          attempt != given_up_.end() && attempt->second.claim == claim &&
-          attempt->second.attempt == news.about.attempt) {
+      if (claims_.contains(claim) && claims_[claim].attempt == news.about.attempt)
         on_declined(claim, from);
-      }
       break;
     case Message::kLetGo:
       drop_holder(claim, from);
@@ -255,7 +252,7 @@ void Directory::on_withdrawal(Rank from, const Message& message) {
   if (std::erase_if(inbox[from], is_it) == 0) {
     met_already_.emplace(from, message.about.claim);
   } else {
-    send(from, {Message::kDecline, message.text, message.about});
+    send(from, {Message::kDecline, {}, message.about});
   }
   if (inbox[from].empty()) inbox.erase(from);
   if (inbox.empty()) inboxes_.erase(message.text);

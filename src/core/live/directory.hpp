@@ -116,6 +116,7 @@ class Directory {
     std::optional<Block> block = {};
     detail::Address start = 0;  ///< Of the block.
     std::set<Rank> holders;
+    std::uint64_t attempt = 0;
     std::set<Rank> declined = {};  ///< Holders again, if an attempt that was given up is resumed.
     std::vector<std::pair<Rank, ClaimId>> counterparts;  ///< Its name on the other participants.
     std::map<std::optional<Word>, std::string> poisons = {};  ///< Argument to cause.
