@@ -1,7 +1,9 @@
 // How tags follow values. Copies keep them. Sums and differences of whole words stay linear, which
-// is enough for deadlines. Any other result of a tagged value is opaque.
+// is enough for deadlines. Any other result of a tagged value is opaque. Copies and bitwise
+// operations say which bytes are, since a `bool` may sit in a register with what is left of a time.
 
 #include <algorithm>
+#include <bit>
 
 #include "x86/cpu.hpp"
 
@@ -25,14 +27,15 @@ Tag blend(Tag a, Tag b, unsigned bytes = 0xff) {
 /// The tag of a value that is taken from some bytes of a word.
 Tag extract(Tag word, unsigned bytes) {
   if (bytes == 0xff) return word ? word : Tag();
-  return (word.bytes & bytes) == 0 ? Tag() : blend(word, {});
+  return blend(word, {}, (word.bytes & bytes) >> std::countr_zero(bytes));
 }
 
 /// The tag of a word after some of its bytes are overwritten.
 Tag insert(Tag word, unsigned bytes, Tag value) {
   if (bytes == 0xff) return value;
   const unsigned kept = word.bytes & ~bytes;
-  return blend(kept != 0 ? word : Tag(), value, kept | (value ? bytes : 0));
+  return blend(kept != 0 ? word : Tag(), value,
+               kept | ((static_cast<unsigned>(value.bytes) << std::countr_zero(bytes)) & bytes));
 }
 
 }  // namespace
@@ -155,8 +158,13 @@ Cpu::Lanes Cpu::result_of(const Instruction& instruction, Word address, Tag any)
       if (is_word) return {source(0)[0] + -source(1)[0]};
       break;
     case Function::kNegate:
-      if (is_word) return {-source(0)[0]};
+      if (is_word && source(0)[0].kind == Tag::kLinear) return {-source(0)[0]};
       break;
+    case Function::kAnd:
+    case Function::kOr:
+    case Function::kXor:
+      if (operands[0].kind != Kind::kGeneral) break;
+      return {blend(any, {}, source(0)[0].bytes | source(1)[0].bytes)};
     default:
       break;
   }
@@ -260,7 +268,9 @@ const Instruction* Cpu::execute_on_operands(const Instruction& instruction, Tag 
   Lanes result = any ? result_of(instruction, address, any) : Lanes();
   if (any && !flags && (action == Action::kMove || action == Action::kMoveIf)) {
     const bool moves = action == Action::kMove || condition_holds(instruction.condition);
-    result = tags_of(instruction.operands[moves ? 1 : 0], address);
+    const Operand& source = instruction.operands[moves ? 1 : 0];
+    if (source.size == instruction.operands[0].size)
+      result = tags_of(source, address);  // else a sign may spread
   }
   const Comparison comparison = comparison_of(instruction, address, any);
 

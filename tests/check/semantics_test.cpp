@@ -40,6 +40,24 @@ TEST(Counts, AreExact) {
             1);
 }
 
+TEST(Accesses, AReadOfNoBytesShowsThatEarlierPutsHaveLanded) {
+  const auto hands_over = [](bool reads) {
+    return [=](Node& node) {
+      const WordRegion data(node, "data");
+      const WordRegion flag(node, "flag");
+      if (node.rank() == 0) {
+        node.put(data.on(1), 1);
+        if (reads) node.read(std::span<Word>(), data.span_on(1).subspan(0, 0));
+        flag.local().store(1);
+      } else if (node.read(flag.on(0)) == 1) {
+        expect(data.local().load() == 1);
+      }
+    };
+  };
+  verified(2, hands_over(true));
+  violates(Kind::kExpectation, {}, hands_over(false));
+}
+
 TEST(Accesses, TearBetweenWordsOnly) {
   using Pair = std::array<Word, 2>;
   EXPECT_EQ(values(2,

@@ -90,6 +90,15 @@ TEST(NeverBuilt, ByANodeThatIsBlocked) {
   expect_all_fail(2, body, {"lonely", "rank 1", "participants"});
 }
 
+TEST(NeverBuilt, ByANodeThatAwaitsItsMemory) {
+  const auto body = [](Node& node) {
+    const Buffer<Word> flag(node);
+    if (node.rank() == 0) const Region<Word> lonely(node, "lonely");
+    await_value(node, flag.local(), 1);
+  };
+  expect_all_fail(2, body, {"rank 1 never builds \"lonely\"", "participants"});
+}
+
 TEST(NeverBuilt, ByANodeThatBuildsAnotherName) {
   const auto body = [](Node& node) {
     const Region<Word> r(node, node.rank() ? "colour" : "color");

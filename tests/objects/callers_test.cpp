@@ -230,13 +230,14 @@ TEST(Deadlock, AnUpdateThatGivesUpItsTurnEndsLaterWaits) {
     Versioned<Word>& mine = node.rank() == 0 ? first : second;
     Versioned<Word>& theirs = node.rank() == 0 ? second : first;
     const Region<Word> caught(node, "caught");
-    mine.update([&](Word& /*value*/) {
+    const auto nested = [&](Word& /*value*/) {
       both_inside.arrive_and_wait();
       expect_deadlock(
           node, [&] { theirs.write(1); }, "of \"first\"", "of \"second\"");
       node.put(caught.on(1 - node.rank()), 1);
       node.await([&] { return caught.local().load() == 1; });
-    });
+    };
+    thrown<UsageError>([&] { mine.update(nested); });  // only if its own last wait is a long one
     EXPECT_THAT(thrown<UsageError>([&] { mine.write(2); }), HasSubstr("left write() half done"));
   };
   run_nodes(2, body, impatient());

@@ -158,15 +158,15 @@ void LiveHost::check_can_end(Seat& seat, const Await& await, bool reads_memory,
                              std::optional<Blocked>& blocked) {
   check_not_poisoned();
   if (await.deadline != Deadline::max()) return;
-  if (!blocked) {
+  if (!blocked || blocked->role() == Blocked::Role::kSeems) {
+    Blocked::Role role = seat.activity.idle ? Blocked::Role::kPassive : Blocked::Role::kThrows;
     if (await.trigger.kind == Trigger::Kind::kAnything) {
       if (!reads_memory) return;
+      const std::size_t needed = Call::current() == nullptr ? await.depends_on.size() : 1;
       const std::size_t finished = directory_.finished_among(await.depends_on).size();
-      if (finished == 0 || (finished < await.depends_on.size() && Call::current() == nullptr))
-        return;
+      if (finished == 0 || finished < needed) role = Blocked::Role::kSeems;
     }
-    blocked.emplace(deadlocks_, seat,
-                    seat.activity.idle ? Blocked::Role::kPassive : Blocked::Role::kThrows);
+    if (!blocked || blocked->role() != role) blocked.emplace(deadlocks_, seat, role);
   }
   const std::optional<std::string> waits = blocked->look();
   if (!waits) return;

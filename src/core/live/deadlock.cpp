@@ -16,17 +16,23 @@ namespace {
 /// A report names this many threads and finished nodes, and counts the rest.
 constexpr std::size_t kMostLines = 16;
 
+using Role = DeadlockDetector::Blocked::Role;
+
+bool throws(Role role) { return role == Role::kThrows || role == Role::kBuilds; }
+
 }  // namespace
 
 struct DeadlockDetector::Probe {
   Rank origin = 0;
   Word number = 0;
   bool is_verdict = false;
+  bool is_certain = true;
+  bool has_builder = false;
   Word digest = 0;  ///< Differs if any thread has been running in between.
   std::vector<std::string> lines = {};
   std::size_t left_out = 0;
 
-  MSGPACK_DEFINE(origin, number, is_verdict, digest, lines, left_out)
+  MSGPACK_DEFINE(origin, number, is_verdict, is_certain, has_builder, digest, lines, left_out)
 
   void add(Word serial, std::string line) {
     digest = digest * 0x9e3779b97f4a7c15 + serial;
@@ -48,7 +54,8 @@ std::optional<std::string> DeadlockDetector::Blocked::look() {
   const Deadline now = Deadline::clock::now();
   const Deadline attempted_after = std::exchange(last_look_, now);
   if (!is_listed_) {
-    if (now - start_ < detector_.timeout_ / 4 || !has_nothing_in_flight()) return std::nullopt;
+    const auto patience = role_ == Role::kSeems ? 2 * detector_.timeout_ : detector_.timeout_ / 4;
+    if (now - start_ < patience || !has_nothing_in_flight()) return std::nullopt;
     std::vector<std::string> held;
     const std::scoped_lock lock(detector_.holdings_mutex_, detector_.mutex_);
     for (const detail::Holdings* holdings : detector_.holdings_) {
@@ -65,10 +72,10 @@ std::optional<std::string> DeadlockDetector::Blocked::look() {
     const std::scoped_lock lock(detector_.mutex_);
     Waiter& waiter = detector_.waiters_.at(seat_.index);
     waiter.attempted_after = attempted_after;
-    if (role_ == Role::kPassive) return std::nullopt;
+    if (!throws(role_)) return std::nullopt;
     if (waiter.verdict) return waiter.verdict;
     if (now < detector_.next_probe_) return std::nullopt;
-    detector_.next_probe_ = now + detector_.timeout_;
+    detector_.next_probe_ = now + detector_.timeout_ * 3 / 4;
   }
   detector_.start_probe();
   return std::nullopt;
@@ -125,8 +132,10 @@ bool DeadlockDetector::add_this_node(Probe& probe) {
     const std::scoped_lock lock(mutex_);
     const auto found = waiters_.find(seat.index);
     is_blocked = is_blocked && found != waiters_.end() && found->second.attempted_after >= lately &&
-                 (rank >= probe.origin || found->second.role == Blocked::Role::kPassive);
+                 (rank >= probe.origin || !throws(found->second.role));
     if (!is_blocked) return;
+    probe.is_certain = probe.is_certain && found->second.role != Role::kSeems;
+    probe.has_builder = probe.has_builder || found->second.role == Role::kBuilds;
     probe.add(found->second.serial,
               fmt::format("rank {} thread {}: {}{}", rank, seat.index,
                           seat.activity.describe(mesh_.size()), found->second.holds));
@@ -141,14 +150,17 @@ void DeadlockDetector::conclude(Probe probe) {
   std::unique_lock lock(mutex_);
   if (!probe.is_verdict) {
     if (probe.number != probes_) return;  // it overlaps a later one
-    next_probe_ = Deadline::clock::now() + std::max(timeout_ * 3 / 4, 5 * longest_sleep());
+    next_probe_ = Deadline::clock::now() + std::max(timeout_ / 2, 5 * longest_sleep());
     if (std::exchange(last_waits_, probe.digest) != probe.digest) return;
+    if (!probe.is_certain && !probe.has_builder) return;
     probe.is_verdict = true;
     mesh_.broadcast(kPrefix + base::encode(probe));
   }
   if (probe.left_out > 0) probe.lines.push_back(fmt::format("and {} more", probe.left_out));
   const std::string verdict = base::printable(fmt::format("{}", fmt::join(probe.lines, "; ")));
-  for (auto& [thread, waiter] : waiters_) waiter.verdict = verdict;
+  for (auto& [thread, waiter] : waiters_) {
+    if (probe.is_certain || waiter.role == Role::kBuilds) waiter.verdict = verdict;
+  }
   lock.unlock();
   crew_.for_each_thread([](Seat& seat) {
     if (std::uint32_t* futex = seat.futex) base::wake(*futex);

@@ -26,8 +26,12 @@ class DeadlockDetector {
   /// A wait that only another thread of the job can end.
   class Blocked {
    public:
-    /// One that cannot throw, such as a join, takes part in a deadlock but looks for none.
-    enum class Role : std::uint8_t { kThrows, kPassive };
+    enum class Role : std::uint8_t {
+      kThrows,
+      kBuilds,   ///< Throws too, and even if some others only seem to be blocked.
+      kPassive,  ///< Takes part in a deadlock but cannot throw, as a join.
+      kSeems,    ///< Reads network memory, but may be watching a clock as well. It never throws.
+    };
 
     Blocked(DeadlockDetector& detector, Seat& seat, Role role)
         : detector_(detector), seat_(seat), role_(role) {}
@@ -38,6 +42,8 @@ class DeadlockDetector {
     /// Call it after each attempt that failed, at least every `longest_sleep()`. Once the job is
     /// deadlocked, it returns who waits for what.
     [[nodiscard]] std::optional<std::string> look();
+
+    [[nodiscard]] Role role() const { return role_; }
 
    private:
     bool has_nothing_in_flight();

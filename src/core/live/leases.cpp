@@ -64,7 +64,7 @@ std::string LiveHost::name_of(const Lease& lease) {
 Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   if (lane.batches > 0) lane.endpoint->send_held();
   check_health(declaration.participants);
-  Blocked blocked(deadlocks_, static_cast<Seat&>(lane), Blocked::Role::kThrows);
+  Blocked blocked(deadlocks_, static_cast<Seat&>(lane), Blocked::Role::kBuilds);
   const Waiting waiting(static_cast<Seat&>(lane).activity,
                         {.kind = Wait::Kind::kBuild, .name = declaration.name});
   const Deadline start = Deadline::clock::now();
