@@ -76,10 +76,18 @@ void Mesh::multicast(std::span<const Rank> to, std::string_view message) {
   feed([&](Machine& machine) { machine.send(to, {.body = std::string(message)}); });
 }
 
-void Mesh::broadcast(std::string_view message) {
+void Mesh::broadcast(std::string_view message) { multicast(all_ranks(), message); }
+
+void Mesh::multicast_soon(std::span<const Rank> to, std::string_view message) {
+  constexpr std::size_t kWorthWaitingFor = 16;
+  if (to.size() < kWorthWaitingFor) return multicast(to, message);
+  feed([&](Machine& machine) { machine.send_soon(to, std::string(message)); });
+}
+
+Ranks Mesh::all_ranks() const {
   Ranks all(peers_.size());
   std::iota(all.begin(), all.end(), 0);
-  multicast(all, message);
+  return all;
 }
 
 std::string Mesh::ask(Rank to, std::string_view question) {
@@ -217,6 +225,7 @@ void Mesh::dispatch(const Event& event) try {
     return;
   }
   const Message& message = *event.message;
+  for (const std::string& data : message.earlier) listener->on_message(event.from, data);
   if (message.kind == Message::kData) return listener->on_message(event.from, message.body);
   if (message.kind == Message::kQuestion) return answer(event.from, message.number, message.body);
   const std::scoped_lock lock(mutex_);

@@ -60,6 +60,9 @@ class Mesh {
   /// The same for several ranks, in order with single messages. It crosses no link twice.
   void multicast(std::span<const Rank> to, std::string_view message);
   void broadcast(std::string_view message);
+  /// A multicast that may wait a few milliseconds, to travel with the next one to the same ranks.
+  void multicast_soon(std::span<const Rank> to, std::string_view message);
+  [[nodiscard]] Ranks all_ranks() const;
 
   /// Returns the answer of `to`'s listener, which may be this node's, or throws its error. Throws
   /// PeerError if `to` goes first, or takes over five minutes.

@@ -100,7 +100,7 @@ TEST(Meshes, MessagesAndGoodbyesKeepTheirOrderWhileTheForwardersLeave) {
   constexpr Rank kSize = 24;
   std::deque<Member> nodes = members_of(Party(kSize, ""));
   for (Rank rank = 1; rank < kSize; ++rank) {
-    nodes[rank].mesh.broadcast("first");
+    nodes[rank].mesh.multicast_soon(nodes[rank].mesh.all_ranks(), "first");
     nodes[rank].mesh.send(0, "second");
     nodes[rank].mesh.multicast(Ranks{0, 11}, "third");
     nodes[rank].mesh.say_goodbye();

@@ -164,8 +164,10 @@ std::vector<Announcement> Directory::gather(const Declaration& declaration,
 Ranks Directory::still_missing(const Declaration& declaration, const Announcement& mine) {
   const Inbox& inbox = inboxes_[declaration.name];
   Ranks missing;
+  auto from = inbox.begin();
   for (const Rank rank : declaration.participants) {
-    if (const auto from = inbox.find(rank); from != inbox.end()) {
+    while (from != inbox.end() && from->first < rank) ++from;
+    if (from != inbox.end() && from->first == rank) {
       // If the lists differ, some of those on this one may never come.
       const Announcement& other = from->second.front();
       if (other.participants != mine.participants) check_agreement(declaration.name, mine, {other});

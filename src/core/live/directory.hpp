@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -123,7 +123,7 @@ class Directory {
   };
 
   /// Announcements that no declaration here has met yet: oldest first, for each sender.
-  using Inbox = std::map<Rank, std::deque<Announcement>>;
+  using Inbox = std::map<Rank, std::list<Announcement>>;
 
   void send(Rank to, const Message& message);
   void broadcast(const Message& message);

@@ -26,7 +26,8 @@ void Directory::let_go(ClaimId claim) {
     by_claim[theirs].push_back(rank);
   }
   for (const auto& [theirs, ranks] : by_claim) {
-    mesh_.multicast(ranks, kPrefix + base::encode(Message{Message::kLetGo, {}, {.claim = theirs}}));
+    mesh_.multicast_soon(ranks,
+                         kPrefix + base::encode(Message{Message::kLetGo, {}, {.claim = theirs}}));
   }
   drop_holder(claim, mesh_.rank());
 }
@@ -106,7 +107,7 @@ bool Directory::is_abandoned(ClaimId claim) const {
 }
 
 void Directory::stop_building() {
-  broadcast({Message::kBuildsNoMore});
+  mesh_.multicast_soon(mesh_.all_ranks(), kPrefix + base::encode(Message{Message::kBuildsNoMore}));
   std::vector<ClaimId> objects;
   {
     const std::scoped_lock lock(mutex_);
@@ -133,12 +134,14 @@ void Directory::close(const Watch& watch) {
 }
 
 Ranks Directory::users() const {
-  std::set<Rank> ranks;
+  std::vector<bool> is_user(static_cast<std::size_t>(mesh_.size()));
   for (const auto& [id, claim] : claims_) {
-    if (claim.block) ranks.insert(claim.holders.begin(), claim.holders.end());
+    if (!claim.block) continue;
+    for (const Rank holder : claim.holders) is_user[holder] = holder != mesh_.rank();
   }
-  ranks.erase(mesh_.rank());
-  return {ranks.begin(), ranks.end()};
+  Ranks ranks = mesh_.all_ranks();
+  std::erase_if(ranks, [&](Rank rank) { return !is_user[rank]; });
+  return ranks;
 }
 
 void Directory::broadcast(const Message& message) {

@@ -35,24 +35,55 @@ Time Machine::tick() {
   if (done_) return kNever;
   Time next = is_leaving() ? kNever : watch_members();
   if (done_) return kNever;
+  if (now_ >= held_.due) send_held();
   if (now_ >= spread_at_) spread({});
+  if (now_ >= answer_at_) {
+    answer_at_ = kNever;
+    // A node that has begun to leave meanwhile has sent its own goodbye, which does as well.
+    for (const Rank rank : std::exchange(unanswered_goodbyes_, {})) {
+      if (!is_leaving()) channels_.acknowledge(rank);
+    }
+  }
   if (now_ >= repair_at_) {
     repair_at_ = kNever;
     router_.open_to_neighbours();
   }
-  next = std::min({next, spread_at_, repair_at_, report_pending(), channels_.tick()});
+  next = std::min(
+      {next, held_.due, answer_at_, spread_at_, repair_at_, report_pending(), channels_.tick()});
   if (is_leaving()) next = std::min(next, keep_leaving());
   return done_ ? kNever : next;
 }
 
 void Machine::send(std::span<const Rank> to, Message message) {
+  hold(to, std::move(message));
+  send_held();
+}
+
+void Machine::send_soon(std::span<const Rank> to, std::string data) {
+  hold(to, {.body = std::move(data)});
+}
+
+void Machine::hold(std::span<const Rank> to, Message message) {
+  constexpr std::size_t kMostHeld = 64;
   if (done_ || is_leaving()) return;
   Ranks living;
   living.reserve(to.size());
   for (const Rank rank : to) {
     if (rank != me_ && view_.is_living(rank) && !is_reported(rank)) living.push_back(rank);
   }
-  channels_.send(living, std::make_shared<Message>(std::move(message)));
+  if (held_.due != kNever && living == held_.to && message.kind == Message::kData &&
+      held_.message.earlier.size() < kMostHeld) {
+    held_.message.earlier.push_back(std::exchange(held_.message.body, std::move(message.body)));
+    return;
+  }
+  send_held();
+  held_ = {std::move(living), std::move(message), now_ + patience_ / kBatches / kBatches};
+}
+
+void Machine::send_held() {
+  if (std::exchange(held_.due, kNever) == kNever) return;
+  std::erase_if(held_.to, [&](Rank rank) { return !view_.is_living(rank); });
+  channels_.send(held_.to, std::make_shared<Message>(std::move(held_.message)));
 }
 
 bool Machine::is_running(Rank rank) {
@@ -155,7 +186,8 @@ void Machine::on_refused(Rank rank, bool is_certain) {
 void Machine::on_goodbye(Rank from, const Message& goodbye) {
   const Departure departure = {from, static_cast<std::uint8_t>(goodbye.number), goodbye.body};
   if (view_.is_living(from)) goodbyes_.emplace(from, departure);
-  if (!is_leaving()) channels_.acknowledge(from);  // otherwise this node's own goodbye will do
+  unanswered_goodbyes_.push_back(from);
+  answer_at_ = std::min(answer_at_, now_ + patience_ / kBatches);
   report(departure);
 }
 
@@ -192,7 +224,7 @@ void Machine::on_gone(const Departure& departure) {
   const Rank rank = departure.rank;
   goodbyes_.erase(rank);
   channels_.stop_sending(rank);
-  channels_.probe_within(patience_ / kBatches);  // it may have been forwarding
+  channels_.probe_within(2 * patience_ / kBatches);  // it may have been forwarding
   repair_at_ = std::min(repair_at_, now_ + patience_ / 4);
   if (departure.kind == Departure::kExpelled || is_reported(rank)) return report(departure);
   // Its last messages may be on their way. After a goodbye they surely are, and nothing is urgent.
@@ -243,6 +275,7 @@ void Machine::spread(News news) {
 
 void Machine::leave(Departure::Kind kind, std::string cause) {
   if (done_ || is_leaving()) return;
+  send_held();
   untold_ = view_.living_but(me_);
   channels_.send(untold_, std::make_shared<Message>(Message{Message::kGoodbye, kind, cause}));
   farewell_ = {me_, kind, std::move(cause)};

@@ -36,6 +36,8 @@ class Machine {
 
   /// To those that are living, other than this node.
   void send(std::span<const Rank> to, Message message);
+  /// The same for data, which may wait a moment to travel with the next for the same ranks.
+  void send_soon(std::span<const Rank> to, std::string data);
   /// Asks for a view without `rank`. Its departure follows, or this node's expulsion.
   void evict(Rank rank, std::string cause);
   /// The same after a moment, in which it may turn out to have ended. The lower rank goes first.
@@ -81,7 +83,15 @@ class Machine {
     Time due;
   };
 
+  struct Held {
+    Ranks to;
+    Message message;
+    Time due = kNever;
+  };
+
   // machine.cpp
+  void hold(std::span<const Rank> to, Message message);
+  void send_held();
   void deliver(const Packet& packet, std::uint64_t sequence);
   void on_goodbye(Rank from, const Message& goodbye);
   [[nodiscard]] Departure last_word_of(Rank rank) const;
@@ -125,6 +135,9 @@ class Machine {
   std::vector<Pending> pending_;         ///< Heard of ahead of their last messages.
   std::vector<Departure> unspread_;      ///< Ends that the neighbours have yet to be told of.
   std::vector<SharedMessage> arrivals_;  ///< Empty between calls.
+  Held held_;
+  Ranks unanswered_goodbyes_;
+  Time answer_at_ = kNever;
   Time spread_at_ = kNever;
   Time repair_at_ = kNever;
 

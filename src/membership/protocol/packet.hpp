@@ -92,8 +92,9 @@ struct Message {
   std::uint64_t number = 0;
   std::string body = {};
   std::shared_ptr<Vote> vote = {};
+  std::vector<std::string> earlier = {};  ///< Data that was sent before, and waited for this.
 
-  MSGPACK_DEFINE(kind, number, body, vote)
+  MSGPACK_DEFINE(kind, number, body, vote, earlier)
 };
 using SharedMessage = std::shared_ptr<Message>;
 

@@ -44,11 +44,16 @@ void Referee::on_event(Rank rank, const Event& event, Time now) {
     require(!must_go_on(rank), "needless loss: of rank {}", rank);
     return on_fate(rank, Fate::kExpelled, now);
   }
-  const std::uint64_t number = event.message->number;
-  require(!nodes_[rank].reported[event.from], "disorder: rank {} heard from {} after it had gone",
-          rank, event.from);
-  require(sendings_.at(number).is_due[rank] && !is_owed(event.from, rank, number),
-          "disorder: rank {} got a message of {} twice or early", rank, event.from);
+  for (const std::string& data : event.message->earlier) on_data(rank, event.from, data);
+  on_data(rank, event.from, event.message->body);
+}
+
+void Referee::on_data(Rank rank, Rank from, const std::string& data) {
+  const std::size_t number = std::stoul(data);
+  require(!nodes_[rank].reported[from], "disorder: rank {} heard from {} after it had gone", rank,
+          from);
+  require(sendings_.at(number).is_due[rank] && !is_owed(from, rank, number),
+          "disorder: rank {} got a message of {} twice or early", rank, from);
   sendings_[number].is_due[rank] = false;
 }
 

@@ -2,6 +2,8 @@
 
 #include <map>
 #include <stdexcept>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "membership/protocol/machine.hpp"
@@ -53,6 +55,7 @@ class Referee {
     int holders = 0;  ///< Nodes that have installed it and go on.
   };
 
+  void on_data(Rank rank, Rank from, const std::string& data);
   void on_departure(Rank rank, const membership::Departure& departure, Time now);
   [[nodiscard]] bool is_owed(Rank from, Rank to, std::size_t before) const;
   [[nodiscard]] bool must_go_on(Rank rank) const;

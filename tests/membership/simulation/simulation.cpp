@@ -367,7 +367,12 @@ class Simulation {
     } else {
       const Ranks to = action.kind == Action::Kind::kSend ? Ranks{action.other}
                                                           : its.view().living_but(action.rank);
-      its.send(to, {.number = referee_.on_send(action.rank, to)});
+      const auto next_data = [&] { return std::to_string(referee_.on_send(action.rank, to)); };
+      if (random_.one_in(4)) its.send_soon(to, next_data());
+      if (script_.promise == Script::Promise::kNothing && random_.one_in(4)) {
+        return its.send_soon(to, next_data());
+      }
+      its.send(to, {.body = next_data()});
     }
   }
 
