@@ -190,13 +190,14 @@ void Mesh::serve() noexcept {
 
 void Mesh::serve_until_drained() {
   std::unique_lock lock(mutex_);
-  for (;;) {
+  for (std::vector<Event> events;;) {
     const Clock::time_point due = transport_->maintain();
     std::vector<Event>& waiting = transport_->machine().output().events;
     if (!waiting.empty() && (listener_ != nullptr || is_stopping_)) {
-      const std::vector<Event> events = std::exchange(waiting, {});
+      events.swap(waiting);
       lock.unlock();
       for (const Event& event : events) dispatch(event);
+      events.clear();
       lock.lock();
       continue;
     }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "base/ranks.hpp"
 #include "core/live/directory_message.hpp"
@@ -244,8 +245,7 @@ void Directory::on_message(Rank from, std::string_view message) {
     default:
       throw Error("a control message is malformed: its kind is unknown");
   }
-  ++changes_;
-  changed_.notify_all();
+  note_changes(1);
 }
 
 void Directory::on_withdrawal(Rank from, const Message& message) {
@@ -262,7 +262,13 @@ void Directory::on_withdrawal(Rank from, const Message& message) {
 
 void Directory::wake() {
   const std::scoped_lock lock(mutex_);
-  ++changes_;
+  note_changes(static_cast<std::uint64_t>(mesh_.size()));
+}
+
+void Directory::note_changes(std::uint64_t count) {
+  changes_ += count;
+  if (changes_ < wake_at_) return;
+  wake_at_ = std::numeric_limits<std::uint64_t>::max();
   changed_.notify_all();
 }
 
@@ -278,7 +284,13 @@ void Directory::nap(std::unique_lock<std::mutex>& lock, const Watch& watch, cons
     return;  // what was awaited may have come just before the trouble did
   }
   lock.lock();
-  changed_.wait_for(lock, limit, [&] { return changes_ != seen; });
+  // It needs word from each of the awaited. If they are many, it does not look at every one.
+  constexpr std::size_t kFew = 16;
+  const std::uint64_t enough = seen + (awaited.size() > kFew ? awaited.size() : 1);
+  changed_.wait_for(lock, limit, [&] {
+    if (changes_ < enough) wake_at_ = std::min(wake_at_, enough);
+    return changes_ >= enough;
+  });
 }
 
 void Directory::send(Rank to, const Message& message) {

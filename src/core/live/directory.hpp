@@ -141,6 +141,7 @@ class Directory {
   void close_claim(ClaimId claim);
   /// The other nodes that hold some of this node's memory.
   [[nodiscard]] Ranks users() const;
+  void note_changes(std::uint64_t count);
   void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
 
   membership::Mesh& mesh_;
@@ -153,6 +154,7 @@ class Directory {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::uint64_t changes_ = 0;
+  std::uint64_t wake_at_ = 0;  ///< The fewest changes that any wait is for.
   ClaimId last_claim_ = 0;
   AddressSpace addresses_{mesh_.rank()};
   std::map<std::string, ClaimId> names_;         ///< Those in use, and by what.

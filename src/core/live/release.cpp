@@ -77,16 +77,14 @@ void Directory::on_shut_out(Rank rank) {
     if (claim->second.block && claim->second.holders.contains(rank)) lost_users_.insert(rank);
     drop_holder(claim++->first, rank);
   }
-  ++changes_;
-  changed_.notify_all();
+  note_changes(1);
 }
 
 void Directory::on_left(Rank rank) {
   const std::scoped_lock lock(mutex_);
   finished_.insert(rank);
   for (auto claim = claims_.begin(); claim != claims_.end();) drop_holder(claim++->first, rank);
-  ++changes_;
-  changed_.notify_all();
+  note_changes(1);
 }
 
 Ranks Directory::shut_out_ranks(Rank host) const {

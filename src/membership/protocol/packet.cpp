@@ -39,7 +39,11 @@ struct Validator {
 
 }  // namespace
 
-std::string encode(const std::vector<Packet>& packets) { return base::encode(packets); }
+std::string encode(const std::vector<Packet>& packets) {
+  msgpack::sbuffer buffer(1000);  // packets have many small fields, and this appends inline
+  msgpack::pack(buffer, packets);
+  return {buffer.data(), buffer.size()};
+}
 
 std::vector<Packet> decode_packets(std::string_view bytes, Rank size) {
   auto packets = base::decode<std::vector<Packet>>(bytes);
