@@ -38,11 +38,12 @@ struct JobOptions {
 
   /// "host:port", where rank 0 listens and the others find it. Else FARSIDE_RENDEZVOUS.
   std::string rendezvous = {};
-  /// The same on every node, and needed off loopback. It is never sent. Else FARSIDE_SECRET, else
-  /// the content of the file that FARSIDE_SECRET_FILE names.
+  /// The same on every node, and needed off loopback or between users. It is never sent. Else
+  /// FARSIDE_SECRET, else the content of the file that FARSIDE_SECRET_FILE names.
   std::string secret = {};
 
-  /// How soon a node that is cut off counts as failed. Else FARSIDE_FAILURE_TIMEOUT_MS, else 2 s.
+  /// How soon a node that is cut off counts as failed. One that finds no majority fails itself
+  /// within twice that. Else FARSIDE_FAILURE_TIMEOUT_MS, else 30 s.
   std::optional<std::chrono::milliseconds> failure_timeout = {};
 
   /// A node prints `Node::describe_waits` when a wait has lasted this long; never if 0. Else

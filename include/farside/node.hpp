@@ -293,7 +293,8 @@ class Node {
   Ranks acknowledge_failures();
 
   /// Makes another rank a failed one for the whole job, and acknowledges that here. Once this
-  /// returns, nothing from that rank takes effect in this node's memory.
+  /// returns, nothing from that rank takes effect in this node's memory. It waits for a majority
+  /// to agree. If none does, or that rank evicts this one first, this node fails instead.
   void evict(Rank rank, Where where = Where::current());
 
   /// What each of this node's threads is waiting for, a line a thread. Any thread may ask.
