@@ -1,5 +1,6 @@
 #include "base/threads.hpp"
 
+#include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -19,7 +20,7 @@ constexpr std::string_view kPrefix = "farside:";
 
 struct Known {
   std::mutex mutex;
-  std::multiset<int> ids;
+  std::multiset<std::pair<std::string, int>> ids;
 };
 
 Known& known() {
@@ -31,9 +32,9 @@ Known& known() {
   return *threads;
 }
 
-bool is_known(int id) {
+bool is_known(const std::string& job, int id) {
   const std::scoped_lock lock(known().mutex);
-  return known().ids.contains(id);
+  return known().ids.contains({job, id});
 }
 
 bool is_the_librarys(const std::filesystem::path& task) {
@@ -42,13 +43,17 @@ bool is_the_librarys(const std::filesystem::path& task) {
   return name.starts_with(kPrefix);
 }
 
-/// The file holds the number and the arguments of the system call in progress, as proc(5) says.
-bool waits_without_limit(const std::filesystem::path& task) {
+/// The file holds the number and the arguments of the system call in progress, as proc(5) says. A
+/// join waits, with no time limit, while a futex holds the other thread's id.
+bool is_joining(const std::filesystem::path& task) {
   long call = -1;
-  std::string skipped;
-  std::string timeout;
-  std::ifstream(task / "syscall") >> call >> skipped >> skipped >> skipped >> timeout;
-  return call == SYS_futex && timeout == "0x0";
+  std::uint64_t futex = 0;
+  std::uint64_t operation = 0;
+  std::uint64_t value = 0;
+  std::uint64_t timeout = 1;
+  std::ifstream(task / "syscall") >> call >> std::hex >> futex >> operation >> value >> timeout;
+  return call == SYS_futex && (operation & FUTEX_PRIVATE_FLAG) == 0 && timeout == 0 &&
+         exists(task.parent_path() / std::to_string(value));
 }
 
 }  // namespace
@@ -60,14 +65,14 @@ LibraryThreads::LibraryThreads() {
 
 LibraryThreads::~LibraryThreads() { prctl(PR_SET_NAME, former_name_.data()); }
 
-KnownThread::KnownThread() : id_(gettid()) {
+KnownThread::KnownThread(const std::string& job) : job_and_id_(job, gettid()) {
   const std::scoped_lock lock(known().mutex);
-  known().ids.insert(id_);
+  known().ids.insert(job_and_id_);
 }
 
 KnownThread::~KnownThread() {
   const std::scoped_lock lock(known().mutex);
-  known().ids.erase(known().ids.find(id_));
+  known().ids.erase(known().ids.find(job_and_id_));
 }
 
 void fence_all_threads() {
@@ -75,10 +80,10 @@ void fence_all_threads() {
   syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 }
 
-bool unknown_thread_may_act() try {
+bool unknown_thread_may_act(const std::string& job) try {
   for (const std::filesystem::path& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    if (is_known(std::stoi(task.filename())) || is_the_librarys(task)) continue;
-    if (!waits_without_limit(task)) return true;
+    if (is_known(job, std::stoi(task.filename())) || is_the_librarys(task)) continue;
+    if (!is_joining(task)) return true;
   }
   return false;
 } catch (const std::filesystem::filesystem_error&) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <string>
+#include <utility>
 
 namespace farside::base {
 
@@ -17,23 +19,23 @@ class LibraryThreads {
   std::array<char, 16> former_name_ = {};
 };
 
-/// While it lives, a node accounts for what the thread that made it does.
+/// While it lives, a node of `job` accounts for what the thread that made it does.
 class KnownThread {
  public:
-  KnownThread();
+  explicit KnownThread(const std::string& job);
   KnownThread(const KnownThread&) = delete;
   KnownThread& operator=(const KnownThread&) = delete;
   ~KnownThread();
 
  private:
-  int id_;
+  std::pair<std::string, int> job_and_id_;
 };
 
 /// Empties the store buffer of every thread of the process, where the kernel has membarrier(2).
 void fence_all_threads();
 
-/// True if the process has a thread that is neither of these, and that may do something by itself:
-/// one that is not waiting for another thread without a time limit.
-bool unknown_thread_may_act();
+/// True if the process has a thread that is neither the library's nor known to `job`, and that is
+/// not joining another. Any other wait may be ended by a signal handler.
+bool unknown_thread_may_act(const std::string& job);
 
 }  // namespace farside::base

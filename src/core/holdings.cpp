@@ -24,6 +24,8 @@ void Holdings::give_up(Index index) const noexcept {
 
 void Holdings::check_not_poisoned() const { object_.node().host().check_not_poisoned(); }
 
+void Holdings::note_failed_try() const { object_.node().host().note_failed_try(); }
+
 std::vector<std::string> Holdings::describe(int thread) const {
   std::vector<std::string> names;
   for (const Index index : held_by_(thread)) names.push_back(name_of(index));

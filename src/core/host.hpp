@@ -127,6 +127,7 @@ class Host {
                       std::optional<Word> /*argument*/) noexcept {}
   /// Throws UsageError if one of the calling thread's calls is on an object that is poisoned.
   virtual void check_not_poisoned() {}
+  virtual void note_failed_try() {}
   virtual void add(const detail::Holdings& /*holdings*/) {}
   /// Poisons the locks that are still held.
   virtual void remove(const detail::Holdings& /*holdings*/) noexcept {}

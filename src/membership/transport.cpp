@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <sstream>
 #include <utility>
 
 namespace farside::membership {
@@ -11,6 +12,17 @@ using namespace std::chrono_literals;
 
 constexpr int kBeatsPerTimeout = 32;
 constexpr auto kLongestDrain = 5s;
+
+/// For how long a host that has shown that its kernel is within reach is believed when it refuses.
+constexpr auto kRefusalsAreTrueFor = 2s;
+
+/// A node's places without their ports.
+std::string host_of(const std::string& places) {
+  std::string host;
+  std::istringstream each(places);
+  for (std::string place; each >> place;) host += place.substr(0, place.rfind(':')) + ' ';
+  return host;
+}
 
 /// In one message if they fit, since parsing has a price for each.
 void queue(Link& link, const std::vector<Packet>& packets) {
@@ -100,6 +112,8 @@ void Transport::hear_callee(Rank rank, Outbound& outbound) try {
   machine_.on_refused(rank, false);
   machine_.suspect(rank, refusal.what());
   outbound.call->hang_up(EPROTO);
+} catch (const ResourceError&) {
+  outbound.call->hang_up(EMFILE);
 }
 
 /// True if there may be more.
@@ -120,7 +134,10 @@ bool Transport::read(Rank from) {
     input = Link::Input::kReset;
   }
   if (input < Link::Input::kClosed) return input == Link::Input::kBytes;
-  if (input == Link::Input::kClosed && inbound.has_spoken) machine_.on_ended(from);
+  if (input == Link::Input::kClosed && inbound.has_spoken) {
+    last_end_on_[host_of(places_[static_cast<std::size_t>(from)])] = Clock::now();
+    machine_.on_ended(from);
+  }
   poller_.forget(inbound.link.fd());
   inbound_.erase(found);
   return false;
@@ -201,10 +218,22 @@ Clock::time_point Transport::pursue_calls() {
     }
     // While its own link is open, that will tell of its end, after its last words.
     if (outbound.call->unattended_for() > 0s && !inbound_.contains(rank)) {
-      machine_.on_refused(rank, outbound.call->is_private());
+      machine_.on_refused(rank, outbound.call->is_private() || is_refusal_true(rank));
     }
   }
   return next;
+}
+
+/// A node that dies with all its neighbours closes no link that anybody reads. Its host's refusal
+/// is all that shows, and a firewall can refuse too. So that counts only on this node's own host,
+/// or among the deaths of another.
+bool Transport::is_refusal_true(Rank rank) {
+  const std::string host = host_of(places_[static_cast<std::size_t>(rank)]);
+  if (host == host_of(places_[static_cast<std::size_t>(credentials_.me.rank)])) return true;
+  const auto last = last_end_on_.find(host);
+  if (last == last_end_on_.end() || Clock::now() > last->second + kRefusalsAreTrueFor) return false;
+  if (machine_.view().is_living(rank) && !machine_.is_leaving()) last->second = Clock::now();
+  return true;
 }
 
 void Transport::take_pulse(Rank rank, Outbound& outbound) {

@@ -64,6 +64,7 @@ class Transport {
   void write(Rank to, Outbound& outbound);
   void disconnect(Rank rank, Outbound& outbound);
   Clock::time_point pursue_calls();
+  bool is_refusal_true(Rank rank);
   void take_pulse(Rank rank, Outbound& outbound);
 
   Rank size_;
@@ -73,8 +74,9 @@ class Transport {
   Poller& poller_;
   Machine machine_;
   Reception reception_;
-  std::map<Rank, Outbound> outbound_;  ///< Their tags are their ranks.
-  std::map<Rank, Inbound> inbound_;    ///< And theirs follow.
+  std::map<Rank, Outbound> outbound_;                     ///< Their tags are their ranks.
+  std::map<Rank, Inbound> inbound_;                       ///< And theirs follow.
+  std::map<std::string, Clock::time_point> last_end_on_;  ///< By host.
 
   Time beat_;
   int beats_to_call_again_;

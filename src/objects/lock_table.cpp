@@ -83,6 +83,7 @@ bool LockTable::Handle::try_lock(Where where) const {
   const bool entered = call.is_abstract() ? spec::perform(call, spec::lock_table()).value<bool>()
                                           : table_->tickets_of(index_).try_enter(ticket);
   if (entered) table_->held_.mine().insert(place, {index_, ticket});
+  if (!entered) table_->holdings_.note_failed_try();
   return call.returns(entered);
 }
 

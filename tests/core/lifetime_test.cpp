@@ -56,6 +56,15 @@ TEST(Stale, ARemoteIsRefusedWhileItsMemoryIsReused) {
   });
 }
 
+TEST(Stale, ARemoteOfAnEarlierJobIsRefused) {
+  Remote<Word> stale;
+  run_nodes(1, [&](Node& node) { stale = Region<Word>(node, "first").on(0); });
+  run_nodes(1, [&](Node& node) {
+    const Region<Word> newer(node, "first");
+    EXPECT_TRUE(refuses<RangeError>([&] { node.put(stale, 7); }, {"destroyed"}));
+  });
+}
+
 TEST(Stale, ASpanEndsWithItsRegion) {
   run_nodes(2, [](Node& node) {
     const Region<std::uint32_t> first(node, "first", 3);

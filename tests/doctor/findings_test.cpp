@@ -39,7 +39,7 @@ TEST(Limits, MemlockMattersOnlyWithADevice) {
 }
 
 TEST(Limits, FewDescriptorsAreAProblem) {
-  EXPECT_THAT(examine_descriptors({256, 4096}), is(kProblem, "256", "ulimit -n"));
+  EXPECT_THAT(examine_descriptors({256, 4096}), is(kOk, "4096"));
   EXPECT_THAT(examine_descriptors({256, 256}), is(kProblem, "256", "limits.conf"));
   EXPECT_THAT(examine_descriptors({1024, 1024}), is(kOk, "1024"));
 }

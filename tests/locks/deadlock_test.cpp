@@ -2,8 +2,10 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <semaphore.h>
+#include <unistd.h>
 
-#include <atomic>
+#include <csignal>
 #include <mutex>
 #include <thread>
 
@@ -64,6 +66,18 @@ TYPED_TEST(StuckLock, AHolderThatEndsIsNamedWhileOthersRun) {
     barrier.arrive_and_wait();
   };
   run_nodes(2, body, patient());
+}
+
+TEST(Deadlock, ALoopOfTriesOnAPoisonedLock) {
+  run_nodes(1, [](Node& node) {
+    NodeLock gate(node, "gate");
+    node.spawn([&] { gate.lock(); }).join();
+    EXPECT_FALSE(gate.try_lock());
+    const auto insist = [&] {
+      for (int tries = 0; tries < 10'000; ++tries) ASSERT_FALSE(gate.try_lock());
+    };
+    EXPECT_THAT(thrown<UsageError>(insist), HasSubstr("when it ended"));
+  });
 }
 
 TEST(Deadlock, TheOtherLocksOfATableGoOn) {
@@ -147,6 +161,34 @@ TEST(NoDeadlock, WhileAWaitHasADeadline) {
 TEST(NoDeadlock, WhileAThreadMayYetAttach) {
   expect_no_deadlock([](Node& node, Local<Word> flag) {
     const std::jthread late([&] {
+      std::this_thread::sleep_for(300ms);
+      const Attachment attachment(node);
+      flag.store(1);
+    });
+    node.await_write([&] { return flag.load() == 1; });
+  });
+}
+
+TEST(NoDeadlock, WhileAThreadAwaitsASignalHandler) {
+  static sem_t stop;
+  sem_init(&stop, 0, 0);
+  std::signal(SIGALRM, [](int) { sem_post(&stop); });
+  expect_no_deadlock([](Node& node, Local<Word> flag) {
+    const std::jthread stopper([&] {
+      ualarm(300'000, 0);
+      while (sem_wait(&stop) != 0) continue;
+      const Attachment attachment(node);
+      flag.store(1);
+    });
+    node.await_write([&] { return flag.load() == 1; });
+  });
+  std::signal(SIGALRM, SIG_DFL);
+}
+
+TEST(NoDeadlock, WhileAThreadWorksInAnotherJob) {
+  expect_no_deadlock([](Node& node, Local<Word> flag) {
+    const std::jthread other([&] {
+      Job job(job_of(1).front());
       std::this_thread::sleep_for(300ms);
       const Attachment attachment(node);
       flag.store(1);

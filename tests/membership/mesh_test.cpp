@@ -238,6 +238,23 @@ TEST_F(AcrossHosts, ASecretIsNeeded) {
   }
 }
 
+/// Rank 5 dies with all its neighbours, and the dead are the majority.
+TEST_F(AcrossHosts, AllNodesOfAHostMayDieAtOnce) {
+  for (int rank = 0; rank < 8; ++rank) {
+    nodes_.emplace_back(hosts_->on(
+        rank < 3 ? 0 : 1,
+        {"FARSIDE_RANK=" + std::to_string(rank), "FARSIDE_SIZE=8", "FARSIDE_RENDEZVOUS=host0:7000",
+         "FARSIDE_SECRET=a secret", FARSIDE_MESH_NODE}));
+  }
+  for (const Subprocess& each : nodes_) ASSERT_THAT(each.await_lines(1)[0], StartsWith("joined"));
+  for (const int signal : {SIGSTOP, SIGKILL}) {
+    for (std::size_t rank = 3; rank < nodes_.size(); ++rank) kill(nodes_[rank].pid(), signal);
+  }
+  for (std::size_t rank = 0; rank < 3; ++rank) {
+    EXPECT_THAT(failures(rank, 5), Each(HasSubstr("its process ended")));
+  }
+}
+
 TEST_F(AcrossHosts, ACutBetweenTwoLosesOne) {
   join();
   hosts_->cut(0, 2);

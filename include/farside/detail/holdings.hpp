@@ -28,6 +28,10 @@ class Holdings {
   /// Throws UsageError if the object of the call in progress is poisoned.
   void check_not_poisoned() const;
 
+  /// Follows a `try_lock` that failed. One may rightly lose to a holder that never unlocks, but a
+  /// loop of them would never end. So every thousandth throws if the lock is poisoned.
+  void note_failed_try() const;
+
   /// `lock "a"`, or `lock 3 of "a"`, for each that the thread holds.
   [[nodiscard]] std::vector<std::string> describe(int thread) const;
 

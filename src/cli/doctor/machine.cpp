@@ -55,13 +55,12 @@ Finding examine_memlock(Limit limit, bool has_rdma) {
 }
 
 Finding examine_descriptors(Limit limit) {
-  if (!limit.soft) return {kOk, "open files", "open files are unlimited"};
-  const std::string text = fmt::format("a process may open {} files", *limit.soft);
-  if (*limit.soft >= kAmpleDescriptors) return {kOk, "open files", text};
+  // A node raises the soft limit.
+  if (!limit.hard) return {kOk, "open files", "open files are unlimited"};
+  const std::string text = fmt::format("a process may open {} files", *limit.hard);
+  if (*limit.hard >= kAmpleDescriptors) return {kOk, "open files", text};
   return {kProblem, "open files", text + ", and a node needs some for each peer",
-          limit.hard.value_or(kAmpleDescriptors) >= kAmpleDescriptors
-              ? "run `ulimit -n hard` before the job"
-              : "raise nofile in /etc/security/limits.conf, or LimitNOFILE for a service"};
+          "raise nofile in /etc/security/limits.conf, or LimitNOFILE for a service"};
 }
 
 Examination examine_rdma_and_limits() {

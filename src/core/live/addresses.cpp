@@ -18,6 +18,8 @@ using detail::kChunkBits;
 constexpr Word kChunks = Word{1} << (detail::kTagShift - kChunkBits);
 constexpr Word kFirstColumns = 16;
 
+constinit std::atomic<Word> next_in_process = 1;
+
 Word chunk_of(Address address) { return (address >> kChunkBits) % kChunks; }
 std::size_t owner_of(Address address) { return address >> detail::kRankShift; }
 
@@ -35,6 +37,8 @@ std::vector<Address> each_chunk(Address start, std::size_t bytes) {
 }
 
 }  // namespace
+
+AddressSpace::AddressSpace(Rank rank) : rank_(rank), next_(next_in_process) {}
 
 Address AddressSpace::take(const Block& block) {
   const Word skew = block.offset % limits::kMaxAlignment;
@@ -54,6 +58,7 @@ Address AddressSpace::take(const Block& block) {
     next_ %= kChunks;
     found = next_ == 0 || taken_[next_ % taken_.size()] ? 0 : found + 1;
   }
+  next_in_process = next_;
   const Word first = next_ - count;
   runs_.emplace(first, count);
   chunks_in_use_ += count;

@@ -19,7 +19,8 @@ namespace farside::core {
 /// window would collide with another's in a table of twice the size that they need.
 class AddressSpace {
  public:
-  explicit AddressSpace(Rank rank) : rank_(rank) {}
+  /// It starts where the process's last job stopped, since a `Remote` may outlive its job.
+  explicit AddressSpace(Rank rank);
 
   /// Aligned as `block` is. Throws ResourceError.
   detail::Address take(const Block& block);
@@ -30,7 +31,7 @@ class AddressSpace {
   void double_table();
 
   Rank rank_;
-  Word next_ = 1;
+  Word next_;
   Word chunks_in_use_ = 0;
   std::map<Word, Word> runs_;  ///< First chunk to count.
   std::vector<bool> taken_ = std::vector<bool>(16);

@@ -197,6 +197,16 @@ void LiveHost::check_not_poisoned() {
   }
 }
 
+/// It counts the thread's failures on one object.
+void LiveHost::note_failed_try() {
+  constexpr int kLoop = 1000;
+  thread_local const Object* object = nullptr;
+  thread_local int failures = 0;
+  const Object* tried = &Call::current()->object();
+  failures = std::exchange(object, tried) == tried ? (failures + 1) % kLoop : 1;
+  if (failures == 0) check_not_poisoned();
+}
+
 void LiveHost::remove(const detail::Holdings& holdings) noexcept {
   if (origin_.is_inherited()) return;
   deadlocks_.remove(holdings);

@@ -136,7 +136,8 @@ void Crew::flush_idle_threads(const std::stop_token& stop) {
     base::fence_all_threads();  // where it does nothing, the pause has emptied the store buffers
     for (std::size_t index = 0; index < seats_.size() && !stop.stop_requested(); ++index) {
       Seat& seat = seats_[index];
-      if (seat.settled >= epoch || (seat.calls != nullptr && seat.calls->value() != 0)) continue;
+      const bool is_idle = !seat.taken || (seat.calls != nullptr && seat.calls->value() == 0);
+      if (seat.settled >= epoch || !is_idle) continue;
       std::atomic_thread_fence(std::memory_order_acquire);
       seat.is_borrowed = true;
       try {

@@ -70,7 +70,10 @@ std::optional<std::string> DeadlockDetector::Blocked::look() {
   }
   {
     const std::scoped_lock lock(detector_.mutex_);
-    Waiter& waiter = detector_.waiters_.at(seat_.index);
+    const auto found = detector_.waiters_.find(seat_.index);
+    is_listed_ = found != detector_.waiters_.end();  // a wait inside the predicate takes its place
+    if (!is_listed_) return std::nullopt;
+    Waiter& waiter = found->second;
     waiter.attempted_after = attempted_after;
     if (!throws(role_)) return std::nullopt;
     if (waiter.verdict) return waiter.verdict;
@@ -143,7 +146,7 @@ bool DeadlockDetector::add_this_node(Probe& probe) {
   if (!building.empty()) probe.add(0, fmt::format("rank {} is building {}", rank, building));
   if (has_finished) probe.add(0, fmt::format("rank {} has finished", rank));
   // A thread of the program's that is not attached may yet attach itself, or store.
-  return is_blocked && (has_finished || !base::unknown_thread_may_act());
+  return is_blocked && (has_finished || !base::unknown_thread_may_act(job_));
 }
 
 void DeadlockDetector::conclude(Probe probe) {
@@ -151,7 +154,8 @@ void DeadlockDetector::conclude(Probe probe) {
   if (!probe.is_verdict) {
     if (probe.number != probes_) return;  // it overlaps a later one
     next_probe_ = Deadline::clock::now() + std::max(timeout_ / 2, 5 * longest_sleep());
-    if (std::exchange(last_waits_, probe.digest) != probe.digest) return;
+    const bool follows = std::exchange(last_returned_, probe.number) == probe.number - 1;
+    if (std::exchange(last_waits_, probe.digest) != probe.digest || !follows) return;
     if (!probe.is_certain && !probe.has_builder) return;
     probe.is_verdict = true;
     mesh_.broadcast(kPrefix + base::encode(probe));

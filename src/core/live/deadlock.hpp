@@ -57,10 +57,18 @@ class DeadlockDetector {
     bool is_listed_ = false;
   };
 
-  /// A deadlock is reported after about `timeout`.
+  /// A deadlock is reported after about `timeout`. `job` is the same for the nodes of this job that
+  /// share the process, and for no other.
   DeadlockDetector(membership::Mesh& mesh, Crew& crew, const Directory& directory,
-                   Watchman& watchman, Deadline::duration timeout)
-      : mesh_(mesh), crew_(crew), directory_(directory), watchman_(watchman), timeout_(timeout) {}
+                   Watchman& watchman, Deadline::duration timeout, std::string job)
+      : mesh_(mesh),
+        crew_(crew),
+        directory_(directory),
+        watchman_(watchman),
+        timeout_(timeout),
+        job_(std::move(job)) {}
+
+  [[nodiscard]] const std::string& job() const { return job_; }
 
   [[nodiscard]] Deadline::duration longest_sleep() const;
 
@@ -93,13 +101,15 @@ class DeadlockDetector {
   const Directory& directory_;
   Watchman& watchman_;
   Deadline::duration timeout_;
+  std::string job_;
 
   std::mutex mutex_;
   std::map<int, Waiter> waiters_;  ///< By thread.
   Word serials_ = 0;
   Deadline next_probe_ = Deadline::min();
   Word probes_ = 0;
-  std::optional<Word> last_waits_;  ///< The digest of the last probe that came back.
+  Word last_returned_ = 0;
+  Word last_waits_ = 0;  ///< The digest of the last probe that came back.
 
   std::mutex holdings_mutex_;
   std::set<const detail::Holdings*> holdings_;

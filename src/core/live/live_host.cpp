@@ -2,7 +2,7 @@
 
 #include "core/live/live_host.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -47,7 +47,9 @@ LiveHost::LiveHost(membership::Roster roster, const JobOptions& options, const F
                  shared_sleepers_ ? arena_.directions_to(*shared_sleepers_) : Directions()),
       crew_(node_, *fabric_, windows_.windows()),
       watchman_(options_, mesh_, crew_),
-      deadlocks_(mesh_, crew_, directory_, watchman_, options_.stall_timeout) {
+      deadlocks_(
+          mesh_, crew_, directory_, watchman_, options_.stall_timeout,
+          size() == 1 ? fmt::format("{}", fmt::ptr(this)) : options_.name + options_.rendezvous) {
   mesh_.start(*this);
 }
 
@@ -55,7 +57,7 @@ LiveHost::~LiveHost() { mesh_.stop(); }
 
 void LiveHost::finish(LateFailures late_failures) {
   check_health({rank()});
-  const base::KnownThread finisher;
+  const base::KnownThread finisher(deadlocks_.job());
   const Ranks known = failed_ranks();
   const Waiting waiting(watchman_.finisher(), {.kind = Wait::Kind::kFinish});
   directory_.stop_building();

@@ -76,6 +76,7 @@ class LiveHost final : public Host,
   void poison(const Lease& object, std::string_view cause,
               std::optional<Word> argument) noexcept override;
   void check_not_poisoned() override;
+  void note_failed_try() override;
   void add(const detail::Holdings& holdings) override { deadlocks_.add(holdings); }
   void remove(const detail::Holdings& holdings) noexcept override;
   void check_origin() const override { origin_.check(); }

@@ -53,7 +53,7 @@ class LiveHost::Seated final : public Attached {
   void sit_down() {
     [[maybe_unused]] static const int forks = pthread_atfork(nullptr, nullptr, detach_inherited);
     thread_local const Leaver leaver;
-    known_.emplace();
+    known_.emplace(host_->deadlocks_.job());
     host_->crew_.set_thread(seat_, true);
     seat_.outer = std::exchange(current_lane, &seat_);
     base::this_sleeper = &seat_.activity;

@@ -129,11 +129,13 @@ void VerbsEndpoint::write_off(Rank peer) {
 }
 
 /// A peer that shuts this node out falls silent too. It says so first, and its answer comes later.
-void VerbsEndpoint::give_up_on(const Link& link) try {
-  control_.ask(link.peer(), {});
+void VerbsEndpoint::give_up_on(const Link& link) {
+  try {
+    control_.ask(link.peer(), {});
+  } catch (const PeerError&) {
+    control_.check(link.peer());  // if this passes, it has left or is stopped
+  }
   control_.lose(link.peer(), link.cause());
-} catch (const PeerError&) {
-  return;  // the job has dealt with it
 }
 
 void VerbsEndpoint::report(Link& link) {

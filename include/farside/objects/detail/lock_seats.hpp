@@ -45,6 +45,7 @@ class LockSeats {
     if (seat.holds) refuse_to_lock();
     check_alive();
     seat.holds = protocol(seat);
+    if (!seat.holds) holdings_.note_failed_try();
     return seat.holds;
   }
 
