@@ -49,6 +49,8 @@ Step Reception::answer(const Visitor& visitor, std::string_view message) const t
       credentials_.secret.empty() ? is_own_user(visitor.link.fd()) : true;
   if (is_allowed == false) return refuse({kAnotherUser, Objection::kUnwanted});
   return is_allowed ? visitor.handshake.hear(message, admission_) : Step();
+} catch (const ResourceError&) {
+  return {};  // out of descriptors; the caller tries again
 } catch (const Error& error) {
   return refuse({error.what(), Objection::kUnwanted});
 }
