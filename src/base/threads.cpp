@@ -17,6 +17,7 @@ namespace farside::base {
 namespace {
 
 constexpr std::string_view kPrefix = "farside:";
+constexpr std::string_view kTasks = "/proc/self/task";
 
 struct Known {
   std::mutex mutex;
@@ -43,20 +44,24 @@ bool is_the_librarys(const std::filesystem::path& task) {
   return name.starts_with(kPrefix);
 }
 
+}  // namespace
+
 /// The file holds the number and the arguments of the system call in progress, as proc(5) says. A
 /// join waits, with no time limit, while a futex holds the other thread's id.
-bool is_joining(const std::filesystem::path& task) {
+std::optional<int> joined_by(int thread) {
+  const std::filesystem::path tasks = kTasks;
   long call = -1;
   std::uint64_t futex = 0;
   std::uint64_t operation = 0;
   std::uint64_t value = 0;
   std::uint64_t timeout = 1;
-  std::ifstream(task / "syscall") >> call >> std::hex >> futex >> operation >> value >> timeout;
-  return call == SYS_futex && (operation & FUTEX_PRIVATE_FLAG) == 0 && timeout == 0 &&
-         exists(task.parent_path() / std::to_string(value));
+  std::ifstream(tasks / std::to_string(thread) / "syscall") >> call >> std::hex >> futex >>
+      operation >> value >> timeout;
+  std::error_code unreadable;
+  const bool joins = call == SYS_futex && (operation & FUTEX_PRIVATE_FLAG) == 0 && timeout == 0 &&
+                     exists(tasks / std::to_string(value), unreadable);
+  return joins ? std::optional(static_cast<int>(value)) : std::nullopt;
 }
-
-}  // namespace
 
 LibraryThreads::LibraryThreads() {
   prctl(PR_GET_NAME, former_name_.data());
@@ -81,9 +86,9 @@ void fence_all_threads() {
 }
 
 bool unknown_thread_may_act(const std::string& job) try {
-  for (const std::filesystem::path& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    if (is_known(job, std::stoi(task.filename())) || is_the_librarys(task)) continue;
-    if (!is_joining(task)) return true;
+  for (const std::filesystem::path& task : std::filesystem::directory_iterator(kTasks)) {
+    const int id = std::stoi(task.filename());
+    if (!is_known(job, id) && !is_the_librarys(task) && !joined_by(id)) return true;
   }
   return false;
 } catch (const std::filesystem::filesystem_error&) {

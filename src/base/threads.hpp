@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -33,6 +34,9 @@ class KnownThread {
 
 /// Empties the store buffer of every thread of the process, where the kernel has membarrier(2).
 void fence_all_threads();
+
+/// The id of the thread that the one with this id is joining, if it is joining any.
+std::optional<int> joined_by(int thread);
 
 /// True if the process has a thread that is neither the library's nor known to `job`, and that is
 /// not joining another. Any other wait may be ended by a signal handler.

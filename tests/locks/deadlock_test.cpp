@@ -107,6 +107,21 @@ TEST(Deadlock, AmongTheThreadsOfOneNode) {
       AllOf(HasSubstr("deadlock"), HasSubstr("for thread 1 to end, and holds lock \"gate\"")));
 }
 
+TEST(Deadlock, OfAPoolWhoseOwnerJoinsIt) {
+  const auto body = [](Node& node) {
+    Barrier even(node, "even");
+    Barrier odd(node, "odd");
+    const Region<Word> word(node, "word");
+    node.put(word.on(1 - node.rank()), 1);
+    std::thread([&] {
+      const Attachment attachment(node);
+      EXPECT_THAT(thrown<UsageError>([&] { (node.rank() == 0 ? even : odd).arrive_and_wait(); }),
+                  AllOf(HasSubstr("deadlock"), HasSubstr("joining a std::thread")));
+    }).join();
+  };
+  run_nodes(2, body, impatient());
+}
+
 TEST(Deadlock, ReachesEveryNodeAndKeepsItsReportShort) {
   const auto body = [](Node& node) {
     Barrier even(node, "even");

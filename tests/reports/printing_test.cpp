@@ -67,6 +67,20 @@ TEST_F(Reports, ALongWaitMakesTheBusyNodePrintToo) {
             {.report_after = 20ms});
 }
 
+TEST_F(Reports, AwaitsThatMayBeDeadlockedAreNamedAndGoOn) {
+  const auto body = [](Node& node) {
+    const Region<Word> flag(node, "flag");
+    const Deadline end = Deadline::clock::now() + 30s;
+    const auto is_reported = [] {
+      return Value(printed(), HasSubstr("rank 1:   thread 0: waiting"));
+    };
+    node.await(
+        [&] { return flag.local().load() == 1 || is_reported() || Deadline::clock::now() > end; });
+    EXPECT_TRUE(is_reported());
+  };
+  run_nodes(2, body, {.stall_timeout = 50ms, .report_after = 1h});
+}
+
 TEST_F(Reports, BackOff) {
   Job job({.report_after = 4ms});
   const Deadline start = Deadline::clock::now();

@@ -171,16 +171,15 @@ void LiveHost::check_can_end(Seat& seat, const Await& await, bool reads_memory,
   const std::optional<std::string> waits = blocked->look();
   if (!waits) return;
   const Ranks finished = directory_.finished_among(await.depends_on);
-  if (finished.empty()) {
-    misuse(await.where,
-           fmt::format("deadlock: every thread of the job is blocked ({}); take locks, build "
-                       "objects and call collectives in the same order on all their participants",
-                       *waits));
-  }
+  const std::string gone = finished.empty() ? "every"
+                                            : fmt::format("{} {} finished, and every other",
+                                                          base::format_ranks(finished),
+                                                          finished.size() == 1 ? "has" : "have");
   misuse(await.where,
-         fmt::format("{} {} finished, and every other thread of the job is blocked ({}); let no "
-                     "node return while another still waits for it",
-                     base::format_ranks(finished), finished.size() == 1 ? "has" : "have", *waits));
+         fmt::format("deadlock: {} thread of the job is blocked ({}); take locks, build objects "
+                     "and call collectives in the same order on all their participants, and let no "
+                     "node return while another waits for it",
+                     gone, *waits));
 }
 
 void LiveHost::poison(const Lease& object, std::string_view cause,

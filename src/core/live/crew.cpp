@@ -1,6 +1,7 @@
 #include "core/live/crew.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <system_error>
@@ -67,6 +68,7 @@ void Crew::free_seat(Seat& seat) noexcept {
   seat.taken = false;
   seat.thread = nullptr;
   seat.calls = nullptr;
+  seat.thread_id = 0;
   seat.activity.serve({});
   seat.activity.idle = false;
   seat.kept_error = nullptr;
@@ -113,6 +115,7 @@ void Crew::set_thread(Seat& seat, bool is_there) {
   const std::scoped_lock lock(mutex_);
   seat.thread = is_there ? &detail::this_thread : nullptr;
   seat.calls = is_there ? &calls_in_progress : nullptr;
+  seat.thread_id = is_there ? gettid() : 0;
 }
 
 void Crew::start_flusher() try {

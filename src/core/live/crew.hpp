@@ -35,6 +35,7 @@ struct Seat : Lane {
   bool reserved = false;                  ///< Nobody else may take it, even once it is free.
   detail::ThreadState* thread = nullptr;  ///< Of the thread that sits here, while it lives.
   const detail::Tally* calls = nullptr;   ///< The same thread's `calls_in_progress`.
+  int thread_id = 0;                      ///< The same thread's, or 0.
   bool is_borrowed = false;               ///< Another thread is flushing its endpoint.
   std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
   std::uint64_t settled = 0;  ///< All that was posted before this epoch began has taken effect.

@@ -18,8 +18,6 @@ constexpr std::size_t kMostLines = 16;
 
 using Role = DeadlockDetector::Blocked::Role;
 
-bool throws(Role role) { return role == Role::kThrows || role == Role::kBuilds; }
-
 }  // namespace
 
 struct DeadlockDetector::Probe {
@@ -75,7 +73,7 @@ std::optional<std::string> DeadlockDetector::Blocked::look() {
     if (!is_listed_) return std::nullopt;
     Waiter& waiter = found->second;
     waiter.attempted_after = attempted_after;
-    if (!throws(role_)) return std::nullopt;
+    if (role_ == Role::kPassive) return std::nullopt;
     if (waiter.verdict) return waiter.verdict;
     if (now < detector_.next_probe_) return std::nullopt;
     detector_.next_probe_ = now + detector_.timeout_ * 3 / 4;
@@ -131,18 +129,27 @@ bool DeadlockDetector::add_this_node(Probe& probe) {
   const Deadline lately = Deadline::clock::now() - 4 * longest_sleep();
   const Rank rank = mesh_.rank();
   bool is_blocked = true;
+  bool must_flush = false;
   crew_.for_each_thread([&](Seat& seat) {
+    if (!is_blocked) return;
+    const std::string name = fmt::format("rank {} thread {}", rank, seat.index);
     const std::scoped_lock lock(mutex_);
     const auto found = waiters_.find(seat.index);
-    is_blocked = is_blocked && found != waiters_.end() && found->second.attempted_after >= lately &&
-                 (rank >= probe.origin || !throws(found->second.role));
-    if (!is_blocked) return;
-    probe.is_certain = probe.is_certain && found->second.role != Role::kSeems;
-    probe.has_builder = probe.has_builder || found->second.role == Role::kBuilds;
-    probe.add(found->second.serial,
-              fmt::format("rank {} thread {}: {}{}", rank, seat.index,
-                          seat.activity.describe(mesh_.size()), found->second.holds));
+    if (found == waiters_.end()) {
+      const std::optional<int> joined = base::joined_by(seat.thread_id);
+      must_flush = joined && !seat.endpoint->quiet();
+      is_blocked = joined && !must_flush;
+      return probe.add(static_cast<Word>(joined.value_or(0)), name + ": joining a std::thread");
+    }
+    const Waiter& waiter = found->second;
+    is_blocked =
+        waiter.attempted_after >= lately && (rank >= probe.origin || waiter.role == Role::kPassive);
+    probe.is_certain = probe.is_certain && waiter.role != Role::kSeems;
+    probe.has_builder = probe.has_builder || waiter.role == Role::kBuilds;
+    probe.add(waiter.serial,
+              fmt::format("{}: {}{}", name, seat.activity.describe(mesh_.size()), waiter.holds));
   });
+  if (must_flush) crew_.after_quiet([] {});
   if (!building.empty()) probe.add(0, fmt::format("rank {} is building {}", rank, building));
   if (has_finished) probe.add(0, fmt::format("rank {} has finished", rank));
   // A thread of the program's that is not attached may yet attach itself, or store.
@@ -156,14 +163,20 @@ void DeadlockDetector::conclude(Probe probe) {
     next_probe_ = Deadline::clock::now() + std::max(timeout_ / 2, 5 * longest_sleep());
     const bool follows = std::exchange(last_returned_, probe.number) == probe.number - 1;
     if (std::exchange(last_waits_, probe.digest) != probe.digest || !follows) return;
-    if (!probe.is_certain && !probe.has_builder) return;
+    if (!probe.is_certain && !probe.has_builder) {
+      if (std::exchange(reported_waits_, probe.digest) != probe.digest)
+        watchman_.report_everywhere();
+      return;
+    }
     probe.is_verdict = true;
     mesh_.broadcast(kPrefix + base::encode(probe));
   }
   if (probe.left_out > 0) probe.lines.push_back(fmt::format("and {} more", probe.left_out));
   const std::string verdict = base::printable(fmt::format("{}", fmt::join(probe.lines, "; ")));
   for (auto& [thread, waiter] : waiters_) {
-    if (probe.is_certain || waiter.role == Role::kBuilds) waiter.verdict = verdict;
+    if (waiter.role == Role::kBuilds || (probe.is_certain && waiter.role == Role::kThrows)) {
+      waiter.verdict = verdict;
+    }
   }
   lock.unlock();
   crew_.for_each_thread([](Seat& seat) {

@@ -30,7 +30,8 @@ class DeadlockDetector {
       kThrows,
       kBuilds,   ///< Throws too, and even if some others only seem to be blocked.
       kPassive,  ///< Takes part in a deadlock but cannot throw, as a join.
-      kSeems,    ///< Reads network memory, but may be watching a clock as well. It never throws.
+      kSeems,    ///< Reads network memory, but may be watching a clock as well. It gets only a
+                 ///< report.
     };
 
     Blocked(DeadlockDetector& detector, Seat& seat, Role role)
@@ -109,6 +110,7 @@ class DeadlockDetector {
   Deadline next_probe_ = Deadline::min();
   Word probes_ = 0;
   Word last_returned_ = 0;
+  Word reported_waits_ = 0;
   Word last_waits_ = 0;  ///< The digest of the last probe that came back.
 
   std::mutex holdings_mutex_;

@@ -85,8 +85,9 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
     }
     if (const std::optional<std::string> waits = blocked.look()) {
       throw UsageError(fmt::format(
-          "rank {} never builds \"{}\", since every thread of the job is blocked ({}); build the "
-          "object on every participant, in the same order, or list the participants in its options",
+          "rank {} never builds \"{}\", and every thread of the job is waiting ({}); build the "
+          "object on every participant, in the same order, or list the participants in its "
+          "options. If one of those awaits is watching a clock, raise JobOptions::stall_timeout",
           missing.front(), declaration.name, *waits));
     }
     return deadlocks_.longest_sleep();

@@ -39,6 +39,12 @@ void Watchman::called_by(Rank peer) {
   bell::ring();
 }
 
+void Watchman::report_everywhere() {
+  if (patience_.count() == 0) return;
+  mesh_.broadcast(kCall);
+  called_by(mesh_.rank());
+}
+
 std::string Watchman::describe() const {
   std::string text;
   crew_.for_each_thread([&](Seat& seat) {

@@ -29,6 +29,9 @@ class Watchman {
 
   void called_by(Rank peer);
 
+  /// Has every node report now, unless reports are off here.
+  void report_everywhere();
+
   /// A line for each thread.
   [[nodiscard]] std::string describe() const;
 
