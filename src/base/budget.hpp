@@ -41,7 +41,8 @@ class Budget {
   /// Call it for each piece of work, with about the number of words or events that it goes through.
   /// `more_bytes` are soon to be allocated. Throws LimitReached within milliseconds of a limit.
   void spend(std::size_t work = kSmallWork, std::size_t more_bytes = 0) {
-    if ((work_ += work) >= kWorkPerLook) look(more_bytes);
+    work_ += work;
+    if (work_ >= kWorkPerLook) look(more_bytes);
   }
 
   /// The same for code that serves many callers: on the innermost Scope's budget, if there is one.

@@ -175,9 +175,9 @@ Step Callee::hear(std::string_view message, const Admission& admission) const tr
   }
   if (std::optional<Objection> objection = admission(peer)) return refuse(std::move(*objection));
   const std::string mine = words_of(me);
-  return {.outcome = Step::Outcome::kAgreed,
-          .reply = base::encode(Verdict{std::nullopt, mine, proof.of("answer", peer.rank, mine)}),
-          .peer = std::move(peer)};
+  std::string reply =
+      base::encode(Verdict{std::nullopt, mine, proof.of("answer", peer.rank, mine)});
+  return {.outcome = Step::Outcome::kAgreed, .reply = std::move(reply), .peer = std::move(peer)};
 } catch (const Error&) {
   return {};
 }

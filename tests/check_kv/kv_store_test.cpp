@@ -180,7 +180,7 @@ void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {
   }
   next.arrive_and_wait();
   if (node.rank() == 0) {
-    static const std::array<char, 1 << 16> kLetters = {};
+    static constexpr std::array<char, 1 << 16> kLetters = {};
     const std::size_t room = bytes - (erases ? 1 : 3) * kv::kGranuleBytes;
     expect(shards[0].write(scratch, shards.locate(""), {kLetters.data(), room}, {}) ==
                kv::Written::kHeapFull,

@@ -39,7 +39,7 @@ Cluster::Cluster(const std::string& fabric, const std::vector<Words>& commands) 
     words.push_back("FARSIDE_SIZE=" + to_string(count));
     if (hosts_) {
       words.push_back("FARSIDE_RENDEZVOUS=" + Hosts::address(0) + ":7000");
-      words.push_back("FARSIDE_FAILURE_TIMEOUT_MS=2000");
+      words.emplace_back("FARSIDE_FAILURE_TIMEOUT_MS=2000");
       words.push_back("FARSIDE_SECRET=known-to-all-of-" + name_);
     }
     words.insert(words.end(), commands[rank].begin(), commands[rank].end());

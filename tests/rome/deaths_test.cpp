@@ -172,38 +172,37 @@ void be_evicted(Node& node) {
   node.await([] { return false; }, {node.rank()});
 }
 
-TEST(RomeDeaths, AnEvictedNodesPinsEndAndTheOthersLast) {
-  for (const Rank size : {2, 3}) {
-    const std::vector<std::string> errors = errors_of(size, [](Node& node) {
-      Rome<Word> rome(node, "rome", {.versions = 4});
-      Barrier next(node, "next");
-      const Region<Word> stage(node, "stage");
-      std::vector<RomePin> pins;
-      for (Word version = 0; version < 3; ++version) {
-        if (node.rank() == (version == 1 ? node.size() - 1 : 1)) pins.push_back(rome.raw().pin());
-        next.arrive_and_wait();
-        if (node.rank() == 0) rome.compact(std::array{version + 1});
-        next.arrive_and_wait();
-      }
-      if (node.rank() != 0) node.fetch_add(stage.on(0), 1);
-      if (node.rank() == 1) be_evicted(node);
-      if (node.rank() == 2) {
-        node.await([&] { return stage.local().load() == 1; }, {0});
-        EXPECT_EQ(node.read(pins[0].remote_base().as<Word>()[0]), 1U);
-        node.acknowledge_failures();
-        return;
-      }
-      node.await([&] { return std::cmp_equal(stage.local().load(), node.size() - 1); });
-      EXPECT_FALSE(rome.raw().can_compact());
-      node.evict(1);
-      node.await([&] { return rome.raw().can_compact(); });
-      for (int round = 0; round < 10; ++round) rome.compact(std::array{Word{7}});
-      EXPECT_FALSE(rome.raw().is_in_use(0) || rome.raw().is_in_use(2));
-      EXPECT_EQ(rome.raw().is_in_use(1), node.size() == 3);
-      if (node.size() == 3) node.put(stage.on(2), 1);
-    });
-    EXPECT_EQ(errors[0], "");
+void evict_a_pinning_node(Node& node) {
+  Rome<Word> rome(node, "rome", {.versions = 4});
+  Barrier next(node, "next");
+  const Region<Word> stage(node, "stage");
+  std::vector<RomePin> pins;
+  for (Word version = 0; version < 3; ++version) {
+    if (node.rank() == (version == 1 ? node.size() - 1 : 1)) pins.push_back(rome.raw().pin());
+    next.arrive_and_wait();
+    if (node.rank() == 0) rome.compact(std::array{version + 1});
+    next.arrive_and_wait();
   }
+  if (node.rank() != 0) node.fetch_add(stage.on(0), 1);
+  if (node.rank() == 1) be_evicted(node);
+  if (node.rank() == 2) {
+    node.await([&] { return stage.local().load() == 1; }, {0});
+    EXPECT_EQ(node.read(pins[0].remote_base().as<Word>()[0]), 1U);
+    node.acknowledge_failures();
+    return;
+  }
+  node.await([&] { return std::cmp_equal(stage.local().load(), node.size() - 1); });
+  EXPECT_FALSE(rome.raw().can_compact());
+  node.evict(1);
+  node.await([&] { return rome.raw().can_compact(); });
+  for (int round = 0; round < 10; ++round) rome.compact(std::array{Word{7}});
+  EXPECT_FALSE(rome.raw().is_in_use(0) || rome.raw().is_in_use(2));
+  EXPECT_EQ(rome.raw().is_in_use(1), node.size() == 3);
+  if (node.size() == 3) node.put(stage.on(2), 1);
+}
+
+TEST(RomeDeaths, AnEvictedNodesPinsEndAndTheOthersLast) {
+  for (const Rank size : {2, 3}) EXPECT_EQ(errors_of(size, evict_a_pinning_node)[0], "");
 }
 
 TEST(ShippingDeaths, ASenderThatDiesBetweenPiecesHoldsUpNobodyAndIsNotHandled) {

@@ -55,6 +55,7 @@ void serve() {
 int main(int argc, char** argv) try {
   if (argc > 1 && setuid(static_cast<uid_t>(std::atoi(argv[1]))) != 0) return 2;
   farside::serve();
+  return 0;
 } catch (const std::exception& error) {
   farside::print(error.what());
   return 1;

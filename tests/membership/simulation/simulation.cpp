@@ -336,9 +336,8 @@ class Simulation {
     } else if (action.kind == Action::Kind::kKill) {
       if (!nodes_[rank].is_closed) kill(rank);
     } else if (action.kind == Action::Kind::kReset) {
-      for (std::size_t nth = 0; nth < nodes_[rank].links.size(); ++nth) {
-        reset(nodes_[rank].links[nth].second);
-      }
+      const auto links = nodes_[rank].links;  // a reset may add to them
+      for (const auto& [peer, link] : links) reset(link);
     } else if (runs(rank) && action.kind == Action::Kind::kPause) {
       nodes_[rank].paused_since = now_;
       schedule(now_ + action.duration, Step::kEnd, index);
