@@ -128,7 +128,7 @@ TEST(Deadlock, ReachesEveryNodeAndKeepsItsReportShort) {
     Barrier odd(node, "odd");
     (node.rank() % 2 == 0 ? even : odd).arrive_and_wait();
   };
-  EXPECT_THAT(errors_of(scaled(100) < 100 ? 3 : 18, body, impatient()),
+  EXPECT_THAT(errors_of(scaled(100) < 100 ? 3 : 18, body, {.stall_timeout = 200ms}),
               Each(AllOf(HasSubstr("deadlock"), HasSubstr("\"even\""), HasSubstr("\"odd\""),
                          ::testing::SizeIs(::testing::Lt(5000)))));
 }

@@ -97,6 +97,10 @@ Deadline::duration DeadlockDetector::longest_sleep() const {
   return std::clamp<Deadline::duration>(timeout_ / 16, milliseconds(1), milliseconds(50));
 }
 
+Deadline::duration DeadlockDetector::pause() const {
+  return std::max(timeout_ / 2, 5 * longest_sleep());
+}
+
 void DeadlockDetector::start_probe() {
   Probe probe = {.origin = mesh_.rank()};
   {
@@ -126,7 +130,7 @@ void DeadlockDetector::pass_on(Probe probe) {
 bool DeadlockDetector::add_this_node(Probe& probe) {
   const std::string building = directory_.in_progress();
   const bool has_finished = watchman_.finisher().is_waiting();
-  const Deadline lately = Deadline::clock::now() - 4 * longest_sleep();
+  const Deadline lately = Deadline::clock::now() - pause();
   const Rank rank = mesh_.rank();
   bool is_blocked = true;
   bool must_flush = false;
@@ -159,10 +163,11 @@ bool DeadlockDetector::add_this_node(Probe& probe) {
 void DeadlockDetector::conclude(Probe probe) {
   std::unique_lock lock(mutex_);
   if (!probe.is_verdict) {
-    if (probe.number != probes_) return;  // it overlaps a later one
-    next_probe_ = Deadline::clock::now() + std::max(timeout_ / 2, 5 * longest_sleep());
-    const bool follows = std::exchange(last_returned_, probe.number) == probe.number - 1;
-    if (std::exchange(last_waits_, probe.digest) != probe.digest || !follows) return;
+    if (probe.number < first_comparable_) return;  // in a large job, several are under way
+    first_comparable_ = probes_ + 1;
+    next_probe_ = Deadline::clock::now() + pause();
+
+    if (std::exchange(last_waits_, probe.digest) != probe.digest) return;
     if (!probe.is_certain && !probe.has_builder) {
       if (std::exchange(reported_waits_, probe.digest) != probe.digest)
         watchman_.report_everywhere();

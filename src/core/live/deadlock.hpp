@@ -16,8 +16,9 @@ namespace farside::core {
 /// Finds that no thread of the job can ever go on. Thread-safe, and it never waits for a peer.
 ///
 /// A node whose threads are all blocked sends a probe round the ranks, and a node with a thread
-/// that is not drops it. If two probes in a row come back and show the same waits, then at one
-/// moment every thread was blocked with nothing in flight, and has looked at its memory since.
+/// that is not drops it. If two probes come back, one after the other, and show the same waits,
+/// then at one moment every thread was blocked with nothing in flight, and has looked at its memory
+/// since.
 class DeadlockDetector {
  public:
   /// The first byte of its messages.
@@ -92,6 +93,8 @@ class DeadlockDetector {
     std::optional<std::string> verdict = {};
   };
 
+  /// From one probe's return to the next one's start. The second demands an attempt in that time.
+  [[nodiscard]] Deadline::duration pause() const;
   void start_probe();
   void pass_on(Probe probe);
   bool add_this_node(Probe& probe);
@@ -109,7 +112,7 @@ class DeadlockDetector {
   Word serials_ = 0;
   Deadline next_probe_ = Deadline::min();
   Word probes_ = 0;
-  Word last_returned_ = 0;
+  Word first_comparable_ = 0;  ///< The first probe that started after the last one came back.
   Word reported_waits_ = 0;
   Word last_waits_ = 0;  ///< The digest of the last probe that came back.
 
