@@ -137,7 +137,7 @@ bool LiveHost::keep_awaiting(Seat& seat, const Await& await) {
     }
     if (sleeper) sleeper->sleep();
     if (await.done()) return true;
-    if (backoff.spinning() && !is_late) continue;
+    if (!sleeper && backoff.spinning() && !is_late) continue;
     if (seat.open_to.load(std::memory_order_relaxed) == nullptr) crew_.attend(seat);
     try {
       check_not_cancelled(seat);
