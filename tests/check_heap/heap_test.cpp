@@ -242,16 +242,6 @@ TEST(CheckedHeap, ANoteHidesNoRoom) {
   });
 }
 
-/// A collector visits the row of every thread that a node may have, so this allows only one.
-Outcomes verify_recovery(Rank nodes, const Body& body) {
-  const CheckReport report =
-      check({.nodes = nodes, .max_threads = 1, .max_executions = 20'000}, body);
-  EXPECT_EQ(report.verdict, Verdict::kVerified)
-      << (report.violation ? report.violation->message : report.cut_short);
-  EXPECT_TRUE(report.warnings.empty());
-  return report.outcomes;
-}
-
 /// Node 2 stands for a dead reader of a retired block, which node 1 still guards. Node 1 hands its
 /// pin over to another and leaves, while node 0 recovers and tries to reuse the block.
 TEST(CheckedHeap, ARecoveryDropsOnlyThePinsOfTheDead) {

@@ -148,16 +148,6 @@ TEST(CheckedKvStore, AKeyOutsideItsHomeStaysInReach) {
   phases(2, {6, 256, {0}}, crowd, race);
 }
 
-/// A collector visits the row of every thread that a node may have, so this allows only one.
-Outcomes verify_recovery(Rank nodes, const Body& body) {
-  const CheckReport report =
-      check({.nodes = nodes, .max_threads = 1, .max_executions = 20'000}, body);
-  EXPECT_EQ(report.verdict, Verdict::kVerified)
-      << (report.violation ? report.violation->message : report.cut_short);
-  EXPECT_TRUE(report.warnings.empty());
-  return report.outcomes;
-}
-
 /// Node 1 moves records between two slots, its spare and the map while node 0 collects. A granule
 /// that is freed by mistake is then given to node 0's new keys.
 void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {

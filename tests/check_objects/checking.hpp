@@ -30,4 +30,15 @@ inline void refute(Rank nodes, const Body& body) {
   EXPECT_EQ(report.violation->kind, Violation::Kind::kExpectation) << report.violation->message;
 }
 
+/// The allocator's collector visits the row of every thread that a node may have, so this allows
+/// only one.
+inline Outcomes verify_recovery(Rank nodes, const Body& body) {
+  const CheckReport report =
+      check({.nodes = nodes, .max_threads = 1, .max_executions = 20'000}, body);
+  EXPECT_EQ(report.verdict, Verdict::kVerified)
+      << (report.violation ? report.violation->message : report.cut_short);
+  EXPECT_TRUE(report.warnings.empty());
+  return report.outcomes;
+}
+
 }  // namespace farside::testing
