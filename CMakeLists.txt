@@ -13,7 +13,6 @@ option(FARSIDE_BUILD_EXAMPLES "Build the examples" OFF)
 option(FARSIDE_BUILD_TESTS "Build the tests, with the command and the examples" OFF)
 option(FARSIDE_BUILD_BENCHMARKS "Build the benchmarks' peers" OFF)
 option(FARSIDE_INSTALL "Add the install rules and the package" ${PROJECT_IS_TOP_LEVEL})
-option(FARSIDE_PRECOMPILE "Precompile the commonest system headers" OFF)
 option(FARSIDE_WERROR "Treat warnings as errors" OFF)
 set(FARSIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
 
 export CMAKE_GENERATOR ?= Ninja
-configure = cmake -S . -B $(BUILD) --log-level=WARNING -DFARSIDE_PRECOMPILE=ON $(CMAKE_FLAGS)
+configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: all demo test softroce-test simulate bench lint format package clean
@@ -56,7 +56,7 @@ bench:
 # In a folder of its own: clang-tidy cannot read GCC's precompiled headers.
 lint:
 	@scripts/install-packages build test bench lint
-	$(configure) -B $(BUILD)/lint -DFARSIDE_PRECOMPILE=OFF -DFARSIDE_BUILD_TESTS=ON \
+	$(configure) -B $(BUILD)/lint -DFARSIDE_BUILD_TESTS=ON \
 	  -DFARSIDE_BUILD_BENCHMARKS=ON
 	scripts/lint check $(BUILD)/lint
 

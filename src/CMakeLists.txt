@@ -1,14 +1,13 @@
-farside_glob(library_sources
-  base fabric membership core objects chain model explore report x86 check spec runtime)
-if(NOT FARSIDE_HAVE_VERBS)
-  list(FILTER library_sources EXCLUDE REGEX "/src/fabric/verbs/")
-endif()
-if(NOT FARSIDE_HAVE_OFI)
-  list(FILTER library_sources EXCLUDE REGEX "/src/fabric/ofi/")
-endif()
-if(NOT FARSIDE_HAVE_PMIX)
-  list(FILTER library_sources EXCLUDE REGEX "/src/membership/pmix/")
-endif()
+set(unavailable "^$")
+foreach(feature IN ITEMS verbs ofi pmix)
+  string(TOUPPER ${feature} name)
+  if(NOT FARSIDE_HAVE_${name})
+    string(APPEND unavailable "|/${feature}/")
+  endif()
+endforeach()
+farside_units(library_sources
+  base fabric membership core objects chain model explore report x86 check spec runtime
+  EXCLUDE ${unavailable})
 
 # What code inside the project sees beyond the public API: the library, the command and the tests.
 add_library(farside_internal INTERFACE)
@@ -25,16 +24,11 @@ target_link_libraries(farside_internal INTERFACE fmt::fmt)
 
 add_library(farside STATIC ${library_sources})
 add_library(farside::farside ALIAS farside)
-farside_precompile(farside)
 set_target_properties(farside PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(farside PUBLIC cxx_std_20)
 target_compile_options(farside PRIVATE -fno-semantic-interposition)
 # The search spends its time in small functions, which -O2 leaves out of line.
-set_source_files_properties(
-  explore/choices.cpp explore/player.cpp explore/schedule.cpp explore/search.cpp
-  check/execution.cpp check/sharing.cpp x86/memory.cpp
-  model/consistency.cpp model/declare.cpp model/graph.cpp model/restrict.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+farside_unit_options($<$<CONFIG:Release>:-O3> explore model)
 target_include_directories(farside PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(farside
   PUBLIC Threads::Threads
@@ -48,24 +42,23 @@ endif()
 
 if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
   # Litmus files are the command's business, so users' programs do not carry them.
-  farside_glob(litmus_sources litmus)
+  farside_units(litmus_sources litmus)
   add_library(farside_litmus STATIC ${litmus_sources})
-  farside_precompile(farside_litmus)
   target_link_libraries(farside_litmus
     PUBLIC farside farside_internal
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::farside_xxhash taocpp::pegtl)
 
-  farside_glob(command_sources cli)
-  add_executable(farside_command ${command_sources})
-  farside_precompile(farside_command)
+  farside_units(subcommand_sources cli EXCLUDE "^cli/[^/]*$")
+  add_library(farside_subcommands STATIC ${subcommand_sources})
+  target_link_libraries(farside_subcommands PUBLIC farside_litmus nlohmann_json::nlohmann_json)
+
+  add_executable(farside_command cli/main.cpp cli/command_line.cpp)
   add_executable(farside::command ALIAS farside_command)
   set_target_properties(farside_command PROPERTIES
     OUTPUT_NAME farside
     EXPORT_NAME command
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  target_link_libraries(farside_command PRIVATE
-    farside_litmus CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_link_libraries(farside_command PRIVATE farside_subcommands CLI11::CLI11)
   # Parsing a command line takes no time, and optimising CLI11 takes a lot.
-  set_source_files_properties(cli/command_line.cpp PROPERTIES
-    COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "cache.hpp"
-#include "objects/kv/router.hpp"
+#include "objects/stores/kv/router.hpp"
 
 namespace qp_cache {
 namespace {

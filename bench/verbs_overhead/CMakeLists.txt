@@ -2,7 +2,7 @@ if(NOT FARSIDE_HAVE_VERBS)
   return()
 endif()
 if(NOT TARGET farside_fake_verbs)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/verbs/fake fake EXCLUDE_FROM_ALL)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/fabric/verbs/fake fake EXCLUDE_FROM_ALL)
 endif()
 
 add_executable(verbs_overhead EXCLUDE_FROM_ALL puts.cpp)

@@ -6,8 +6,8 @@
 #include <array>
 #include <farside/core.hpp>
 
+#include "fabric/verbs/fake/fake.hpp"
 #include "fabric/verbs/responder.hpp"
-#include "verbs/fake/fake.hpp"
 
 using namespace farside;                 // NOLINT(google-build-using-namespace)
 using namespace farside::fabric::verbs;  // NOLINT(google-build-using-namespace)

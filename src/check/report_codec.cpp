@@ -9,17 +9,17 @@ namespace farside::checker {
 namespace {
 
 // The public structs know nothing of MessagePack, so they travel as tuples.
-using Text = std::string;
-using WarningFields = std::tuple<unsigned, Text, Text, Text>;
-using ViolationFields = std::tuple<unsigned, Text, std::vector<Text>, Text, Text, Text>;
+using WarningFields = std::tuple<unsigned, std::string, std::string, std::string>;
+using ViolationFields = std::tuple<unsigned, std::string, std::vector<std::string>, std::string,
+                                   std::string, std::string>;
 
-struct Message {
+struct EncodedReport {
   unsigned verdict = 0;
   std::uint64_t executions = 0;
   std::set<Outcome> outcomes;
   std::vector<WarningFields> warnings;
   std::optional<ViolationFields> violation;
-  Text cut_short;
+  std::string cut_short;
   MSGPACK_DEFINE(verdict, executions, outcomes, warnings, violation, cut_short)
 };
 
@@ -32,12 +32,12 @@ Enum to_enum(unsigned value, Enum last) {
 }  // namespace
 
 std::string encode_report(const CheckReport& report) {
-  Message message = {static_cast<unsigned>(report.verdict),
-                     report.executions,
-                     report.outcomes,
-                     {},
-                     {},
-                     report.cut_short};
+  EncodedReport message = {static_cast<unsigned>(report.verdict),
+                           report.executions,
+                           report.outcomes,
+                           {},
+                           {},
+                           report.cut_short};
   for (const auto& [kind, first_line, second_line, text] : report.warnings) {
     message.warnings.emplace_back(static_cast<unsigned>(kind), first_line, second_line, text);
   }
@@ -49,7 +49,7 @@ std::string encode_report(const CheckReport& report) {
 }
 
 CheckReport decode_report(std::string_view bytes) {
-  auto message = base::decode<Message>(bytes);
+  auto message = base::decode<EncodedReport>(bytes);
   CheckReport report = {.verdict = to_enum(message.verdict, Verdict::kIncomplete),
                         .executions = message.executions,
                         .outcomes = std::move(message.outcomes),

@@ -33,7 +33,7 @@ struct Result {
   std::string unexplored = {};
 };
 
-struct Message {
+struct EncodedResult {
   bool restarts = false;
   std::vector<std::array<Word, 3>> facts;
   std::string report;
@@ -42,13 +42,13 @@ struct Message {
 };
 
 std::string encode(const Result& result) {
-  Message message = {result.restarts, {}, encode_report(result.report), result.unexplored};
+  EncodedResult message = {result.restarts, {}, encode_report(result.report), result.unexplored};
   for (const Fact& fact : result.facts) message.facts.push_back({fact.kind, fact.key, fact.value});
   return base::encode(message);
 }
 
 Result decode(std::string_view bytes) {
-  const auto message = base::decode<Message>(bytes);
+  const auto message = base::decode<EncodedResult>(bytes);
   Result result = {message.restarts, {}, decode_report(message.report), message.unexplored};
   for (const auto& [kind, key, value] : message.facts) {
     result.facts.insert({static_cast<Fact::Kind>(kind), key, value});

@@ -21,7 +21,7 @@ namespace {
 /// How often one walk may run the program again, before it settles for a dead end.
 constexpr int kMostReruns = 64;
 
-std::uint64_t filter_of(model::Location location) { return std::uint64_t{1} << location % 64; }
+std::uint64_t bit_of(model::Location location) { return std::uint64_t{1} << location % 64; }
 
 }  // namespace
 
@@ -132,7 +132,7 @@ void Sampler::wake_sleepers() {
     const Event& event = graph_.event(graph_.by_stamp()[heard_]);
     if (!is_write(event.kind) || !event.is_shared()) continue;
     for (std::uint64_t& sleeper : sleepers_) {
-      if ((sleeper & filter_of(event.location)) != 0) sleeper = 0;
+      if ((sleeper & bit_of(event.location)) != 0) sleeper = 0;
     }
   }
 }
@@ -150,7 +150,7 @@ bool Sampler::has_shown_itself(OperationId since) const {
 std::uint64_t Sampler::locations_read(OperationId since) const {
   std::uint64_t filter = 0;
   for (const Event& event : graph_.events().subspan(graph_.operation(since).first)) {
-    if (is_read(event.kind) && event.is_shared()) filter |= filter_of(event.location);
+    if (is_read(event.kind) && event.is_shared()) filter |= bit_of(event.location);
   }
   return filter;
 }

@@ -16,7 +16,7 @@ using model::kNone;
 using model::Location;
 using model::Statement;
 using Is = Statement::Kind;
-using Term = Expression::Term::Kind;
+using TermKind = Expression::Term::Kind;
 
 /// Each kind of statement, as often as it should be drawn.
 constexpr std::array kDeck = {Is::kSet,
@@ -58,8 +58,9 @@ constexpr std::array kDeck = {Is::kSet,
                               Is::kAwaitLocal,
                               Is::kAwaitRemote};
 
-constexpr std::array kComparisons = {Term::kEqual,       Term::kNotEqual, Term::kLess,
-                                     Term::kLessOrEqual, Term::kGreater,  Term::kGreaterOrEqual};
+constexpr std::array kComparisons = {TermKind::kEqual,   TermKind::kNotEqual,
+                                     TermKind::kLess,    TermKind::kLessOrEqual,
+                                     TermKind::kGreater, TermKind::kGreaterOrEqual};
 
 /// No expression here draws twice unless in braces: other orders of evaluation are unspecified.
 class Generator {
@@ -163,7 +164,7 @@ class Generator {
     if (is(Is::kSet, Is::kLoad, Is::kCompareSwap, Is::kExchange)) statement.target = new_register();
     if (is(Is::kAssume)) statement.value = test_of_register();
     if (is(Is::kAwaitLocal, Is::kAwaitRemote)) {
-      statement.comparison = one_in(2) ? Term::kNotEqual : pick(kComparisons);
+      statement.comparison = one_in(2) ? TermKind::kNotEqual : pick(kComparisons);
       statement.value = number(old_value());
     }
     if (is(Is::kRemoteFence, Is::kGlobalFence)) statement.peer = pick(peers_);
@@ -214,22 +215,23 @@ class Generator {
   Word new_value() { return ++last_value_; }
   Word old_value() { return one_in(2) ? 0 : below(last_value_ + 2); }
 
-  static Expression number(Word value) { return {{{Term::kNumber, value}}}; }
+  static Expression number(Word value) { return {{{TermKind::kNumber, value}}}; }
 
-  Expression with_register(Word value, Term operation) {
-    return {
-        {{Term::kRegister, below(thread().registers.size())}, {Term::kNumber, value}, {operation}}};
+  Expression with_register(Word value, TermKind operation) {
+    return {{{TermKind::kRegister, below(thread().registers.size())},
+             {TermKind::kNumber, value},
+             {operation}}};
   }
 
   Expression operand() {
     const Word value = new_value();
     if (thread().registers.empty() || !one_in(4)) return number(value);
-    return with_register(value, one_in(4) ? Term::kSubtract : Term::kAdd);
+    return with_register(value, one_in(4) ? TermKind::kSubtract : TermKind::kAdd);
   }
 
   Expression test_of_register() {
     const Word value = old_value();
-    return with_register(value, one_in(2) ? Term::kEqual : pick(kComparisons));
+    return with_register(value, one_in(2) ? TermKind::kEqual : pick(kComparisons));
   }
 
   /// Shows everything, and asks about two items.

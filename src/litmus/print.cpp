@@ -82,15 +82,16 @@ std::string declarations(const Test& test) {
 
 /// A thread's heading and statements, indented by branch and padded to one width.
 std::vector<std::string> column_of(const Test& test, ThreadId id, std::size_t rows) {
-  using Is = Statement::Kind;
   const model::Script::Thread& thread = test.script.threads[id];
   std::vector<std::string> cells = {fmt::format("P{}", id)};
   if (test.architecture == Architecture::kRdma) cells.front() += fmt::format("@{}", thread.node);
   std::size_t indent = 0;
   for (const Statement& statement : thread.statements) {
-    if (statement.kind == Is::kElse || statement.kind == Is::kEndIf) indent -= 2;
+    if (statement.kind == Statement::Kind::kElse || statement.kind == Statement::Kind::kEndIf)
+      indent -= 2;
     cells.push_back(std::string(indent, ' ') + statement_text(test, id, statement));
-    if (statement.kind == Is::kElse || statement.kind == Is::kIf) indent += 2;
+    if (statement.kind == Statement::Kind::kElse || statement.kind == Statement::Kind::kIf)
+      indent += 2;
   }
   std::size_t width = 0;
   for (const std::string& cell : cells) width = std::max(width, cell.size());

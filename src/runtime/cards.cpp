@@ -28,7 +28,7 @@ std::string own_host_id() {
   return fmt::format("{:016x}", XXH64(identity.data(), identity.size(), 0));
 }
 
-struct Message : Card {
+struct EncodedCard : Card {
   MSGPACK_DEFINE(host_name, host_id, forced, has_ofi, rdma.networks, rdma.queue_pairs,
                  rdma.connections)
 };
@@ -46,8 +46,8 @@ Card own_card(const std::string& forced, bool may_span_hosts) {
   return card;
 }
 
-std::string encode(const Card& card) { return base::encode(Message{card}); }
+std::string encode(const Card& card) { return base::encode(EncodedCard{card}); }
 
-Card decode_card(std::string_view bytes) { return base::decode<Message>(bytes); }
+Card decode_card(std::string_view bytes) { return base::decode<EncodedCard>(bytes); }
 
 }  // namespace farside::runtime

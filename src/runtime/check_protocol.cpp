@@ -11,7 +11,7 @@ namespace {
 /// Raise the protocol's number with any change to it, or to check/guest/interface.hpp.
 constexpr std::string_view kDialect = FARSIDE_VERSION " (check protocol 4)";
 
-struct Message {
+struct EncodedOffer {
   std::string dialect;
   pid_t process = 0;
   Word interface = 0;
@@ -23,13 +23,13 @@ struct Message {
 
 std::string encode_offer(const Offer& offer) {
   return base::encode(
-      Message{std::string(kDialect), offer.process, offer.interface, offer.registers});
+      EncodedOffer{std::string(kDialect), offer.process, offer.interface, offer.registers});
 }
 
 Offer decode_offer(std::string_view bytes) {
-  Message message;
+  EncodedOffer message;
   try {
-    message = base::decode<Message>(bytes);
+    message = base::decode<EncodedOffer>(bytes);
   } catch (const Error&) {
     message.dialect = "of another version";
   }

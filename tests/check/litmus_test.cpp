@@ -1,12 +1,12 @@
 // Litmus tests through the C++ API, against the graph engine.
 
-#include "../litmus_hardware/corpus.hpp"
 #include "checks.hpp"
 #include "explore/sampler.hpp"
 #include "explore/script_program.hpp"
 #include "farside/objects/barrier.hpp"
 #include "litmus/engines.hpp"
 #include "litmus/generate.hpp"
+#include "litmus/hardware/corpus.hpp"
 #include "litmus/hardware/interpreter.hpp"
 #include "support/seeds.hpp"
 

@@ -8,17 +8,18 @@ namespace farside::testing {
 namespace {
 
 Outcome run_scenario(int size, const std::string& name) {
-  return run_farside({"run", "-n", std::to_string(size), FARSIDE_SCENARIO, name});
+  return run_farside({"run", "-n", std::to_string(size), FARSIDE_TEST_PROGRAMS "/scenario", name});
 }
 
 TEST(Job, AProgramOnItsOwnIsAJobOfOneNode) {
-  const Outcome outcome = run_command({FARSIDE_SCENARIO, "meet"});
+  const Outcome outcome = run_command({FARSIDE_TEST_PROGRAMS "/scenario", "meet"});
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_EQ(outcome.out, "1 met\n");
 }
 
 TEST(Job, AProgramMayRunSeveralJobs) {
-  const Outcome outcome = run_farside({"run", "-n", "4", FARSIDE_SCENARIO, "meet", "meet", "meet"});
+  const Outcome outcome =
+      run_farside({"run", "-n", "4", FARSIDE_TEST_PROGRAMS "/scenario", "meet", "meet", "meet"});
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_EQ(outcome.out, "4 met\n4 met\n4 met\n");
 }
@@ -30,7 +31,9 @@ TEST(Job, HundredsOfNodesMeet) {
 }
 
 TEST(Job, ANodeThatNeverJoinsIsNamed) {
-  const std::string meet = "'" FARSIDE_SCENARIO "' meet";
+  const std::string meet = "'" FARSIDE_TEST_PROGRAMS
+                           "/scenario"
+                           "' meet";
   EXPECT_TRUE(ends_with(run_command(script_job(3, "[ $FARSIDE_RANK = 1 ] || exec " + meet)), 1,
                         {"rank 1 exited without joining"}));
   EXPECT_TRUE(ends_with(run_command(script_job(2, meet + "; [ $FARSIDE_RANK = 0 ] || " + meet)), 1,
@@ -39,8 +42,8 @@ TEST(Job, ANodeThatNeverJoinsIsNamed) {
 
 TEST(Job, AMissingRdmaDeviceIsExplained) {
   if (std::ifstream("/dev/infiniband")) GTEST_SKIP() << "this machine has an RDMA device";
-  const Outcome outcome =
-      run_farside({"run", "-n", "2", "--fabric", "verbs", FARSIDE_SCENARIO, "meet"});
+  const Outcome outcome = run_farside(
+      {"run", "-n", "2", "--fabric", "verbs", FARSIDE_TEST_PROGRAMS "/scenario", "meet"});
 #ifdef FARSIDE_HAVE_VERBS
   EXPECT_TRUE(ends_with(outcome, 1, {"no RDMA device", "shm"}));
 #else
@@ -50,7 +53,7 @@ TEST(Job, AMissingRdmaDeviceIsExplained) {
 
 /// The kernel frees such memory with its last user, however that ends.
 TEST(Job, SharedMemoryHasNoNameToLeaveBehind) {
-  Subprocess job({FARSIDE_COMMAND, "run", "-n", "2", FARSIDE_SCENARIO, "wait"});
+  Subprocess job({FARSIDE_COMMAND, "run", "-n", "2", FARSIDE_TEST_PROGRAMS "/scenario", "wait"});
   std::ifstream maps("/proc/" + job.await_lines(2).front() + "/maps");
   int shared = 0;
   for (std::string line; std::getline(maps, line);) {

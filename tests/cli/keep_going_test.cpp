@@ -8,8 +8,8 @@ namespace {
 using ::testing::HasSubstr;
 
 Outcome keep_going(const std::string& scenario) {
-  return run_command(
-      {FARSIDE_COMMAND, "run", "-n", "3", "--keep-going", FARSIDE_SCENARIO, scenario});
+  return run_command({FARSIDE_COMMAND, "run", "-n", "3", "--keep-going",
+                      FARSIDE_TEST_PROGRAMS "/scenario", scenario});
 }
 
 TEST(KeepGoing, ChangesNothingIfNobodyFails) {
@@ -30,9 +30,9 @@ TEST(KeepGoing, CountsThoseThatFollowed) {
 }
 
 TEST(KeepGoing, EndsAJobThatCanNeverStart) {
-  const Outcome outcome =
-      run_command({FARSIDE_COMMAND, "run", "-n", "2", "--keep-going", "sh", "-c",
-                   R"([ $FARSIDE_RANK = 1 ] && exit 3; exec "$0" meet)", FARSIDE_SCENARIO});
+  const Outcome outcome = run_command({FARSIDE_COMMAND, "run", "-n", "2", "--keep-going", "sh",
+                                       "-c", R"([ $FARSIDE_RANK = 1 ] && exit 3; exec "$0" meet)",
+                                       FARSIDE_TEST_PROGRAMS "/scenario"});
   EXPECT_TRUE(ends_with(outcome, 1, {"rank 1 exited with status 3"}));
 }
 

@@ -36,5 +36,3 @@ check_example(replicated_log 2 small)
 check_example(word_count 2 small)
 check_example(stencil 2 small)
 check_example(server 2 small)
-
-farside_add_tests(examples DEPENDS farside_command examples)

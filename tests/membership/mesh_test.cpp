@@ -161,7 +161,8 @@ TEST(Meshes, AQuestionGetsPastStoppedForwarders) {
   for (Rank rank = 1; rank < 6; ++rank) {
     others.emplace_back(Words{"env", "FARSIDE_JOB=" + options.name, "FARSIDE_SIZE=6",
                               "FARSIDE_RANK=" + std::to_string(rank),
-                              "FARSIDE_FAILURE_TIMEOUT_MS=800", FARSIDE_MESH_NODE});
+                              "FARSIDE_FAILURE_TIMEOUT_MS=800",
+                              FARSIDE_TEST_PROGRAMS "/mesh_node"});
   }
   membership::Invitation invitation = runtime::invitation_of(options);
   Member node(membership::meet(invitation));
@@ -208,9 +209,10 @@ class AcrossHosts : public ::testing::Test {
   }
 
   [[nodiscard]] Words node(int rank, const std::string& secret) const {
-    return hosts_->on(rank, {"FARSIDE_RANK=" + std::to_string(rank), "FARSIDE_SIZE=3",
-                             "FARSIDE_RENDEZVOUS=host0:7000", "FARSIDE_SECRET=" + secret,
-                             "FARSIDE_FAILURE_TIMEOUT_MS=1500", FARSIDE_MESH_NODE});
+    return hosts_->on(rank,
+                      {"FARSIDE_RANK=" + std::to_string(rank), "FARSIDE_SIZE=3",
+                       "FARSIDE_RENDEZVOUS=host0:7000", "FARSIDE_SECRET=" + secret,
+                       "FARSIDE_FAILURE_TIMEOUT_MS=1500", FARSIDE_TEST_PROGRAMS "/mesh_node"});
   }
 
   void join() {
@@ -244,7 +246,7 @@ TEST_F(AcrossHosts, AllNodesOfAHostMayDieAtOnce) {
     nodes_.emplace_back(hosts_->on(
         rank < 3 ? 0 : 1,
         {"FARSIDE_RANK=" + std::to_string(rank), "FARSIDE_SIZE=8", "FARSIDE_RENDEZVOUS=host0:7000",
-         "FARSIDE_SECRET=a secret", FARSIDE_MESH_NODE}));
+         "FARSIDE_SECRET=a secret", FARSIDE_TEST_PROGRAMS "/mesh_node"}));
   }
   for (const Subprocess& each : nodes_) ASSERT_THAT(each.await_lines(1)[0], StartsWith("joined"));
   for (const int signal : {SIGSTOP, SIGKILL}) {

@@ -216,7 +216,7 @@ TEST(Rendezvous, WithNoSecretAdmitsOnlyItsOwnUser) {
   const Party party(2);
   const auto as_user = [&](const Words& user, Rank rank) {
     Words words = {"env", "FARSIDE_SIZE=2", "FARSIDE_RANK=" + std::to_string(rank),
-                   "FARSIDE_RENDEZVOUS=" + party.rendezvous(), FARSIDE_MESH_NODE};
+                   "FARSIDE_RENDEZVOUS=" + party.rendezvous(), FARSIDE_TEST_PROGRAMS "/mesh_node"};
     words.insert(words.end(), user.begin(), user.end());
     return words;
   };
@@ -229,8 +229,8 @@ TEST(Rendezvous, WithNoSecretAdmitsOnlyItsOwnUser) {
   // Rank 0 judges for itself, whatever the caller makes of it.
   const Party other(2);
   const Subprocess strangers_host({"env", "FARSIDE_SIZE=2", "FARSIDE_RANK=0",
-                                   "FARSIDE_RENDEZVOUS=" + other.rendezvous(), FARSIDE_MESH_NODE,
-                                   "65534"});
+                                   "FARSIDE_RENDEZVOUS=" + other.rendezvous(),
+                                   FARSIDE_TEST_PROGRAMS "/mesh_node", "65534"});
   EXPECT_THAT(thrown<UsageError>([&] { other.start(1).get(); }), HasSubstr("another user"));
 }
 

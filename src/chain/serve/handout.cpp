@@ -73,7 +73,7 @@ class Envelope {
   msghdr message_{};
 };
 
-[[noreturn]] void refuse(std::string_view name, std::string_view cause) {
+[[noreturn]] void refuse_attach(std::string_view name, std::string_view cause) {
   throw ResourceError(fmt::format("cannot attach to the shared memory \"{}\": {}", name, cause));
 }
 
@@ -124,11 +124,11 @@ File Handout::fetch(std::string_view name) {
   const auto connected =
       static_cast<int>(TEMP_FAILURE_RETRY(at_address(::connect, connection, name)));
   if (connected < 0 && errno == ECONNREFUSED)
-    refuse(name, "no process of this user has created it");
+    refuse_attach(name, "no process of this user has created it");
   succeeded(connected, "reach the owner's socket");
-  if (!is_same_user(connection.number())) refuse(name, "another user holds its name");
+  if (!is_same_user(connection.number())) refuse_attach(name, "another user holds its name");
   const int file = Envelope().receive(connection.number());
-  if (file < 0) refuse(name, "its owner has ended or does not answer");
+  if (file < 0) refuse_attach(name, "its owner has ended or does not answer");
   return {file, "receive a file"};
 }
 

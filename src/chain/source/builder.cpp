@@ -12,7 +12,6 @@ namespace {
 
 using source::Draft;
 using source::Flattener;
-using Kind = source::Storage::Kind;
 
 const source::Expression& own(const Draft& draft, const source::Handle& expression) {
   draft.check_owner(expression);
@@ -46,7 +45,7 @@ Value Builder::argument(std::string_view name, std::size_t width) {
 }
 
 Bytes Builder::bytes_argument(std::string_view name, std::size_t size) {
-  return Bytes(draft_->declare(Kind::kArgument, name, size));
+  return Bytes(draft_->declare(source::Storage::Kind::kArgument, name, size));
 }
 
 Slot Builder::variable(std::string_view name) { return buffer(name, sizeof(Word)).word(); }
@@ -58,13 +57,13 @@ Slot Builder::variable(std::string_view name, const Value& initial, Where where)
 }
 
 Bytes Builder::buffer(std::string_view name, std::size_t size) {
-  return Bytes(draft_->declare(Kind::kVariable, name, size));
+  return Bytes(draft_->declare(source::Storage::Kind::kVariable, name, size));
 }
 
 Value Builder::let(const Value& value, Where where) {
   // A variable, and no temporary: a call may skip this statement and still read the result.
   const std::size_t width = *own(*draft_, value.expression()).width();
-  const Slot kept(draft_->handle(draft_->hidden(Kind::kVariable, width)));
+  const Slot kept(draft_->handle(draft_->hidden(source::Storage::Kind::kVariable, width)));
   set(kept, value, where);
   return Value(kept.expression());
 }
@@ -76,11 +75,11 @@ Bytes Builder::constant(std::span<const std::byte> bytes) {
 Bytes Builder::constant(std::string_view text) { return constant(std::as_bytes(std::span(text))); }
 
 Memory Builder::memory(std::string_view name) {
-  return Memory(draft_->declare(Kind::kReadOnlyMemory, name, 0));
+  return Memory(draft_->declare(source::Storage::Kind::kReadOnlyMemory, name, 0));
 }
 
 Memory Builder::writable_memory(std::string_view name) {
-  return Memory(draft_->declare(Kind::kWritableMemory, name, 0));
+  return Memory(draft_->declare(source::Storage::Kind::kWritableMemory, name, 0));
 }
 
 void Builder::set(const Slot& slot, const Value& value, Where where) {

@@ -1,0 +1,148 @@
+#include "farside/objects/kv_store.hpp"
+
+#include <fmt/format.h>
+
+#include "objects/size_checks.hpp"
+#include "objects/stores/kv/shards.hpp"
+
+namespace farside {
+namespace {
+
+/// The regions compare the hosts.
+std::string store_kind(const Node& node, std::string_view name, const KvOptions& options) {
+  detail::check_option(name, "entries_per_host", options.entries_per_host, 1,
+                       KvStore::kMaxEntriesPerHost);
+  detail::check_option(name, "bytes_per_host", options.bytes_per_host, kv::kGranuleBytes,
+                       KvStore::kMaxBytesPerHost);
+  detail::check_option(name, "fingerprint_bits", options.fingerprint_bits, 0,
+                       kv::SlotFormat::kFingerprintBits);
+  if (options.topology && options.topology->size() != node.size()) {
+    throw UsageError(fmt::format("the topology of \"{}\" has {} nodes, but the job has {}", name,
+                                 options.topology->size(), node.size()));
+  }
+  return fmt::format("KvStore(entries_per_host={}, bytes_per_host={}, fingerprint_bits={}{})",
+                     options.entries_per_host, options.bytes_per_host, options.fingerprint_bits,
+                     options.topology ? ", topology=" + options.topology->signature() : "");
+}
+
+void check_key(const Object& store, std::string_view key) {
+  detail::check_size(store, "key", key.size(), KvStore::kMaxKeyBytes);
+}
+
+bool write_entry(const Object& store, kv::Shards& shards, const kv::Key& key,
+                 std::string_view value, const kv::Condition& when) {
+  check_key(store, key.text);
+  detail::check_size(store, "value", value.size(), KvStore::kMaxValueBytes);
+  kv::Shard& shard = shards[key.shard];
+  const kv::Written outcome = shards.with_scratch(
+      [&](kv::Scratch& scratch) { return shard.write(scratch, key, value, when); });
+  if (outcome == kv::Written::kYes) return true;
+  if (outcome == kv::Written::kRefused) return false;
+  throw StoreFullError(fmt::format(
+      "\"{}\" is full: rank {} has no room for an entry of {} bytes; erase some, or raise {}",
+      store.name(), shard.host(), key.text.size() + value.size(),
+      outcome == kv::Written::kHeapFull ? "bytes_per_host" : "entries_per_host"));
+}
+
+}  // namespace
+
+KvStore::KvStore(Node& node, std::string_view name, const KvOptions& options, Where where)
+    : object_(node, name, store_kind(node, name, options), options.participants, where),
+      shards_(std::make_unique<kv::Shards>(object_, options, where)) {}
+
+KvStore::~KvStore() = default;
+
+std::optional<std::string> KvStore::get(std::string_view key, Where where) {
+  std::string value;
+  if (!get(key, value, where)) return std::nullopt;
+  return value;
+}
+
+bool KvStore::get(std::string_view key, std::string& value, Where where) {
+  const kv::Key at = shards_->locate(key);
+  Call call(object_, "get", where, {at.hash});
+  check_key(object_, key);
+  const std::optional<std::string_view> found = shards_->with_scratch(
+      [&](kv::Scratch& scratch) { return (*shards_)[at.shard].get(scratch, at); });
+  if (found) value.assign(*found);
+  return call.returns(found.has_value());
+}
+
+std::vector<std::optional<std::string>> KvStore::get_many(std::span<const std::string_view> keys,
+                                                          Where where) {
+  const Call call(object_, "get_many", where, {keys.size()});
+  for (const std::string_view key : keys) check_key(object_, key);
+  std::vector<std::optional<std::string>> values(keys.size());
+  for (std::size_t first = 0; first < keys.size(); first += kv::Scratch::kLanes) {
+    const std::size_t count = std::min(kv::Scratch::kLanes, keys.size() - first);
+    shards_->with_scratch([&](kv::Scratch& scratch) {
+      shards_->get_many(scratch, keys.subspan(first, count),
+                        std::span(values).subspan(first, count));
+    });
+  }
+  return values;
+}
+
+void KvStore::put(std::string_view key, std::string_view value, Where where) {
+  const kv::Key at = shards_->locate(key);
+  const Call call(object_, "put", where, {at.hash, value.size()});
+  write_entry(object_, *shards_, at, value, {});
+}
+
+bool KvStore::insert(std::string_view key, std::string_view value, Where where) {
+  const kv::Key at = shards_->locate(key);
+  Call call(object_, "insert", where, {at.hash, value.size()});
+  return call.returns(write_entry(object_, *shards_, at, value, {.if_present = false}));
+}
+
+bool KvStore::compare_and_set(std::string_view key, std::string_view expected,
+                              std::string_view desired, Where where) {
+  const kv::Key at = shards_->locate(key);
+  Call call(object_, "compare_and_set", where, {at.hash, expected.size(), desired.size()});
+  return call.returns(
+      write_entry(object_, *shards_, at, desired, {.if_absent = false, .with_value = expected}));
+}
+
+bool KvStore::erase(std::string_view key, Where where) {
+  const kv::Key at = shards_->locate(key);
+  Call call(object_, "erase", where, {at.hash});
+  check_key(object_, key);
+  return call.returns(shards_->with_scratch(
+      [&](kv::Scratch& scratch) { return (*shards_)[at.shard].erase(scratch, at); }));
+}
+
+void KvStore::for_each(const Visitor& visit, Where where) {
+  const Call call(object_, "for_each", where);
+  for (const Rank host : hosts()) for_each_on(host, visit, where);
+}
+
+void KvStore::for_each_on(Rank host, const Visitor& visit, Where where) {
+  const Call call(object_, "for_each_on", where, {static_cast<Word>(host)});
+  const auto found = std::ranges::find(hosts(), host);
+  if (found == hosts().end()) {
+    throw UsageError(fmt::format("rank {} is no host of \"{}\"; choose from {}", host,
+                                 object_.name(), fmt::join(hosts(), ", ")));
+  }
+  std::string key;  // copies, since the visitor may call the store
+  std::string value;
+  kv::Shard& shard = (*shards_)[static_cast<std::size_t>(found - hosts().begin())];
+  shards_->with_scratch([&](kv::Scratch& scratch) {
+    shard.for_each(scratch, [&](const kv::Record& record) {
+      visit(key.assign(record.key), value.assign(record.value));
+    });
+  });
+}
+
+const Ranks& KvStore::hosts() const { return shards_->hosts(); }
+
+Rank KvStore::host_of(std::string_view key) const { return hosts()[shards_->locate(key).shard]; }
+
+std::string KvStore::key_for(Rank owner, std::string_view name) const {
+  if (owner < 0 || owner >= object_.node().size()) {
+    throw RangeError(fmt::format("rank {} cannot own a key of \"{}\": the job has {} nodes", owner,
+                                 object_.name(), object_.node().size()));
+  }
+  return kv::Router::key_for(owner, name);
+}
+
+}  // namespace farside

@@ -1,0 +1,101 @@
+// The words that a shard of a KvStore is made of. All zeroes is an empty shard.
+
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+
+#include "farside/types.hpp"
+#include "objects/memory/allocator/bitmap.hpp"
+
+namespace farside::kv {
+
+constexpr std::size_t divide_up(std::size_t n, std::size_t unit) { return (n + unit - 1) / unit; }
+
+/// The heap is handed out in granules.
+inline constexpr std::size_t kGranuleWords = 2;
+inline constexpr std::size_t kGranuleBytes = kGranuleWords * sizeof(Word);
+
+using allocator::Extent;
+
+constexpr std::size_t words_in(Extent extent) { return extent.granules * kGranuleWords; }
+
+/// A record is this word, the key and the value. It lies in one extent if it can. Otherwise it runs
+/// through several, and all but the first are listed after this word. The list ends as soon as the
+/// extents so far have room for it all.
+struct RecordHead {
+  Word key_bytes : 16;
+  Word value_bytes : 25;
+  Word first_granules : 23;
+
+  [[nodiscard]] std::size_t words_to_key() const { return 1 + divide_up(key_bytes, sizeof(Word)); }
+  [[nodiscard]] std::size_t words() const {
+    return 1 + divide_up(std::size_t{key_bytes} + value_bytes, sizeof(Word));
+  }
+};
+
+/// The first word of a bucket. It speaks of the keys whose home the bucket is.
+struct Gate {
+  Word reach : 8;     ///< How many buckets further on they may lie.
+  Word opening : 16;  ///< The one slot in which one may be inserted now, counted from the home.
+  Word version : 40;
+};
+
+inline constexpr std::size_t kBucketSlots = 7;
+
+/// A cache line of the index. Only compare-swaps write to it.
+struct Bucket {
+  Word gate;
+  std::array<Word, kBucketSlots> slots;
+};
+
+/// A slot is, from its lowest bit: a class of the record's size, which is 0 if there is none; a
+/// tag; the record's first granule; and in all bits that are left, a version that counts changes.
+class SlotFormat {
+ public:
+  /// A tag is a fingerprint of the key, and this bit if the slot is not in the key's home.
+  static constexpr Word kDisplaced = 0x80;
+  static constexpr unsigned kFingerprintBits = 7;
+
+  /// How many granules a reader fetches before it knows a record's size.
+  static constexpr std::array<std::uint32_t, 16> kClasses = {0, 1,  2,  3,  4,  5,  6,  7,
+                                                             8, 12, 18, 24, 36, 66, 96, 132};
+
+  explicit SlotFormat(std::size_t granules)
+      : granules_(granules), below_version_((std::bit_ceil(granules) << kStartShift) - 1) {}
+
+  static bool is_empty(Word slot) { return (slot & kClassMask) == 0; }
+  static Word tag(Word slot) { return (slot >> kTagShift) & kTagMask; }
+
+  /// Where the record starts, and what to fetch of it. That may overshoot it, but not the heap.
+  [[nodiscard]] Extent front(Word slot) const {
+    const std::size_t start = (slot & below_version_) >> kStartShift;
+    const std::size_t size = std::min<std::size_t>(kClasses[slot & kClassMask], granules_ - start);
+    return {static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(size)};
+  }
+
+  // The next version of `slot`.
+
+  [[nodiscard]] Word emptied(Word slot) const { return (slot | below_version_) + 1; }
+  [[nodiscard]] Word filled(Word slot, Word tag, Extent first) const {
+    Word size_class = std::min<Word>(first.granules, kLastExactClass);
+    while (size_class < kClassMask && kClasses[size_class] < first.granules) ++size_class;
+    return emptied(slot) | Word{first.start} << kStartShift | tag << kTagShift | size_class;
+  }
+
+ private:
+  static constexpr Word kLastExactClass = 8;
+  static constexpr Word kClassMask = 0xf;
+  static constexpr Word kTagMask = 0xff;
+  static constexpr unsigned kTagShift = 4;
+  static constexpr unsigned kStartShift = 12;
+
+  std::size_t granules_;
+  Word below_version_;
+};
+
+inline constexpr std::size_t kMaxFrontWords = SlotFormat::kClasses.back() * kGranuleWords;
+
+}  // namespace farside::kv

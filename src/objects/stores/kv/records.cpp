@@ -1,0 +1,147 @@
+#include "objects/stores/kv/records.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+namespace farside::kv {
+namespace {
+
+constexpr std::size_t kMaxSpanWords = 2048;  // of one get for several pieces, with their gaps
+
+RecordHead head_in(Scratch& scratch) {
+  return std::bit_cast<RecordHead>(scratch.record(1).front());
+}
+
+std::size_t words_to_read(RecordHead head, Reading reading) {
+  return reading == Reading::kKey ? head.words_to_key() : head.words();
+}
+
+/// The record at the start of `scratch`.
+[[gnu::always_inline]] inline Record record_in(Scratch& scratch, std::size_t start,
+                                               std::span<const Extent> pieces, Reading reading) {
+  const Word* words = scratch.record(0).data();
+  const auto head = std::bit_cast<RecordHead>(*words);
+  const Word* text = words + std::max<std::size_t>(pieces.size(), 1);
+  const std::string_view key(reinterpret_cast<const char*>(text), head.key_bytes);
+  return {.first = Extent::between(start, start + head.first_granules),
+          .pieces = pieces,
+          .key = key,
+          .value = {key.end(), reading == Reading::kKey ? 0 : std::size_t{head.value_bytes}}};
+}
+
+}  // namespace
+
+Records::Records(Node& node, RemoteSpan<Word> memory)
+    : node_(node), memory_(memory), format_(memory.size() / kGranuleWords) {}
+
+std::optional<Record> Records::read(Scratch& scratch, Sighting sighting, Reading reading,
+                                    std::optional<std::string_view> to_swap) {
+  const Extent front = format_.front(sighting.seen);
+  node_.read(scratch.record(words_in(front)), words_of(front));  // done before the slot is read
+  if (to_swap) {
+    const RecordHead head = head_in(scratch);
+    if (head.first_granules <= front.granules &&
+        head.first_granules == divide_up(head.words(), kGranuleWords)) {
+      Record record = record_in(scratch, front.start, {}, reading);
+      record.is_confirmed = false;
+      if (record.key == *to_swap) return record;
+    }
+  }
+  if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
+  return read_on(scratch, sighting, reading, words_in(front));
+}
+
+std::optional<Record> Records::read_on(Scratch& scratch, Sighting sighting, Reading reading,
+                                       std::size_t fetched) {
+  const RecordHead head = head_in(scratch);
+  if (head.first_granules * kGranuleWords < head.words()) {
+    return read_pieces(scratch, sighting, reading, fetched);
+  }
+  const std::size_t start = format_.front(sighting.seen).start;
+  if (const std::size_t words = words_to_read(head, reading); words > fetched) {
+    node_.read(scratch.record(words).subspan(fetched),
+               memory_.subspan(start * kGranuleWords + fetched, words - fetched));
+    if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
+  }
+  return record_in(scratch, start, {}, reading);
+}
+
+/// Each round fetches the pieces that are known, and so learns of at least twice as many.
+std::optional<Record> Records::read_pieces(Scratch& scratch, Sighting sighting, Reading reading,
+                                           std::size_t fetched) {
+  const RecordHead head = head_in(scratch);
+  const std::size_t start = format_.front(sighting.seen).start;
+  std::vector<Extent>& pieces = scratch.pieces();
+  pieces.assign(1, Extent::between(start, start + head.first_granules));
+  std::size_t room = words_in(pieces.front());
+  const auto knows_all = [&] { return room >= head.words() + pieces.size() - 1; };
+
+  for (fetched = std::min(fetched, room);;) {
+    while (!knows_all() && pieces.size() < fetched) {
+      const Word entry = scratch.record(fetched)[pieces.size()];
+      room += words_in(pieces.emplace_back(std::bit_cast<Extent>(entry)));
+    }
+    std::size_t wanted = pieces.size() - 1 + words_to_read(head, reading);
+    if (!knows_all()) wanted = std::min(room, std::max(wanted, 8 * fetched));
+    if (wanted <= fetched) return record_in(scratch, start, pieces, reading);
+    fetch(scratch, fetched, scratch.record(wanted).subspan(fetched));
+    if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
+    fetched = wanted;
+  }
+}
+
+/// Fills `to` from the word `from` of the record that lies in `scratch.pieces()`.
+void Records::fetch(Scratch& scratch, std::size_t from, std::span<Word> to) {
+  struct Part {
+    std::size_t at;  // in the host's words
+    std::span<Word> to;
+  };
+  std::vector<Part> parts;
+  for (const Extent piece : scratch.pieces()) {
+    const std::size_t skipped = std::min(from, words_in(piece));
+    const std::size_t size = std::min(words_in(piece) - skipped, to.size());
+    if (size != 0) parts.push_back({piece.start * kGranuleWords + skipped, to.first(size)});
+    from -= skipped;
+    to = to.subspan(size);
+  }
+  std::ranges::sort(parts, {}, &Part::at);
+
+  for (auto part = parts.begin(); part != parts.end();) {
+    const std::size_t base = part->at;
+    const auto end = std::find_if(part + 1, parts.end(), [&](const Part& later) {
+      return later.at + later.to.size() - base > kMaxSpanWords;
+    });
+    if (end == part + 1) {
+      node_.read(part->to, memory_.subspan(base, part->to.size()));
+      ++part;
+      continue;
+    }
+    std::vector<Word>& span = scratch.span_of_pieces();
+    span.resize(end[-1].at + end[-1].to.size() - base);
+    node_.read(span, memory_.subspan(base, span.size()));
+    for (; part != end; ++part)
+      std::copy_n(&span[part->at - base], part->to.size(), part->to.begin());
+  }
+}
+
+void Records::write(Scratch& scratch, std::string_view key, std::string_view value) {
+  const std::span<const Extent> extents = scratch.extents();
+  const RecordHead head = {.key_bytes = key.size() & 0xffff,
+                           .value_bytes = value.size() & 0x1ff'ffff,
+                           .first_granules = extents.front().granules & 0x7f'ffff};
+  std::span<Word> rest = scratch.record(head.words() + extents.size() - 1);
+  rest.back() = 0;  // the padding
+  rest.front() = std::bit_cast<Word>(head);
+  for (std::size_t i = 1; i < extents.size(); ++i) rest[i] = std::bit_cast<Word>(extents[i]);
+  char* text = reinterpret_cast<char*>(rest.data() + extents.size());
+  value.copy(text + key.copy(text, key.size()), value.size());
+
+  for (const Extent extent : extents) {
+    const std::size_t size = std::min(words_in(extent), rest.size());
+    node_.put(words_of(extent), rest.first(size));
+    rest = rest.subspan(size);
+  }
+}
+
+}  // namespace farside::kv

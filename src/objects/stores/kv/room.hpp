@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "objects/memory/allocator/allocator.hpp"
+#include "objects/stores/kv/layout.hpp"
+
+namespace farside::kv {
+
+using allocator::Allocator;
+
+/// How one thread finds room for records on one host. A record may lie in several extents, so every
+/// free granule serves any size.
+class Room {
+ public:
+  Room(const allocator::Pool& pool, Rank host);
+
+  [[nodiscard]] Allocator& allocator() { return allocator_; }
+
+  /// Fills `extents` with room for a record of `words` words and for its list of pieces. It takes
+  /// nothing until it has seen enough. If it returns false, `extents` is empty.
+  bool take(std::size_t words, std::vector<Extent>& extents);
+
+  // Each frees extents that the thread holds. It then passes a global fence.
+
+  /// Keeps a small record's room as the thread's spare, so that its next overwrite takes none.
+  void recycle(std::span<const Extent> extents);
+  void release(std::span<const Extent> extents);
+  void release_spare();
+
+ private:
+  bool take_pieces(std::size_t words, std::vector<Extent>& extents);
+  std::vector<Extent> find_pieces(std::size_t words);
+
+  Allocator allocator_;
+  std::size_t granules_;
+  Extent spare_;
+};
+
+}  // namespace farside::kv

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "objects/stores/range/shipping.hpp"
+#include "objects/stores/range/writer.hpp"
+
+namespace farside::range {
+
+/// One range of keys, on one host.
+class Partition {
+ public:
+  Partition(const Object& store, const std::string& part, Rank host, const RangeOptions& options,
+            Where where)
+      : memory_(store, part, host, options, where),
+        writer_(store, part, memory_, options, where),
+        readers_(store.node()) {}
+
+  [[nodiscard]] Rank host() const { return memory_.host; }
+
+  /// The calling thread's.
+  [[nodiscard]] Reader& reader() {
+    std::unique_ptr<Reader>& mine = readers_.mine();
+    if (!mine) mine = std::make_unique<Reader>(memory_);
+    return *mine;
+  }
+
+  /// On the host only.
+  Written write(Entry entry, Origin origin) { return writer_.write(entry, origin, reader()); }
+
+ private:
+  Memory memory_;
+  Writer writer_;
+  PerThread<std::unique_ptr<Reader>> readers_;
+};
+
+/// Takes each key to its partition, and each write to that partition's host.
+class Partitions {
+ public:
+  Partitions(const Object& store, const RangeOptions& options, Where where);
+
+  [[nodiscard]] std::size_t size() const { return table_->partitions.size(); }
+  [[nodiscard]] std::size_t index_of(std::string_view key) const { return table_->index_of(key); }
+  [[nodiscard]] Partition& of(std::string_view key) const { return table_->of(key); }
+
+  /// With no value, an erase. It is `kPinned` only once the store's patience has run out.
+  Written write(std::string_view key, std::optional<std::string_view> value);
+
+  /// As `Reader::scan`, on each partition in turn.
+  template <class Take>
+  std::size_t scan(KeyRange keys, Take take) const {
+    const std::size_t limit = keys.limit;
+    for (std::size_t index = index_of(keys.from);
+         keys.limit != 0 && is_within(keys.from, keys.before); ++index) {
+      keys.limit -= table_->partitions[index]->reader().scan(keys, take);
+      if (index == table_->splits.size()) break;
+      keys.from = table_->splits[index];
+    }
+    return limit - keys.limit;
+  }
+
+ private:
+  /// Shared with the daemon, which may outlive the store.
+  struct Table {
+    std::vector<std::string> splits;
+    std::vector<std::unique_ptr<Partition>> partitions;
+
+    [[nodiscard]] std::size_t index_of(std::string_view key) const;
+    [[nodiscard]] Partition& of(std::string_view key) const { return *partitions[index_of(key)]; }
+  };
+
+  Written write_once(Partition& partition, const std::string& encoded);
+
+  Node& node_;
+  std::chrono::milliseconds patience_;
+  std::shared_ptr<Table> table_;
+  std::map<Rank, Shipping> shipping_;  ///< By host.
+  PerThread<std::string> encoded_;
+};
+
+}  // namespace farside::range

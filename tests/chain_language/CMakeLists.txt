@@ -1,1 +1,0 @@
-farside_add_tests(chain_language DEPENDS farside_command example_turing_machine)

@@ -1,1 +1,0 @@
-farside_add_tests(chain_nic)

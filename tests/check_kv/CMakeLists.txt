@@ -1,1 +1,0 @@
-farside_add_tests(check_kv)

@@ -1,0 +1,188 @@
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <bit>
+#include <csignal>
+#include <cstring>
+
+#include <numeric>
+#include <thread>
+
+#include "fabric/ofi/engine.hpp"
+#include "fabric/ofi/network.hpp"
+#include "fabric/ofi/survey.hpp"
+#include "farside/objects/barrier.hpp"
+#include "support/command.hpp"
+#include "support/jobs.hpp"
+
+namespace farside::testing {
+namespace {
+
+constexpr fabric::Atomic kAddOne = {fabric::Atomic::Kind::kFetchAdd, 1, 0};
+
+struct Traffic : ::testing::Test, OfiNetwork {};
+
+TEST(Loading, FindsTcpAndLeavesNoSignalHandler) {
+  const auto handlers = [] {
+    std::vector<void (*)(int)> all;
+    for (int signal = 1; signal < SIGRTMIN - 2; ++signal) {
+      struct sigaction action = {};
+      sigaction(signal, nullptr, &action);
+      all.push_back(action.sa_handler);
+    }
+    return all;
+  };
+  const auto before = handlers();
+  const fabric::ofi::Survey survey = fabric::ofi::survey();
+  EXPECT_EQ(survey.chosen, "tcp") << survey.reason;
+  EXPECT_EQ(handlers(), before);
+}
+
+TEST(Loading, BindsTheVersionWhoseStructuresThisBuildKnows) {
+  const fabric::ofi::Library& library = fabric::ofi::library();
+  EXPECT_EQ(reinterpret_cast<void*>(library.getinfo),
+            dlvsym(RTLD_DEFAULT, "fi_getinfo", "FABRIC_1.3"));
+}
+
+TEST(Bulk, ATransferFarLongerThanTheWindowArrivesAtAnySkew) {
+  for (const bool peek : {true, false}) {
+    const OfiNetwork net({.peek = peek});
+    constexpr std::size_t kSize = OfiNode::kWords * sizeof(Word) - 21;
+    std::iota(net.a.words().begin(), net.a.words().end(), Word{0x0102'0304'0506'0708});
+    fabric::Target far = net.b.target();
+    far.address += 5;
+    net.a.endpoint->put(far, net.a.place() + 3, kSize);
+    net.a.global_fence();
+    net.c.wait(net.c.endpoint->get(net.c.place() + 2, far, kSize));
+    EXPECT_EQ(std::memcmp(net.c.place().address + 2, net.a.place().address + 3, kSize), 0);
+    EXPECT_EQ(net.b.words().back(), 0U);
+  }
+}
+
+TEST_F(Traffic, NoWordTearsWhereAPutIsCutIntoMessages) {
+  constexpr std::size_t kSize = 200'000;
+  std::jthread writer([&](const std::stop_token& stop) {
+    fabric::Target far = b.target();
+    far.address += 3;
+    for (unsigned char fill = 0; !stop.stop_requested(); ++fill) {
+      a.endpoint->put_value(far, std::vector(kSize, fill).data(), kSize);
+    }
+  });
+  ASSERT_TRUE(comes_true([&] { return b.load(1) != 0; }));
+  std::vector<Word> seen(kSize / sizeof(Word) - 1);
+  for (int round = 0; round < 50; ++round) {
+    c.endpoint->read(seen.data(), b.target(1), seen.size() * sizeof(Word));
+    ASSERT_TRUE(std::ranges::all_of(seen, [](Word word) { return word == std::rotl(word, 8); }));
+  }
+}
+
+TEST_F(Traffic, NoLocalWordIsWrittenInTwoPartsWhereAGetIsCut) {
+  using fabric::ofi::Header, fabric::ofi::Record;
+  const fabric::ofi::Port port("127.0.0.1", true);
+  const fabric::ofi::Segments segments;
+  fabric::ofi::Link link(1, port, segments);
+  std::byte* to = a.place().address + 4;
+  const auto writer = std::make_shared<fabric::WordWriter>(std::span(to, 16));
+  link.get(to, b.target(0), 8, writer);
+  link.get(to + 8, b.target(1), 8, writer);
+  const struct {
+    Header header = {};
+    Record record = {Record::Kind::kReply, 0, 8, 0};
+    Word payload = ~Word{0};
+  } reply;
+  link.receive(std::as_bytes(std::span(&reply, 1)));
+  EXPECT_EQ(a.load(1), 0U);
+  link.receive(std::as_bytes(std::span(&reply, 1)));
+  EXPECT_EQ(a.load(1), ~Word{0});
+}
+
+TEST_F(Traffic, WhatIsHeldLandsThoughNeitherNodeCallsAgain) {
+  for (Word n = 1; n <= 100; ++n) a.endpoint->put_word(b.target(), n);
+  EXPECT_TRUE(comes_true([&] { return b.load(0) == 100; }));
+}
+
+TEST_F(Traffic, AStreamOfSmallPutsSharesMessagesAndKeepsItsOrder) {
+  constexpr Word kPuts = 50'000;
+  for (Word n = 1; n <= kPuts; ++n) {
+    a.endpoint->put_word(b.target(n), n);
+    a.endpoint->put_word(b.target(0), n);
+    const Word head = b.load(0);
+    if (head != 0 && b.load(head) != head) FAIL() << "a head overtook its payload";
+  }
+  a.global_fence();
+  EXPECT_EQ(b.load(0), kPuts);
+  EXPECT_LT(a.endpoint->counters(1).doorbells, kPuts);
+  EXPECT_EQ(a.endpoint->counters(2).connections, 0U);
+}
+
+TEST_F(Traffic, APutAfterARemoteFenceSendsWhatAnEarlierGetFetched) {
+  b.words()[0] = 7;
+  a.endpoint->get(a.place(), b.target(0), sizeof(Word));
+  a.endpoint->remote_fence(1);
+  a.endpoint->put(b.target(1), a.place(), sizeof(Word));
+  a.global_fence();
+  EXPECT_EQ(b.load(1), 7U);
+  EXPECT_TRUE(a.endpoint->quiet());
+}
+
+TEST_F(Traffic, InvitationsThatCrossMakeOneConnection) {
+  a.withholds = b.withholds = true;
+  const fabric::Ticket from_a = a.endpoint->atomic(a.place(1), b.target(), kAddOne);
+  const fabric::Ticket from_b = b.endpoint->atomic(b.place(1), a.target(), kAddOne);
+  b.fabric->answer(0, a.invitation);
+  a.fabric->answer(1, b.invitation);
+  a.wait(from_a);
+  b.wait(from_b);
+  EXPECT_EQ(a.load(0) + b.load(0), 2U);
+}
+
+TEST(Sleep, IsRefusedOrEndedWhileARequestAwaitsAPoll) {
+  using fabric::ofi::Engine;
+  for (const bool peek : {true, false}) {
+    OfiNetwork net;
+    Engine engine(net.b, {.peek = peek});  // answers in b's place, and no thread drives it
+    const std::scoped_lock lock(engine);
+    engine.segments().add(sizeof(Word));
+    const auto serves = [&] {
+      engine.handle_events();
+      return engine.poll() == Engine::Traffic::kRequests;
+    };
+    net.a.withholds = true;
+    net.a.endpoint->put_word(net.b.target(), 1);
+    engine.accept_invitation(0, net.a.invitation);
+    ASSERT_TRUE(comes_true(serves));
+    ASSERT_TRUE(comes_true([&] { return !serves() && engine.may_sleep(); }));
+
+    net.a.endpoint->put_word(net.b.target(), 2);
+    pollfd traffic = {engine.port().completion_descriptor(), POLLIN, 0};
+    ASSERT_TRUE(comes_true([&] { return !engine.may_sleep() || poll(&traffic, 1, 0) == 1; }))
+        << "peek: " << peek;
+    EXPECT_TRUE(comes_true(serves));
+  }
+}
+
+TEST(Barriers, InARowAwaitNoAcknowledgementButStillFenceOtherWork) {
+  constexpr Word kRounds = 50;
+  const Body body = [&](Node& node) {
+    Barrier barrier(node, "barrier");
+    Region<Word> data(node, "data");
+    barrier.arrive_and_wait();
+    const Counters before = node.counters();
+    for (Word round = 0; round < kRounds; ++round) barrier.arrive_and_wait();
+    EXPECT_EQ((node.counters() - before).completions, 0U);
+
+    // Node 0 writes to node 1, and node 2 must see it there.
+    for (Word round = 1; round <= kRounds; ++round) {
+      if (node.rank() == 0) node.put(data.on(1), round);
+      barrier.arrive_and_wait();
+      EXPECT_EQ(node.read(data.on(1)), round);
+      barrier.arrive_and_wait();
+    }
+  };
+  run_nodes(3, body, {.fabric = "ofi"});
+}
+
+}  // namespace
+}  // namespace farside::testing

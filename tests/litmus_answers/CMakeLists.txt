@@ -1,1 +1,0 @@
-farside_add_tests(litmus_answers LIBRARIES farside_litmus)

@@ -1,1 +1,0 @@
-farside_add_tests(litmus_fix LIBRARIES farside_litmus)

@@ -1,1 +1,0 @@
-farside_add_tests(litmus_hardware LIBRARIES farside_litmus DEPENDS farside_command LABELS portable)

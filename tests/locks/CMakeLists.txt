@@ -1,1 +1,0 @@
-farside_add_tests(locks LABELS portable)

@@ -1,6 +1,0 @@
-farside_add_tests(placement LABELS portable)
-add_subdirectory(qp_cache)
-if(FARSIDE_HAVE_VERBS)
-  add_subdirectory(fake)
-  add_subdirectory(softroce)
-endif()

@@ -1,1 +1,0 @@
-farside_add_tests(range LABELS portable)

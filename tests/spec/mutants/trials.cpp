@@ -1,0 +1,102 @@
+#include "spec/mutants/trials.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "farside/expect.hpp"
+#include "farside/objects/barrier.hpp"
+#include "farside/objects/kv_store.hpp"
+#include "objects/memory/checked/heap_races.hpp"
+#include "objects/memory/checked/rome_races.hpp"
+#include "objects/stores/checked/range_races.hpp"
+#include "spec/shipped/catalogue.hpp"
+#include "spec/shipped/kv_store.hpp"
+
+namespace farside::testing {
+namespace {
+
+/// Whether `object` is the one whose cases a site is tried on.
+bool answers_for(const std::string& object, const Site& site) {
+  static const std::multimap<std::string, std::string> users = {
+      {"TicketQueue", "WeakLock"}, {"TicketPair", "NodeLock"}, {"Cohort", "AsymmetricLock"},
+      {"Records", "Versioned"},    {"Records", "ScRegion"},    {"Tree", "Group"},
+      {"Cells", "OwnedVar"}};
+  if (site.file.starts_with("src/objects/stores/kv/")) return object == "KvStore";
+  const auto [first, last] = users.equal_range(site.owner);
+  return object == site.owner ||
+         std::any_of(first, last, [&](const auto& user) { return user.second == object; });
+}
+
+void race_get_many(Node& node) {
+  KvStore store(node, "store",
+                {.entries_per_host = 1, .bytes_per_host = 64, .hosts = {0}, .fingerprint_bits = 0});
+  Barrier filled(node, "filled");
+  if (node.rank() == 0) store.put("k", "old old old");
+  filled.arrive_and_wait();
+  if (node.rank() == 0) {
+    store.put("k", "new new new");
+    store.put("j", "not for you");
+  } else {
+    const auto value = store.get_many(std::array<std::string_view, 1>{"k"})[0];
+    expect(value == "old old old" || value == "new new new", "the old value or the new");
+  }
+}
+
+/// A race that the checker warns of refutes `race` too.
+spec::VerifyReport verify_race(const CheckOptions& options, void (*race)(Node&)) {
+  CheckReport report = check(options, race);
+  if (!report.violation && !report.warnings.empty()) {
+    report.verdict = Verdict::kViolation;
+    report.violation = {.message = report.warnings.begin()->message};
+  }
+  return {.verdict = report.verdict, .violation = report.violation, .cut_short = report.cut_short};
+}
+
+/// For objects without a specification: programs for two nodes, by the start of a site's path.
+const std::multimap<std::string, void (*)(Node&)>& races() {
+  static const std::multimap<std::string, void (*)(Node&)> table = {
+      {"src/objects/memory/heap/", heap_races::a_node_hears_of_a_mark},
+      {"src/objects/memory/heap/", heap_races::a_node_hears_of_free_room},
+      {"src/objects/memory/heap/", heap_races::a_reader_comes_after_the_retire},
+      {"src/objects/memory/heap/", heap_races::a_reader_leaves_without_waiting},
+      {"src/objects/memory/rome/", rome_races::remote_reader},
+      {"src/objects/memory/rome/", rome_races::local_reader},
+      {"src/objects/memory/rome/", rome_races::returning_reader},
+      {"src/objects/memory/rome/", rome_races::append_then_look},
+      {"src/objects/memory/rome/", rome_races::long_read},
+      {"src/objects/stores/range/fetcher", range_races::remote_get},
+      {"src/objects/stores/range/writer", range_races::two_writers},
+      {"src/objects/stores/range/shipping", rome_races::shared_lane},
+  };
+  return table;
+}
+
+}  // namespace
+
+spec::VerifyReport verify_get_many() {
+  // A mutant that misreads its claim on the heap retries without end.
+  return verify_race({.nodes = 2, .max_executions = 500, .max_steps = 500}, race_get_many);
+}
+
+std::vector<Trial> trials_of(const Site& site) {
+  std::vector<Trial> trials;
+  for (const spec::Case& each : spec::all_cases()) {
+    if (!answers_for(each.object, site)) continue;
+    trials.push_back({each.is_quick, [each] { return spec::verify(each.subject, each.bound); }});
+  }
+  if (answers_for("KvStore", site)) {
+    trials.push_back({true, verify_get_many});
+    for (const spec::StoreCase& each : spec::kv_store_cases()) {
+      trials.push_back({each.is_quick, [each] { return spec::verify(each, std::nullopt); }});
+    }
+  }
+  for (const auto& [path, race] : races()) {
+    if (!site.file.starts_with(path)) continue;
+    trials.push_back({true, [race = race] { return verify_race({.nodes = 2}, race); }});
+  }
+  std::ranges::stable_partition(trials, &Trial::is_quick);
+  return trials;
+}
+
+}  // namespace farside::testing
