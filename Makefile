@@ -9,18 +9,27 @@ export CMAKE_GENERATOR ?= Ninja
 configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test softroce-test simulate bench lint format package clean
+# $(call run_tests,FOLDER,OPTIONS) runs ctest, and then lists the skipped tests with their reasons.
+run_tests = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error $(2) \
+  $(CTEST_FLAGS) && { grep -h '^skipped: ' $(1)/Testing/Temporary/LastTest.log | sort -u; }
+
+# Unoptimised, since compiling takes longer than running. GNU ld would take seconds a program.
+configure_sanitized = CC=clang-16 CXX=clang++-16 $(configure) -DFARSIDE_BUILD_TESTS=ON \
+  -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DFARSIDE_TEST_TIMEOUT=600
+
+.PHONY: all demo test sanitize-test threads-test softroce-test simulate bench lint format package clean
 .NOTPARALLEL:
 
 all:
 	@scripts/install-packages build
 	$(configure)
-	$(compile) --target farside_command
+	$(compile) --target farside_command farside_shared
 
 demo:
 	@scripts/install-packages build
 	$(configure) -DFARSIDE_BUILD_EXAMPLES=ON
-	$(compile) --target farside_command example_handoff example_handoff_repaired example_stencil
+	$(compile) --target farside_command farside_shared \
+	  example_handoff example_handoff_repaired example_stencil
 	@printf '\n== A program with a bug: the check must find it\n'
 	$(BUILD)/bin/farside check -n 3 $(BUILD)/examples/handoff; test $$? -eq 1
 	@printf '\n== Its repair: the check must verify it, and the same binary then runs\n'
@@ -34,7 +43,23 @@ test:
 	@scripts/install-packages build test
 	$(configure) -DFARSIDE_BUILD_TESTS=ON
 	$(compile)
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+	$(call run_tests,$(BUILD))
+
+sanitize-test: export UBSAN_OPTIONS = print_stacktrace=1
+sanitize-test: export FARSIDE_TEST_MOST_SEEDS = 40
+sanitize-test:
+	@scripts/install-packages build test sanitize
+	$(configure_sanitized) -B $(BUILD)/sanitize -DFARSIDE_SANITIZE=address,undefined
+	cmake --build $(BUILD)/sanitize --parallel $(JOBS) --target quick_tests
+	$(call run_tests,$(BUILD)/sanitize,-L quick)
+
+threads-test: export TSAN_OPTIONS = suppressions=$(CURDIR)/tests/tsan-suppressions.txt
+threads-test: export FARSIDE_TEST_MOST_SEEDS = 40
+threads-test:
+	@scripts/install-packages build test sanitize
+	$(configure_sanitized) -B $(BUILD)/threads -DFARSIDE_SANITIZE=thread
+	cmake --build $(BUILD)/threads --parallel $(JOBS) --target threads_tests
+	$(call run_tests,$(BUILD)/threads,-L threads)
 
 softroce-test:
 	@scripts/install-packages build test softroce
@@ -45,9 +70,9 @@ softroce-test:
 simulate:
 	@scripts/install-packages build test
 	$(configure) -DFARSIDE_BUILD_TESTS=ON
-	$(compile) --target membership_simulation
-	$(BUILD)/tests/membership/membership_simulation 1000000
-	$(BUILD)/tests/membership/membership_simulation 30 4096
+	$(compile) --target simulate
+	$(BUILD)/tests/simulate 1000000
+	$(BUILD)/tests/simulate 30 4096
 
 bench:
 	@scripts/install-packages build bench
@@ -56,8 +81,8 @@ bench:
 # In a folder of its own: clang-tidy cannot read GCC's precompiled headers.
 lint:
 	@scripts/install-packages build test bench lint
-	$(configure) -B $(BUILD)/lint -DFARSIDE_BUILD_TESTS=ON \
-	  -DFARSIDE_BUILD_BENCHMARKS=ON
+	$(configure) -B $(BUILD)/lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+	  -DFARSIDE_BUILD_TESTS=ON -DFARSIDE_BUILD_BENCHMARKS=ON
 	scripts/lint check $(BUILD)/lint
 
 format:
@@ -67,7 +92,7 @@ format:
 package:
 	@scripts/install-packages build package
 	$(configure)
-	$(compile) --target farside_command
+	$(compile) --target farside_command farside_shared
 	cd $(BUILD) && cpack
 
 clean:

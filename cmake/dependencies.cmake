@@ -45,6 +45,15 @@ farside_optional(OFI fabric libfabric)
 farside_optional(PMIX pmix pmix)
 farside_optional(HWLOC hwloc hwloc)
 
+# Matches the folders, in src/ and tests/, that need a library which is missing.
+set(FARSIDE_UNBUILT_FOLDERS)
+foreach(feature IN ITEMS VERBS OFI PMIX)
+  if(NOT FARSIDE_HAVE_${feature})
+    string(TOLOWER /${feature}/ folder)
+    list(APPEND FARSIDE_UNBUILT_FOLDERS ${folder})
+  endif()
+endforeach()
+
 if(FARSIDE_BUILD_COMMAND OR FARSIDE_BUILD_TESTS)
   find_package(CLI11 QUIET)
   farside_require(CLI11_FOUND libcli11-dev)

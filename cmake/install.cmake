@@ -3,7 +3,8 @@ include(CMakePackageConfigHelpers)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/farside)
 
-install(TARGETS farside EXPORT farside INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS farside farside_shared EXPORT farside
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(TARGET farside_command)
   install(TARGETS farside_command EXPORT farside)
 endif()
@@ -19,7 +20,7 @@ install(FILES
   ${PROJECT_BINARY_DIR}/farside-config-version.cmake
   DESTINATION ${config_folder})
 
-# pkg-config farside. Paths are relative to the file, so the installed tree can move.
+# pkg-config farside, and farside-shared. Paths are relative to the file, so the installed tree can move.
 file(RELATIVE_PATH pc_includedir
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(pc_requires fmt libsodium libxxhash)
@@ -29,10 +30,14 @@ if(FARSIDE_HAVE_VERBS)
   list(APPEND deb_depends libibverbs-dev)
 endif()
 list(JOIN pc_requires ", " pc_requires)
-configure_file(cmake/farside.pc.in farside.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/farside.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+function(farside_install_pkg_config name requires libraries)
+  configure_file(cmake/farside.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+farside_install_pkg_config(farside "${pc_requires}" "-l:libfarside.a -lZydis -ldw -ldl")
+farside_install_pkg_config(farside-shared "" -lfarside)
 
-# The .deb. The library is static, so its users link its dependencies and need their -dev packages.
+# The .deb. Users of the static library link its dependencies, so they need their -dev packages.
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The Farside project")

@@ -1,7 +1,13 @@
+# How the test programs are built, and how ctest learns of their tests.
+
 include(GoogleTest)
 
 set(FARSIDE_TEST_TIMEOUT 120 CACHE STRING "Seconds that one test may take")
 
+# farside_add_test_program(PATH [OPTION...])
+#
+# Builds a file or a folder as a program that tests start. It is named after PATH, and lies in the
+# folder that the macro FARSIDE_TEST_PROGRAMS names.
 function(farside_add_test_program path)
   cmake_path(GET path STEM name)
   set(sources ${path})
@@ -9,23 +15,95 @@ function(farside_add_test_program path)
     farside_units(sources ${path})
   endif()
   add_executable(${name} ${sources})
-  target_compile_options(${name} PRIVATE ${ARGN})
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1> ${ARGN})
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE farside farside_internal)
 endfunction()
 
+# Gives ctest each test of `program` that a GoogleTest filter selects.
+function(farside_discover program prefix filter label)
+  gtest_discover_tests(${program}
+    TEST_PREFIX ${prefix}.
+    TEST_FILTER "${filter}"
+    NO_PRETTY_VALUES
+    DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS ${label} ${ARGN})
+endfunction()
+
+# Adds one ctest test that runs all that a filter selects, with these settings in its environment.
+function(farside_add_whole_run name program filter label)
+  add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 "--gtest_filter=${filter}")
+  math(EXPR timeout "3 * ${FARSIDE_TEST_TIMEOUT}")
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT ${timeout} LABELS ${label} ENVIRONMENT "${ARGN}" COST 30)
+endfunction()
+
+# Runs the selected tests of NAME_tests once more on each of the other fabrics.
+function(farside_add_other_fabrics name filter label)
+  if(FARSIDE_HAVE_OFI)
+    # As one process, since each takes 0.2 s to load libfabric.
+    farside_add_whole_run(ofi.${name}.${label} ${name}_tests "${filter}" ${label} FARSIDE_FABRIC=ofi)
+  endif()
+  if(FARSIDE_HAVE_VERBS)
+    farside_discover(${name}_tests_on_fake verbs.${name} "${filter}" ${label}
+      ENVIRONMENT FARSIDE_FABRIC=verbs)
+  endif()
+endfunction()
+
+# farside_add_tests(NAME FOLDERS folder... [EXCLUDE regex...] [SOURCES file...] [LIBRARIES target...]
+#                   [DEPENDS target...] [FAKE_VERBS] [SLOW pattern...] [PORTABLE pattern...]
+#                   [SOFTROCE pattern...])
+#
+# Builds the GoogleTest program NAME_tests from the FOLDERS. DEPENDS names what its tests start, and
+# FAKE_VERBS links the fake device in place of libibverbs. The patterns are GoogleTest's:
+#
+# SLOW      tests that would take minutes under a sanitizer. They get the label `slow`, and the
+#           others `quick`.
+# PORTABLE  tests that pass on whichever fabric FARSIDE_FABRIC names. They also run on ofi, on the
+#           fake device and on Soft-RoCE. Unless the pattern is *, none of them may be SLOW.
+# SOFTROCE  further tests to run on Soft-RoCE.
 function(farside_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg FAKE_VERBS "EXCLUDE" "FOLDERS;SOURCES;LIBRARIES;DEPENDS;PORTABLE;SLOW")
-  farside_units(sources ${arg_FOLDERS} EXCLUDE "/programs/|/fake/|${arg_EXCLUDE}^$")
-  if(arg_EXCLUDE)
-    farside_units(sources ${arg_FOLDERS} EXCLUDE "/programs/|/fake/|${arg_EXCLUDE}")
-  endif()
-  add_library(${name}_test_objects OBJECT ${sources} ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg FAKE_VERBS ""
+    "FOLDERS;EXCLUDE;SOURCES;LIBRARIES;DEPENDS;SLOW;PORTABLE;SOFTROCE")
+  farside_units(units ${arg_FOLDERS}
+    EXCLUDE /programs/ /fake/ ${arg_EXCLUDE} ${FARSIDE_UNBUILT_FOLDERS})
+  add_library(${name}_test_objects OBJECT ${units} ${arg_SOURCES})
   target_link_libraries(${name}_test_objects PUBLIC farside_test_support ${arg_LIBRARIES})
-  add_executable(${name}_tests)
-  target_link_libraries(${name}_tests PRIVATE ${name}_test_objects GTest::gtest_main)
-  if(arg_FAKE_VERBS)
-    target_link_libraries(${name}_tests PRIVATE farside_fake_verbs fake_verbs_listener)
+  target_precompile_headers(${name}_test_objects REUSE_FROM farside_test_support)
+
+  set(programs ${name}_tests)
+  if(arg_PORTABLE AND FARSIDE_HAVE_VERBS)
+    list(APPEND programs ${name}_tests_on_fake)
   endif()
-  add_dependencies(${name}_tests farside_command ${arg_DEPENDS})
+  foreach(program IN LISTS programs)
+    add_executable(${program})
+    target_link_libraries(${program} PRIVATE ${name}_test_objects)
+    if(FARSIDE_HAVE_VERBS AND (arg_FAKE_VERBS OR program MATCHES _on_fake))
+      target_link_libraries(${program} PRIVATE farside_fake_verbs fake_verbs_listener)
+    endif()
+    if(arg_DEPENDS)
+      add_dependencies(${program} ${arg_DEPENDS})
+    endif()
+  endforeach()
+
+  string(JOIN : slow ${arg_SLOW})
+  string(JOIN : portable ${arg_PORTABLE})
+  farside_discover(${name}_tests ${name} "*-${slow}" quick)
+  if(portable)
+    farside_add_other_fabrics(${name} "${portable}-${slow}" quick)
+  endif()
+  if(slow)
+    farside_discover(${name}_tests ${name} "${slow}" slow)
+    if(portable STREQUAL "*")
+      farside_add_other_fabrics(${name} "${slow}" slow)
+    endif()
+  endif()
+
+  string(JOIN : on_softroce ${arg_PORTABLE} ${arg_SOFTROCE})
+  if(on_softroce)
+    add_dependencies(softroce_programs ${name}_tests)
+    set_property(TARGET softroce_programs
+      APPEND PROPERTY SUITES "$<TARGET_FILE:${name}_tests> ${on_softroce}")
+  endif()
 endfunction()

@@ -1,8 +1,14 @@
 include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)
 
 farside_units(support_sources support)
-add_library(farside_test_support STATIC ${support_sources})
+add_library(farside_test_support STATIC ${support_sources} main.cpp)
+target_precompile_headers(farside_test_support PRIVATE
+  <farside/farside.hpp> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h> <thread>)
 target_compile_options(farside_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # False alarms inside std::string's move constructor, at -O1 with a precompiled header.
+  target_compile_options(farside_test_support PUBLIC -Wno-array-bounds -Wno-stringop-overflow)
+endif()
 target_include_directories(farside_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(farside_test_support PUBLIC farside_subcommands GTest::gtest GTest::gmock)
 target_compile_definitions(farside_test_support PUBLIC
@@ -10,6 +16,12 @@ target_compile_definitions(farside_test_support PUBLIC
   FARSIDE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   FARSIDE_BINARY_DIR="${PROJECT_BINARY_DIR}"
   FARSIDE_TEST_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}")
+
+# What scripts/test-softroce runs: a line for each program, with the tests to select.
+add_custom_target(softroce_programs)
+add_dependencies(softroce_programs farside_command examples)
+file(GENERATE OUTPUT softroce-suites.txt
+  CONTENT "$<JOIN:$<GENEX_EVAL:$<TARGET_PROPERTY:softroce_programs,SUITES>>,\n>\n")
 
 if(FARSIDE_HAVE_VERBS)
   add_subdirectory(fabric/verbs/fake)
@@ -61,8 +73,8 @@ farside_add_tests(project FOLDERS project examples
   DEPENDS examples)
 target_include_directories(project_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/bench/qp_cache)
 
-farside_unit_options(-O3 x86)  # so that its loops are vectorised
-farside_unit_options(-g1 check report)  # for the lines that reports must name
+farside_unit_option(-O3 x86)  # so that its loops are vectorised
+farside_unit_option(-g1 check report)  # for the lines that reports must name
 
 add_subdirectory(examples)
 add_subdirectory(docs)

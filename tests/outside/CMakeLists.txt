@@ -10,13 +10,23 @@ else()
   find_package(farside 0.1 REQUIRED)
 endif()
 
-add_executable(outside main.cpp)
-target_link_libraries(outside PRIVATE farside::farside)
+add_library(main OBJECT main.cpp)
+set_target_properties(main PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(main PRIVATE farside::farside)
 
-# The library can be part of a shared library too.
-add_library(outside_shared SHARED main.cpp)
-target_link_libraries(outside_shared PRIVATE farside::farside)
+add_executable(with_static $<TARGET_OBJECTS:main>)
+target_link_libraries(with_static PRIVATE farside::farside)
+
+add_executable(with_shared $<TARGET_OBJECTS:main>)
+target_link_libraries(with_shared PRIVATE farside::shared)
+
+# The static library can be part of a shared library of the user's.
+add_library(own_library SHARED $<TARGET_OBJECTS:main>)
+target_link_libraries(own_library PRIVATE farside::farside)
 
 enable_testing()
-add_test(NAME outside COMMAND farside::command run -n 3 $<TARGET_FILE:outside>)
-add_test(NAME outside_checked COMMAND farside::command check -n 3 $<TARGET_FILE:outside>)
+foreach(program IN ITEMS with_static with_shared)
+  foreach(verb IN ITEMS run check)
+    add_test(NAME ${verb}_${program} COMMAND farside::command ${verb} -n 3 $<TARGET_FILE:${program}>)
+  endforeach()
+endforeach()
