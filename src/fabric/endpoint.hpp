@@ -1,5 +1,7 @@
 #pragma once
 
+// The data path of a fabric: posting operations, and learning that they are done.
+
 #include <cstddef>
 #include <cstdint>
 
@@ -11,7 +13,7 @@ namespace farside::fabric {
 
 using detail::Place;
 
-/// The far end of an operation.
+/// The remote memory that an operation addresses.
 struct Target {
   std::uint64_t address;
   std::uint32_t key;
@@ -21,7 +23,8 @@ struct Target {
 /// Numbers one endpoint's operations, to whichever peer, in posting order.
 using Ticket = std::uint64_t;
 
-/// A superset of some ranks: bit `rank % 32` stands for `rank`.
+/// An approximate set of ranks, which may include more than were added: bit `rank % 32` stands for
+/// `rank`.
 using PeerMask = std::uint32_t;
 inline constexpr PeerMask kAllPeers = ~PeerMask{0};
 inline PeerMask mask_of(Rank rank) { return PeerMask{1} << (static_cast<unsigned>(rank) % 32); }
@@ -33,6 +36,15 @@ struct Atomic {
   Kind kind;
   Word operand;  ///< What to add, or what to expect.
   Word desired;
+
+  /// Carries it out with the CPU's atomic instruction, and returns the old value.
+  Word apply_to(void* at) const {
+    Word* word = static_cast<Word*>(at);
+    if (kind == Kind::kFetchAdd) return __atomic_fetch_add(word, operand, __ATOMIC_SEQ_CST);
+    Word old = operand;
+    __atomic_compare_exchange_n(word, &old, desired, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return old;
+  }
 };
 
 /// One thread's queue pairs, one to each node. One thread uses it at a time, except where said.
@@ -52,7 +64,7 @@ class Endpoint {
   virtual Ticket get(Place to, Target from, std::size_t size) = 0;
   virtual Ticket atomic(Place old, Target at, Atomic operation) = 0;
 
-  /// These two post and block. `to` is ordinary memory.
+  /// These two block until the result has arrived. `to` is ordinary memory.
   virtual void read(void* to, Target from, std::size_t size) = 0;
   virtual Word atomic_now(Target at, Atomic operation) = 0;
 
@@ -63,10 +75,11 @@ class Endpoint {
   /// As `test` towards every peer, but lost operations count as done, and stay unreported.
   virtual bool drained(Ticket ticket) { return test(ticket, kAllPeers); }
 
+  /// Later operations on `peer` start only after earlier ones have finished.
   virtual void remote_fence(Rank peer) = 0;
 
-  /// Forgets what is outstanding to a failed peer. A later `flush_all` passes over it, and the
-  /// tests of earlier tickets still report what was lost.
+  /// Gives up on what is outstanding to a failed peer. A later `flush_all` skips that peer, but
+  /// testing an earlier ticket still reports what was lost.
   virtual void write_off(Rank /*peer*/) {}
 
   /// Once the ticket tests true, all earlier operations to `peer`, or to anyone, have taken effect.
@@ -78,18 +91,18 @@ class Endpoint {
   virtual void set_batching(bool batching) = 0;
   virtual void send_held() = 0;
 
-  /// Goes between two attempts of a wait. A fabric without a NIC lends the thread to serving its
-  /// peers, and returns true if that changed anything.
+  /// Called between two attempts of a wait. A fabric without a NIC uses the thread to serve its
+  /// peers' requests, and returns true if that changed anything.
   virtual bool serve() { return false; }
 
   /// True if every operation so far is known to have taken effect, or its connection is broken for
   /// good. True after a `flush_all` has tested true. Any thread may ask.
   [[nodiscard]] virtual bool quiet() const = 0;
 
-  /// True if a target's address is a pointer that the CPU may use in the endpoint's stead.
+  /// True if a target's address is a pointer that the CPU may use without calling the endpoint.
   [[nodiscard]] virtual bool is_direct() const { return false; }
 
-  /// Fills in the NIC's share of the counters. Any thread may ask.
+  /// Returns the counters that only the fabric knows, such as doorbells. Any thread may ask.
   [[nodiscard]] virtual Counters counters(Rank peer) const = 0;
 };
 

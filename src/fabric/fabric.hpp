@@ -1,6 +1,6 @@
 #pragma once
 
-// The seam between the core and whatever moves the bytes. A fabric is correct if it shows no
+// The interface between the core and whatever moves the bytes. A fabric is correct if it shows no
 // outcome that the memory model forbids. The core has checked ranks, bounds and alignment by the
 // time that it calls one.
 
@@ -20,7 +20,7 @@ namespace farside::fabric {
 
 class Endpoint;
 
-/// What a fabric may ask of its job. Thread-safe.
+/// The services that the job's control plane provides to a fabric. Thread-safe.
 class Control {
  public:
   virtual ~Control() = default;
@@ -28,8 +28,8 @@ class Control {
   [[nodiscard]] virtual Rank rank() const = 0;
   [[nodiscard]] virtual Rank size() const = 0;
 
-  /// Returns what `peer`'s fabric answers, or throws what it throws. `peer` may be this node.
-  /// Never call it from `Fabric::answer`.
+  /// Sends `request` to `Fabric::answer` on `peer`, which may be this node, and returns or throws
+  /// what that does. Never call it from `Fabric::answer`.
   virtual std::string ask(Rank peer, std::string_view request) = 0;
 
   /// Throws PeerError if `peer` or this node has failed. A waiting loop calls it now and then.
@@ -55,8 +55,22 @@ class Memory {
  public:
   virtual ~Memory() = default;
 
-  /// Its key is not 0.
+  /// The start of the memory, with a key that is never 0.
   [[nodiscard]] virtual detail::Place place() const = 0;
+};
+
+/// The key of all memory on a fabric that copies with the CPU, and so registers nothing.
+inline constexpr detail::Key kUnregisteredKey = 1;
+
+/// What `Fabric::pin` returns on such a fabric.
+class UnregisteredMemory final : public Memory {
+ public:
+  explicit UnregisteredMemory(std::byte* start) : start_(start) {}
+
+  [[nodiscard]] detail::Place place() const override { return {start_, kUnregisteredKey}; }
+
+ private:
+  std::byte* start_;
 };
 
 /// Registered memory that the fabric owns and that peers can reach.
@@ -76,7 +90,7 @@ struct Window {
   std::uint64_t key = 0;
 };
 
-/// Sees a new segment's pages before anything has touched or pinned them.
+/// Called on a new segment's pages before anything has touched or pinned them.
 using Prepare = std::function<void(std::span<std::byte> pages)>;
 
 /// One node's use of a transport. Thread-safe. It outlives the memory and endpoints that it makes.
@@ -90,8 +104,8 @@ class Fabric {
   /// True if its endpoints are direct: a peer's CPU writes this node's memory.
   [[nodiscard]] virtual bool is_direct() const { return false; }
 
-  /// Asks it to wake `sleepers`, which outlive it, after each write that it carries out here. False
-  /// if some writes will go unseen.
+  /// Has the fabric wake `sleepers`, which must outlive it, after each write to this node's memory.
+  /// Returns false if it cannot see every write.
   virtual bool wake_on_writes(detail::Sleepers& /*sleepers*/) { return is_direct(); }
 
   /// Zeroed and page-aligned; `size` is a whole number of pages. Throws ResourceError.
@@ -110,8 +124,8 @@ class Fabric {
   /// It takes a bounded time, whatever `peer` does.
   virtual void shut_out(Rank /*peer*/) {}
 
-  /// This node is done with `peer`'s memory, since one of them has failed or this one is leaving.
-  /// For a fabric whose `shut_out` needs the other side's help. Never waits for a peer.
+  /// Gives up this node's access to `peer`'s memory, because one of them has failed or this one is
+  /// leaving. It serves a fabric whose `shut_out` needs the other side's help, and never waits.
   virtual void withdraw_from(Rank /*peer*/) noexcept {}
 
   /// Answers a peer's `Control::ask`. Runs on the control thread, so it must not wait for a peer.

@@ -1,7 +1,8 @@
 #pragma once
 
-// A long transfer is cut between the words of its far end. If the near end is aligned differently,
-// each cut falls inside one of its words. These keep such a word a single access all the same.
+// A long transfer is cut into pieces at word boundaries of the remote memory. If the local memory
+// is aligned differently, each cut falls inside a local word. These two classes still read or write
+// such a word with a single access, so that it cannot tear.
 
 #include <array>
 #include <cstddef>
@@ -16,7 +17,7 @@ class WordReader {
  public:
   explicit WordReader(std::span<const std::byte> source) : unread_(source) {}
 
-  /// Takes the next `size` bytes, which must be there.
+  /// Copies the next `size` bytes, which must exist, to `to`.
   void read(std::byte* to, std::size_t size);
 
  private:

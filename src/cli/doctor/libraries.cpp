@@ -4,7 +4,7 @@
 
 #include "base/shared_library.hpp"
 #include "cli/doctor/machine.hpp"
-#include "fabric/ofi/survey.hpp"
+#include "fabric/ofi/ofi.hpp"
 #include "farside/error.hpp"
 
 namespace farside::cli::doctor {
@@ -12,24 +12,20 @@ namespace farside::cli::doctor {
 Examination examine_libfabric() {
   using enum Finding::Level;
 #ifdef FARSIDE_HAVE_OFI
-  const fabric::ofi::Survey survey = fabric::ofi::survey();
+  const fabric::ofi::LibraryInfo library = fabric::ofi::query_library();
   Findings findings;
-  if (!survey.version.empty()) {
-    std::vector<std::string> providers;
-    providers.reserve(survey.providers.size());
-    for (const auto& [name, fit] : survey.providers)
-      providers.push_back(fit ? name : name + " (unfit)");
+  if (!library.version.empty()) {
     findings.push_back({kOk, "libfabric",
-                        fmt::format("version {} has the providers: {}", survey.version,
-                                    fmt::join(providers, ", "))});
+                        fmt::format("version {} has the providers: {}", library.version,
+                                    fmt::join(library.providers, ", "))});
   }
-  if (survey.chosen.empty()) {
-    findings.push_back({kProblem, "libfabric", survey.reason,
-                        "install libfabric1, and unset FARSIDE_OFI_PROVIDER and FI_PROVIDER"});
+  if (library.chosen.empty()) {
+    findings.push_back(
+        {kProblem, "libfabric", library.reason, "install libfabric1, and unset FI_PROVIDER"});
   } else {
-    findings.push_back({kOk, "libfabric", "ofi uses " + survey.chosen + ": " + survey.reason});
+    findings.push_back({kOk, "libfabric", "ofi uses " + library.chosen + ": " + library.reason});
   }
-  return {findings, !survey.chosen.empty()};
+  return {findings, !library.chosen.empty()};
 #else
   return {{{kNote, "libfabric", "this build has no fabric ofi, which joins hosts without RDMA",
             "install libfabric-dev and build Farside again"}}};

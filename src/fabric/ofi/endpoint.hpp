@@ -9,11 +9,12 @@
 
 namespace farside::fabric::ofi {
 
-/// One thread's share of the node's links. Unlike a NIC's endpoint, it takes a lock for each call.
+/// One thread's use of the node's sessions. Unlike the verbs endpoint, it takes a lock in each
+/// call.
 ///
 /// A put is copied when it is posted, and so is done at once. A get, an atomic or a flush is done
-/// when the peer has confirmed its message. Operations on this node's own memory are done by the
-/// calling thread, and their `Target::address` is a pointer.
+/// when the peer has acknowledged its message. The calling thread itself carries out operations on
+/// this node's own memory, and their `Target::address` is a pointer.
 class OfiEndpoint final : public Endpoint {
  public:
   OfiEndpoint(Engine& engine, Progress& progress, Control& control);
@@ -46,51 +47,52 @@ class OfiEndpoint final : public Endpoint {
  private:
   using Lock = std::unique_lock<Engine>;
 
-  /// Operations from `ticket` on are not done until the peer confirms `message`.
-  struct Debt {
+  /// Operations from `ticket` on are not done until the peer acknowledges `message`.
+  struct AwaitedAck {
     Ticket ticket;
     Sequence message;
   };
 
   /// What this thread has asked of one peer.
-  struct Route {
+  struct PeerState {
     Rank peer;
-    Link& link;
+    Session& session;
     bool listed = false;  ///< In `busy_`.
-    std::deque<Debt> debts = {};
+    std::deque<AwaitedAck> awaited = {};
     Ticket last_ticket = 0;
     Ticket written_off_after = ~Ticket{0};
     Sequence last_request = 0;
-    Sequence last_question = 0;  ///< Holds the latest get or atomic.
-    Sequence fence = 0;          ///< Must be confirmed before the next request.
-    unsigned flushed_puts = 0;   ///< Bit n: a flush followed the nth latest put.
+    Sequence last_read = 0;     ///< The message with the latest get or atomic.
+    Sequence fence = 0;         ///< Must be acknowledged before the next request.
+    unsigned flushed_puts = 0;  ///< Bit n: a flush followed the nth latest put.
     std::uint64_t burst = 0;
     int sent_in_burst = 0;
     Clock::time_point last_send = {};
     Counters counters = {.connections = 1};
 
-    void forget_paid_debts() {
-      while (!debts.empty() && link.has_confirmed(debts.front().message)) debts.pop_front();
+    void drop_acknowledged() {
+      while (!awaited.empty() && session.is_acknowledged(awaited.front().message))
+        awaited.pop_front();
     }
   };
 
-  Route& reach(Rank peer);
-  [[nodiscard]] Route* find(Rank peer) const {
-    return routes_[static_cast<std::size_t>(peer)].get();
+  PeerState& state_of(Rank peer);
+  [[nodiscard]] PeerState* find(Rank peer) const {
+    return states_[static_cast<std::size_t>(peer)].get();
   }
   template <class Request>
   Ticket post(Target far, std::size_t size, Request request);
-  void send_or_hold(Route& route);
-  void expect_answer(Route& route, Sequence message);
-  void add_flush(Route& route);
+  void send_or_hold(PeerState& state);
+  void expect_answer(PeerState& state, Sequence message);
+  void add_flush(PeerState& state);
 
   template <class Condition>
-  void block(Lock& lock, Route& route, Condition condition);
-  void wait_for_room(Lock& lock, Route& route);
+  void block(Lock& lock, PeerState& state, Condition condition);
+  void wait_for_room(Lock& lock, PeerState& state);
   void wait_for_answers(Rank peer);
   bool advance(Ticket ticket, PeerMask peers, bool reporting);
-  Route* first_owing(Ticket ticket, PeerMask peers, bool reporting);
-  void notice_failure(Route& route);
+  PeerState* first_unfinished(Ticket ticket, PeerMask peers, bool reporting);
+  void notice_failure(PeerState& state);
 
   Engine& engine_;
   Progress& progress_;
@@ -100,8 +102,8 @@ class OfiEndpoint final : public Endpoint {
   bool batching_ = false;
   std::uint64_t burst_ = 1;  ///< A burst is requests back to back, with no wait between them.
   Clock::time_point last_post_;
-  std::vector<std::unique_ptr<Route>> routes_;
-  std::vector<Route*> busy_;  ///< Those with a request that may be unconfirmed.
+  std::vector<std::unique_ptr<PeerState>> states_;
+  std::vector<PeerState*> busy_;  ///< Peers with a request that may be unacknowledged.
 };
 
 }  // namespace farside::fabric::ofi

@@ -1,21 +1,25 @@
-// The engine's traffic, and what it does about silence.
-
 #include "fabric/ofi/engine.hpp"
 
 #include <fmt/core.h>
+#include <sodium.h>
 
 #include <algorithm>
 #include <thread>
 
+#include "base/codec.hpp"
 #include "farside/detail/direct.hpp"
 #include "farside/error.hpp"
 
 namespace farside::fabric::ofi {
 namespace {
 
-/// A connection also closes when its peer finishes or dies. The job hears of those within this
-/// time, and knows the cause better.
-constexpr std::chrono::milliseconds kGrace = 7 * Engine::kPatrolInterval;
+/// How long a broken connection goes unreported. A connection also closes when its peer finishes or
+/// dies; the job hears of those within this time, and knows the cause better.
+constexpr std::chrono::milliseconds kReportDelay = 7 * Engine::kCheckInterval;
+
+struct EncodedRequest : ConnectRequest {
+  MSGPACK_DEFINE(listener, token.rank, token.secret)
+};
 
 }  // namespace
 
@@ -23,7 +27,7 @@ Engine::Engine(Control& control, const Settings& settings)
     : control_(control),
       self_(control.rank()),
       timeout_(settings.timeout.value_or(default_timeout(control.address()))),
-      port_(control.address(), settings.peek),
+      provider_(control.address(), settings.poll_buffers),
       by_rank_(static_cast<std::size_t>(control.size())) {}
 
 void Engine::lock() {
@@ -49,34 +53,37 @@ Engine::Peer& Engine::peer(Rank rank) {
 
 Engine::Traffic Engine::poll() {
   Traffic traffic = Traffic::kNone;
-  for (const Port::Completion& completion : port_.next_completions()) {
+  for (const Provider::Completion& completion : provider_.next_completions()) {
     traffic = Traffic::kAnswers;
     if (auto* message = static_cast<Message*>(completion.context)) {
       Peer& other = peer(message->peer);
-      if (completion.error != 0) hear(other);  // its last words
-      other.link.pipe().on_completion(*message, completion.error);
+      if (completion.error != 0) receive_from(other);  // takes what arrived before the error
+      other.session.connection().on_completion(*message, completion.error);
     }
   }
-  for (Peer* other : peers_) traffic = std::max(traffic, hear(*other));
+  for (Peer* other : peers_) traffic = std::max(traffic, receive_from(*other));
   return traffic;
 }
 
-Engine::Traffic Engine::hear(Peer& other) {
-  Link& link = other.link;
-  const Sequence received = link.received();
-  const std::uint64_t served = link.requests_served();
-  for (Pipe& pipe = link.pipe(); const auto message = pipe.front(); pipe.pop()) {
-    link.receive(*message);
+Engine::Traffic Engine::receive_from(Peer& other) {
+  Session& session = other.session;
+  const Sequence received = session.received();
+  const std::uint64_t served = session.requests_served();
+  for (Connection& connection = session.connection(); const auto message = connection.front();
+       connection.pop()) {
+    session.receive(*message);
   }
-  if (link.received() == received) return Traffic::kNone;
-  if (link.pipe().has_backlog()) hold(other.rank);
-  return link.requests_served() != served ? Traffic::kRequests : Traffic::kAnswers;
+  if (session.received() == received) return Traffic::kNone;
+  if (session.connection().has_backlog()) hold(other.rank);
+  return session.requests_served() != served ? Traffic::kRequests : Traffic::kAnswers;
 }
 
-/// The pipes come second: asking the port may move a message out of its socket and into one.
+/// Asks the provider first, because that may move a message from its socket into a receive buffer.
 bool Engine::may_sleep() {
-  const auto has_mail = [](Peer* other) { return other->link.pipe().front().has_value(); };
-  return port_.may_sleep() && std::ranges::none_of(peers_, has_mail);
+  const auto has_message = [](Peer* other) {
+    return other->session.connection().front().has_value();
+  };
+  return provider_.may_sleep() && std::ranges::none_of(peers_, has_message);
 }
 
 void Engine::hold(Rank rank) {
@@ -86,39 +93,40 @@ void Engine::hold(Rank rank) {
 
 void Engine::send_held() {
   std::erase_if(holding_, [](Peer* held) {
-    Pipe& pipe = held->link.pipe();
-    pipe.send_backlog();
-    held->link.send_draft();
-    held->held = pipe.has_backlog();
+    Connection& connection = held->session.connection();
+    connection.send_backlog();
+    held->session.send_open_message();
+    held->held = connection.has_backlog();
     return !held->held;
   });
 }
 
-void Engine::shut_out(Rank rank) { peer(rank).link.pipe().close("it has been shut out"); }
+void Engine::shut_out(Rank rank) { peer(rank).session.connection().close("it has been shut out"); }
 
-void Engine::patrol() {
+void Engine::check_peers() {
   for (Peer* other : peers_) {
-    Link& link = other->link;
-    if (link.broken()) {
-      other->broken_for += kPatrolInterval;
-      if (other->broken_for != kGrace) continue;
+    Session& session = other->session;
+    if (session.broken()) {
+      other->broken_for += kCheckInterval;
+      if (other->broken_for != kReportDelay) continue;
       losses_.push_back(other);
       has_losses_ = true;
       continue;
     }
-    dial(*other);
-    const bool connected = link.pipe().connected();
-    const bool spoke = std::exchange(other->heard, link.received()) != link.received();
-    other->silent += kPatrolInterval;
-    if (spoke || (connected && !link.expects_answer())) {
+    connect(*other);
+    const bool connected = session.connection().connected();
+    const bool has_sent =
+        std::exchange(other->last_received, session.received()) != session.received();
+    other->silent += kCheckInterval;
+    if (has_sent || (connected && !session.expects_answer())) {
       other->silent = {};
-      // Or the loss of a last put would go unnoticed, and its receiver would wait for ever.
-      link.ask_to_confirm(link.last_put());
-      link.send_draft();
+      // Otherwise the loss of a last put would go unnoticed, and its receiver would wait for ever.
+      session.request_ack(session.last_put());
+      session.send_open_message();
     } else if (!control_.is_running(other->rank)) {
       other->silent = {};
     } else if (other->silent > timeout_ && timeout_.count() != 0) {
-      link.pipe().close(fmt::format(
+      session.connection().close(fmt::format(
           "{} for {} ms; let TCP pass between the hosts on all ports, or raise "
           "FARSIDE_OFI_TIMEOUT_MS",
           connected ? "its data connection was silent" : "no data connection could be made",
@@ -136,7 +144,7 @@ void Engine::report_losses() {
   for (Peer* lost : losses) {
     try {
       control_.check(lost->rank);
-      control_.lose(lost->rank, lost->link.pipe().cause());
+      control_.lose(lost->rank, lost->session.connection().cause());
     } catch (const PeerError&) {  // NOLINT(bugprone-empty-catch): the job knows already
     }
   }
@@ -145,17 +153,104 @@ void Engine::report_losses() {
 void Engine::throw_lost(Rank rank) {
   std::unique_lock lock(*this);
   Peer& lost = peer(rank);
-  while (lost.broken_for < kGrace) {
+  while (lost.broken_for < kReportDelay) {
     lock.unlock();
     control_.check(rank);
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     lock.lock();
   }
   lock.unlock();
-  const std::string& cause = lost.link.pipe().cause();  // which no longer changes
+  const std::string& cause = lost.session.connection().cause();  // which no longer changes
   control_.lose(rank, cause);
   control_.check(rank);
   throw PeerError(rank, cause);
+}
+
+Session& Engine::session_with(Rank rank) {
+  std::unique_lock lock(*this);
+  Peer& other = peer(rank);
+  Connection& connection = other.session.connection();
+  if (other.token || other.connect_request || connection.attached() || connection.broken())
+    return other.session;
+  try {
+    if (sodium_init() < 0) throw ResourceError("cannot draw random numbers");
+    Token& token = other.token.emplace(Token{.rank = static_cast<std::uint64_t>(rank)});
+    randombytes_buf(token.secret.data(), token.secret.size());
+    const std::string connect_request = base::encode(EncodedRequest{{provider_.name(), token}});
+    lock.unlock();
+    control_.ask(rank, connect_request);
+  } catch (const Error& error) {
+    if (!lock) lock.lock();
+    connection.close(error.what());
+    throw;
+  }
+  return other.session;
+}
+
+void Engine::on_connect_request(Rank from, std::string_view connect_request) {
+  Peer& other = peer(from);
+  Connection& connection = other.session.connection();
+  if (connection.broken()) throw PeerError(from, connection.cause());
+  // If both nodes have sent a request, the lower rank connects.
+  if (connection.attached() || (other.token && from < self_)) return;
+  other.connect_request = base::decode<EncodedRequest>(connect_request);
+  other.token.reset();
+  connect(other);
+  if (connection.broken()) throw ResourceError(connection.cause());
+}
+
+/// While the peer is unreachable, the connection stays detached and `check_peers` tries again.
+void Engine::connect(Peer& other) {
+  Connection& connection = other.session.connection();
+  if (!other.connect_request || connection.attached() || connection.broken()) return;
+  try {
+    Handle<fid_ep> endpoint =
+        provider_.connect(other.connect_request->listener, other.connect_request->token);
+    if (endpoint) connection.attach(std::move(endpoint));
+  } catch (const Error& error) {
+    connection.close(error.what());
+  }
+}
+
+void Engine::handle_events() {
+  constexpr int kMostAtOnce = 64;  // so that a flood of callers cannot keep the lock
+  for (int handled = 0; handled < kMostAtOnce; ++handled) {
+    std::optional<Provider::Event> event = provider_.next_event();
+    if (!event) return;
+    if (event->kind == Provider::Event::Kind::kIncoming) {
+      accept_or_reject(*event);
+      continue;
+    }
+    const auto owner = std::ranges::find_if(
+        peers_, [&](Peer* other) { return other->session.connection().owns(event->endpoint); });
+    if (owner == peers_.end()) continue;
+    Connection& connection = (*owner)->session.connection();
+    if (event->kind == Provider::Event::Kind::kConnected) {
+      (*owner)->connect_request.reset();
+      connection.on_connected();
+    } else if (event->kind == Provider::Event::Kind::kUnreachable && (*owner)->connect_request) {
+      connection.detach();
+      poll();  // takes the completions of its cancelled receives
+    } else {
+      poll();  // takes the messages that arrived before the close
+      connection.close("its data connection broke: " + event->cause);
+    }
+  }
+}
+
+void Engine::accept_or_reject(Provider::Event& incoming) {
+  Peer* caller =
+      incoming.token.rank < by_rank_.size() ? by_rank_[incoming.token.rank].get() : nullptr;
+  if (caller == nullptr || !caller->token || caller->session.broken() ||
+      sodium_memcmp(&*caller->token, &incoming.token, sizeof(Token)) != 0) {
+    return provider_.reject(*incoming.caller);
+  }
+  caller->token.reset();
+  try {
+    caller->session.connection().attach(provider_.accept(*incoming.caller));
+  } catch (const Error& error) {
+    caller->session.connection().close(error.what());
+  }
 }
 
 }  // namespace farside::fabric::ofi

@@ -9,21 +9,24 @@
 #include <vector>
 
 #include "fabric/fabric.hpp"
-#include "fabric/ofi/link.hpp"
-#include "fabric/ofi/settings.hpp"
+#include "fabric/ofi/ofi.hpp"
+#include "fabric/ofi/session.hpp"
 
 namespace farside::fabric::ofi {
 
 using Clock = std::chrono::steady_clock;
 
-/// Where to dial, and what to show there.
-struct Invitation {
+/// Asks a peer to connect to `listener` and present `token`.
+struct ConnectRequest {
   std::string listener;
-  Pass pass;
+  Token token;
 };
 
-/// What stands in for a NIC: a node's port, its links and the memory that they reach. It has no
-/// thread; whoever holds its lock drives it. Calls need the lock, except where said.
+/// Stands in for a NIC: it owns a node's provider, its sessions and the memory that they reach. It
+/// has no thread; whoever holds its lock drives it. Calls need the lock, except where said.
+///
+/// Two nodes share one connection. The node that needs it first sends a `ConnectRequest` over the
+/// control plane, and the other connects and presents the token. Nobody else is let in.
 class Engine {
  public:
   /// What a round of `poll` found.
@@ -36,15 +39,15 @@ class Engine {
   bool try_lock() { return queued_.load(std::memory_order_relaxed) == 0 && mutex_.try_lock(); }
   void unlock() { mutex_.unlock(); }
 
-  [[nodiscard]] Port& port() { return port_; }
-  [[nodiscard]] Segments& segments() { return segments_; }
+  [[nodiscard]] Provider& provider() { return provider_; }
+  [[nodiscard]] SegmentTable& segments() { return segments_; }
 
   // Connections.
 
-  /// The link to `rank`, which may be still connecting, or broken. Call it without the lock.
-  Link& reach(Rank rank);
-  /// Takes up the invitation that `from` sent in its `reach`.
-  void accept_invitation(Rank from, std::string_view invitation);
+  /// The session with `rank`, which may be still connecting, or broken. Call it without the lock.
+  Session& session_with(Rank rank);
+  /// Acts on the encoded `ConnectRequest` that `from` has sent.
+  void on_connect_request(Rank from, std::string_view connect_request);
   void handle_events();
   void shut_out(Rank rank);
 
@@ -54,50 +57,51 @@ class Engine {
   Traffic poll();
   /// True if nothing awaits a `poll`, and the port's completion descriptor will tell when it does.
   bool may_sleep();
-  /// Leaves the link's draft to the next `send_held`.
+  /// Leaves the session's open message to the next `send_held`.
   void hold(Rank rank);
   void send_held();
   [[nodiscard]] bool holds_anything() const { return !holding_.empty(); }
 
   // Failure.
 
-  /// Breaks the links whose peers owe an answer and have been silent for too long. Time counts
-  /// only by these calls, so a job that was suspended blames nobody.
-  void patrol();
-  static constexpr std::chrono::milliseconds kPatrolInterval{100};
+  /// Closes the connections whose peers owe an answer and have been silent for too long. Time is
+  /// counted in these calls, not by the clock, so a job that was suspended blames nobody.
+  void check_peers();
+  static constexpr std::chrono::milliseconds kCheckInterval{100};
 
-  /// Tells the job of links that broke a while ago. Call it without the lock, on a thread of the
-  /// application.
+  /// Tells the job of connections that broke a while ago. Call it without the lock, on a thread of
+  /// the application.
   void report_losses();
-  /// Throws PeerError for a broken link. Call it without the lock.
+  /// Throws PeerError for a broken session. Call it without the lock.
   [[noreturn]] void throw_lost(Rank rank);
 
  private:
   struct Peer {
-    Peer(Rank peer, Engine& engine) : rank(peer), link(peer, engine.port_, engine.segments_) {}
+    Peer(Rank peer, Engine& engine)
+        : rank(peer), session(peer, engine.provider_, engine.segments_) {}
 
     Rank rank;
-    Link link;
-    std::optional<Pass> pass;              ///< While its call is awaited.
-    std::optional<Invitation> invitation;  ///< Until this node has got through to it.
+    Session session;
+    std::optional<Token> token;  ///< Set while this node waits for it to connect.
+    std::optional<ConnectRequest> connect_request;  ///< Set until this node has connected to it.
     bool held = false;
-    Sequence heard = 0;                   ///< Messages, as of the last patrol.
+    Sequence last_received = 0;           ///< Messages received by the last check.
     std::chrono::milliseconds silent{0};  ///< While it owed an answer.
     std::chrono::milliseconds broken_for{0};
   };
 
   Peer& peer(Rank rank);
-  Traffic hear(Peer& other);
-  void dial(Peer& other);
-  void admit(Port::Event& knock);
+  Traffic receive_from(Peer& other);
+  void connect(Peer& other);
+  void accept_or_reject(Provider::Event& knock);
 
   Control& control_;
   Rank self_;
   std::chrono::milliseconds timeout_;
   std::mutex mutex_;
   std::atomic<int> queued_ = 0;
-  Segments segments_;
-  Port port_;
+  SegmentTable segments_;
+  Provider provider_;
   std::vector<std::unique_ptr<Peer>> by_rank_;
   std::vector<Peer*> peers_;
   std::vector<Peer*> holding_;

@@ -16,15 +16,16 @@ namespace {
 
 constexpr std::uint32_t kApiVersion = FI_VERSION(1, 9);
 
-/// The PSM libraries, which libfabric depends on, take over these signals when they are loaded.
-class KeptSignals {
+/// Restores the signal handlers that the PSM libraries, which libfabric depends on, replace when
+/// they are loaded.
+class SignalHandlersRestored {
  public:
-  KeptSignals() {
+  SignalHandlersRestored() {
     for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &kept_[i]);
   }
-  KeptSignals(const KeptSignals&) = delete;
-  KeptSignals& operator=(const KeptSignals&) = delete;
-  ~KeptSignals() {
+  SignalHandlersRestored(const SignalHandlersRestored&) = delete;
+  SignalHandlersRestored& operator=(const SignalHandlersRestored&) = delete;
+  ~SignalHandlersRestored() {
     for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &kept_[i], nullptr);
   }
 
@@ -36,7 +37,7 @@ class KeptSignals {
 /// Each function is bound as a linker would have bound it against libfabric 1.9, whose structures
 /// have all the fields that are used here. Later releases keep those versions.
 Library load_library() {
-  const KeptSignals kept;
+  const SignalHandlersRestored kept;
   const base::SharedLibrary file("libfabric.so.1", "libfabric1");
   return {.version = file.function<decltype(fi_version)>("fi_version", "FABRIC_1.0"),
           .getinfo = file.function<decltype(fi_getinfo)>("fi_getinfo", "FABRIC_1.3"),

@@ -36,8 +36,8 @@ using Handle = std::unique_ptr<T, Release>;
 
 inline constexpr std::string_view kProvider = "tcp";
 
-/// The ways in which that provider carries ordered messages over connections from `address`, or
-/// from any if it is empty; the best first. Throws ResourceError if there is none.
+/// Lists, best first, how that provider can carry ordered messages over connections from `address`,
+/// or from any address if it is empty. Throws ResourceError if it cannot.
 Handle<fi_info> find_offers(const std::string& address);
 
 /// Lists all that every provider offers.

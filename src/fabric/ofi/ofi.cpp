@@ -1,35 +1,36 @@
 #include "fabric/ofi/ofi.hpp"
 
+#include <fmt/core.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "base/codec.hpp"
 #include "base/system.hpp"
 #include "fabric/ofi/endpoint.hpp"
+#include "fabric/ofi/library.hpp"
+#include "farside/error.hpp"
 
 namespace farside::fabric::ofi {
 namespace {
 
-/// Messages are copied, so the provider never sees the application's memory, and any key will do.
-constexpr detail::Key kAnyKey = 1;
+Settings settings_from_environment() {
+  constexpr std::int64_t kDay = 86'400'000;
+  Settings settings;
+  if (const auto timeout = base::environment_number("FARSIDE_OFI_TIMEOUT_MS", 0, kDay)) {
+    settings.timeout = std::chrono::milliseconds(*timeout);
+  }
+  return settings;
+}
 
-class Unregistered final : public Memory {
- public:
-  explicit Unregistered(std::byte* address) : address_(address) {}
-
-  [[nodiscard]] Place place() const override { return {address_, kAnyKey}; }
-
- private:
-  std::byte* address_;
-};
-
+/// A segment that peers name by its number in the `SegmentTable`.
 class OfiSegment final : public Segment {
  public:
   OfiSegment(std::byte* address, std::uint16_t number) : address_(address), number_(number) {}
 
-  [[nodiscard]] Place place() const override { return {address_, kAnyKey}; }
+  [[nodiscard]] Place place() const override { return {address_, kUnregisteredKey}; }
   [[nodiscard]] std::string descriptor() const override { return base::encode(number_); }
   bool discard(std::size_t offset, std::size_t size) override {
     return madvise(address_ + offset, size, MADV_DONTNEED) == 0;
@@ -60,7 +61,7 @@ class OfiFabric final : public Fabric {
   }
 
   std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {
-    return std::make_unique<Unregistered>(memory.data());
+    return std::make_unique<UnregisteredMemory>(memory.data());
   }
 
   Window import(Rank owner, std::string_view descriptor, std::size_t size) override {
@@ -81,7 +82,7 @@ class OfiFabric final : public Fabric {
 
   std::string answer(Rank from, std::string_view request) override {
     const std::scoped_lock lock(engine_);
-    engine_.accept_invitation(from, request);
+    engine_.on_connect_request(from, request);
     return {};
   }
 
@@ -91,6 +92,14 @@ class OfiFabric final : public Fabric {
   Progress progress_;
 };
 
+std::set<std::string> providers_of(const Handle<fi_info>& offers) {
+  std::set<std::string> names;
+  for (const fi_info* offer = offers.get(); offer != nullptr; offer = offer->next) {
+    names.insert(offer->fabric_attr->prov_name);
+  }
+  return names;
+}
+
 }  // namespace
 
 std::unique_ptr<Fabric> open(Control& control) {
@@ -99,6 +108,28 @@ std::unique_ptr<Fabric> open(Control& control) {
 
 std::unique_ptr<Fabric> open_with(Control& control, const Settings& settings) {
   return std::make_unique<OfiFabric>(control, settings);
+}
+
+std::chrono::milliseconds default_timeout(std::string_view address) {
+  const bool loopback = address.starts_with("127.") || address == "::1";
+  return std::chrono::seconds(loopback ? 0 : 30);
+}
+
+LibraryInfo query_library() {
+  LibraryInfo found;
+  try {
+    const std::uint32_t version = library().version();
+    found.version = fmt::format("{}.{}", FI_MAJOR(version), FI_MINOR(version));
+    for (const std::string& name : providers_of(all_offers())) {
+      found.providers.push_back(name == kProvider ? name : name + " (unfit)");
+    }
+    settings_from_environment();
+    found.chosen = find_offers("")->fabric_attr->prov_name;
+    found.reason = "it works on any IP network, and lets an idle node sleep";
+  } catch (const Error& error) {
+    found.reason = error.what();
+  }
+  return found;
 }
 
 }  // namespace farside::fabric::ofi

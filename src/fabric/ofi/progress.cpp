@@ -15,75 +15,76 @@ namespace {
 using namespace std::chrono_literals;
 using Traffic = Engine::Traffic;
 
-/// With this many loans in a tick, the application's threads are serving well enough.
-constexpr std::uint64_t kEnoughLoans = 8;
+/// If the application's threads poll this often in a tick, the progress thread leaves it to them.
+constexpr std::uint64_t kEnoughPolls = 8;
 
 /// How long the thread polls for a peer's next request before it sleeps.
-constexpr auto kLinger = 100us;
-constexpr int kMostLingersSkipped = 64;
+constexpr auto kSpinTime = 100us;
+constexpr int kMostSpinsSkipped = 64;
 
 }  // namespace
 
 Progress::Progress(Engine& engine)
-    : engine_(engine), bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!bell_) base::throw_system_error("make an event descriptor");
+    : engine_(engine), wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!wake_event_) base::throw_system_error("make an event descriptor");
   const base::SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
 }
 
 Progress::~Progress() {
   stopping_ = true;
-  ring();
+  wake();
   thread_.join();
 }
 
-bool Progress::lend() {
-  loans_.store(loans_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+bool Progress::poll_once() {
+  application_polls_.store(application_polls_.load(std::memory_order_relaxed) + 1,
+                           std::memory_order_relaxed);
   engine_.send_held();
-  alert();  // or each message wakes it in vain
+  alert();  // or each message would wake the progress thread in vain
   return engine_.poll() != Traffic::kNone;
 }
 
 void Progress::alert() {
-  if (std::exchange(dozing_, false)) ring();
+  if (std::exchange(in_long_sleep_, false)) wake();
 }
 
-void Progress::ring() const { eventfd_write(bell_.get(), 1); }
+void Progress::wake() const { eventfd_write(wake_event_.get(), 1); }
 
 void Progress::run() {
   pthread_setname_np(pthread_self(), "farside:ofi");
   while (!stopping_) {
     try {
-      keep_time();
+      run_timers();
       if (standing_by_) {
         sleep(kTick, false);
       } else {
         serve_then_sleep();
       }
-    } catch (const ResourceError&) {  // the link that lacked a buffer is broken, and says so
+    } catch (const ResourceError&) {  // the connection that lacked a buffer reports it
       continue;
     }
   }
 }
 
-/// Does what is due, and decides for each tick who serves.
-void Progress::keep_time() {
+/// Does the periodic work, and decides for each tick whether this thread polls.
+void Progress::run_timers() {
   const Clock::time_point now = Clock::now();
-  const bool ticks = now - last_tick_ >= kTick;
-  const bool patrols = now - last_patrol_ >= Engine::kPatrolInterval;
-  if (ticks) {
-    recent_loans_ = loans_ - loans_at_tick_;
-    loans_at_tick_ += recent_loans_;
-    standing_by_ = recent_loans_ >= kEnoughLoans;
+  const bool tick_due = now - last_tick_ >= kTick;
+  const bool check_due = now - last_check_ >= Engine::kCheckInterval;
+  if (tick_due) {
+    recent_polls_ = application_polls_ - polls_at_tick_;
+    polls_at_tick_ += recent_polls_;
+    standing_by_ = recent_polls_ >= kEnoughPolls;
     last_tick_ = now;
   }
-  if (!has_events_ && !patrols && (!ticks || standing_by_)) return;
+  if (!has_events_ && !check_due && (!tick_due || standing_by_)) return;
 
   const std::scoped_lock lock(engine_);
-  if (has_events_ || patrols) engine_.handle_events();
-  if (patrols) {
-    last_patrol_ = now;
-    engine_.patrol();
+  if (has_events_ || check_due) engine_.handle_events();
+  if (check_due) {
+    last_check_ = now;
+    engine_.check_peers();
   }
   engine_.send_held();
 }
@@ -92,59 +93,59 @@ void Progress::serve_then_sleep() {
   const bool busy = serve();
   std::unique_lock lock(engine_);
   const bool may_sleep = !busy && engine_.may_sleep();
-  const bool lent = recent_loans_ != 0 || loans_ != loans_at_tick_;
-  dozing_ = may_sleep && !lent && !engine_.holds_anything();
-  const auto limit = dozing_ ? Engine::kPatrolInterval : may_sleep ? kTick : 0us;
+  const bool polled = recent_polls_ != 0 || application_polls_ != polls_at_tick_;
+  in_long_sleep_ = may_sleep && !polled && !engine_.holds_anything();
+  const auto limit = in_long_sleep_ ? Engine::kCheckInterval : may_sleep ? kTick : 0us;
   lock.unlock();
   sleep(limit, true);
 }
 
-/// For a tick at most. True if there may be more to do.
+/// Polls for a tick at most. Returns true if there may be more to do.
 bool Progress::serve() {
   for (const Clock::time_point end = Clock::now() + kTick; Clock::now() < end;) {
     std::unique_lock lock(engine_);
-    dozing_ = false;
+    in_long_sleep_ = false;
     const Traffic traffic = engine_.poll();
     lock.unlock();
-    if (traffic == Traffic::kRequests) in_demand_ = true;
+    if (traffic == Traffic::kRequests) expects_request_ = true;
     if (traffic != Traffic::kNone) continue;
-    in_demand_ = in_demand_ && linger();
-    if (!in_demand_) return false;
+    expects_request_ = expects_request_ && spin();
+    if (!expects_request_) return false;
   }
   return true;
 }
 
-/// Polls until something comes, which is quicker than being woken for it. Where that is in vain,
-/// as on a core that the asker needs, it is tried less and less often.
-bool Progress::linger() {
-  if (lingers_to_skip_ > 0) {
-    --lingers_to_skip_;
+/// Spins until something comes, which is quicker than being woken for it. Where that keeps failing,
+/// as on a core that the requester needs, it is tried less and less often.
+bool Progress::spin() {
+  if (spins_to_skip_ > 0) {
+    --spins_to_skip_;
     return false;
   }
-  const std::uint64_t loans = loans_;
-  for (const Clock::time_point end = Clock::now() + kLinger; Clock::now() < end;) {
-    if (loans_ != loans) return false;
+  const std::uint64_t polls = application_polls_;
+  for (const Clock::time_point end = Clock::now() + kSpinTime; Clock::now() < end;) {
+    if (application_polls_ != polls) return false;
     const std::unique_lock lock(engine_, std::try_to_lock);
     if (!lock || engine_.poll() == Traffic::kNone) continue;
-    penalty_ /= 2;
+    next_skip_ /= 2;
     return true;
   }
-  lingers_to_skip_ = penalty_;
-  penalty_ = std::min(2 * penalty_ + 1, kMostLingersSkipped);
+  spins_to_skip_ = next_skip_;
+  next_skip_ = std::min(2 * next_skip_ + 1, kMostSpinsSkipped);
   return false;
 }
 
 /// From libfabric 1.18 on, every message makes the event descriptor readable too. So a thread that
 /// must not wake for traffic looks at that one only afterwards.
 void Progress::sleep(std::chrono::microseconds limit, bool until_traffic) {
-  const Port& port = engine_.port();
-  std::array<pollfd, 3> watched = {{{bell_.get(), POLLIN, 0},
-                                    {port.event_descriptor(), POLLIN, 0},
-                                    {port.completion_descriptor(), POLLIN, 0}}};
+  const Provider& provider = engine_.provider();
+  std::array<pollfd, 3> watched = {{{wake_event_.get(), POLLIN, 0},
+                                    {provider.event_descriptor(), POLLIN, 0},
+                                    {provider.completion_descriptor(), POLLIN, 0}}};
   const timespec timeout = {0, std::chrono::nanoseconds(limit).count()};
   ppoll(watched.data(), until_traffic ? watched.size() : 1, &timeout, nullptr);
   if (!until_traffic) poll(&watched[1], 1, 0);
-  if (eventfd_t rings = 0; watched[0].revents != 0) eventfd_read(bell_.get(), &rings);
+  if (eventfd_t wakeups = 0; watched[0].revents != 0) eventfd_read(wake_event_.get(), &wakeups);
   has_events_ = watched[1].revents != 0;
 }
 

@@ -8,11 +8,11 @@
 
 namespace farside::fabric::ofi {
 
-/// Sees to it that somebody drives the engine. Threads that wait do so, which spares every hop a
-/// wake-up. While they are elsewhere a thread of its own does, and sleeps in the kernel when idle.
+/// Makes sure that some thread polls the engine. Application threads do so while they wait, which
+/// saves a wake-up for each message. Otherwise a progress thread does, and sleeps when idle.
 class Progress {
  public:
-  /// The longest that a held request, or a peer that nobody is serving, waits for that thread.
+  /// The longest that a held request, or a peer's request, waits for the progress thread.
   static constexpr std::chrono::microseconds kTick{500};
 
   explicit Progress(Engine& engine);
@@ -20,37 +20,37 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  /// Lends the calling thread for one round. True if anything came. Needs the engine's lock.
-  bool lend();
+  /// Polls once on an application thread. True if anything came. Needs the engine's lock.
+  bool poll_once();
 
-  /// Has the thread look in within a tick. Needs the engine's lock.
+  /// Makes the progress thread run within a tick. Needs the engine's lock.
   void alert();
 
  private:
   void run();
-  void keep_time();
+  void run_timers();
   void serve_then_sleep();
   bool serve();
-  bool linger();
+  bool spin();
   void sleep(std::chrono::microseconds limit, bool until_traffic);
-  void ring() const;
+  void wake() const;
 
   Engine& engine_;
-  base::Descriptor bell_;
+  base::Descriptor wake_event_;
   std::atomic<bool> stopping_ = false;
-  std::atomic<std::uint64_t> loans_ = 0;
-  bool dozing_ = false;  ///< Asleep for longer than a tick. Under the engine's lock.
+  std::atomic<std::uint64_t> application_polls_ = 0;
+  bool in_long_sleep_ = false;  ///< Asleep for longer than a tick. Under the engine's lock.
 
-  // The thread's own.
+  // Only the progress thread uses the rest.
   Clock::time_point last_tick_;
-  Clock::time_point last_patrol_;
-  std::uint64_t loans_at_tick_ = 0;
-  std::uint64_t recent_loans_ = 0;  ///< In the last whole tick.
+  Clock::time_point last_check_;
+  std::uint64_t polls_at_tick_ = 0;
+  std::uint64_t recent_polls_ = 0;  ///< In the last whole tick.
   bool standing_by_ = false;
   bool has_events_ = false;
-  bool in_demand_ = false;  ///< A peer's next request is likely to come soon.
-  int lingers_to_skip_ = 0;
-  int penalty_ = 0;
+  bool expects_request_ = false;  ///< A peer's next request is likely to come soon.
+  int spins_to_skip_ = 0;
+  int next_skip_ = 0;
   std::thread thread_;
 };
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// What two nodes say to each other. A message is a header and then records; a record is followed
-// by its payload, padded to whole words. Each side numbers its messages from 1, and carries out
-// the other's in order. Numbers are little-endian.
+// The wire format. A message is a header and then records; a record is followed by its payload,
+// padded to whole words. Each side numbers its messages from 1, and carries out the other's in
+// order. Numbers are little-endian.
 
 #include <array>
 #include <bit>
@@ -19,16 +19,17 @@ struct Header {
   /// The receiver's messages up to this one have taken effect, and their replies end in this one
   /// at the latest.
   Sequence acknowledged;
-  /// Not 0 if the sender wants to hear of this message at once, rather than with the next traffic.
-  std::uint64_t urgent;
+  /// Not 0 if the sender wants this message acknowledged at once, not with the next traffic.
+  std::uint64_t wants_ack;
 };
 
+/// One request, or one reply.
 struct Record {
   enum class Kind : std::uint16_t {
     kPut,          ///< The payload is the bytes.
     kGet,          ///< No payload.
     kFetchAdd,     ///< The payload is `Operands`.
-    kCompareSwap,  ///< So is this one's.
+    kCompareSwap,  ///< The payload is `Operands`.
     kReply,        ///< To the oldest unanswered get or atomic. The payload is the result.
   };
 
@@ -46,12 +47,12 @@ inline constexpr std::size_t kLargestPayload = kMessageBytes - sizeof(Header) - 
 /// A node asks for no more while this many of its messages are unacknowledged, or this many bytes
 /// of replies are due. So neither side buffers more than about 6 MiB for the other, and neither
 /// ever has to stop receiving.
-inline constexpr Sequence kWindow = 64;
+inline constexpr Sequence kMostUnacknowledged = 64;
 inline constexpr std::size_t kMostReplyBytes = std::size_t{2} << 20;
 
-/// Opens one connection, once. A node sends it to the invited peer over the control plane.
-struct Pass {
-  std::uint64_t rank = 0;  ///< Of the invited peer.
+/// A secret that admits one peer once. It reaches that peer over the control plane.
+struct Token {
+  std::uint64_t rank = 0;
   std::array<unsigned char, 24> secret = {};
 };
 

@@ -8,8 +8,8 @@
 
 namespace farside::fabric::shm {
 
-/// The calling thread plays the NIC, so every operation is complete when it returns. What is left
-/// to do is to hide the store buffer, which the model's NIC does not have.
+/// The calling thread does the NIC's work, so every operation is complete when it returns. The
+/// fences hide the CPU's store buffer, which the memory model's NIC does not have.
 ///
 /// Most operations on a single word never come here: farside/detail/direct.hpp does them inline.
 class ShmEndpoint final : public Endpoint {
@@ -33,13 +33,13 @@ class ShmEndpoint final : public Endpoint {
   }
 
   Ticket put(Target to, Place from, std::size_t size) override {
-    detail::fence_if_needed();  // earlier stores are out before the source is read
+    detail::fence_if_needed();  // keeps earlier stores before the loads of the source
     base::copy_words(word(to), from.address, size, base::Shared::kBoth);
     return written(to.rank);
   }
 
   Ticket get(Place to, Target from, std::size_t size) override {
-    detail::fence_if_needed();  // earlier stores and puts are out before the get loads
+    detail::fence_if_needed();  // keeps earlier stores and puts before the get's loads
     base::copy_words(to.address, word(from), size, base::Shared::kBoth);
     return written(self_);
   }
@@ -60,20 +60,10 @@ class ShmEndpoint final : public Endpoint {
     }
   }
 
-  Word atomic_now(Target at, Atomic operation) override {
-    Word old = operation.operand;
-    if (operation.kind == Atomic::Kind::kFetchAdd) {
-      old = __atomic_fetch_add(word(at), operation.operand, __ATOMIC_SEQ_CST);
-    } else {
-      __atomic_compare_exchange_n(word(at), &old, operation.desired, false, __ATOMIC_SEQ_CST,
-                                  __ATOMIC_SEQ_CST);
-    }
-    return old;
-  }
+  Word atomic_now(Target at, Atomic operation) override { return operation.apply_to(word(at)); }
 
   bool test(Ticket /*ticket*/, PeerMask /*peers*/) override {
-    detail::fence_if_needed();  // all that came before the operations is out when their wait
-                                // returns
+    detail::fence_if_needed();  // keeps earlier stores and puts before the loads after a wait
     return true;
   }
 

@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <chrono>
+#include <csignal>
 #include <cstring>
 #include <functional>
 #include <map>
@@ -21,21 +23,19 @@
 #include "base/system.hpp"
 #include "base/uninherited.hpp"
 #include "fabric/shm/endpoint.hpp"
-#include "fabric/shm/tenancy.hpp"
 #include "farside/error.hpp"
 
 namespace farside::fabric::shm {
 namespace {
 
-constexpr detail::Key kAnyKey = 1;
-
 /// How long a failed node has to give up its mappings, and how long its process then has to end.
 constexpr std::chrono::seconds kWithdrawWithin(1);
-constexpr std::chrono::seconds kEndWithin(10);
+constexpr std::chrono::seconds kExitWithin(10);
 
 using File = std::shared_ptr<const base::Descriptor>;
 
-struct Whereabouts {
+/// Where a peer finds a segment's file: at /proc/PROCESS/fd/DESCRIPTOR.
+struct FileLocation {
   pid_t process = 0;
   int descriptor = 0;
   std::uint64_t inode = 0;
@@ -59,14 +59,67 @@ base::Descriptor anonymous_file(std::size_t size) {
   return file;
 }
 
+// File locks record who has a segment mapped. A node that maps it locks one byte of the file, at an
+// offset that encodes its rank and its process id. The lock belongs to the open file, so the kernel
+// drops it exactly when the mapping goes. An owner that has locked all of a rank's bytes therefore
+// knows that the rank has no mapping, and can make none.
+
+constexpr off_t kBytesPerRank = off_t{1} << 32;
+
+struct flock lock_on(short type, off_t start, off_t length) {
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
+}
+
+struct flock lock_on_rank(Rank rank) {
+  return lock_on(F_WRLCK, rank * kBytesPerRank, kBytesPerRank);
+}
+
+bool try_lock(const base::Descriptor& file, struct flock lock) {
+  if (fcntl(file.get(), F_OFD_SETLK, &lock) == 0) return true;
+  if (errno != EAGAIN && errno != EACCES) base::throw_system_error("lock a shared segment");
+  return false;
+}
+
+/// The process in which `rank` has the file mapped, or 0 if there is none.
+pid_t mapping_process(const base::Descriptor& file, Rank rank) {
+  struct flock lock = lock_on_rank(rank);
+  if (fcntl(file.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return 0;
+  return static_cast<pid_t>(lock.l_start % kBytesPerRank);
+}
+
+/// Call it before mapping `file`. Returns false if `rank` is locked out.
+bool try_lock_for_mapping(const base::Descriptor& file, Rank rank) {
+  return try_lock(file, lock_on(F_RDLCK, rank * kBytesPerRank + getpid(), 1));
+}
+
+/// For the file's owner. Returns false while `rank` has the file mapped.
+bool try_lock_out(const base::Descriptor& file, Rank rank) {
+  return try_lock(file, lock_on_rank(rank));
+}
+
+/// Calls `before`, and kills the process in which `rank` has the file mapped, unless that is this
+/// one. Nothing else takes a mapping away from a process that is not running.
+void kill_mapping_process(const base::Descriptor& file, Rank rank,
+                          const std::function<void()>& before) {
+  const pid_t id = mapping_process(file, rank);
+  if (id == 0 || id == getpid()) return;
+  const base::Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, id, 0)));
+  // If the lock is still there, the id has not passed to another process.
+  if (process && mapping_process(file, rank) == id) {
+    before();
+    syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
+  }
+}
+
+/// A segment that peers reach by mapping its file.
 class SharedSegment final : public Segment {
  public:
   SharedSegment(File file, std::size_t size) : file_(std::move(file)), mapping_(*file_, size) {}
 
-  [[nodiscard]] Place place() const override { return {mapping_.data(), kAnyKey}; }
+  [[nodiscard]] Place place() const override { return {mapping_.data(), kUnregisteredKey}; }
 
   [[nodiscard]] std::string descriptor() const override {
-    return base::encode(Whereabouts{getpid(), file_->get(), inode_of(*file_)});
+    return base::encode(FileLocation{getpid(), file_->get(), inode_of(*file_)});
   }
 
   bool discard(std::size_t offset, std::size_t size) override {
@@ -77,16 +130,6 @@ class SharedSegment final : public Segment {
  private:
   File file_;
   base::Mapping mapping_;
-};
-
-class UserMemory final : public Memory {
- public:
-  explicit UserMemory(std::byte* start) : start_(start) {}
-
-  [[nodiscard]] Place place() const override { return {start_, kAnyKey}; }
-
- private:
-  std::byte* start_;
 };
 
 class ShmFabric final : public Fabric {
@@ -100,17 +143,17 @@ class ShmFabric final : public Fabric {
     auto segment = std::make_unique<SharedSegment>(file, size);
     if (prepare) prepare({segment->place().address, size});
     const std::scoped_lock lock(mutex_);
-    for (const Rank peer : shut_out_) try_lock_out(*file, peer);  // nobody knows the file yet
+    for (const Rank peer : shut_out_) try_lock_out(*file, peer);  // cannot fail on a new file
     files_.push_back(file);
     return segment;
   }
 
   std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {
-    return std::make_unique<UserMemory>(memory.data());
+    return std::make_unique<UnregisteredMemory>(memory.data());
   }
 
   Window import(Rank owner, std::string_view descriptor, std::size_t size) override {
-    const auto where = base::decode<Whereabouts>(descriptor);
+    const auto where = base::decode<FileLocation>(descriptor);
     const std::string path = fmt::format("/proc/{}/fd/{}", where.process, where.descriptor);
     int error = 0;
     {
@@ -119,7 +162,8 @@ class ShmFabric final : public Fabric {
       const base::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
       if (inode_of(file) != where.inode) error = file ? ENOENT : errno;  // ids get reused
       const std::scoped_lock lock(mutex_);
-      if (error == 0 && !withdrawn_.contains(owner) && move_in(file, control_.rank())) {
+      if (error == 0 && !withdrawn_.contains(owner) &&
+          try_lock_for_mapping(file, control_.rank())) {
         const base::Mapping& mapping = imported_[owner].emplace_back(file, size);
         madvise(mapping.data(), size, MADV_DONTFORK);
         return {reinterpret_cast<std::uint64_t>(mapping.data()), 0};
@@ -135,7 +179,7 @@ class ShmFabric final : public Fabric {
     const std::scoped_lock lock(mutex_);
     if (peer == control_.rank() || !withdrawn_.insert(peer).second) return;
     for (const base::Mapping& mapping : imported_[peer]) {
-      // If this fails, the peer ends this process.
+      // If this fails, the peer's `shut_out` kills this process.
       std::ignore = mmap(mapping.data(), mapping.size(), PROT_READ | PROT_WRITE,
                          MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     }
@@ -146,7 +190,7 @@ class ShmFabric final : public Fabric {
     shut_out_.insert(peer);
     const std::vector<File> files = files_;
     lock.unlock();
-    const Deadline patience = Deadline::clock::now() + kWithdrawWithin;
+    const Deadline kill_at = Deadline::clock::now() + kWithdrawWithin;
     bool is_explained = false;
     const std::function<void()> explain = [&] {
       if (std::exchange(is_explained, true)) return;
@@ -154,10 +198,10 @@ class ShmFabric final : public Fabric {
     };
     for (const File& file : files) {
       while (!try_lock_out(*file, peer)) {
-        control_.check(control_.rank());  // a node that has failed ends no other
+        control_.check(control_.rank());  // a node that has itself failed must not kill another
         const Deadline now = Deadline::clock::now();
-        if (now > patience) end_tenant(*file, peer, explain);
-        if (now > patience + kEndWithin) {
+        if (now > kill_at) kill_mapping_process(*file, peer, explain);
+        if (now > kill_at + kExitWithin) {
           throw ResourceError(fmt::format(
               "cannot shut rank {} out: it still maps this node's memory; end its process", peer));
         }

@@ -6,7 +6,7 @@
 
 namespace farside::fabric::shm {
 
-/// Processes on one machine, each of which maps the others' segments.
+/// Opens the fabric for processes on one machine, each of which maps the others' segments.
 std::unique_ptr<Fabric> open(Control& control);
 
 }  // namespace farside::fabric::shm

@@ -34,7 +34,8 @@ Word read_word(const OfiNode& node, fabric::Target from) {
 
 sockaddr_in listener_of(const OfiNode& node) {
   sockaddr_in address = {};
-  std::memcpy(&address, std::get<0>(base::decode<std::tuple<std::string>>(node.invitation)).data(),
+  std::memcpy(&address,
+              std::get<0>(base::decode<std::tuple<std::string>>(node.connect_request)).data(),
               sizeof address);
   return address;
 }
@@ -62,9 +63,9 @@ TEST_F(Failure, NothingLandsFromAPeerThatIsShutOut) {
 }
 
 TEST_F(Failure, SurvivorsGoOnOnceTheDeadAreWrittenOff) {
-  a.withholds = true;
+  a.drops_requests = true;
   const fabric::Ticket lost = a.endpoint->get(a.place(), b.target(), sizeof(Word));
-  a.withholds = false;
+  a.drops_requests = false;
   b.dead = true;
   a.endpoint->put_word(c.target(), 1);
   EXPECT_THAT(thrown<PeerError>([&] { a.global_fence(); }), HasSubstr("it was killed"));
@@ -81,7 +82,7 @@ TEST_F(Failure, SurvivorsGoOnOnceTheDeadAreWrittenOff) {
 
 TEST(Silence, EndsAWaitWithTheRemedy) {
   const OfiNetwork net({.timeout = 200ms});
-  net.a.withholds = true;
+  net.a.drops_requests = true;
   EXPECT_THAT(thrown<PeerError>([&] { read_word(net.a, net.b.target()); }),
               HasSubstr("no data connection could be made for 200 ms; let TCP pass"));
 }
@@ -89,13 +90,14 @@ TEST(Silence, EndsAWaitWithTheRemedy) {
 TEST(Silence, IsBorneForThirtySecondsByDefault) {
   using fabric::ofi::Engine;
   OfiNetwork net;
-  net.a.withholds = true;
+  net.a.drops_requests = true;
   Engine engine(net.a, {.timeout = fabric::ofi::default_timeout("192.0.2.1")});
-  const fabric::ofi::Link& link = engine.reach(1);
+  const fabric::ofi::Session& session = engine.session_with(1);
   const std::scoped_lock lock(engine);
   std::chrono::milliseconds silence(0);
-  for (; !link.broken() && silence < 60s; silence += Engine::kPatrolInterval) engine.patrol();
-  EXPECT_EQ(silence, 30s + Engine::kPatrolInterval);
+  for (; !session.broken() && silence < 60s; silence += Engine::kCheckInterval)
+    engine.check_peers();
+  EXPECT_EQ(silence, 30s + Engine::kCheckInterval);
 }
 
 TEST(Silence, AFirstConnectionOutlastsAnOutage) {
@@ -132,15 +134,15 @@ TEST_F(Failure, ARequestOutOfBoundsIsRefusedWholeAndItsSenderIsLost) {
 }
 
 TEST_F(Failure, AWrongPassOpensNothing) {
-  a.withholds = true;
+  a.drops_requests = true;
   const fabric::Ticket ticket = a.endpoint->get(a.place(), b.target(), sizeof(Word));
-  std::string forged = a.invitation;
+  std::string forged = a.connect_request;
   forged.back() ^= 1;
   c.fabric->answer(0, forged);
   EXPECT_THROW(read_word(c, a.target()), PeerError);
 
   b.words()[0] = 7;
-  b.fabric->answer(0, a.invitation);
+  b.fabric->answer(0, a.connect_request);
   a.wait(ticket);
   EXPECT_EQ(a.load(0), 7U);
 }
@@ -178,10 +180,10 @@ TEST_F(Failure, StrangersOnTheDataPortHarmNothing) {
 }
 
 TEST(Messages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
-  using fabric::ofi::Header, fabric::ofi::Link, fabric::ofi::Operands, fabric::ofi::Port,
-      fabric::ofi::Record, fabric::ofi::Segments;
-  const Port port("127.0.0.1", true);
-  Segments segments;
+  using fabric::ofi::Header, fabric::ofi::Session, fabric::ofi::Operands, fabric::ofi::Provider,
+      fabric::ofi::Record, fabric::ofi::SegmentTable;
+  const Provider provider("127.0.0.1", true);
+  SegmentTable segments;
   segments.add(base::page_size());
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): repeatable
   const auto near = [&](std::uint64_t edge) { return edge + random() % 17 - 8; };
@@ -194,12 +196,12 @@ TEST(Messages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
     std::vector<std::byte> message(sizeof(Header) + sizeof record + sizeof(Operands));
     std::memcpy(&message[sizeof(Header)], &record, sizeof record);
     message.resize(message.size() - random() % 5 * 8);
-    Link link(1, port, segments);
-    link.receive(message);
+    Session session(1, provider, segments);
+    session.receive(message);
     const bool inside = record.segment == 0 && record.offset <= base::page_size() &&
                         record.offset + record.size <= base::page_size();
-    ASSERT_TRUE(inside || link.requests_served() == 0);
-    refused += link.broken() ? 1 : 0;
+    ASSERT_TRUE(inside || session.requests_served() == 0);
+    refused += session.broken() ? 1 : 0;
   }
   EXPECT_GT(refused, kRounds / 2);
   EXPECT_LT(refused, kRounds);

@@ -15,8 +15,8 @@ OfiNode::OfiNode(std::deque<OfiNode>& network, const fabric::ofi::Settings& sett
 }
 
 std::string OfiNode::ask(Rank peer, std::string_view request) {
-  invitation = request;
-  if (withholds) return {};
+  connect_request = request;
+  if (drops_requests) return {};
   return network_[static_cast<std::size_t>(peer)].fabric->answer(rank_, request);
 }
 

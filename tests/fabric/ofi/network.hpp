@@ -38,8 +38,8 @@ class OfiNode final : public fabric::Control {
 
   std::atomic<bool> dead = false;  ///< As far as `check` knows.
   std::atomic<Rank> lost = -1;
-  bool withholds = false;  ///< Its invitations reach nobody.
-  std::string invitation;  ///< Its latest.
+  bool drops_requests = false;  ///< Its invitations reach nobody.
+  std::string connect_request;  ///< Its latest.
 
  private:
   std::deque<OfiNode>& network_;

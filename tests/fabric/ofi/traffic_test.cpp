@@ -12,7 +12,7 @@
 
 #include "fabric/ofi/engine.hpp"
 #include "fabric/ofi/network.hpp"
-#include "fabric/ofi/survey.hpp"
+#include "fabric/ofi/ofi.hpp"
 #include "farside/objects/barrier.hpp"
 #include "support/command.hpp"
 #include "support/jobs.hpp"
@@ -35,7 +35,7 @@ TEST(Loading, FindsTcpAndLeavesNoSignalHandler) {
     return all;
   };
   const auto before = handlers();
-  const fabric::ofi::Survey survey = fabric::ofi::survey();
+  const fabric::ofi::LibraryInfo survey = fabric::ofi::query_library();
   EXPECT_EQ(survey.chosen, "tcp") << survey.reason;
   EXPECT_EQ(handlers(), before);
 }
@@ -47,8 +47,8 @@ TEST(Loading, BindsTheVersionWhoseStructuresThisBuildKnows) {
 }
 
 TEST(Bulk, ATransferFarLongerThanTheWindowArrivesAtAnySkew) {
-  for (const bool peek : {true, false}) {
-    const OfiNetwork net({.peek = peek});
+  for (const bool poll_buffers : {true, false}) {
+    const OfiNetwork net({.poll_buffers = poll_buffers});
     constexpr std::size_t kSize = OfiNode::kWords * sizeof(Word) - 21;
     std::iota(net.a.words().begin(), net.a.words().end(), Word{0x0102'0304'0506'0708});
     fabric::Target far = net.b.target();
@@ -80,21 +80,21 @@ TEST_F(Traffic, NoWordTearsWhereAPutIsCutIntoMessages) {
 
 TEST_F(Traffic, NoLocalWordIsWrittenInTwoPartsWhereAGetIsCut) {
   using fabric::ofi::Header, fabric::ofi::Record;
-  const fabric::ofi::Port port("127.0.0.1", true);
-  const fabric::ofi::Segments segments;
-  fabric::ofi::Link link(1, port, segments);
+  const fabric::ofi::Provider provider("127.0.0.1", true);
+  const fabric::ofi::SegmentTable segments;
+  fabric::ofi::Session session(1, provider, segments);
   std::byte* to = a.place().address + 4;
   const auto writer = std::make_shared<fabric::WordWriter>(std::span(to, 16));
-  link.get(to, b.target(0), 8, writer);
-  link.get(to + 8, b.target(1), 8, writer);
+  session.get(to, b.target(0), 8, writer);
+  session.get(to + 8, b.target(1), 8, writer);
   const struct {
     Header header = {};
     Record record = {Record::Kind::kReply, 0, 8, 0};
     Word payload = ~Word{0};
   } reply;
-  link.receive(std::as_bytes(std::span(&reply, 1)));
+  session.receive(std::as_bytes(std::span(&reply, 1)));
   EXPECT_EQ(a.load(1), 0U);
-  link.receive(std::as_bytes(std::span(&reply, 1)));
+  session.receive(std::as_bytes(std::span(&reply, 1)));
   EXPECT_EQ(a.load(1), ~Word{0});
 }
 
@@ -128,11 +128,11 @@ TEST_F(Traffic, APutAfterARemoteFenceSendsWhatAnEarlierGetFetched) {
 }
 
 TEST_F(Traffic, InvitationsThatCrossMakeOneConnection) {
-  a.withholds = b.withholds = true;
+  a.drops_requests = b.drops_requests = true;
   const fabric::Ticket from_a = a.endpoint->atomic(a.place(1), b.target(), kAddOne);
   const fabric::Ticket from_b = b.endpoint->atomic(b.place(1), a.target(), kAddOne);
-  b.fabric->answer(0, a.invitation);
-  a.fabric->answer(1, b.invitation);
+  b.fabric->answer(0, a.connect_request);
+  a.fabric->answer(1, b.connect_request);
   a.wait(from_a);
   b.wait(from_b);
   EXPECT_EQ(a.load(0) + b.load(0), 2U);
@@ -140,25 +140,26 @@ TEST_F(Traffic, InvitationsThatCrossMakeOneConnection) {
 
 TEST(Sleep, IsRefusedOrEndedWhileARequestAwaitsAPoll) {
   using fabric::ofi::Engine;
-  for (const bool peek : {true, false}) {
+  for (const bool poll_buffers : {true, false}) {
     OfiNetwork net;
-    Engine engine(net.b, {.peek = peek});  // answers in b's place, and no thread drives it
+    Engine engine(net.b,
+                  {.poll_buffers = poll_buffers});  // answers in b's place, and no thread drives it
     const std::scoped_lock lock(engine);
     engine.segments().add(sizeof(Word));
     const auto serves = [&] {
       engine.handle_events();
       return engine.poll() == Engine::Traffic::kRequests;
     };
-    net.a.withholds = true;
+    net.a.drops_requests = true;
     net.a.endpoint->put_word(net.b.target(), 1);
-    engine.accept_invitation(0, net.a.invitation);
+    engine.on_connect_request(0, net.a.connect_request);
     ASSERT_TRUE(comes_true(serves));
     ASSERT_TRUE(comes_true([&] { return !serves() && engine.may_sleep(); }));
 
     net.a.endpoint->put_word(net.b.target(), 2);
-    pollfd traffic = {engine.port().completion_descriptor(), POLLIN, 0};
+    pollfd traffic = {engine.provider().completion_descriptor(), POLLIN, 0};
     ASSERT_TRUE(comes_true([&] { return !engine.may_sleep() || poll(&traffic, 1, 0) == 1; }))
-        << "peek: " << peek;
+        << "peek: " << poll_buffers;
     EXPECT_TRUE(comes_true(serves));
   }
 }

@@ -1,4 +1,4 @@
-#include "fabric/ofi/link.hpp"
+#include "fabric/ofi/session.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -34,21 +34,23 @@ bool take(std::span<const std::byte>& bytes, T& value) {
 
 }  // namespace
 
-void Link::put(Target to, WordReader& from, std::size_t size) {
+void Session::put(Target to, WordReader& from, std::size_t size) {
   from.read(append(request(Kind::kPut, to, size), size), size);
   last_put_ = latest();
-  // Asking halfway keeps a stream from ever meeting the end of the window.
-  if (sent_ - std::max(acknowledged_, std::min(last_urgent_, sent_)) >= kWindow / 2) {
-    last_urgent_ = latest();
+  // Asking for an acknowledgement halfway keeps a stream from reaching the limit.
+  if (sent_ - std::max(acknowledged_, std::min(last_ack_request_, sent_)) >=
+      kMostUnacknowledged / 2) {
+    last_ack_request_ = latest();
   }
 }
 
-void Link::get(std::byte* to, Target from, std::size_t size, std::shared_ptr<WordWriter> writer) {
+void Session::get(std::byte* to, Target from, std::size_t size,
+                  std::shared_ptr<WordWriter> writer) {
   append(request(Kind::kGet, from, size), 0);
   expect_reply({{to, size}, std::move(writer)});
 }
 
-void Link::atomic(std::byte* old, Target at, Atomic operation) {
+void Session::atomic(std::byte* old, Target at, Atomic operation) {
   const Kind kind =
       operation.kind == Atomic::Kind::kFetchAdd ? Kind::kFetchAdd : Kind::kCompareSwap;
   const Operands operands = {operation.operand, operation.desired};
@@ -56,65 +58,66 @@ void Link::atomic(std::byte* old, Target at, Atomic operation) {
   expect_reply({{old, sizeof(Word)}});
 }
 
-void Link::expect_reply(Reply reply) {
+void Session::expect_reply(Reply reply) {
   reply_bytes_due_ += sizeof(Record) + reply.to.size();
   replies_due_.push_back(std::move(reply));
-  last_urgent_ = latest();
+  last_ack_request_ = latest();
 }
 
-void Link::ask_to_confirm(Sequence message) {
-  if (has_confirmed(message) || last_urgent_ >= message || broken()) return;
-  open_draft();
-  last_urgent_ = latest();
+void Session::request_ack(Sequence message) {
+  if (is_acknowledged(message) || last_ack_request_ >= message || broken()) return;
+  open_message();
+  last_ack_request_ = latest();
 }
 
-void Link::open_draft() {
-  if (draft_ != nullptr) return;
-  draft_ = &pipe_.blank();
-  draft_->size = sizeof(Header);
+void Session::open_message() {
+  if (open_ != nullptr) return;
+  open_ = &connection_.take_buffer();
+  open_->size = sizeof(Header);
 }
 
-/// Returns the place of the payload.
-std::byte* Link::append(Record record, std::size_t payload) {
+/// Adds a record to the open message, and returns where its payload goes.
+std::byte* Session::append(Record record, std::size_t payload) {
   const std::size_t size = sizeof record + padded(payload);
-  if (draft_ != nullptr && draft_->size + size > kMessageBytes) send_draft();
-  open_draft();
-  std::byte* start = draft_->bytes.data() + draft_->size;
-  draft_->size += size;
+  if (open_ != nullptr && open_->size + size > kMessageBytes) send_open_message();
+  open_message();
+  std::byte* start = open_->bytes.data() + open_->size;
+  open_->size += size;
   std::memset(start + size - sizeof(Word), 0, sizeof(Word));  // the padding
   std::memcpy(start, &record, sizeof record);
   return start + sizeof record;
 }
 
-void Link::send_draft() {
-  if (draft_ == nullptr) return;
+void Session::send_open_message() {
+  if (open_ == nullptr) return;
   ++sent_;
-  const Header header = {.acknowledged = received_, .urgent = last_urgent_ == sent_ ? 1U : 0U};
-  std::memcpy(draft_->bytes.data(), &header, sizeof header);
-  pipe_.send(*std::exchange(draft_, nullptr));
+  const Header header = {.acknowledged = received_,
+                         .wants_ack = last_ack_request_ == sent_ ? 1U : 0U};
+  std::memcpy(open_->bytes.data(), &header, sizeof header);
+  connection_.send(*std::exchange(open_, nullptr));
 }
 
-void Link::receive(std::span<const std::byte> message) {
+void Session::receive(std::span<const std::byte> message) {
   Header header = {};
-  bool sound = take(message, header) && header.acknowledged <= sent_;
-  while (sound && !message.empty()) {
+  bool valid = take(message, header) && header.acknowledged <= sent_;
+  while (valid && !message.empty()) {
     Record record = {};
-    sound = take(message, record) && record.size <= kLargestPayload &&
+    valid = take(message, record) && record.size <= kLargestPayload &&
             payload_of(record) <= message.size() && carry_out(record, message.data());
-    if (sound) message = message.subspan(payload_of(record));
+    if (valid) message = message.subspan(payload_of(record));
   }
-  if (!sound) return pipe_.close("it sent a message that is malformed or out of bounds");
+  if (!valid) return connection_.close("it sent a message that is malformed or out of bounds");
 
-  detail::fence();  // or an acknowledgement overtakes the writes that it vouches for
+  detail::fence();  // keeps the writes before the acknowledgement that reports them
   ++received_;
   acknowledged_ = std::max(acknowledged_, header.acknowledged);
-  if (header.urgent != 0) {
-    open_draft();
-    send_draft();
+  if (header.wants_ack != 0) {
+    open_message();
+    send_open_message();
   }
 }
 
-bool Link::carry_out(const Record& record, const std::byte* payload) {
+bool Session::carry_out(const Record& record, const std::byte* payload) {
   if (record.kind == Kind::kReply) return take_reply({payload, record.size});
   std::byte* place = segments_.find(record.segment, record.offset, record.size);
   if (place == nullptr) return false;
@@ -131,7 +134,7 @@ bool Link::carry_out(const Record& record, const std::byte* payload) {
       }
       return true;
     case Kind::kGet:
-      detail::fence();  // or the get loads before earlier puts are out
+      detail::fence();  // keeps earlier puts before the get's loads
       base::copy_words(append(reply, record.size), place, record.size, base::Shared::kSource);
       return true;
     case Kind::kFetchAdd:
@@ -141,7 +144,7 @@ bool Link::carry_out(const Record& record, const std::byte* payload) {
       std::memcpy(&operands, payload, sizeof operands);
       const auto kind =
           record.kind == Kind::kFetchAdd ? Atomic::Kind::kFetchAdd : Atomic::Kind::kCompareSwap;
-      const Word old = apply({kind, operands[0], operands[1]}, place);
+      const Word old = Atomic{kind, operands[0], operands[1]}.apply_to(place);
       std::memcpy(append(reply, sizeof old), &old, sizeof old);
       detail::wake(segments_.sleepers());
       return true;
@@ -151,7 +154,7 @@ bool Link::carry_out(const Record& record, const std::byte* payload) {
   }
 }
 
-bool Link::take_reply(std::span<const std::byte> reply) {
+bool Session::take_reply(std::span<const std::byte> reply) {
   if (replies_due_.empty() || replies_due_.front().to.size() != reply.size()) return false;
   if (const Reply& due = replies_due_.front(); due.writer) {
     due.writer->write(reply.data(), reply.size());

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "base/system.hpp"
-#include "fabric/ofi/port.hpp"
+#include "fabric/ofi/provider.hpp"
 #include "farside/types.hpp"
 
 namespace farside::fabric::ofi {
 
-/// The context of every send and receive.
+/// A buffer for one message. Its address is libfabric's context for the send or receive.
 struct Message {
   Rank peer;
   bool incoming;
@@ -22,32 +22,37 @@ struct Message {
   std::array<std::byte, kMessageBytes + sizeof(Word)> bytes;
 };
 
-/// Carries messages to and from one peer, in order, and owns their buffers. What is sent before
-/// the connection is up waits for it. Not thread-safe.
+/// Carries messages to and from one peer, in order, and owns their buffers. What is sent before the
+/// connection is up waits for it. Not thread-safe.
 ///
-/// The provider spends two system calls on a completion, a quarter of a hop. So short messages are
-/// sent without one, and if the port peeks, an arrival is seen by its last byte in a zeroed buffer.
-class Pipe {
+/// The provider spends two system calls on a completion, a quarter of a message's latency. So short
+/// messages are sent without one. Where `Provider::polls_buffers`, an arrival is detected without
+/// one too, when the message's last byte appears in a zeroed buffer.
+class Connection {
  public:
-  Pipe(Rank peer, const Port& port)
-      : peer_(peer), inject_limit_(port.inject_limit()), peeks_(port.peeks()) {}
+  Connection(Rank peer, const Provider& provider)
+      : peer_(peer),
+        inject_limit_(provider.inject_limit()),
+        polls_buffers_(provider.polls_buffers()) {}
 
   /// Takes a connection that is still being made.
   void attach(Handle<fid_ep> endpoint);
   /// Drops one that was never made, so that another can be tried.
   void detach() { endpoint_.reset(); }
   [[nodiscard]] bool attached() const { return endpoint_ != nullptr; }
-  [[nodiscard]] bool is(fid_t endpoint) const { return attached() && &endpoint_->fid == endpoint; }
+  [[nodiscard]] bool owns(fid_t endpoint) const {
+    return attached() && &endpoint_->fid == endpoint;
+  }
   void on_connected();
   [[nodiscard]] bool connected() const { return connected_; }
 
-  /// For good. The first cause is kept.
+  /// Closes it for good. The first cause is kept.
   void close(std::string cause);
   [[nodiscard]] bool broken() const { return !cause_.empty(); }
   [[nodiscard]] const std::string& cause() const { return cause_; }
 
   /// A buffer to fill and `send`.
-  Message& blank();
+  Message& take_buffer();
   void send(Message& message);
 
   /// The oldest message that has come, if any. It stays until `pop`.
@@ -56,7 +61,7 @@ class Pipe {
 
   void on_completion(Message& message, int error);
 
-  /// Offers the provider again what it had no room for.
+  /// Tries again to send the messages for which the provider had no room.
   void send_backlog();
   [[nodiscard]] bool has_backlog() const { return !backlog_.empty(); }
 
@@ -68,7 +73,7 @@ class Pipe {
 
   Rank peer_;
   std::size_t inject_limit_;
-  bool peeks_;
+  bool polls_buffers_;
   bool connected_ = false;
   std::string cause_;
   /// They outlast the connection, since completions that name them may still be queued.

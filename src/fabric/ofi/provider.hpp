@@ -13,19 +13,19 @@
 
 namespace farside::fabric::ofi {
 
-/// A node's presence on the network: a listener, and the two queues that all its connections
-/// share. Nothing moves unless somebody reads those. Not thread-safe.
-class Port {
+/// A node's open instance of libfabric's provider: a listener, and the event and completion queues
+/// that all its connections share. Nothing moves unless somebody reads those. Not thread-safe.
+class Provider {
  public:
-  /// News of a connection.
+  /// A change in the state of a connection.
   struct Event {
-    enum class Kind : std::uint8_t { kKnock, kConnected, kUnreachable, kClosed };
+    enum class Kind : std::uint8_t { kIncoming, kConnected, kUnreachable, kClosed };
 
     Kind kind = Kind::kClosed;
     fid_t endpoint = nullptr;  ///< To compare with: it may have been closed since.
     std::string cause = {};
-    Handle<fi_info> caller = {};  ///< Of a knock, which is for `accept` or `reject`.
-    Pass pass = {};
+    Handle<fi_info> caller = {};  ///< Of an incoming request, for `accept` or `reject`.
+    Token token = {};
   };
 
   /// A send or a receive that has ended.
@@ -35,18 +35,18 @@ class Port {
   };
 
   /// Listens on `address` alone. Throws ResourceError.
-  Port(const std::string& address, bool may_peek);
+  Provider(const std::string& address, bool may_poll_buffers);
 
-  /// What `dial` takes on another node.
+  /// The listener's address, for another node's `connect`.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] std::size_t inject_limit() const { return offer_->tx_attr->inject_size; }
 
-  /// True if a receive that succeeds has no completion.
-  [[nodiscard]] bool peeks() const { return peeks_; }
+  /// True if a successful receive has no completion, so that its buffer must be polled.
+  [[nodiscard]] bool polls_buffers() const { return polls_buffers_; }
 
-  /// These two throw ResourceError, and do not wait: an event tells the outcome. `dial` returns
-  /// null if the network has no way there at present.
-  Handle<fid_ep> dial(std::string_view name, const Pass& pass);
+  /// These two throw ResourceError, and do not wait: an event tells the outcome. `connect` returns
+  /// null if the address is unreachable at present.
+  Handle<fid_ep> connect(std::string_view name, const Token& token);
   Handle<fid_ep> accept(fi_info& caller);
   void reject(const fi_info& caller);
 
@@ -58,17 +58,18 @@ class Port {
   /// `may_sleep` has said yes.
   [[nodiscard]] int event_descriptor() const { return event_descriptor_; }
   [[nodiscard]] int completion_descriptor() const { return completion_descriptor_; }
-  /// It may receive, and if the port peeks it says yes all the same.
-  bool may_sleep() { return is_settled(completions_->fid); }
+  /// True if no completion is waiting. The call may receive a message, and if buffers are polled it
+  /// returns true all the same.
+  bool may_sleep() { return is_drained(completions_->fid); }
 
  private:
   static constexpr std::size_t kCompletionsAtOnce = 16;
 
   Handle<fid_ep> open_endpoint(fi_info& info);
-  bool is_settled(fid& queue);
+  bool is_drained(fid& queue);
 
   Handle<fi_info> offer_;
-  bool peeks_;
+  bool polls_buffers_;
   Handle<fid_fabric> fabric_;
   Handle<fid_eq> events_;
   Handle<fid_domain> domain_;

@@ -1,4 +1,4 @@
-#include "fabric/ofi/port.hpp"
+#include "fabric/ofi/provider.hpp"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
@@ -11,7 +11,8 @@
 namespace farside::fabric::ofi {
 namespace {
 
-/// Its tcp provider fills a buffer from front to back, and only inside a call of ours.
+/// The release whose tcp provider is known to fill a buffer from front to back, and only inside a
+/// call of ours. Polling the buffers relies on both.
 constexpr std::uint32_t kKnownVersion = FI_VERSION(1, 17);
 
 /// An outage that may pass, unlike a refusal.
@@ -31,9 +32,10 @@ int descriptor_of(fid& queue) {
   return descriptor;
 }
 
-/// The provider reads a caller's greeting with a call that blocks, so half a greeting would stop
-/// the node. It has no option for that, but what a socket accepts inherits the socket's time-out.
-void limit_wait_for_greetings(std::string_view listener_name) {
+/// The provider reads a caller's connection request with a blocking call, so half a request would
+/// stop the node. It has no option for that, but an accepted socket inherits the listener's
+/// time-out.
+void limit_wait_for_requests(std::string_view listener_name) {
   constexpr timeval kShortest = {0, 1};
   std::error_code ignored;
   for (const auto& file : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
@@ -48,8 +50,9 @@ void limit_wait_for_greetings(std::string_view listener_name) {
 
 }  // namespace
 
-Port::Port(const std::string& address, bool may_peek)
-    : offer_(find_offers(address)), peeks_(may_peek && library().version() == kKnownVersion) {
+Provider::Provider(const std::string& address, bool may_poll_buffers)
+    : offer_(find_offers(address)),
+      polls_buffers_(may_poll_buffers && library().version() == kKnownVersion) {
   fabric_ = opened<fid_fabric>("open libfabric's fabric", [&](fid_fabric** out) {
     return library().fabric(offer_->fabric_attr, out, nullptr);
   });
@@ -72,13 +75,13 @@ Port::Port(const std::string& address, bool may_peek)
     return fi_passive_ep(fabric_.get(), offer_.get(), out, nullptr);
   });
   require(fi_pep_bind(listener_.get(), &events_->fid, 0), listening);
-  limit_wait_for_greetings(name());
+  limit_wait_for_requests(name());
   require(fi_listen(listener_.get()), listening);
   event_descriptor_ = descriptor_of(events_->fid);
   completion_descriptor_ = descriptor_of(completions_->fid);
 }
 
-std::string Port::name() const {
+std::string Provider::name() const {
   std::string name(sizeof(sockaddr_storage), '\0');
   std::size_t size = name.size();
   require(fi_getname(&listener_->fid, name.data(), &size), "learn the listener's address");
@@ -86,42 +89,44 @@ std::string Port::name() const {
   return name;
 }
 
-Handle<fid_ep> Port::open_endpoint(fi_info& info) {
+Handle<fid_ep> Provider::open_endpoint(fi_info& info) {
   constexpr std::string_view kAction = "open a connection";
   Handle<fid_ep> endpoint = opened<fid_ep>(
       kAction, [&](fid_ep** out) { return fi_endpoint(domain_.get(), &info, out, nullptr); });
   require(fi_ep_bind(endpoint.get(), &events_->fid, 0), kAction);
   require(fi_ep_bind(endpoint.get(), &completions_->fid, FI_TRANSMIT), kAction);
-  const std::uint64_t receiving = peeks_ ? FI_RECV | FI_SELECTIVE_COMPLETION : FI_RECV;
+  const std::uint64_t receiving = polls_buffers_ ? FI_RECV | FI_SELECTIVE_COMPLETION : FI_RECV;
   require(fi_ep_bind(endpoint.get(), &completions_->fid, receiving), kAction);
   require(fi_enable(endpoint.get()), kAction);
   return endpoint;
 }
 
-Handle<fid_ep> Port::dial(std::string_view name, const Pass& pass) {
+Handle<fid_ep> Provider::connect(std::string_view name, const Token& token) {
   sockaddr_storage address = {};
   std::memcpy(&address, name.data(), std::min(name.size(), sizeof address));
   Handle<fid_ep> endpoint = open_endpoint(*offer_);
-  const int result = fi_connect(endpoint.get(), &address, &pass, sizeof pass);
+  const int result = fi_connect(endpoint.get(), &address, &token, sizeof token);
   if (is_unreachable(-result)) return nullptr;
   require(result, "connect");
   return endpoint;
 }
 
-Handle<fid_ep> Port::accept(fi_info& caller) {
+Handle<fid_ep> Provider::accept(fi_info& caller) {
   Handle<fid_ep> endpoint = open_endpoint(caller);
   require(fi_accept(endpoint.get(), nullptr, 0), "accept a connection");
   return endpoint;
 }
 
-void Port::reject(const fi_info& caller) { fi_reject(listener_.get(), caller.handle, nullptr, 0); }
+void Provider::reject(const fi_info& caller) {
+  fi_reject(listener_.get(), caller.handle, nullptr, 0);
+}
 
-std::optional<Port::Event> Port::next_event() {
+std::optional<Provider::Event> Provider::next_event() {
   constexpr std::size_t kMostCallerBytes = 1024;
   alignas(fi_eq_cm_entry) std::array<std::byte, sizeof(fi_eq_cm_entry) + kMostCallerBytes> bytes;
   std::uint32_t kind = 0;
   ssize_t size = fi_eq_read(events_.get(), &kind, bytes.data(), bytes.size(), 0);
-  if (size == -FI_EAGAIN && !is_settled(events_->fid)) {
+  if (size == -FI_EAGAIN && !is_drained(events_->fid)) {
     size = fi_eq_read(events_.get(), &kind, bytes.data(), bytes.size(), 0);
   }
   if (size == -FI_EAVAIL) {
@@ -137,14 +142,14 @@ std::optional<Port::Event> Port::next_event() {
   const auto& entry = *reinterpret_cast<const fi_eq_cm_entry*>(bytes.data());
   if (kind == FI_CONNECTED) return Event{.kind = Event::Kind::kConnected, .endpoint = entry.fid};
   if (kind != FI_CONNREQ) return Event{.endpoint = entry.fid, .cause = "closed by the other end"};
-  Event knock = {.kind = Event::Kind::kKnock, .caller = Handle<fi_info>(entry.info)};
-  if (static_cast<std::size_t>(size) >= sizeof entry + sizeof(Pass)) {
-    std::memcpy(&knock.pass, bytes.data() + sizeof entry, sizeof(Pass));
+  Event incoming = {.kind = Event::Kind::kIncoming, .caller = Handle<fi_info>(entry.info)};
+  if (static_cast<std::size_t>(size) >= sizeof entry + sizeof(Token)) {
+    std::memcpy(&incoming.token, bytes.data() + sizeof entry, sizeof(Token));
   }
-  return knock;
+  return incoming;
 }
 
-std::span<const Port::Completion> Port::next_completions() {
+std::span<const Provider::Completion> Provider::next_completions() {
   std::array<fi_cq_entry, kCompletionsAtOnce> entries;
   const ssize_t result = fi_cq_read(completions_.get(), entries.data(), entries.size());
   if (result == -FI_EAVAIL) {
@@ -158,7 +163,7 @@ std::span<const Port::Completion> Port::next_completions() {
   return {batch_.data(), count};
 }
 
-bool Port::is_settled(fid& queue) {
+bool Provider::is_drained(fid& queue) {
   fid* queues = &queue;
   return fi_trywait(fabric_.get(), &queues, 1) != -FI_EAGAIN;
 }
