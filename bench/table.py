@@ -1,4 +1,9 @@
-"""What bench/compare measures: the sides, the rows and their targets."""
+"""What bench/compare measures: the sides, the rows and their targets.
+
+To add a row, write the work and its validation in src/cli/bench/workloads.hpp, add it to kRows in
+src/cli/bench/command.cpp, give the peer in bench/peers/ any operation that the work needs, and add
+a line here. A new peer also takes a line in bench/CMakeLists.txt.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -44,7 +44,7 @@ struct Progress {
   Word state;  ///< A hash of the commands applied, which stands in for a state machine.
 };
 
-/// Each primary has clients of its own, so none can make up another's entry again.
+/// The commands depend on the primary, so a new one cannot recreate a lost entry by chance.
 Word command_for(Word index, Word primary) { return (index * index + 1) * (2 * primary + 1); }
 Word apply(Word state, Word command) { return (state ^ command) * 0x100000001b3; }
 

@@ -41,7 +41,7 @@ int application(const std::string& name) {
   return 0;
 }
 
-/// What a supervisor and bad luck would do.
+/// Starts the application, and kills and restarts it as a crash and a supervisor would.
 void start_and_kill_application(std::string name) {
   std::string program = "/proc/self/exe";
   std::string role = "application";

@@ -1,6 +1,7 @@
 #pragma once
 
-// The two usual ways to get a value, on the memory that the chain reads.
+// The two usual ways to get a value without a chain: one-sided reads, and a message to a server
+// thread. Both use the memory that the chain reads.
 
 #include <algorithm>
 #include <array>
@@ -58,8 +59,8 @@ Payload walk(const offload::Layout& layout, const Key& key, Read read) {
   throw Error("a key was not found");
 }
 
-/// A call to a thread that does nothing else. Each way is the data and then a number, with one
-/// doorbell.
+/// A call to a server thread that does nothing else. Request and reply are each the data and then a
+/// sequence number, with one doorbell.
 class Mailbox {
  public:
   Mailbox(Node& node, const std::string& name)

@@ -18,8 +18,8 @@ using Clock = std::chrono::steady_clock;
 constexpr ListOptions kList{.capacity = 1 << 12, .max_key = 250, .max_value = 1024};
 constexpr TableOptions kTable{.buckets = 1 << 12, .capacity = 1 << 18, .max_value = 1024};
 
-/// In the order in which they are set. No two of the table's share a bucket, which is the best case
-/// for one-sided reads.
+/// The keys, in the order in which they are set. No two of the table's share a bucket, which is the
+/// best case for one-sided reads.
 std::vector<Key> keys_for(const offload::Layout& layout, Target target) {
   std::vector<Key> keys;
   std::set<Word> buckets;
@@ -90,7 +90,7 @@ class Contest {
 
     ready_.arrive_and_wait();
     for (Word index = 0; index < 2; ++index) {
-      cli::bench::doze_until([&] {
+      cli::bench::sleep_until_done([&] {
         node_.check_alive();
         return asked_.local().load() > index;
       });

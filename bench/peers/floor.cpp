@@ -1,4 +1,4 @@
-// The floor: two threads, shared cache lines and no library.
+// The baseline that no library can beat: two threads on shared cache lines.
 
 #include <sys/mman.h>
 
@@ -35,7 +35,7 @@ class Floor {
     std::atomic_ref(*to).store(value, std::memory_order_release);
   }
   static void signal(Word* to, Word value) { put(to, value); }
-  /// Binds the compiler only, so that no copy is dropped. The barrier publishes the data.
+  /// A barrier for the compiler only, so that it drops no copy. `barrier` publishes the data.
   static void fence(int /*rank*/) { std::atomic_signal_fence(std::memory_order_seq_cst); }
   void await(Slot slot, Word value) const {
     while (load(slot) != value) relax();

@@ -1,4 +1,4 @@
-// Simulates a NIC's cache of queue pairs. See docs/placement.md.
+// Simulates a NIC's cache of queue pairs. README.md, in this folder, describes the model.
 
 #include <CLI/CLI.hpp>
 #include <fstream>

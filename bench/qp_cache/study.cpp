@@ -30,7 +30,7 @@ Traffic traffic_of(Rank nodes, const std::optional<farside::Topology>& topology,
   const Router router(hosts, topology);
   Traffic traffic = {std::vector<double>(size), std::vector<double>(size)};
 
-  // All nodes draw from one set of keys that are nobody's.
+  // All nodes draw from one set of keys that belong to no node.
   const std::size_t common_keys = kKeysPerNode * size;
   for (std::size_t key = 0; key < common_keys; ++key) {
     traffic.to[host_of(router, std::to_string(key))] +=
@@ -49,11 +49,12 @@ Traffic traffic_of(Rank nodes, const std::optional<farside::Topology>& topology,
   return traffic;
 }
 
-Estimate estimate(const Traffic& traffic, std::size_t lanes, const Parameters& parameters) {
+Estimate estimate(const Traffic& traffic, std::size_t pairs_per_peer,
+                  const Parameters& parameters) {
   // As on verbs, the end that serves a peer is not the queue pair that addresses it.
   std::vector<double> loads;
   for (const std::vector<double>* direction : {&traffic.to, &traffic.from}) {
-    for (const double load : *direction) loads.insert(loads.end(), lanes, load);
+    for (const double load : *direction) loads.insert(loads.end(), pairs_per_peer, load);
   }
   const double hits = hit_rate(loads, parameters.cache_size);
   // A request has two ends, so on average a NIC handles two for each that its node starts.

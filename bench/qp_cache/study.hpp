@@ -10,14 +10,14 @@
 
 namespace qp_cache {
 
-/// docs/placement.md says where the defaults come from.
+/// This folder's README.md says where the defaults come from.
 struct Parameters {
   std::size_t cache_size = 450;  ///< In queue pairs.
   double hit_ns = 10;            ///< The NIC's time for its end of a request.
   double miss_ns = 10;           ///< What a miss adds to that.
   std::size_t threads = 8;
   int k = 4;
-  double own_share = 0.95;  ///< Of a node's keys, those that are its own. The rest are nobody's.
+  double own_share = 0.95;  ///< The share of a node's keys that are its own.
 };
 
 /// The requests between node 0 and each node, while every node starts one.
@@ -32,11 +32,12 @@ Traffic traffic_of(farside::Rank nodes, const std::optional<farside::Topology>& 
 
 struct Estimate {
   double hit_rate = 0;
-  double million_requests = 0;  ///< That a node can start in a second, while it serves the others.
+  double million_requests = 0;  ///< What a node can start in a second, while serving others.
 };
 
-/// `lanes` is the number of queue pairs over which a node spreads its requests to one peer.
-Estimate estimate(const Traffic& traffic, std::size_t lanes, const Parameters& parameters);
+/// `pairs_per_peer` is the number of queue pairs over which a node spreads its requests to one
+/// peer.
+Estimate estimate(const Traffic& traffic, std::size_t pairs_per_peer, const Parameters& parameters);
 
 inline constexpr std::array<std::string_view, 4> kDesigns = {
     "uniform, per thread", "uniform, shared", "preferred, per thread", "preferred, shared"};

@@ -40,7 +40,7 @@ void time_stream(Side& side, int rank, std::span<char*> arguments) {
     return value;
   };
   Result result = measure(stream, Budget(std::stoi(arguments[2])),
-                          {.line_up = [&] { side.barrier(); }, .agree = agree});
+                          {.synchronize = [&] { side.barrier(); }, .agree = agree});
   for (double* time : {&result.median, &result.p10, &result.p90}) *time /= kMessagesInOperation;
   result.operations *= kMessagesInOperation;
   if (rank == 0) std::cout << to_json(result) << '\n' << std::flush;

@@ -34,15 +34,15 @@ void time_row(Node& node, const char* row, Budget budget) {
     validate(valid, "a get returned the wrong value");
     barrier.arrive_and_wait();
   };
-  const auto line_up = [&] { barrier.arrive_and_wait(); };
+  const auto synchronize = [&] { barrier.arrive_and_wait(); };
   const auto agree = [&](Word wish) {
     decision.local().store(wish);
-    line_up();
+    synchronize();
     const Word decided = node.read(decision.on(0));
-    line_up();
+    synchronize();
     return decided;
   };
-  const Result result = measure(perform, budget, {line_up, agree});
+  const Result result = measure(perform, budget, {synchronize, agree});
   if (node.rank() == 0) std::cout << to_json(for_one_operation(result, node.size())) << '\n';
 }
 

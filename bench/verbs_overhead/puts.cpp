@@ -41,7 +41,7 @@ extern "C" [[gnu::noinline]] void direct_puts(ibv_qp* pair, fabric::Window to) {
 
 static void run_direct() {
   const Device device({});
-  const Pages page(device, base::page_size(), Reach::kPeers);
+  const RegisteredPages page(device, base::page_size(), Access::kRemote);
   Responder responder(device);
   const Handle<ibv_cq> completions = device.create_completion_queue(128, nullptr);
   QueuePair pair = QueuePair::requester(device, device.domain(), completions.get(), nullptr);

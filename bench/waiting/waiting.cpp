@@ -43,7 +43,7 @@ class SleepingQueue {
   std::deque<std::condition_variable*> queue_;
 };
 
-/// Of this node's threads.
+/// Counts only this node's threads.
 template <class Lock>
 double turns_a_second(farside::Node& node, int count) {
   Lock lock(node, "lock");

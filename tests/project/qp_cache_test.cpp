@@ -16,9 +16,9 @@ using ::testing::Pointwise;
 
 constexpr double kNoise = 0.006;
 
-std::string manual_file(const std::string& name) {
+std::string source_file(const std::string& path) {
   std::ostringstream text;
-  text << std::ifstream(FARSIDE_SOURCE_DIR "/docs/" + name).rdbuf();
+  text << std::ifstream(FARSIDE_SOURCE_DIR "/" + path).rdbuf();
   return text.str();
 }
 
@@ -72,9 +72,9 @@ TEST(QpCache, EachThreadAndDirectionHasAQueuePairAndEachMissCosts) {
 
 TEST(QpCache, TheManualShowsWhatTheModelGives) {
   const std::vector<Row> rows = study({});
-  EXPECT_EQ(manual_file("qp-cache.svg"), plot(rows, {}))
-      << "docs/placement.md says how to redraw it";
-  EXPECT_THAT(manual_file("placement.md"), ::testing::HasSubstr(table(rows)));
+  EXPECT_EQ(source_file("docs/qp-cache.svg"), plot(rows, {}))
+      << "bench/qp_cache/README.md says how to redraw it";
+  EXPECT_THAT(source_file("bench/qp_cache/README.md"), ::testing::HasSubstr(table(rows)));
 }
 
 }  // namespace

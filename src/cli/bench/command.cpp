@@ -1,48 +1,135 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
-#include <nlohmann/json.hpp>
+#include <span>
 
 #include "base/system.hpp"
-#include "cli/bench/rows.hpp"
-#include "cli/bench/self.hpp"
+#include "cli/bench/run_self.hpp"
+#include "cli/bench/workloads.hpp"
 #include "cli/commands.hpp"
-#include "farside/job.hpp"
+#include "farside/core.hpp"
+#include "farside/objects/barrier.hpp"
+#include "farside/objects/locks.hpp"
 
-namespace farside::cli {
+namespace farside::cli::bench {
 namespace {
 
-using bench::Row;
-using Json = nlohmann::ordered_json;
+/// One measurement of `farside bench`. It gets a job of its own.
+struct Row {
+  std::string_view name;
+  std::string_view operation;
+  Rank nodes;
+  Result (*measure)(Node& node, Budget budget);
+};
+
+/// Farside as a `Side`, through the public API alone.
+class FarsideSide {
+ public:
+  explicit FarsideSide(Node& node)
+      : node_(node),
+        slots_(node, "slots", kSlotWords),
+        guarded_(node, "guarded"),
+        block_(node, "block", kBlockWords),
+        source_(node, kBlockWords),
+        barrier_(node, "barrier"),
+        lock_(node, "lock", {.home = kTarget}),
+        my_slots_(slots_.local_span()),
+        counter_(guarded_.on(kTarget)) {}
+
+  [[nodiscard]] Rank rank() const { return node_.rank(); }
+  [[nodiscard]] Rank size() const { return node_.size(); }
+  [[nodiscard]] Remote<Word> at(Rank rank, Slot slot) const { return slots_.on(rank, slot); }
+  [[nodiscard]] Word load(Slot slot) const { return my_slots_[slot].load(); }
+
+  void put(Remote<Word> to, Word value) { node_.put(to, value); }
+  void signal(Remote<Word> to, Word value) { node_.put(to, value); }
+  Word get(Remote<Word> from) { return node_.read(from); }
+  Word fetch_add(Remote<Word> at, Word n) { return node_.fetch_add(at, n); }
+  void fence(Rank rank) { node_.global_fence(rank); }
+  void barrier() { barrier_.arrive_and_wait(); }
+  void await(Slot slot, Word value) {
+    node_.await([word = my_slots_[slot], value] { return word.load() == value; });
+  }
+
+  void lock() { lock_.lock(); }
+  void unlock() { lock_.unlock(); }
+  Word get_guarded() { return node_.read(counter_); }
+  void put_guarded(Word value) { node_.put(counter_, value); }
+
+  std::span<Word> source() { return source_.local_span().view(); }
+  std::span<Word> block() { return block_.local_span().view(); }
+  void put_block() { node_.put(block_.span_on(kTarget), source_.local_span()); }
+
+ private:
+  Node& node_;
+  Region<Word> slots_;
+  Region<Word> guarded_;
+  Region<Word> block_;
+  Buffer<Word> source_;
+  Barrier barrier_;
+  StrongLock lock_;
+  LocalSpan<Word> my_slots_;
+  Remote<Word> counter_;
+};
+
+template <Result (*Workload)(FarsideSide&, Budget)>
+Result on_farside(Node& node, Budget budget) {
+  FarsideSide side(node);
+  return Workload(side, budget);
+}
+
+constexpr std::array kRows = {
+    Row{"put", "8-byte put and global fence", 2, on_farside<time_put>},
+    Row{"get", "8-byte get", 2, on_farside<time_get>},
+    Row{"fetch-add", "fetch-add", 2, on_farside<time_fetch_add>},
+    Row{"ping-pong", "put ping-pong, one way", 2, on_farside<time_ping_pong>},
+    Row{"barrier", "barrier", 2, on_farside<time_barrier>},
+    Row{"crowded-barrier", "barrier, 8 processes on 2 cores", 8, on_farside<time_barrier>},
+    Row{"lock", "StrongLock, read, put, unlock", 2, on_farside<time_lock>},
+    Row{"contended-lock", "StrongLock, read, put, unlock; contended", 2,
+        on_farside<time_contended_lock>},
+    Row{"block-put", "1 MiB put and global fence", 2, on_farside<time_block_put>},
+};
 
 std::string describe_rows() {
   std::string text = "Rows:";
-  for (const Row& row : bench::rows()) text += fmt::format("\n  {:<18}{}", row.name, row.operation);
+  for (const Row& row : kRows) text += fmt::format("\n  {:<18}{}", row.name, row.operation);
   return text;
 }
 
 const Row& find_row(std::string_view name) {
-  const auto row = std::ranges::find(bench::rows(), name, &Row::name);
-  if (row != bench::rows().end()) return *row;
+  const auto* row = std::ranges::find(kRows, name, &Row::name);
+  if (row != kRows.end()) return *row;
   throw UsageError(fmt::format("there is no row '{}'. {}", name, describe_rows()));
 }
 
-void print_line(const Row& row, const Json& result) {
-  const auto time = [&](const char* field) { return result.at(field).get<double>(); };
+/// `result` is what `to_json` returned on rank 0.
+void print_line(const Row& row, const std::string& result) {
+  const auto time = [&](std::string_view field) {
+    return std::stod(result.substr(result.find(':', result.find(field)) + 1));
+  };
   fmt::print("{:<16}{:>12.1f} ns   {} (10% to 90%: {:.1f} to {:.1f})\n", row.name,
              time("median_ns"), row.operation, time("p10_ns"), time("p90_ns"));
+}
+
+/// Puts the row's description before the fields of `result`. None of its strings needs escaping.
+std::string row_as_json(const Row& row, const std::string& result) {
+  return fmt::format(R"({{"name":"{}","operation":"{}","nodes":{},{})", row.name, row.operation,
+                     row.nodes, result.substr(1, result.find('}')));
 }
 
 void flush_output() {
   if (std::fflush(stdout) != 0) base::throw_system_error("write the results");
 }
 
+/// `farside bench`: starts a job for each row, whose nodes run this command with `--as-node`.
 class BenchCommand final : public Command {
  public:
   Syntax syntax() override {
     const std::string time_help =
-        fmt::format("How long to sample each row (default: {})", bench::kDefaultBudget.count());
+        fmt::format("How long to sample each row (default: {})", kDefaultBudget.count());
     return {.name = "bench",
             .summary = "Measure the median time of each operation on this machine",
             .options = {{"ROW", &names_, "What to measure (default: all)"},
@@ -54,48 +141,52 @@ class BenchCommand final : public Command {
   }
 
   ExitStatus execute() override {
-    if (milliseconds_ < 1 || milliseconds_ > bench::kMaxBudget.count()) {
-      throw UsageError(fmt::format("--milliseconds takes 1 to {}, not {}",
-                                   bench::kMaxBudget.count(), milliseconds_));
+    if (milliseconds_ < 1 || milliseconds_ > kMaxBudget.count()) {
+      throw UsageError(
+          fmt::format("--milliseconds takes 1 to {}, not {}", kMaxBudget.count(), milliseconds_));
     }
     if (fabric_.empty()) fabric_ = base::environment("FARSIDE_FABRIC").value_or("shm");
     std::vector<Row> rows;
     rows.reserve(names_.size());
     for (const std::string& name : names_) rows.push_back(find_row(name));
-    if (rows.empty()) rows.assign(bench::rows().begin(), bench::rows().end());
+    if (rows.empty()) rows.assign(kRows.begin(), kRows.end());
     if (as_node_ && rows.size() != 1) throw UsageError("--as-node takes exactly one ROW");
-    return as_node_ ? be_node(rows.front()) : measure(rows);
+    return as_node_ ? run_as_node(rows.front()) : measure_rows(rows);
   }
 
  private:
-  [[nodiscard]] ExitStatus measure(std::span<const Row> rows) const {
-    Json report = {{"version", version()}, {"fabric", fabric_}, {"rows", Json::array()}};
+  [[nodiscard]] ExitStatus measure_rows(std::span<const Row> rows) const {
+    std::vector<std::string> report;
     for (const Row& row : rows) {
-      const bench::Ended job =
-          bench::run_self({"run", "-n", std::to_string(row.nodes), "--fabric", fabric_, "--",
-                           bench::own_executable(), "bench", "--as-node", "--milliseconds",
-                           std::to_string(milliseconds_), std::string(row.name)});
+      const ChildResult job =
+          run_self({"run", "-n", std::to_string(row.nodes), "--fabric", fabric_, "--",
+                    own_executable(), "bench", "--as-node", "--milliseconds",
+                    std::to_string(milliseconds_), std::string(row.name)});
       if (job.status != ExitStatus::kDone) return job.status;  // The launcher has said why.
-      Json result = {{"name", row.name}, {"operation", row.operation}, {"nodes", row.nodes}};
-      result.update(Json::parse(job.output));
-      report["rows"].push_back(result);
-      if (!json_) print_line(row, result);
+      if (!job.output.starts_with("{\"median_ns\"") || !job.output.ends_with("}\n")) {
+        throw Error(fmt::format("row '{}' printed no result, but: {}", row.name, job.output));
+      }
+      report.push_back(row_as_json(row, job.output));
+      if (!json_) print_line(row, job.output);
       flush_output();
     }
-    if (json_) fmt::print("{}\n", report.dump(2));
+    if (json_) {
+      fmt::print("{{\"version\":\"{}\",\"fabric\":\"{}\",\"rows\":[\n  {}\n]}}\n", version(),
+                 fabric_, fmt::join(report, ",\n  "));
+    }
     flush_output();
     return ExitStatus::kDone;
   }
 
-  [[nodiscard]] ExitStatus be_node(const Row& row) const {
+  [[nodiscard]] ExitStatus run_as_node(const Row& row) const {
     const auto body = [&](Node& node) {
       if (node.size() != row.nodes) {
         throw UsageError(fmt::format(
             "row '{0}' needs {1} nodes; start it with `farside run -n {1}`", row.name, row.nodes));
       }
-      bench::pin(node.rank());
-      const bench::Result result = row.measure(node, bench::Budget(milliseconds_));
-      if (node.rank() == 0) fmt::print("{}\n", bench::to_json(result));
+      pin(node.rank());
+      const Result result = row.measure(node, Budget(milliseconds_));
+      if (node.rank() == 0) fmt::print("{}\n", to_json(result));
     };
     return static_cast<ExitStatus>(run(body, {.fabric = fabric_}));
   }
@@ -103,12 +194,15 @@ class BenchCommand final : public Command {
   std::vector<std::string> names_;
   std::string fabric_;
   bool json_ = false;
-  int milliseconds_ = static_cast<int>(bench::kDefaultBudget.count());
+  int milliseconds_ = static_cast<int>(kDefaultBudget.count());
   bool as_node_ = false;
 };
 
 }  // namespace
+}  // namespace farside::cli::bench
 
-std::unique_ptr<Command> make_bench_command() { return std::make_unique<BenchCommand>(); }
+namespace farside::cli {
+
+std::unique_ptr<Command> make_bench_command() { return std::make_unique<bench::BenchCommand>(); }
 
 }  // namespace farside::cli

@@ -22,7 +22,7 @@ using Nanoseconds = std::chrono::duration<double, std::nano>;
 constexpr auto kSampleTime = 250us;
 constexpr Word kMaxOperations = Word{1} << 24;
 constexpr std::size_t kMinSamples = 5;
-constexpr auto kMaxDoze = 2 * kMaxBudget;
+constexpr auto kMaxSleep = 2 * kMaxBudget;
 
 double quantile(const std::vector<double>& sorted, std::size_t percent) {
   return sorted[sorted.size() * percent / 100];
@@ -40,11 +40,11 @@ std::string to_json(const Result& result) {
   return json.str();
 }
 
-Result measure(const std::function<void(Word)>& perform, Budget budget, const Team& team) {
-  const auto all_go_on = [&](bool wish) { return team.agree(wish ? 1 : 0) != 0; };
+Result measure(const std::function<void(Word)>& perform, Budget budget, const Lockstep& lockstep) {
+  const auto all_go_on = [&](bool wish) { return lockstep.agree(wish ? 1 : 0) != 0; };
   Word operations = 1;
   const auto sample = [&]() -> Nanoseconds {
-    team.line_up();
+    lockstep.synchronize();
     const Clock::time_point start = Clock::now();
     perform(operations);
     return Clock::now() - start;
@@ -88,8 +88,8 @@ void pin(int rank) {
   }
 }
 
-void doze_until(const std::function<bool()>& done) {
-  const Clock::time_point end = Clock::now() + kMaxDoze;
+void sleep_until_done(const std::function<bool()>& done) {
+  const Clock::time_point end = Clock::now() + kMaxSleep;
   while (!done()) {
     validate(Clock::now() < end, "rank 0 never finished");
     std::this_thread::sleep_for(5ms);

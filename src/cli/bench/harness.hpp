@@ -33,23 +33,24 @@ struct Result {
 /// One line of JSON.
 std::string to_json(const Result& result);
 
-/// What keeps the nodes that sample together in step. The default is a node on its own.
-struct Team {
-  std::function<void()> line_up = [] {};
+/// Keeps the nodes that sample together in step. The default suits a node on its own.
+struct Lockstep {
+  std::function<void()> synchronize = [] {};
   /// Gives every node the value of node 0, whose clock decides.
   std::function<Word(Word)> agree = [](Word value) { return value; };
 };
 
 /// Times `perform(n)`, which does n operations. The warm-up doubles n until a sample is long enough
 /// for the clock not to matter; then samples are taken until the budget is spent.
-Result measure(const std::function<void(Word)>& perform, Budget budget, const Team& team = {});
+Result measure(const std::function<void(Word)>& perform, Budget budget,
+               const Lockstep& lockstep = {});
 
 /// Pins this process to one of the first two CPUs that it may use: even ranks to the first. That
 /// includes a fabric's own threads, which would otherwise drift to the other node's CPU.
 void pin(int rank);
 
-/// Sleeps until `done()`. An idle node must cost every side the same, so it uses no side's waiting.
-void doze_until(const std::function<bool()>& done);
+/// Sleeps until `done()`. It uses no library's way of waiting, so an idle node costs each the same.
+void sleep_until_done(const std::function<bool()>& done);
 
 /// Throws std::runtime_error unless the work had the effect that it should.
 void validate(bool holds, std::string_view what);

@@ -1,16 +1,92 @@
 #pragma once
 
-// The work of each row, written once for all sides. Every node calls a workload, on a fresh side;
-// the result that counts is node 0's.
+// The work of each row, written once for Farside and for the libraries that it is compared with.
+// Every node calls a workload on a fresh `Side`, and node 0's result is the one that counts.
 
 #include <algorithm>
+#include <concepts>
+#include <cstddef>
 #include <numeric>
 #include <span>
 
 #include "cli/bench/harness.hpp"
-#include "cli/bench/side.hpp"
 
 namespace farside::cli::bench {
+
+/// The indices of the words that each node exposes, which start as 0. They are 128 bytes apart,
+/// because CPUs prefetch cache lines in pairs.
+enum Slot : std::size_t { kData = 0, kAgreed = 16, kDone = 32, kTurns = 48, kHandovers = 64 };
+inline constexpr std::size_t kSlotWords = 128;
+
+/// The node that node 0 works on. It hosts the lock, and the word that the lock guards.
+inline constexpr int kTarget = 1;
+
+inline constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
+inline constexpr std::size_t kBlockWords = kBlockBytes / sizeof(Word);
+
+/// A side of a comparison: one node of the library under test. Beyond what the concept requires, it
+/// needs only those of these that its workloads call:
+///
+///     get(at), fetch_add(at, n)     post and wait
+///     signal(at, value)             the cheapest put that arrives with no further call
+///     await(slot, value)            returns once this node's slot holds `value`
+///     lock(), unlock()              unlocking completes the puts made under the lock
+///     get_guarded(), put_guarded(value)
+///     source(), block()             this node's two spans of kBlockWords
+///     put_block()                   from this node's source to the block of kTarget
+template <class S>
+concept Side = requires(S side, int rank, Slot slot, Word value) {
+  { side.rank() } -> std::same_as<int>;
+  { side.size() } -> std::same_as<int>;
+  { side.load(slot) } -> std::same_as<Word>;
+  side.put(side.at(rank, slot), value);
+  side.fence(rank);  // the puts to `rank` have landed
+  side.barrier();
+};
+
+template <Side S>
+void put_to_others(S& side, Slot slot, Word value) {
+  for (int rank = 0; rank < side.size(); ++rank) {
+    if (rank == side.rank()) continue;
+    side.put(side.at(rank, slot), value);
+    side.fence(rank);
+  }
+}
+
+/// True for a side that answers requests only from inside a call, such as MPI over TCP.
+template <Side S>
+bool needs_active_target(const S& side) {
+  if constexpr (requires { side.needs_active_target(); }) return side.needs_active_target();
+  return false;
+}
+
+/// Measures `perform` on node 0 while the others sleep, if they can. Only node 0 gets a result.
+template <Side S>
+Result measure_alone(S& side, Budget budget, const std::function<void(Word)>& perform) {
+  Result result;
+  side.barrier();
+  if (side.rank() == 0) {
+    result = measure(perform, budget);
+    put_to_others(side, kDone, 1);
+  } else if (!needs_active_target(side)) {
+    sleep_until_done([&] { return side.load(kDone) != 0; });
+  }
+  side.barrier();
+  return result;
+}
+
+/// Measures `perform` on all nodes at once.
+template <Side S>
+Result measure_together(S& side, Budget budget, const std::function<void(Word)>& perform) {
+  const auto agree = [&](Word value) {
+    if (side.rank() == 0) put_to_others(side, kAgreed, value);
+    side.barrier();
+    const Word agreed = side.rank() == 0 ? value : side.load(kAgreed);
+    side.barrier();
+    return agreed;
+  };
+  return measure(perform, budget, {.synchronize = [&] { side.barrier(); }, .agree = agree});
+}
 
 template <Side S>
 Result time_put(S& side, Budget budget) {
@@ -51,19 +127,19 @@ Result time_fetch_add(S& side, Budget budget) {
   });
 }
 
-/// An operation is one way: half a round trip. A wrong value would never be answered.
+/// An operation is half a round trip. It needs no validation: a wrong value is never answered.
 template <Side S>
 Result time_ping_pong(S& side, Budget budget) {
-  const bool serves = side.rank() == 0;
+  const bool starts = side.rank() == 0;
   const auto other = side.at(1 - side.rank(), kData);
-  Word played = 0;
+  Word exchanged = 0;
   Result result = measure_together(side, budget, [&](Word n) {
-    for (Word ball = played + 1, last = played + n; ball <= last; ++ball) {
-      if (serves) side.signal(other, ball);
-      side.await(kData, ball);
-      if (!serves) side.signal(other, ball);
+    for (Word value = exchanged + 1, last = exchanged + n; value <= last; ++value) {
+      if (starts) side.signal(other, value);
+      side.await(kData, value);
+      if (!starts) side.signal(other, value);
     }
-    played += n;
+    exchanged += n;
   });
   for (double* time : {&result.median, &result.p10, &result.p90}) *time /= 2;
   result.operations *= 2;

@@ -6,10 +6,11 @@
 #include <cstdio>
 
 #include "base/system.hpp"
-#include "cli/bench/self.hpp"
+#include "cli/bench/run_self.hpp"
 #include "cli/commands.hpp"
-#include "cli/doctor/json.hpp"
+#include "cli/doctor/diagnosis.hpp"
 #include "cli/doctor/machine.hpp"
+#include "cli/doctor/pairs.hpp"
 #include "farside/error.hpp"
 #include "runtime/cards.hpp"
 #include "runtime/join.hpp"
@@ -31,6 +32,7 @@ constexpr const char* kDoctorFooter = R"(Examples:
 
 Exit status: 0 no test failed, 1 a self-test or a pair failed, 2 bad usage.)";
 
+/// `farside doctor`: examines this machine or, under a launcher, tests every pair of nodes.
 class DoctorCommand final : public Command {
  public:
   Syntax syntax() override {
@@ -46,7 +48,7 @@ class DoctorCommand final : public Command {
       throw UsageError(fmt::format("--seconds takes 1 to {}, not {}", kMaxSeconds, seconds_));
     }
     const Diagnosis diagnosis = runtime::was_launched() ? examine_job() : examine_machine();
-    if (diagnosis.findings.empty()) return ExitStatus::kDone;  // rank 0 speaks for the job
+    if (diagnosis.findings.empty()) return ExitStatus::kDone;  // only rank 0 prints
     fmt::print("{}", json_ ? to_json(diagnosis) : to_text(diagnosis));
     if (std::fflush(stdout) != 0) base::throw_system_error("write the results");
     return diagnosis.has_failure() ? ExitStatus::kFailed : ExitStatus::kDone;
@@ -65,9 +67,10 @@ class DoctorCommand final : public Command {
     return {all};
   }
 
-  /// A job of two processes, so that a driver that hangs or crashes takes only them with it.
+  /// Tests a fabric in a job of two processes, so that a driver that hangs or crashes takes only
+  /// them with it.
   [[nodiscard]] Finding self_test(const std::string& fabric) const {
-    const bench::Ended job =
+    const bench::ChildResult job =
         bench::run_self({"run", "-n", "2", "--fabric", fabric, "--", bench::own_executable(),
                          "doctor", "--json", "--seconds", std::to_string(seconds_)});
     std::string error = job.output.empty() ? "" : doctor::first_failure_in(job.output);
@@ -99,7 +102,7 @@ class DoctorCommand final : public Command {
                                          std::chrono::seconds(seconds_), problems);
     alarm(0);
     if (diagnosis.nodes.empty()) return {};
-    conclude(diagnosis);
+    add_pair_findings(diagnosis);
     return diagnosis;
   }
 

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "base/printable.hpp"
 #include "base/ranks.hpp"
 #include "base/wrap.hpp"
+#include "farside/job.hpp"
 
 namespace farside::cli::doctor {
 namespace {
@@ -17,6 +19,11 @@ using enum Finding::Level;
 
 constexpr std::size_t kLabelWidth = 21;
 constexpr std::size_t kTextWidth = 100 - kLabelWidth;
+
+std::string_view name_of(Finding::Level level) {
+  constexpr std::array kNames = {"ok", "note", "problem", "failure"};
+  return kNames.at(static_cast<std::size_t>(level));
+}
 
 std::string paragraph(std::string_view label, const std::string& text) {
   std::string lines;
@@ -34,9 +41,9 @@ std::string matrix_of(const Diagnosis& diagnosis) {
   for (std::size_t to = 0; to < diagnosis.nodes.size(); ++to) text += fmt::format("{:>9}", to);
   for (std::size_t from = 0; from < diagnosis.nodes.size(); ++from) {
     text += fmt::format("\n{:>3} {:<{}}", from, base::printable(diagnosis.hosts[from]), width);
-    for (const Trial& trial : diagnosis.nodes[from].trials) {
-      const std::chrono::duration<double, std::micro> time = trial.read;
-      text += trial.error.empty() ? fmt::format(" {:>8.2f}", time.count()) : "   FAILED";
+    for (const PairResult& result : diagnosis.nodes[from].results) {
+      const std::chrono::duration<double, std::micro> time = result.read;
+      text += result.error.empty() ? fmt::format(" {:>8.2f}", time.count()) : "   FAILED";
     }
   }
   return text + "\n\n";
@@ -46,12 +53,12 @@ std::string node_name(const Diagnosis& diagnosis, std::size_t rank) {
   return fmt::format("rank {} ({})", rank, diagnosis.hosts[rank]);
 }
 
-/// A finding for each node and cause, as one cause often fails a whole row.
+/// Adds one finding for each cause, since one cause often fails all of a node's pairs.
 void add_failures(Diagnosis& diagnosis, std::size_t from) {
   std::map<std::string, Ranks> targets;
-  const std::vector<Trial>& trials = diagnosis.nodes[from].trials;
-  for (Rank to = 0; to < std::ssize(trials); ++to) {
-    if (!trials[to].error.empty()) targets[trials[to].error].push_back(to);
+  const std::vector<PairResult>& results = diagnosis.nodes[from].results;
+  for (Rank to = 0; to < std::ssize(results); ++to) {
+    if (!results[to].error.empty()) targets[results[to].error].push_back(to);
   }
   for (const auto& [error, ranks] : targets) {
     const std::string to =
@@ -62,13 +69,31 @@ void add_failures(Diagnosis& diagnosis, std::size_t from) {
   }
 }
 
+using Json = nlohmann::ordered_json;
+
+Json pairs_of(const Diagnosis& diagnosis) {
+  Json pairs = Json::array();
+  for (std::size_t from = 0; from < diagnosis.nodes.size(); ++from) {
+    for (std::size_t to = 0; to < diagnosis.nodes.size(); ++to) {
+      const PairResult& result = diagnosis.nodes[from].results[to];
+      Json& pair = pairs.emplace_back(Json{{"from", from}, {"to", to}});
+      if (result.error.empty()) {
+        pair["read_ns"] = result.read.count();
+      } else {
+        pair["error"] = result.error;
+      }
+    }
+  }
+  return pairs;
+}
+
 }  // namespace
 
 bool Diagnosis::has_failure() const {
   return std::ranges::count(findings, kFailure, &Finding::level) != 0;
 }
 
-void conclude(Diagnosis& diagnosis) {
+void add_pair_findings(Diagnosis& diagnosis) {
   for (std::size_t rank = 0; rank < diagnosis.nodes.size(); ++rank) {
     for (Finding problem : diagnosis.nodes[rank].problems) {
       problem.text = node_name(diagnosis, rank) + ": " + problem.text;
@@ -90,20 +115,39 @@ std::string remedy_for_fabric(std::string_view fabric) {
   return "let the hosts reach each other on every TCP port; FARSIDE_ADDRESS chooses the interface";
 }
 
-std::string_view name_of(Finding::Level level) {
-  constexpr std::array kNames = {"ok", "note", "problem", "failure"};
-  return kNames.at(static_cast<std::size_t>(level));
-}
-
 std::string to_text(const Diagnosis& diagnosis) {
   std::string text = diagnosis.nodes.empty() ? "" : matrix_of(diagnosis);
   const Findings& all = diagnosis.findings;
   for (auto one = all.begin(); one != all.end(); ++one) {
     text += paragraph(fmt::format("{:<9}{}", name_of(one->level), one->topic), one->text);
-    const bool said_next = one + 1 != all.end() && one[1].remedy == one->remedy;
-    if (!one->remedy.empty() && !said_next) text += paragraph("", "Remedy: " + one->remedy);
+    const bool repeated_next = one + 1 != all.end() && one[1].remedy == one->remedy;
+    if (!one->remedy.empty() && !repeated_next) text += paragraph("", "Remedy: " + one->remedy);
   }
   return text;
+}
+
+std::string to_json(const Diagnosis& diagnosis) {
+  Json all = {
+      {"version", version()}, {"ok", !diagnosis.has_failure()}, {"findings", Json::array()}};
+  for (const Finding& one : diagnosis.findings) {
+    Json& entry = all["findings"].emplace_back(
+        Json{{"level", name_of(one.level)}, {"topic", one.topic}, {"text", one.text}});
+    if (!one.remedy.empty()) entry["remedy"] = one.remedy;
+  }
+  if (!diagnosis.nodes.empty()) {
+    all["fabric"] = diagnosis.fabric;
+    all["hosts"] = diagnosis.hosts;
+    all["pairs"] = pairs_of(diagnosis);
+  }
+  return all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string first_failure_in(const std::string& json) {
+  const Json all = Json::parse(json);
+  for (const Json& one : all.at("findings")) {
+    if (one.at("level") == name_of(Finding::Level::kFailure)) return one.at("text");
+  }
+  return {};
 }
 
 }  // namespace farside::cli::doctor

@@ -1,9 +1,11 @@
 #include "cli/doctor/machine.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
+#include "base/shared_library.hpp"
 #include "base/system.hpp"
+#include "fabric/ofi/ofi.hpp"
 #include "farside/error.hpp"
 #include "runtime/fabrics.hpp"
 
@@ -29,7 +31,8 @@ Examination examine_own_rdma() {
   try {
     const fabric::verbs::Settings settings = fabric::verbs::settings_from_environment();
     const fabric::verbs::Offer offer = runtime::rdma_offer();
-    Examination own = {examine_rdma(fabric::verbs::survey(), settings), !offer.networks.empty()};
+    Examination own = {examine_rdma(fabric::verbs::query_devices(), settings),
+                       !offer.networks.empty()};
     if (own.fabric_is_usable) own.findings.push_back(examine_order(settings));
     return own;
   } catch (const farside::UsageError& error) {
@@ -68,6 +71,46 @@ Examination examine_rdma_and_limits() {
   all.findings.push_back(examine_memlock(limit_on(RLIMIT_MEMLOCK), all.fabric_is_usable));
   all.findings.push_back(examine_descriptors(limit_on(RLIMIT_NOFILE)));
   return all;
+}
+
+Examination examine_libfabric() {
+  using enum Finding::Level;
+#ifdef FARSIDE_HAVE_OFI
+  const fabric::ofi::LibraryInfo library = fabric::ofi::query_library();
+  Findings findings;
+  if (!library.version.empty()) {
+    findings.push_back({kOk, "libfabric",
+                        fmt::format("version {} has the providers: {}", library.version,
+                                    fmt::join(library.providers, ", "))});
+  }
+  if (library.chosen.empty()) {
+    findings.push_back(
+        {kProblem, "libfabric", library.reason, "install libfabric1, and unset FI_PROVIDER"});
+  } else {
+    findings.push_back({kOk, "libfabric", "ofi uses " + library.chosen + ": " + library.reason});
+  }
+  return {findings, !library.chosen.empty()};
+#else
+  return {{{kNote, "libfabric", "this build has no fabric ofi, which joins hosts without RDMA",
+            "install libfabric-dev and build Farside again"}}};
+#endif
+}
+
+Finding examine_pmix() {
+  using enum Finding::Level;
+#ifdef FARSIDE_HAVE_PMIX
+  try {
+    const base::SharedLibrary library("libpmix.so.2", "libpmix2");
+    return {kOk, "PMIx",
+            fmt::format("mpirun and srun can start jobs, with {}",
+                        library.function<const char*()>("PMIx_Get_version")())};
+  } catch (const ResourceError& error) {
+    return {kNote, "PMIx", error.what(), "start jobs across hosts with FARSIDE_RENDEZVOUS instead"};
+  }
+#else
+  return {kNote, "PMIx", "this build has no PMIx, which mpirun and srun need",
+          "install libpmix-dev and build Farside again, or use FARSIDE_RENDEZVOUS"};
+#endif
 }
 
 }  // namespace farside::cli::doctor

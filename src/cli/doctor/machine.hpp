@@ -1,14 +1,14 @@
 #pragma once
 
-// What this machine offers. The functions with arguments look at nothing else.
+// Examining one machine: its RDMA devices, its limits, and the libraries that a job loads.
 
 #include <cstdint>
 #include <optional>
 #include <span>
 
-#include "cli/doctor/finding.hpp"
-#include "fabric/verbs/settings.hpp"
-#include "fabric/verbs/survey.hpp"
+#include "cli/doctor/diagnosis.hpp"
+#include "fabric/verbs/device_info.hpp"
+#include "fabric/verbs/verbs.hpp"
 
 namespace farside::cli::doctor {
 
@@ -26,12 +26,13 @@ Finding examine_order(const fabric::verbs::Settings& settings);
 Finding examine_memlock(Limit limit, bool has_rdma);
 Finding examine_descriptors(Limit limit);
 
+/// The findings about one fabric.
 struct Examination {
   Findings findings;
   bool fabric_is_usable = false;
 };
 
-/// RDMA and the limits, which a launcher may set otherwise than a login shell does.
+/// Examines RDMA and the resource limits, which a launcher may set differently from a login shell.
 Examination examine_rdma_and_limits();
 Examination examine_libfabric();
 Finding examine_pmix();

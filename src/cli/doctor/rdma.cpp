@@ -6,17 +6,17 @@
 #include <array>
 
 #include "cli/doctor/machine.hpp"
-#include "fabric/verbs/choice.hpp"
-#include "fabric/verbs/probe.hpp"
+#include "fabric/verbs/device.hpp"
+#include "fabric/verbs/port_choice.hpp"
 #include "farside/error.hpp"
 
 namespace farside::cli::doctor {
 namespace {
 
-using fabric::verbs::Choice;
 using fabric::verbs::DeviceInfo;
 using fabric::verbs::GidInfo;
 using fabric::verbs::GidKind;
+using fabric::verbs::PortChoice;
 using fabric::verbs::PortInfo;
 using fabric::verbs::Settings;
 using enum Finding::Level;
@@ -48,7 +48,7 @@ std::string remedy_for(const PortInfo& port, const Settings& settings) {
 void add_port(Findings& findings, const std::string& device, const PortInfo& port,
               const Settings& settings) {
   const std::string name = fmt::format("{} port {}", device, port.number);
-  const std::string why = objection(port, settings);
+  const std::string why = why_unusable(port, settings);
   if (why.empty()) {
     const std::string link =
         port.ethernet ? "Ethernet" : fmt::format("InfiniBand, LID {}", port.lid);
@@ -67,7 +67,7 @@ void add_port(Findings& findings, const std::string& device, const PortInfo& por
 }
 
 void add_device(Findings& findings, const DeviceInfo& device, const Settings& settings) {
-  const std::string why = objection(device, settings);
+  const std::string why = why_unusable(device, settings);
   if (why.empty()) {
     const bool is_card = device.family == DeviceInfo::Family::kCard;
     findings.push_back({kOk, "device",
@@ -83,13 +83,13 @@ void add_device(Findings& findings, const DeviceInfo& device, const Settings& se
 
 void add_choice(Findings& findings, std::span<const DeviceInfo> devices,
                 const Settings& settings) try {
-  const std::vector<Choice> all = choices(devices, settings);
-  for (const Choice& one : all) {
+  const std::vector<PortChoice> all = best_ports(devices, settings);
+  for (const PortChoice& one : all) {
     findings.push_back(
         {kOk, "network",
          fmt::format("{} port {}: {}", one.device.name, one.port.number, one.network)});
   }
-  const Choice& choice = all.front();
+  const PortChoice& choice = all.front();
   findings.push_back({kOk, "choice", choice.reason});
   if (kind_of(choice.gid) >= GidKind::kLinkLocal && !settings.gid_index) {
     findings.push_back({kProblem, "choice", "that GID does not pass a router",

@@ -179,8 +179,8 @@ Ticket OfiEndpoint::flush_all() {
 void OfiEndpoint::add_flush(PeerState& state) {
   ++burst_;
   state.flushed_puts |= 1U;
-  if (state.session.is_acknowledged(state.last_request) || ticket_ > state.written_off_after)
-    return;
+  if (ticket_ > state.written_off_after) return;
+  if (state.session.is_acknowledged(state.last_request)) return;
   state.session.request_ack(state.last_request);
   expect_answer(state, state.last_request);
   engine_.hold(state.peer);

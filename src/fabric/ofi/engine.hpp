@@ -55,7 +55,7 @@ class Engine {
 
   /// Receives and answers whatever has come.
   Traffic poll();
-  /// True if nothing awaits a `poll`, and the port's completion descriptor will tell when it does.
+  /// True if nothing awaits a `poll`, and the completion descriptor will tell when something does.
   bool may_sleep();
   /// Leaves the session's open message to the next `send_held`.
   void hold(Rank rank);
@@ -93,7 +93,7 @@ class Engine {
   Peer& peer(Rank rank);
   Traffic receive_from(Peer& other);
   void connect(Peer& other);
-  void accept_or_reject(Provider::Event& knock);
+  void accept_or_reject(Provider::Event& incoming);
 
   Control& control_;
   Rank self_;

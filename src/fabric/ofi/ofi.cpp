@@ -3,14 +3,12 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "base/codec.hpp"
 #include "base/system.hpp"
 #include "fabric/ofi/endpoint.hpp"
-#include "fabric/ofi/library.hpp"
+#include "fabric/ofi/provider.hpp"
 #include "farside/error.hpp"
 
 namespace farside::fabric::ofi {
@@ -123,7 +121,7 @@ LibraryInfo query_library() {
     for (const std::string& name : providers_of(all_offers())) {
       found.providers.push_back(name == kProvider ? name : name + " (unfit)");
     }
-    settings_from_environment();
+    settings_from_environment();  // throws for a bad setting
     found.chosen = find_offers("")->fabric_attr->prov_name;
     found.reason = "it works on any IP network, and lets an idle node sleep";
   } catch (const Error& error) {

@@ -4,7 +4,7 @@
 // connections. "Why ofi does not use libfabric's RMA" in docs/fabrics.md gives the reasons.
 //
 // An operation goes from `OfiEndpoint` through a `Session`, which encodes it, and a `Connection`,
-// which sends it, to the `Provider`. `Engine` owns those three, and `Progress` keeps it polled.
+// which sends it, to the `Provider`. `Engine` owns the last three, and `Progress` polls it.
 
 #include <chrono>
 #include <memory>

@@ -46,7 +46,7 @@ class Progress {
   Clock::time_point last_check_;
   std::uint64_t polls_at_tick_ = 0;
   std::uint64_t recent_polls_ = 0;  ///< In the last whole tick.
-  bool standing_by_ = false;
+  bool standing_by_ = false;        ///< The application's threads poll often enough.
   bool has_events_ = false;
   bool expects_request_ = false;  ///< A peer's next request is likely to come soon.
   int spins_to_skip_ = 0;

@@ -52,7 +52,7 @@ inline constexpr std::size_t kMostReplyBytes = std::size_t{2} << 20;
 
 /// A secret that admits one peer once. It reaches that peer over the control plane.
 struct Token {
-  std::uint64_t rank = 0;
+  std::uint64_t rank = 0;  ///< Of that peer.
   std::array<unsigned char, 24> secret = {};
 };
 

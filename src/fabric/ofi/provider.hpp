@@ -1,17 +1,54 @@
 #pragma once
 
+// Loading libfabric, and opening its TCP provider.
+
+#include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "fabric/ofi/library.hpp"
 #include "fabric/ofi/protocol.hpp"
 
 namespace farside::fabric::ofi {
+
+/// The few functions that libfabric exports. All its others are inline, and go through a handle.
+struct Library {
+  decltype(fi_version)* version;
+  decltype(fi_getinfo)* getinfo;
+  decltype(fi_dupinfo)* dupinfo;
+  decltype(fi_freeinfo)* freeinfo;
+  decltype(fi_fabric)* fabric;
+  const char* (*strerror)(int);
+};
+
+/// Loads libfabric on first use. Throws ResourceError.
+const Library& library();
+
+/// Throws ResourceError, "cannot <action>: ...", if libfabric's `result` is an error.
+void require(ssize_t result, std::string_view action);
+
+/// Closes each kind of libfabric object.
+struct Release {
+  void operator()(fi_info* info) const { library().freeinfo(info); }
+  void operator()(auto* object) const { fi_close(&object->fid); }
+};
+
+template <class T>
+using Handle = std::unique_ptr<T, Release>;
+
+inline constexpr std::string_view kProvider = "tcp";
+
+/// Lists, best first, how that provider can carry ordered messages over connections from `address`,
+/// or from any address if it is empty. Throws ResourceError if it cannot.
+Handle<fi_info> find_offers(const std::string& address);
+
+/// Lists all that every provider offers.
+Handle<fi_info> all_offers();
 
 /// A node's open instance of libfabric's provider: a listener, and the event and completion queues
 /// that all its connections share. Nothing moves unless somebody reads those. Not thread-safe.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The two roles of a node towards one peer: making requests, and carrying out the peer's.
+// Making requests of one peer, and carrying out that peer's requests on this node's memory.
 
 #include <cstddef>
 #include <cstdint>

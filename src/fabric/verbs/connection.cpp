@@ -1,32 +1,48 @@
-// Posting: which requests are fenced, inline and signalled.
-
 #include "fabric/verbs/connection.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cerrno>
+#include <string_view>
 #include <system_error>
+#include <utility>
 
 namespace farside::fabric::verbs {
 namespace {
 
-/// Beside a write of this size a completion costs nothing, and someone will want the source back.
+/// A write of this size always asks for a completion. That costs little beside the transfer, and
+/// the caller will want to reuse the source.
 constexpr std::size_t kAlwaysSignalBytes = 4096;
 
 /// How often in a row the NIC may say that its queue is full, when by our count it is not.
 constexpr int kMaxRefusals = 1000;
 
-ibv_sge span_of(const void* address, detail::Key key, std::size_t size) {
+ibv_sge scatter_entry(const void* address, detail::Key key, std::size_t size) {
   return {.addr = reinterpret_cast<std::uintptr_t>(address),
           .length = static_cast<std::uint32_t>(size),
           .lkey = static_cast<std::uint32_t>(key)};
 }
 
-void aim(ibv_send_wr& request, Target target) {
+void set_target(ibv_send_wr& request, Target target) {
   request.wr.rdma.remote_addr = target.address;
   request.wr.rdma.rkey = target.key;
+}
+
+std::string_view advice(ibv_wc_status status) {
+  switch (status) {
+    case IBV_WC_RETRY_EXC_ERR:
+      return "; the node has left or the network does not reach it: check the link, "
+             "FARSIDE_VERBS_GID_INDEX and FARSIDE_VERBS_MTU, or raise FARSIDE_VERBS_TIMEOUT";
+    case IBV_WC_REM_ACCESS_ERR:
+      return "; the node no longer has that memory";
+    case IBV_WC_LOC_PROT_ERR:
+      return "; a buffer was destroyed while a request was using it";
+    default:
+      return "";
+  }
 }
 
 }  // namespace
@@ -35,23 +51,23 @@ Connection::Connection(Device& device, ibv_pd* domain, Rank peer)
     : device_(device),
       peer_(peer),
       // When a queue pair fails, every request completes, signalled or not.
-      completions_(device.create_completion_queue(device.settings().send_depth, &alarm_)),
-      pair_(QueuePair::requester(device, domain, completions_.get(), &alarm_)),
+      completions_(device.create_completion_queue(device.settings().send_depth, &fatal_event_)),
+      pair_(QueuePair::requester(device, domain, completions_.get(), &fatal_event_)),
       depth_(static_cast<Sequence>(device.settings().send_depth)),
       signal_interval_(std::max<Sequence>(depth_ / 4, 1)),
       end_(device.settings().first_sequence),
       ring_mask_(std::bit_ceil(depth_) - 1),
       tickets_(ring_mask_ + 1),
       held_(depth_) {
-  again_.local = span_of(&again_value_, 0, sizeof again_value_);
-  again_.header.sg_list = &again_.local;
-  again_.header.num_sge = 1;
-  again_.header.opcode = IBV_WR_RDMA_WRITE;
-  again_.header.send_flags = IBV_SEND_INLINE;
+  fast_request_.local = scatter_entry(&fast_value_, 0, sizeof fast_value_);
+  fast_request_.header.sg_list = &fast_request_.local;
+  fast_request_.header.num_sge = 1;
+  fast_request_.header.opcode = IBV_WR_RDMA_WRITE;
+  fast_request_.header.send_flags = IBV_SEND_INLINE;
 }
 
 void Connection::connect(const Ask& ask) {
-  const Greeting responder = pair_.connect(ask);
+  const QueuePairInfo responder = pair_.connect(ask);
   const Window word = responder.flush_word;
   flush_word_ = {word.base, static_cast<std::uint32_t>(word.key), peer_};
   max_message_ = std::min(device_.choice().port.max_message, responder.max_message);
@@ -62,69 +78,70 @@ void Connection::connect(const Ask& ask) {
 }
 
 void Connection::note_write() {
-  dirty_ = true;
-  has_passable_write_ = !in_order_;
+  needs_flush_ = true;
+  has_unordered_write_ = !in_order_;
 }
 
 void Connection::write(Ticket ticket, Target to, Place from, std::size_t size) {
-  ibv_send_wr& request = hold(ticket, IBV_WR_RDMA_WRITE, span_of(from.address, from.key, size));
-  aim(request, to);
+  ibv_send_wr& request =
+      hold(ticket, IBV_WR_RDMA_WRITE, scatter_entry(from.address, from.key, size));
+  set_target(request, to);
   if (size >= kAlwaysSignalBytes) signal(request);
   if (size != 0) note_write();
 }
 
 void Connection::write_inline(Ticket ticket, Target to, const void* from, std::size_t size) {
-  ibv_send_wr& request = hold(ticket, IBV_WR_RDMA_WRITE, span_of(from, 0, size));
-  aim(request, to);
+  ibv_send_wr& request = hold(ticket, IBV_WR_RDMA_WRITE, scatter_entry(from, 0, size));
+  set_target(request, to);
   if (size == 0) return;
   request.send_flags |= IBV_SEND_INLINE;
   note_write();
 }
 
-void Connection::allow_writing_again() {
-  if (!dirty_ || !in_order_ || !can_inline(sizeof(Word))) return;
-  again_end_ = std::min(signalled_end_ + signal_interval_, done_ + depth_) - 1;
+void Connection::open_fast_path() {
+  if (!needs_flush_ || !in_order_ || !can_inline(sizeof(Word))) return;
+  fast_end_ = std::min(signalled_end_ + signal_interval_, done_ + depth_) - 1;
 }
 
 void Connection::hold_refused_word() {
-  const auto& to = again_.header.wr.rdma;
-  write_inline(ticket_of(end_), {to.remote_addr, to.rkey, peer_}, &again_value_, sizeof(Word));
+  const auto& to = fast_request_.header.wr.rdma;
+  write_inline(ticket_of(end_), {to.remote_addr, to.rkey, peer_}, &fast_value_, sizeof(Word));
 }
 
 void Connection::read(Ticket ticket, Place to, Target from, std::size_t size) {
-  ibv_send_wr& request = hold(ticket, IBV_WR_RDMA_READ, span_of(to.address, to.key, size));
-  aim(request, from);
+  ibv_send_wr& request = hold(ticket, IBV_WR_RDMA_READ, scatter_entry(to.address, to.key, size));
+  set_target(request, from);
   signal(request);
   reads_end_ = end_;
-  dirty_ = false;
+  needs_flush_ = false;
 }
 
-void Connection::flush(Ticket ticket, Place sink) {
-  if (in_order_) return read(ticket, sink, flush_word_, sizeof(Word));
-  atomic(ticket, sink, flush_word_, {Atomic::Kind::kFetchAdd, 1, 0});
-  dirty_ = false;
+void Connection::flush(Ticket ticket, Place scratch) {
+  if (in_order_) return read(ticket, scratch, flush_word_, sizeof(Word));
+  atomic(ticket, scratch, flush_word_, {Atomic::Kind::kFetchAdd, 1, 0});
+  needs_flush_ = false;
 }
 
 void Connection::atomic(Ticket ticket, Place old, Target at, Atomic operation) {
   const ibv_wr_opcode opcode = operation.kind == Atomic::Kind::kFetchAdd
                                    ? IBV_WR_ATOMIC_FETCH_AND_ADD
                                    : IBV_WR_ATOMIC_CMP_AND_SWP;
-  if (!in_order_) fence();  // or its result could be written before that of an earlier read
-  ibv_send_wr& request = hold(ticket, opcode, span_of(old.address, old.key, sizeof(Word)));
+  if (!in_order_) fence();  // or the atomic's result could land before an earlier read's
+  ibv_send_wr& request = hold(ticket, opcode, scatter_entry(old.address, old.key, sizeof(Word)));
   request.wr.atomic = {.remote_addr = at.address,
                        .compare_add = operation.operand,
                        .swap = operation.desired,
                        .rkey = at.key};
   signal(request);
   reads_end_ = end_;
-  dirty_ = true;
-  has_passable_write_ = false;
+  needs_flush_ = true;
+  has_unordered_write_ = false;
   fence();  // verbs lets any later request overtake an atomic, and the model lets none
 }
 
 void Connection::ask_for_completion(Ticket ticket) {
   if (signalled_end_ == end_ || ticket_of(signalled_end_) > ticket) return;
-  // The last request is not signalled, so it did not take the slot that is kept.
+  // The last request is not signalled, so it did not take the reserved slot.
   if (first_held_ == held_end_) write(ticket_of(end_ - 1), flush_word_, {}, 0);
   signal(held_[held_end_ - 1].header);
 }
@@ -140,7 +157,7 @@ ibv_send_wr& Connection::hold(Ticket ticket, ibv_wr_opcode opcode, const ibv_sge
   request.header.opcode = opcode;
   request.header.send_flags = done_ < fenced_end_ ? IBV_SEND_FENCE : 0;
   tickets_[end_++ & ring_mask_] = ticket;
-  fenced_end_ = again_end_ = done_;
+  fenced_end_ = fast_end_ = done_;
   if (end_ - signalled_end_ >= signal_interval_) signal(request.header);
   return request.header;
 }
@@ -152,7 +169,7 @@ void Connection::signal(ibv_send_wr& last) {
   signalled_.add();
 }
 
-bool Connection::send_chain() {
+bool Connection::post_held() {
   ibv_send_wr* first = &held_[first_held_].header;
   refused_ = first;
   before_doorbell();
@@ -160,8 +177,8 @@ bool Connection::send_chain() {
   // The requests before the refused one are posted, and must not be posted twice.
   const Sequence sent = (error == 0 ? end_ : refused_->wr_id) - first->wr_id;
   if (sent != 0) {
-    sent_in_chains_.add(sent);
-    chains_.add();
+    sent_in_lists_.add(sent);
+    lists_.add();
     refusals_ = 0;
   }
   if (error == 0) {
@@ -178,10 +195,56 @@ bool Connection::send_chain() {
 }
 
 Counters Connection::counters() const {
-  return {.requests = sent_again_.value() + sent_in_chains_.value(),
-          .doorbells = sent_again_.value() + chains_.value(),
+  return {.requests = sent_fast_.value() + sent_in_lists_.value(),
+          .doorbells = sent_fast_.value() + lists_.value(),
           .completions = signalled_.value(),
           .connections = 1};
+}
+
+bool Connection::poll() {
+  std::array<ibv_wc, 8> batch;
+  ibv_wc_status status = IBV_WC_SUCCESS;
+  int count = 0;
+  do {
+    count = ibv_poll_cq(completions_.get(), batch.size(), batch.data());
+    if (count < 0 && status == IBV_WC_SUCCESS) status = IBV_WC_GENERAL_ERR;
+    for (int i = 0; i < count; ++i) {
+      const ibv_wc& completion = batch[static_cast<std::size_t>(i)];
+      if (status == IBV_WC_SUCCESS && completion.status == IBV_WC_SUCCESS) {
+        done_ = completion.wr_id + 1;
+      } else if (status == IBV_WC_SUCCESS || status == IBV_WC_WR_FLUSH_ERR) {
+        status = completion.status;  // a flush error only says that something else went wrong
+      }
+    }
+  } while (status == IBV_WC_WR_FLUSH_ERR && count > 0);
+  after_completion();
+  if (status == IBV_WC_SUCCESS) return count != 0;
+  fail_with(status);
+  return true;
+}
+
+void Connection::fail_with(ibv_wc_status status) {
+  if (status == IBV_WC_WR_FLUSH_ERR) check_events();
+  went_unanswered_ = status == IBV_WC_RETRY_EXC_ERR;
+  fail(fmt::format("a request on {} failed: {}{}", device_.name(), ibv_wc_status_str(status),
+                   advice(status)));
+}
+
+void Connection::check_events() {
+  const char* event = device_.take_events();
+  if (event == nullptr) event = fatal_event_;
+  if (event != nullptr) fail(fmt::format("{} reported a fatal event: {}", device_.name(), event));
+}
+
+void Connection::fail(std::string cause) {
+  if (broken()) return;
+  pair_.close();
+  completions_.reset();
+  cause_ = std::move(cause);
+  first_lost_ = ticket_of(done_ == end_ ? end_ - 1 : done_);
+  done_ = signalled_end_ = fast_end_ = end_;
+  first_held_ = held_end_ = 0;
+  needs_flush_ = has_unordered_write_ = false;
 }
 
 }  // namespace farside::fabric::verbs

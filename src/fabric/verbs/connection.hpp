@@ -1,24 +1,49 @@
 #pragma once
 
+// The sending end of one reliable connection.
+
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "fabric/endpoint.hpp"
-#include "fabric/verbs/barriers.hpp"
 #include "fabric/verbs/queue_pair.hpp"
 #include "farside/detail/direct.hpp"
 
 namespace farside::fabric::verbs {
 
+// Memory barriers between the CPU and the NIC. A NIC is outside the inner-shareable domain that
+// Arm's ordinary fences cover. x86 needs no instruction, only a barrier for the compiler.
+
+/// This thread's earlier loads and stores come before whatever the NIC is told to do next.
+inline void before_doorbell() {
+#if defined(__x86_64__)
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+#elif defined(__aarch64__)
+  asm volatile("dmb osh" ::: "memory");
+#else
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
+/// This thread's later loads and stores come after the completions that it has seen.
+inline void after_completion() {
+#if defined(__x86_64__)
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+#elif defined(__aarch64__)
+  asm volatile("dmb oshld" ::: "memory");
+#else
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
 /// One thread's send queue to one peer, with a completion queue of its own. It decides which
 /// requests are fenced, inline and signalled. Once connected it never blocks or throws: an error
-/// breaks it for good.
+/// breaks it for good. Requests are numbered in order, and a completion covers all up to its own.
 ///
-/// Requests are numbered in order, and a completion stands for all up to its own.
-///
-/// Unless both ends place data in order, a write may be passed by a later write or read, and a
+/// Unless both ends place data in order, a write may be overtaken by a later write or read, and a
 /// result by a later result. Two things hold even then: an atomic acts after all earlier writes,
 /// and a fenced request starts after all earlier reads and atomics.
 class Connection {
@@ -43,20 +68,21 @@ class Connection {
   void write(Ticket ticket, Target to, Place from, std::size_t size);
   /// Needs `can_inline`. `from` is read by `send`, and need not be registered.
   void write_inline(Ticket ticket, Target to, const void* from, std::size_t size);
-  /// Of at least one byte: a read of none need not reach the peer's memory.
+  /// `size` must not be 0, because an empty read need not reach the peer's memory.
   void read(Ticket ticket, Place to, Target from, std::size_t size);
   void atomic(Ticket ticket, Place old, Target at, Atomic operation);
-  /// Fetches a word into `sink`. When that completes, all earlier writes have landed.
-  void flush(Ticket ticket, Place sink);
+  /// Fetches a word into `scratch`. When that completes, all earlier writes have landed.
+  void flush(Ticket ticket, Place scratch);
 
-  // The short way for a run of words, open while they need no fence, signal or other decision. Any
-  // other request closes it. Nothing may be held when it is opened.
+  // The fast path posts a run of one-word writes from a prebuilt request. It stays open while they
+  // need no fence or signal, and any other request closes it. Nothing may be held when it is
+  // opened.
 
-  void allow_writing_again();
-  void forbid_writing_again() { again_end_ = done_; }
-  [[nodiscard]] bool can_write_again() const { return end_ < again_end_; }
+  void open_fast_path();
+  void close_fast_path() { fast_end_ = done_; }
+  [[nodiscard]] bool fast_path_is_open() const { return end_ < fast_end_; }
   /// Sends the word at once. False if the NIC refused it, and it is held instead.
-  bool write_again(Ticket ticket, Target to, Word value);
+  bool write_word_fast(Ticket ticket, Target to, Word value);
 
   /// The next request starts when the reads and atomics so far have been answered.
   void fence() { fenced_end_ = reads_end_; }
@@ -64,9 +90,9 @@ class Connection {
   /// Makes sure that a completion will tell when the requests up to `ticket` are done.
   void ask_for_completion(Ticket ticket);
 
-  /// Hands the held requests to the NIC as one chain. False if it took only some: then poll and
-  /// call again, before adding anything.
-  bool send() { return first_held_ == held_end_ || send_chain(); }
+  /// Posts the held requests with one doorbell. Returns false if the NIC took only some: then poll
+  /// and call again, before adding anything.
+  bool send() { return first_held_ == held_end_ || post_held(); }
 
   /// Takes completions. False if there was none.
   bool poll();
@@ -74,22 +100,24 @@ class Connection {
   /// Looks for the failures that no completion reports. Costs a system call.
   void check_events();
 
-  /// The last slot is kept for a flush, or for `ask_for_completion`.
+  /// The last slot is reserved for a flush, or for `ask_for_completion`.
   [[nodiscard]] bool has_room() const { return end_ - done_ < depth_ - 1; }
   [[nodiscard]] bool has_room_to_flush() const { return end_ - done_ < depth_; }
 
-  /// A NIC that reads a source first writes out the results that it holds. Inline data is not read,
-  /// so the put could be seen before the result of an earlier get.
+  /// Nothing is inline while a read is outstanding. A NIC writes out the results that it holds
+  /// before it reads a source, but inline data has no source to read, so the put could be seen
+  /// before the result of an earlier get.
   [[nodiscard]] bool can_inline(std::size_t size) const {
     return size <= inline_limit_ && done_ >= reads_end_;
   }
 
-  /// True if a write or an atomic has no read behind it, and so may never be known to have landed.
-  [[nodiscard]] bool dirty() const { return dirty_; }
+  /// True if no read has followed the last write or atomic, so that nothing will show it to have
+  /// landed.
+  [[nodiscard]] bool needs_flush() const { return needs_flush_; }
   /// True if the next write or read could pass an earlier write, unless a flush goes between.
-  [[nodiscard]] bool has_passable_write() const { return has_passable_write_; }
-  [[nodiscard]] bool idle() const { return done_ == end_ && !dirty_; }
-  /// True if the NIC has finished with the requests up to `ticket`, for better or worse.
+  [[nodiscard]] bool has_unordered_write() const { return has_unordered_write_; }
+  [[nodiscard]] bool idle() const { return done_ == end_ && !needs_flush_; }
+  /// True if the requests up to `ticket` have all completed or failed.
   [[nodiscard]] bool reached(Ticket ticket) const {
     return done_ == end_ || ticket_of(done_) > ticket;
   }
@@ -117,13 +145,13 @@ class Connection {
   void signal(ibv_send_wr& last);
   void note_write();
   void hold_refused_word();
-  bool send_chain();
+  bool post_held();
   void fail_with(ibv_wc_status status);
   [[nodiscard]] Ticket ticket_of(Sequence request) const { return tickets_[request & ring_mask_]; }
 
   Device& device_;
   Rank peer_;
-  Alarm alarm_ = nullptr;
+  FatalEventSlot fatal_event_ = nullptr;
   Handle<ibv_cq> completions_;
   QueuePair pair_;
   Target flush_word_ = {};
@@ -140,15 +168,15 @@ class Connection {
   Sequence signalled_end_ = end_;
   Sequence reads_end_ = end_;   ///< Reads and atomics.
   Sequence fenced_end_ = end_;  ///< Those that the next request must wait for.
-  Sequence again_end_ = end_;   ///< Those that `write_again` may send.
-  bool dirty_ = false;
-  bool has_passable_write_ = false;
+  Sequence fast_end_ = end_;    ///< Those that `write_word_fast` may send.
+  bool needs_flush_ = false;
+  bool has_unordered_write_ = false;
 
   Sequence ring_mask_;
   std::vector<Ticket> tickets_;  ///< A ring, of the requests that are not done.
 
-  Request again_ = {};  ///< Built once.
-  Word again_value_ = 0;
+  Request fast_request_ = {};  ///< The fast path's request, which is built once.
+  Word fast_value_ = 0;
   std::vector<Request> held_;
   std::size_t first_held_ = 0;
   std::size_t held_end_ = 0;
@@ -159,24 +187,24 @@ class Connection {
   bool went_unanswered_ = false;
   Ticket first_lost_ = 0;
 
-  detail::Tally sent_again_;
-  detail::Tally sent_in_chains_;
-  detail::Tally chains_;
+  detail::Tally sent_fast_;
+  detail::Tally sent_in_lists_;
+  detail::Tally lists_;
   detail::Tally signalled_;
 };
 
-inline bool Connection::write_again(Ticket ticket, Target to, Word value) {
+inline bool Connection::write_word_fast(Ticket ticket, Target to, Word value) {
   tickets_[end_ & ring_mask_] = ticket;
-  again_value_ = value;
-  again_.header.wr.rdma.remote_addr = to.address;
-  again_.header.wr.rdma.rkey = to.key;
+  fast_value_ = value;
+  fast_request_.header.wr.rdma.remote_addr = to.address;
+  fast_request_.header.wr.rdma.rkey = to.key;
   before_doorbell();
-  if (ibv_post_send(pair_.get(), &again_.header, &refused_) != 0) [[unlikely]] {
+  if (ibv_post_send(pair_.get(), &fast_request_.header, &refused_) != 0) [[unlikely]] {
     hold_refused_word();
     return false;
   }
   ++end_;
-  sent_again_.add();
+  sent_fast_.add();
   return true;
 }
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "base/system.hpp"
-#include "fabric/verbs/memlock.hpp"
+#include "fabric/verbs/memory.hpp"
 
 namespace farside::fabric::verbs {
 namespace {
 
-Settings lowered(Settings settings, const Choice& choice) {
+Settings lowered(Settings settings, const PortChoice& choice) {
   settings.mtu = std::min(settings.mtu, choice.port.mtu);
   settings.send_depth = std::min(settings.send_depth, choice.device.send_depth);
   settings.read_depth = std::min(settings.read_depth, choice.device.read_depth);
@@ -30,15 +30,16 @@ Handle<ibv_context> open_context(const std::string& name) {
   base::throw_system_error("open " + name, ENODEV);
 }
 
-/// Null for an event that breaks nothing by itself. A port that goes down may come back in time.
-Alarm* alarm_for(const ibv_async_event& event, Alarm& of_device) {
+/// The slot of whatever the event breaks, or null if it breaks nothing by itself. A port that goes
+/// down, for one, may come back in time.
+FatalEventSlot* slot_for(const ibv_async_event& event, FatalEventSlot& of_device) {
   switch (event.event_type) {
     case IBV_EVENT_CQ_ERR:
-      return static_cast<Alarm*>(event.element.cq->cq_context);
+      return static_cast<FatalEventSlot*>(event.element.cq->cq_context);
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
-      return static_cast<Alarm*>(event.element.qp->qp_context);
+      return static_cast<FatalEventSlot*>(event.element.qp->qp_context);
     case IBV_EVENT_DEVICE_FATAL:
       return &of_device;
     default:
@@ -49,16 +50,16 @@ Alarm* alarm_for(const ibv_async_event& event, Alarm& of_device) {
 }  // namespace
 
 Device::Device(const Settings& settings)
-    : choice_(choose(survey(), settings)),
+    : choice_(choose_port(query_devices(), settings)),
       settings_(lowered(settings, choice_)),
       context_(open_context(name())),
       domain_(ibv_alloc_pd(context_.get())) {
   if (!domain_) base::throw_system_error("allocate a protection domain");
 }
 
-Handle<ibv_cq> Device::create_completion_queue(int entries, Alarm* alarm) const {
+Handle<ibv_cq> Device::create_completion_queue(int entries, FatalEventSlot* fatal_event) const {
   constexpr std::size_t kEntryBytes = 64;
-  Handle<ibv_cq> queue(ibv_create_cq(context_.get(), entries, alarm, nullptr, 0));
+  Handle<ibv_cq> queue(ibv_create_cq(context_.get(), entries, fatal_event, nullptr, 0));
   if (!queue) {
     throw_lock_error("create a completion queue", static_cast<std::size_t>(entries) * kEntryBytes);
   }
@@ -66,12 +67,13 @@ Handle<ibv_cq> Device::create_completion_queue(int entries, Alarm* alarm) const 
 }
 
 const char* Device::take_events() {
-  // Destroying a queue waits for its events to be acknowledged, so its alarm is still there.
+  // Destroying a queue waits for its events to be acknowledged, so its slot still exists.
   for (ibv_async_event event = {}; ibv_get_async_event(context_.get(), &event) == 0;) {
-    if (Alarm* alarm = alarm_for(event, alarm_)) *alarm = ibv_event_type_str(event.event_type);
+    if (FatalEventSlot* fatal_event = slot_for(event, fatal_event_))
+      *fatal_event = ibv_event_type_str(event.event_type);
     ibv_ack_async_event(&event);
   }
-  return alarm_;
+  return fatal_event_;
 }
 
 ThreadDomain::ThreadDomain(const Device& device) : plain_(device.domain()) {

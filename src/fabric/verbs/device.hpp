@@ -1,17 +1,50 @@
 #pragma once
 
+// An open RDMA device, owners for what libibverbs hands out, and probes of how the device behaves.
+
+#include <infiniband/verbs.h>
+
 #include <atomic>
+#include <cstdint>
+#include <memory>
 #include <string>
 
-#include "fabric/verbs/choice.hpp"
-#include "fabric/verbs/handles.hpp"
-#include "fabric/verbs/settings.hpp"
+#include "fabric/verbs/port_choice.hpp"
+#include "fabric/verbs/verbs.hpp"
 
 namespace farside::fabric::verbs {
 
+/// Closes each kind of libibverbs object.
+struct Release {
+  void operator()(ibv_device** list) const { ibv_free_device_list(list); }
+  void operator()(ibv_context* context) const { ibv_close_device(context); }
+  void operator()(ibv_pd* domain) const { ibv_dealloc_pd(domain); }
+  void operator()(ibv_td* domain) const { ibv_dealloc_td(domain); }
+  void operator()(ibv_mr* region) const { ibv_dereg_mr(region); }
+  void operator()(ibv_cq* queue) const { ibv_destroy_cq(queue); }
+  void operator()(ibv_qp* pair) const { ibv_destroy_qp(pair); }
+};
+
+/// Owns a libibverbs object. Declare such members in the opposite order to that of closing.
+template <class T>
+using Handle = std::unique_ptr<T, Release>;
+
+/// The devices that libibverbs knows of.
+class DeviceList {
+ public:
+  DeviceList() : list_(ibv_get_device_list(&count_)) {}
+
+  [[nodiscard]] ibv_device** begin() const { return list_.get(); }
+  [[nodiscard]] ibv_device** end() const { return list_ ? list_.get() + count_ : nullptr; }
+
+ private:
+  int count_ = 0;
+  Handle<ibv_device*> list_;
+};
+
 /// Holds the name of a fatal asynchronous event, once there has been one. A queue's context, if it
-/// has one, points to an Alarm.
-using Alarm = std::atomic<const char*>;
+/// has one, points to such a slot.
+using FatalEventSlot = std::atomic<const char*>;
 
 /// What peers may do, to memory and through a queue pair.
 inline constexpr unsigned kRemoteAccess =
@@ -25,20 +58,22 @@ class Device {
 
   /// The settings, lowered to what the port can do.
   [[nodiscard]] const Settings& settings() const { return settings_; }
-  [[nodiscard]] const Choice& choice() const { return choice_; }
+  [[nodiscard]] const PortChoice& choice() const { return choice_; }
   [[nodiscard]] const std::string& name() const { return choice_.device.name; }
   [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
 
-  [[nodiscard]] Handle<ibv_cq> create_completion_queue(int entries, Alarm* alarm) const;
+  [[nodiscard]] Handle<ibv_cq> create_completion_queue(int entries,
+                                                       FatalEventSlot* fatal_event) const;
 
-  /// Reads and acknowledges the asynchronous events so far, and raises the alarms of those that
-  /// they concern. Returns the device's own alarm. Costs a system call.
+  /// Reads and acknowledges the asynchronous events so far, and stores each fatal one in the slot
+  /// of the queue that it concerns. Returns the device's own fatal event, if any. Costs a system
+  /// call.
   const char* take_events();
 
  private:
-  Choice choice_;
+  PortChoice choice_;
   Settings settings_;
-  Alarm alarm_ = nullptr;
+  FatalEventSlot fatal_event_ = nullptr;
   Handle<ibv_context> context_;
   Handle<ibv_pd> domain_;
 };
@@ -57,5 +92,15 @@ class ThreadDomain {
   Handle<ibv_td> thread_;
   Handle<ibv_pd> parent_;
 };
+
+/// How an atomic's old value comes back. Some cards leave it in the network's byte order.
+enum class ReplyOrder : std::uint8_t { kHost, kSwapped };
+
+/// Finds the byte order with one fetch-add through loopback. Throws ResourceError if that fails,
+/// takes more than a minute, or does not add as the CPU does.
+ReplyOrder probe_atomics(Device& device);
+
+/// Whether a connection through loopback places data in order. Posts nothing. Throws ResourceError.
+bool probe_order(Device& device);
 
 }  // namespace farside::fabric::verbs

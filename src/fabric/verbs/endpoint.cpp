@@ -10,7 +10,7 @@ namespace farside::fabric::verbs {
 namespace {
 
 /// Calls `post(far, offset, size)` on pieces of at most `limit` bytes, so that no piece and no
-/// packet ends inside one of the far end's words. No bytes are one piece.
+/// packet ends inside a remote word. An empty transfer is one piece.
 template <class Post>
 void in_pieces(const Connection& connection, Target far, std::size_t size, std::size_t limit,
                Post post) {
@@ -48,11 +48,11 @@ VerbsEndpoint::VerbsEndpoint(Device& device, Control& control, ReplyOrder reply_
 }
 
 Ticket VerbsEndpoint::put_word(Target to, Word value) {
-  Link* link = find(to.rank);
-  if (link == nullptr || !link->can_write_again()) [[unlikely]] {
+  TrackedConnection* connection = find(to.rank);
+  if (connection == nullptr || !connection->fast_path_is_open()) [[unlikely]] {
     return put_word_slowly(to, value);
   }
-  if (!link->write_again(++ticket_, to, value)) end_request(*link);
+  if (!connection->write_word_fast(++ticket_, to, value)) end_request(*connection);
   return ticket_;
 }
 
@@ -60,129 +60,132 @@ Ticket VerbsEndpoint::put_word(Target to, Word value) {
   return put_value(to, &value, sizeof value);
 }
 
-inline VerbsEndpoint::Link& VerbsEndpoint::reach_in_order(Rank peer) {
-  Link& link = reach(peer);
-  if (link.in_order()) return link;
-  if (link.has_passable_write()) {
-    link.flush(begin_request(link), staging_->sink());
-    end_request(link);
-  }
-  link.fence();
-  return link;
+void VerbsEndpoint::post_flush(TrackedConnection& connection) {
+  connection.flush(begin_request(connection), staging_->scratch());
+  end_request(connection);
+}
+
+inline VerbsEndpoint::TrackedConnection& VerbsEndpoint::ordered_connection_to(Rank peer) {
+  TrackedConnection& connection = connection_to(peer);
+  if (connection.in_order()) return connection;
+  if (connection.has_unordered_write()) post_flush(connection);
+  connection.fence();
+  return connection;
 }
 
 /// `fill(copy, offset, size)` provides each piece, in ascending order.
 template <class Fill>
-Ticket VerbsEndpoint::put_staged(Link& link, Target to, std::size_t size, Fill fill) {
+Ticket VerbsEndpoint::put_staged(TrackedConnection& connection, Target to, std::size_t size,
+                                 Fill fill) {
   const auto post = [&](Target far, std::size_t offset, std::size_t piece) {
     const Place copy = stage(far, piece);
     fill(copy.address, offset, piece);
-    const Ticket ticket = begin_request(link);
-    if (link.can_inline(piece)) {
-      link.write_inline(ticket, far, copy.address, piece);
+    const Ticket ticket = begin_request(connection);
+    if (connection.can_inline(piece)) {
+      connection.write_inline(ticket, far, copy.address, piece);
     } else {
-      link.write(ticket, far, copy, piece);
+      connection.write(ticket, far, copy, piece);
     }
-    end_request(link);
+    end_request(connection);
   };
-  in_pieces(link, to, size, staged_limit(link), post);
+  in_pieces(connection, to, size, staged_limit(connection), post);
   return ticket_;
 }
 
 /// `drain(copy, offset, size)` takes each piece, in ascending order.
 template <class Drain>
-void VerbsEndpoint::read_staged(Link& link, Target from, std::size_t size, Drain drain) {
+void VerbsEndpoint::read_staged(TrackedConnection& connection, Target from, std::size_t size,
+                                Drain drain) {
   const auto post = [&](Target far, std::size_t offset, std::size_t piece) {
     const Place copy = stage(far, piece);
-    link.read(begin_request(link), copy, far, piece);
+    connection.read(begin_request(connection), copy, far, piece);
     wait(ticket_, far.rank);
     drain(copy.address, offset, piece);
   };
-  in_pieces(link, from, size, staged_limit(link), post);
+  in_pieces(connection, from, size, staged_limit(connection), post);
 }
 
 Ticket VerbsEndpoint::put_value(Target to, const void* from, std::size_t size) {
-  Link& link = reach_in_order(to.rank);
-  if (size == 0 || (!batching_ && link.can_inline(size))) {
-    link.write_inline(begin_request(link), to, from, size);
-    end_request(link);
-    if (!batching_) link.allow_writing_again();
+  TrackedConnection& connection = ordered_connection_to(to.rank);
+  if (size == 0 || (!batching_ && connection.can_inline(size))) {
+    connection.write_inline(begin_request(connection), to, from, size);
+    end_request(connection);
+    if (!batching_) connection.open_fast_path();
     return ticket_;
   }
-  return put_staged(link, to, size, [from](std::byte* copy, std::size_t offset, std::size_t piece) {
-    std::memcpy(copy, static_cast<const std::byte*>(from) + offset, piece);
-  });
+  return put_staged(connection, to, size,
+                    [from](std::byte* copy, std::size_t offset, std::size_t piece) {
+                      std::memcpy(copy, static_cast<const std::byte*>(from) + offset, piece);
+                    });
 }
 
 Ticket VerbsEndpoint::put(Target to, Place from, std::size_t size) {
-  Link& link = reach_in_order(to.rank);
-  if (must_be_staged(link, from, to, size)) [[unlikely]] {
-    // The CPU reads the source in the NIC's stead: after earlier requests and earlier stores.
+  TrackedConnection& connection = ordered_connection_to(to.rank);
+  if (must_be_staged(connection, from, to, size)) [[unlikely]] {
+    // The CPU reads the source, and must do so after earlier requests and stores, as the NIC would.
     wait(ticket_, to.rank);
     detail::fence();
     WordReader source({from.address, size});
-    return put_staged(link, to, size, [&](std::byte* copy, std::size_t, std::size_t piece) {
+    return put_staged(connection, to, size, [&](std::byte* copy, std::size_t, std::size_t piece) {
       source.read(copy, piece);
     });
   }
   const auto post = [&](Target far, std::size_t offset, std::size_t piece) {
-    link.write(begin_request(link), far, from + offset, piece);
-    end_request(link);
+    connection.write(begin_request(connection), far, from + offset, piece);
+    end_request(connection);
   };
-  in_pieces(link, to, size, link.max_message(), post);
+  in_pieces(connection, to, size, connection.max_message(), post);
   return ticket_;
 }
 
 Ticket VerbsEndpoint::get(Place to, Target from, std::size_t size) {
   if (size == 0) [[unlikely]] {
     // Like any get, it must show that earlier writes have landed.
-    Link& link = reach(from.rank);
-    link.flush(begin_request(link), staging_->sink());
-    end_request(link);
+    post_flush(connection_to(from.rank));
     return ticket_;
   }
-  Link& link = reach_in_order(from.rank);
-  if (must_be_staged(link, to, from, size)) [[unlikely]] {
+  TrackedConnection& connection = ordered_connection_to(from.rank);
+  if (must_be_staged(connection, to, from, size)) [[unlikely]] {
     WordWriter result({to.address, size});
-    read_staged(link, from, size, [&](const std::byte* copy, std::size_t, std::size_t piece) {
+    read_staged(connection, from, size, [&](const std::byte* copy, std::size_t, std::size_t piece) {
       result.write(copy, piece);
     });
-    detail::fence();  // the result is out before the get counts as done
+    detail::fence();  // makes the result visible before the get counts as done
     return ticket_;
   }
   const auto post = [&](Target far, std::size_t offset, std::size_t piece) {
-    link.read(begin_request(link), to + offset, far, piece);
-    end_request(link);
+    connection.read(begin_request(connection), to + offset, far, piece);
+    end_request(connection);
   };
-  in_pieces(link, from, size, link.max_message(), post);
+  in_pieces(connection, from, size, connection.max_message(), post);
   return ticket_;
 }
 
 Ticket VerbsEndpoint::atomic(Place old, Target at, Atomic operation) {
   if (reply_order_ == ReplyOrder::kSwapped) [[unlikely]] {
-    // The CPU must turn the reply round, and before any later result is written.
+    // The CPU must swap the reply's bytes, and store it before any later result lands.
     const Word reply = atomic_now(at, operation);
     __atomic_store_n(reinterpret_cast<Word*>(old.address), reply, __ATOMIC_SEQ_CST);
     return ticket_;
   }
-  Link& link = reach(at.rank);
-  link.atomic(begin_request(link), old, at, operation);
-  end_request(link);
+  TrackedConnection& connection = connection_to(at.rank);
+  connection.atomic(begin_request(connection), old, at, operation);
+  end_request(connection);
   return ticket_;
 }
 
 void VerbsEndpoint::read(void* to, Target from, std::size_t size) {
   if (size == 0) return wait(get({}, from, 0), from.rank);
-  read_staged(reach_in_order(from.rank), from, size,
+  read_staged(ordered_connection_to(from.rank), from, size,
               [to](const std::byte* copy, std::size_t offset, std::size_t piece) {
                 std::copy_n(copy, piece, static_cast<std::byte*>(to) + offset);
               });
 }
 
 Word VerbsEndpoint::atomic_now(Target at, Atomic operation) {
-  Link& link = reach(at.rank);
+  TrackedConnection& connection = connection_to(at.rank);
   const Place copy = stage(at, sizeof(Word));
-  link.atomic(begin_request(link), copy, at, operation);
+  connection.atomic(begin_request(connection), copy, at, operation);
   wait(ticket_, at.rank);
   Word reply = 0;
   std::memcpy(&reply, copy.address, sizeof reply);
@@ -190,45 +193,45 @@ Word VerbsEndpoint::atomic_now(Target at, Atomic operation) {
 }
 
 void VerbsEndpoint::remote_fence(Rank peer) {
-  if (Link* link = find(peer)) link->fence();
+  if (TrackedConnection* connection = find(peer)) connection->fence();
 }
 
 Ticket VerbsEndpoint::flush(Rank peer) {
   ++ticket_;
-  if (Link* link = find(peer)) {
-    add_flush(*link);
-    end_request(*link);
+  if (TrackedConnection* connection = find(peer)) {
+    add_flush(*connection);
+    end_request(*connection);
   }
   return ticket_;
 }
 
 Ticket VerbsEndpoint::flush_all() {
   ++ticket_;
-  // A link that breaks here must not keep the others from being flushed: `test` reports it.
-  for (Link* link : busy_) add_flush(*link);
+  // A connection that breaks here must not keep the others from being flushed: `test` reports it.
+  for (TrackedConnection* connection : busy_) add_flush(*connection);
   if (!batching_) send_held();
   return ticket_;
 }
 
-void VerbsEndpoint::add_flush(Link& link) {
-  if (link.dirty() && !link.has_room_to_flush()) {
-    wait_for_room(link, &Connection::has_room_to_flush);
-  }
-  if (link.dirty()) link.flush(ticket_, staging_->sink());
+void VerbsEndpoint::add_flush(TrackedConnection& connection) {
+  if (!connection.needs_flush()) return;
+  if (!connection.has_room_to_flush()) wait_for_room(connection, &Connection::has_room_to_flush);
+  // Waiting may have broken it, which leaves nothing to flush.
+  if (connection.needs_flush()) connection.flush(ticket_, staging_->scratch());
 }
 
 void VerbsEndpoint::set_batching(bool batching) {
   batching_ = batching;
-  for (Link* link : busy_) link->forbid_writing_again();
+  for (TrackedConnection* connection : busy_) connection->close_fast_path();
   if (!batching) send_held();
 }
 
 Counters VerbsEndpoint::counters(Rank peer) const {
-  const Link* link = find(peer);
-  return link != nullptr ? link->counters() : Counters{};
+  const TrackedConnection* connection = find(peer);
+  return connection != nullptr ? connection->counters() : Counters{};
 }
 
-/// Staging for the next request.
+/// Returns staging memory for the next request, and waits for some to come free if it must.
 Place VerbsEndpoint::stage(Target far, std::size_t size) {
   if (!staging_->fits(size)) {
     const Staging::Users users = staging_->users_of_next_block();

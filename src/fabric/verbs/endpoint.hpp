@@ -10,13 +10,13 @@
 #include "fabric/endpoint.hpp"
 #include "fabric/fabric.hpp"
 #include "fabric/verbs/connection.hpp"
-#include "fabric/verbs/probe.hpp"
-#include "fabric/verbs/staging.hpp"
+#include "fabric/verbs/device.hpp"
+#include "fabric/verbs/memory.hpp"
 
 namespace farside::fabric::verbs {
 
-/// One thread's connections, made on first use. endpoint.cpp turns operations into requests, with
-/// a ticket each, and progress.cpp does the connecting and the waiting.
+/// One thread's connections, made on first use. endpoint.cpp turns operations into requests, with a
+/// ticket each, and endpoint_progress.cpp does the connecting and the waiting.
 class VerbsEndpoint final : public Endpoint {
  public:
   VerbsEndpoint(Device& device, Control& control, ReplyOrder reply_order);
@@ -41,47 +41,49 @@ class VerbsEndpoint final : public Endpoint {
 
  private:
   /// A connection, and what the endpoint knows about it.
-  struct Link : Connection {
+  struct TrackedConnection : Connection {
     using Connection::Connection;
 
     bool listed = false;  ///< It is in `busy_`.
-    /// Work that is newer than the first report of a failure has nothing on this link.
+    /// The latest ticket when its failure was first reported. Later tickets lost nothing here.
     Ticket reported_at = std::numeric_limits<Ticket>::max();
     unsigned empty_polls = 0;
     Deadline next_event_check;
   };
 
-  [[nodiscard]] Link* find(Rank peer) const {
+  [[nodiscard]] TrackedConnection* find(Rank peer) const {
     return by_rank_[static_cast<std::size_t>(peer)].load(std::memory_order_acquire);
   }
 
   Ticket put_word_slowly(Target to, Word value);
   template <class Fill>
-  Ticket put_staged(Link& link, Target to, std::size_t size, Fill fill);
+  Ticket put_staged(TrackedConnection& connection, Target to, std::size_t size, Fill fill);
   template <class Drain>
-  void read_staged(Link& link, Target from, std::size_t size, Drain drain);
+  void read_staged(TrackedConnection& connection, Target from, std::size_t size, Drain drain);
   Place stage(Target far, std::size_t size);
-  void add_flush(Link& link);
+  void post_flush(TrackedConnection& connection);
+  void add_flush(TrackedConnection& connection);
 
-  /// The link to `peer`, connected. Throws if it is broken.
-  Link& reach(Rank peer);
-  Link& connect(Rank peer);
-  /// The same for a put or a get, which then passes nothing that the model forbids it to pass.
-  Link& reach_in_order(Rank peer);
+  /// The connection to `peer`, which is made on first use. Throws if it is broken.
+  TrackedConnection& connection_to(Rank peer);
+  TrackedConnection& connect(Rank peer);
+  /// As `connection_to`, but the next put or get then overtakes nothing that the model forbids it
+  /// to.
+  TrackedConnection& ordered_connection_to(Rank peer);
 
   /// These two bracket the adding of a request. The first waits for room and gives the ticket.
-  Ticket begin_request(Link& link);
-  void end_request(Link& link);
+  Ticket begin_request(TrackedConnection& connection);
+  void end_request(TrackedConnection& connection);
 
-  /// As `test`, but a broken link counts as done.
+  /// As `test`, but a broken connection counts as done.
   bool progress(Ticket ticket, PeerMask peers);
   void wait(Ticket ticket, Rank peer);
-  void wait_for_room(Link& link, bool (Connection::*has_room)() const);
-  void send(Link& link);
-  void poll(Link& link);
-  void retire_idle_links();
-  void give_up_on(const Link& link);
-  [[noreturn]] void report(Link& link);
+  void wait_for_room(TrackedConnection& connection, bool (Connection::*has_room)() const);
+  void send(TrackedConnection& connection);
+  void poll(TrackedConnection& connection);
+  void retire_idle();
+  void give_up_on(const TrackedConnection& connection);
+  [[noreturn]] void report(TrackedConnection& connection);
 
   Device& device_;
   Control& control_;
@@ -89,13 +91,13 @@ class VerbsEndpoint final : public Endpoint {
   Ticket ticket_;  ///< The last one given out.
   bool batching_ = false;
 
-  // These two are made with the first link.
+  // These two are made with the first connection.
   std::unique_ptr<Staging> staging_;
   std::optional<ThreadDomain> domain_;
-  std::vector<std::unique_ptr<Link>> links_;
-  std::vector<std::atomic<Link*>> by_rank_;
-  std::vector<Link*> busy_;  ///< Includes every link that is not idle.
-  std::vector<Link*> broken_;
+  std::vector<std::unique_ptr<TrackedConnection>> connections_;
+  std::vector<std::atomic<TrackedConnection*>> by_rank_;
+  std::vector<TrackedConnection*> busy_;  ///< Includes every connection that is not idle.
+  std::vector<TrackedConnection*> broken_;
   std::atomic<bool> quiet_ = true;
 };
 

@@ -1,15 +1,60 @@
 #include "fabric/verbs/memory.hpp"
 
-#include "fabric/verbs/memlock.hpp"
+#include <fmt/core.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/system.hpp"
+#include "farside/error.hpp"
 
 namespace farside::fabric::verbs {
+namespace {
 
-Registration::Registration(const Device& device, std::span<std::byte> memory, Reach reach)
+bool may_lock_anything() {
+  __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets = {};
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets[0].effective & (1U << CAP_IPC_LOCK)) != 0;
+}
+
+}  // namespace
+
+void raise_memlock_limit() {
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_MEMLOCK, &limit);
+}
+
+std::optional<std::size_t> memlock_limit() {
+  rlimit limit = {};
+  const bool limited = getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  return limited && !may_lock_anything() ? std::optional(limit.rlim_cur) : std::nullopt;
+}
+
+void throw_lock_error(std::string_view action, std::size_t wanted, int error) {
+  rlimit limit = {};
+  const bool limited = getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  if (limited && (error == ENOMEM || error == EPERM || error == EAGAIN)) {
+    throw ResourceError(fmt::format(
+        "cannot {}: it needs {} more of locked memory, and the memlock limit for the whole process "
+        "is {}; raise it with `ulimit -l unlimited`, in /etc/security/limits.conf, with "
+        "LimitMEMLOCK=infinity for a service, or with --ulimit memlock=-1 for a container",
+        action, base::format_bytes(wanted), base::format_bytes(limit.rlim_cur)));
+  }
+  base::throw_system_error(fmt::format("{} ({})", action, base::format_bytes(wanted)), error);
+}
+
+Registration::Registration(const Device& device, std::span<std::byte> memory, Access access_by)
     : address_(memory.data()) {
   if (memory.empty()) return;
   // Never IBV_ACCESS_RELAXED_ORDERING: it would let a flag land before its data.
   unsigned access = IBV_ACCESS_LOCAL_WRITE;
-  if (reach == Reach::kPeers) access |= kRemoteAccess;
+  if (access_by == Access::kRemote) access |= kRemoteAccess;
   region_.reset(ibv_reg_mr(device.domain(), memory.data(), memory.size(), access));
   if (!region_) throw_lock_error("register memory", memory.size());
 }

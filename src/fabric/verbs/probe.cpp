@@ -1,4 +1,4 @@
-#include "fabric/verbs/probe.hpp"
+// Learning how a device behaves, by connecting it to itself.
 
 #include <fmt/core.h>
 
@@ -6,6 +6,7 @@
 
 #include "base/backoff.hpp"
 #include "fabric/verbs/connection.hpp"
+#include "fabric/verbs/device.hpp"
 #include "fabric/verbs/responder.hpp"
 #include "farside/error.hpp"
 
@@ -13,7 +14,7 @@ namespace farside::fabric::verbs {
 namespace {
 
 constexpr Word kPattern = 0x0102030405060708;
-constexpr std::chrono::minutes kPatience(1);
+constexpr std::chrono::minutes kTimeLimit(1);
 
 /// A connection from a device to itself.
 struct Loopback {
@@ -26,7 +27,7 @@ struct Loopback {
 };
 
 void finish(Connection& connection) {
-  const Deadline deadline = std::chrono::steady_clock::now() + kPatience;
+  const Deadline deadline = std::chrono::steady_clock::now() + kTimeLimit;
   for (base::Backoff backoff; !connection.idle(); backoff.pause()) {
     if (!connection.broken()) connection.poll();
     connection.send();
@@ -38,11 +39,12 @@ void finish(Connection& connection) {
 }  // namespace
 
 ReplyOrder probe_atomics(Device& device) {
-  const Pages page(device, base::page_size(), Reach::kPeers);
+  const RegisteredPages page(device, base::page_size(), Access::kRemote);
   Loopback loopback(device);
   Connection& connection = loopback.connection;
 
-  auto* words = reinterpret_cast<Word*>(page.place().address);  // the target, the reply, a sink
+  auto* words =
+      reinterpret_cast<Word*>(page.place().address);  // the target, the reply, a scratch word
   words[0] = kPattern;
   const Target target = {page.window().base, static_cast<std::uint32_t>(page.window().key), 0};
   connection.atomic(1, page.place() + sizeof(Word), target, {Atomic::Kind::kFetchAdd, 1, 0});

@@ -8,20 +8,28 @@
 #include <system_error>
 #include <thread>
 
-#include "fabric/verbs/memlock.hpp"
+#include "base/codec.hpp"
+#include "fabric/verbs/memory.hpp"
 #include "farside/error.hpp"
+
+MSGPACK_ADD_ENUM(farside::fabric::verbs::GidKind);
 
 namespace farside::fabric::verbs {
 namespace {
+
+struct EncodedInfo : QueuePairInfo {
+  MSGPACK_DEFINE(queue_pair, first_packet, lid, gid_kind, gid, pkey, needs_grh, mtu, read_depth,
+                 max_message, flush_word.base, flush_word.key, ready, in_order)
+};
 
 /// With 7, Soft-RoCE never gives up on a dead peer.
 constexpr std::uint8_t kRetries = 6;
 constexpr std::uint8_t kHopLimit = 64;
 
-/// Each takes a second, so an address gets about as long as a packet does.
+/// Each attempt to resolve an address takes a second, so it is retried about as long as a packet.
 constexpr int kMaxResolutions = 30;
 
-ibv_qp_init_attr shape(ibv_cq* completions, int depth, int inline_limit) {
+ibv_qp_init_attr init_attributes(ibv_cq* completions, int depth, int inline_limit) {
   ibv_qp_init_attr wanted = {};
   wanted.qp_type = IBV_QPT_RC;
   wanted.send_cq = wanted.recv_cq = completions;
@@ -39,16 +47,21 @@ std::uint32_t fresh_packet_number() {
 
 }  // namespace
 
+std::string encode(const QueuePairInfo& info) { return base::encode(EncodedInfo{info}); }
+
+QueuePairInfo decode(std::string_view message) { return base::decode<EncodedInfo>(message); }
+
 QueuePair QueuePair::requester(const Device& device, ibv_pd* domain, ibv_cq* completions,
-                               Alarm* alarm) {
+                               FatalEventSlot* fatal_event) {
   const Settings& settings = device.settings();
-  ibv_qp_init_attr wanted = shape(completions, settings.send_depth, settings.inline_limit);
-  wanted.qp_context = alarm;
+  ibv_qp_init_attr wanted =
+      init_attributes(completions, settings.send_depth, settings.inline_limit);
+  wanted.qp_context = fatal_event;
   return {device, domain, wanted, 0};
 }
 
 QueuePair QueuePair::responder(const Device& device, ibv_cq* completions) {
-  return {device, device.domain(), shape(completions, 1, 0), kRemoteAccess};
+  return {device, device.domain(), init_attributes(completions, 1, 0), kRemoteAccess};
 }
 
 QueuePair::QueuePair(const Device& device, ibv_pd* domain, ibv_qp_init_attr wanted, unsigned access)
@@ -79,8 +92,8 @@ QueuePair::QueuePair(const Device& device, ibv_pd* domain, ibv_qp_init_attr want
   require(modify(init, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
 }
 
-Greeting QueuePair::greeting() const {
-  const Choice& choice = device_.choice();
+QueuePairInfo QueuePair::info() const {
+  const PortChoice& choice = device_.choice();
   return {.queue_pair = pair_->qp_num,
           .first_packet = first_packet_,
           .lid = choice.port.lid,
@@ -93,11 +106,11 @@ Greeting QueuePair::greeting() const {
           .max_message = choice.port.max_message};
 }
 
-void QueuePair::check_same_network(const Greeting& peer) const {
+void QueuePair::check_same_network(const QueuePairInfo& peer) const {
   const auto network = [](GidKind kind) {
     return kind == GidKind::kLinkLocal ? GidKind::kGlobalIpv6 : kind;
   };
-  const Greeting own = greeting();
+  const QueuePairInfo own = info();
   if (network(own.gid_kind) != network(peer.gid_kind)) {
     throw ResourceError(
         fmt::format("cannot connect a port on {} to one on {}; set FARSIDE_VERBS_DEVICE or "
@@ -112,19 +125,19 @@ void QueuePair::check_same_network(const Greeting& peer) const {
   }
 }
 
-Greeting QueuePair::connect(const Ask& ask) {
+QueuePairInfo QueuePair::connect(const Ask& ask) {
   using namespace std::chrono_literals;
-  const std::string request = encode(greeting());
+  const std::string request = encode(info());
   bool connected = false;
   for (auto pause = 0us;; pause = std::clamp<std::chrono::microseconds>(2 * pause, 20us, 50ms)) {
-    const Greeting far = decode(ask(request));
+    const QueuePairInfo far = decode(ask(request));
     connected = connected || try_connect(far);
     if (connected && far.ready) return far;
     std::this_thread::sleep_for(pause);
   }
 }
 
-bool QueuePair::try_connect(const Greeting& peer) {
+bool QueuePair::try_connect(const QueuePairInfo& peer) {
   const Settings& settings = device_.settings();
   const auto mtu = static_cast<unsigned>(std::min(settings.mtu, peer.mtu));
   const auto read_depth = static_cast<std::uint8_t>(std::min(settings.read_depth, peer.read_depth));
@@ -152,17 +165,18 @@ bool QueuePair::try_connect(const Greeting& peer) {
   return true;
 }
 
-/// The query speaks of the bytes of one request. But a queue pair that places packets as they come
-/// cannot promise that, and one that does not keeps the transport's order between requests too.
+/// The query covers only the bytes within one request. But a queue pair that places packets as they
+/// arrive cannot promise even that, and one that does not also keeps the order between requests.
 bool QueuePair::places_in_order(ibv_wr_opcode operation) const {
   if (const std::optional<bool> told = device_.settings().in_order) return *told;
   const DeviceInfo& device = device_.choice().device;
-  if (device.family == DeviceInfo::Family::kSoftRoce) return true;  // it drops what is out of turn
+  // It drops packets that are out of order.
+  if (device.family == DeviceInfo::Family::kSoftRoce) return true;
   return !device.reorders_writes && ibv_query_qp_data_in_order(pair_.get(), operation, 0) == 1;
 }
 
-ibv_ah_attr QueuePair::route_to(const Greeting& peer) const {
-  const Choice& choice = device_.choice();
+ibv_ah_attr QueuePair::route_to(const QueuePairInfo& peer) const {
+  const PortChoice& choice = device_.choice();
   ibv_ah_attr route = {};
   route.port_num = static_cast<std::uint8_t>(choice.port.number);
   route.sl = static_cast<std::uint8_t>(device_.settings().service_level);

@@ -10,11 +10,11 @@ namespace farside::fabric::verbs {
 
 Responder::Responder(const Device& device)
     : device_(device),
-      flush_page_(device, base::page_size(), Reach::kPeers),
+      flush_page_(device, base::page_size(), Access::kRemote),
       unused_completions_(device.create_completion_queue(1, nullptr)) {}
 
 std::string Responder::answer(Rank from, std::string_view request) {
-  const Greeting requester = decode(request);
+  const QueuePairInfo requester = decode(request);
   const std::scoped_lock lock(mutex_);
   if (shut_out_.contains(from)) throw ResourceError("the rank that asks has been shut out");
   Ends& ends = ends_[from];
@@ -27,24 +27,24 @@ std::string Responder::answer(Rank from, std::string_view request) {
     ends.erase(end);
     throw;
   }
-  return encode(end->second.greeting);
+  return encode(end->second.info);
 }
 
-Responder::End Responder::make_end(const Greeting& requester) const {
+Responder::End Responder::make_end(const QueuePairInfo& requester) const {
   End end = {QueuePair::responder(device_, unused_completions_.get())};
   end.pair.check_same_network(requester);
-  end.greeting = end.pair.greeting();
-  end.greeting.flush_word = flush_page_.window();
+  end.info = end.pair.info();
+  end.info.flush_word = flush_page_.window();
   return end;
 }
 
-void Responder::advance(End& end, const Greeting& requester) try {
+void Responder::advance(End& end, const QueuePairInfo& requester) try {
   if (end.attempt.valid()) {
     if (end.attempt.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
-    end.greeting.ready = end.attempt.get();
-    end.greeting.in_order = end.greeting.ready && end.pair.places_in_order(IBV_WR_RDMA_WRITE);
+    end.info.ready = end.attempt.get();
+    end.info.in_order = end.info.ready && end.pair.places_in_order(IBV_WR_RDMA_WRITE);
   }
-  if (end.greeting.ready) return;
+  if (end.info.ready) return;
   const base::SignalsBlocked blocked;
   end.attempt = std::async(std::launch::async, &QueuePair::try_connect, &end.pair, requester);
 } catch (const std::system_error& error) {

@@ -20,28 +20,28 @@ class Responder {
  public:
   explicit Responder(const Device& device);
 
-  /// Answers a requester's greeting, which it repeats until the answer is `ready`. Never waits for
-  /// the network: each attempt to connect has a thread. Throws ResourceError.
+  /// Answers a requester's encoded `QueuePairInfo`, which it repeats until the answer is `ready`.
+  /// Never waits for the network: each attempt to connect has a thread. Throws ResourceError.
   std::string answer(Rank from, std::string_view request);
 
-  /// Once a queue pair is destroyed, the NIC touches no memory on its behalf. Waits for the
-  /// attempts that are under way.
+  /// Destroys `peer`'s queue pairs, after which the NIC touches no memory on its behalf. Waits for
+  /// the attempts to connect that are under way.
   void shut_out(Rank peer);
 
  private:
   struct End {
     QueuePair pair;
-    Greeting greeting = {};
+    QueuePairInfo info = {};
     std::future<bool> attempt = {};  ///< Its destructor waits, so it goes before the queue pair.
   };
   /// By the requester's queue pair and its first packet, since the number alone may be used again.
   using Ends = std::map<std::pair<std::uint32_t, std::uint32_t>, End>;
 
-  [[nodiscard]] End make_end(const Greeting& requester) const;
-  static void advance(End& end, const Greeting& requester);
+  [[nodiscard]] End make_end(const QueuePairInfo& requester) const;
+  static void advance(End& end, const QueuePairInfo& requester);
 
   const Device& device_;
-  Pages flush_page_;
+  RegisteredPages flush_page_;
   Handle<ibv_cq> unused_completions_;  ///< A queue pair must have one, though these post nothing.
   std::mutex shutting_out_;            ///< Held until a peer's queue pairs are gone.
   std::mutex mutex_;

@@ -13,6 +13,7 @@ namespace farside::fabric::verbs {
 /// An IPv6 address, or an IPv4 address mapped into one, as in a GID.
 using Address = std::array<std::uint8_t, 16>;
 
+/// The addresses that start with the first `bits` of `prefix`.
 struct Subnet {
   Address prefix = {};
   int bits = 0;
@@ -20,6 +21,7 @@ struct Subnet {
   [[nodiscard]] bool contains(const Address& address) const;
 };
 
+/// One entry of the kernel's routing tables.
 struct Route {
   Subnet to;
   bool ipv4 = true;

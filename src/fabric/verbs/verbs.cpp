@@ -1,5 +1,7 @@
 #include "fabric/verbs/verbs.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <mutex>
@@ -7,17 +9,26 @@
 #include <vector>
 
 #include "base/codec.hpp"
+#include "base/system.hpp"
 #include "fabric/verbs/endpoint.hpp"
-#include "fabric/verbs/memlock.hpp"
+#include "fabric/verbs/memory.hpp"
 #include "fabric/verbs/responder.hpp"
 #include "farside/error.hpp"
 
 namespace farside::fabric::verbs {
 namespace {
 
+template <class Setting>
+void take(Setting& setting, const char* variable, int least, int most) {
+  if (const auto value = base::environment_number(variable, least, most)) {
+    setting = static_cast<int>(*value);
+  }
+}
+
+/// A segment that peers name by its address and its rkey.
 class VerbsSegment final : public Segment {
  public:
-  explicit VerbsSegment(std::shared_ptr<Pages> pages) : pages_(std::move(pages)) {}
+  explicit VerbsSegment(std::shared_ptr<RegisteredPages> pages) : pages_(std::move(pages)) {}
 
   [[nodiscard]] Place place() const override { return pages_->place(); }
 
@@ -27,7 +38,7 @@ class VerbsSegment final : public Segment {
   }
 
  private:
-  std::shared_ptr<Pages> pages_;
+  std::shared_ptr<RegisteredPages> pages_;
 };
 
 class VerbsFabric final : public Fabric {
@@ -43,13 +54,13 @@ class VerbsFabric final : public Fabric {
   std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare) override {
     base::Mapping mapping(size);
     if (prepare) prepare({mapping.data(), size});
-    auto pages = std::make_shared<Pages>(device_, std::move(mapping), Reach::kPeers);
+    auto pages = std::make_shared<RegisteredPages>(device_, std::move(mapping), Access::kRemote);
     const std::scoped_lock lock(mutex_);
     return std::make_unique<VerbsSegment>(segments_.emplace_back(std::move(pages)));
   }
 
   std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {
-    return std::make_unique<Registration>(device_, memory, Reach::kThisNode);
+    return std::make_unique<Registration>(device_, memory, Access::kLocal);
   }
 
   Window import(Rank /*owner*/, std::string_view descriptor, std::size_t /*size*/) override {
@@ -74,7 +85,7 @@ class VerbsFabric final : public Fabric {
   ReplyOrder reply_order_;
   std::mutex mutex_;
   /// A segment stays registered until the queue pairs that reach it have closed.
-  std::vector<std::shared_ptr<Pages>> segments_;
+  std::vector<std::shared_ptr<RegisteredPages>> segments_;
   Responder responder_;
 };
 
@@ -90,10 +101,31 @@ std::size_t bytes_per_connection(const Settings& settings) {
 
 }  // namespace
 
+Settings settings_from_environment() {
+  Settings settings;
+  settings.device = base::environment("FARSIDE_VERBS_DEVICE");
+  take(settings.port, "FARSIDE_VERBS_PORT", 1, 255);
+  take(settings.gid_index, "FARSIDE_VERBS_GID_INDEX", 0, 255);
+  take(settings.pkey_index, "FARSIDE_VERBS_PKEY_INDEX", 0, 65535);
+  take(settings.in_order, "FARSIDE_VERBS_IN_ORDER", 0, 1);
+  take(settings.mtu, "FARSIDE_VERBS_MTU", 256, 4096);
+  take(settings.send_depth, "FARSIDE_VERBS_SEND_DEPTH", 4, 16384);
+  take(settings.inline_limit, "FARSIDE_VERBS_INLINE_LIMIT", 0, 1024);
+  take(settings.read_depth, "FARSIDE_VERBS_READ_DEPTH", 1, 255);
+  take(settings.timeout, "FARSIDE_VERBS_TIMEOUT", 1, 31);
+  take(settings.service_level, "FARSIDE_VERBS_SERVICE_LEVEL", 0, 15);
+  take(settings.traffic_class, "FARSIDE_VERBS_TRAFFIC_CLASS", 0, 255);
+  if (!std::has_single_bit(static_cast<unsigned>(settings.mtu))) {
+    throw UsageError(fmt::format(
+        "FARSIDE_VERBS_MTU is \"{}\"; set it to 256, 512, 1024, 2048 or 4096", settings.mtu));
+  }
+  return settings;
+}
+
 Offer offer() try {
   const Settings settings = settings_from_environment();
   Offer own = {.networks = {}, .queue_pairs = UINT32_MAX, .connections = UINT32_MAX};
-  for (const Choice& choice : choices(survey(), settings)) {
+  for (const PortChoice& choice : best_ports(query_devices(), settings)) {
     own.networks.push_back(network_id(choice.network));
     own.queue_pairs =
         std::min(own.queue_pairs, static_cast<std::uint32_t>(choice.device.max_queue_pairs));

@@ -24,7 +24,7 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 
-struct Failure : ::testing::Test, OfiNetwork {};
+struct OfiFailure : ::testing::Test, OfiNetwork {};
 
 Word read_word(const OfiNode& node, fabric::Target from) {
   Word value = 0;
@@ -40,14 +40,14 @@ sockaddr_in listener_of(const OfiNode& node) {
   return address;
 }
 
-base::Descriptor stranger(const sockaddr_in& address, std::string_view words) {
+base::Descriptor connect_and_send(const sockaddr_in& address, std::string_view words) {
   base::Descriptor line(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   EXPECT_EQ(connect(line.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
   send(line.get(), words.data(), words.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   return line;
 }
 
-TEST_F(Failure, NothingLandsFromAPeerThatIsShutOut) {
+TEST_F(OfiFailure, NothingLandsFromAPeerThatIsShutOut) {
   read_word(a, b.target());
   b.fabric->shut_out(0);
   EXPECT_THAT(thrown<PeerError>([&] {
@@ -62,7 +62,7 @@ TEST_F(Failure, NothingLandsFromAPeerThatIsShutOut) {
   EXPECT_THROW(c.endpoint->put_word(b.target(), 1), PeerError);
 }
 
-TEST_F(Failure, SurvivorsGoOnOnceTheDeadAreWrittenOff) {
+TEST_F(OfiFailure, SurvivorsGoOnOnceTheDeadAreWrittenOff) {
   a.drops_requests = true;
   const fabric::Ticket lost = a.endpoint->get(a.place(), b.target(), sizeof(Word));
   a.drops_requests = false;
@@ -80,14 +80,14 @@ TEST_F(Failure, SurvivorsGoOnOnceTheDeadAreWrittenOff) {
   EXPECT_THROW(a.wait(lost), PeerError);
 }
 
-TEST(Silence, EndsAWaitWithTheRemedy) {
+TEST(OfiTimeout, EndsAWaitWithTheRemedy) {
   const OfiNetwork net({.timeout = 200ms});
   net.a.drops_requests = true;
   EXPECT_THAT(thrown<PeerError>([&] { read_word(net.a, net.b.target()); }),
               HasSubstr("no data connection could be made for 200 ms; let TCP pass"));
 }
 
-TEST(Silence, IsBorneForThirtySecondsByDefault) {
+TEST(OfiTimeout, IsThirtySecondsByDefault) {
   using fabric::ofi::Engine;
   OfiNetwork net;
   net.a.drops_requests = true;
@@ -100,7 +100,7 @@ TEST(Silence, IsBorneForThirtySecondsByDefault) {
   EXPECT_EQ(silence, 30s + Engine::kCheckInterval);
 }
 
-TEST(Silence, AFirstConnectionOutlastsAnOutage) {
+TEST(OfiTimeout, AFirstConnectionOutlastsAnOutage) {
   const auto set_loopback = [](short flags) {
     const base::Descriptor any(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     ifreq request = {};
@@ -125,7 +125,7 @@ TEST(Silence, AFirstConnectionOutlastsAnOutage) {
   if (!isolated) GTEST_SKIP() << "this user may not make a network namespace";
 }
 
-TEST_F(Failure, ARequestOutOfBoundsIsRefusedWholeAndItsSenderIsLost) {
+TEST_F(OfiFailure, ARequestOutOfBoundsIsRefusedWholeAndItsSenderIsLost) {
   const std::array<Word, 2> values = {1, 2};
   a.endpoint->put_value(b.target(OfiNode::kWords - 1), &values, sizeof values);
   EXPECT_THROW(a.global_fence(), PeerError);
@@ -133,7 +133,7 @@ TEST_F(Failure, ARequestOutOfBoundsIsRefusedWholeAndItsSenderIsLost) {
   EXPECT_TRUE(comes_true([&] { return b.endpoint->serve(), b.lost == 0; }));
 }
 
-TEST_F(Failure, AWrongPassOpensNothing) {
+TEST_F(OfiFailure, AWrongTokenOpensNothing) {
   a.drops_requests = true;
   const fabric::Ticket ticket = a.endpoint->get(a.place(), b.target(), sizeof(Word));
   std::string forged = a.connect_request;
@@ -147,22 +147,22 @@ TEST_F(Failure, AWrongPassOpensNothing) {
   EXPECT_EQ(a.load(0), 7U);
 }
 
-TEST_F(Failure, StrangersOnTheDataPortHarmNothing) {
+TEST_F(OfiFailure, StrangersOnTheDataPortHarmNothing) {
   read_word(a, b.target());
   const sockaddr_in address = listener_of(a);
   ASSERT_EQ(ntohl(address.sin_addr.s_addr), INADDR_LOOPBACK);
   const std::ptrdiff_t files_before = open_files();
 
-  // The provider's own greeting, which promises 32 bytes more.
-  std::string greeting(32, '\0');
-  greeting[0] = 3;
-  greeting[3] = 32;
+  // The header of the provider's own connection request, which promises 32 bytes more.
+  std::string header(32, '\0');
+  header[0] = 3;
+  header[3] = 32;
   std::vector<base::Descriptor> strangers;
   for (const std::string& words :
-       {std::string(), std::string("GET / HTTP/1.1\r\n\r\n"), std::string(100'000, '\xff'),
-        greeting, greeting + "x", greeting + std::string(32, '\0')}) {
-    strangers.push_back(stranger(address, words));
-    stranger(address, words);  // and one that hangs up
+       {std::string(), std::string("GET / HTTP/1.1\r\n\r\n"), std::string(100'000, '\xff'), header,
+        header + "x", header + std::string(32, '\0')}) {
+    strangers.push_back(connect_and_send(address, words));
+    connect_and_send(address, words);  // and one that hangs up
   }
   for (Word n = 1; n <= 20; ++n) {
     a.endpoint->put_word(c.target(), n);  // the first needs the listener
@@ -172,14 +172,14 @@ TEST_F(Failure, StrangersOnTheDataPortHarmNothing) {
   }
   EXPECT_EQ(a.lost, -1);
 
-  // Once they hang up nothing of them is left, only the two ends of the connection to c.
-  // Newer providers forget the one whose greeting stopped after its header.
+  // Once they hang up nothing of them is left, only the two ends of the connection to c. Newer
+  // providers leak the one whose request stopped after its header.
   const int forgotten = fabric::ofi::library().version() >= FI_VERSION(1, 18) ? 1 : 0;
   strangers.clear();
   EXPECT_TRUE(comes_true([&] { return open_files() <= files_before + 2 + forgotten; }));
 }
 
-TEST(Messages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
+TEST(OfiMessages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
   using fabric::ofi::Header, fabric::ofi::Session, fabric::ofi::Operands, fabric::ofi::Provider,
       fabric::ofi::Record, fabric::ofi::SegmentTable;
   const Provider provider("127.0.0.1", true);

@@ -38,7 +38,7 @@ class OfiNode final : public fabric::Control {
 
   std::atomic<bool> dead = false;  ///< As far as `check` knows.
   std::atomic<Rank> lost = -1;
-  bool drops_requests = false;  ///< Its invitations reach nobody.
+  bool drops_requests = false;  ///< Its connect requests reach nobody.
   std::string connect_request;  ///< Its latest.
 
  private:
@@ -46,6 +46,7 @@ class OfiNode final : public fabric::Control {
   Rank rank_;
 };
 
+/// Three nodes, which connect on first use.
 struct OfiNetwork {
   explicit OfiNetwork(const fabric::ofi::Settings& settings = {})
       : a(nodes.emplace_back(nodes, settings)),

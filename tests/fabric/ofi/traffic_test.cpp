@@ -22,9 +22,9 @@ namespace {
 
 constexpr fabric::Atomic kAddOne = {fabric::Atomic::Kind::kFetchAdd, 1, 0};
 
-struct Traffic : ::testing::Test, OfiNetwork {};
+struct OfiTraffic : ::testing::Test, OfiNetwork {};
 
-TEST(Loading, FindsTcpAndLeavesNoSignalHandler) {
+TEST(OfiLoading, FindsTcpAndLeavesNoSignalHandler) {
   const auto handlers = [] {
     std::vector<void (*)(int)> all;
     for (int signal = 1; signal < SIGRTMIN - 2; ++signal) {
@@ -35,18 +35,18 @@ TEST(Loading, FindsTcpAndLeavesNoSignalHandler) {
     return all;
   };
   const auto before = handlers();
-  const fabric::ofi::LibraryInfo survey = fabric::ofi::query_library();
-  EXPECT_EQ(survey.chosen, "tcp") << survey.reason;
+  const fabric::ofi::LibraryInfo found = fabric::ofi::query_library();
+  EXPECT_EQ(found.chosen, "tcp") << found.reason;
   EXPECT_EQ(handlers(), before);
 }
 
-TEST(Loading, BindsTheVersionWhoseStructuresThisBuildKnows) {
+TEST(OfiLoading, BindsTheVersionWhoseStructuresThisBuildKnows) {
   const fabric::ofi::Library& library = fabric::ofi::library();
   EXPECT_EQ(reinterpret_cast<void*>(library.getinfo),
             dlvsym(RTLD_DEFAULT, "fi_getinfo", "FABRIC_1.3"));
 }
 
-TEST(Bulk, ATransferFarLongerThanTheWindowArrivesAtAnySkew) {
+TEST(OfiBulk, ATransferFarBeyondTheLimitInFlightArrivesAtAnySkew) {
   for (const bool poll_buffers : {true, false}) {
     const OfiNetwork net({.poll_buffers = poll_buffers});
     constexpr std::size_t kSize = OfiNode::kWords * sizeof(Word) - 21;
@@ -61,7 +61,7 @@ TEST(Bulk, ATransferFarLongerThanTheWindowArrivesAtAnySkew) {
   }
 }
 
-TEST_F(Traffic, NoWordTearsWhereAPutIsCutIntoMessages) {
+TEST_F(OfiTraffic, NoWordTearsWhereAPutIsCutIntoMessages) {
   constexpr std::size_t kSize = 200'000;
   std::jthread writer([&](const std::stop_token& stop) {
     fabric::Target far = b.target();
@@ -78,7 +78,7 @@ TEST_F(Traffic, NoWordTearsWhereAPutIsCutIntoMessages) {
   }
 }
 
-TEST_F(Traffic, NoLocalWordIsWrittenInTwoPartsWhereAGetIsCut) {
+TEST_F(OfiTraffic, NoLocalWordIsWrittenInTwoPartsWhereAGetIsCut) {
   using fabric::ofi::Header, fabric::ofi::Record;
   const fabric::ofi::Provider provider("127.0.0.1", true);
   const fabric::ofi::SegmentTable segments;
@@ -98,12 +98,12 @@ TEST_F(Traffic, NoLocalWordIsWrittenInTwoPartsWhereAGetIsCut) {
   EXPECT_EQ(a.load(1), ~Word{0});
 }
 
-TEST_F(Traffic, WhatIsHeldLandsThoughNeitherNodeCallsAgain) {
+TEST_F(OfiTraffic, WhatIsHeldLandsThoughNeitherNodeCallsAgain) {
   for (Word n = 1; n <= 100; ++n) a.endpoint->put_word(b.target(), n);
   EXPECT_TRUE(comes_true([&] { return b.load(0) == 100; }));
 }
 
-TEST_F(Traffic, AStreamOfSmallPutsSharesMessagesAndKeepsItsOrder) {
+TEST_F(OfiTraffic, AStreamOfSmallPutsSharesMessagesAndKeepsItsOrder) {
   constexpr Word kPuts = 50'000;
   for (Word n = 1; n <= kPuts; ++n) {
     a.endpoint->put_word(b.target(n), n);
@@ -117,7 +117,7 @@ TEST_F(Traffic, AStreamOfSmallPutsSharesMessagesAndKeepsItsOrder) {
   EXPECT_EQ(a.endpoint->counters(2).connections, 0U);
 }
 
-TEST_F(Traffic, APutAfterARemoteFenceSendsWhatAnEarlierGetFetched) {
+TEST_F(OfiTraffic, APutAfterARemoteFenceSendsWhatAnEarlierGetFetched) {
   b.words()[0] = 7;
   a.endpoint->get(a.place(), b.target(0), sizeof(Word));
   a.endpoint->remote_fence(1);
@@ -127,7 +127,7 @@ TEST_F(Traffic, APutAfterARemoteFenceSendsWhatAnEarlierGetFetched) {
   EXPECT_TRUE(a.endpoint->quiet());
 }
 
-TEST_F(Traffic, InvitationsThatCrossMakeOneConnection) {
+TEST_F(OfiTraffic, ConnectRequestsThatCrossMakeOneConnection) {
   a.drops_requests = b.drops_requests = true;
   const fabric::Ticket from_a = a.endpoint->atomic(a.place(1), b.target(), kAddOne);
   const fabric::Ticket from_b = b.endpoint->atomic(b.place(1), a.target(), kAddOne);
@@ -138,7 +138,7 @@ TEST_F(Traffic, InvitationsThatCrossMakeOneConnection) {
   EXPECT_EQ(a.load(0) + b.load(0), 2U);
 }
 
-TEST(Sleep, IsRefusedOrEndedWhileARequestAwaitsAPoll) {
+TEST(OfiSleep, IsRefusedOrEndedWhileARequestAwaitsAPoll) {
   using fabric::ofi::Engine;
   for (const bool poll_buffers : {true, false}) {
     OfiNetwork net;
@@ -164,7 +164,7 @@ TEST(Sleep, IsRefusedOrEndedWhileARequestAwaitsAPoll) {
   }
 }
 
-TEST(Barriers, InARowAwaitNoAcknowledgementButStillFenceOtherWork) {
+TEST(OfiBarriers, InARowAwaitNoAcknowledgementButStillFenceOtherWork) {
   constexpr Word kRounds = 50;
   const Body body = [&](Node& node) {
     Barrier barrier(node, "barrier");

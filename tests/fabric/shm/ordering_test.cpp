@@ -33,14 +33,14 @@ void expect_no_store_buffering(const Shape& shape) {
   }
 }
 
-TEST(StoreBuffering, AStoreIsOutBeforeAGetLoads) {
+TEST(ShmStoreBuffering, AStoreIsOutBeforeAGetLoads) {
   expect_no_store_buffering([](Node& node, const Region<Word>& flags, std::size_t at) {
     flags.local(at).store(1);
     return node.read(flags.on(next_rank(node), at));
   });
 }
 
-TEST(StoreBuffering, APutIsOutBeforeAGetFromTheSamePeerLoads) {
+TEST(ShmStoreBuffering, APutIsOutBeforeAGetFromTheSamePeerLoads) {
   expect_no_store_buffering([](Node& node, const Region<Word>& flags, std::size_t at) {
     const auto me = static_cast<Word>(node.rank());
     node.put(flags.on(0, at + me), 1);
@@ -48,7 +48,7 @@ TEST(StoreBuffering, APutIsOutBeforeAGetFromTheSamePeerLoads) {
   });
 }
 
-TEST(StoreBuffering, APutIsOutWhenAWaitForALaterGetReturns) {
+TEST(ShmStoreBuffering, APutIsOutWhenAWaitForALaterGetReturns) {
   expect_no_store_buffering([](Node& node, const Region<Word>& flags, std::size_t at) {
     node.put(flags.on(next_rank(node), at), 1);
     node.wait(node.get(flags.local(at + 1), flags.on(next_rank(node), at)));
@@ -56,7 +56,7 @@ TEST(StoreBuffering, APutIsOutWhenAWaitForALaterGetReturns) {
   });
 }
 
-TEST(StoreBuffering, APutIsOutWhenAGlobalFenceReturns) {
+TEST(ShmStoreBuffering, APutIsOutWhenAGlobalFenceReturns) {
   expect_no_store_buffering([](Node& node, const Region<Word>& flags, std::size_t at) {
     node.put(flags.on(next_rank(node), at), 1);
     node.global_fence(next_rank(node));
@@ -64,7 +64,7 @@ TEST(StoreBuffering, APutIsOutWhenAGlobalFenceReturns) {
   });
 }
 
-TEST(StoreBuffering, AStoreIsOutWhenAWaitForAPutReturns) {
+TEST(ShmStoreBuffering, AStoreIsOutWhenAWaitForAPutReturns) {
   expect_no_store_buffering([](Node& node, const Region<Word>& flags, std::size_t at) {
     if (node.rank() == 1) {
       node.put(flags.on(0, at + 1), 1);
@@ -76,7 +76,7 @@ TEST(StoreBuffering, AStoreIsOutWhenAWaitForAPutReturns) {
   });
 }
 
-TEST(StoreBuffering, AStoreIsOutBeforeAPutReadsItsSource) {
+TEST(ShmStoreBuffering, AStoreIsOutBeforeAPutReadsItsSource) {
   expect_no_store_buffering([](Node& node, const Region<Word>& flags, std::size_t at) {
     if (node.rank() == 1) {
       node.put(flags.on(0, at + 1), 1);
@@ -113,7 +113,7 @@ void expect_no_torn_word(std::size_t size, std::size_t rounds) {
   run_nodes(2, body, {.fabric = "shm"});
 }
 
-TEST(Tearing, NoAlignedWordTearsInsideALongOrMisalignedCopy) {
+TEST(ShmTearing, NoAlignedWordTearsInsideALongOrMisalignedCopy) {
   expect_no_torn_word(23, 500'000);
   expect_no_torn_word(301, 200'000);
   expect_no_torn_word(20'002, 10'000);

@@ -72,12 +72,12 @@ double preferred_over_uniform(int calls) {
   return preferred / uniform;
 }
 
-TEST(Connections, AMostlyPreferredWorkloadOpensUnderAQuarterOfAUniformOnes) {
+TEST(VerbsConnections, AMostlyPreferredWorkloadOpensUnderAQuarterOfAUniformOnes) {
   EXPECT_LT(preferred_over_uniform(200), 0.25);
 }
 
-/// The table in docs/placement.md.
-TEST(Connections, DISABLED_StrayCallsWearTheAdvantageDown) {
+/// Prints the counts of connections that docs/performance.md quotes.
+TEST(VerbsConnections, DISABLED_StrayCallsOpenEveryConnectionInTheEnd) {
   double last = 0;
   for (const int calls : {100, 200, 400, 1000}) {
     const double ratio = preferred_over_uniform(calls);

@@ -30,14 +30,14 @@ Counters cost_of(Node& node, Action action) {
   return node.counters() - before;
 }
 
-TEST(Cost, ASmallPutIsOneRequest) {
+TEST(VerbsCost, ASmallPutIsOneRequest) {
   from_node_0([](Node& node, RemoteSpan<Word> far) {
     EXPECT_EQ(cost_of(node, [&] { node.put(far[0], 1); }),
               (Counters{.puts = 1, .bytes_put = 8, .requests = 1, .doorbells = 1}));
   });
 }
 
-TEST(Cost, ABatchIsOneDoorbell) {
+TEST(VerbsCost, ABatchIsOneDoorbell) {
   from_node_0([](Node& node, RemoteSpan<Word> far) {
     const Buffer<Word> near(node);
     const Counters cost = cost_of(node, [&] {
@@ -50,7 +50,7 @@ TEST(Cost, ABatchIsOneDoorbell) {
   });
 }
 
-TEST(Cost, AFenceIsOneRequestAfterAPutAndNoneOtherwise) {
+TEST(VerbsCost, AFenceIsOneRequestAfterAPutAndNoneOtherwise) {
   from_node_0([](Node& node, RemoteSpan<Word> far) {
     const auto fences = [&] {
       node.remote_fence(1);
@@ -66,7 +66,7 @@ TEST(Cost, AFenceIsOneRequestAfterAPutAndNoneOtherwise) {
   });
 }
 
-TEST(Cost, ABarrierOfTwoIsAtMostTwoRequestsANode) {
+TEST(VerbsCost, ABarrierOfTwoIsAtMostTwoRequestsANode) {
   const auto program = [](Node& node) {
     Barrier barrier(node, "barrier");
     for (int round = 0; round < 200; ++round) {
@@ -78,14 +78,14 @@ TEST(Cost, ABarrierOfTwoIsAtMostTwoRequestsANode) {
   run_nodes(2, program, {.fabric = "verbs"});
 }
 
-TEST(Cost, TheCountOfAllocationsSeesOne) {
+TEST(VerbsCost, TheCountOfAllocationsSeesOne) {
   const std::uint64_t before = allocations();
   void* volatile memory = operator new(8);
   operator delete(memory);
   EXPECT_EQ(allocations() - before, 1U);
 }
 
-TEST(Cost, NoOperationAllocates) {
+TEST(VerbsCost, NoOperationAllocates) {
   from_node_0([](Node& node, RemoteSpan<Word> far) {
     const Buffer<Word> near(node, far.size());
     std::vector<Word> plain(far.size());

@@ -5,7 +5,7 @@
 #include <latch>
 #include <thread>
 
-#include "fabric/verbs/rig.hpp"
+#include "fabric/verbs/network.hpp"
 #include "support/jobs.hpp"
 
 namespace farside::testing {
@@ -15,83 +15,83 @@ using ::testing::AllOf;
 using ::testing::Each;
 using ::testing::HasSubstr;
 
-std::string error_of_wait(Rig& rig, fabric::Ticket ticket) {
-  return thrown<PeerError>([&] { rig.wait(ticket); });
+std::string error_of_wait(VerbsNetwork& net, fabric::Ticket ticket) {
+  return thrown<PeerError>([&] { net.wait(ticket); });
 }
 
 // NVIDIA/nccl#2119
-TEST(Failure, EveryQueuePairFailsWhileFull) {
-  Rig rig({.send_depth = 4});
+TEST(VerbsFailure, EveryQueuePairFailsWhileFull) {
+  VerbsNetwork net({.send_depth = 4});
   fake::set_pace(fake::Pace::kStalled);
   for (const Rank peer : {0, 1, 2}) {
-    for (Word i = 0; i < 3; ++i) rig.put(peer, i, 1);
-    rig.endpoint().flush(peer);
+    for (Word i = 0; i < 3; ++i) net.put(peer, i, 1);
+    net.endpoint().flush(peer);
   }
   const std::jthread saboteur([] {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     fake::fail_busy_queue_pairs(IBV_WC_RETRY_EXC_ERR);
   });
   for (const Rank peer : {0, 1, 2}) {
-    EXPECT_THAT(thrown<PeerError>([&] { rig.put(peer, 0, 1); }),
+    EXPECT_THAT(thrown<PeerError>([&] { net.put(peer, 0, 1); }),
                 AllOf(HasSubstr(std::to_string(peer)), HasSubstr("retry counter exceeded")));
   }
-  EXPECT_TRUE(rig.endpoint().quiet());
+  EXPECT_TRUE(net.endpoint().quiet());
 }
 
-TEST(Failure, LostWorkNeverCountsAsDoneAndOtherPeersGoOn) {
-  Rig rig;
-  const fabric::Ticket before = rig.get(0, 1, 0);
-  rig.wait(before);
-  const fabric::Ticket lost = rig.get(0, 1, 0);
+TEST(VerbsFailure, LostWorkNeverCountsAsDoneAndOtherPeersGoOn) {
+  VerbsNetwork net;
+  const fabric::Ticket before = net.get(0, 1, 0);
+  net.wait(before);
+  const fabric::Ticket lost = net.get(0, 1, 0);
   fake::fail_busy_queue_pairs(IBV_WC_REM_OP_ERR);
-  EXPECT_THAT(error_of_wait(rig, lost), HasSubstr("remote operation error"));
-  EXPECT_THAT(error_of_wait(rig, lost), HasSubstr("remote operation error"));
-  EXPECT_THROW(rig.put(1, 0, 1), PeerError);
-  EXPECT_THROW(rig.endpoint().flush(1), PeerError);
+  EXPECT_THAT(error_of_wait(net, lost), HasSubstr("remote operation error"));
+  EXPECT_THAT(error_of_wait(net, lost), HasSubstr("remote operation error"));
+  EXPECT_THROW(net.put(1, 0, 1), PeerError);
+  EXPECT_THROW(net.endpoint().flush(1), PeerError);
 
-  rig.wait(before);
-  rig.put(2, 0, 7);
-  rig.global_fence();
-  EXPECT_EQ(rig.words(2)[0], 7U);
+  net.wait(before);
+  net.put(2, 0, 7);
+  net.global_fence();
+  EXPECT_EQ(net.words(2)[0], 7U);
 }
 
-TEST(Failure, AnOutageOfTwentySecondsLosesNobodyAndOneOfFortyDoes) {
-  Rig rig;
-  const fabric::Ticket delayed = rig.get(0, 1, 0);
+TEST(VerbsFailure, AnOutageOfTwentySecondsLosesNobodyAndOneOfFortyDoes) {
+  VerbsNetwork net;
+  const fabric::Ticket delayed = net.get(0, 1, 0);
   fake::simulate_outage(std::chrono::seconds(20));
-  rig.wait(delayed);
-  const fabric::Ticket lost = rig.get(0, 1, 0);
+  net.wait(delayed);
+  const fabric::Ticket lost = net.get(0, 1, 0);
   fake::simulate_outage(std::chrono::seconds(40));
-  EXPECT_THROW(rig.wait(lost), PeerError);
+  EXPECT_THROW(net.wait(lost), PeerError);
 }
 
-TEST(Failure, AnAddressThatIsSlowToResolveIsTriedAgainAtEitherEnd) {
-  Rig rig;
+TEST(VerbsFailure, AnAddressThatIsSlowToResolveIsTriedAgainAtEitherEnd) {
+  VerbsNetwork net;
   std::array<std::atomic<int>, 2> attempts = {};
   fake::resolve_with(
       [&](bool responder) { return ++attempts[responder ? 1 : 0] <= 5 ? ETIMEDOUT : 0; });
-  rig.put(1, 0, 7);
-  rig.global_fence();
-  EXPECT_EQ(rig.words(1)[0], 7U);
+  net.put(1, 0, 7);
+  net.global_fence();
+  EXPECT_EQ(net.words(1)[0], 7U);
   EXPECT_EQ(attempts[0], 6);
   EXPECT_EQ(attempts[1], 6);
 }
 
-TEST(Failure, AnAddressThatNeverResolvesIsAnErrorAndADeathEndsTheAttempts) {
-  Rig rig;
+TEST(VerbsFailure, AnAddressThatNeverResolvesIsAnErrorAndADeathEndsTheAttempts) {
+  VerbsNetwork net;
   fake::resolve_with([](bool responder) { return responder ? ETIMEDOUT : 0; });
-  EXPECT_THAT(thrown<ResourceError>([&] { rig.put(1, 0, 7); }),
+  EXPECT_THAT(thrown<ResourceError>([&] { net.put(1, 0, 7); }),
               AllOf(HasSubstr("timed out"), HasSubstr("check the route")));
   fake::resolve_with([&](bool responder) {
-    if (!responder) rig.announce_death(2);
+    if (!responder) net.announce_death(2);
     return ETIMEDOUT;
   });
-  EXPECT_THAT(thrown<PeerError>([&] { rig.put(2, 0, 7); }), HasSubstr("it was killed"));
-  rig.fabric(2).shut_out(0);
+  EXPECT_THAT(thrown<PeerError>([&] { net.put(2, 0, 7); }), HasSubstr("it was killed"));
+  net.fabric(2).shut_out(0);
 }
 
-TEST(Failure, ResolvingOneAddressHoldsUpNoOtherQuestion) {
-  Rig rig;
+TEST(VerbsFailure, ResolvingOneAddressHoldsUpNoOtherQuestion) {
+  VerbsNetwork net;
   std::atomic<bool> first = true;
   std::latch resolving(1);
   std::latch resolved(1);
@@ -104,107 +104,107 @@ TEST(Failure, ResolvingOneAddressHoldsUpNoOtherQuestion) {
     }
     return 0;
   });
-  const std::jthread slow([&] { rig.put(1, 0, 7); });
+  const std::jthread slow([&] { net.put(1, 0, 7); });
   resolving.wait();
   Word value = 1;
-  rig.endpoint(2).read(&value, rig.target(1), sizeof value);
+  net.endpoint(2).read(&value, net.target(1), sizeof value);
   EXPECT_EQ(value, 0U);
   resolved.count_down();
 }
 
-TEST(Failure, AFailedAtomicIsNotTriedAgain) {
-  Rig rig;
-  const fabric::Ticket ticket = rig.add(0, 1, 0, 1);
+TEST(VerbsFailure, AFailedAtomicIsNotTriedAgain) {
+  VerbsNetwork net;
+  const fabric::Ticket ticket = net.add(0, 1, 0, 1);
   fake::fail_busy_queue_pairs(IBV_WC_RETRY_EXC_ERR);
-  EXPECT_THROW(rig.wait(ticket), PeerError);
+  EXPECT_THROW(net.wait(ticket), PeerError);
   EXPECT_EQ(fake::take_log(), "atomic+signal");
 }
 
-TEST(Failure, AnOverrunIsAnErrorAndNoHang) {
-  Rig rig;
-  const fabric::Ticket ticket = rig.get(0, 1, 0);
+TEST(VerbsFailure, AnOverrunIsAnErrorAndNoHang) {
+  VerbsNetwork net;
+  const fabric::Ticket ticket = net.get(0, 1, 0);
   fake::overrun_completion_queues();
-  EXPECT_THAT(error_of_wait(rig, ticket), HasSubstr("CQ error"));
+  EXPECT_THAT(error_of_wait(net, ticket), HasSubstr("CQ error"));
 }
 
-TEST(Failure, ADeathEndsAWaitAndTheNicLetsGoOfTheBuffer) {
-  Rig rig;
-  rig.words(1)[0] = 7;
+TEST(VerbsFailure, ADeathEndsAWaitAndTheNicLetsGoOfTheBuffer) {
+  VerbsNetwork net;
+  net.words(1)[0] = 7;
   fake::set_pace(fake::Pace::kStalled);
-  const fabric::Ticket ticket = rig.get(0, 1, 0);
-  rig.announce_death(1);
-  EXPECT_THAT(error_of_wait(rig, ticket), HasSubstr("it was killed"));
-  EXPECT_TRUE(rig.endpoint().quiet());
+  const fabric::Ticket ticket = net.get(0, 1, 0);
+  net.announce_death(1);
+  EXPECT_THAT(error_of_wait(net, ticket), HasSubstr("it was killed"));
+  EXPECT_TRUE(net.endpoint().quiet());
   fake::settle();
-  EXPECT_EQ(rig.words(0)[0], 0U);
+  EXPECT_EQ(net.words(0)[0], 0U);
 }
 
-TEST(Failure, APeerThatHasLeftIsAnErrorOnlyOnceSomethingIsPostedToIt) {
-  Rig rig;
-  rig.put(1, 0, 1);
-  rig.global_fence();
-  rig.leave(1);
-  rig.global_fence();
-  rig.wait(rig.endpoint().flush(1));
-  EXPECT_THAT(error_of_wait(rig, rig.put(1, 0, 1)), HasSubstr("the node has left"));
+TEST(VerbsFailure, APeerThatHasLeftIsAnErrorOnlyOnceSomethingIsPostedToIt) {
+  VerbsNetwork net;
+  net.put(1, 0, 1);
+  net.global_fence();
+  net.leave(1);
+  net.global_fence();
+  net.wait(net.endpoint().flush(1));
+  EXPECT_THAT(error_of_wait(net, net.put(1, 0, 1)), HasSubstr("the node has left"));
 }
 
-TEST(Failure, OnlyAPeerThatDoesNotAnswerIsReportedToTheJob) {
-  Rig rig;
+TEST(VerbsFailure, OnlyAPeerThatDoesNotAnswerIsReportedToTheJob) {
+  VerbsNetwork net;
   for (const auto& [peer, status] :
        {std::pair(1, IBV_WC_LOC_PROT_ERR), std::pair(2, IBV_WC_RETRY_EXC_ERR)}) {
-    const fabric::Ticket ticket = rig.get(0, peer, 0);
+    const fabric::Ticket ticket = net.get(0, peer, 0);
     fake::fail_busy_queue_pairs(status);
-    EXPECT_THROW(rig.wait(ticket), PeerError);
+    EXPECT_THROW(net.wait(ticket), PeerError);
   }
-  EXPECT_EQ(rig.lost(), std::set<Rank>{2});
+  EXPECT_EQ(net.lost(), std::set<Rank>{2});
 }
 
-TEST(Failure, APeerThatIsShutOutLandsNothingAndCannotConnectAgain) {
-  Rig rig;
-  const fabric::Ticket ticket = rig.put(1, 0, 7);
-  rig.fabric(1).shut_out(0);
-  EXPECT_THROW(rig.wait(ticket), PeerError);
-  EXPECT_THROW(rig.fabric().open_endpoint()->put_word(rig.target(1), 7), ResourceError);
+TEST(VerbsFailure, APeerThatIsShutOutLandsNothingAndCannotConnectAgain) {
+  VerbsNetwork net;
+  const fabric::Ticket ticket = net.put(1, 0, 7);
+  net.fabric(1).shut_out(0);
+  EXPECT_THROW(net.wait(ticket), PeerError);
+  EXPECT_THROW(net.fabric().open_endpoint()->put_word(net.target(1), 7), ResourceError);
   fake::settle();
-  EXPECT_EQ(rig.words(1)[0], 0U);
+  EXPECT_EQ(net.words(1)[0], 0U);
 }
 
-TEST(Failure, WritingOffAPeerFreesLaterFlushesButNotItsOwnWork) {
-  Rig rig;
-  const fabric::Ticket lost = rig.get(0, 1, 0);
-  rig.put(2, 0, 7);
-  rig.endpoint().write_off(1);
-  rig.global_fence();
-  EXPECT_EQ(rig.words(2)[0], 7U);
-  EXPECT_THROW(rig.wait(lost), PeerError);
+TEST(VerbsFailure, WritingOffAPeerFreesLaterFlushesButNotItsOwnWork) {
+  VerbsNetwork net;
+  const fabric::Ticket lost = net.get(0, 1, 0);
+  net.put(2, 0, 7);
+  net.endpoint().write_off(1);
+  net.global_fence();
+  EXPECT_EQ(net.words(2)[0], 7U);
+  EXPECT_THROW(net.wait(lost), PeerError);
 }
 
-TEST(Failure, AChainResumesAtTheRequestThatWasRefused) {
-  Rig rig;
-  rig.endpoint().set_batching(true);
-  for (Word i = 0; i < 5; ++i) rig.add(i, 1, i, 1);
+TEST(VerbsFailure, ABatchResumesAtTheRequestThatWasRefused) {
+  VerbsNetwork net;
+  net.endpoint().set_batching(true);
+  for (Word i = 0; i < 5; ++i) net.add(i, 1, i, 1);
   fake::refuse(2, ENOMEM, 3);
-  rig.global_fence();
-  EXPECT_THAT(rig.words(1).first(5), Each(1));
-  EXPECT_EQ(rig.endpoint().counters(1).requests, 6U);
+  net.global_fence();
+  EXPECT_THAT(net.words(1).first(5), Each(1));
+  EXPECT_EQ(net.endpoint().counters(1).requests, 6U);
 }
 
-TEST(Failure, ASingleRefusedPutIsSentOnce) {
-  Rig rig;
-  rig.put(1, 0, 1);
+TEST(VerbsFailure, ASingleRefusedPutIsSentOnce) {
+  VerbsNetwork net;
+  net.put(1, 0, 1);
   fake::refuse(0, ENOMEM, 2);
-  rig.put(1, 1, 1);
+  net.put(1, 1, 1);
   EXPECT_EQ(fake::take_log(), "write+inline write+inline");
 }
 
-TEST(Failure, EndingABatchKeepsARefusalForTheWait) {
-  Rig rig;
-  rig.endpoint().set_batching(true);
-  const fabric::Ticket ticket = rig.put(1, 0, 1);
+TEST(VerbsFailure, EndingABatchKeepsARefusalForTheWait) {
+  VerbsNetwork net;
+  net.endpoint().set_batching(true);
+  const fabric::Ticket ticket = net.put(1, 0, 1);
   fake::refuse(0, EIO);
-  rig.endpoint().set_batching(false);
-  EXPECT_THAT(error_of_wait(rig, ticket), HasSubstr("refused a request: Input/output error"));
+  net.endpoint().set_batching(false);
+  EXPECT_THAT(error_of_wait(net, ticket), HasSubstr("refused a request: Input/output error"));
 }
 
 }  // namespace

@@ -14,9 +14,9 @@ using ::testing::Contains;
 using ::testing::HasSubstr;
 
 /// A loopback queue pair with four slots and two completion entries, and a page of words.
-class Fake : public ::testing::Test {
+class FakeVerbs : public ::testing::Test {
  public:
-  Fake() {
+  FakeVerbs() {
     fake::set_pace(fake::Pace::kLazy);
     pair.connect([&](std::string_view request) { return responder.answer(0, request); });
   }
@@ -43,7 +43,7 @@ class Fake : public ::testing::Test {
   }
 
   Device device{{.send_depth = 4}};
-  Pages page{device, 8192, Reach::kPeers};
+  RegisteredPages page{device, 8192, Access::kRemote};
   Word* words = reinterpret_cast<Word*>(page.place().address);
   Responder responder{device};
   Handle<ibv_cq> queue = device.create_completion_queue(2, nullptr);
@@ -51,7 +51,7 @@ class Fake : public ::testing::Test {
   ibv_wc completion = {};
 };
 
-TEST_F(Fake, SlotsDoNotReturnWithoutASignal) {
+TEST_F(FakeVerbs, SlotsDoNotReturnWithoutASignal) {
   for (int i = 0; i < 4; ++i) ASSERT_EQ(post(IBV_WR_RDMA_WRITE, 0, 1), 0);
   fake::settle();
   EXPECT_EQ(poll(), 0);
@@ -59,7 +59,7 @@ TEST_F(Fake, SlotsDoNotReturnWithoutASignal) {
   expect_violation("send queue overflowed");
 }
 
-TEST_F(Fake, AnOverrunIsSilentButForAnEvent) {
+TEST_F(FakeVerbs, AnOverrunIsSilentButForAnEvent) {
   for (int i = 0; i < 3; ++i) post(IBV_WR_RDMA_WRITE, 0, 1, IBV_SEND_SIGNALED);
   EXPECT_EQ(poll(), 0);
   expect_violation("overran");
@@ -69,7 +69,7 @@ TEST_F(Fake, AnOverrunIsSilentButForAnEvent) {
   ibv_ack_async_event(&event);
 }
 
-TEST_F(Fake, RemoteBoundsHoldAndTheRestIsFlushed) {
+TEST_F(FakeVerbs, RemoteBoundsHoldAndTheRestIsFlushed) {
   post(IBV_WR_RDMA_WRITE, 0, 1024);
   post(IBV_WR_RDMA_WRITE, 0, 1);
   ASSERT_EQ(poll(), 1);
@@ -79,14 +79,14 @@ TEST_F(Fake, RemoteBoundsHoldAndTheRestIsFlushed) {
   expect_violation("remote key or range");
 }
 
-TEST_F(Fake, LocalBoundsHold) {
+TEST_F(FakeVerbs, LocalBoundsHold) {
   post(IBV_WR_RDMA_READ, 1024, 0);
   ASSERT_EQ(poll(), 1);
   EXPECT_EQ(completion.status, IBV_WC_LOC_PROT_ERR);
   expect_violation("local key or range");
 }
 
-TEST_F(Fake, ASourceIsReadLateAndAWriteLandsAfterItsCompletion) {
+TEST_F(FakeVerbs, ASourceIsReadLateAndAWriteLandsAfterItsCompletion) {
   words[0] = 1;
   post(IBV_WR_RDMA_WRITE, 0, 1, IBV_SEND_SIGNALED);
   words[0] = 2;
@@ -96,7 +96,7 @@ TEST_F(Fake, ASourceIsReadLateAndAWriteLandsAfterItsCompletion) {
   EXPECT_EQ(words[1], 2U);
 }
 
-TEST_F(Fake, OnlyAFenceKeepsAReadBehindAnAtomic) {
+TEST_F(FakeVerbs, OnlyAFenceKeepsAReadBehindAnAtomic) {
   post(IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 10);
   post(IBV_WR_RDMA_READ, 1, 10);
   fake::settle();
@@ -107,13 +107,13 @@ TEST_F(Fake, OnlyAFenceKeepsAReadBehindAnAtomic) {
   EXPECT_EQ(words[2], 1U);
 }
 
-TEST_F(Fake, InlineDataMayNotFollowAnOutstandingRead) {
+TEST_F(FakeVerbs, InlineDataMayNotFollowAnOutstandingRead) {
   post(IBV_WR_RDMA_READ, 0, 1);
   EXPECT_EQ(post(IBV_WR_RDMA_WRITE, 2, 3, IBV_SEND_INLINE), EINVAL);
   expect_violation("behind an outstanding read");
 }
 
-TEST_F(Fake, APacketMayNotEndInsideAWord) {
+TEST_F(FakeVerbs, APacketMayNotEndInsideAWord) {
   for (const std::uint64_t local_skew : {0, 3}) {
     ibv_sge range = {page.window().base + local_skew, 4097,
                      static_cast<std::uint32_t>(page.place().key)};
@@ -127,9 +127,9 @@ TEST_F(Fake, APacketMayNotEndInsideAWord) {
   }
 }
 
-TEST_F(Fake, TheEndsMustAgree) {
+TEST_F(FakeVerbs, TheEndsMustAgree) {
   QueuePair other = QueuePair::requester(device, device.domain(), queue.get(), nullptr);
-  Greeting lie = other.greeting();
+  QueuePairInfo lie = other.info();
   lie.mtu = 1024;
   other.connect([&](std::string_view) { return responder.answer(0, encode(lie)); });
   ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE};
@@ -139,19 +139,19 @@ TEST_F(Fake, TheEndsMustAgree) {
   expect_violation("disagree");
 }
 
-TEST_F(Fake, ThingsCloseInOrder) {
+TEST_F(FakeVerbs, ThingsCloseInOrder) {
   EXPECT_NE(ibv_destroy_cq(queue.get()), 0);
   expect_violation("before its queue pairs");
   EXPECT_NE(ibv_dealloc_pd(device.domain()), 0);
   expect_violation("before its regions");
   EXPECT_NE(ibv_close_device(queue->context), 0);
   expect_violation("before its domain");
-  { const Pages early(device, 4096, Reach::kPeers); }
+  { const RegisteredPages early(device, 4096, Access::kRemote); }
   expect_violation("before the queue pairs that reach it");
 
   auto mapping = std::make_unique<base::Mapping>(4096);
   {
-    const Registration late(device, {mapping->data(), 4096}, Reach::kThisNode);
+    const Registration late(device, {mapping->data(), 4096}, Access::kLocal);
     mapping.reset();
   }
   expect_violation("unmapped while it was registered");

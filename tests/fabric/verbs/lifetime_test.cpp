@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // ydb-platform/nbs#5729
-TEST(Lifetime, AGetThatTimedOutWritesNoReusedMemory) {
+TEST(VerbsLifetime, AGetThatTimedOutWritesNoReusedMemory) {
   const auto program = [](Node& node) {
     const Region<Word> word(node, "word");
     word.local().store(7);
@@ -38,7 +38,7 @@ TEST(Lifetime, AGetThatTimedOutWritesNoReusedMemory) {
 }
 
 // openucx/ucx#1050
-TEST(Lifetime, AFinishedNodeStillConnectsAndServesAGet) {
+TEST(VerbsLifetime, AFinishedNodeStillConnectsAndServesAGet) {
   std::latch finishing(1);
   const auto program = [&](Node& node) {
     const Region<Word> word(node, "word");
@@ -54,7 +54,7 @@ TEST(Lifetime, AFinishedNodeStillConnectsAndServesAGet) {
   run_nodes(2, program, {.fabric = "verbs"});
 }
 
-TEST(Lifetime, FreeingMemoryDoesNotHideALostPutFromAFence) {
+TEST(VerbsLifetime, FreeingMemoryDoesNotHideALostPutFromAFence) {
   const auto program = [](Node& node) {
     const Region<Word> word(node, "word");
     fake::set_pace(fake::Pace::kStalled);

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <random>
 
-#include "fabric/verbs/rig.hpp"
+#include "fabric/verbs/network.hpp"
 #include "fabric/word_stream.hpp"
 #include "farside/error.hpp"
 
@@ -16,60 +16,61 @@ namespace farside::testing {
 namespace {
 
 /// Puts 1, 2, ... into successive words of each peer, with each count so far into word 0.
-void stream(Rig& rig, Word count) {
+void stream(VerbsNetwork& net, Word count) {
   for (Word i = 1; i <= count; ++i) {
     for (const Rank peer : {0, 1, 2}) {
-      rig.put(peer, i, i);
-      rig.put(peer, 0, i);
-      const Word landed = rig.words(peer)[0];
-      ASSERT_EQ(rig.words(peer)[landed], landed);
+      net.put(peer, i, i);
+      net.put(peer, 0, i);
+      const Word landed = net.words(peer)[0];
+      ASSERT_EQ(net.words(peer)[landed], landed);
     }
   }
-  rig.global_fence();
+  net.global_fence();
   for (const Rank peer : {0, 1, 2}) {
-    EXPECT_EQ(rig.words(peer)[0], count);
-    for (Word i = 1; i <= count; ++i) ASSERT_EQ(rig.words(peer)[i], i);
+    EXPECT_EQ(net.words(peer)[0], count);
+    for (Word i = 1; i <= count; ++i) ASSERT_EQ(net.words(peer)[i], i);
   }
 }
 
 // NVIDIA/nccl#2119
-TEST(Limits, TenThousandPutsPassThroughFourSlotsInOrder) {
-  Rig rig({.send_depth = 4});
-  stream(rig, 10'000);
+TEST(VerbsLimits, TenThousandPutsPassThroughFourSlotsInOrder) {
+  VerbsNetwork net({.send_depth = 4});
+  stream(net, 10'000);
 }
 
-TEST(Limits, ABatchMayBeLongerThanTheQueueAndTheStaging) {
-  Rig rig({.send_depth = 13});
-  rig.endpoint().set_batching(true);
-  stream(rig, 10'000);
+TEST(VerbsLimits, ABatchMayBeLongerThanTheQueueAndTheStaging) {
+  VerbsNetwork net({.send_depth = 13});
+  net.endpoint().set_batching(true);
+  stream(net, 10'000);
 }
 
 // NVIDIA/nccl#898
-TEST(Limits, SequenceNumbersCrossThirtyOneAndThirtyTwoBits) {
+TEST(VerbsLimits, SequenceNumbersCrossThirtyOneAndThirtyTwoBits) {
   for (const int bits : {31, 32}) {
     const std::uint64_t edge = std::uint64_t{1} << bits;
-    Rig rig({.send_depth = 24, .first_sequence = edge - 10});
-    EXPECT_LT(rig.get(1000, 1, 0), edge);
-    stream(rig, 200);
-    const fabric::Ticket ticket = rig.add(0, 1, 0, 1);
+    VerbsNetwork net({.send_depth = 24, .first_sequence = edge - 10});
+    EXPECT_LT(net.get(1000, 1, 0), edge);
+    stream(net, 200);
+    const fabric::Ticket ticket = net.add(0, 1, 0, 1);
     EXPECT_GT(ticket, edge);
-    rig.wait(ticket);
-    EXPECT_EQ(rig.words(0)[0], 200U);
+    net.wait(ticket);
+    EXPECT_EQ(net.words(0)[0], 200U);
   }
 }
 
 // kvcache-ai/Mooncake#3868
-TEST(Limits, UnequalHostsConnectWithNoSettings) {
+TEST(VerbsLimits, UnequalHostsConnectWithNoSettings) {
   for (const bool ethernet : {true, false}) {
-    Rig rig({}, {{.ethernet = ethernet, .gid_index = 3, .read_depth = 16, .inline_limit = 60},
-                 {.ethernet = ethernet, .gid_index = 9, .mtu = IBV_MTU_1024, .read_depth = 1},
-                 {.ethernet = ethernet, .gid_index = 5, .read_depth = 4, .inline_limit = 0}});
+    VerbsNetwork net({},
+                     {{.ethernet = ethernet, .gid_index = 3, .read_depth = 16, .inline_limit = 60},
+                      {.ethernet = ethernet, .gid_index = 9, .mtu = IBV_MTU_1024, .read_depth = 1},
+                      {.ethernet = ethernet, .gid_index = 5, .read_depth = 4, .inline_limit = 0}});
     for (const Rank from : {0, 1, 2}) {
       for (const Rank to : {0, 1, 2}) {
         const std::vector<Word> sent(10, static_cast<Word>(from + 1));
         std::vector<Word> back(10);
-        rig.endpoint(from).put_value(rig.target(to), sent.data(), 80);
-        rig.endpoint(from).read(back.data(), rig.target(to), 80);
+        net.endpoint(from).put_value(net.target(to), sent.data(), 80);
+        net.endpoint(from).read(back.data(), net.target(to), 80);
         EXPECT_EQ(back, sent);
       }
     }
@@ -77,62 +78,62 @@ TEST(Limits, UnequalHostsConnectWithNoSettings) {
 }
 
 // pytorch/gloo#474
-TEST(Limits, PutsAroundTheLargestMessageArriveWholeBeforeTheirFlag) {
+TEST(VerbsLimits, PutsAroundTheLargestMessageArriveWholeBeforeTheirFlag) {
   constexpr std::size_t kLargest = 4096;
   for (const bool value : {false, true}) {
     for (const std::size_t size : {std::size_t{0}, kLargest, kLargest + 1}) {
-      Rig rig({}, {{}, {.max_message = kLargest}});
-      std::ranges::fill(rig.words(0), ~Word{0});
+      VerbsNetwork net({}, {{}, {.max_message = kLargest}});
+      std::ranges::fill(net.words(0), ~Word{0});
       if (value) {
-        rig.endpoint().put_value(rig.target(1, 1), rig.place(0).address, size);
+        net.endpoint().put_value(net.target(1, 1), net.place(0).address, size);
       } else {
-        rig.endpoint().put(rig.target(1, 1), rig.place(0), size);
+        net.endpoint().put(net.target(1, 1), net.place(0), size);
       }
-      EXPECT_EQ(rig.endpoint().counters(1).requests, size > kLargest ? 2U : 1U);
-      rig.put(1, 0, 1);
+      EXPECT_EQ(net.endpoint().counters(1).requests, size > kLargest ? 2U : 1U);
+      net.put(1, 0, 1);
       EXPECT_TRUE(fake::take_log().ends_with(" write+inline"));
       fake::settle();
-      const auto arrived = std::as_bytes(rig.words(1).subspan(1));
-      EXPECT_EQ(rig.words(1)[0], 1U);
+      const auto arrived = std::as_bytes(net.words(1).subspan(1));
+      EXPECT_EQ(net.words(1)[0], 1U);
       EXPECT_EQ(std::ranges::count(arrived.first(size), std::byte{0xff}), size);
       EXPECT_EQ(arrived[size], std::byte{0});
     }
   }
 }
 
-TEST(Limits, ALongPutIsCutBetweenWords) {
-  Rig rig({.send_depth = 4}, {{.max_message = 64}, {}});
-  std::ranges::fill(rig.words(0), ~Word{0});
-  fabric::Target odd = rig.target(1);
+TEST(VerbsLimits, ALongPutIsCutBetweenWords) {
+  VerbsNetwork net({.send_depth = 4}, {{.max_message = 64}, {}});
+  std::ranges::fill(net.words(0), ~Word{0});
+  fabric::Target odd = net.target(1);
   odd.address += 3;
   // Three pieces fill the queue and start; the fourth is refused, which shows where the cut was.
   fake::refuse(3, EIO);
-  EXPECT_THROW(rig.endpoint().put(odd, rig.place(0), 1000), PeerError);
-  EXPECT_EQ(rig.words(1)[23], ~Word{0});
-  EXPECT_EQ(rig.words(1)[24], 0U);
+  EXPECT_THROW(net.endpoint().put(odd, net.place(0), 1000), PeerError);
+  EXPECT_EQ(net.words(1)[23], ~Word{0});
+  EXPECT_EQ(net.words(1)[24], 0U);
 }
 
 // The fake device objects to any packet that ends inside a word.
-TEST(Limits, NoPacketSplitsAWordAtAnySkew) {
-  Rig rig({.inline_limit = 512}, {{.inline_limit = 512}, {.mtu = IBV_MTU_256}});
-  std::iota(rig.words(0).begin(), rig.words(0).end(), Word{0x0102'0304'0506'0708});
+TEST(VerbsLimits, NoPacketSplitsAWordAtAnySkew) {
+  VerbsNetwork net({.inline_limit = 512}, {{.inline_limit = 512}, {.mtu = IBV_MTU_256}});
+  std::iota(net.words(0).begin(), net.words(0).end(), Word{0x0102'0304'0506'0708});
   for (const std::size_t size : {256, 257, 40'001}) {
     for (std::size_t skews = 0; skews < 64; skews += 3) {
-      const fabric::Place source = rig.place(0) + skews % 8;
-      const fabric::Place back = rig.place(0, Rig::kWords / 2) + skews % 8;
-      fabric::Target far = rig.target(1);
+      const fabric::Place source = net.place(0) + skews % 8;
+      const fabric::Place back = net.place(0, VerbsNetwork::kWords / 2) + skews % 8;
+      fabric::Target far = net.target(1);
       far.address += skews / 8;
-      rig.endpoint().put(far, source, size);
-      rig.wait(rig.endpoint().get(back, far, size));
+      net.endpoint().put(far, source, size);
+      net.wait(net.endpoint().get(back, far, size));
       ASSERT_EQ(std::memcmp(back.address, source.address, size), 0) << size << " " << skews;
-      rig.endpoint().put_value(far, source.address + 1, size);
-      rig.endpoint().read(back.address, far, size);
+      net.endpoint().put_value(far, source.address + 1, size);
+      net.endpoint().read(back.address, far, size);
       ASSERT_EQ(std::memcmp(back.address, source.address + 1, size), 0) << size << " " << skews;
     }
   }
 }
 
-TEST(Limits, AWordThatIsSplitBetweenPiecesIsOneAccess) {
+TEST(VerbsLimits, AWordThatIsSplitBetweenPiecesIsOneAccess) {
   constexpr std::size_t kSize = 43;
   std::mt19937 random(1);
   const auto is_whole = [](const std::array<std::byte, 64>& bytes, std::size_t skew) {
@@ -161,33 +162,33 @@ TEST(Limits, AWordThatIsSplitBetweenPiecesIsOneAccess) {
   }
 }
 
-TEST(Limits, RandomTransfersMatchACopyInPlainMemory) {
+TEST(VerbsLimits, RandomTransfersMatchACopyInPlainMemory) {
   constexpr std::size_t kBytes = 40'000;
   std::mt19937 random(1);
   const auto below = [&](std::size_t n) { return random() % n; };
   for (const int depth : {4, 7, 13, 128}) {
-    Rig rig({.send_depth = depth}, {{}, {.max_message = 10'000, .reorders = depth == 13}});
+    VerbsNetwork net({.send_depth = depth}, {{}, {.max_message = 10'000, .reorders = depth == 13}});
     std::vector<std::byte> model(kBytes);
     std::vector<std::byte> data(kBytes);
     for (int step = 0; step < 2000; ++step) {
       const std::size_t size = below(below(10) == 0 ? kBytes : 200);
       const std::size_t offset = below(kBytes - size);
-      fabric::Target far = rig.target(1);
+      fabric::Target far = net.target(1);
       far.address += offset;
       if (below(4) == 0) {
-        rig.endpoint().read(data.data(), far, size);
+        net.endpoint().read(data.data(), far, size);
         ASSERT_EQ(std::memcmp(data.data(), &model[offset], size), 0) << "step " << step;
       } else {
         std::generate_n(data.begin(), size, [&] { return static_cast<std::byte>(random()); });
         std::copy_n(data.begin(), size, &model[offset]);
-        const fabric::Ticket ticket = rig.endpoint().put_value(far, data.data(), size);
-        if (below(8) == 0) rig.wait(ticket);
+        const fabric::Ticket ticket = net.endpoint().put_value(far, data.data(), size);
+        if (below(8) == 0) net.wait(ticket);
       }
-      if (below(16) == 0) rig.endpoint().set_batching(below(2) == 0);
-      if (below(16) == 0) rig.endpoint().flush_all();
+      if (below(16) == 0) net.endpoint().set_batching(below(2) == 0);
+      if (below(16) == 0) net.endpoint().flush_all();
     }
-    rig.global_fence();
-    EXPECT_EQ(std::memcmp(rig.words(1).data(), model.data(), kBytes), 0);
+    net.global_fence();
+    EXPECT_EQ(std::memcmp(net.words(1).data(), model.data(), kBytes), 0);
   }
 }
 

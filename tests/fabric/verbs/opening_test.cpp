@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "fabric/verbs/rig.hpp"
+#include "fabric/verbs/network.hpp"
 #include "runtime/fabric_choice.hpp"
 #include "support/jobs.hpp"
 
@@ -32,7 +32,7 @@ Settings settings_with(const char* variable, const char* value) {
   return fabric::verbs::settings_from_environment();
 }
 
-TEST(Opening, EachUnfitMachineGetsItsCause) {
+TEST(VerbsOpening, EachUnfitMachineGetsItsCause) {
   EXPECT_THAT(refusal({}), AllOf(HasSubstr("no RDMA device"), HasSubstr("--fabric shm")));
   EXPECT_THAT(refusal({{.active = false, .ethernet = false}}),
               HasSubstr("fake0 port 1 is down (check the cable and the subnet manager)"));
@@ -62,19 +62,19 @@ core::FabricChoice choice_of(const std::vector<std::vector<fake::Card>>& hosts) 
   return runtime::choose_fabric(cards, 0);
 }
 
-TEST(Opening, NodesTakeThePortAndThePartitionThatTheyShare) {
+TEST(VerbsOpening, NodesTakeThePortAndThePartitionThatTheyShare) {
   const fake::Card elsewhere = {.name = "other", .ethernet = false, .subnet = 1, .pkeys = {0x8005}};
   const fake::Card ours = {.ethernet = false, .subnet = 2, .pkeys = {0x7fff, 0x8004, 0x8005}};
   const fake::Card theirs = {.ethernet = false, .subnet = 2, .pkeys = {0x7fff, 0x8005}};
   const core::FabricChoice choice = choice_of({{elsewhere, ours}, {theirs}});
   ASSERT_EQ(choice.name, "verbs");
-  Rig rig({.network = choice.network}, {ours, theirs}, {elsewhere});
-  rig.put(1, 0, 7);
-  rig.global_fence();
-  EXPECT_EQ(rig.words(1)[0], 7U);
+  VerbsNetwork net({.network = choice.network}, {ours, theirs}, {elsewhere});
+  net.put(1, 0, 7);
+  net.global_fence();
+  EXPECT_EQ(net.words(1)[0], 7U);
 }
 
-TEST(Opening, AJobThatVerbsCannotJoinRunsOnOfi) {
+TEST(VerbsOpening, AJobThatVerbsCannotJoinRunsOnOfi) {
   const auto reason = [](const fake::Card& one, const fake::Card& other) {
     const core::FabricChoice choice = choice_of({{one}, {other}});
     return choice.name == "ofi" ? choice.reason : choice.name;
@@ -87,14 +87,14 @@ TEST(Opening, AJobThatVerbsCannotJoinRunsOnOfi) {
   EXPECT_THAT(reason({}, {.max_qp = 3}), HasSubstr("max_qp is too low for 2 nodes at rank 1"));
 }
 
-TEST(Opening, RunningOutOfQueuePairsNamesMaxQp) {
-  Rig rig({}, {{.max_qp = 2}, {}, {}});
-  rig.put(1, 0, 1);
-  rig.put(2, 0, 1);
-  EXPECT_THAT(thrown<ResourceError>([&] { rig.put(0, 0, 1); }), HasSubstr("a max_qp of 2"));
+TEST(VerbsOpening, RunningOutOfQueuePairsNamesMaxQp) {
+  VerbsNetwork net({}, {{.max_qp = 2}, {}, {}});
+  net.put(1, 0, 1);
+  net.put(2, 0, 1);
+  EXPECT_THAT(thrown<ResourceError>([&] { net.put(0, 0, 1); }), HasSubstr("a max_qp of 2"));
 }
 
-TEST(Opening, TheMemlockLimitIsRaisedAndBoundsTheConnections) {
+TEST(VerbsOpening, TheMemlockLimitIsRaisedAndBoundsTheConnections) {
   rlimit limit = {};
   ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &limit), 0);
   limit.rlim_cur = 0;
@@ -114,47 +114,47 @@ TEST(Opening, TheMemlockLimitIsRaisedAndBoundsTheConnections) {
 }
 
 // The fake device objects to memory that is registered without protection.
-TEST(Opening, MemoryIsProtectedFromForkWhereTheKernelDoesNotDoIt) {
+TEST(VerbsOpening, MemoryIsProtectedFromForkWhereTheKernelDoesNotDoIt) {
   fake::need_fork_init(false);
-  { const Rig rig; }
+  { const VerbsNetwork net; }
   EXPECT_EQ(ibv_is_fork_initialized(), IBV_FORK_ENABLED);
   fake::need_fork_init(true);
   EXPECT_THAT(refusal({{}}), HasSubstr("RDMAV_FORK_SAFE=1"));
 }
 
-TEST(Opening, AnAddressThatDoesNotRouteFailsAtTheStart) {
-  EXPECT_THAT(thrown<ResourceError>([] { const Rig rig({.gid_index = 1}); }),
+TEST(VerbsOpening, AnAddressThatDoesNotRouteFailsAtTheStart) {
+  EXPECT_THAT(thrown<ResourceError>([] { const VerbsNetwork net({.gid_index = 1}); }),
               AllOf(HasSubstr("cannot reach itself"), HasSubstr("GID 1 (RoCE v2, link-local")));
 }
 
-TEST(Opening, InfiniBandDoesNotConnectToRoce) {
-  Rig rig({}, {{.ethernet = false}, {.ethernet = true}});
-  EXPECT_THAT(thrown<ResourceError>([&] { rig.put(1, 0, 1); }),
+TEST(VerbsOpening, InfiniBandDoesNotConnectToRoce) {
+  VerbsNetwork net({}, {{.ethernet = false}, {.ethernet = true}});
+  EXPECT_THAT(thrown<ResourceError>([&] { net.put(1, 0, 1); }),
               HasSubstr("a port on RoCE v2, IPv4 to one on InfiniBand"));
 }
 
-TEST(Opening, AMemlockErrorGivesTheBytesTheLimitAndTheRemedy) {
-  Rig rig({}, {{.counts_memlock = true}});
+TEST(VerbsOpening, AMemlockErrorGivesTheBytesTheLimitAndTheRemedy) {
+  VerbsNetwork net({}, {{.counts_memlock = true}});
   rlimit before = {};
   ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &before), 0);
   const rlimit low = {.rlim_cur = rlim_t{32} * 1024, .rlim_max = before.rlim_max};
   ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &low), 0);
-  const std::string error = thrown<ResourceError>([&] { rig.fabric().allocate(3 << 20); });
+  const std::string error = thrown<ResourceError>([&] { net.fabric().allocate(3 << 20); });
   ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &before), 0);
   EXPECT_THAT(error, AllOf(HasSubstr("3 MiB"), HasSubstr("32 KiB"), HasSubstr("ulimit -l")));
 }
 
-TEST(Opening, ConnectionsAreMadeOnFirstUse) {
+TEST(VerbsOpening, ConnectionsAreMadeOnFirstUse) {
   const std::uint64_t before = fake::queue_pairs_made();
-  Rig rig({}, std::vector<fake::Card>(16));
+  VerbsNetwork net({}, std::vector<fake::Card>(16));
   EXPECT_EQ(fake::queue_pairs_made() - before, 2U * 16);  // each node's probe of itself
-  rig.put(2, 0, 1);
-  rig.put(2, 0, 2);
-  EXPECT_EQ(rig.endpoint().counters(1).connections, 0U);
-  EXPECT_EQ(rig.endpoint().counters(2).connections, 1U);
+  net.put(2, 0, 1);
+  net.put(2, 0, 2);
+  EXPECT_EQ(net.endpoint().counters(1).connections, 0U);
+  EXPECT_EQ(net.endpoint().counters(2).connections, 1U);
 }
 
-TEST(Opening, VariablesOverrideTheSettings) {
+TEST(VerbsOpening, VariablesOverrideTheSettings) {
   EXPECT_EQ(settings_with("FARSIDE_VERBS_DEVICE", "mlx5_1").device, "mlx5_1");
   EXPECT_EQ(settings_with("FARSIDE_VERBS_PORT", "2").port, 2);
   EXPECT_EQ(settings_with("FARSIDE_VERBS_GID_INDEX", "0").gid_index, 0);
@@ -169,7 +169,7 @@ TEST(Opening, VariablesOverrideTheSettings) {
   EXPECT_EQ(settings_with("FARSIDE_VERBS_TRAFFIC_CLASS", "106").traffic_class, 106);
 }
 
-TEST(Opening, ABadVariableIsNamedWithWhatItMayBe) {
+TEST(VerbsOpening, ABadVariableIsNamedWithWhatItMayBe) {
   const auto error = [](const char* variable, const char* value) {
     return thrown<UsageError>([&] { settings_with(variable, value); });
   };

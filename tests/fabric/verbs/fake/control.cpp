@@ -36,14 +36,15 @@ Network& network() {
   return instance;
 }
 
-Visit::Visit() {
+NetworkLock::NetworkLock() {
   visiting = true;
   Network& net = network();
   net.mutex.lock();
-  if (!net.mover.joinable()) net.mover = std::jthread(keep_moving, std::ref(net));
+  if (!net.progress_thread.joinable())
+    net.progress_thread = std::jthread(keep_moving, std::ref(net));
 }
 
-Visit::~Visit() {
+NetworkLock::~NetworkLock() {
   Network& net = network();
   if (net.pace == Pace::kFree && !net.busy.empty()) net.wake.notify_one();
   net.mutex.unlock();
@@ -59,39 +60,39 @@ int violation(std::string what) {
 }
 
 void plug(const std::vector<Card>& cards) {
-  const Visit visit;
+  const NetworkLock network_lock;
   list_cards(cards);
 }
 
 void set_pace(Pace pace) {
-  const Visit visit;
+  const NetworkLock network_lock;
   network().pace = pace;
 }
 
 void settle() {
-  const Visit visit;
+  const NetworkLock network_lock;
   move_everything();
 }
 
 void fail_busy_queue_pairs(ibv_wc_status status) {
-  const Visit visit;
+  const NetworkLock network_lock;
   for (Pair* pair : network().busy) {
     if (!pair->waiting.empty()) fail(*pair, status);
   }
 }
 
 void overrun_completion_queues() {
-  const Visit visit;
+  const NetworkLock network_lock;
   for (const auto& [number, pair] : network().pairs) overrun(queue_of(*pair));
 }
 
 void refuse(int accepted, int error, int times) {
-  const Visit visit;
+  const NetworkLock network_lock;
   network().refusal = {accepted, error, times};
 }
 
 void simulate_outage(std::chrono::seconds length) {
-  const Visit visit;
+  const NetworkLock network_lock;
   for (Pair* pair : network().busy) {
     const std::chrono::nanoseconds interval(std::int64_t{4096} << pair->attributes.timeout);
     const auto last_try = interval * pair->attributes.retry_cnt;
@@ -100,43 +101,43 @@ void simulate_outage(std::chrono::seconds length) {
 }
 
 void resolve_with(std::function<int(bool responder)> resolve) {
-  const Visit visit;
+  const NetworkLock network_lock;
   network().resolve = std::move(resolve);
 }
 
 void need_fork_init(bool too_late) {
-  const Visit visit;
+  const NetworkLock network_lock;
   network().fork_status = IBV_FORK_DISABLED;
   network().too_late_for_fork_init = too_late;
 }
 
 std::uint64_t locked_posts() {
-  const Visit visit;
+  const NetworkLock network_lock;
   return network().locked_posts;
 }
 
 void start_log() {
-  const Visit visit;
+  const NetworkLock network_lock;
   network().log = "";
 }
 
 std::string take_log() {
-  const Visit visit;
+  const NetworkLock network_lock;
   return std::exchange(network().log, "").value_or("");
 }
 
 std::uint64_t queue_pairs_made() {
-  const Visit visit;
+  const NetworkLock network_lock;
   return network().pairs_made;
 }
 
 std::vector<std::string> take_violations() {
-  const Visit visit;
+  const NetworkLock network_lock;
   return std::exchange(network().violations, {});
 }
 
 void reset() {
-  const Visit visit;
+  const NetworkLock network_lock;
   Network& net = network();
   if (!std::exchange(net.contexts, {}).empty()) violation("a device was left open");
   net.pace = Pace::kFree;

@@ -60,7 +60,7 @@ int post(Pair& pair, const ibv_send_wr& header) {
 }  // namespace
 
 int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
-  const Visit visit;
+  const NetworkLock network_lock;
   if (domain_of(*static_cast<Pair*>(qp)).thread == nullptr) ++network().locked_posts;
   for (ibv_send_wr* header = first; header != nullptr; header = header->next) {
     if (const int error = post(*static_cast<Pair*>(qp), *header); error != 0) {
@@ -72,7 +72,7 @@ int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** refused) {
 }
 
 int poll_cq(ibv_cq* cq, int most, ibv_wc* entries) {
-  const Visit visit;
+  const NetworkLock network_lock;
   Queue& queue = *static_cast<Queue*>(cq);
   if (network().pace != Pace::kStalled) {
     for (Pair* pair : queue.pairs) advance(*pair);

@@ -17,7 +17,7 @@ void list_cards(const std::vector<Card>& cards) {
   Network& net = network();
   std::vector<ibv_device*>& listed = net.listed.emplace();
   for (const Card& card : cards) {
-    Host& host = net.hosts.emplace_back();
+    Nic& host = net.hosts.emplace_back();
     host.card = card;
     host.transport_type = card.transport;
     host.address = static_cast<std::uint16_t>(net.hosts.size());
@@ -25,7 +25,7 @@ void list_cards(const std::vector<Card>& cards) {
   }
 }
 
-std::vector<ibv_gid_entry> gids_of(const Host& host) {
+std::vector<ibv_gid_entry> gids_of(const Nic& host) {
   const auto entry = [&](int index, ibv_gid_type type, std::size_t at, std::uint8_t first,
                          std::uint8_t second) {
     ibv_gid_entry gid = {};
@@ -53,7 +53,7 @@ std::vector<ibv_gid_entry> gids_of(const Host& host) {
 using namespace farside::fake;  // NOLINT(google-build-using-namespace): C names are global
 
 ibv_device** ibv_get_device_list(int* num_devices) {
-  const Visit visit;
+  const NetworkLock network_lock;
   if (!network().listed)
     list_cards({{.reorders = std::getenv("FARSIDE_FAKE_REORDERS") != nullptr}});
   const std::vector<ibv_device*> listed = network().listed.value_or(std::vector<ibv_device*>());
@@ -66,12 +66,12 @@ ibv_device** ibv_get_device_list(int* num_devices) {
 void ibv_free_device_list(ibv_device** list) { delete[] list; }
 
 const char* ibv_get_device_name(ibv_device* device) {
-  return static_cast<Host*>(device)->card.name.c_str();
+  return static_cast<Nic*>(device)->card.name.c_str();
 }
 
 ibv_context* ibv_open_device(ibv_device* device) {
-  const Visit visit;
-  auto* host = static_cast<Host*>(device);
+  const NetworkLock network_lock;
+  auto* host = static_cast<Nic*>(device);
   if (!host->card.permitted) {
     errno = EACCES;
     return nullptr;
@@ -92,7 +92,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 }
 
 int ibv_close_device(ibv_context* context) {
-  const Visit visit;
+  const NetworkLock network_lock;
   Context* closing = &context_of(context);
   if (closing->children != 0) return violation("a device was closed before its domain or queues");
   close(context->async_fd);
@@ -117,7 +117,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
 // The parentheses keep the header's macro of the same name away.
 int(ibv_query_port)(ibv_context* context, std::uint8_t port_num, _compat_ibv_port_attr* port_attr) {
   if (port_num != 1) return EINVAL;
-  const Host& host = *context_of(context).host;
+  const Nic& host = *context_of(context).host;
   auto& port = *reinterpret_cast<ibv_port_attr*>(port_attr);
   port.state = host.card.active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   port.link_layer = host.card.ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND;
@@ -136,12 +136,12 @@ int ibv_query_pkey(ibv_context* context, std::uint8_t /*port_num*/, int index, _
 }
 
 ibv_fork_status ibv_is_fork_initialized() {
-  const Visit visit;
+  const NetworkLock network_lock;
   return network().fork_status;
 }
 
 int ibv_fork_init() {
-  const Visit visit;
+  const NetworkLock network_lock;
   if (network().too_late_for_fork_init) return EINVAL;
   if (network().fork_status == IBV_FORK_UNNEEDED) violation("a needless ibv_fork_init");
   network().fork_status = IBV_FORK_ENABLED;
@@ -156,7 +156,7 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::
 }
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
-  const Visit visit;
+  const NetworkLock network_lock;
   Context& own = context_of(context);
   if (own.events.empty()) {
     if ((fcntl(context->async_fd, F_GETFL) & O_NONBLOCK) == 0)
@@ -171,7 +171,7 @@ int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
 }
 
 void ibv_ack_async_event(ibv_async_event* event) {
-  const Visit visit;
+  const NetworkLock network_lock;
   --static_cast<Queue*>(event->element.cq)->unacknowledged;
   network().acknowledged.notify_all();
 }

@@ -41,7 +41,7 @@ Bytes bytes_of(Word word) { return load(std::bit_cast<std::uint64_t>(&word), siz
 Word swapped_if(bool swap, Word word) { return swap ? __builtin_bswap64(word) : word; }
 
 /// Atomic only against other atomics on the host: its write lands later, like any other.
-Bytes perform_atomic(Pair& pair, Host& target, const ibv_send_wr& header) {
+Bytes perform_atomic(Pair& pair, Nic& target, const ibv_send_wr& header) {
   if (target.locked_by != nullptr) land(*target.locked_by);
   target.locked_by = &pair;
   const auto& operation = header.wr.atomic;
@@ -64,7 +64,7 @@ void land_atomic(Pair& pair) {
 }
 
 /// Reads and atomics happen newest first. Their results arrive in order, unless the card reorders.
-void answer(Pair& pair, Host& target, std::vector<Request*>& unanswered) {
+void answer(Pair& pair, Nic& target, std::vector<Request*>& unanswered) {
   for (std::size_t i = unanswered.size(); i-- > 0;) {
     Request& request = *unanswered[i];
     if (is_read(request) && target.card.reorders) {

@@ -68,7 +68,7 @@ int change_state(Pair& pair, const ibv_qp_attr& wanted, int mask) {
 int resolve_address(const Pair& pair) {
   std::function<int(bool)> resolve;
   {
-    const Visit visit;
+    const NetworkLock network_lock;
     resolve = network().resolve;
   }
   return resolve ? resolve(pair.attributes.qp_access_flags != 0) : 0;
@@ -77,14 +77,14 @@ int resolve_address(const Pair& pair) {
 }  // namespace
 
 ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
-  const Visit visit;
+  const NetworkLock network_lock;
   const ibv_qp_init_attr& wanted = *qp_init_attr;
   if (wanted.qp_type != IBV_QPT_RC ||
       wanted.cap.max_inline_data > context_of(pd->context).host->card.inline_limit) {
     errno = EINVAL;
     return nullptr;
   }
-  Host& host = *context_of(pd->context).host;
+  Nic& host = *context_of(pd->context).host;
   if (host.pairs == host.card.max_qp) {
     errno = ENOMEM;
     return nullptr;
@@ -108,26 +108,26 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   if (attr->qp_state == IBV_QPS_RTR) {
     if (const int error = resolve_address(*static_cast<Pair*>(qp)); error != 0) return error;
   }
-  const Visit visit;
+  const NetworkLock network_lock;
   const int error = change_state(*static_cast<Pair*>(qp), *attr, attr_mask);
   if (error == 0) qp->state = attr->qp_state;
   return error;
 }
 
 int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, std::uint32_t flags) {
-  const Visit visit;
+  const NetworkLock network_lock;
   const bool answers = flags == 0 && qp->state == IBV_QPS_RTS;  // as mlx5 does
   return answers && context_of(qp->context).host->card.says_in_order ? 1 : 0;
 }
 
 int ibv_destroy_qp(ibv_qp* qp) {
-  const Visit visit;
+  const NetworkLock network_lock;
   auto* pair = static_cast<Pair*>(qp);
   land(*pair);  // what has been acknowledged lands; what is waiting never happens
   // The same on the responding side: a card's answer to this command follows its earlier writes.
   const auto requester = network().pairs.find(pair->attributes.dest_qp_num);
   if (requester != network().pairs.end()) land(*requester->second);
-  for (Host& host : network().hosts) {
+  for (Nic& host : network().hosts) {
     if (host.locked_by == pair) host.locked_by = nullptr;
   }
   --host_of(*pair).pairs;

@@ -27,8 +27,8 @@ bool may_lock(std::size_t size) {
 }  // namespace
 
 ibv_td* farside::fake::alloc_td(ibv_context* context, ibv_td_init_attr* /*options*/) {
-  const Visit visit;
-  Host& host = *context_of(context).host;
+  const NetworkLock network_lock;
+  Nic& host = *context_of(context).host;
   if (host.thread_domains == host.card.thread_domains) {
     errno = ENOMEM;
     return nullptr;
@@ -39,7 +39,7 @@ ibv_td* farside::fake::alloc_td(ibv_context* context, ibv_td_init_attr* /*option
 }
 
 int farside::fake::dealloc_td(ibv_td* td) {
-  const Visit visit;
+  const NetworkLock network_lock;
   auto* domain = static_cast<ThreadDomain*>(td);
   if (domain->children != 0) return violation("a thread domain was freed before its parent domain");
   --context_of(td->context).host->thread_domains;
@@ -51,7 +51,7 @@ int farside::fake::dealloc_td(ibv_td* td) {
 ibv_pd* farside::fake::alloc_parent_domain(ibv_context* context,
                                            ibv_parent_domain_init_attr* parts) {
   auto* domain = static_cast<Domain*>(ibv_alloc_pd(context));
-  const Visit visit;
+  const NetworkLock network_lock;
   domain->protection = static_cast<Domain*>(parts->pd);
   domain->thread = static_cast<ThreadDomain*>(parts->td);
   ++domain->protection->children;
@@ -60,7 +60,7 @@ ibv_pd* farside::fake::alloc_parent_domain(ibv_context* context,
 }
 
 ibv_pd* ibv_alloc_pd(ibv_context* context) {
-  const Visit visit;
+  const NetworkLock network_lock;
   auto* domain = new Domain();
   domain->context = context;
   ++context_of(context).children;
@@ -68,7 +68,7 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) {
 }
 
 int ibv_dealloc_pd(ibv_pd* pd) {
-  const Visit visit;
+  const NetworkLock network_lock;
   auto* domain = static_cast<Domain*>(pd);
   if (domain->children != 0) return violation("a domain was freed before its regions or pairs");
   if (domain->thread != nullptr) {
@@ -82,7 +82,7 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t /*iova*/,
                          unsigned access) {
-  const Visit visit;
+  const NetworkLock network_lock;
   const bool relaxed = (access & IBV_ACCESS_RELAXED_ORDERING) != 0;
   if (relaxed && (access & IBV_ACCESS_REMOTE_WRITE) != 0)
     violation("a region has relaxed ordering");
@@ -123,7 +123,7 @@ ibv_mr*(ibv_reg_mr)(ibv_pd* pd, void* addr, std::size_t length, int access) {
 }
 
 int ibv_dereg_mr(ibv_mr* mr) {
-  const Visit visit;
+  const NetworkLock network_lock;
   auto* region = static_cast<Region*>(mr);
   auto* domain = static_cast<Domain*>(mr->pd);
   if (!is_mapped(mr->addr, mr->length)) violation("memory was unmapped while it was registered");
@@ -144,7 +144,7 @@ int ibv_dereg_mr(ibv_mr* mr) {
 
 ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context,
                       ibv_comp_channel* /*channel*/, int /*comp_vector*/) {
-  const Visit visit;
+  const NetworkLock network_lock;
   auto* queue = new Queue();
   queue->context = context;
   queue->cq_context = cq_context;
@@ -154,7 +154,7 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context,
 }
 
 int ibv_destroy_cq(ibv_cq* cq) {
-  const Visit visit;
+  const NetworkLock network_lock;
   auto* queue = static_cast<Queue*>(cq);
   if (!queue->pairs.empty()) return violation("a completion queue went before its queue pairs");
   Context& context = context_of(cq->context);

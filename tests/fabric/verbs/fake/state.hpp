@@ -1,5 +1,7 @@
 #pragma once
 
+// The state of the simulated cards, which the fake's source files share.
+
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
@@ -17,7 +19,7 @@ namespace farside::fake {
 using Bytes = std::vector<std::byte>;
 struct Pair;
 
-struct Host : ibv_device {
+struct Nic : ibv_device {
   Card card;
   std::uint16_t address = 0;  ///< Its LID, and the end of its GIDs.
   Pair* locked_by = nullptr;  ///< Holds the write of the last atomic, until that lands.
@@ -26,7 +28,7 @@ struct Host : ibv_device {
 };
 
 struct Context : verbs_context {
-  Host* host = nullptr;
+  Nic* host = nullptr;
   int children = 0;
   std::deque<ibv_async_event> events;  ///< All are overruns.
 };
@@ -88,13 +90,13 @@ struct Refusal {
   int times = 0;
 };
 
-/// Every host, and the wires between them.
+/// Every card, and the wires between them.
 struct Network {
   std::mutex mutex;
   std::condition_variable_any wake;
   std::condition_variable_any acknowledged;
   Pace pace = Pace::kFree;
-  std::deque<Host> hosts;
+  std::deque<Nic> hosts;
   std::optional<std::vector<ibv_device*>> listed;  ///< Unset for one default card.
   std::set<Context*> contexts;
   std::map<std::uint32_t, Region*> regions;  ///< By lkey; the rkey is its complement.
@@ -111,16 +113,16 @@ struct Network {
   Refusal refusal;
   std::optional<std::string> log;
   std::vector<std::string> violations;
-  std::jthread mover;
+  std::jthread progress_thread;
 };
 
 /// Holds the network's lock. Everything else here needs one.
-class Visit {
+class NetworkLock {
  public:
-  Visit();
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit();
+  NetworkLock();
+  NetworkLock(const NetworkLock&) = delete;
+  NetworkLock& operator=(const NetworkLock&) = delete;
+  ~NetworkLock();
 };
 
 Network& network();
@@ -129,13 +131,13 @@ Network& network();
 int violation(std::string what);
 
 void list_cards(const std::vector<Card>& cards);
-std::vector<ibv_gid_entry> gids_of(const Host& host);
+std::vector<ibv_gid_entry> gids_of(const Nic& host);
 
 inline Context& context_of(ibv_context* context) {
   return *static_cast<Context*>(verbs_get_ctx(context));
 }
 inline Domain& domain_of(const Pair& pair) { return *static_cast<Domain*>(pair.pd); }
-inline Host& host_of(const Pair& pair) { return *context_of(pair.context).host; }
+inline Nic& host_of(const Pair& pair) { return *context_of(pair.context).host; }
 inline Queue& queue_of(const Pair& pair) { return *static_cast<Queue*>(pair.send_cq); }
 inline bool is_write(const Request& request) { return request.header.opcode == IBV_WR_RDMA_WRITE; }
 inline bool is_read(const Request& request) { return request.header.opcode == IBV_WR_RDMA_READ; }

@@ -4,8 +4,8 @@
 #include <future>
 
 #include "cli/doctor/diagnosis.hpp"
-#include "cli/doctor/exercise.hpp"
 #include "cli/doctor/machine.hpp"
+#include "cli/doctor/pairs.hpp"
 #include "fabric/shm/endpoint.hpp"
 #include "runtime/join.hpp"
 #include "support/jobs.hpp"
@@ -31,14 +31,14 @@ using enum Finding::Level;
                Field(&Finding::remedy, HasSubstr(remedy)));
 }
 
-TEST(Limits, MemlockMattersOnlyWithADevice) {
+TEST(DoctorLimits, MemlockMattersOnlyWithADevice) {
   EXPECT_THAT(examine_memlock({65536, 65536}, false), is(kOk, "64"));
   EXPECT_THAT(examine_memlock({65536, 65536}, true), is(kProblem, "64", "limits.conf"));
   EXPECT_THAT(examine_memlock({65536, {}}, true), is(kOk, "unlimited"));
   EXPECT_THAT(examine_memlock({}, true), is(kOk, "unlimited"));
 }
 
-TEST(Limits, FewDescriptorsAreAProblem) {
+TEST(DoctorLimits, FewDescriptorsAreAProblem) {
   EXPECT_THAT(examine_descriptors({256, 4096}), is(kOk, "4096"));
   EXPECT_THAT(examine_descriptors({256, 256}), is(kProblem, "256", "limits.conf"));
   EXPECT_THAT(examine_descriptors({1024, 1024}), is(kOk, "1024"));
@@ -57,11 +57,11 @@ Diagnosis diagnose(const std::string& fabric, std::chrono::milliseconds limit,
     }));
   }
   Diagnosis diagnosis = {{}, fabric, {"a", "b\x1b", "c"}, nodes[0].get()};
-  conclude(diagnosis);
+  add_pair_findings(diagnosis);
   return diagnosis;
 }
 
-TEST(Pairs, ANodeWithoutTheFabricFailsOnlyItsOwnPairs) {
+TEST(DoctorPairs, ANodeWithoutTheFabricFailsOnlyItsOwnPairs) {
   const Diagnosis diagnosis = diagnose("shm", 30s, [](Rank rank, OpenFabric open) -> OpenFabric {
     if (rank != 1) return open;
     return
@@ -77,31 +77,31 @@ TEST(Pairs, ANodeWithoutTheFabricFailsOnlyItsOwnPairs) {
 
 #ifdef FARSIDE_HAVE_VERBS
 
-class FakeCard : public ::testing::Test {
+class DoctorOnFakeCard : public ::testing::Test {
  protected:
   void TearDown() override { fake::reset(); }
 
   static Findings findings_of(const std::vector<fake::Card>& cards,
                               const fabric::verbs::Settings& settings = {}) {
     fake::plug(cards);
-    return examine_rdma(fabric::verbs::survey(), settings);
+    return examine_rdma(fabric::verbs::query_devices(), settings);
   }
 
   static OpenFabric unchanged(Rank /*rank*/, OpenFabric open) { return open; }
 };
 
-TEST_F(FakeCard, NoneIsNoProblem) {
+TEST_F(DoctorOnFakeCard, NoneIsNoProblem) {
   EXPECT_THAT(findings_of({}), ::testing::ElementsAre(is(kNote, "no RDMA device")));
 }
 
-TEST_F(FakeCard, TheChoiceIsExplained) {
+TEST_F(DoctorOnFakeCard, TheChoiceIsExplained) {
   const Findings findings = findings_of({{.name = "rxe0", .vendor = 0}, {.name = "mlx5_0"}});
   EXPECT_THAT(findings, Each(Field(&Finding::level, kOk)));
   EXPECT_THAT(findings, Contains(is(kOk, "mlx5_0 port 1 GID 3 is ::ffff:")));
   EXPECT_THAT(findings.back(), is(kOk, "mlx5_0 port 1 is the best of 2 usable ports; GID 3"));
 }
 
-TEST_F(FakeCard, WhatTheDeviceWasAskedIsReported) {
+TEST_F(DoctorOnFakeCard, WhatTheDeviceWasAskedIsReported) {
   const Findings findings =
       findings_of({{.ethernet = false, .max_qp = 99, .pkeys = {0x7fff, 0x8005}}});
   EXPECT_THAT(findings, Contains(is(kOk, "at most 99 queue pairs")));
@@ -114,7 +114,7 @@ TEST_F(FakeCard, WhatTheDeviceWasAskedIsReported) {
               Contains(is(kProblem, "no partition", "full member")));
 }
 
-TEST_F(FakeCard, EachProblemHasItsRemedy) {
+TEST_F(DoctorOnFakeCard, EachProblemHasItsRemedy) {
   EXPECT_THAT(findings_of({{.active = false}}), Contains(is(kProblem, "is down", "ip link set")));
   EXPECT_THAT(findings_of({{.active = false, .ethernet = false}}),
               Contains(is(kProblem, "is down", "opensm")));
@@ -128,7 +128,7 @@ TEST_F(FakeCard, EachProblemHasItsRemedy) {
               is(kProblem, "no RDMA port", "FARSIDE_VERBS_"));
 }
 
-TEST(Gids, NoneOrOnlyALocalOneIsAProblem) {
+TEST(DoctorGids, NoneOrOnlyALocalOneIsAProblem) {
   std::vector<fabric::verbs::DeviceInfo> devices = {
       {.name = "mlx5_0", .ports = {{.ethernet = true}}}};
   EXPECT_THAT(examine_rdma(devices, {}), Contains(is(kProblem, "has no GID", "ip address add")));
@@ -136,11 +136,11 @@ TEST(Gids, NoneOrOnlyALocalOneIsAProblem) {
   EXPECT_THAT(examine_rdma(devices, {}), Contains(is(kProblem, "does not pass a router", "IPv4")));
 }
 
-TEST_F(FakeCard, PassesEveryPair) {
+TEST_F(DoctorOnFakeCard, PassesEveryPair) {
   EXPECT_THAT(diagnose("verbs", 30s, unchanged).findings, Contains(is(kOk, "reach every node")));
 }
 
-TEST_F(FakeCard, OneThatFallsSilentFailsInTime) {
+TEST_F(DoctorOnFakeCard, OneThatFallsSilentFailsInTime) {
   std::barrier opened(3, []() noexcept { fake::set_pace(fake::Pace::kStalled); });
   const Diagnosis diagnosis =
       diagnose("verbs", 300ms, [&](Rank, const OpenFabric& open) -> OpenFabric {
@@ -151,20 +151,21 @@ TEST_F(FakeCard, OneThatFallsSilentFailsInTime) {
         };
       });
   EXPECT_TRUE(diagnosis.has_failure());
-  EXPECT_THAT(diagnosis.nodes[0].trials,
-              Each(Field(&Trial::error, ContainsRegex("in time|within 300 ms"))));
+  EXPECT_THAT(diagnosis.nodes[0].results,
+              Each(Field(&PairResult::error, ContainsRegex("in time|within 300 ms"))));
 }
 
 #endif
 
-TEST(Exercise, NoticesAWrongValue) {
+TEST(DoctorOperations, NoticesAWrongValue) {
   // The two sides overlap, so clearing the local one spoils what the bulk put wrote.
-  std::vector<Word> memory(kExerciseBytes / sizeof(Word));
+  std::vector<Word> memory(kTestBytes / sizeof(Word));
   fabric::shm::ShmEndpoint endpoint(0);
   const fabric::Place local = {reinterpret_cast<std::byte*>(memory.data()), 1};
   const fabric::Target remote = {reinterpret_cast<std::uint64_t>(memory.data()), 0, 0};
-  EXPECT_THAT(testing::thrown<Error>([&] { exercise(endpoint, local, remote, Deadline::max()); }),
-              HasSubstr("a bulk get after a bulk put gave 0x0 instead of"));
+  EXPECT_THAT(
+      testing::thrown<Error>([&] { test_operations(endpoint, local, remote, Deadline::max()); }),
+      HasSubstr("a bulk get after a bulk put gave 0x0 instead of"));
 }
 
 }  // namespace

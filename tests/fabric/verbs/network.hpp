@@ -14,14 +14,14 @@ namespace farside::testing {
 
 /// The verbs fabrics of a job, with no core and no threads above them: a host for each card, with
 /// one segment and one endpoint. The fake device is lazy, so a test sees the worst order each time.
-class Rig {
+class VerbsNetwork {
  public:
   static constexpr std::size_t kWords = std::size_t{1} << 15;
 
   /// `more_of_host_0` are listed before that host's own card.
-  explicit Rig(const fabric::verbs::Settings& settings = {},
-               const std::vector<fake::Card>& cards = {{}, {}, {}},
-               const std::vector<fake::Card>& more_of_host_0 = {});
+  explicit VerbsNetwork(const fabric::verbs::Settings& settings = {},
+                        const std::vector<fake::Card>& cards = {{}, {}, {}},
+                        const std::vector<fake::Card>& more_of_host_0 = {});
 
   [[nodiscard]] fabric::Endpoint& endpoint(Rank rank = 0) { return *host(rank).endpoint; }
   [[nodiscard]] fabric::Fabric& fabric(Rank rank = 0) { return *host(rank).fabric; }
@@ -46,15 +46,15 @@ class Rig {
   [[nodiscard]] const std::set<Rank>& lost() const { return lost_; }
 
  private:
-  class Host : public fabric::Control {
+  class VerbsNode : public fabric::Control {
    public:
-    Host(Rig& rig, Rank rank, Rank size) : rig_(rig), rank_(rank), size_(size) {}
+    VerbsNode(VerbsNetwork& net, Rank rank, Rank size) : network_(net), rank_(rank), size_(size) {}
 
     [[nodiscard]] Rank rank() const override { return rank_; }
     [[nodiscard]] Rank size() const override { return size_; }
     std::string ask(Rank peer, std::string_view request) override;
     void check(Rank peer) const override;
-    void lose(Rank peer, std::string_view /*cause*/) override { rig_.lost_.insert(peer); }
+    void lose(Rank peer, std::string_view /*cause*/) override { network_.lost_.insert(peer); }
 
     std::unique_ptr<fabric::Fabric> fabric;
     std::unique_ptr<fabric::Segment> segment;
@@ -62,16 +62,16 @@ class Rig {
     fabric::Window window;
 
    private:
-    Rig& rig_;
+    VerbsNetwork& network_;
     Rank rank_;
     Rank size_;
   };
 
-  Host& host(Rank rank) { return hosts_.at(static_cast<std::size_t>(rank)); }
+  VerbsNode& host(Rank rank) { return hosts_.at(static_cast<std::size_t>(rank)); }
 
   std::set<Rank> dead_;
   std::set<Rank> lost_;
-  std::deque<Host> hosts_;
+  std::deque<VerbsNode> hosts_;
 };
 
 }  // namespace farside::testing

@@ -1,4 +1,4 @@
-#include "fabric/verbs/choice.hpp"
+#include "fabric/verbs/port_choice.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
@@ -19,7 +19,8 @@ namespace {
 
 constexpr std::uint16_t kFullMember = 0x8000;
 
-/// Two limited members cannot talk, so a limited one would not even reach itself.
+/// The partitions of which the port is a full member. Two limited members cannot talk, so a limited
+/// one would not even reach itself.
 std::vector<int> usable_partitions(const PortInfo& port, const Settings& settings) {
   std::vector<int> indices;
   for (int index = 0; const std::uint16_t pkey : port.pkeys) {
@@ -39,8 +40,8 @@ std::string format_subnet(const Subnet& subnet) {
   return fmt::format("{}/{}", text.data(), subnet.bits - (ipv4 ? 8 * kIpv4Offset : 0));
 }
 
-/// A way onto one network.
-struct Way {
+/// A port and an address through which this node can reach one network.
+struct Candidate {
   const DeviceInfo* device;
   const PortInfo* port;
   const GidInfo* gid;
@@ -54,10 +55,10 @@ struct Way {
   }
 };
 
-void add_ways(std::vector<Way>& ways, const DeviceInfo& device, const PortInfo& port,
-              const GidInfo& gid, const Settings& settings) {
-  const auto add = [&](std::string network) -> Way& {
-    return ways.emplace_back(Way{&device, &port, &gid, std::move(network)});
+void add_candidates(std::vector<Candidate>& candidates, const DeviceInfo& device,
+                    const PortInfo& port, const GidInfo& gid, const Settings& settings) {
+  const auto add = [&](std::string network) -> Candidate& {
+    return candidates.emplace_back(Candidate{&device, &port, &gid, std::move(network)});
   };
   const GidKind kind = kind_of(gid);
   if (kind == GidKind::kInfiniBand) {
@@ -76,11 +77,11 @@ void add_ways(std::vector<Way>& ways, const DeviceInfo& device, const PortInfo& 
   }
 }
 
-/// Every way, and what is wrong with the devices and ports that have none.
+/// Every candidate, and what is wrong with the devices and ports that have none.
 struct Inventory {
   Inventory(std::span<const DeviceInfo> devices, const Settings& settings) {
     for (const DeviceInfo& device : devices) {
-      if (const std::string why = objection(device, settings); !why.empty()) {
+      if (const std::string why = why_unusable(device, settings); !why.empty()) {
         unusable.push_back(fmt::format("{} {}", device.name, why));
         continue;
       }
@@ -89,29 +90,30 @@ struct Inventory {
   }
 
   void add(const DeviceInfo& device, const PortInfo& port, const Settings& settings) {
-    if (const std::string why = objection(port, settings); !why.empty()) {
+    if (const std::string why = why_unusable(port, settings); !why.empty()) {
       unusable.push_back(fmt::format("{} port {} {}", device.name, port.number, why));
       return;
     }
     ++usable_ports;
     for (const GidInfo& gid : port.gids) {
       if (settings.gid_index.value_or(gid.index) != gid.index) continue;
-      add_ways(ways, device, port, gid, settings);
+      add_candidates(candidates, device, port, gid, settings);
     }
   }
 
-  std::vector<Way> ways;
+  std::vector<Candidate> candidates;
   std::size_t usable_ports = 0;
   std::vector<std::string> unusable;
 };
 
-std::string explain(const Way& way, const Inventory& inventory, const Settings& settings) {
+std::string explain(const Candidate& candidate, const Inventory& inventory,
+                    const Settings& settings) {
   const std::size_t usable = inventory.usable_ports;
   std::string text = fmt::format(
-      "{} port {} is {}{}; GID {} ({}) is {}", way.device->name, way.port->number,
+      "{} port {} is {}{}; GID {} ({}) is {}", candidate.device->name, candidate.port->number,
       usable == 1 ? "the only usable port" : fmt::format("the best of {} usable ports", usable),
-      settings.network ? " for the job's network, " + way.network : "", way.gid->index,
-      name_of(kind_of(*way.gid)),
+      settings.network ? " for the job's network, " + candidate.network : "", candidate.gid->index,
+      name_of(kind_of(*candidate.gid)),
       settings.gid_index ? "what FARSIDE_VERBS_GID_INDEX names" : "its best address");
   for (const std::string& why : inventory.unusable) text += "; " + why;
   return text;
@@ -132,7 +134,7 @@ std::string_view name_of(GidKind kind) {
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
-std::string objection(const DeviceInfo& device, const Settings& settings) {
+std::string why_unusable(const DeviceInfo& device, const Settings& settings) {
   using enum DeviceInfo::Family;
   if (settings.device && device.name != *settings.device) {
     return fmt::format("is not \"{}\", which FARSIDE_VERBS_DEVICE names", *settings.device);
@@ -154,7 +156,7 @@ std::string objection(const DeviceInfo& device, const Settings& settings) {
   return {};
 }
 
-std::string objection(const PortInfo& port, const Settings& settings) {
+std::string why_unusable(const PortInfo& port, const Settings& settings) {
   if (settings.port && port.number != *settings.port) {
     return fmt::format("is not port {}, which FARSIDE_VERBS_PORT names", *settings.port);
   }
@@ -178,35 +180,36 @@ std::string objection(const PortInfo& port, const Settings& settings) {
 
 std::uint32_t network_id(std::string_view name) { return XXH32(name.data(), name.size(), 0); }
 
-std::vector<Choice> choices(std::span<const DeviceInfo> devices, const Settings& settings) {
+std::vector<PortChoice> best_ports(std::span<const DeviceInfo> devices, const Settings& settings) {
   if (devices.empty()) {
     throw ResourceError(
         "no RDMA device was found; install ibverbs-providers and load the card's driver, add a "
         "software device with `rdma link add rxe0 type rxe netdev INTERFACE`, or use --fabric shm");
   }
   Inventory inventory(devices, settings);
-  std::vector<Way>& ways = inventory.ways;
-  if (ways.empty()) {
+  std::vector<Candidate>& candidates = inventory.candidates;
+  if (candidates.empty()) {
     throw ResourceError(fmt::format(
         "no usable RDMA port: {}; verbs needs an active InfiniBand or RoCE port, and --fabric shm "
         "needs none",
         fmt::join(inventory.unusable, "; ")));
   }
-  std::ranges::stable_sort(ways, {}, &Way::preference);
-  // Every RoCE port has a local address, so having one says nothing of who is on its link.
-  const bool best_is_local = ways.front().is_local();
+  std::ranges::stable_sort(candidates, {}, &Candidate::preference);
+  // Every RoCE port has a link-local address, so having one does not show who shares its link.
+  const bool best_is_local = candidates.front().is_local();
   std::set<std::string_view> networks;
-  std::vector<Choice> best;
-  for (const Way& way : ways) {
-    if ((way.is_local() && !best_is_local) || !networks.insert(way.network).second) continue;
-    best.push_back({*way.device, *way.port, *way.gid, way.pkey_index, way.network,
-                    explain(way, inventory, settings)});
+  std::vector<PortChoice> best;
+  for (const Candidate& candidate : candidates) {
+    if ((candidate.is_local() && !best_is_local) || !networks.insert(candidate.network).second)
+      continue;
+    best.push_back({*candidate.device, *candidate.port, *candidate.gid, candidate.pkey_index,
+                    candidate.network, explain(candidate, inventory, settings)});
   }
   return best;
 }
 
-Choice choose(std::span<const DeviceInfo> devices, const Settings& settings) {
-  for (const Choice& choice : choices(devices, settings)) {
+PortChoice choose_port(std::span<const DeviceInfo> devices, const Settings& settings) {
+  for (const PortChoice& choice : best_ports(devices, settings)) {
     if (!settings.network || network_id(choice.network) == *settings.network) return choice;
   }
   throw ResourceError("this node's port on the job's network has gone since the nodes met");

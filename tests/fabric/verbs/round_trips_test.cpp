@@ -51,7 +51,7 @@ class TripTurns {
   Word turn_ = 0;
 };
 
-TEST(Trips, AScanIsTwoAndAfterACompactionThreeWithNothingFenced) {
+TEST(VerbsRoundTrips, AScanIsTwoAndAfterACompactionThreeWithNothingFenced) {
   const auto program = [](Node& node) {
     RangeStore store(node, "store", {.bytes_per_partition = 1 << 16, .log_bytes = 256});
     TripTurns turns(node);
@@ -83,7 +83,7 @@ TEST(Trips, AScanIsTwoAndAfterACompactionThreeWithNothingFenced) {
   run_nodes(2, program, {.fabric = "verbs"});
 }
 
-TEST(Trips, AReadOfARomeFencesItsFirstGetAndNothingElse) {
+TEST(VerbsRoundTrips, AReadOfARomeFencesItsFirstGetAndNothingElse) {
   const auto program = [](Node& node) {
     Rome<Word> rome(node, "rome");
     TripTurns turns(node);

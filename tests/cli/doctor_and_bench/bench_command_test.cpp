@@ -33,7 +33,7 @@ void expect_refusal(const Words& arguments, const std::string& cause) {
   EXPECT_THAT(outcome.err, HasSubstr(cause));
 }
 
-TEST(Command, JsonIsOneObjectWithEveryRow) {
+TEST(BenchCommand, JsonIsOneObjectWithEveryRow) {
   const Outcome outcome =
       run_farside({"bench", "--json", "--fabric", "shm", "--milliseconds", "1"});
   ASSERT_EQ(outcome.status, 0) << outcome;
@@ -48,20 +48,20 @@ TEST(Command, JsonIsOneObjectWithEveryRow) {
                                  "crowded-barrier", "lock", "contended-lock", "block-put"));
 }
 
-TEST(Command, PrintsALineForEachChosenRow) {
+TEST(BenchCommand, PrintsALineForEachChosenRow) {
   const Outcome outcome = run_farside({"bench", "--milliseconds", "1", "lock", "get"});
   ASSERT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(lines_of(outcome.out), ElementsAre(StartsWith("lock "), StartsWith("get ")));
 }
 
-TEST(Command, RefusesBadUsageBeforeMeasuring) {
+TEST(BenchCommand, RefusesBadUsageBeforeMeasuring) {
   expect_refusal({"bench", "put", "teleport"}, "no row 'teleport'");
   expect_refusal({"bench", "--json", "--fabric", "pigeon"}, "no fabric 'pigeon'");
   expect_refusal({"bench", "--milliseconds", "0"}, "--milliseconds takes 1 to");
   expect_refusal({"bench", "--as-node"}, "exactly one ROW");
 }
 
-TEST(Command, ANodeNeedsAJobOfTheRowsSize) {
+TEST(BenchCommand, ANodeNeedsAJobOfTheRowsSize) {
   const Outcome outcome = run_farside({"bench", "--as-node", "put"});
   EXPECT_EQ(outcome.status, 1) << outcome;
   EXPECT_THAT(outcome.err, HasSubstr("needs 2 nodes"));

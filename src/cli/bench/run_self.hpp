@@ -1,5 +1,7 @@
 #pragma once
 
+// Running the `farside` command as a child of itself, as `bench` and `doctor` do to start jobs.
+
 #include <string>
 #include <vector>
 
@@ -10,13 +12,14 @@ namespace farside::cli::bench {
 /// The file that this process runs.
 std::string own_executable();
 
-struct Ended {
+/// The exit status and the standard output of a child process.
+struct ChildResult {
   ExitStatus status;
   std::string output;
 };
 
 /// Runs `farside ARGUMENT...` in a child process, which shares standard error and ends if this
 /// process does. A launcher takes over its process's signals and output, so each job needs one.
-Ended run_self(std::vector<std::string> arguments);
+ChildResult run_self(std::vector<std::string> arguments);
 
 }  // namespace farside::cli::bench

@@ -10,7 +10,7 @@ namespace farside::cli::bench {
 namespace {
 
 /// Node 0 of a job whose memory is one word, which stops changing after `writes` writes.
-struct Forgetful {
+struct LossySide {
   static int rank() { return 0; }
   static int size() { return 2; }
   static Slot at(int /*rank*/, Slot slot) { return slot; }
@@ -38,14 +38,14 @@ struct Forgetful {
   volatile Word word = 0;
 };
 
-std::string error_of(Result (*workload)(Forgetful&, Budget), Word writes) {
-  Forgetful side{.writes = writes};
+std::string error_of(Result (*workload)(LossySide&, Budget), Word writes) {
+  LossySide side{.writes = writes};
   return testing::thrown<std::runtime_error>([&] { workload(side, Budget(1)); });
 }
 
 using ::testing::HasSubstr;
 
-TEST(Workloads, NoticeLostWrites) {
+TEST(BenchWorkloads, NoticeLostWrites) {
   EXPECT_THAT(error_of(time_put, 2), HasSubstr("the last put did not land"));
   EXPECT_THAT(error_of(time_get, 0), HasSubstr("a get returned a wrong value"));
   EXPECT_THAT(error_of(time_fetch_add, 2), HasSubstr("a fetch-add was lost"));
@@ -53,9 +53,9 @@ TEST(Workloads, NoticeLostWrites) {
   EXPECT_THAT(error_of(time_barrier, 2), HasSubstr("left the barrier"));
 }
 
-TEST(Workloads, AcceptASideThatLosesNothing) {
-  for (const auto workload : {time_put<Forgetful>, time_get<Forgetful>, time_fetch_add<Forgetful>,
-                              time_lock<Forgetful>}) {
+TEST(BenchWorkloads, AcceptASideThatLosesNothing) {
+  for (const auto workload : {time_put<LossySide>, time_get<LossySide>, time_fetch_add<LossySide>,
+                              time_lock<LossySide>}) {
     EXPECT_EQ(error_of(workload, ~Word{0}), "nothing was thrown");
   }
 }

@@ -28,7 +28,7 @@ struct PortInfo {
   std::uint16_t lid = 0;
   int mtu = 4096;
   std::uint32_t max_message = std::uint32_t{1} << 30;
-  std::vector<GidInfo> gids = {};  ///< The table, less its holes.
+  std::vector<GidInfo> gids = {};  ///< The entries of its table that are in use.
   /// InfiniBand's partition keys, by index. The top bit marks a full member.
   std::vector<std::uint16_t> pkeys = {0xffff};
 };
@@ -49,8 +49,8 @@ struct DeviceInfo {
   std::vector<PortInfo> ports = {};
 };
 
-/// Empty if the kernel has no RDMA support. If there is a device, it first readies the process for
-/// registering memory: it protects that against `fork`, and raises the soft memlock limit.
-std::vector<DeviceInfo> survey();
+/// Lists the devices, or none if the kernel has no RDMA support. If there is one, it first prepares
+/// the process for registering memory: it guards against `fork`, and raises the soft memlock limit.
+std::vector<DeviceInfo> query_devices();
 
 }  // namespace farside::fabric::verbs

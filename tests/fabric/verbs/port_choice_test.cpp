@@ -1,4 +1,4 @@
-#include "fabric/verbs/choice.hpp"
+#include "fabric/verbs/port_choice.hpp"
 
 #include <gmock/gmock.h>
 #include <net/if.h>
@@ -24,46 +24,46 @@ DeviceInfo roce(std::string name, std::vector<GidInfo> gids = {kV1, kIpv4}) {
 }
 
 std::string refusal(const std::vector<DeviceInfo>& devices, const Settings& settings = {}) {
-  return testing::thrown<ResourceError>([&] { choose(devices, settings); });
+  return testing::thrown<ResourceError>([&] { choose_port(devices, settings); });
 }
 
-TEST(Choice, TakesAGidByItsContent) {
+TEST(VerbsPortChoice, TakesAGidByItsContent) {
   std::vector<GidInfo> gids = {kV1, kLinkLocal, kGlobal, kIpv4};
   for (; !gids.empty(); gids.pop_back()) {
-    EXPECT_EQ(choose(std::vector{roce("a", gids)}, {}).gid.index, gids.back().index);
+    EXPECT_EQ(choose_port(std::vector{roce("a", gids)}, {}).gid.index, gids.back().index);
   }
 }
 
-TEST(Choice, PrefersACardThenTheBetterAddressThenTheFirst) {
+TEST(VerbsPortChoice, PrefersACardThenTheBetterAddressThenTheFirst) {
   std::vector<DeviceInfo> devices = {roce("rxe0"), roce("a", {kLinkLocal}), roce("b"), roce("c")};
   devices[0].family = kSoftRoce;
-  EXPECT_EQ(choose(devices, {}).device.name, "b");
+  EXPECT_EQ(choose_port(devices, {}).device.name, "b");
   devices.resize(2);
-  EXPECT_EQ(choose(devices, {}).device.name, "a");
+  EXPECT_EQ(choose_port(devices, {}).device.name, "a");
   devices.push_back({.name = "ib", .ports = {{.gids = {GidInfo{}}}}});
-  EXPECT_EQ(choose(devices, {}).device.name, "ib");
+  EXPECT_EQ(choose_port(devices, {}).device.name, "ib");
 }
 
-TEST(Choice, SkipsWhatIsUnusableAndSaysSo) {
+TEST(VerbsPortChoice, SkipsWhatIsUnusableAndSaysSo) {
   std::vector<DeviceInfo> devices = {{.name = "efa0", .family = kEfa}, roce("a")};
   devices[1].ports.push_back({.number = 2, .ethernet = true, .gids = {kIpv4}});
   devices[1].ports[0].active = false;
-  EXPECT_EQ(choose(devices, {}).reason,
+  EXPECT_EQ(choose_port(devices, {}).reason,
             "a port 2 is the only usable port; GID 7 (RoCE v2, IPv4) is its best address; efa0 is "
             "an EFA device, which has no reliable connections; a port 1 is down (check the cable "
             "and `ip link`)");
 }
 
-TEST(Choice, ObeysTheSettings) {
+TEST(VerbsPortChoice, ObeysTheSettings) {
   std::vector<DeviceInfo> devices = {roce("a"), roce("b")};
   devices[1].ports.push_back({.number = 2, .ethernet = true, .gids = {kV1, kIpv4}});
-  const Choice choice = choose(devices, {.device = "b", .port = 2, .gid_index = 0});
+  const Choice choice = choose_port(devices, {.device = "b", .port = 2, .gid_index = 0});
   EXPECT_EQ(choice.device.name, "b");
   EXPECT_EQ(choice.port.number, 2);
   EXPECT_EQ(choice.gid.index, 0);
 }
 
-TEST(Choice, ASettingThatMatchesNothingIsNamed) {
+TEST(VerbsPortChoice, ASettingThatMatchesNothingIsNamed) {
   EXPECT_THAT(refusal({roce("mlx5_0")}, {.device = "mlx5_1"}),
               AllOf(HasSubstr("mlx5_0"), HasSubstr("mlx5_1"), HasSubstr("FARSIDE_VERBS_DEVICE")));
   EXPECT_THAT(refusal({roce("a")}, {.port = 2}), HasSubstr("FARSIDE_VERBS_PORT"));
@@ -74,7 +74,7 @@ Address ipv4(std::uint8_t a, std::uint8_t b, std::uint8_t c, std::uint8_t d) {
   return {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, a, b, c, d};
 }
 
-TEST(Choice, APortIsOnItsSubnetAndBeyondOnlyIfItsInterfaceHasARoute) {
+TEST(VerbsPortChoice, APortIsOnItsSubnetAndBeyondOnlyIfItsInterfaceHasARoute) {
   const std::vector<Route> routes = {{{ipv4(10, 1, 0, 0), 96 + 16}, true, 1},
                                      {{ipv4(10, 2, 0, 0), 96 + 23}, true, 2},
                                      {{ipv4(0, 0, 0, 0), 96}, true, 2, true}};
@@ -84,7 +84,7 @@ TEST(Choice, APortIsOnItsSubnetAndBeyondOnlyIfItsInterfaceHasARoute) {
   };
   const auto networks = [](const std::vector<DeviceInfo>& devices) {
     std::vector<std::string> names;
-    for (const Choice& choice : choices(devices, {})) names.push_back(choice.network);
+    for (const Choice& choice : best_ports(devices, {})) names.push_back(choice.network);
     return names;
   };
   const DeviceInfo isolated = device("a", ipv4(10, 1, 2, 3), 1);
@@ -93,20 +93,21 @@ TEST(Choice, APortIsOnItsSubnetAndBeyondOnlyIfItsInterfaceHasARoute) {
   EXPECT_THAT(
       networks({routed, isolated}),
       ElementsAre("RoCE v2 on 10.2.0.0/23", "RoCE v2 on 10.1.0.0/16", "routed RoCE v2, IPv4"));
-  EXPECT_EQ(choose(std::vector{isolated, routed}, {.network = network_id("routed RoCE v2, IPv4")})
-                .device.name,
-            "b");
+  EXPECT_EQ(
+      choose_port(std::vector{isolated, routed}, {.network = network_id("routed RoCE v2, IPv4")})
+          .device.name,
+      "b");
   EXPECT_THAT(refusal({isolated}, {.network = 1}), HasSubstr("has gone"));
 }
 
-TEST(Choice, TheKernelsRoutesGiveTheSubnetOfLoopback) {
+TEST(VerbsPortChoice, TheKernelsRoutesGiveTheSubnetOfLoopback) {
   const Subnet subnet = reachable_from(ipv4(127, 0, 0, 1), if_nametoindex("lo"), read_routes())
                             .subnet.value_or(Subnet{});
   EXPECT_EQ(subnet.prefix, ipv4(127, 0, 0, 0));
   EXPECT_EQ(subnet.bits, 96 + 8);
 }
 
-TEST(Choice, APortWithNoAddressIsRefused) {
+TEST(VerbsPortChoice, APortWithNoAddressIsRefused) {
   EXPECT_THAT(refusal({roce("a", {})}), HasSubstr("give its network interface an IP address"));
 }
 

@@ -12,7 +12,7 @@ using ::testing::Contains;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 
-TEST(Doctor, PassesOnAMachineWithOrWithoutACard) {
+TEST(DoctorCommand, PassesOnAMachineWithOrWithoutACard) {
   const Outcome outcome = run_farside({"doctor", "--json", "--seconds", "30"});
   ASSERT_EQ(outcome.status, 0) << outcome;
   const auto all = nlohmann::json::parse(outcome.out);
@@ -24,17 +24,19 @@ TEST(Doctor, PassesOnAMachineWithOrWithoutACard) {
   }
 }
 
-TEST(Doctor, PrintsOneMatrixUnderALauncher) {
+TEST(DoctorCommand, PrintsOneMatrixUnderALauncher) {
   const Outcome outcome = run_farside({"run", "-n", "3", FARSIDE_COMMAND, "doctor"});
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(lines_of(outcome.out),
               Contains(ContainsRegex("^  [0-2] [^ ]+( +[0-9.]+){3}$")).Times(3));
 }
 
-TEST(Doctor, RefusesABadLimit) { EXPECT_EQ(run_farside({"doctor", "--seconds", "0"}).status, 2); }
+TEST(DoctorCommand, RefusesABadLimit) {
+  EXPECT_EQ(run_farside({"doctor", "--seconds", "0"}).status, 2);
+}
 
 #ifdef FARSIDE_HAVE_VERBS
-TEST(Doctor, FailsWhenThePairsDo) {
+TEST(DoctorCommand, FailsWhenThePairsDo) {
   const Outcome outcome = run_farside({"run", "-n", "2", "--fabric", "verbs", "env",
                                        "FARSIDE_VERBS_DEVICE=absent", FARSIDE_COMMAND, "doctor"});
   EXPECT_EQ(outcome.status, 1);
@@ -56,7 +58,7 @@ Outcome doctor_on(const Hosts& hosts, const std::string& seconds) {
   return nodes.front().finish();
 }
 
-TEST(Doctor, TestsEveryPairOfHosts) {
+TEST(DoctorCommand, TestsEveryPairOfHosts) {
   FARSIDE_SKIP_WITHOUT_HOSTS();
   const Outcome outcome = doctor_on(Hosts(3), "30");
   ASSERT_EQ(outcome.status, 0) << outcome;
@@ -66,7 +68,7 @@ TEST(Doctor, TestsEveryPairOfHosts) {
   for (const auto& pair : all.at("pairs")) EXPECT_GT(pair.at("read_ns").get<long>(), 0);
 }
 
-TEST(Doctor, NamesHostsThatCannotConnect) {
+TEST(DoctorCommand, NamesHostsThatCannotConnect) {
   FARSIDE_SKIP_WITHOUT_HOSTS();
   const Hosts hosts(3);
   hosts.cut(1, 2);

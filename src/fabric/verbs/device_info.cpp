@@ -1,4 +1,4 @@
-#include "fabric/verbs/survey.hpp"
+#include "fabric/verbs/device_info.hpp"
 
 #include <endian.h>
 
@@ -7,8 +7,8 @@
 #include <system_error>
 
 #include "base/system.hpp"
-#include "fabric/verbs/handles.hpp"
-#include "fabric/verbs/memlock.hpp"
+#include "fabric/verbs/device.hpp"
+#include "fabric/verbs/memory.hpp"
 
 namespace farside::fabric::verbs {
 namespace {
@@ -130,7 +130,7 @@ DeviceInfo examine(ibv_device* device, std::span<const Route> routes) {
 
 }  // namespace
 
-std::vector<DeviceInfo> survey() {
+std::vector<DeviceInfo> query_devices() {
   const DeviceList list;
   if (list.begin() == list.end()) return {};
   raise_memlock_limit();

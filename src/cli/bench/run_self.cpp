@@ -1,4 +1,4 @@
-#include "cli/bench/self.hpp"
+#include "cli/bench/run_self.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -15,7 +15,7 @@
 namespace farside::cli::bench {
 namespace {
 
-[[noreturn]] void become(std::vector<std::string>& command, const base::Descriptor& output) {
+[[noreturn]] void exec_child(std::vector<std::string>& command, const base::Descriptor& output) {
   std::vector<char*> argv;
   argv.reserve(command.size() + 1);
   for (std::string& word : command) argv.push_back(word.data());
@@ -31,13 +31,13 @@ namespace {
 
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-Ended run_self(std::vector<std::string> arguments) {
+ChildResult run_self(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), own_executable());
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the child's status would be lost.
   Pipe pipe = make_pipe();
   const pid_t child = fork();
-  if (child < 0) base::throw_system_error("start a benchmark");
-  if (child == 0) become(arguments, pipe.writer);
+  if (child < 0) base::throw_system_error("start a job");
+  if (child == 0) exec_child(arguments, pipe.writer);
   pipe.writer = {};
 
   std::string output;
