@@ -57,7 +57,7 @@ TEST(VerbsPortChoice, SkipsWhatIsUnusableAndSaysSo) {
 TEST(VerbsPortChoice, ObeysTheSettings) {
   std::vector<DeviceInfo> devices = {roce("a"), roce("b")};
   devices[1].ports.push_back({.number = 2, .ethernet = true, .gids = {kV1, kIpv4}});
-  const Choice choice = choose_port(devices, {.device = "b", .port = 2, .gid_index = 0});
+  const PortChoice choice = choose_port(devices, {.device = "b", .port = 2, .gid_index = 0});
   EXPECT_EQ(choice.device.name, "b");
   EXPECT_EQ(choice.port.number, 2);
   EXPECT_EQ(choice.gid.index, 0);
@@ -84,7 +84,7 @@ TEST(VerbsPortChoice, APortIsOnItsSubnetAndBeyondOnlyIfItsInterfaceHasARoute) {
   };
   const auto networks = [](const std::vector<DeviceInfo>& devices) {
     std::vector<std::string> names;
-    for (const Choice& choice : best_ports(devices, {})) names.push_back(choice.network);
+    for (const PortChoice& choice : best_ports(devices, {})) names.push_back(choice.network);
     return names;
   };
   const DeviceInfo isolated = device("a", ipv4(10, 1, 2, 3), 1);
