@@ -24,7 +24,7 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 
-struct Failure : ::testing::Test, OfiNetwork {};
+struct OfiFailure : ::testing::Test, OfiNetwork {};
 
 Word read_word(const OfiNode& node, fabric::Target from) {
   Word value = 0;
@@ -34,19 +34,20 @@ Word read_word(const OfiNode& node, fabric::Target from) {
 
 sockaddr_in listener_of(const OfiNode& node) {
   sockaddr_in address = {};
-  std::memcpy(&address, std::get<0>(base::decode<std::tuple<std::string>>(node.invitation)).data(),
+  std::memcpy(&address,
+              std::get<0>(base::decode<std::tuple<std::string>>(node.connect_request)).data(),
               sizeof address);
   return address;
 }
 
-base::Descriptor stranger(const sockaddr_in& address, std::string_view words) {
+base::Descriptor connect_and_send(const sockaddr_in& address, std::string_view words) {
   base::Descriptor line(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   EXPECT_EQ(connect(line.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
   send(line.get(), words.data(), words.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   return line;
 }
 
-TEST_F(Failure, NothingLandsFromAPeerThatIsShutOut) {
+TEST_F(OfiFailure, NothingLandsFromAPeerThatIsShutOut) {
   read_word(a, b.target());
   b.fabric->shut_out(0);
   EXPECT_THAT(thrown<PeerError>([&] {
@@ -61,10 +62,10 @@ TEST_F(Failure, NothingLandsFromAPeerThatIsShutOut) {
   EXPECT_THROW(c.endpoint->put_word(b.target(), 1), PeerError);
 }
 
-TEST_F(Failure, SurvivorsGoOnOnceTheDeadAreWrittenOff) {
-  a.withholds = true;
+TEST_F(OfiFailure, SurvivorsGoOnOnceTheDeadAreWrittenOff) {
+  a.drops_requests = true;
   const fabric::Ticket lost = a.endpoint->get(a.place(), b.target(), sizeof(Word));
-  a.withholds = false;
+  a.drops_requests = false;
   b.dead = true;
   a.endpoint->put_word(c.target(), 1);
   EXPECT_THAT(thrown<PeerError>([&] { a.global_fence(); }), HasSubstr("it was killed"));
@@ -79,26 +80,27 @@ TEST_F(Failure, SurvivorsGoOnOnceTheDeadAreWrittenOff) {
   EXPECT_THROW(a.wait(lost), PeerError);
 }
 
-TEST(Silence, EndsAWaitWithTheRemedy) {
+TEST(OfiTimeout, EndsAWaitWithTheRemedy) {
   const OfiNetwork net({.timeout = 200ms});
-  net.a.withholds = true;
+  net.a.drops_requests = true;
   EXPECT_THAT(thrown<PeerError>([&] { read_word(net.a, net.b.target()); }),
               HasSubstr("no data connection could be made for 200 ms; let TCP pass"));
 }
 
-TEST(Silence, IsBorneForThirtySecondsByDefault) {
+TEST(OfiTimeout, IsThirtySecondsByDefault) {
   using fabric::ofi::Engine;
   OfiNetwork net;
-  net.a.withholds = true;
+  net.a.drops_requests = true;
   Engine engine(net.a, {.timeout = fabric::ofi::default_timeout("192.0.2.1")});
-  const fabric::ofi::Link& link = engine.reach(1);
+  const fabric::ofi::Session& session = engine.session_with(1);
   const std::scoped_lock lock(engine);
   std::chrono::milliseconds silence(0);
-  for (; !link.broken() && silence < 60s; silence += Engine::kPatrolInterval) engine.patrol();
-  EXPECT_EQ(silence, 30s + Engine::kPatrolInterval);
+  for (; !session.broken() && silence < 60s; silence += Engine::kCheckInterval)
+    engine.check_peers();
+  EXPECT_EQ(silence, 30s + Engine::kCheckInterval);
 }
 
-TEST(Silence, AFirstConnectionOutlastsAnOutage) {
+TEST(OfiTimeout, AFirstConnectionOutlastsAnOutage) {
   const auto set_loopback = [](short flags) {
     const base::Descriptor any(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     ifreq request = {};
@@ -123,7 +125,7 @@ TEST(Silence, AFirstConnectionOutlastsAnOutage) {
   if (!isolated) GTEST_SKIP() << "this user may not make a network namespace";
 }
 
-TEST_F(Failure, ARequestOutOfBoundsIsRefusedWholeAndItsSenderIsLost) {
+TEST_F(OfiFailure, ARequestOutOfBoundsIsRefusedWholeAndItsSenderIsLost) {
   const std::array<Word, 2> values = {1, 2};
   a.endpoint->put_value(b.target(OfiNode::kWords - 1), &values, sizeof values);
   EXPECT_THROW(a.global_fence(), PeerError);
@@ -131,36 +133,36 @@ TEST_F(Failure, ARequestOutOfBoundsIsRefusedWholeAndItsSenderIsLost) {
   EXPECT_TRUE(comes_true([&] { return b.endpoint->serve(), b.lost == 0; }));
 }
 
-TEST_F(Failure, AWrongPassOpensNothing) {
-  a.withholds = true;
+TEST_F(OfiFailure, AWrongTokenOpensNothing) {
+  a.drops_requests = true;
   const fabric::Ticket ticket = a.endpoint->get(a.place(), b.target(), sizeof(Word));
-  std::string forged = a.invitation;
+  std::string forged = a.connect_request;
   forged.back() ^= 1;
   c.fabric->answer(0, forged);
   EXPECT_THROW(read_word(c, a.target()), PeerError);
 
   b.words()[0] = 7;
-  b.fabric->answer(0, a.invitation);
+  b.fabric->answer(0, a.connect_request);
   a.wait(ticket);
   EXPECT_EQ(a.load(0), 7U);
 }
 
-TEST_F(Failure, StrangersOnTheDataPortHarmNothing) {
+TEST_F(OfiFailure, StrangersOnTheDataPortHarmNothing) {
   read_word(a, b.target());
   const sockaddr_in address = listener_of(a);
   ASSERT_EQ(ntohl(address.sin_addr.s_addr), INADDR_LOOPBACK);
   const std::ptrdiff_t files_before = open_files();
 
-  // The provider's own greeting, which promises 32 bytes more.
-  std::string greeting(32, '\0');
-  greeting[0] = 3;
-  greeting[3] = 32;
+  // The header of the provider's own connection request, which promises 32 bytes more.
+  std::string header(32, '\0');
+  header[0] = 3;
+  header[3] = 32;
   std::vector<base::Descriptor> strangers;
   for (const std::string& words :
-       {std::string(), std::string("GET / HTTP/1.1\r\n\r\n"), std::string(100'000, '\xff'),
-        greeting, greeting + "x", greeting + std::string(32, '\0')}) {
-    strangers.push_back(stranger(address, words));
-    stranger(address, words);  // and one that hangs up
+       {std::string(), std::string("GET / HTTP/1.1\r\n\r\n"), std::string(100'000, '\xff'), header,
+        header + "x", header + std::string(32, '\0')}) {
+    strangers.push_back(connect_and_send(address, words));
+    connect_and_send(address, words);  // and one that hangs up
   }
   for (Word n = 1; n <= 20; ++n) {
     a.endpoint->put_word(c.target(), n);  // the first needs the listener
@@ -170,18 +172,18 @@ TEST_F(Failure, StrangersOnTheDataPortHarmNothing) {
   }
   EXPECT_EQ(a.lost, -1);
 
-  // Once they hang up nothing of them is left, only the two ends of the connection to c.
-  // Newer providers forget the one whose greeting stopped after its header.
+  // Once they hang up nothing of them is left, only the two ends of the connection to c. Newer
+  // providers leak the one whose request stopped after its header.
   const int forgotten = fabric::ofi::library().version() >= FI_VERSION(1, 18) ? 1 : 0;
   strangers.clear();
   EXPECT_TRUE(comes_true([&] { return open_files() <= files_before + 2 + forgotten; }));
 }
 
-TEST(Messages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
-  using fabric::ofi::Header, fabric::ofi::Link, fabric::ofi::Operands, fabric::ofi::Port,
-      fabric::ofi::Record, fabric::ofi::Segments;
-  const Port port("127.0.0.1", true);
-  Segments segments;
+TEST(OfiMessages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
+  using fabric::ofi::Header, fabric::ofi::Session, fabric::ofi::Operands, fabric::ofi::Provider,
+      fabric::ofi::Record, fabric::ofi::SegmentTable;
+  const Provider provider("127.0.0.1", true);
+  SegmentTable segments;
   segments.add(base::page_size());
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): repeatable
   const auto near = [&](std::uint64_t edge) { return edge + random() % 17 - 8; };
@@ -194,12 +196,12 @@ TEST(Messages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
     std::vector<std::byte> message(sizeof(Header) + sizeof record + sizeof(Operands));
     std::memcpy(&message[sizeof(Header)], &record, sizeof record);
     message.resize(message.size() - random() % 5 * 8);
-    Link link(1, port, segments);
-    link.receive(message);
+    Session session(1, provider, segments);
+    session.receive(message);
     const bool inside = record.segment == 0 && record.offset <= base::page_size() &&
                         record.offset + record.size <= base::page_size();
-    ASSERT_TRUE(inside || link.requests_served() == 0);
-    refused += link.broken() ? 1 : 0;
+    ASSERT_TRUE(inside || session.requests_served() == 0);
+    refused += session.broken() ? 1 : 0;
   }
   EXPECT_GT(refused, kRounds / 2);
   EXPECT_LT(refused, kRounds);

@@ -38,14 +38,15 @@ class OfiNode final : public fabric::Control {
 
   std::atomic<bool> dead = false;  ///< As far as `check` knows.
   std::atomic<Rank> lost = -1;
-  bool withholds = false;  ///< Its invitations reach nobody.
-  std::string invitation;  ///< Its latest.
+  bool drops_requests = false;  ///< Its connect requests reach nobody.
+  std::string connect_request;  ///< Its latest.
 
  private:
   std::deque<OfiNode>& network_;
   Rank rank_;
 };
 
+/// Three nodes, which connect on first use.
 struct OfiNetwork {
   explicit OfiNetwork(const fabric::ofi::Settings& settings = {})
       : a(nodes.emplace_back(nodes, settings)),
