@@ -17,17 +17,18 @@ namespace farside {
 namespace heaps {
 class Arenas;
 
-/// For the library: one protection of a block.
+/// For the library: a guard's claim on one block, which is counted at the block's host.
 struct Pin {
   Word pointer = 0;
-  std::uint8_t slot = 0;    ///< Where the thread has announced it.
-  bool is_counted = false;  ///< It must be taken off the block's count.
+  std::uint8_t slot = 0;    ///< The hazard slot in which the thread has announced the block.
+  bool is_counted = false;  ///< Whether the release must take it off the block's count.
 };
 }  // namespace heaps
 
+/// The size of a Heap, and where its blocks go.
 struct HeapOptions {
-  /// Room for blocks, each rounded up to `Heap::kGranuleBytes`. Bookkeeping takes 13% more,
-  /// and 256 bytes for each thread that a participant may have.
+  /// Room for blocks, each rounded up to `Heap::kGranuleBytes`. Bookkeeping takes 13% more, and 256
+  /// bytes for each thread that a participant may have.
   std::size_t bytes_per_host = std::size_t{64} << 20;
   /// The participants that hold blocks. None means all, or those that the topology has them prefer.
   Ranks hosts = {};
@@ -38,7 +39,8 @@ struct HeapOptions {
   std::optional<Topology> topology = {};
 };
 
-/// No host that was tried has room for a block. The heap is unchanged and stays usable.
+/// No host that was tried has room for a block. The heap is unchanged and stays usable. The search
+/// is no snapshot, so it may miss room that other calls take or free while it runs.
 class HeapFullError : public ResourceError {
  public:
   using ResourceError::ResourceError;
@@ -60,7 +62,8 @@ template <class T>
 
 /// Blocks of network memory that any thread of any participant allocates and frees. A pointer to
 /// one is a plain `Remote<T>`, and a link is network memory that holds a pointer. No call takes a
-/// lock, needs a host's CPU, or addresses a node whose memory it does not use. See docs/heap.md.
+/// lock, needs a host's CPU, or addresses a node whose memory it does not use. See
+/// docs/remote-memory.md.
 class Heap {
  public:
   /// Blocks start and end on multiples of this.
@@ -75,8 +78,8 @@ class Heap {
   Heap& operator=(const Heap&) = delete;
   ~Heap();
 
-  // A new block's contents have landed on return. These throw HeapFullError if there is no room:
-  // on the host that is named, or else on any that lives.
+  // A new block's contents have landed on return. These throw HeapFullError if there is no room on
+  // the host that is named or, if none is named, on any host that has not failed.
 
   template <Plain T>
   [[nodiscard]] Remote<T> allocate(const T& value, Where where = Where::current()) {
@@ -102,13 +105,14 @@ class Heap {
 
   /// Passes a global fence, and frees a block as soon as no guard protects it. No unmarked link may
   /// still point to it. For an array, pass its `start()`. Throws UsageError, and changes nothing,
-  /// unless `block` is the pointer of one that is neither freed nor retired.
+  /// unless `block` is the pointer of one that is neither freed nor retired. Like a barrier, the
+  /// fence may report any failure that is not acknowledged; the block is then unchanged.
   template <class T>
   void free(Remote<T> block, Where where = Where::current()) {
     retire_block("free", block.pack(), sizeof(T), where);
   }
 
-  /// The same, by its name in lock-free algorithms.
+  /// Another name for `free`, as used in lock-free algorithms.
   template <class T>
   void retire(Remote<T> block, Where where = Where::current()) {
     retire_block("retire", block.pack(), sizeof(T), where);
@@ -126,7 +130,7 @@ class Heap {
   /// The bytes of `host` that no block takes. Exact only while nobody allocates or frees there.
   [[nodiscard]] std::size_t free_bytes(Rank host, Where where = Where::current());
 
-  /// In ascending order.
+  /// The nodes that hold blocks, in ascending order.
   [[nodiscard]] const Ranks& hosts() const;
 
  private:
@@ -147,13 +151,13 @@ class Heap {
 
 /// Keeps blocks from being reused, until it releases them or ends, or its node fails. All that its
 /// thread has posted to a block by then takes effect before the reuse. It belongs to one thread,
-/// and must not outlive its heap.
+/// whose calls on it throw UsageError once the heap is destroyed. It then releases nothing.
 class Heap::Guard {
  public:
   /// The blocks that one guard protects at a time.
   static constexpr std::size_t kMaxBlocks = 16;
 
-  explicit Guard(Heap& heap, Where where = Where::current()) : heap_(heap), where_(where) {}
+  explicit Guard(Heap& heap, Where where = Where::current());
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
   ~Guard();
@@ -165,16 +169,17 @@ class Heap::Guard {
     return Remote<T>::unpack(protect_link(Remote<Word>::unpack(link.pack()), where));
   }
 
-  /// For structures without marks: protects `block` if `is_linked()`, which it calls once, then
-  /// shows that the block has not been retired. True if it did.
+  /// For structures without marks. Announces `block`, and then calls `is_linked()` once, which must
+  /// tell whether the block is still in the structure. Returns true, with the block protected, if
+  /// so.
   template <class T, class Predicate>
   [[nodiscard]] bool try_protect(Remote<T> block, Predicate is_linked,
                                  Where where = Where::current()) {
     return protect_block(block.pack(), detail::Predicate(is_linked), where);
   }
 
-  /// Undoes one protection early, as a traversal does behind itself. Passes over a null or marked
-  /// pointer.
+  /// Undoes one protection early, as a traversal does behind itself. Ignores null and marked
+  /// pointers.
   template <class T>
   void release(Remote<T> block, Where where = Where::current()) {
     release_block(block.pack(), where);
@@ -185,8 +190,10 @@ class Heap::Guard {
   bool protect_block(Word block, detail::Predicate is_linked, Where where);
   void release_block(Word block, Where where);
   void release_last();
+  [[nodiscard]] const Object& object() const;
 
   Heap& heap_;
+  std::weak_ptr<void> heap_lifetime_;
   Where where_;
   std::array<heaps::Pin, kMaxBlocks> pins_;
   std::size_t count_ = 0;

@@ -19,6 +19,7 @@ namespace kv {
 class Shards;
 }
 
+/// The size of a KvStore, which does not grow, and where its entries lie.
 struct KvOptions {
   /// The entries that each host's index is sized for, at 21 bytes each. About twice as many fit.
   std::size_t entries_per_host = std::size_t{1} << 18;
@@ -28,8 +29,6 @@ struct KvOptions {
   Ranks hosts = {};
   /// The nodes that build the store. None means every node.
   Ranks participants = {};
-  /// Bits of a key's hash that the index keeps, at most 7. Tests pass 0 to make keys collide.
-  unsigned fingerprint_bits = 7;
   /// With one, a key made by `key_for(owner, name)` lies on a preferred peer of `owner`, and any
   /// other key on any host. `hosts` must then include the topology's, and defaults to them.
   std::optional<Topology> topology = {};
@@ -43,7 +42,7 @@ class StoreFullError : public ResourceError {
 
 /// A linearizable hash table of byte strings, sharded over its hosts. Any thread of any participant
 /// may call it. No call takes a lock or needs a host's CPU, so a thread that stalls or dies holds
-/// up nobody. A call throws PeerError only if the key's host has failed. See docs/kv-store.md.
+/// up nobody. A call throws PeerError only if the key's host has failed. See docs/stores.md.
 class KvStore {
  public:
   static constexpr std::size_t kMaxKeyBytes = 65'535;
@@ -51,7 +50,7 @@ class KvStore {
   static constexpr std::size_t kMaxBytesPerHost = std::size_t{16} << 30;
   static constexpr std::size_t kMaxEntriesPerHost = std::size_t{1} << 30;
 
-  /// The views last until it returns. It may call the store.
+  /// A visitor may call the store. Its arguments are valid until it returns.
   using Visitor = std::function<void(std::string_view key, std::string_view value)>;
 
   KvStore(Node& node, std::string_view name, const KvOptions& options = {},
@@ -65,7 +64,7 @@ class KvStore {
   /// The same into `value`, whose capacity it reuses. False, with `value` unchanged, if absent.
   bool get(std::string_view key, std::string& value, Where where = Where::current());
 
-  /// A get of each key, with their round trips overlapped. The results are no snapshot.
+  /// Gets each key, with the round trips overlapped. Together the results are not a snapshot.
   std::vector<std::optional<std::string>> get_many(std::span<const std::string_view> keys,
                                                    Where where = Where::current());
 
@@ -90,15 +89,17 @@ class KvStore {
   void for_each(const Visitor& visit, Where where = Where::current());
   void for_each_on(Rank host, const Visitor& visit, Where where = Where::current());
 
-  /// In ascending order.
+  /// The nodes that hold entries, in ascending order.
   [[nodiscard]] const Ranks& hosts() const;
   [[nodiscard]] Rank host_of(std::string_view key) const;
 
-  /// A key that says whose it is, for a store with a topology: "@3/name" for node 3. Any node may
-  /// use it. Throws RangeError if `owner` is not in the job. See docs/placement.md.
+  /// Makes a key that names its owner, for a store with a topology: "@3/name" for node 3. Any node
+  /// may use it. Throws RangeError if `owner` is not in the job. See docs/remote-memory.md.
   [[nodiscard]] std::string key_for(Rank owner, std::string_view name) const;
 
  private:
+  friend class kv::Shards;
+
   Object object_;
   std::unique_ptr<kv::Shards> shards_;
 };

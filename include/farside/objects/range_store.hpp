@@ -22,30 +22,34 @@ namespace range {
 class Partitions;
 }
 
+/// How a RangeStore is partitioned, and the size of each partition, which does not grow.
 struct RangeOptions {
   /// The first key of each partition but the first, in ascending order. None means one partition.
   std::vector<std::string> splits = {};
-  /// The hosts of the partitions, dealt out in turn. None means the participants.
+  /// The hosts, which get the partitions in turn. None means the participants.
   Ranks hosts = {};
-  /// In place of `hosts`: the partitions are dealt out to the participants in turn, and each lies
-  /// on a peer that its participant prefers.
+  /// In place of `hosts`: the participants get the partitions in turn, and each partition lies on a
+  /// peer that its participant prefers.
   std::optional<Topology> topology = {};
   /// The nodes that build the store. None means every node.
   Ranks participants = {};
 
   /// Room for keys and values. An entry takes `RangeStore::kEntryOverhead` bytes more than they do.
   std::size_t bytes_per_partition = std::size_t{192} << 20;
-  /// The recent writes that a partition holds before it compacts. A longer entry compacts at once.
+  /// The recent writes that a partition holds before it compacts, up to 8 MiB. An entry that is
+  /// longer than this causes a compaction at once.
   std::size_t log_bytes = std::size_t{64} << 10;
-  /// The versions of a partition that may be in use at once, the current and the next included.
+  /// The versions of a partition that may be in use at once, the current and the next included:
+  /// from 2 to 255.
   std::size_t versions = 32;
-  /// The readers that may stall for good, each in another version, with no write held up by it.
-  /// A host reserves `bytes_per_partition` this many times, and twice more.
+  /// The readers that may stall for good, each in another version, with no write held up: at most
+  /// `versions - 2`. A host reserves `bytes_per_partition` this many times, and twice more.
   std::size_t stalled_readers = 1;
-  /// Bytes of entries for each byte of the index that readers cache. Less makes reads tighter.
+  /// Bytes of entries for each byte of the index that readers cache, from 1 to 65,536. With less, a
+  /// read fetches fewer entries that it does not need, and the index is larger.
   std::size_t index_spacing = 24;
-  /// How long a write tries again while more than `stalled_readers` readers pin all the spare room.
-  /// Nodes may differ in this.
+  /// How long a write tries again while more than `stalled_readers` readers pin all the spare room,
+  /// from 0 to 24 hours. Nodes may differ in this.
   std::chrono::milliseconds patience = std::chrono::seconds(5);
 };
 
@@ -59,7 +63,7 @@ struct KeyRange {
 /// An ordered map of byte strings, compared as unsigned bytes and partitioned by key range. Any
 /// thread of any participant may call it. Each partition is linearizable, scans included. Readers
 /// need no host's CPU, and hold up no writer while it has spare room. A call throws PeerError only
-/// if the host of a partition that it needs has failed. See docs/range-store.md.
+/// if the host of a partition that it needs has failed. See docs/stores.md.
 class RangeStore {
  public:
   static constexpr std::size_t kMaxKeyBytes = 65'535;
@@ -70,7 +74,7 @@ class RangeStore {
 
   using Entries = std::vector<std::pair<std::string, std::string>>;
 
-  /// The views last until it returns. It may call the store, and holds no version while it runs.
+  /// A visitor may call the store, and pins no version. Its arguments are valid until it returns.
   using Visitor = std::function<void(std::string_view key, std::string_view value)>;
 
   /// By default there is one partition, on the first participant.

@@ -16,16 +16,26 @@ namespace farside {
 
 namespace rome {
 class Versions;
-}
 
+/// For the library: the contents of a RomeSnapshot.
+struct Copy {
+  std::vector<std::byte> bytes;
+  Word version = 0;
+  std::size_t base_size = 0;
+  std::size_t log_offset = 0;
+  std::size_t log_size = 0;
+};
+}  // namespace rome
+
+/// The size of a Rome, and where it lies.
 struct RomeOptions {
   /// The node that holds the object and writes it.
   Rank host = 0;
   /// The most elements in a base, and in a log. A RawRome's elements are bytes.
   std::size_t base_capacity = std::size_t{1} << 16;
   std::size_t log_capacity = std::size_t{1} << 12;
-  /// The versions that the host has room for: the current one, the next, and one for each reader
-  /// that may be stalled at once. Each adds 24 bytes to a reader's first read.
+  /// The versions that the host has room for, from 2 to 256: the current one, the next, and one for
+  /// each pin or read that may last at once. Each adds 24 bytes to a reader's first get.
   std::size_t versions = 8;
   /// The nodes that build the object. None means every node.
   Ranks participants = {};
@@ -37,12 +47,15 @@ class RomeFullError : public ResourceError {
   using ResourceError::ResourceError;
 };
 
-/// One state of a RawRome, left where it is: a base, and as much of its log as was there. These
-/// bytes do not change until the pin is released. It must not outlive its object. Movable.
+/// Keeps one state of a RawRome in place on its host: a base, and as much of its log as was there.
+/// Those bytes do not change until the pin is released. Using them throws UsageError after the
+/// release, or once this node has destroyed the object; the pin then releases nothing.
 class RomePin {
  public:
   RomePin(RomePin&& other) noexcept
-      : versions_(std::exchange(other.versions_, nullptr)), state_(other.state_) {}
+      : versions_(std::exchange(other.versions_, nullptr)),
+        owner_(std::move(other.owner_)),
+        state_(other.state_) {}
   RomePin& operator=(RomePin&& other) noexcept;
   ~RomePin() { release(); }
 
@@ -54,11 +67,11 @@ class RomePin {
   /// How many of the appends in this log were marked.
   [[nodiscard]] std::size_t marks() const { return state_.marks; }
 
-  /// Fill `to` from `offset` on: by one remote read or, on the host, by loads.
+  /// These fill `to` from `offset` on: by one remote read or, on the host, by loads.
   void read_base(std::size_t offset, std::span<std::byte> to, Where where = Where::current()) const;
   void read_log(std::size_t offset, std::span<std::byte> to, Where where = Where::current()) const;
 
-  /// For gets of your own; wait for them before the release. Both start at a word.
+  /// For gets of your own, which you must wait for before the release. Both are aligned to a word.
   [[nodiscard]] RemoteSpan<std::byte> remote_base() const;
   [[nodiscard]] RemoteSpan<std::byte> remote_log() const;
 
@@ -79,13 +92,14 @@ class RomePin {
     std::size_t base_size;
     std::size_t log_size;
     std::size_t marks;
-    bool is_held = false;  ///< Any thread may release it.
+    bool is_held = false;  ///< The user has the pin, and any thread may release it.
   };
 
   RomePin(rome::Versions& versions, const State& state) : versions_(&versions), state_(state) {}
   [[nodiscard]] rome::Versions& versions() const;
 
   rome::Versions* versions_;
+  std::weak_ptr<void> owner_;  ///< Of a held pin. It expires with the object.
   State state_;
 };
 
@@ -97,11 +111,11 @@ class RomeSnapshot {
 
  public:
   /// As `RomePin::version`.
-  [[nodiscard]] Word version() const { return version_; }
-  [[nodiscard]] std::span<const Record> base() const { return part<Record>(0, base_size_); }
-  /// Oldest first.
+  [[nodiscard]] Word version() const { return copy_.version; }
+  [[nodiscard]] std::span<const Record> base() const { return part<Record>(0, copy_.base_size); }
+  /// The changes since the base, oldest first.
   [[nodiscard]] std::span<const Change> log() const {
-    return part<Change>((base_size_ + sizeof(Word) - 1) / sizeof(Word) * sizeof(Word), log_size_);
+    return part<Change>(copy_.log_offset, copy_.log_size);
   }
 
  private:
@@ -109,22 +123,20 @@ class RomeSnapshot {
 
   template <class T>
   [[nodiscard]] std::span<const T> part(std::size_t offset, std::size_t size) const {
-    return {reinterpret_cast<const T*>(bytes_.data() + offset), size / sizeof(T)};
+    if (copy_.bytes.empty()) return {};  // as after a move
+    return {reinterpret_cast<const T*>(copy_.bytes.data() + offset), size / sizeof(T)};
   }
 
-  std::vector<std::byte> bytes_;
-  Word version_ = 0;
-  std::size_t base_size_ = 0;
-  std::size_t log_size_ = 0;
+  rome::Copy copy_;
 };
 
 /// An immutable base and an append-only log of bytes on one host, both empty at first. Any thread
 /// of any participant may read it, and any thread of the host may write it. A write that overlaps
 /// another throws UsageError and changes nothing. Every call is linearizable, and none waits for
-/// another thread. A failed node pins nothing once it is shut out. See docs/rome.md.
+/// another thread. A failed node pins nothing once it is shut out. See docs/remote-memory.md.
 class RawRome {
  public:
-  /// Of a base and a log together.
+  /// The limit on a base and a log together.
   static constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
   static constexpr std::size_t kMaxVersions = 256;
 
@@ -136,21 +148,19 @@ class RawRome {
 
   [[nodiscard]] Rank host() const;
 
-  // Reading. On the host it posts nothing. Elsewhere it throws PeerError if the host has failed.
+  // Reading. On the host it posts nothing. Elsewhere it throws PeerError if the host has failed. A
+  // pin writes to network memory, so neither call may be part of an `await` attempt.
 
-  /// The current state, after one wait: for an atomic and a get. Its release posts a put.
+  /// Pins the current state, with one wait for an atomic and a get. The release posts a put. Fewer
+  /// than 2^24 remote pins may exist at once.
   [[nodiscard]] RomePin pin(Where where = Where::current());
 
   /// Pins the current state, copies all of it with one more get, and releases it. Reuses the
-  /// capacity of `into`, which is left empty if the call throws.
+  /// capacity of `into`, which is left empty if the call throws. A remote read of over 4 KiB goes
+  /// through a buffer, rounded up to a power of two, that the thread keeps as long as the object.
   template <class Record, class Change>
   void read(RomeSnapshot<Record, Change>& into, Where where = Where::current()) {
-    const Call call(object_, "read", where);
-    into.version_ = into.base_size_ = into.log_size_ = 0;
-    const RomePin pinned = pin_and_copy(into.bytes_);
-    into.version_ = pinned.version();
-    into.base_size_ = pinned.base_size();
-    into.log_size_ = pinned.log_size();
+    copy_current(into.copy_, where);
   }
 
   // Writing. Where a `try_` form returns false, the other throws RomeFullError.
@@ -159,8 +169,8 @@ class RawRome {
   [[nodiscard]] bool try_append(std::span<const std::byte> bytes, Where where = Where::current());
   void append(std::span<const std::byte> bytes, Where where = Where::current());
 
-  /// The same, and counted in `RomePin::marks` if `is_marked` and not empty. So a reader can tell
-  /// how many deletions, say, a log holds before it has read any of it.
+  /// The same, but a non-empty append that `is_marked` counts in `RomePin::marks`. So a reader can
+  /// tell how many deletions, say, a log holds before it has read any of it.
   [[nodiscard]] bool try_append(std::span<const std::byte> bytes, bool is_marked,
                                 Where where = Where::current());
 
@@ -168,7 +178,7 @@ class RawRome {
   [[nodiscard]] bool try_compact(std::span<const std::byte> base, Where where = Where::current());
   void compact(std::span<const std::byte> base, Where where = Where::current());
 
-  // For the thread whose turn it is to write.
+  // Queries for the thread that writes. `can_compact` and `is_in_use` count as writes.
 
   [[nodiscard]] Word version(Where where = Where::current()) const;
 
@@ -187,7 +197,7 @@ class RawRome {
   friend class Rome;
   friend class rome::Versions;
 
-  /// What the capacities count.
+  /// The types of the elements that the capacities count.
   struct Elements {
     std::string kind;
     std::size_t record_size;
@@ -196,10 +206,10 @@ class RawRome {
 
   RawRome(Node& node, std::string_view name, const RomeOptions& options, const Elements& elements,
           Where where);
-  RomePin pin_and_copy(std::vector<std::byte>& to);
+  void copy_current(rome::Copy& into, Where where);
 
   Object object_;
-  std::unique_ptr<rome::Versions> versions_;
+  std::shared_ptr<rome::Versions> versions_;
 };
 
 /// A RawRome whose base holds Records and whose log holds Changes. What a change means, and how a
@@ -245,7 +255,7 @@ class Rome {
     raw_.compact(std::as_bytes(base), where);
   }
 
-  /// The same object as bytes, for pins and the writer's questions.
+  /// The same object as bytes, for pins and the writer's queries.
   [[nodiscard]] RawRome& raw() { return raw_; }
 
  private:

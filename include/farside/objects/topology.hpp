@@ -10,7 +10,7 @@
 namespace farside {
 
 /// Which few peers each node prefers for its data, so that it needs few queue pairs. A plain value:
-/// the same arguments give the same topology on every node. See docs/placement.md.
+/// the same arguments give the same topology on every node. See docs/remote-memory.md.
 ///
 /// A rank outside 0 to `size() - 1` throws RangeError, and any other bad argument UsageError.
 class Topology {
@@ -31,7 +31,7 @@ class Topology {
 
   [[nodiscard]] Rank size() const { return static_cast<Rank>(preferred_.size()); }
 
-  /// In ascending order.
+  /// The peers that `user` prefers, in ascending order.
   [[nodiscard]] const Ranks& preferred(Rank user) const;
   [[nodiscard]] bool prefers(Rank from, Rank to) const;
 
@@ -41,7 +41,7 @@ class Topology {
   /// The nodes that any node prefers, in ascending order.
   [[nodiscard]] Ranks hosts() const;
 
-  /// A short text that tells topologies apart, for the kind of an Object that follows one.
+  /// A short text that tells topologies apart. Put it in the kind of an Object that follows one.
   [[nodiscard]] std::string signature() const;
 
   friend bool operator==(const Topology&, const Topology&) = default;

@@ -9,17 +9,19 @@
 
 namespace farside {
 
+/// The operations that one node has sent to `peer`.
 struct PeerTraffic {
   Rank peer = 0;
   bool preferred = false;
   Counters counters = {};
 };
 
-/// Whom a node has addressed, and how well that follows a topology. See docs/placement.md.
+/// Which nodes a node has addressed, and how well that follows a topology.
 class TrafficReport {
  public:
-  /// What all of `node`'s threads have started so far. It sends nothing, and any thread may make
-  /// one. Throws UsageError if `topology` is for another number of nodes.
+  /// Counts what all of `node`'s threads have started so far, and not what others did to its
+  /// memory. It sends nothing, and any thread may make one. Throws UsageError if `topology` is for
+  /// another number of nodes.
   TrafficReport(const Node& node, const Topology& topology);
 
   /// Only what came after `earlier`. Throws UsageError unless that is an earlier report of the

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <deque>
 #include <map>
+#include <optional>
 #include <random>
 #include <set>
 #include <thread>
@@ -212,8 +213,8 @@ TEST(Heap, BadSizesAndOptionsAreRefused) {
     EXPECT_THAT(refusal({.bytes_per_host = 0}), HasSubstr("bytes_per_host"));
     EXPECT_THAT(refusal({.bytes_per_host = SIZE_MAX}), HasSubstr("bytes_per_host"));
     EXPECT_THAT(refusal({.hosts = {1}}), HasSubstr("takes no part"));
-    EXPECT_THAT(refusal({.topology = Topology(3, 1)}), HasSubstr("is for 3 nodes"));
-    EXPECT_THAT(refusal({.hosts = {0}, .topology = Topology(2, 1)}), HasSubstr("prefers ranks 1"));
+    EXPECT_THAT(refusal({.topology = Topology(3, 1)}), HasSubstr("3 nodes, but the job has 2"));
+    EXPECT_THAT(refusal({.hosts = {0}, .topology = Topology(2, 1)}), HasSubstr("prefers rank 1"));
 
     Heap heap(node, "heap", {.bytes_per_host = kGranule, .participants = {0}});
     const auto array_of = [&](std::size_t count) {
@@ -397,6 +398,25 @@ TEST(Heap, DeadReadersPinNothing) {
     const auto errors = errors_of(3, [&](Node& node) { outlive_readers(node, evictions, guards); });
     EXPECT_EQ(errors[0], "") << "seed " << seed;
   }
+}
+
+TEST(Heap, AGuardThatOutlivesItsHeapRefusesCallsAndEndsQuietly) {
+  std::optional<Heap::Guard> guard;  // it outlives the job too
+  run_nodes(1, [&](Node& node) {
+    std::optional<Heap> heap(std::in_place, node, "heap", HeapOptions{.bytes_per_host = kGranule});
+    const Region<Remote<Word>> link(node, "link");
+    const Remote<Word> block = heap->allocate(Word{1});
+    const auto is_linked = [] { return true; };
+    EXPECT_TRUE(guard.emplace(*heap).try_protect(block, is_linked));
+    heap.emplace(node, "heap", HeapOptions{.bytes_per_host = kGranule});  // at the same address
+
+    const auto is_refusal = HasSubstr("heap of this guard was destroyed");
+    EXPECT_THAT(thrown<UsageError>([&] { (void)guard->protect(link.on(0)); }), is_refusal);
+    EXPECT_THAT(thrown<UsageError>([&] { (void)guard->try_protect(block, is_linked); }),
+                is_refusal);
+    EXPECT_THAT(thrown<UsageError>([&] { guard->release(block); }), is_refusal);
+    EXPECT_EQ(heap->free_bytes(0), kGranule);
+  });
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 /// How many nodes prefer each host.
-std::vector<int> admirers(const Topology& topology, const Ranks& hosts) {
+std::vector<int> times_preferred(const Topology& topology, const Ranks& hosts) {
   std::vector<int> counts(hosts.size());
   for (std::size_t i = 0; i < hosts.size(); ++i) {
     for (Rank user = 0; user < topology.size(); ++user) {
@@ -30,7 +30,7 @@ void expect_regular(Rank size, int k) {
   SCOPED_TRACE(std::to_string(k) + " of " + std::to_string(size));
   const Topology topology(size, k);
   ASSERT_EQ(std::ssize(topology.hosts()), size);
-  EXPECT_THAT(admirers(topology, topology.hosts()), Each(k));
+  EXPECT_THAT(times_preferred(topology, topology.hosts()), Each(k));
   for (Rank user = 0; user < size; ++user) {
     const Ranks& peers = topology.preferred(user);
     EXPECT_EQ(std::ssize(peers), k);
@@ -54,7 +54,7 @@ TEST(Topology, ASubsetOfHostsIsLoadedEvenly) {
     for (int k = 1; k <= 5; ++k) {
       const Topology topology(size, k, hosts);
       EXPECT_THAT(topology.hosts(), ElementsAre(0, 3, 4, 7, 9));
-      const auto [least, most] = std::ranges::minmax(admirers(topology, hosts));
+      const auto [least, most] = std::ranges::minmax(times_preferred(topology, hosts));
       EXPECT_EQ(least, size * k / 5);
       EXPECT_LE(most, least + 1);
     }

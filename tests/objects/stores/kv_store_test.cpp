@@ -8,6 +8,7 @@
 #include <random>
 
 #include "farside/objects/barrier.hpp"
+#include "objects/stores/kv/shards.hpp"
 #include "support/evictions.hpp"
 #include "support/jobs.hpp"
 #include "support/seeds.hpp"
@@ -113,7 +114,7 @@ TEST(KvStore, ActsLikeAMapWhenRoomyCrowdedOrFull) {
     SCOPED_TRACE(seed);
     run_nodes(2, [seed](Node& node) {
       KvStore roomy(node, "roomy", {.entries_per_host = 100, .bytes_per_host = 1 << 20});
-      KvStore crowded(node, "crowded", {12, 1 << 16, {1}, {}, 2});
+      kv::CollidingStore crowded(node, "crowded", {12, 1 << 16, {1}}, 2);
       KvStore full(node, "full", {.entries_per_host = 12, .bytes_per_host = 2000});
       if (node.rank() != 0) return;
       std::mt19937 random(static_cast<unsigned>(seed));
@@ -273,7 +274,7 @@ TEST(KvStore, ThreadsOfManyNodesChurnWithoutTearingLosingOrLeaking) {
   for (int seed = 0; seed < static_cast<int>(seeds(1)); ++seed) {
     SCOPED_TRACE(seed);
     run_nodes(3, [=](Node& node) {
-      KvStore store(node, "store", {12, 60'000, {1}, {}, 1});
+      kv::CollidingStore store(node, "store", {12, 60'000, {1}}, 1);
       Barrier done(node, "done");
       const auto dice = [&](int thread) {
         return std::mt19937(static_cast<unsigned>(seed * 6 + node.rank() * 2 + thread));
@@ -374,7 +375,6 @@ TEST(KvStore, BadInputIsNamed) {
     };
     EXPECT_THAT(building({.entries_per_host = 0}), HasSubstr("entries_per_host of \"bad\" is 0"));
     EXPECT_THAT(building({.bytes_per_host = 15}), HasSubstr("bytes_per_host"));
-    EXPECT_THAT(building({.fingerprint_bits = 8}), HasSubstr("fingerprint_bits"));
     EXPECT_THAT(building({.hosts = {1}}), HasSubstr("takes no part"));
 
     KvStore store(node, "store", {.entries_per_host = 1, .bytes_per_host = 16});

@@ -1,4 +1,4 @@
-// Runs of bits in an array of words, with a bit for each granule.
+// Runs of bits in an array of words. A bit stands for a granule, the unit of allocation.
 
 #pragma once
 
@@ -23,7 +23,7 @@ struct Extent {
 
   [[nodiscard]] constexpr std::size_t end() const { return std::size_t{start} + granules; }
 
-  // The words of a bitmap in which it lies, and its bits in one of those.
+  // The words of a bitmap that the extent covers, and its bits in one of those words.
 
   [[nodiscard]] constexpr std::size_t first_word() const { return start / kWordBits; }
   [[nodiscard]] constexpr std::size_t end_word() const { return words_for(end()); }
@@ -40,7 +40,7 @@ struct Extent {
   std::uint32_t granules = 0;
 };
 
-/// The first bit from `from` that is `set`, or `end`.
+/// The index of the first bit from `from` on whose value is `set`, or `end` if there is none.
 inline std::size_t next_bit(std::span<const Word> bits, bool set, std::size_t from,
                             std::size_t end) {
   for (; from < end; from += kWordBits - from % kWordBits) {

@@ -11,10 +11,11 @@ constexpr std::size_t kClaimBatch = 256;  // swaps in flight
 
 }  // namespace
 
-/// A word of the summary. Each release in its page adds one to it afterwards, which voids it. A
-/// search swaps in a new one only if it has not changed since before the page was read.
-struct FreeMap::Note {
-  static constexpr Word kMaxLongest = 0xfff;  ///< A page with a longer run gets no note.
+/// Records the longest free run of one page of the bitmap. Each release in the page then adds one
+/// to this word, which invalidates it. A search replaces it only if it has not changed since before
+/// the page was read.
+struct FreeMap::PageSummary {
+  static constexpr Word kMaxLongest = 0xfff;  ///< A page with a longer run gets no summary.
   static constexpr Word kMaxVersion = 0x7fff;
 
   /// No run in the page is longer.
@@ -23,7 +24,7 @@ struct FreeMap::Note {
   }
 
   Word releases : 36;
-  Word version : 15;  ///< 0 until the first note.
+  Word version : 15;  ///< 0 until the first summary.
   Word longest : 12;
   Word ends_free : 1;  ///< A run may go on in the next page.
 };
@@ -31,22 +32,22 @@ struct FreeMap::Note {
 FreeMap::FreeMap(const Pool& pool, Rank host)
     : node_(pool.node()),
       bits_(pool.bitmap(host)),
-      notes_(pool.summary(host)),
+      summaries_(pool.summary(host)),
       granules_(pool.granules()),
       page_words_(pool.page_words()),
       discard_(node_) {
-  if (notes_.size() == 1) notes_ = {};  // reading the summary would cost as much as the page
+  if (summaries_.size() == 1) summaries_ = {};  // reading it would cost as much as the page
 }
 
-void FreeMap::search(Wanted wanted, const Accept& accept) {
-  std::vector<Note> notes(notes_.size());
-  if (!notes.empty()) node_.read(std::span(notes), notes_.as<Note>());
+void FreeMap::search(RunQuery query, const Accept& accept) {
+  std::vector<PageSummary> summaries(summaries_.size());
+  if (!summaries.empty()) node_.read(std::span(summaries), summaries_.as<PageSummary>());
   std::vector<Word> copy;
   const std::size_t page_bits = page_words_ * kWordBits;
   std::size_t carried = 0;  // free granules at the end of the page before
-  for (std::size_t page = wanted.from_word / page_words_; page * page_bits < granules_; ++page) {
-    if (carried == 0 && rules_out(notes, page, wanted.shortest)) continue;
-    const std::size_t base = std::max(page * page_bits, wanted.from_word * kWordBits);
+  for (std::size_t page = query.from_word / page_words_; page * page_bits < granules_; ++page) {
+    if (carried == 0 && rules_out(summaries, page, query.shortest)) continue;
+    const std::size_t base = std::max(page * page_bits, query.from_word * kWordBits);
     const std::size_t size = std::min((page + 1) * page_bits, granules_) - base;
     copy.resize(words_for(size));
     read(copy, base / kWordBits);
@@ -54,38 +55,42 @@ void FreeMap::search(Wanted wanted, const Accept& accept) {
     std::size_t longest = 0;
     for (std::size_t start = 0, end = 0; start < size; start = next_bit(copy, false, end, size)) {
       const std::size_t before = std::exchange(carried, 0);
-      end = next_bit(copy, true, start, start + std::min(size - start, wanted.longest - before));
+      end = next_bit(copy, true, start, start + std::min(size - start, query.longest - before));
       longest = std::max(longest, end - start);
       const Extent run = Extent::between(base + start - before, base + end);
-      if (end == size && base + size < granules_ && run.granules < wanted.longest) {
+      if (end == size && base + size < granules_ && run.granules < query.longest) {
         carried = run.granules;
-      } else if (run.granules >= wanted.shortest) {
+      } else if (run.granules >= query.shortest) {
         const auto words = std::span(copy).subspan(before == 0 ? start / kWordBits : copy.size());
-        if (accept(run, words) || run.granules == wanted.longest) return;
+        if (accept(run, words) || run.granules == query.longest) return;
       }
     }
-    if (!notes.empty() && base == page * page_bits) renew(page, notes[page], longest, carried != 0);
+    if (!summaries.empty() && base == page * page_bits)
+      update_summary(page, summaries[page], longest, carried != 0);
   }
 }
 
 /// True if no run of that many granules starts in `page`.
-bool FreeMap::rules_out(std::span<const Note> notes, std::size_t page, std::size_t granules) {
-  if (notes.empty()) return false;
-  const Note note = notes[page];
-  return note.bound() + (note.ends_free != 0 ? notes[page + 1].bound() : 0) < granules;
+bool FreeMap::rules_out(std::span<const PageSummary> summaries, std::size_t page,
+                        std::size_t granules) {
+  if (summaries.empty()) return false;
+  const PageSummary summary = summaries[page];
+  return summary.bound() + (summary.ends_free != 0 ? summaries[page + 1].bound() : 0) < granules;
 }
 
-void FreeMap::renew(std::size_t page, Note old, std::size_t longest, bool ends_free) {
-  if (longest > Note::kMaxLongest || longest >= old.bound()) return;
-  const Note note = {.releases = 0,
-                     .version = (old.version % Note::kMaxVersion + 1) & Note::kMaxVersion,
-                     .longest = longest & Note::kMaxLongest,
-                     .ends_free = ends_free};
-  node_.compare_swap(discard_.local(), notes_[page], std::bit_cast<Word>(old),
-                     std::bit_cast<Word>(note));
+void FreeMap::update_summary(std::size_t page, PageSummary old, std::size_t longest,
+                             bool ends_free) {
+  if (longest > PageSummary::kMaxLongest || longest >= old.bound()) return;
+  const PageSummary summary = {
+      .releases = 0,
+      .version = (old.version % PageSummary::kMaxVersion + 1) & PageSummary::kMaxVersion,
+      .longest = longest & PageSummary::kMaxLongest,
+      .ends_free = ends_free};
+  node_.compare_swap(discard_.local(), summaries_[page], std::bit_cast<Word>(old),
+                     std::bit_cast<Word>(summary));
 }
 
-/// It takes both ends first. So of two claims from one start one wins, and a search for another
+/// Takes both ends first. So one of two claims from the same start wins, and a search for another
 /// long run passes over this one while it is being taken.
 bool FreeMap::claim(Extent run, Edges& guess) {
   const std::size_t first = run.first_word();
@@ -113,7 +118,7 @@ bool FreeMap::claim_word(std::size_t word, Word mask, Word& guess) {
   return false;
 }
 
-/// Adds those that it gets to `won`. True if it got all.
+/// Claims whole words, and adds those that it gets to `won`. True if it got them all.
 bool FreeMap::claim_words(std::size_t first, std::size_t end, std::vector<Extent>& won) {
   const LocalSpan<Word> old =
       (results_ ? *results_ : results_.emplace(node_, kClaimBatch)).local_span();
@@ -124,7 +129,8 @@ bool FreeMap::claim_words(std::size_t first, std::size_t end, std::vector<Extent
     for (std::size_t i = 0; i < count; ++i) {
       work |= node_.compare_swap(old[i], bits_[first + i], 0, ~Word{0});
     }
-    // No case reaches it: their runs are shorter. CheckedHeap.EachFenceIsNeeded has a long one.
+    // Or the results are loaded before they land.
+    // No case reaches it: no case takes so long a run, but CheckedHeap.EachFenceIsNeeded does.
     node_.wait(work);
     for (std::size_t i = 0; i < count; ++i) {
       const Extent word = Extent::between((first + i) * kWordBits, (first + i + 1) * kWordBits);
@@ -144,20 +150,20 @@ void FreeMap::release(std::span<const Extent> extents) {
   std::optional<std::size_t> page;
   for (const Extent extent : extents) {
     for (std::size_t word = extent.first_word(); word < extent.end_word(); ++word) {
-      if (page && *page != word / page_words_) void_note(*page);
+      if (page && *page != word / page_words_) invalidate_summary(*page);
       page = word / page_words_;
       node_.fetch_add(discard_.local(), bits_[word], -extent.mask_in(word));
     }
   }
-  if (page) void_note(*page);
+  if (page) invalidate_summary(*page);
 }
 
-void FreeMap::void_note(std::size_t page) {
-  if (!notes_.empty()) node_.fetch_add(discard_.local(), notes_[page], 1);
+void FreeMap::invalidate_summary(std::size_t page) {
+  if (!summaries_.empty()) node_.fetch_add(discard_.local(), summaries_[page], 1);
 }
 
-void FreeMap::void_all_notes() {
-  for (std::size_t page = 0; page < notes_.size(); ++page) void_note(page);
+void FreeMap::invalidate_summaries() {
+  for (std::size_t page = 0; page < summaries_.size(); ++page) invalidate_summary(page);
 }
 
 bool FreeMap::is_free(Extent extent) const {

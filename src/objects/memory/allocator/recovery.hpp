@@ -14,7 +14,7 @@ class Garbage {
 
   void remove(Extent extent);
 
-  /// The first from `from` on, or the number of granules.
+  /// The first such granule from `from` on, or the number of granules if there is none.
   [[nodiscard]] std::size_t next(std::size_t from) const {
     return next_bit(bits_, true, from, granules_);
   }
@@ -26,11 +26,11 @@ class Garbage {
   std::vector<Word> bits_;
 };
 
-/// Removes at least the extents that are in the object's structure throughout its call.
+/// Removes from the garbage at least the extents that are in the object's structure throughout.
 using FindRoots = std::function<void(Garbage&)>;
 
-/// The right to take back what the dead held on one host. One thread has it at a time, and a dead
-/// thread loses it. Only other recoveries wait for it, and for a second at most.
+/// The lock under which one thread takes back what dead nodes had on one host. A dead thread loses
+/// it. Only other recoveries wait for it, and for a second at most.
 class Recovery {
  public:
   Recovery(const Pool& pool, Rank host);
@@ -40,20 +40,21 @@ class Recovery {
 
   [[nodiscard]] bool has_lock() const { return has_lock_; }
 
-  /// Frees the taken granules that are neither in the structure nor held by the living, unless that
-  /// has been done since these `dead` died. False if a living thread stayed busy for a second.
+  /// Frees the taken granules that are neither in the structure nor reserved by a living thread,
+  /// unless that has been done since the `dead` died. False if a thread stayed busy for a second.
   [[nodiscard]] bool collect(FreeMap& map, const Ranks& dead, const FindRoots& find_roots) const;
 
  private:
   [[nodiscard]] bool try_lock() const;
-  [[nodiscard]] std::vector<Remote<Word>> living_holds(const Ranks& dead) const;
-  [[nodiscard]] bool watch(std::span<const Remote<Word>> holds, std::vector<Extent>& named) const;
+  [[nodiscard]] std::vector<Remote<Word>> living_reservations(const Ranks& dead) const;
+  [[nodiscard]] bool start_marking(std::span<const Remote<Word>> words,
+                                   std::vector<Extent>& named) const;
   void sweep(FreeMap& map, Garbage& garbage) const;
 
   const Pool& pool_;
   Node& node_;
   Rank host_;
-  Word name_;  ///< What the lock holds while this node has it.
+  Word lock_value_;  ///< What the lock holds while this node has it.
   bool had_changed_;
   bool has_lock_ = false;
 };

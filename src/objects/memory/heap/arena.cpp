@@ -1,4 +1,8 @@
-// The room of one host: taking it for a block, and giving it back.
+// Allocating a block on one host, and giving its granules back.
+//
+// A pointer carries an 8-bit tag, which rises each time that a block at its address is freed, so
+// that a stale pointer is refused. An address that has used its last tag goes into quarantine until
+// 1,024 others have, or one for each 16 KiB of a smaller heap. A full heap empties the quarantine.
 
 #include "objects/memory/heap/arena.hpp"
 
@@ -25,8 +29,8 @@ void fill(Node& node, RemoteSpan<std::byte> block, const void* value) {
   }
 }
 
-/// A state with the tag at which a granule starts again. It is random, so that a loop does not meet
-/// an old pointer in every round, and so that a check which comes this far is incomplete.
+/// The state of a granule that leaves the quarantine. Its tag is random, so that a loop does not
+/// meet an old pointer in every round, and so that a check which comes this far is incomplete.
 Word random_tag() {
   std::uint8_t bits = 0;
   if (getentropy(&bits, sizeof bits) != 0) bits = 0;
@@ -35,7 +39,7 @@ Word random_tag() {
 
 }  // namespace
 
-Memory::Memory(const Object& heap, std::size_t granules, const Ranks& hosts, Where where)
+HeapMemory::HeapMemory(const Object& heap, std::size_t granules, const Ranks& hosts, Where where)
     : pool(heap, granules, hosts, where),
       blocks(heap, "blocks", granules, {.hosts = hosts}, where),
       states(heap, "states", granules, {.hosts = hosts}, where),
@@ -43,7 +47,7 @@ Memory::Memory(const Object& heap, std::size_t granules, const Ranks& hosts, Whe
       quarantine(heap, "quarantine", 1 + std::clamp<std::size_t>(granules / 256, 1, kMaxQuarantine),
                  {.hosts = hosts}, where) {}
 
-Arena::Arena(const Memory& memory, Rank host)
+Arena::Arena(const HeapMemory& memory, Rank host)
     : pool_(memory.pool),
       node_(pool_.node()),
       blocks_(memory.blocks.span_on(host)),
@@ -68,7 +72,8 @@ Remote<std::byte> Arena::try_allocate(std::size_t bytes, const void* value) {
   const auto block = blocks_.subspan(run->start, count).bytes().subspan(0, bytes);
   fill(node_, block, value);
   const BlockState opened = {.granules = count & BlockState::kMaxGranules};
-  const Word tag = add(run->start, std::bit_cast<Word>(opened)).tag;  // so the puts have landed
+  // An atomic does not pass the puts before it, so they have landed when this returns.
+  const Word tag = add(run->start, std::bit_cast<Word>(opened)).tag;
   return Remote<std::byte>::unpack(block.start().pack() | tag << detail::kTagShift);
 }
 
@@ -94,7 +99,7 @@ void Arena::give_back(Extent block, bool had_last_tag) {
   node_.global_fence(blocks_.rank());  // or a node that is told of the room may not find it
 }
 
-/// Frees the granule that was in that place.
+/// Puts `entry` at `place` in the quarantine, and frees the granule that was there.
 void Arena::replace_in_quarantine(std::size_t place, Word entry) {
   Word old = 0;
   const auto try_swap = [&](Word desired) {
@@ -103,7 +108,7 @@ void Arena::replace_in_quarantine(std::size_t place, Word entry) {
   };
   for (;;) {
     const Extent granule = Extent::between(old - 1, old);
-    if (old != 0 && !allocator_.hold(std::span(&granule, 1), [&] { return try_swap(old); }))
+    if (old != 0 && !allocator_.reserve(std::span(&granule, 1), [&] { return try_swap(old); }))
       continue;
     if (try_swap(entry)) break;
   }
@@ -118,7 +123,7 @@ std::vector<Word> Arena::read_quarantine() {
   return entries;
 }
 
-/// False if it was empty.
+/// Returns false if it was empty already.
 bool Arena::empty_quarantine() {
   const Allocator::Scope scope(allocator_);
   const std::vector<Word> entries = read_quarantine();

@@ -12,6 +12,7 @@ namespace farside::heaps {
 using allocator::Allocator;
 using allocator::Extent;
 
+/// The unit of allocation.
 struct alignas(Heap::kGranuleBytes) Granule {
   std::array<std::byte, Heap::kGranuleBytes> bytes;
 };
@@ -20,7 +21,7 @@ constexpr std::size_t granules_for(std::size_t bytes) {
   return (bytes + Heap::kGranuleBytes - 1) / Heap::kGranuleBytes;
 }
 
-/// What a pointer says of its block.
+/// A block as a pointer names it: by its first granule and its tag.
 struct Block {
   std::size_t start = 0;
   Word tag = 0;
@@ -36,17 +37,17 @@ struct BlockState {
   [[nodiscard]] bool is_of(Block block) const { return granules != 0 && tag == block.tag; }
   [[nodiscard]] bool is_live(Block block) const { return is_of(block) && retired == 0; }
 
-  Word granules : 30 = 0;  ///< Of the block that starts here; 0 if none does.
+  Word granules : 30 = 0;  ///< The size of the block that starts here; 0 if none does.
   Word retired : 1 = 0;
-  Word recounting : 1 = 0;          ///< `pins` may include the dead's, so only a recovery frees it.
-  Word tag : detail::kTagBits = 0;  ///< Of that block, or of the next.
+  Word recounting : 1 = 0;          ///< `pins` may count dead threads, so only a recovery frees it.
+  Word tag : detail::kTagBits = 0;  ///< The tag of that block, or of the next to start here.
   Word pins : 24 = 0;
 };
 static_assert(granules_for(Heap::kMaxBytesPerHost) <= BlockState::kMaxGranules);
 
 /// The network memory of a heap.
-struct Memory {
-  Memory(const Object& heap, std::size_t granules, const Ranks& hosts, Where where);
+struct HeapMemory {
+  HeapMemory(const Object& heap, std::size_t granules, const Ranks& hosts, Where where);
 
   allocator::Pool pool;
   Region<Granule> blocks;
@@ -60,23 +61,23 @@ struct Memory {
 /// How one thread uses the blocks of one host.
 class Arena {
  public:
-  Arena(const Memory& memory, Rank host);
+  Arena(const HeapMemory& memory, Rank host);
 
   /// A new block that holds `value`, or zeroes if that is null. Null if there is no room.
   [[nodiscard]] Remote<std::byte> allocate(std::size_t bytes, const void* value);
   [[nodiscard]] std::size_t free_granules();
 
-  /// Frees the block, or leaves that to the last who unpins it. Returns the state that it found,
-  /// and does nothing unless that is live. A right guess of the size saves round trips.
+  /// Frees the block, or leaves that to the last thread that unpins it. Returns the state that it
+  /// found, and does nothing unless that is live. A right guess of the size saves round trips.
   [[nodiscard]] BlockState retire(Block block, std::size_t likely_granules);
 
-  /// Returns the state that it found.
+  /// Keeps whatever block is at `start` from being reused. Returns the state that it found.
   [[nodiscard]] BlockState pin(std::size_t start, Pin& pin);
   void unpin(std::size_t start, Pin pin);
 
   [[nodiscard]] BlockState state(std::size_t start) { return add(start, 0); }
 
-  /// Drops the pins of the `dead`, and frees what they held. True if that may have made room.
+  /// Drops the pins of the `dead`, and frees what they had reserved. True if it may have made room.
   bool recover(const Ranks& dead);
 
  private:

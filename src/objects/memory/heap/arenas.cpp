@@ -4,39 +4,16 @@
 
 #include <algorithm>
 #include <iterator>
-#include <set>
-
-#include "farside/objects/detail/roles.hpp"
 
 namespace farside::heaps {
 namespace {
 
-/// Those that the topology has any participant prefer.
-std::set<Rank> preferred_hosts(const Object& heap, const Topology& topology) {
-  if (topology.size() != heap.node().size()) {
-    throw UsageError(fmt::format("the topology of \"{}\" is for {} nodes, but the job has {}",
-                                 heap.name(), topology.size(), heap.node().size()));
+Ranks hosts_of(const Object& heap, const HeapOptions& options) {
+  Ranks preferred;
+  for (const Rank user : options.topology ? heap.participants() : Ranks()) {
+    std::ranges::copy(options.topology->preferred(user), std::back_inserter(preferred));
   }
-  std::set<Rank> hosts;
-  for (const Rank user : heap.participants()) {
-    hosts.insert(topology.preferred(user).begin(), topology.preferred(user).end());
-  }
-  return hosts;
-}
-
-Ranks choose_hosts(const Object& heap, const HeapOptions& options) {
-  std::set<Rank> hosts(options.hosts.begin(), options.hosts.end());
-  if (options.topology) {
-    const std::set<Rank> preferred = preferred_hosts(heap, *options.topology);
-    if (hosts.empty()) hosts = preferred;
-    if (!std::ranges::includes(hosts, preferred)) {
-      throw UsageError(fmt::format("the topology of \"{}\" prefers ranks {}, but its hosts are {}",
-                                   heap.name(), fmt::join(preferred, ", "),
-                                   fmt::join(hosts, ", ")));
-    }
-  }
-  for (const Rank host : hosts) detail::participant(heap, "host", host);
-  return hosts.empty() ? heap.participants() : Ranks(hosts.begin(), hosts.end());
+  return placement::choose_hosts(heap, options.hosts, preferred);
 }
 
 Ranks near_hosts(Rank rank, const Ranks& hosts, const HeapOptions& options) {
@@ -44,7 +21,7 @@ Ranks near_hosts(Rank rank, const Ranks& hosts, const HeapOptions& options) {
   return std::ranges::binary_search(hosts, rank) ? Ranks{rank} : hosts;
 }
 
-/// Starting after `rank`, so that nodes do not all spill to the same host.
+/// The list starts after `rank`, so that nodes do not all spill to the same host.
 Ranks far_hosts(Rank rank, const Ranks& hosts, const Ranks& near) {
   Ranks far;
   std::ranges::set_difference(hosts, near, std::back_inserter(far));
@@ -59,16 +36,16 @@ Word tag_of(Word pointer) { return (pointer & detail::kTagMask) >> detail::kTagS
 Arenas::Arenas(const Object& heap, const HeapOptions& options, Where where)
     : heap_(heap),
       node_(heap.node()),
-      hosts_(choose_hosts(heap, options)),
+      hosts_(hosts_of(heap, options)),
       near_(near_hosts(node_.rank(), hosts_, options)),
       far_(far_hosts(node_.rank(), hosts_, near_)),
       memory_(heap, granules_for(options.bytes_per_host), hosts_, where),
       threads_(node_) {}
 
-void Arenas::check_host(Rank rank) const {
-  if (memory_.blocks.is_host(rank)) return;
-  throw UsageError(fmt::format("rank {} is no host of \"{}\"; choose from {}", rank, heap_.name(),
-                               fmt::join(hosts_, ", ")));
+std::weak_ptr<void> Arenas::lifetime() {
+  std::shared_ptr<void>& token = threads_.mine().lifetime;
+  if (!token) token = std::make_shared<char>();
+  return token;
 }
 
 Arena& Arenas::on(Rank host) {

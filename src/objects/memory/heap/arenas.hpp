@@ -18,15 +18,16 @@ class Arenas {
     return memory_.blocks.size() * sizeof(Granule);
   }
 
-  /// Throws UsageError unless `rank` is a host.
-  void check_host(Rank rank) const;
+  /// Expires with the heap. Each thread has its own, so that guards share no reference count.
+  std::weak_ptr<void> lifetime();
 
-  /// How the calling thread uses `host`.
+  /// The calling thread's access to `host`.
   Arena& on(Rank host);
 
   /// As `Arena::allocate`, on the first host that has room.
   Remote<std::byte> allocate_anywhere(std::size_t bytes, const void* value);
 
+  /// Where a pointer leads.
   struct Target {
     Arena& arena;
     Block block;
@@ -42,6 +43,7 @@ class Arenas {
   struct ThreadState {
     std::vector<std::unique_ptr<Arena>> arenas;  ///< By rank; each is made at its first use.
     std::size_t turn = 0;                        ///< How many blocks it has placed.
+    std::shared_ptr<void> lifetime;
   };
 
   [[noreturn]] void refuse(Word pointer, std::string_view action, std::string_view cause) const;
@@ -51,7 +53,7 @@ class Arenas {
   Ranks hosts_;
   Ranks near_;  ///< The hosts that this node tries first, in turn.
   Ranks far_;   ///< The others, in the order in which it spills to them.
-  Memory memory_;
+  HeapMemory memory_;
   PerThread<ThreadState> threads_;
 };
 

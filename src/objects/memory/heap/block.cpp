@@ -1,4 +1,4 @@
-// The life of a block: live, perhaps retired, and then free.
+// The life of a block: it is live, then retired if threads still pin it, and then free.
 
 #include <algorithm>
 #include <bit>
@@ -35,10 +35,11 @@ BlockState Arena::pin(std::size_t start, Pin& pin) {
 }
 
 void Arena::unpin(std::size_t start, Pin pin) {
-  node_.remote_fence(states_.rank());  // or the add overtakes a get of the block; puts it cannot
+  // Or the add below overtakes an earlier get of the block. It cannot overtake a put.
+  node_.remote_fence(states_.rank());
   if (pin.is_counted) {
     BlockState left = add(start, -one_pin());
-    // If this fails, a latecomer has pinned the block, and frees it in its turn.
+    // If this fails, another thread has pinned the block since, and frees it when it leaves.
     if (--left.pins == 0 && left.retired != 0 && left.recounting == 0) (void)try_free(start, left);
   }
   hazards_.withdraw(pin.slot);
@@ -48,7 +49,7 @@ bool Arena::try_free(std::size_t start, BlockState& expected) {
   const Allocator::Scope scope(allocator_);
   const Extent block = Extent::between(start, start + expected.granules);
   const auto is_unchanged = [&] { return try_change(start, expected, expected); };
-  if (!allocator_.hold(std::span(&block, 1), is_unchanged)) return false;
+  if (!allocator_.reserve(std::span(&block, 1), is_unchanged)) return false;
   BlockState freed = {.tag = expected.tag};
   ++freed.tag;
   if (!try_change(start, expected, freed)) return false;

@@ -10,19 +10,28 @@
 namespace farside {
 namespace {
 
-bool leads_nowhere(Word pointer) {
+bool is_null_or_marked(Word pointer) {
   return pointer == 0 || is_marked(Remote<std::byte>::unpack(pointer));
 }
 
 }  // namespace
 
+Heap::Guard::Guard(Heap& heap, Where where)
+    : heap_(heap), heap_lifetime_(heap.arenas_->lifetime()), where_(where) {}
+
 Heap::Guard::~Guard() {
+  if (heap_lifetime_.expired()) return;
   const Call call(heap_.object_, "release", where_);
   while (count_ > 0) release_last();
 }
 
+const Object& Heap::Guard::object() const {
+  if (!heap_lifetime_.expired()) return heap_.object_;
+  throw UsageError("the heap of this guard was destroyed; end a guard before its heap");
+}
+
 Word Heap::Guard::protect_link(Remote<Word> link, Where where) {
-  const Call call(heap_.object_, "protect", where, {link.pack()});
+  const Call call(object(), "protect", where, {link.pack()});
   Node& node = heap_.object_.node();
   Word pointer = node.read(link, where);
   auto is_unchanged = [&] {
@@ -30,14 +39,15 @@ Word Heap::Guard::protect_link(Remote<Word> link, Where where) {
     return pointer == before;
   };
   for (;;) {
-    if (leads_nowhere(pointer) || protect_block(pointer, detail::Predicate(is_unchanged), where)) {
+    if (is_null_or_marked(pointer) ||
+        protect_block(pointer, detail::Predicate(is_unchanged), where)) {
       return call.returns(pointer);
     }
   }
 }
 
 bool Heap::Guard::protect_block(Word block, detail::Predicate is_linked, Where where) {
-  const Call call(heap_.object_, "try_protect", where, {block});
+  const Call call(object(), "try_protect", where, {block});
   if (count_ == kMaxBlocks) {
     throw UsageError(
         fmt::format("a guard of \"{}\" protects at most {} blocks; release some, or use another",
@@ -58,8 +68,8 @@ bool Heap::Guard::protect_block(Word block, detail::Predicate is_linked, Where w
 }
 
 void Heap::Guard::release_block(Word block, Where where) {
-  const Call call(heap_.object_, "release", where, {block});
-  if (leads_nowhere(block)) return;
+  const Call call(object(), "release", where, {block});
+  if (is_null_or_marked(block)) return;
   const std::span<heaps::Pin> held(pins_.data(), count_);
   const auto found = std::ranges::find(held, block, &heaps::Pin::pointer);
   if (found == held.end()) {
@@ -72,13 +82,9 @@ void Heap::Guard::release_block(Word block, Where where) {
 
 void Heap::Guard::release_last() {
   const heaps::Pin pin = pins_[--count_];
-  heap_.object_.node().without_throwing([&] {
-    try {
-      const auto [arena, block] = heap_.arenas_->target_of(pin.pointer, "release");
-      arena.unpin(block.start, pin);
-    } catch (const PeerError& error) {
-      if (error.rank() != Remote<std::byte>::unpack(pin.pointer).rank()) throw;  // else it is gone
-    }
+  placement::clean_up_on(heap_.object_.node(), Remote<std::byte>::unpack(pin.pointer).rank(), [&] {
+    const auto [arena, block] = heap_.arenas_->target_of(pin.pointer, "release");
+    arena.unpin(block.start, pin);
   });
 }
 

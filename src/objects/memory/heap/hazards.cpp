@@ -29,9 +29,8 @@ void Hazards::withdraw(std::uint8_t slot) {
 
 Hazards::Listed Hazards::of(const Ranks& ranks) const {
   Listed listed;
-  std::vector<Word> words;
   for (const Rank rank : ranks) {
-    words.resize(rows_of(rank).size());
+    std::vector<Word> words(rows_of(rank).size());
     node_.read(words, rows_of(rank));
     for (std::size_t i = 0; i < words.size(); ++i) {
       if (words[i] == 0) continue;
@@ -46,9 +45,8 @@ Hazards::Listed Hazards::of(const Ranks& ranks) const {
 }
 
 void Hazards::clear(const Ranks& dead, const Starts& pending) const {
-  std::vector<Word> words;
   for (const Rank rank : dead) {
-    words.resize(rows_of(rank).size());
+    std::vector<Word> words(rows_of(rank).size());
     node_.read(words, rows_of(rank));
     for (std::size_t i = 0; i < words.size(); ++i) {
       if (words[i] == 0) continue;

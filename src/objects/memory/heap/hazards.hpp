@@ -8,22 +8,23 @@
 
 namespace farside::heaps {
 
-/// Who pins which block of one host. A thread writes the block into its own row before it pins it,
-/// and clears that after it has unpinned it. Only a recovery reads the rows.
+/// The hazard slots of one host, which say who pins which block. A thread writes the block into its
+/// own row before it pins it, and clears the slot after it has unpinned it. Only a recovery reads
+/// the rows. A living thread that overflows its row puts off the release of all dead threads' pins.
 class Hazards {
  public:
   static constexpr std::size_t kRowWords = 24;
 
   using Starts = std::set<std::size_t>;
 
-  /// What some rows say.
+  /// The blocks that some rows name.
   struct Listed {
     [[nodiscard]] bool may_include(std::size_t start) const {
       return has_more || starts.contains(start);
     }
 
     Starts starts;
-    bool has_more = false;  ///< One of them had no slot left for a block.
+    bool has_more = false;  ///< A row has overflowed, so it may stand for any block.
   };
 
   Hazards(const allocator::Pool& pool, RemoteSpan<Word> table);

@@ -3,16 +3,15 @@
 #include <fmt/format.h>
 
 #include "objects/memory/heap/arenas.hpp"
+#include "objects/size_checks.hpp"
 
 namespace farside {
 namespace {
 
-/// The regions compare the hosts.
-std::string heap_kind(std::string_view name, const HeapOptions& options) {
-  if (options.bytes_per_host == 0 || options.bytes_per_host > Heap::kMaxBytesPerHost) {
-    throw UsageError(fmt::format("the bytes_per_host of \"{}\" is {}; choose from 1 to {}", name,
-                                 options.bytes_per_host, Heap::kMaxBytesPerHost));
-  }
+/// Checks the options. The hosts are no part of the kind, since the regions compare them.
+std::string heap_kind(const Node& node, std::string_view name, const HeapOptions& options) {
+  detail::check_option(name, "bytes_per_host", options.bytes_per_host, 1, Heap::kMaxBytesPerHost);
+  placement::check_topology(node, name, options.topology);
   return fmt::format("Heap(bytes_per_host={}, topology={})", options.bytes_per_host,
                      options.topology ? options.topology->signature() : "none");
 }
@@ -20,7 +19,7 @@ std::string heap_kind(std::string_view name, const HeapOptions& options) {
 }  // namespace
 
 Heap::Heap(Node& node, std::string_view name, const HeapOptions& options, Where where)
-    : object_(node, name, heap_kind(name, options), options.participants, where),
+    : object_(node, name, heap_kind(node, name, options), options.participants, where),
       arenas_(std::make_unique<heaps::Arenas>(object_, options, where)) {}
 
 Heap::~Heap() = default;
@@ -28,7 +27,7 @@ Heap::~Heap() = default;
 Word Heap::allocate_block(std::optional<Rank> host, std::size_t count, std::size_t element_bytes,
                           const void* value, Where where) {
   const Call call(object_, "allocate", where, {count, element_bytes});
-  if (host) arenas_->check_host(*host);
+  if (host) placement::index_of_host(object_, hosts(), *host);
   if (count == 0) {
     throw UsageError(fmt::format("\"{}\" cannot allocate an array of 0 elements", object_.name()));
   }
@@ -64,7 +63,7 @@ Word Heap::swap_link(Remote<Word> link, Word expected, Word desired, Where where
 
 std::size_t Heap::free_bytes(Rank host, Where where) {
   const Call call(object_, "free_bytes", where, {static_cast<Word>(host)});
-  arenas_->check_host(host);
+  placement::index_of_host(object_, hosts(), host);
   return call.returns(arenas_->on(host).free_granules() * kGranuleBytes);
 }
 

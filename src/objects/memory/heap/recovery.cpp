@@ -1,8 +1,9 @@
-// Taking back what dead nodes held on one host.
+// Takes back the pins and the granules that dead nodes had on one host.
 //
-// A dead thread's row names the blocks that it may have pinned, but not whether it did. So their
-// counts are not corrected. Each is set to 0 at a moment when no living thread has the block in its
-// row. Until then the dead thread's row keeps naming it, for the next recovery.
+// A dead thread's hazard slots name the blocks that it may have pinned, but do not say whether it
+// did. So nothing is subtracted from their counts. Each count is set to 0 at a moment when no
+// living thread names the block. Until then the dead thread's slot stays as it is, for the next
+// recovery.
 
 #include <algorithm>
 #include <iterator>
@@ -20,8 +21,7 @@ constexpr std::size_t kStatesInRead = 512;
 
 bool Arena::recover(const Ranks& dead) {
   const bool has_unpinned = dead.size() > unpinned_ && drop_dead_pins(dead);
-  const auto roots = [&](allocator::Garbage& garbage) { find_roots(garbage); };
-  return allocator_.recover(dead, roots) || has_unpinned;
+  return allocator_.recover(dead, [&](allocator::Garbage& it) { find_roots(it); }) || has_unpinned;
 }
 
 bool Arena::drop_dead_pins(const Ranks& dead) {
@@ -48,8 +48,9 @@ Hazards::Starts Arena::all_pinned() {
   return starts;
 }
 
-/// Returns those that a living thread may still pin. A pin that finds `recounting` is never taken
-/// off the count. So once the earlier pins have gone, a count that is unchanged has had no new one.
+/// Resets the counts of these blocks, and returns those that a living thread may still pin. A pin
+/// that finds `recounting` is never taken off the count. So once the earlier pins have gone, an
+/// unchanged count means that no new pin has come.
 Hazards::Starts Arena::recount(const Hazards::Starts& starts, const Ranks& dead) {
   if (starts.empty()) return {};
   Ranks living;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -45,13 +46,13 @@ Ranks everyone(Rank size) {
   return ranks;
 }
 
-/// The way round a ring of `length` to the `i`th nearest place: +1, -1, +2, -2, ... and last 0.
+/// The offset on a ring of `length` of the `i`th nearest position: +1, -1, +2, -2, ... and last 0.
 int ring_step(int i, int length) {
   if (i == length - 1) return 0;
   return i % 2 == 0 ? i / 2 + 1 : length - (i / 2 + 1);
 }
 
-std::vector<Ranks> deal(Rank size, int k, Ranks hosts) {
+std::vector<Ranks> assign_peers(Rank size, int k, Ranks hosts) {
   check_size(size);
   make_set(hosts, size, "a topology's list of hosts");
   const int length = static_cast<int>(hosts.size());
@@ -59,13 +60,13 @@ std::vector<Ranks> deal(Rank size, int k, Ranks hosts) {
     throw UsageError(fmt::format("a node can prefer 1 to {0} of {0} hosts, not {1}", length, k));
   }
   std::vector<Ranks> preferred(static_cast<std::size_t>(size), Ranks(static_cast<std::size_t>(k)));
-  int dealt = 0;
+  int assigned = 0;
   for (Rank user = 0; user < size; ++user) {
     const auto found = std::ranges::lower_bound(hosts, user);
     const bool is_host = found != hosts.end() && *found == user;
-    const int seat = static_cast<int>(found - hosts.begin());
+    const int position = static_cast<int>(found - hosts.begin());
     for (int i = 0; Rank & peer : preferred[static_cast<std::size_t>(user)]) {
-      const int place = is_host ? seat + ring_step(i++, length) : dealt++;
+      const int place = is_host ? position + ring_step(i++, length) : assigned++;
       peer = hosts[static_cast<std::size_t>(place % length)];
     }
   }
@@ -76,7 +77,8 @@ std::vector<Ranks> deal(Rank size, int k, Ranks hosts) {
 
 Topology::Topology(Rank size, int k) : Topology(size, k, everyone(size)) {}
 
-Topology::Topology(Rank size, int k, Ranks hosts) : Topology(deal(size, k, std::move(hosts))) {}
+Topology::Topology(Rank size, int k, Ranks hosts)
+    : Topology(assign_peers(size, k, std::move(hosts))) {}
 
 Topology::Topology(std::vector<Ranks> preferred) : preferred_(std::move(preferred)) {
   check_size(std::ssize(preferred_));
@@ -101,13 +103,9 @@ Rank Topology::place(Rank user, Word hash) const {
 }
 
 Ranks Topology::hosts() const {
-  std::vector<bool> wanted(preferred_.size());
-  for (const Ranks& peers : preferred_) {
-    for (const Rank peer : peers) wanted[static_cast<std::size_t>(peer)] = true;
-  }
-  Ranks hosts = everyone(size());
-  std::erase_if(hosts, [&](Rank rank) { return !wanted[static_cast<std::size_t>(rank)]; });
-  return hosts;
+  std::set<Rank> hosts;
+  for (const Ranks& peers : preferred_) hosts.insert(peers.begin(), peers.end());
+  return {hosts.begin(), hosts.end()};
 }
 
 std::string Topology::signature() const {

@@ -8,20 +8,15 @@
 namespace farside {
 namespace {
 
-/// The regions compare the hosts.
+/// Checks the options. The hosts are no part of the kind, since the regions compare them.
 std::string store_kind(const Node& node, std::string_view name, const KvOptions& options) {
   detail::check_option(name, "entries_per_host", options.entries_per_host, 1,
                        KvStore::kMaxEntriesPerHost);
   detail::check_option(name, "bytes_per_host", options.bytes_per_host, kv::kGranuleBytes,
                        KvStore::kMaxBytesPerHost);
-  detail::check_option(name, "fingerprint_bits", options.fingerprint_bits, 0,
-                       kv::SlotFormat::kFingerprintBits);
-  if (options.topology && options.topology->size() != node.size()) {
-    throw UsageError(fmt::format("the topology of \"{}\" has {} nodes, but the job has {}", name,
-                                 options.topology->size(), node.size()));
-  }
-  return fmt::format("KvStore(entries_per_host={}, bytes_per_host={}, fingerprint_bits={}{})",
-                     options.entries_per_host, options.bytes_per_host, options.fingerprint_bits,
+  placement::check_topology(node, name, options.topology);
+  return fmt::format("KvStore(entries_per_host={}, bytes_per_host={}{})", options.entries_per_host,
+                     options.bytes_per_host,
                      options.topology ? ", topology=" + options.topology->signature() : "");
 }
 
@@ -34,14 +29,14 @@ bool write_entry(const Object& store, kv::Shards& shards, const kv::Key& key,
   check_key(store, key.text);
   detail::check_size(store, "value", value.size(), KvStore::kMaxValueBytes);
   kv::Shard& shard = shards[key.shard];
-  const kv::Written outcome = shards.with_scratch(
+  const kv::WriteStatus outcome = shards.with_scratch(
       [&](kv::Scratch& scratch) { return shard.write(scratch, key, value, when); });
-  if (outcome == kv::Written::kYes) return true;
-  if (outcome == kv::Written::kRefused) return false;
+  if (outcome == kv::WriteStatus::kDone) return true;
+  if (outcome == kv::WriteStatus::kRefused) return false;
   throw StoreFullError(fmt::format(
       "\"{}\" is full: rank {} has no room for an entry of {} bytes; erase some, or raise {}",
       store.name(), shard.host(), key.text.size() + value.size(),
-      outcome == kv::Written::kHeapFull ? "bytes_per_host" : "entries_per_host"));
+      outcome == kv::WriteStatus::kNoRoom ? "bytes_per_host" : "entries_per_host"));
 }
 
 }  // namespace
@@ -73,8 +68,8 @@ std::vector<std::optional<std::string>> KvStore::get_many(std::span<const std::s
   const Call call(object_, "get_many", where, {keys.size()});
   for (const std::string_view key : keys) check_key(object_, key);
   std::vector<std::optional<std::string>> values(keys.size());
-  for (std::size_t first = 0; first < keys.size(); first += kv::Scratch::kLanes) {
-    const std::size_t count = std::min(kv::Scratch::kLanes, keys.size() - first);
+  for (std::size_t first = 0; first < keys.size(); first += kv::Scratch::kMaxGets) {
+    const std::size_t count = std::min(kv::Scratch::kMaxGets, keys.size() - first);
     shards_->with_scratch([&](kv::Scratch& scratch) {
       shards_->get_many(scratch, keys.subspan(first, count),
                         std::span(values).subspan(first, count));
@@ -118,14 +113,9 @@ void KvStore::for_each(const Visitor& visit, Where where) {
 
 void KvStore::for_each_on(Rank host, const Visitor& visit, Where where) {
   const Call call(object_, "for_each_on", where, {static_cast<Word>(host)});
-  const auto found = std::ranges::find(hosts(), host);
-  if (found == hosts().end()) {
-    throw UsageError(fmt::format("rank {} is no host of \"{}\"; choose from {}", host,
-                                 object_.name(), fmt::join(hosts(), ", ")));
-  }
   std::string key;  // copies, since the visitor may call the store
   std::string value;
-  kv::Shard& shard = (*shards_)[static_cast<std::size_t>(found - hosts().begin())];
+  kv::Shard& shard = (*shards_)[placement::index_of_host(object_, hosts(), host)];
   shards_->with_scratch([&](kv::Scratch& scratch) {
     shard.for_each(scratch, [&](const kv::Record& record) {
       visit(key.assign(record.key), value.assign(record.value));

@@ -1,4 +1,4 @@
-// The words that a shard of a KvStore is made of. All zeroes is an empty shard.
+// The formats of a KvStore's buckets, slots and records. All zeroes is an empty shard.
 
 #pragma once
 
@@ -14,7 +14,7 @@ namespace farside::kv {
 
 constexpr std::size_t divide_up(std::size_t n, std::size_t unit) { return (n + unit - 1) / unit; }
 
-/// The heap is handed out in granules.
+/// The memory for records is handed out in granules.
 inline constexpr std::size_t kGranuleWords = 2;
 inline constexpr std::size_t kGranuleBytes = kGranuleWords * sizeof(Word);
 
@@ -36,10 +36,10 @@ struct RecordHead {
   }
 };
 
-/// The first word of a bucket. It speaks of the keys whose home the bucket is.
-struct Gate {
-  Word reach : 8;     ///< How many buckets further on they may lie.
-  Word opening : 16;  ///< The one slot in which one may be inserted now, counted from the home.
+/// The first word of a bucket. It is about the keys that hash to this bucket, their home.
+struct BucketHeader {
+  Word reach : 8;         ///< How many buckets further on they may lie.
+  Word insert_slot : 16;  ///< The only slot that may take a new one, counted from the home.
   Word version : 40;
 };
 
@@ -47,12 +47,14 @@ inline constexpr std::size_t kBucketSlots = 7;
 
 /// A cache line of the index. Only compare-swaps write to it.
 struct Bucket {
-  Word gate;
+  Word header;
   std::array<Word, kBucketSlots> slots;
 };
 
 /// A slot is, from its lowest bit: a class of the record's size, which is 0 if there is none; a
 /// tag; the record's first granule; and in all bits that are left, a version that counts changes.
+/// The version has 30 bits by default, and one less for each doubling of `bytes_per_host`. A call
+/// is misled only if, between two of its steps, the slot comes back to the very same value.
 class SlotFormat {
  public:
   /// A tag is a fingerprint of the key, and this bit if the slot is not in the key's home.
@@ -69,14 +71,14 @@ class SlotFormat {
   static bool is_empty(Word slot) { return (slot & kClassMask) == 0; }
   static Word tag(Word slot) { return (slot >> kTagShift) & kTagMask; }
 
-  /// Where the record starts, and what to fetch of it. That may overshoot it, but not the heap.
-  [[nodiscard]] Extent front(Word slot) const {
+  /// Where the record starts, and what to fetch first. That may pass its end, but not the region's.
+  [[nodiscard]] Extent prefix(Word slot) const {
     const std::size_t start = (slot & below_version_) >> kStartShift;
     const std::size_t size = std::min<std::size_t>(kClasses[slot & kClassMask], granules_ - start);
     return {static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(size)};
   }
 
-  // The next version of `slot`.
+  // These return the next version of `slot`.
 
   [[nodiscard]] Word emptied(Word slot) const { return (slot | below_version_) + 1; }
   [[nodiscard]] Word filled(Word slot, Word tag, Extent first) const {
@@ -96,6 +98,6 @@ class SlotFormat {
   Word below_version_;
 };
 
-inline constexpr std::size_t kMaxFrontWords = SlotFormat::kClasses.back() * kGranuleWords;
+inline constexpr std::size_t kMaxPrefixWords = SlotFormat::kClasses.back() * kGranuleWords;
 
 }  // namespace farside::kv

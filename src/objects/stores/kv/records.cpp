@@ -7,19 +7,19 @@
 namespace farside::kv {
 namespace {
 
-constexpr std::size_t kMaxSpanWords = 2048;  // of one get for several pieces, with their gaps
+constexpr std::size_t kMaxSpanWords = 2048;  // in one get of several pieces and their gaps
 
 RecordHead head_in(Scratch& scratch) {
   return std::bit_cast<RecordHead>(scratch.record(1).front());
 }
 
-std::size_t words_to_read(RecordHead head, Reading reading) {
-  return reading == Reading::kKey ? head.words_to_key() : head.words();
+std::size_t words_to_read(RecordHead head, Fields fields) {
+  return fields == Fields::kKey ? head.words_to_key() : head.words();
 }
 
 /// The record at the start of `scratch`.
 [[gnu::always_inline]] inline Record record_in(Scratch& scratch, std::size_t start,
-                                               std::span<const Extent> pieces, Reading reading) {
+                                               std::span<const Extent> pieces, Fields fields) {
   const Word* words = scratch.record(0).data();
   const auto head = std::bit_cast<RecordHead>(*words);
   const Word* text = words + std::max<std::size_t>(pieces.size(), 1);
@@ -27,7 +27,7 @@ std::size_t words_to_read(RecordHead head, Reading reading) {
   return {.first = Extent::between(start, start + head.first_granules),
           .pieces = pieces,
           .key = key,
-          .value = {key.end(), reading == Reading::kKey ? 0 : std::size_t{head.value_bytes}}};
+          .value = {key.end(), fields == Fields::kKey ? 0 : std::size_t{head.value_bytes}}};
 }
 
 }  // namespace
@@ -35,43 +35,43 @@ std::size_t words_to_read(RecordHead head, Reading reading) {
 Records::Records(Node& node, RemoteSpan<Word> memory)
     : node_(node), memory_(memory), format_(memory.size() / kGranuleWords) {}
 
-std::optional<Record> Records::read(Scratch& scratch, Sighting sighting, Reading reading,
+std::optional<Record> Records::read(Scratch& scratch, SlotRead slot_read, Fields fields,
                                     std::optional<std::string_view> to_swap) {
-  const Extent front = format_.front(sighting.seen);
-  node_.read(scratch.record(words_in(front)), words_of(front));  // done before the slot is read
+  const Extent prefix = format_.prefix(slot_read.seen);
+  node_.read(scratch.record(words_in(prefix)), words_of(prefix));  // done before the slot is read
   if (to_swap) {
     const RecordHead head = head_in(scratch);
-    if (head.first_granules <= front.granules &&
+    if (head.first_granules <= prefix.granules &&
         head.first_granules == divide_up(head.words(), kGranuleWords)) {
-      Record record = record_in(scratch, front.start, {}, reading);
+      Record record = record_in(scratch, prefix.start, {}, fields);
       record.is_confirmed = false;
       if (record.key == *to_swap) return record;
     }
   }
-  if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
-  return read_on(scratch, sighting, reading, words_in(front));
+  if (node_.read(slot_read.slot) != slot_read.seen) return std::nullopt;
+  return read_rest(scratch, slot_read, fields, words_in(prefix));
 }
 
-std::optional<Record> Records::read_on(Scratch& scratch, Sighting sighting, Reading reading,
-                                       std::size_t fetched) {
+std::optional<Record> Records::read_rest(Scratch& scratch, SlotRead slot_read, Fields fields,
+                                         std::size_t fetched) {
   const RecordHead head = head_in(scratch);
   if (head.first_granules * kGranuleWords < head.words()) {
-    return read_pieces(scratch, sighting, reading, fetched);
+    return read_pieces(scratch, slot_read, fields, fetched);
   }
-  const std::size_t start = format_.front(sighting.seen).start;
-  if (const std::size_t words = words_to_read(head, reading); words > fetched) {
+  const std::size_t start = format_.prefix(slot_read.seen).start;
+  if (const std::size_t words = words_to_read(head, fields); words > fetched) {
     node_.read(scratch.record(words).subspan(fetched),
                memory_.subspan(start * kGranuleWords + fetched, words - fetched));
-    if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
+    if (node_.read(slot_read.slot) != slot_read.seen) return std::nullopt;
   }
-  return record_in(scratch, start, {}, reading);
+  return record_in(scratch, start, {}, fields);
 }
 
 /// Each round fetches the pieces that are known, and so learns of at least twice as many.
-std::optional<Record> Records::read_pieces(Scratch& scratch, Sighting sighting, Reading reading,
+std::optional<Record> Records::read_pieces(Scratch& scratch, SlotRead slot_read, Fields fields,
                                            std::size_t fetched) {
   const RecordHead head = head_in(scratch);
-  const std::size_t start = format_.front(sighting.seen).start;
+  const std::size_t start = format_.prefix(slot_read.seen).start;
   std::vector<Extent>& pieces = scratch.pieces();
   pieces.assign(1, Extent::between(start, start + head.first_granules));
   std::size_t room = words_in(pieces.front());
@@ -82,16 +82,16 @@ std::optional<Record> Records::read_pieces(Scratch& scratch, Sighting sighting, 
       const Word entry = scratch.record(fetched)[pieces.size()];
       room += words_in(pieces.emplace_back(std::bit_cast<Extent>(entry)));
     }
-    std::size_t wanted = pieces.size() - 1 + words_to_read(head, reading);
+    std::size_t wanted = pieces.size() - 1 + words_to_read(head, fields);
     if (!knows_all()) wanted = std::min(room, std::max(wanted, 8 * fetched));
-    if (wanted <= fetched) return record_in(scratch, start, pieces, reading);
+    if (wanted <= fetched) return record_in(scratch, start, pieces, fields);
     fetch(scratch, fetched, scratch.record(wanted).subspan(fetched));
-    if (node_.read(sighting.slot) != sighting.seen) return std::nullopt;
+    if (node_.read(slot_read.slot) != slot_read.seen) return std::nullopt;
     fetched = wanted;
   }
 }
 
-/// Fills `to` from the word `from` of the record that lies in `scratch.pieces()`.
+/// Fills `to` with the words, from `from` on, of the record that lies in `scratch.pieces()`.
 void Records::fetch(Scratch& scratch, std::size_t from, std::span<Word> to) {
   struct Part {
     std::size_t at;  // in the host's words

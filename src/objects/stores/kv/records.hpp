@@ -3,13 +3,54 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
-#include "objects/stores/kv/scratch.hpp"
+#include "farside/region.hpp"
+#include "objects/stores/kv/layout.hpp"
 
 namespace farside::kv {
 
+/// One thread's working memory. It holds nothing from one call of the store to the next.
+class Scratch {
+ public:
+  /// The gets that a thread may have in flight, each with a buffer of its own.
+  static constexpr std::size_t kMaxGets = 16;
+  static constexpr std::size_t kGetWords = kMaxPrefixWords + 1;
+
+  explicit Scratch(Node& node) : get_buffers_(node, kMaxGets * kGetWords) {}
+
+  /// Where one get lands. It has room for the prefix of a record, and for its slot.
+  [[nodiscard]] LocalSpan<Word> get_buffer(std::size_t index = 0) const {
+    return get_buffers_.local_span().subspan(index * kGetWords, kGetWords);
+  }
+
+  void replace_get_buffers(Node& node) { get_buffers_ = Buffer<Word>(node, get_buffers_.size()); }
+
+  /// At least `words` words for the record that is being read or written.
+  [[nodiscard]] std::span<Word> record(std::size_t words) {
+    if (record_.size() < words) record_.resize(words);
+    return {record_.data(), words};
+  }
+
+  /// Where the record lies that was read last, if it is in pieces.
+  [[nodiscard]] std::vector<Extent>& pieces() { return pieces_; }
+
+  /// Where the record that is being written lies.
+  [[nodiscard]] std::vector<Extent>& extents() { return extents_; }
+
+  /// Room for one get that spans several pieces.
+  [[nodiscard]] std::vector<Word>& span_of_pieces() { return span_of_pieces_; }
+
+ private:
+  Buffer<Word> get_buffers_;
+  std::vector<Word> record_;
+  std::vector<Extent> pieces_;
+  std::vector<Extent> extents_;
+  std::vector<Word> span_of_pieces_;
+};
+
 /// A slot, and what it was seen to hold.
-struct Sighting {
+struct SlotRead {
   Remote<Word> slot;
   Word seen = 0;
 };
@@ -24,10 +65,11 @@ struct Record {
   std::span<const Extent> pieces;  ///< Empty if it lies in one extent.
   std::string_view key;
   std::string_view value;    ///< Empty if only the key was asked for.
-  bool is_confirmed = true;  ///< The slot was still the same afterwards.
+  bool is_confirmed = true;  ///< The slot was read again afterwards, and was unchanged.
 };
 
-enum class Reading : bool { kKey, kKeyAndValue };
+/// How much of a record to read.
+enum class Fields : bool { kKey, kKeyAndValue };
 
 /// The records of one host. A record never changes while a slot points to it, and may be reused at
 /// once afterwards. So what is read of it counts only if the slot, read later, is still the same.
@@ -38,16 +80,16 @@ class Records {
   [[nodiscard]] const SlotFormat& format() const { return format_; }
 
   /// What to fetch first of the record that `slot` points to.
-  [[nodiscard]] RemoteSpan<Word> front(Word slot) const { return words_of(format_.front(slot)); }
+  [[nodiscard]] RemoteSpan<Word> prefix(Word slot) const { return words_of(format_.prefix(slot)); }
 
-  /// Nothing if the slot has changed. A short record that seems to have the key `to_swap` is not
-  /// confirmed, since the caller's swap of the slot does that.
-  std::optional<Record> read(Scratch& scratch, Sighting sighting, Reading reading,
+  /// Returns nothing if the slot has changed. For a short record that seems to have the key
+  /// `to_swap` it does not read the slot again, since the caller's swap of the slot confirms it.
+  std::optional<Record> read(Scratch& scratch, SlotRead slot_read, Fields fields,
                              std::optional<std::string_view> to_swap = {});
 
-  /// The same, if `scratch` has the first `fetched` words and the slot has outlasted them.
-  std::optional<Record> read_on(Scratch& scratch, Sighting sighting, Reading reading,
-                                std::size_t fetched);
+  /// The same, if `scratch` has the first `fetched` words and the slot was unchanged after them.
+  std::optional<Record> read_rest(Scratch& scratch, SlotRead slot_read, Fields fields,
+                                  std::size_t fetched);
 
   static std::size_t words_for(std::string_view key, std::string_view value) {
     return 1 + divide_up(key.size() + value.size(), sizeof(Word));
@@ -60,7 +102,7 @@ class Records {
   [[nodiscard]] RemoteSpan<Word> words_of(Extent extent) const {
     return memory_.subspan(extent.start * kGranuleWords, words_in(extent));
   }
-  std::optional<Record> read_pieces(Scratch& scratch, Sighting sighting, Reading reading,
+  std::optional<Record> read_pieces(Scratch& scratch, SlotRead slot_read, Fields fields,
                                     std::size_t fetched);
   void fetch(Scratch& scratch, std::size_t from, std::span<Word> to);
 

@@ -1,7 +1,11 @@
-// Two threads that both find a key absent must not put it into two slots. So the gate of its home
-// names one slot, the opening, and an insert goes only there. A thread reads the gate, then looks
-// for the key, then swaps in a new version of the gate, and then swaps the opening. It moves the
-// opening only if it saw that slot full, which defeats any earlier thread still aiming at it.
+// A get reads the bucket, then the record, and then the slot again. If the slot is unchanged, so
+// was the record, and no checksum is needed. An overwrite puts a new record into free memory, swaps
+// the slot, and frees the old record at once. A key whose home bucket is full goes in a later one.
+//
+// Two threads that both find a key absent must not put it into two slots. So the header of its home
+// names the one slot that an insert may use. A thread reads the header, looks for the key, swaps in
+// a new version of the header, and then swaps that slot. It names another slot only if it saw that
+// one full, which defeats any earlier thread that still aims at it.
 
 #include "objects/stores/kv/shard.hpp"
 
@@ -24,58 +28,59 @@ Word tag_of(const Key& key, std::size_t distance) {
 }  // namespace
 
 /// What an insert learns from the buckets that a search passes, from the home on.
-struct Shard::Survey {
-  struct Vacancy {
-    std::size_t position;  ///< In slots from the home.
+struct Shard::Probe {
+  struct EmptySlot {
+    std::size_t position;  ///< In slots from the start of the home.
     Word seen;
   };
 
   void note(std::size_t distance, const Bucket& bucket) {
-    if (distance == 0) *this = Survey{.gate = bucket.gate};
+    if (distance == 0) *this = Probe{.header = bucket.header};
     buckets = distance + 1;
     for (std::size_t i = 0; i < kBucketSlots; ++i) {
       const Word slot = bucket.slots[i];
       const std::size_t position = distance * kBucketSlots + i;
       if ((SlotFormat::tag(slot) & SlotFormat::kDisplaced) != 0) reach = distance;
       if (SlotFormat::is_empty(slot) &&
-          (!vacancy || position == std::bit_cast<Gate>(gate).opening)) {
-        vacancy = {position, slot};
+          (!empty_slot || position == std::bit_cast<BucketHeader>(header).insert_slot)) {
+        empty_slot = {position, slot};
       }
     }
   }
 
-  Word gate = 0;
+  Word header = 0;
   std::size_t buckets = 0;
-  std::size_t reach = 0;                ///< No key of this home lies further.
-  std::optional<Vacancy> vacancy = {};  ///< The opening if it is empty, or else the first.
+  std::size_t reach = 0;                     ///< No key of this home lies further.
+  std::optional<EmptySlot> empty_slot = {};  ///< The header's slot if that is empty, or the first.
 };
 
 Shard::Shard(const allocator::Pool& pool, RemoteSpan<Bucket> index, RemoteSpan<Word> memory)
-    : pool_(pool), node_(pool.node()), index_(index), records_(node_, memory), rooms_(node_) {}
+    : pool_(pool), node_(pool.node()), index_(index), records_(node_, memory), allocators_(node_) {}
 
-Room& Shard::my_room() {
-  std::unique_ptr<Room>& room = rooms_.mine();
-  if (!room) room = std::make_unique<Room>(pool_, host());
-  return *room;
+RecordAllocator& Shard::my_allocator() {
+  std::unique_ptr<RecordAllocator>& space = allocators_.mine();
+  if (!space) space = std::make_unique<RecordAllocator>(pool_, host());
+  return *space;
 }
 
-/// The words of a bucket may be read in any order. A key that is present throughout is in one slot
-/// throughout, and within every reach, so a search that misses it has overlapped its absence.
+/// The words of a bucket may be read in any order. A key that is present throughout stays in one
+/// slot, within every `reach` that the header has. So if the search misses a key, the key was
+/// absent at some moment of it.
 template <class Passed>
-std::optional<Shard::Entry> Shard::find(Scratch& scratch, const Key& key, Reading reading,
+std::optional<Shard::Entry> Shard::find(Scratch& scratch, const Key& key, Fields fields,
                                         Purpose purpose, Passed passed) {
   const auto to_swap = purpose == Purpose::kSwap ? std::optional(key.text) : std::nullopt;
   for (std::size_t distance = 0, reach = 0; distance <= reach; ++distance) {
     const Remote<Bucket> at = bucket(key.home, distance);
     Bucket copy = node_.read(at);
-    if (distance == 0) reach = std::bit_cast<Gate>(copy.gate).reach;
+    if (distance == 0) reach = std::bit_cast<BucketHeader>(copy.header).reach;
     for (std::size_t i = 0; i < kBucketSlots; ++i) {
       for (Word& seen = copy.slots[i]; may_hold(seen, tag_of(key, distance));) {
-        const Sighting sighting = {slot(at, i), seen};
-        const std::optional<Record> record = records_.read(scratch, sighting, reading, to_swap);
-        if (record && record->key == key.text) return Entry{sighting, *record};
+        const SlotRead slot_read = {slot(at, i), seen};
+        const std::optional<Record> record = records_.read(scratch, slot_read, fields, to_swap);
+        if (record && record->key == key.text) return Entry{slot_read, *record};
         if (record) break;
-        seen = node_.read(sighting.slot);
+        seen = node_.read(slot_read.slot);
       }
     }
     passed(distance, copy);
@@ -85,113 +90,114 @@ std::optional<Shard::Entry> Shard::find(Scratch& scratch, const Key& key, Readin
 
 std::optional<std::string_view> Shard::get(Scratch& scratch, const Key& key) {
   const std::optional<Entry> entry =
-      find(scratch, key, Reading::kKeyAndValue, Purpose::kRead, kIgnore);
+      find(scratch, key, Fields::kKeyAndValue, Purpose::kRead, kIgnore);
   return entry ? std::optional(entry->record.value) : std::nullopt;
 }
 
-Written Shard::write(Scratch& scratch, const Key& key, std::string_view value,
-                     const Condition& when) {
-  Room& room = my_room();
-  const Allocator::Scope scope(room.allocator());
+WriteStatus Shard::write(Scratch& scratch, const Key& key, std::string_view value,
+                         const Condition& when) {
+  RecordAllocator& space = my_allocator();
+  const Allocator::Scope scope(space.allocator());
   for (;;) {
     scratch.extents().clear();
-    const Written outcome = attempt_write(scratch, room, key, value, when);
-    if (outcome == Written::kHeapFull && recover(scratch, pool_.dead_on(host()))) continue;
-    if (outcome != Written::kYes && !scratch.extents().empty()) room.release(scratch.extents());
+    const WriteStatus outcome = attempt_write(scratch, space, key, value, when);
+    if (outcome == WriteStatus::kNoRoom && recover(scratch, pool_.dead_on(host()))) continue;
+    if (outcome != WriteStatus::kDone && !scratch.extents().empty())
+      space.release(scratch.extents());
     node_.global_fence(host());  // or another thread's later call overtakes the last atomic
     return outcome;
   }
 }
 
-/// Leaves the room that it has taken in `scratch.extents()`.
-Written Shard::attempt_write(Scratch& scratch, Room& room, const Key& key, std::string_view value,
-                             const Condition& when) {
-  const Reading reading = when.with_value ? Reading::kKeyAndValue : Reading::kKey;
+/// Leaves the extents that it has allocated in `scratch.extents()`.
+WriteStatus Shard::attempt_write(Scratch& scratch, RecordAllocator& space, const Key& key,
+                                 std::string_view value, const Condition& when) {
+  const Fields fields = when.with_value ? Fields::kKeyAndValue : Fields::kKey;
   std::vector<Extent>& fresh = scratch.extents();
-  Word earlier_gate = 0;  // as every gate was before this call
-  for (Survey survey;;) {
+  Word earlier_header = 0;  // every header started as zero, before this call
+  for (Probe probe;;) {
     const std::optional<Entry> entry =
-        find(scratch, key, reading, Purpose::kSwap,
-             [&](std::size_t at, const Bucket& copy) { survey.note(at, copy); });
+        find(scratch, key, fields, Purpose::kSwap,
+             [&](std::size_t at, const Bucket& copy) { probe.note(at, copy); });
     if (!when.allows(entry ? std::optional(entry->record.value) : std::nullopt)) {
       if (is_stale(entry)) continue;
-      return Written::kRefused;
+      return WriteStatus::kRefused;
     }
     if (!entry) {
-      // One get may read the slots before the gate, so the gate must be known from an earlier one.
-      if (std::exchange(earlier_gate, survey.gate) != survey.gate) continue;
-      if (!find_vacancy(key, survey)) return Written::kIndexFull;
+      // One get may read the slots before the header, so an earlier get must have seen this header.
+      if (std::exchange(earlier_header, probe.header) != probe.header) continue;
+      if (!find_empty_slot(key, probe)) return WriteStatus::kIndexFull;
     }
-    if (fresh.empty() && room.take(Records::words_for(key.text, value), fresh)) {
+    if (fresh.empty() && space.take(Records::words_for(key.text, value), fresh)) {
       records_.write(scratch, key.text, value);
     }
     if (fresh.empty()) {
-      if (!is_stale(entry)) return Written::kHeapFull;
-    } else if (entry ? overwrite(room, *entry, fresh[0]) : insert(key, survey, fresh[0])) {
-      return Written::kYes;
+      if (!is_stale(entry)) return WriteStatus::kNoRoom;
+    } else if (entry ? overwrite(space, *entry, fresh[0]) : insert(key, probe, fresh[0])) {
+      return WriteStatus::kDone;
     }
   }
 }
 
-/// For a write that ends without the swap which would have confirmed what it read.
+/// Reads the slot again, for a write that ends without the swap that would have confirmed its read.
 bool Shard::is_stale(const std::optional<Entry>& entry) {
   return entry && !entry->record.is_confirmed &&
-         node_.read(entry->sighting.slot) != entry->sighting.seen;
+         node_.read(entry->slot_read.slot) != entry->slot_read.seen;
 }
 
-/// If it succeeds, the thread holds the entry's record.
-bool Shard::take_out(Room& room, const Entry& entry, Word desired) {
-  const auto is_there = [&] { return node_.read(entry.sighting.slot) == entry.sighting.seen; };
-  return room.allocator().hold(entry.record.extents(), is_there) &&
-         replace(entry.sighting, desired);
+/// Swaps the entry's slot to `desired`. If that succeeds, the thread has the old record reserved.
+bool Shard::unlink(RecordAllocator& space, const Entry& entry, Word desired) {
+  const auto is_there = [&] { return node_.read(entry.slot_read.slot) == entry.slot_read.seen; };
+  return space.allocator().reserve(entry.record.extents(), is_there) &&
+         replace(entry.slot_read, desired);
 }
 
-bool Shard::overwrite(Room& room, const Entry& entry, Extent record) {
-  const Word seen = entry.sighting.seen;
-  if (!take_out(room, entry, records_.format().filled(seen, SlotFormat::tag(seen), record))) {
+bool Shard::overwrite(RecordAllocator& space, const Entry& entry, Extent record) {
+  const Word seen = entry.slot_read.seen;
+  if (!unlink(space, entry, records_.format().filled(seen, SlotFormat::tag(seen), record))) {
     return false;
   }
-  room.recycle(entry.record.extents());
+  space.recycle(entry.record.extents());
   return true;
 }
 
-bool Shard::find_vacancy(const Key& key, Survey& survey) {
-  while (!survey.vacancy && survey.buckets < std::min(kMaxProbes, index_.size())) {
-    survey.note(survey.buckets, node_.read(bucket(key.home, survey.buckets)));
+bool Shard::find_empty_slot(const Key& key, Probe& probe) {
+  while (!probe.empty_slot && probe.buckets < std::min(kMaxProbes, index_.size())) {
+    probe.note(probe.buckets, node_.read(bucket(key.home, probe.buckets)));
   }
-  return survey.vacancy.has_value();
+  return probe.empty_slot.has_value();
 }
 
-bool Shard::insert(const Key& key, const Survey& survey, Extent record) {
-  const auto [position, seen] = survey.vacancy.value_or(Survey::Vacancy{});
+bool Shard::insert(const Key& key, const Probe& probe, Extent record) {
+  const auto [position, seen] = probe.empty_slot.value_or(Probe::EmptySlot{});
   const std::size_t distance = position / kBucketSlots;
-  auto gate = std::bit_cast<Gate>(survey.gate);
-  gate.reach = static_cast<std::uint8_t>(std::max(survey.reach, distance));
-  gate.opening = static_cast<std::uint16_t>(position);
-  ++gate.version;
-  const Sighting old_gate = {bucket(key.home).member(&Bucket::gate), survey.gate};
-  const Sighting opening = {slot(bucket(key.home, distance), position % kBucketSlots), seen};
-  return replace(old_gate, std::bit_cast<Word>(gate)) &&
-         replace(opening, records_.format().filled(seen, tag_of(key, distance), record));
+  auto header = std::bit_cast<BucketHeader>(probe.header);
+  header.reach = static_cast<std::uint8_t>(std::max(probe.reach, distance));
+  header.insert_slot = static_cast<std::uint16_t>(position);
+  ++header.version;
+  const SlotRead old_header = {bucket(key.home).member(&Bucket::header), probe.header};
+  const SlotRead insert_slot = {slot(bucket(key.home, distance), position % kBucketSlots), seen};
+  return replace(old_header, std::bit_cast<Word>(header)) &&
+         replace(insert_slot, records_.format().filled(seen, tag_of(key, distance), record));
 }
 
-bool Shard::replace(Sighting sighting, Word desired) {
-  return node_.compare_swap(sighting.slot, sighting.seen, desired) == sighting.seen;
+bool Shard::replace(SlotRead slot_read, Word desired) {
+  return node_.compare_swap(slot_read.slot, slot_read.seen, desired) == slot_read.seen;
 }
 
 bool Shard::erase(Scratch& scratch, const Key& key) {
-  Room& room = my_room();
-  const Allocator::Scope scope(room.allocator());
-  while (const auto entry = find(scratch, key, Reading::kKey, Purpose::kSwap, kIgnore)) {
-    if (!take_out(room, *entry, records_.format().emptied(entry->sighting.seen))) continue;
-    room.release(entry->record.extents());
-    node_.global_fence(host());  // as after a write
+  RecordAllocator& space = my_allocator();
+  const Allocator::Scope scope(space.allocator());
+  while (const auto entry = find(scratch, key, Fields::kKey, Purpose::kSwap, kIgnore)) {
+    if (!unlink(space, *entry, records_.format().emptied(entry->slot_read.seen))) continue;
+    space.release(entry->record.extents());
+    node_.global_fence(host());  // or another thread's later call overtakes the last atomic
     return true;
   }
   return false;
 }
 
-void Shard::for_each_slot(const std::function<void(Sighting)>& visit) {
+void Shard::for_each_slot(const std::function<void(SlotRead)>& visit) {
   std::vector<Bucket> copies;
   for (std::size_t first = 0; first < index_.size(); first += kVisitStride) {
     copies.resize(std::min(kVisitStride, index_.size() - first));
@@ -205,22 +211,22 @@ void Shard::for_each_slot(const std::function<void(Sighting)>& visit) {
 }
 
 void Shard::for_each(Scratch& scratch, const std::function<void(const Record&)>& visit) {
-  for_each_slot([&](Sighting sighting) {
-    for (; !SlotFormat::is_empty(sighting.seen); sighting.seen = node_.read(sighting.slot)) {
-      if (const auto record = records_.read(scratch, sighting, Reading::kKeyAndValue)) {
+  for_each_slot([&](SlotRead slot_read) {
+    for (; !SlotFormat::is_empty(slot_read.seen); slot_read.seen = node_.read(slot_read.slot)) {
+      if (const auto record = records_.read(scratch, slot_read, Fields::kKeyAndValue)) {
         return visit(*record);
       }
     }
   });
 }
 
-/// If a slot changes meanwhile, its writer has announced both records.
+/// A slot that changes meanwhile can be skipped, since its writer has reserved both records.
 bool Shard::recover(Scratch& scratch, const Ranks& dead) {
-  Room& room = my_room();
-  room.release_spare();
-  return room.allocator().recover(dead, [&](allocator::Garbage& garbage) {
-    for_each_slot([&](Sighting sighting) {
-      const std::optional<Record> record = records_.read(scratch, sighting, Reading::kKey);
+  RecordAllocator& space = my_allocator();
+  space.release_spare();
+  return space.allocator().recover(dead, [&](allocator::Garbage& garbage) {
+    for_each_slot([&](SlotRead slot_read) {
+      const std::optional<Record> record = records_.read(scratch, slot_read, Fields::kKey);
       if (!record) return;
       for (const Extent extent : record->extents()) garbage.remove(extent);
     });

@@ -5,17 +5,17 @@
 #include <optional>
 #include <string_view>
 
+#include "objects/stores/kv/record_allocator.hpp"
 #include "objects/stores/kv/records.hpp"
-#include "objects/stores/kv/room.hpp"
 
 namespace farside::kv {
 
-/// A key, and what its hash says.
+/// A key, and the place that its hash gives it.
 struct Key {
   std::string_view text;
   Word hash = 0;
   std::size_t shard = 0;
-  std::size_t home = 0;  ///< A bucket.
+  std::size_t home = 0;  ///< The first bucket in which it may lie.
   Word fingerprint = 0;
 };
 
@@ -30,7 +30,8 @@ struct Condition {
   std::optional<std::string_view> with_value = {};
 };
 
-enum class Written : std::uint8_t { kYes, kRefused, kHeapFull, kIndexFull };
+/// How a write ended.
+enum class WriteStatus : std::uint8_t { kDone, kRefused, kNoRoom, kIndexFull };
 
 /// The entries of one host: a hash table of buckets whose slots point to records. A key stays in
 /// its slot until it is erased, and each write takes effect in one compare-swap of that slot.
@@ -40,11 +41,12 @@ class Shard {
 
   /// The value lies in `scratch`.
   std::optional<std::string_view> get(Scratch& scratch, const Key& key);
-  Written write(Scratch& scratch, const Key& key, std::string_view value, const Condition& when);
+  WriteStatus write(Scratch& scratch, const Key& key, std::string_view value,
+                    const Condition& when);
   bool erase(Scratch& scratch, const Key& key);
   void for_each(Scratch& scratch, const std::function<void(const Record&)>& visit);
 
-  /// Frees the room that the `dead` held. True if that may have made some.
+  /// Frees the granules that the `dead` had reserved. True if that may have made room.
   bool recover(Scratch& scratch, const Ranks& dead);
 
   // For a multi-get, which takes the first steps of a get by itself.
@@ -64,32 +66,32 @@ class Shard {
 
  private:
   struct Entry {
-    Sighting sighting;
+    SlotRead slot_read;
     Record record;
   };
-  struct Survey;
+  struct Probe;
 
   enum class Purpose : bool { kRead, kSwap };
 
   template <class Passed>
-  std::optional<Entry> find(Scratch& scratch, const Key& key, Reading reading, Purpose purpose,
+  std::optional<Entry> find(Scratch& scratch, const Key& key, Fields fields, Purpose purpose,
                             Passed passed);
-  Written attempt_write(Scratch& scratch, Room& room, const Key& key, std::string_view value,
-                        const Condition& when);
+  WriteStatus attempt_write(Scratch& scratch, RecordAllocator& space, const Key& key,
+                            std::string_view value, const Condition& when);
   bool is_stale(const std::optional<Entry>& entry);
-  bool take_out(Room& room, const Entry& entry, Word desired);
-  bool overwrite(Room& room, const Entry& entry, Extent record);
-  void for_each_slot(const std::function<void(Sighting)>& visit);
-  Room& my_room();
-  bool replace(Sighting sighting, Word desired);
-  bool find_vacancy(const Key& key, Survey& survey);
-  bool insert(const Key& key, const Survey& survey, Extent record);
+  bool unlink(RecordAllocator& space, const Entry& entry, Word desired);
+  bool overwrite(RecordAllocator& space, const Entry& entry, Extent record);
+  void for_each_slot(const std::function<void(SlotRead)>& visit);
+  RecordAllocator& my_allocator();
+  bool replace(SlotRead slot_read, Word desired);
+  bool find_empty_slot(const Key& key, Probe& probe);
+  bool insert(const Key& key, const Probe& probe, Extent record);
 
   const allocator::Pool& pool_;
   Node& node_;
   RemoteSpan<Bucket> index_;
   Records records_;
-  PerThread<std::unique_ptr<Room>> rooms_;
+  PerThread<std::unique_ptr<RecordAllocator>> allocators_;
 };
 
 }  // namespace farside::kv

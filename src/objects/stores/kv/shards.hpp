@@ -28,24 +28,38 @@ class Shards {
     try {
       return action(scratch);
     } catch (const PeerError&) {
-      scratch.move_lanes(node_);  // abandoned gets may still land in the old ones
+      scratch.replace_get_buffers(node_);  // abandoned gets may still land in the old ones
       throw;
     }
   }
 
-  /// Gets up to `Scratch::kLanes` keys at once.
+  /// Gets up to `Scratch::kMaxGets` keys at once.
   void get_many(Scratch& scratch, std::span<const std::string_view> keys,
                 std::span<std::optional<std::string>> values);
+
+  /// For CollidingStore.
+  static void keep_fingerprint_bits(KvStore& store, unsigned bits) {
+    store.shards_->fingerprint_mask_ &= (Word{1} << bits) - 1;
+  }
 
  private:
   Node& node_;
   Router router_;
-  Word fingerprint_mask_;
+  Word fingerprint_mask_ = (Word{1} << SlotFormat::kFingerprintBits) - 1;
   Region<Bucket> index_;
   Region<Word> records_;
   allocator::Pool pool_;
   std::vector<Shard> shards_;
   PerThread<std::optional<Scratch>> scratch_;
+};
+
+/// For checks of the store itself: one that keeps fewer bits of each hash, so that keys collide.
+struct CollidingStore : KvStore {
+  CollidingStore(Node& node, std::string_view name, const KvOptions& options, unsigned bits = 0,
+                 Where where = Where::current())
+      : KvStore(node, name, options, where) {
+    Shards::keep_fingerprint_bits(*this, bits);
+  }
 };
 
 }  // namespace farside::kv

@@ -80,7 +80,7 @@ class Entry {
     return {at_ + kHeaderBytes + key_bytes(), value_bytes()};
   }
 
-  /// Needs only the header.
+  /// Reads only the header, so the rest need not be there yet.
   [[nodiscard]] std::size_t size() const { return kHeaderBytes + key_bytes() + value_bytes(); }
   [[nodiscard]] std::string_view bytes() const { return {at_, size()}; }
 

@@ -9,7 +9,7 @@
 #include "farside/detail/prefetch.hpp"
 #include "farside/local.hpp"
 #include "objects/stores/range/entry.hpp"
-#include "objects/stores/range/levels.hpp"
+#include "objects/stores/range/layout.hpp"
 
 namespace farside::range {
 
@@ -23,7 +23,7 @@ inline void prefetch_entry(LocalSpan<std::byte> run, std::size_t offset) {
   detail::prefetch_for_load(run, offset + 64);
 }
 
-/// A write, the log and the runs.
+/// A merge has a cursor for one write, one for the log, and one for each run.
 inline constexpr std::size_t kMaxCursors = 2 + kMaxLevels;
 
 /// Walks sorted entries.
@@ -31,14 +31,14 @@ class Cursor {
  public:
   explicit Cursor(std::string_view entries) : rest_(entries) { settle(); }
 
-  /// Streams entries from network memory through `window`.
-  Cursor(LocalSpan<std::byte> entries, std::string& window) : unread_(entries), window_(&window) {
+  /// Streams entries from network memory through `buffer`.
+  Cursor(LocalSpan<std::byte> entries, std::string& buffer) : unread_(entries), buffer_(&buffer) {
     settle();
   }
 
   [[nodiscard]] bool is_done() const { return rest_.empty(); }
 
-  // These last until `next`.
+  // These are valid until `next`.
   [[nodiscard]] Entry entry() const { return Entry(rest_.data()); }
   [[nodiscard]] std::string_view key() const { return key_; }
 
@@ -65,17 +65,17 @@ class Cursor {
     const std::size_t kept = rest_.size();
     const std::size_t more = std::min(kChunkBytes, unread_.size());
     const std::size_t start = words_for(kept) * sizeof(Word);  // so that the copy is aligned
-    window_->replace(0, window_->size() - kept, start - kept, '\0');
-    window_->resize(start + more);
-    unread_.load(writable(window_->data() + start, more));
+    buffer_->replace(0, buffer_->size() - kept, start - kept, '\0');
+    buffer_->resize(start + more);
+    unread_.load(writable(buffer_->data() + start, more));
     unread_ = unread_.subspan(more, unread_.size() - more);
-    rest_ = std::string_view(*window_).substr(start - kept);
+    rest_ = std::string_view(*buffer_).substr(start - kept);
   }
 
   std::string_view rest_;
   std::string_view key_;
   LocalSpan<std::byte> unread_;
-  std::string* window_ = nullptr;
+  std::string* buffer_ = nullptr;
 };
 
 /// Moves the first cursor to its place among the others, whose keys are strictly ascending, or

@@ -1,7 +1,9 @@
 #include "objects/stores/range/partitions.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <thread>
+#include <utility>
 
 #include "farside/objects/detail/roles.hpp"
 
@@ -9,26 +11,21 @@ namespace farside::range {
 namespace {
 
 constexpr std::size_t kMailboxBytes = std::size_t{16} << 10;
-constexpr std::chrono::milliseconds kPause{1};
-
-/// Under the checker any time may pass, so a longer patience would only add executions.
-std::chrono::milliseconds patience_on(const Node& node, const RangeOptions& options) {
-  return node.fabric() == "check" ? std::chrono::milliseconds(0) : options.patience;
-}
+constexpr std::chrono::milliseconds kFirstPause{1};
 
 Rank host_for(const Object& store, const RangeOptions& options, std::size_t partition) {
   const Ranks& ranks = options.hosts.empty() ? store.participants() : options.hosts;
-  const Rank dealt = ranks[partition % ranks.size()];
-  if (!options.topology) return dealt;
+  const Rank owner = ranks[partition % ranks.size()];
+  if (!options.topology) return owner;
   return detail::participant(store, "preferred host",
-                             options.topology->place(dealt, partition / ranks.size()));
+                             options.topology->place(owner, partition / ranks.size()));
 }
 
 }  // namespace
 
 Partitions::Partitions(const Object& store, const RangeOptions& options, Where where)
     : node_(store.node()),
-      patience_(patience_on(node_, options)),
+      patience_(options.patience),
       table_(std::make_shared<Table>()),
       encoded_(store.node()) {
   for (const Rank host : options.hosts) detail::participant(store, "host", host);
@@ -41,43 +38,50 @@ Partitions::Partitions(const Object& store, const RangeOptions& options, Where w
   }
   if (store.participants().size() == 1) return;
 
-  const Shipping::Handler serve = [table = table_](std::span<const std::byte> request) {
+  const RpcChannel::Handler serve = [table = table_](std::span<const std::byte> request) {
     const Entry entry(reinterpret_cast<const char*>(request.data()));
-    return static_cast<Shipping::Answer>(table->of(entry.key()).write(entry, Origin::kShipped));
+    return std::bit_cast<RpcChannel::Answer>(table->of(entry.key()).write(entry, Origin::kRemote));
   };
   for (const auto& partition : table_->partitions) {
     const Rank host = partition->host();
-    const ShippingOptions route = {
+    const RpcOptions channel = {
         .host = host, .piece_bytes = kMailboxBytes, .participants = store.participants()};
-    shipping_.try_emplace(host, store.node(), store.part("writes" + std::to_string(host)), route,
+    channels_.try_emplace(host, store.node(), store.part("writes" + std::to_string(host)), channel,
                           host == node_.rank() ? serve : nullptr, where);
   }
 }
 
-Written Partitions::write(std::string_view key, std::optional<std::string_view> value) {
+WriteStatus Partitions::write(std::string_view key, std::optional<std::string_view> value) {
   std::string& encoded = encoded_.mine();
   encoded.clear();
   Entry::encode(encoded, key, value);
   Partition& partition = of(key);
-  Written outcome = write_once(partition, encoded);
-  if (outcome != Written::kPinned) return outcome;
+  WriteResult result = write_once(partition, encoded);
+  if (result.status != WriteStatus::kPinned) return result.status;
 
   // The readers are most likely just waiting for a core. The pause is here, so that it holds up
-  // neither the partition's other writers nor the host's daemon.
+  // neither the partition's other writers nor the host's daemon. While the version stays the same,
+  // room that comes free stays free, so the pause can double and a long stall costs few tries. If
+  // another writer has compacted, this one must compete with it, and starts over.
   const Deadline give_up = Deadline::clock::now() + patience_;
-  while (outcome == Written::kPinned && Deadline::clock::now() < give_up) {
-    std::this_thread::sleep_for(kPause);
-    outcome = write_once(partition, encoded);
+  std::chrono::milliseconds pause = kFirstPause;
+  std::chrono::milliseconds left = patience_;
+  while (result.status == WriteStatus::kPinned && left.count() > 0 &&
+         Deadline::clock::now() < give_up) {
+    std::this_thread::sleep_for(std::min(pause, left));
+    left -= pause;
+    const WriteResult before = std::exchange(result, write_once(partition, encoded));
+    pause = result.version == before.version ? 2 * pause : kFirstPause;
   }
-  return outcome;
+  return result.status;
 }
 
-Written Partitions::write_once(Partition& partition, const std::string& encoded) {
+WriteResult Partitions::write_once(Partition& partition, const std::string& encoded) {
   if (partition.host() == node_.rank()) {
     return partition.write(Entry(encoded.data()), Origin::kHost);
   }
-  Shipping& route = shipping_.at(partition.host());
-  return static_cast<Written>(route.send(std::as_bytes(std::span(encoded))));
+  RpcChannel& channel = channels_.at(partition.host());
+  return std::bit_cast<WriteResult>(channel.send(std::as_bytes(std::span(encoded))));
 }
 
 std::size_t Partitions::Table::index_of(std::string_view key) const {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "objects/stores/range/shipping.hpp"
+#include "objects/stores/range/rpc_channel.hpp"
 #include "objects/stores/range/writer.hpp"
 
 namespace farside::range {
@@ -21,7 +21,7 @@ class Partition {
 
   [[nodiscard]] Rank host() const { return memory_.host; }
 
-  /// The calling thread's.
+  /// The calling thread's reader.
   [[nodiscard]] Reader& reader() {
     std::unique_ptr<Reader>& mine = readers_.mine();
     if (!mine) mine = std::make_unique<Reader>(memory_);
@@ -29,10 +29,10 @@ class Partition {
   }
 
   /// On the host only.
-  Written write(Entry entry, Origin origin) { return writer_.write(entry, origin, reader()); }
+  WriteResult write(Entry entry, Origin origin) { return writer_.write(entry, origin, reader()); }
 
  private:
-  Memory memory_;
+  PartitionMemory memory_;
   Writer writer_;
   PerThread<std::unique_ptr<Reader>> readers_;
 };
@@ -46,8 +46,8 @@ class Partitions {
   [[nodiscard]] std::size_t index_of(std::string_view key) const { return table_->index_of(key); }
   [[nodiscard]] Partition& of(std::string_view key) const { return table_->of(key); }
 
-  /// With no value, an erase. It is `kPinned` only once the store's patience has run out.
-  Written write(std::string_view key, std::optional<std::string_view> value);
+  /// Puts or, with no value, erases. It returns `kPinned` only once its patience has run out.
+  WriteStatus write(std::string_view key, std::optional<std::string_view> value);
 
   /// As `Reader::scan`, on each partition in turn.
   template <class Take>
@@ -72,12 +72,12 @@ class Partitions {
     [[nodiscard]] Partition& of(std::string_view key) const { return *partitions[index_of(key)]; }
   };
 
-  Written write_once(Partition& partition, const std::string& encoded);
+  WriteResult write_once(Partition& partition, const std::string& encoded);
 
   Node& node_;
   std::chrono::milliseconds patience_;
   std::shared_ptr<Table> table_;
-  std::map<Rank, Shipping> shipping_;  ///< By host.
+  std::map<Rank, RpcChannel> channels_;  ///< By host.
   PerThread<std::string> encoded_;
 };
 

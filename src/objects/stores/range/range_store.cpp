@@ -1,13 +1,58 @@
 #include "farside/objects/range_store.hpp"
-
 #include <fmt/format.h>
+#include <algorithm>
 
+#include "objects/memory/placement/hosts.hpp"
 #include "objects/size_checks.hpp"
-#include "objects/stores/range/options.hpp"
 #include "objects/stores/range/partitions.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 namespace farside {
 namespace {
+
+constexpr std::size_t kMaxLogBytes = std::size_t{8} << 20;
+constexpr std::size_t kMaxVersions = 255;  // a slot's number plus one must fit in a byte
+constexpr std::size_t kMaxIndexSpacing = std::size_t{1} << 16;
+constexpr std::chrono::milliseconds kMaxPatience = std::chrono::hours(24);
+
+void check_options(const Node& node, std::string_view name, const RangeOptions& options) {
+  detail::check_option(name, "number of splits", options.splits.size(), 0,
+                       RangeStore::kMaxPartitions - 1);
+  detail::check_option(name, "bytes_per_partition", options.bytes_per_partition,
+                       RangeStore::kEntryOverhead, RangeStore::kMaxBytesPerPartition);
+  detail::check_option(name, "log_bytes", options.log_bytes, 1, kMaxLogBytes);
+  detail::check_option(name, "versions", options.versions, 2, kMaxVersions);
+  detail::check_option(name, "stalled_readers", options.stalled_readers, 0, options.versions - 2);
+  detail::check_option(name, "index_spacing", options.index_spacing, 1, kMaxIndexSpacing);
+  if (options.patience.count() < 0 || options.patience > kMaxPatience) {
+    throw UsageError(fmt::format("the patience of \"{}\" is {} ms; choose from 0 to {}", name,
+                                 options.patience.count(), kMaxPatience.count()));
+  }
+  const auto disorder = std::ranges::adjacent_find(options.splits, std::greater_equal());
+  if (disorder != options.splits.end()) {
+    throw UsageError(
+        fmt::format("split {} of \"{}\" is not above the one before; list them in ascending order",
+                    disorder - options.splits.begin() + 1, name));
+  }
+  if (options.topology && !options.hosts.empty()) {
+    throw UsageError(fmt::format("\"{}\" has both hosts and a topology; give one of them", name));
+  }
+  placement::check_topology(node, name, options.topology);
+}
+
+/// Checks the options. The hosts are no part of the kind, since the partitions compare them.
+std::string range_store_kind(const Node& node, std::string_view name, const RangeOptions& options) {
+  check_options(node, name, options);
+  Word splits = 0;
+  for (const std::string& key : options.splits) splits = XXH64(key.data(), key.size(), splits);
+  return fmt::format(
+      "RangeStore(partitions={}, splits={:x}, bytes_per_partition={}, log_bytes={}, versions={}, "
+      "stalled_readers={}, index_spacing={})",
+      options.splits.size() + 1, splits, options.bytes_per_partition, options.log_bytes,
+      options.versions, options.stalled_readers, options.index_spacing);
+}
 
 static_assert(RangeStore::kEntryOverhead == range::Entry::kHeaderBytes);
 
@@ -16,20 +61,20 @@ bool write_entry(const Object& store, range::Partitions& partitions, std::string
   const std::size_t value_bytes = value.value_or("").size();
   detail::check_size(store, "key", key.size(), RangeStore::kMaxKeyBytes);
   detail::check_size(store, "value", value_bytes, RangeStore::kMaxValueBytes);
-  const range::Written outcome = partitions.write(key, value);
-  if (outcome == range::Written::kFull) {
+  const range::WriteStatus outcome = partitions.write(key, value);
+  if (outcome == range::WriteStatus::kFull) {
     throw StoreFullError(fmt::format(
         "\"{}\" is full: partition {} has no room for an entry of {} bytes; erase some, or raise "
         "bytes_per_partition",
         store.name(), partitions.index_of(key), key.size() + value_bytes));
   }
-  if (outcome == range::Written::kPinned) {
+  if (outcome == range::WriteStatus::kPinned) {
     throw RomeFullError(fmt::format(
         "\"{}\" cannot compact: stalled readers pin all the spare room of partition {}; "
         "try again, or raise stalled_readers, versions or patience",
         store.name(), partitions.index_of(key)));
   }
-  return outcome == range::Written::kYes;
+  return outcome == range::WriteStatus::kDone;
 }
 
 RangeStore::Entries collect(const Object& store, range::Partitions& partitions,
@@ -44,7 +89,7 @@ RangeStore::Entries collect(const Object& store, range::Partitions& partitions,
 }  // namespace
 
 RangeStore::RangeStore(Node& node, std::string_view name, const RangeOptions& options, Where where)
-    : object_(node, name, range::checked_kind(node, name, options), options.participants, where),
+    : object_(node, name, range_store_kind(node, name, options), options.participants, where),
       partitions_(std::make_unique<range::Partitions>(object_, options, where)) {}
 
 RangeStore::~RangeStore() = default;

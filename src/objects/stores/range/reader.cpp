@@ -1,58 +1,65 @@
+// A remote read of a partition takes two round trips, or three after a compaction.
+//
+// 1. It pins the current version, and gets the header of the one that this thread read last, which
+//    has the length of its log.
+// 2. If the two differ, it gets the new header, the manifest, and the indexes of the new runs.
+// 3. It looks the range up in its cached indexes, and gets those blocks and the log's new tail.
+//
+// It then releases the pin, and merges its copies.
+
 #include "objects/stores/range/reader.hpp"
 
 #include <algorithm>
 
-#include "objects/stores/range/plan.hpp"
+#include "objects/stores/range/scan_plan.hpp"
 
 namespace farside::range {
 namespace {
 
 std::string successor_of(std::string_view key) { return std::string(key) + '\0'; }
 
-/// What precedes `key` in a run. `piece` has the bytes of `extent`, which does not end before it.
-Tally tally_before(std::string_view key, const Index& run, const Extent& extent,
-                   std::string_view piece) {
-  const Tally& block = run.before(std::max<std::size_t>(run.lower_bound(key), 1) - 1);
-  Tally tally = block.bytes > extent.before.bytes ? block : extent.before;
-  for (Cursor it(piece.substr(tally.bytes - extent.before.bytes));
+/// The position of `key` in a run. `piece` has the bytes of `extent`, which reaches that far.
+RunPosition position_of(std::string_view key, const Index& run, const RunExtent& extent,
+                        std::string_view piece) {
+  const RunPosition& block = run.before(std::max<std::size_t>(run.lower_bound(key), 1) - 1);
+  RunPosition position = block.bytes > extent.before.bytes ? block : extent.before;
+  for (Cursor it(piece.substr(position.bytes - extent.before.bytes));
        !it.is_done() && precedes(it.key(), key); it.next()) {
-    tally.bytes += it.entry().size();
-    ++(it.entry().is_tombstone() ? tally.tombstones : tally.values);
+    position.bytes += it.entry().size();
+    ++(it.entry().is_tombstone() ? position.tombstones : position.values);
   }
-  return tally;
+  return position;
 }
 
 }  // namespace
 
-const Replica& Reader::current() {
+const PartitionCache& Reader::current() {
   catch_up(pin_and_follow());
-  return replica_;
+  return cache_;
 }
 
-/// The first round trip, and after a compaction one more.
 RomePin Reader::pin_and_follow() {
   Hints hints = {};
   RomePin pin = fetcher_.pin(hints);
-  replica_.follow(pin, hints, fetcher_);
+  cache_.follow(pin, hints, fetcher_);
   return pin;
 }
 
 void Reader::catch_up(const RomePin& pin) {
-  replica_.request_tail(pin, fetcher_);
+  cache_.request_tail(pin, fetcher_);
   fetcher_.finish();
-  replica_.add_tail();
+  cache_.add_tail();
 }
 
-/// The last round trip gets a piece of each run, and the log's tail.
-void Reader::copy(const KeyRange& keys, Excerpt& into) {
+void Reader::copy(const KeyRange& keys, ScanCopy& into) {
   const RomePin pin = pin_and_follow();
-  const SortedLog& log = replica_.log();
+  const SortedLog& log = cache_.log();
   plan(keys, pin.marks() - log.tombstones(), into);
   request_pieces(into);
   catch_up(pin);
 
-  into.version = replica_.version();
-  for (Excerpt::Section& section : std::span(into.room).first(into.sections)) {
+  into.version = cache_.version();
+  for (ScanCopy::Section& section : std::span(into.sections).first(into.section_count)) {
     section.log.clear();
     log.copy({section.from, section.before, keys.limit}, section.log);
     section.cursors.assign(1, Cursor(section.log));
@@ -63,51 +70,51 @@ void Reader::copy(const KeyRange& keys, Excerpt& into) {
 }
 
 /// A gap that starts within the scan begins a new section.
-void Reader::plan(const KeyRange& keys, std::size_t unseen, Excerpt& into) const {
+void Reader::plan(const KeyRange& keys, std::size_t unseen, ScanCopy& into) const {
   const auto plan_of = [&](const KeyRange& part, const Gap* gap) {
-    return Plan(part, replica_.indexes(), replica_.log(), unseen, gap);
+    return ScanPlan(part, cache_.indexes(), cache_.log(), unseen, gap);
   };
-  const auto add_section = [&](std::string_view from, const Plan& plan) {
-    if (into.sections == into.room.size()) into.room.emplace_back();
-    Excerpt::Section& section = into.room[into.sections++];
+  const auto add_section = [&](std::string_view from, const ScanPlan& plan) {
+    if (into.section_count == into.sections.size()) into.sections.emplace_back();
+    ScanCopy::Section& section = into.sections[into.section_count++];
     section.from = from;
-    section.before = plan.horizon();
+    section.before = plan.end_key();
     for (std::size_t level = 0; level < memory_.levels.size(); ++level) {
       section.extents[level] = plan.extent(level);
     }
   };
-  into.sections = 0;
-  Gaps::Found found = replica_.gaps().find(keys.from);
-  const Plan whole = plan_of(keys, found.gap);
+  into.section_count = 0;
+  Gaps::Found found = cache_.gaps().find(keys.from);
+  const ScanPlan whole = plan_of(keys, found.gap);
   std::string_view from = keys.from;
-  while (found.next && is_within(*found.next, whole.horizon())) {
-    const Plan part = plan_of({from, found.next, keys.limit}, found.gap);
+  while (found.next && is_within(*found.next, whole.end_key())) {
+    const ScanPlan part = plan_of({from, found.next, keys.limit}, found.gap);
     add_section(from, part);
-    if (part.horizon() != found.next) return;  // it fills the limit
+    if (part.end_key() != found.next) return;  // it fills the limit
     from = *found.next;
-    found = replica_.gaps().find(from);
+    found = cache_.gaps().find(from);
   }
-  if (into.sections == 0) return add_section(from, whole);
-  add_section(from, plan_of({from, whole.horizon(), keys.limit}, found.gap));
+  if (into.section_count == 0) return add_section(from, whole);
+  add_section(from, plan_of({from, whole.end_key(), keys.limit}, found.gap));
 }
 
-void Reader::request_pieces(Excerpt& into) {
+void Reader::request_pieces(ScanCopy& into) {
   const std::size_t levels = memory_.levels.size();
-  const std::span<Excerpt::Section> sections = std::span(into.room).first(into.sections);
+  const std::span<ScanCopy::Section> sections = std::span(into.sections).first(into.section_count);
   std::size_t bytes = 0;
-  for (const Excerpt::Section& section : sections) {
-    for (const Extent& extent : std::span(section.extents).first(levels)) bytes += extent.padded();
+  for (const ScanCopy::Section& section : sections) {
+    for (const RunExtent& extent : std::span(section.extents).first(levels))
+      bytes += extent.padded();
   }
   if (into.runs.size() < bytes) into.runs = std::vector<char>(bytes);
 
   char* to = into.runs.data();
-  for (Excerpt::Section& section : sections) {
+  for (ScanCopy::Section& section : sections) {
     for (std::size_t level = 0; level < levels; ++level) {
-      const Extent& extent = section.extents[level];
+      const RunExtent& extent = section.extents[level];
       section.pieces[level] = {};
       if (extent.size == 0) continue;
-      const std::size_t run =
-          memory_.levels[level].entries_at(replica_.manifest()[level].place.slot);
+      const std::size_t run = memory_.levels[level].entries_at(cache_.manifest()[level].place.slot);
       fetcher_.runs(run * sizeof(Word) + extent.before.bytes - extent.lead(),
                     writable(to, extent.padded()));
       section.pieces[level] = {to + extent.lead(), extent.size};
@@ -116,23 +123,23 @@ void Reader::request_pieces(Excerpt& into) {
   }
 }
 
-void Reader::remember(const Excerpt& excerpt, const Excerpt::Streak& streak,
-                      const Excerpt::Section& section) {
-  if (excerpt.version != replica_.version()) return;  // the visitor has called the store
-  std::string start = streak.after ? successor_of(*streak.after) : excerpt.room.front().from;
+void Reader::remember(const ScanCopy& copied, const ScanCopy::Streak& streak,
+                      const ScanCopy::Section& section) {
+  if (copied.version != cache_.version()) return;  // the visitor has called the store
+  std::string start = streak.after ? successor_of(*streak.after) : copied.sections.front().from;
   const std::string end = successor_of(streak.last);
-  const std::span<const Index> runs = replica_.indexes();
+  const std::span<const Index> runs = cache_.indexes();
   const auto is_long = [&](const Index& run) {
-    return run.lower_bound(end) - run.lower_bound(start) >= kLeastGap;
+    return run.lower_bound(end) - run.lower_bound(start) >= kMinGap;
   };
   if (std::ranges::none_of(runs, is_long)) return;
 
   Gap gap;
   for (std::size_t level = 0; level < runs.size(); ++level) {
     gap[level] = {end,
-                  tally_before(end, runs[level], section.extents[level], section.pieces[level])};
+                  position_of(end, runs[level], section.extents[level], section.pieces[level])};
   }
-  replica_.gaps().add(std::move(start), std::move(gap));
+  cache_.gaps().add(std::move(start), std::move(gap));
 }
 
 }  // namespace farside::range

@@ -14,24 +14,24 @@ std::size_t size_of_entry(std::string_view key, Reader& reader) {
 
 }  // namespace
 
-/// Whoever is running takes the lock: in a queue, all would wait for each thread that lacks a core.
-/// The daemon, of which there is one, goes first, so that busy threads cannot starve it.
-class Writer::Turn {
+/// The partition's write lock. It has no queue, in which all would wait for each thread that lacks
+/// a core. The daemon, of which there is one, goes first, so that busy threads cannot starve it.
+class Writer::Lock {
  public:
-  Turn(Node& node, Local<State> state, Origin origin)
+  Lock(Node& node, Local<State> state, Origin origin)
       : node_(node), is_taken_(state.member(&State::is_taken)) {
     const Local<Word> daemon_waits = state.member(&State::daemon_waits);
-    const bool is_daemon = origin == Origin::kShipped;
+    const bool is_daemon = origin == Origin::kRemote;
     const auto take = [&] {
       return (is_daemon || daemon_waits.load() == 0) && is_taken_.compare_swap(0, 1) == 0;
     };
     if (is_daemon) daemon_waits.store(1);
-    node.await_write(take, {node.rank()});
+    node.await_write(take, {node.rank()});  // or two threads write at once
     if (is_daemon) daemon_waits.store(0);
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
     node_.without_throwing([&] { is_taken_.store(0); });
   }
 
@@ -40,22 +40,24 @@ class Writer::Turn {
   Local<Word> is_taken_;
 };
 
-Writer::Writer(const Object& store, const std::string& part, Memory& memory,
+Writer::Writer(const Object& store, const std::string& part, PartitionMemory& memory,
                const RangeOptions& options, Where where)
     : memory_(memory),
       capacity_(options.bytes_per_partition),
       index_spacing_(options.index_spacing),
       state_(store, part + "-writer", 1, {.hosts = {memory.host}}, where),
-      tenants_(store, part + "-tenants", options.versions, {.hosts = {memory.host}}, where) {}
+      versions_(store, part + "-slots", options.versions, {.hosts = {memory.host}}, where) {}
 
-Written Writer::write(Entry entry, Origin origin, Reader& reader) {
-  const Turn turn(memory_.node, state_.local(), origin);
-  return entry.is_tombstone() ? erase(entry, reader) : put(entry, reader);
+WriteResult Writer::write(Entry entry, Origin origin, Reader& reader) {
+  const Lock lock(memory_.node, state_.local(), origin);
+  const WriteStatus status = entry.is_tombstone() ? erase(entry, reader) : put(entry, reader);
+  if (status != WriteStatus::kPinned) return {status};
+  return {status, static_cast<std::uint16_t>(memory_.rome.version())};
 }
 
-/// The count is exact from a recount until half of the room is free. So at least that much is
+/// The usage is kept exact from a recount until half of the room is free. So at least that much is
 /// written between two recounts.
-Written Writer::put(Entry entry, Reader& reader) {
+WriteStatus Writer::put(Entry entry, Reader& reader) {
   const Usage before = usage().load();
   std::size_t bytes = before.bytes + entry.size();
   if (bytes <= (before.is_exact != 0 ? capacity_ / 2 : capacity_)) {
@@ -67,27 +69,27 @@ Written Writer::put(Entry entry, Reader& reader) {
     bytes = live + entry.size();
   }
   bytes -= size_of_entry(entry.key(), reader);
-  return bytes <= capacity_ ? commit(entry, reader, bytes, true) : Written::kFull;
+  return bytes <= capacity_ ? commit(entry, reader, bytes, true) : WriteStatus::kFull;
 }
 
-Written Writer::erase(Entry tombstone, Reader& reader) {
+WriteStatus Writer::erase(Entry tombstone, Reader& reader) {
   const std::size_t freed = size_of_entry(tombstone.key(), reader);
-  if (freed == 0) return Written::kAbsent;
+  if (freed == 0) return WriteStatus::kAbsent;
   const Usage before = usage().load();
   return commit(tombstone, reader, before.bytes - freed, before.is_exact != 0);
 }
 
-Written Writer::commit(Entry entry, Reader& reader, std::size_t bytes, bool is_exact) {
+WriteStatus Writer::commit(Entry entry, Reader& reader, std::size_t bytes, bool is_exact) {
   const bool is_logged =
       memory_.rome.try_append(std::as_bytes(std::span(entry.bytes())), entry.is_tombstone());
-  if (!is_logged && !compact(entry, reader)) return Written::kPinned;
+  if (!is_logged && !compact(entry, reader)) return WriteStatus::kPinned;
   usage().store(Usage::of(bytes, is_exact));
-  return Written::kYes;
+  return WriteStatus::kDone;
 }
 
 bool Writer::compact(Entry entry, Reader& reader) {
   if (!memory_.rome.can_compact()) return false;
-  Slots slots(memory_, tenants_.local_span());
+  RunSlots slots(memory_, versions_.local_span());
   return Compaction(memory_, reader.current()).run(entry, slots, index_spacing_);
 }
 

@@ -3,33 +3,40 @@
 #include <cstdint>
 #include <string>
 
+#include "objects/stores/range/compaction.hpp"
 #include "objects/stores/range/reader.hpp"
-#include "objects/stores/range/slots.hpp"
 
 namespace farside::range {
 
-enum class Written : std::uint8_t {
-  kYes,
+enum class WriteStatus : std::uint16_t {
+  kDone,
   kAbsent,  ///< There was nothing to erase.
   kFull,
   kPinned,  ///< Readers hold every spare version or slot.
 };
 
-enum class Origin : std::uint8_t { kHost, kShipped };
+/// How one try of a write ended. It is also the answer to a remote write.
+struct WriteResult {
+  WriteStatus status;
+  std::uint16_t version = 0;  ///< With `kPinned`, the low bits of the current version.
+};
 
-/// The writes of one partition, which the threads of its host make in turn and by the CPU alone.
+/// Whether a write is the host's own, or one that its daemon makes for another node.
+enum class Origin : std::uint8_t { kHost, kRemote };
+
+/// Makes the writes of one partition. The threads of its host take turns, and use only the CPU.
 class Writer {
  public:
   /// Every participant builds it, and only the host uses it.
-  Writer(const Object& store, const std::string& part, Memory& memory, const RangeOptions& options,
-         Where where);
+  Writer(const Object& store, const std::string& part, PartitionMemory& memory,
+         const RangeOptions& options, Where where);
 
   /// Puts or, for a tombstone, erases. `reader` is the calling thread's.
-  Written write(Entry entry, Origin origin, Reader& reader);
+  WriteResult write(Entry entry, Origin origin, Reader& reader);
 
  private:
-  /// No less than the size of the live entries. While there is plenty of room, a put does not look
-  /// for an entry that it replaces, and the count is not exact.
+  /// An upper bound on the size of the live entries. While there is plenty of room, a put does not
+  /// look for the entry that it replaces, and so the bound is not exact.
   struct Usage {
     Word bytes : 63;
     Word is_exact : 1;
@@ -43,20 +50,20 @@ class Writer {
     Usage usage;
   };
 
-  class Turn;
+  class Lock;
 
-  Written put(Entry entry, Reader& reader);
-  Written erase(Entry tombstone, Reader& reader);
-  Written commit(Entry entry, Reader& reader, std::size_t bytes, bool is_exact);
+  WriteStatus put(Entry entry, Reader& reader);
+  WriteStatus erase(Entry tombstone, Reader& reader);
+  WriteStatus commit(Entry entry, Reader& reader, std::size_t bytes, bool is_exact);
   bool compact(Entry entry, Reader& reader);
 
   [[nodiscard]] Local<Usage> usage() const { return state_.local().member(&State::usage); }
 
-  Memory& memory_;
+  PartitionMemory& memory_;
   std::size_t capacity_;
   std::size_t index_spacing_;
   Region<State> state_;
-  Region<Slots::Tenant> tenants_;
+  Region<RunSlots::VersionSlots> versions_;
 };
 
 }  // namespace farside::range

@@ -220,8 +220,8 @@ TEST(CheckedHeap, AStaleFreeIsCaughtAfterTheTagsHaveRunOut) {
   EXPECT_NE(check_stale_free(1, 255).verdict, Verdict::kVerified) << "its pointers must repeat";
 }
 
-/// The map has two pages. A search that notes the second as full races a free in it.
-TEST(CheckedHeap, ANoteHidesNoRoom) {
+/// The map has two pages. A search that records the second as full races a free in it.
+TEST(CheckedHeap, APageSummaryHidesNoRoom) {
   verify(2, [](Node& node) {
     const Object object(node, "pool", "Pool");
     const allocator::Pool pool(object, 512 * 64 + 1, {0}, Where::current());

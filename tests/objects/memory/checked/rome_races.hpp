@@ -1,6 +1,6 @@
 #pragma once
 
-// Programs for two nodes. Between them they need every fence and wait of Rome and Shipping, as
+// Programs for two nodes. Between them they need every fence and wait of Rome, as
 // tests/spec/mutants shows.
 
 #include <algorithm>
@@ -11,7 +11,6 @@
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/rome.hpp"
 #include "objects/memory/rome/versions.hpp"
-#include "objects/stores/range/shipping.hpp"
 
 namespace farside::testing::rome_races {
 
@@ -55,9 +54,9 @@ inline void local_reader(Node& node) {
 /// Reads as RangeStore does. Expects a state of that history, and returns the writes before it.
 inline Word read_again(rome::Versions& versions) {
   Node& node = versions.object().node();
-  RomePin pin = versions.pin_again();
-  if (pin.version() == rome::Versions::kUnlabelled) {
-    versions.attach(node.read(versions.remote_label(pin)[0]), pin);
+  RomePin pin = versions.pin_in_one_trip();
+  if (pin.version() == rome::Versions::kUnknownVersion) {
+    versions.set_header(node.read(versions.remote_header(pin)[0]), pin);
   }
   const Word version = pin.version();
   const RemoteSpan<Word> base = pin.remote_base().as<Word>();
@@ -110,25 +109,6 @@ inline void long_read(Node& node) {
   if (node.rank() == 0) rome.compact(base);
   written.arrive_and_wait();
   if (node.rank() == 1) expect(std::ranges::equal(rome.read().base(), base), "the whole base");
-}
-
-/// Answers with the sum of a request's bytes.
-inline range::Shipping::Answer add_up(std::span<const std::byte> request) {
-  range::Shipping::Answer sum = 0;
-  for (const std::byte byte : request) sum += std::to_integer<unsigned>(byte);
-  return sum;
-}
-
-inline void send_filled(range::Shipping& shipping, std::size_t size, unsigned char fill) {
-  expect(shipping.send(std::vector(size, std::byte{fill})) == size * fill, "its own answer");
-}
-
-/// Two threads share one lane, and one request takes two pieces.
-inline void shared_lane(Node& node) {
-  range::Shipping shipping(node, "shipping", {.piece_bytes = 8, .lanes = 1}, add_up);
-  if (node.rank() != 1) return;
-  const Thread other = node.spawn([&] { send_filled(shipping, 8, 1); });
-  send_filled(shipping, 16, 2);
 }
 
 }  // namespace farside::testing::rome_races

@@ -19,21 +19,21 @@ Outcomes every_state() {
 /// Leaves one kind of call out of the shipped protocol.
 checker::Omission without(checker::Ordering omitted) {
   return checker::Omission([omitted](checker::Ordering call, Where where) {
-    return call == omitted &&
-           std::string_view(where.file_name()).find("objects/rome/") != std::string_view::npos;
+    return call == omitted && std::string_view(where.file_name()).find("objects/memory/rome/") !=
+                                  std::string_view::npos;
   });
 }
 
 TEST(CheckedRome, ARemoteReadIsASnapshot) { EXPECT_EQ(verify(2, remote_reader), every_state()); }
 
-TEST(CheckedRome, SoIsALocalOne) {
+TEST(CheckedRome, ALocalReadIsASnapshot) {
   Outcomes expected = every_state();
-  // A reader that finds the gate moved has pinned the old slot for a moment.
+  // A reader that finds another slot current has pinned the old slot for a moment.
   expected.insert({{"writes", 3}, {"reused", 0}});
   EXPECT_EQ(verify(1, local_reader), expected);
 }
 
-TEST(CheckedRome, SoIsALongOne) { verify(2, long_read); }
+TEST(CheckedRome, ALongReadIsASnapshot) { verify(2, long_read); }
 
 TEST(CheckedRome, AWriteHasTakenEffectWhenItReturns) {
   for (const bool reads_again : {false, true}) {
@@ -144,14 +144,14 @@ TEST(CheckedRome, AppendsShorterThanAWordDoNotTear) {
 }
 
 /// The shipped writer appends, and a reader of our own fetches the active word and the log.
-void fetch_label_and_log(Node& node, bool in_one_read) {
+void fetch_header_and_log(Node& node, bool in_one_read) {
   const Object object(node, "rome", "Rome");
   rome::Versions versions(object, {.base_capacity = 0, .log_capacity = 8, .versions = 2},
                           Where::current());
   const std::array change = {change_of(0)};
   if (node.rank() == 0) return expect(versions.try_append(std::as_bytes(std::span(change)), false));
 
-  const Remote<Word> active = versions.remote_labels()[0].member(&rome::Label::active);
+  const Remote<Word> active = versions.remote_headers()[0].member(&rome::SlotHeader::active);
   const Remote<Word> log = versions.remote(0, 0, sizeof(Word)).as<Word>()[0];
   std::vector<Word> words((log.pack() - active.pack()) / sizeof(Word) + 1);
   if (in_one_read) {
@@ -164,18 +164,18 @@ void fetch_label_and_log(Node& node, bool in_one_read) {
 }
 
 TEST(RomeMutants, MergingTheTwoReadsIsCaught) {
-  verify(2, [](Node& node) { fetch_label_and_log(node, false); });
-  refute(2, [](Node& node) { fetch_label_and_log(node, true); });
+  verify(2, [](Node& node) { fetch_header_and_log(node, false); });
+  refute(2, [](Node& node) { fetch_header_and_log(node, true); });
 }
 
-TEST(RomeMutants, SoIsNotWaitingForTheFirstRead) {
+TEST(RomeMutants, NotWaitingForTheFirstReadIsCaught) {
   const checker::Omission omission = without(checker::Ordering::kWait);
   refute(2, remote_reader);
   refute(2, returning_reader);
 }
 
-/// Two compactions bring the gate back to the slot that the reader knows.
-Body come_full_circle(int version_bits, bool during_the_read) {
+/// Two compactions bring the ingress word back to the slot that the reader knows.
+Body return_to_the_same_slot(int version_bits, bool during_the_read) {
   return [=](Node& node) {
     const Object object(node, "rome", "Rome");
     rome::Versions versions(object, {.base_capacity = 8, .log_capacity = 8, .versions = 2},
@@ -192,14 +192,14 @@ Body come_full_circle(int version_bits, bool during_the_read) {
   };
 }
 
-TEST(RomeMutants, TrustingAnEarlyLabelWithoutTheGatesVersionIsCaught) {
-  verify(2, come_full_circle(2, true));
-  refute(2, come_full_circle(0, true));
+TEST(RomeMutants, TrustingAnEarlyHeaderWithoutTheIngressVersionIsCaught) {
+  verify(2, return_to_the_same_slot(2, true));
+  refute(2, return_to_the_same_slot(0, true));
 }
 
 TEST(CheckedRome, AVersionThatWrapsMisleadsOnlyAReadThatItRaces) {
-  verify(2, come_full_circle(1, false));
-  refute(2, come_full_circle(1, true));
+  verify(2, return_to_the_same_slot(1, false));
+  refute(2, return_to_the_same_slot(1, true));
 }
 
 TEST(RomeMutants, ReusingAVersionThatAReaderLeftTooEarlyIsCaught) {
@@ -217,23 +217,9 @@ TEST(RomeMutants, ReusingAVersionThatAReaderLeftTooEarlyIsCaught) {
   refute(2, race(true));
 }
 
-TEST(RomeMutants, SoIsReusingOneBeforeTheGateIsSeenToMove) {
+TEST(RomeMutants, ReusingASlotBeforeTheCompactionIsVisibleIsCaught) {
   const checker::Omission omission = without(checker::Ordering::kGlobalFence);
   refute(1, local_reader);
-}
-
-TEST(CheckedShipping, ThreadsTakeTurnsOnALane) { verify(2, shared_lane); }
-
-TEST(CheckedShipping, RequestsOfTwoNodesAreHandledOnceEachInEitherOrder) {
-  const Outcomes outcomes = verify(3, [](Node& node) {
-    const auto count = [handled = 0U](std::span<const std::byte> request) mutable {
-      return add_up(request) + ++handled;
-    };
-    range::Shipping shipping(node, "shipping", {.piece_bytes = 8, .lanes = 1}, count);
-    if (node.rank() == 1) observe("first", shipping.send(std::vector(9, std::byte{10})));
-    if (node.rank() == 2) observe("second", shipping.send({}));
-  });
-  EXPECT_EQ(outcomes, (Outcomes{{{"first", 91}, {"second", 2}}, {{"first", 92}, {"second", 1}}}));
 }
 
 }  // namespace

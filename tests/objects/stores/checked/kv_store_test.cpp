@@ -4,15 +4,20 @@
 namespace farside::testing {
 namespace {
 
+struct StoreSetup {
+  KvOptions options;
+  unsigned fingerprint_bits = kv::SlotFormat::kFingerprintBits;
+};
+
 /// One bucket on node 0, in which all keys look alike.
-KvOptions tiny(std::size_t bytes) { return {1, bytes, {0}, {}, 0}; }
+StoreSetup tiny(std::size_t bytes) { return {{1, bytes, {0}}, 0}; }
 
 /// Runs `first` on node 0, then `race` on every node, then `last` on node 0.
 using Phase = std::function<void(Node&, KvStore&)>;
-Outcomes phases(Rank nodes, const KvOptions& options, const Phase& first, const Phase& race,
+Outcomes phases(Rank nodes, const StoreSetup& setup, const Phase& first, const Phase& race,
                 const Phase& last = {}) {
   return verify(nodes, [&](Node& node) {
-    KvStore store(node, "store", options);
+    kv::CollidingStore store(node, "store", setup.options, setup.fingerprint_bits);
     Barrier next(node, "next");
     if (first) {
       if (node.rank() == 0) first(node, store);
@@ -41,16 +46,16 @@ void overwrite_and_reuse(KvStore& store) {
 }
 
 TEST(CheckedKvStore, AGetSurvivesTheReuseOfItsRecord) {
-  for (const KvOptions& options : {tiny(64), KvOptions{.hosts = {0}}}) {
+  for (const StoreSetup& setup : {tiny(64), StoreSetup{{.hosts = {0}}}}) {
     const auto race = [](Node& node, KvStore& store) {
       if (node.rank() == 1) overwrite_and_reuse(store);
       if (node.rank() == 2) observe_age(store.get("k"));
     };
-    EXPECT_EQ(phases(3, options, put_old, race), either_age());
+    EXPECT_EQ(phases(3, setup, put_old, race), either_age());
   }
 }
 
-TEST(CheckedKvStore, SoDoAMultiGetAndAVisit) {
+TEST(CheckedKvStore, AMultiGetAndAVisitSurviveTheReuseOfARecord) {
   const auto multi_get = [](Node& node, KvStore& store) {
     if (node.rank() == 0) return overwrite_and_reuse(store);
     observe_age(store.get_many(std::array<std::string_view, 1>{"k"})[0]);
@@ -87,7 +92,7 @@ TEST(CheckedKvStore, AGetSurvivesTheReuseOfARecordInPieces) {
 
 TEST(CheckedKvStore, AWriteHasTakenEffectWhenItReturns) {
   verify(3, [](Node& node) {
-    KvStore store(node, "store", tiny(16));
+    kv::CollidingStore store(node, "store", tiny(16).options);
     Region<Word> step(node, "step");
     const auto await_step = [&](Word n) { node.await([&] { return step.local().load() == n; }); };
     if (node.rank() == 1) {
@@ -109,7 +114,7 @@ TEST(CheckedKvStore, RacingInsertsTakeOneSlotEvenIfAnEarlierOneComesFree) {
     observe(node.rank() == 0 ? "first" : "second", store.insert("j", "") ? 1 : 0);
   };
   const Outcomes one_wins = {{{"first", 1}, {"second", 0}}, {{"first", 0}, {"second", 1}}};
-  EXPECT_EQ(phases(2, {1, 64, {0}}, put_old, race), one_wins);
+  EXPECT_EQ(phases(2, {.options = {1, 64, {0}}}, put_old, race), one_wins);
 }
 
 TEST(CheckedKvStore, OneOfACompareAndSetAndAnEraseComesFirst) {
@@ -145,7 +150,7 @@ TEST(CheckedKvStore, AKeyOutsideItsHomeStaysInReach) {
     store.erase("a");
     store.put("z", "");
   };
-  phases(2, {6, 256, {0}}, crowd, race);
+  phases(2, {.options = {6, 256, {0}}}, crowd, race);
 }
 
 /// Node 1 moves records between two slots, its spare and the map while node 0 collects. A granule
@@ -156,7 +161,7 @@ void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {
   kv::Scratch scratch(node);
   Barrier next(node, "next");
   const auto put = [&](std::string_view key, std::string_view value) {
-    expect(shards[0].write(scratch, shards.locate(key), value, {}) == kv::Written::kYes);
+    expect(shards[0].write(scratch, shards.locate(key), value, {}) == kv::WriteStatus::kDone);
   };
   const auto get = [&](std::string_view key) { return shards[0].get(scratch, shards.locate(key)); };
   if (node.rank() == 1) {
@@ -173,7 +178,7 @@ void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {
     static constexpr std::array<char, 1 << 16> kLetters = {};
     const std::size_t room = bytes - (erases ? 1 : 3) * kv::kGranuleBytes;
     expect(shards[0].write(scratch, shards.locate(""), {kLetters.data(), room}, {}) ==
-               kv::Written::kHeapFull,
+               kv::WriteStatus::kNoRoom,
            "there is no more room than is free");
     for (const char* key : {"c", "d", "e"}) put(key, key);
   }

@@ -92,8 +92,8 @@ TEST(CheckedRangeStore, AScanRacingAppendsAndACompactionIsASnapshot) {
   }
 }
 
-/// It gets the label of the version that it knows, and has some of that version's log.
-TEST(CheckedRangeStore, SoIsAThreadsSecondScan) {
+/// It gets the header of the version that it knows, and has some of that version's log.
+TEST(CheckedRangeStore, AThreadsSecondScanIsASnapshot) {
   expect_snapshots({.options = tiny_range(16),
                     .before = {"a0", "b0", "c0", "d0"},
                     .during = {"a1", "b1", "c"},
@@ -125,7 +125,7 @@ TEST(CheckedRangeStore, ALimitedScanAllowsForTombstonesThatItHasNotSeen) {
                     .is_warm = true});
 }
 
-TEST(CheckedRangeStore, AScanRacingShippedWritesIsASnapshot) {
+TEST(CheckedRangeStore, AScanRacingRemoteWritesIsASnapshot) {
   for (const Rank reader : {0, 2}) {
     expect_snapshots({.options = tiny_range(8),
                       .before = {"a0", "b0"},
@@ -191,6 +191,29 @@ TEST(CheckedRangeStore, DefaultsAreCheckable) {
   });
 }
 
+/// With two versions, a reader in the first holds up the second compaction. It may stall for longer
+/// than any patience, so the write is refused in some executions, and then changes nothing.
+TEST(CheckedRangeStore, AWriteThatWaitsForAReaderIsCheckableWithTheDefaultPatience) {
+  for (const Rank writer : {0, 1}) {
+    const Outcomes outcomes = verify(2, [writer](Node& node) {
+      RangeStore store(
+          node, "store",
+          {.bytes_per_partition = 32, .log_bytes = 1, .versions = 2, .stalled_readers = 0});
+      if (node.rank() != writer) return expect(!store.get("z"));
+      store.put("k", "1");
+      bool is_refused = false;
+      try {
+        store.put("k", "2");
+      } catch (const RomeFullError&) {
+        is_refused = true;
+      }
+      expect(store.get("k") == (is_refused ? "1" : "2"));
+      observe("refused", is_refused ? 1 : 0);
+    });
+    EXPECT_EQ(outcomes, (Outcomes{{{"refused", 0}}, {{"refused", 1}}}));
+  }
+}
+
 TEST(CheckedRangeStore, ANameMayBeReusedWhileTheOldDaemonServes) {
   verify(2, [](Node& node) {
     for (const char* key : {"a", "b"}) {
@@ -207,17 +230,17 @@ TEST(CheckedRangeStore, ANameMayBeReusedWhileTheOldDaemonServes) {
 Body race_three_compactions(bool is_forgetful) {
   return [=](Node& node) {
     const Object store(node, "store", "Parts");
-    range::Memory memory(store, "partition", 0, tiny_range(8), Where::current());
+    range::PartitionMemory memory(store, "partition", 0, tiny_range(8), Where::current());
     range::Reader reader(memory);
-    const Buffer<range::Slots::Tenant> tenants(node, 3);
+    const Buffer<range::RunSlots::VersionSlots> versions(node, 3);
     const auto compact_with = [&](std::string_view value) {
       std::string entry;
       range::Entry::encode(entry, "k", value);
-      if (is_forgetful && tenants.local(1).load().version != 0) {
-        tenants.local(0).store(tenants.local(1).load());
-        tenants.local(1).store({});
+      if (is_forgetful && versions.local(1).load().version != 0) {
+        versions.local(0).store(versions.local(1).load());
+        versions.local(1).store({});
       }
-      range::Slots slots(memory, tenants.local_span());
+      range::RunSlots slots(memory, versions.local_span());
       expect(range::Compaction(memory, reader.current()).run(range::Entry(entry.data()), slots, 1));
     };
 
@@ -237,6 +260,20 @@ Body race_three_compactions(bool is_forgetful) {
 TEST(CheckedRangeStore, ReusingARunTooEarlyIsCaught) {
   verify(2, race_three_compactions(false));
   refute(2, race_three_compactions(true));
+}
+
+TEST(CheckedRpcChannel, ThreadsTakeTurnsOnACallSlot) { verify(2, range_races::shared_call_slot); }
+
+TEST(CheckedRpcChannel, RequestsOfTwoNodesAreHandledOnceEachInEitherOrder) {
+  const Outcomes outcomes = verify(3, [](Node& node) {
+    const auto count = [handled = 0U](std::span<const std::byte> request) mutable {
+      return range_races::add_up(request) + ++handled;
+    };
+    range::RpcChannel channel(node, "channel", {.piece_bytes = 8, .call_slots = 1}, count);
+    if (node.rank() == 1) observe("first", channel.send(std::vector(9, std::byte{10})));
+    if (node.rank() == 2) observe("second", channel.send({}));
+  });
+  EXPECT_EQ(outcomes, (Outcomes{{{"first", 91}, {"second", 2}}, {{"first", 92}, {"second", 1}}}));
 }
 
 }  // namespace

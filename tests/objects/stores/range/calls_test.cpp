@@ -13,7 +13,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 TEST(RangeStore, ScansAreHalfOpenOrderedAndLimited) {
-  from_near_and_far(cramped(), [](RangeStore& store) {
+  on_host_and_remotely(cramped(), [](RangeStore& store) {
     EXPECT_THAT(store.scan_from(""), IsEmpty());
     put_all(store, numbered(20, 40));
     put_all(store, numbered(0, 20));
@@ -42,7 +42,7 @@ TEST(RangeStore, KeysAndValuesAreAnyBytesOfAnySize) {
                           {"\x7f", "below the sign bit"},
                           {"\x80", "above it"},
                           {std::string(20, '\xff'), "last"}};
-  from_near_and_far({.bytes_per_partition = 2 << 20}, [&](RangeStore& store) {
+  on_host_and_remotely({.bytes_per_partition = 2 << 20}, [&](RangeStore& store) {
     put_all(store, {sorted.rbegin(), sorted.rend()});
     EXPECT_TRUE(store.scan_from("") == sorted);
     for (const auto& [key, value] : sorted) EXPECT_TRUE(store.get(key) == value);
@@ -56,7 +56,7 @@ TEST(RangeStore, KeysAndValuesAreAnyBytesOfAnySize) {
 }
 
 TEST(RangeStore, ALimitedScanSeesPastErasedEntries) {
-  from_near_and_far(cramped(), [](RangeStore& store) {
+  on_host_and_remotely(cramped(), [](RangeStore& store) {
     put_all(store, numbered(0, 70));
     for (std::size_t erased = 1; erased <= 60; ++erased) {
       store.erase(padded(erased - 1));
@@ -66,7 +66,7 @@ TEST(RangeStore, ALimitedScanSeesPastErasedEntries) {
 }
 
 TEST(RangeStore, AVisitorMayCallTheStoreOrThrow) {
-  from_near_and_far(cramped(), [](RangeStore& store) {
+  on_host_and_remotely(cramped(), [](RangeStore& store) {
     put_all(store, numbered(0, 30));
     Entries visited;
     const auto take = [&](std::string_view key, std::string_view value) {
@@ -83,7 +83,7 @@ TEST(RangeStore, AVisitorMayCallTheStoreOrThrow) {
   });
 }
 
-TEST(RangeStore, PartitionsAreDealtOutAndScannedInOrder) {
+TEST(RangeStore, PartitionsAreAssignedInTurnAndScannedInOrder) {
   run_nodes(3, [](Node& node) {
     RangeStore store(node, "store", cramped({padded(10), padded(20), padded(20) + "+"}, {2, 1}));
     Barrier written(node, "written");
@@ -208,7 +208,7 @@ TEST(RangeStore, AFullStoreLosesNothingAndRecovers) {
   constexpr std::size_t kRoom = 40;
   RangeOptions options = cramped();
   options.bytes_per_partition = kRoom * (16 + RangeStore::kEntryOverhead);
-  from_near_and_far(options, [](RangeStore& store) {
+  on_host_and_remotely(options, [](RangeStore& store) {
     const auto refusal = [&](const std::string& key, const std::string& value) {
       return thrown<StoreFullError>([&] { store.put(key, value); });
     };
@@ -228,7 +228,7 @@ TEST(RangeStore, AFullStoreLosesNothingAndRecovers) {
 TEST(RangeStore, OversizedKeysAndValuesAreNamed) {
   const std::string key(RangeStore::kMaxKeyBytes + 1, 'k');
   const std::string value(RangeStore::kMaxValueBytes + 1, 'v');
-  from_near_and_far(cramped(), [&](RangeStore& store) {
+  on_host_and_remotely(cramped(), [&](RangeStore& store) {
     store.put("kept", "whole");
     EXPECT_THAT(thrown<UsageError>([&] { store.put(key, ""); }), HasSubstr("a key of"));
     EXPECT_THAT(thrown<UsageError>([&] { store.put("kept", value); }), HasSubstr("a value of"));

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kEntryBytes = 16 + RangeStore::kEntryOverhead;
 constexpr std::size_t kLogBytes = 4096;
 constexpr Word kLevels = 3;     ///< That these sizes make.
-constexpr Word kGetsToPin = 2;  ///< The hints, and a version's label.
+constexpr Word kGetsToPin = 2;  ///< The hints, and a version's header.
 constexpr Word kBytesToPin = 128;
 
 /// A host and a reader that take turns, on a store with some entries in scattered order.
@@ -77,10 +77,10 @@ TEST_P(RangeStoreCosts, AScanTakesTwoRoundTripsAndOneMoreAfterCompactions) {
   const auto warm = takes(2, kGetsToPin + kLevels);
   const auto with_tail = takes(2, kGetsToPin + kLevels + 1);
   const auto with_indexes = takes(3, kGetsToPin + 2 * kLevels + 3);
-  const auto with_a_record_to_take = takes(4, kGetsToPin + 2 * kLevels + 3, 2);
+  const auto with_a_row_to_take = takes(4, kGetsToPin + 2 * kLevels + 3, 2);
   run_nodes(2, [&](Node& node) {
     MeteredStore store(node, all.size());
-    store.meter(1, scan, with_a_record_to_take);
+    store.meter(1, scan, with_a_row_to_take);
     store.meter(1, scan, warm);
     for (const int compactions : {1, 20}) {
       for (int done = 0; done < compactions; ++done) store.compact();

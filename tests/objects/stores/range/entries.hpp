@@ -41,11 +41,11 @@ inline void put_all(RangeStore& store, const Entries& entries) {
 }
 
 /// Runs `body` on the host of a store, and on the other node of another.
-inline void from_near_and_far(const RangeOptions& options,
-                              const std::function<void(RangeStore&)>& body) {
+inline void on_host_and_remotely(const RangeOptions& options,
+                                 const std::function<void(RangeStore&)>& body) {
   for (const Rank caller : {0, 1}) {
     run_nodes(2, [&](Node& node) {
-      SCOPED_TRACE(caller == 0 ? "on the host" : "from afar");
+      SCOPED_TRACE(caller == 0 ? "on the host" : "on another node");
       RangeStore store(node, "store", options);
       if (node.rank() == caller) body(store);
     });

@@ -261,12 +261,12 @@ TEST_P(RangeStoreStalls, ThreeVersionsServeAnyNumberOfWrites) {
 }
 
 // This also shows that the stalls strike inside a version.
-TEST_P(RangeStoreStalls, TwoRefuseWritesUntilTheReaderMovesAndLoseNothing) {
+TEST_P(RangeStoreStalls, TwoVersionsRefuseWritesUntilTheReaderMovesAndLoseNothing) {
   EXPECT_THAT(refusal_with_room_for(0, GetParam(), 1000, std::chrono::milliseconds(5)),
               ::testing::HasSubstr("stalled_readers"));
 }
 
-TEST_P(RangeStoreStalls, TwoOutwaitAReaderThatIsOnlySlow) {
+TEST_P(RangeStoreStalls, TwoVersionsOutlastAReaderThatIsOnlySlow) {
   EXPECT_EQ(refusal_with_room_for(0, GetParam(), 40, std::chrono::minutes(1)), "");
 }
 

@@ -6,6 +6,7 @@
 #include <random>
 #include <span>
 
+#include "objects/stores/kv/shards.hpp"
 #include "spec/linearizability/kv_store.hpp"
 #include "spec/linearizability/linearize.hpp"
 #include "support/jobs.hpp"
@@ -48,13 +49,15 @@ void record_thread(KvStore& store, Clock& clock, std::uint64_t seed, std::span<E
   }
 }
 
-History record(const KvOptions& options, std::uint64_t seed, int calls) {
+constexpr unsigned kAllBits = kv::SlotFormat::kFingerprintBits;
+
+History record(const KvOptions& options, std::uint64_t seed, int calls, unsigned bits = kAllBits) {
   constexpr std::size_t kThreads = kNodes * kThreadsOnNode;
   const std::size_t each = (calls + kThreads - 1) / kThreads;
   History history(each * kThreads);
   Clock clock = 0;
   testing::run_nodes(kNodes, [&](Node& node) {
-    KvStore store(node, "store", options);
+    kv::CollidingStore store(node, "store", options, bits);
     Barrier(node, "start").arrive_and_wait();
     std::vector<Thread> threads;
     for (std::size_t thread = node.rank(); thread < kThreads; thread += kNodes) {
@@ -67,10 +70,10 @@ History record(const KvOptions& options, std::uint64_t seed, int calls) {
   return history;
 }
 
-void expect_linearizable(const KvOptions& options, int calls) {
+void expect_linearizable(const KvOptions& options, int calls, unsigned bits = kAllBits) {
   const std::uint64_t seeds = testing::seeds(1);
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
-    const History history = record(options, seed, testing::scaled(calls));
+    const History history = record(options, seed, testing::scaled(calls), bits);
     if (::testing::Test::HasFailure()) return;  // a node has left its calls unmade
     if (const std::optional<Impasse> impasse = find_impasse(history)) {
       FAIL() << "seed " << seed << ": " << describe(*impasse, history);
@@ -85,9 +88,8 @@ TEST(RecordedHistory, AMillionMixedCallsAreLinearizable) {
 }
 
 TEST(RecordedHistory, CallsOnCollidingKeysAreLinearizable) {
-  expect_linearizable(
-      {.entries_per_host = kKeys, .bytes_per_host = 1 << 20, .hosts = {0}, .fingerprint_bits = 0},
-      200'000);
+  expect_linearizable({.entries_per_host = kKeys, .bytes_per_host = 1 << 20, .hosts = {0}}, 200'000,
+                      0);
 }
 
 TEST(RecordedHistory, OneStaleReadInItIsFound) {

@@ -9,23 +9,22 @@
 
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/rome.hpp"
-#include "objects/memory/rome/departures.hpp"
-#include "objects/stores/range/shipping.hpp"
+#include "objects/memory/rome/drain_tracker.hpp"
 #include "support/jobs.hpp"
 
 namespace farside::testing {
 namespace {
 
-/// The writer's real accounts, and simulated readers: one step is one of their writes landing.
+/// The writer's real DrainTracker, and simulated readers: one step is one of their writes landing.
 class SimulatedReaders {
  public:
-  static constexpr rome::Records kRecords = {.slots = 6, .nodes = 4, .threads = 2};
+  static constexpr rome::ReaderTable kTable = {.slots = 6, .nodes = 4, .threads = 2};
 
   explicit SimulatedReaders(Node& node)
-      : words_(node, kRecords.words()),
-        departures_(
-            node, kRecords, words_.local_span(), [this] { return dead_; }, Where::current()) {
-    words_.local(rome::Records::kTaken).store(threads_.size());
+      : words_(node, kTable.words()),
+        drain_tracker_(
+            node, kTable, words_.local_span(), [this] { return dead_; }, Where::current()) {
+    words_.local(rome::ReaderTable::kRowsTaken).store(threads_.size());
     for (std::size_t thread = 0; thread < threads_.size(); ++thread) announce(thread, 0);
   }
 
@@ -67,8 +66,8 @@ class SimulatedReaders {
   /// Also expects that no living reader is in one of them.
   std::vector<std::size_t> spare_slots() {
     std::vector<std::size_t> spare;
-    for (std::size_t slot = 0; slot < kRecords.slots; ++slot) {
-      if (slot == current_ || !departures_.have_left(slot)) continue;
+    for (std::size_t slot = 0; slot < kTable.slots; ++slot) {
+      if (slot == current_ || !drain_tracker_.has_drained(slot)) continue;
       spare.push_back(slot);
       for (std::size_t thread = 0; thread < threads_.size(); ++thread) {
         const bool is_there =
@@ -82,9 +81,9 @@ class SimulatedReaders {
   void compact() {
     const std::vector<std::size_t> spare = spare_slots();
     if (spare.empty()) return;
-    words_.local(rome::Records::kGate).store(spare.front());
-    departures_.retire(std::exchange(current_, spare.front()), version_++,
-                       arrivals_ % (Word{1} << rome::kCountBits));
+    words_.local(rome::ReaderTable::kIngress).store(spare.front());
+    drain_tracker_.retire(std::exchange(current_, spare.front()), version_++,
+                          arrivals_ % (Word{1} << rome::kCountBits));
   }
 
  private:
@@ -94,28 +93,28 @@ class SimulatedReaders {
     std::uint32_t departures = 0;
   };
 
-  static std::size_t node_of(std::size_t thread) { return thread / kRecords.threads; }
+  static std::size_t node_of(std::size_t thread) { return thread / kTable.threads; }
   [[nodiscard]] bool is_dead(std::size_t thread) const {
     return std::ranges::count(dead_, static_cast<Rank>(node_of(thread))) > 0;
   }
 
   void announce(std::size_t thread, std::uint32_t arrival) {
-    const rome::Announcement announcement = {arrival, static_cast<Rank>(node_of(thread)) + 1};
-    words_.local(kRecords.announcement(thread)).store(std::bit_cast<Word>(announcement));
+    const rome::AnnouncedArrival announcement = {arrival, static_cast<Rank>(node_of(thread)) + 1};
+    words_.local(kTable.announcement(thread)).store(std::bit_cast<Word>(announcement));
   }
 
   void report(std::size_t thread, std::size_t slot, std::uint32_t departures, std::uint32_t holds) {
-    const Local<Word> word = words_.local(kRecords.visits(thread, slot));
-    const auto before = std::bit_cast<rome::Visits>(word.load());
-    word.store(
-        std::bit_cast<Word>(rome::Visits{before.departures + departures, before.holds + holds}));
+    const Local<Word> word = words_.local(kTable.counts(thread, slot));
+    const auto before = std::bit_cast<rome::SlotCounts>(word.load());
+    word.store(std::bit_cast<Word>(
+        rome::SlotCounts{before.departures + departures, before.holds + holds}));
   }
 
   Buffer<Word> words_;
   Ranks dead_;
-  rome::Departures departures_;
-  std::array<Reader, kRecords.nodes * kRecords.threads> threads_;
-  std::array<std::vector<std::size_t>, kRecords.nodes> held_;
+  rome::DrainTracker drain_tracker_;
+  std::array<Reader, kTable.nodes * kTable.threads> threads_;
+  std::array<std::vector<std::size_t>, kTable.nodes> held_;
   std::size_t current_ = 0;
   Word version_ = 0;
   Word arrivals_ = 0;
@@ -139,10 +138,10 @@ void simulate(Node& node, unsigned seed) {
     }
   }
   for (std::size_t thread = 0; thread < kThreads; ++thread) readers.finish(thread);
-  EXPECT_EQ(readers.spare_slots().size(), SimulatedReaders::kRecords.slots - 1);
+  EXPECT_EQ(readers.spare_slots().size(), SimulatedReaders::kTable.slots - 1);
 }
 
-TEST(RomeDeaths, AtAnyStepFreeWhatTheDeadPinnedAndNothingElse) {
+TEST(RomeFailures, ADeathAtAnyStepFreesWhatTheDeadPinnedAndNothingElse) {
   run_nodes(1, [](Node& node) {
     for (unsigned seed = 0; seed < 400 && !HasFailure(); ++seed) {
       SCOPED_TRACE(seed);
@@ -151,7 +150,7 @@ TEST(RomeDeaths, AtAnyStepFreeWhatTheDeadPinnedAndNothingElse) {
   });
 }
 
-TEST(RomeDeaths, AReaderThatStallsInItsCallDoesNotShieldTheDead) {
+TEST(RomeFailures, AReaderThatStallsInItsCallDoesNotKeepThePinsOfTheDead) {
   run_nodes(1, [](Node& node) {
     for (const std::size_t stalled : {0U, 2U, 4U}) {
       SimulatedReaders readers(node);
@@ -162,7 +161,7 @@ TEST(RomeDeaths, AReaderThatStallsInItsCallDoesNotShieldTheDead) {
         if (thread != stalled) readers.kill(thread);
         readers.compact();
       }
-      EXPECT_EQ(readers.spare_slots().size(), SimulatedReaders::kRecords.slots - 2) << stalled;
+      EXPECT_EQ(readers.spare_slots().size(), SimulatedReaders::kTable.slots - 2) << stalled;
     }
   });
 }
@@ -201,24 +200,8 @@ void evict_a_pinning_node(Node& node) {
   if (node.size() == 3) node.put(stage.on(2), 1);
 }
 
-TEST(RomeDeaths, AnEvictedNodesPinsEndAndTheOthersLast) {
+TEST(RomeFailures, AnEvictedNodesPinsEndAndTheOthersLast) {
   for (const Rank size : {2, 3}) EXPECT_EQ(errors_of(size, evict_a_pinning_node)[0], "");
-}
-
-TEST(ShippingDeaths, ASenderThatDiesBetweenPiecesHoldsUpNobodyAndIsNotHandled) {
-  constexpr std::size_t kLong = std::size_t{8} << 20;
-  const std::vector<std::string> errors = errors_of(2, [](Node& node) {
-    const auto handle = [](std::span<const std::byte> request) {
-      EXPECT_EQ(request.size(), 3U);
-      return range::Shipping::Answer{7};
-    };
-    range::Shipping shipping(node, "shipping", {.piece_bytes = 8}, handle);
-    if (node.rank() == 1) shipping.send(std::vector<std::byte>(kLong));
-    node.await([&] { return node.counters(1).puts > 3; });  // the daemon's receipts
-    node.evict(1);
-    for (int round = 0; round < 3; ++round) EXPECT_EQ(shipping.send(std::vector<std::byte>(3)), 7U);
-  });
-  EXPECT_EQ(errors[0], "");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "objects/stores/kv/room.hpp"
+#include "objects/stores/kv/record_allocator.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,8 @@
 namespace farside::kv {
 namespace {
 
-constexpr std::size_t kMaxSpare = 64;  // granules, and at most this share of the host's:
+// A thread's spare is at most 64 granules, and at most 1/4,096 of the host's.
+constexpr std::size_t kMaxSpare = 64;
 constexpr std::size_t kSparesPerHost = 4096;
 
 /// A record is cut into short pieces only if the longer ones are too few.
@@ -21,10 +22,10 @@ std::size_t left_after(std::size_t words, Extent piece) {
 
 }  // namespace
 
-Room::Room(const allocator::Pool& pool, Rank host)
+RecordAllocator::RecordAllocator(const allocator::Pool& pool, Rank host)
     : allocator_(pool, host), granules_(pool.granules()) {}
 
-bool Room::take(std::size_t words, std::vector<Extent>& extents) {
+bool RecordAllocator::take(std::size_t words, std::vector<Extent>& extents) {
   const std::size_t granules = divide_up(words, kGranuleWords);
   extents.clear();
   if (spare_.granules >= granules) {
@@ -44,7 +45,7 @@ bool Room::take(std::size_t words, std::vector<Extent>& extents) {
   return false;
 }
 
-bool Room::take_pieces(std::size_t words, std::vector<Extent>& extents) {
+bool RecordAllocator::take_pieces(std::size_t words, std::vector<Extent>& extents) {
   while (words > 0) {
     const std::vector<Extent> pieces = find_pieces(words);
     if (pieces.empty()) return false;
@@ -58,7 +59,7 @@ bool Room::take_pieces(std::size_t words, std::vector<Extent>& extents) {
 }
 
 /// Free runs that have room for `words` words together, or none.
-std::vector<Extent> Room::find_pieces(std::size_t words) {
+std::vector<Extent> RecordAllocator::find_pieces(std::size_t words) {
   const std::size_t granules = divide_up(words, kGranuleWords);
   for (const std::size_t shortest : kShortestPieces) {
     if (shortest > granules) continue;
@@ -74,7 +75,7 @@ std::vector<Extent> Room::find_pieces(std::size_t words) {
   return {};
 }
 
-void Room::recycle(std::span<const Extent> extents) {
+void RecordAllocator::recycle(std::span<const Extent> extents) {
   if (extents.size() > 1 || extents[0].granules > std::min(kMaxSpare, granules_ / kSparesPerHost)) {
     return release(extents);
   }
@@ -82,12 +83,12 @@ void Room::recycle(std::span<const Extent> extents) {
   spare_ = extents[0];  // the write has used or released the last one
 }
 
-void Room::release(std::span<const Extent> extents) {
+void RecordAllocator::release(std::span<const Extent> extents) {
   allocator_.release(extents);
   release_spare();
 }
 
-void Room::release_spare() {
+void RecordAllocator::release_spare() {
   if (spare_.granules != 0) allocator_.release(std::exchange(spare_, {}));
 }
 

@@ -1,12 +1,12 @@
-#include "objects/stores/range/plan.hpp"
+#include "objects/stores/range/scan_plan.hpp"
 
 #include <utility>
 
 namespace farside::range {
 namespace {
 
-/// From `block` on, the first that has no key before `bound`. A scan fetches the blocks that this
-/// steps over, so a search would save nothing.
+/// The first block from `block` on that has no key before `bound`. A scan fetches the blocks that
+/// this steps over, so a binary search would save nothing.
 std::size_t skip_blocks(const Index& run, std::size_t block, const Bound& bound) {
   if (!bound) return run.blocks();
   while (block < run.blocks() && precedes(run.first_key(block), *bound)) ++block;
@@ -16,16 +16,16 @@ std::size_t skip_blocks(const Index& run, std::size_t block, const Bound& bound)
 /// Whether the block before `next` may hold `key` or a later one. Its first key is less.
 bool reaches(const Index& run, std::size_t next, std::string_view key) {
   if (next == 0 || (next < run.blocks() && run.first_key(next) == key)) return false;
-  const Tally& start = run.before(next - 1);
-  const Tally& end = run.before(next);
+  const RunPosition& start = run.before(next - 1);
+  const RunPosition& end = run.before(next);
   return end.values + end.tombstones > start.values + start.tombstones + 1;
 }
 
 }  // namespace
 
-Plan::Plan(const KeyRange& keys, std::span<const Index> newest_first, const SortedLog& log,
-           std::size_t unseen, const Gap* gap)
-    : runs_(newest_first), horizon_(keys.before) {
+ScanPlan::ScanPlan(const KeyRange& keys, std::span<const Index> newest_first, const SortedLog& log,
+                   std::size_t unseen, const Gap* gap)
+    : runs_(newest_first), end_key_(keys.before) {
   for (std::size_t level = 0; level < runs_.size(); ++level) {
     if (gap != nullptr && precedes(keys.from, (*gap)[level].key)) {
       const auto& [key, before] = (*gap)[level];
@@ -34,21 +34,21 @@ Plan::Plan(const KeyRange& keys, std::span<const Index> newest_first, const Sort
       starts_[level] = start_at(runs_[level], keys.from);
     }
   }
-  // The oldest run is the densest as a rule, and spares the others most of their work.
+  // The oldest run is the densest as a rule, so it goes first and bounds the work on the others.
   for (std::size_t level = runs_.size(); level-- > 0;) {
-    if (keys.limit < runs_[level].total().values) draw_in(level, keys.limit + unseen, log);
+    if (keys.limit < runs_[level].total().values) lower_end_key(level, keys.limit + unseen, log);
   }
 }
 
-Extent Plan::extent(std::size_t level) const {
+RunExtent ScanPlan::extent(std::size_t level) const {
   const Index& run = runs_[level];
   const Start& start = starts_[level];
-  if (!is_within(start.key, horizon_)) return {start.before};
-  const std::size_t end = run.before(skip_blocks(run, start.first_whole, horizon_)).bytes;
+  if (!is_within(start.key, end_key_)) return {start.before};
+  const std::size_t end = run.before(skip_blocks(run, start.first_whole, end_key_)).bytes;
   return {start.before, end - start.before.bytes};
 }
 
-Plan::Start Plan::start_at(const Index& run, std::string_view key) {
+ScanPlan::Start ScanPlan::start_at(const Index& run, std::string_view key) {
   const std::size_t next = run.lower_bound(key);
   return {key, run.before(reaches(run, next, key) ? next - 1 : next), next,
           run.before(next).values};
@@ -56,7 +56,7 @@ Plan::Start Plan::start_at(const Index& run, std::string_view key) {
 
 /// A value in the run stands for a key of the answer, unless a newer tombstone hides it. So it
 /// suffices that the values outnumber those tombstones by `wanted`.
-void Plan::draw_in(std::size_t level, std::size_t wanted, const SortedLog& log) {
+void ScanPlan::lower_end_key(std::size_t level, std::size_t wanted, const SortedLog& log) {
   const Index& run = runs_[level];
   const Start& start = starts_[level];
   std::array<std::size_t, kMaxLevels> ends = {};     // the blocks whose tombstones are counted
@@ -71,7 +71,7 @@ void Plan::draw_in(std::size_t level, std::size_t wanted, const SortedLog& log) 
   std::size_t hidden = 0;
   for (std::size_t block = start.first_whole; block < run.blocks(); ++block) {
     const std::string_view key = run.first_key(block);
-    if (!is_within(key, horizon_)) return;
+    if (!is_within(key, end_key_)) return;
     const std::size_t values = run.before(block).values - start.skipped;
     if (values < wanted + hidden) continue;
 
@@ -83,7 +83,7 @@ void Plan::draw_in(std::size_t level, std::size_t wanted, const SortedLog& log) 
       const std::size_t tombstones = other.before(ends[newer]).tombstones;
       hidden += tombstones - std::exchange(counted[newer], tombstones);
     }
-    if (values >= wanted + hidden) horizon_ = key;
+    if (values >= wanted + hidden) end_key_ = key;
   }
 }
 

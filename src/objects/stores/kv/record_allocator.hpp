@@ -12,9 +12,9 @@ using allocator::Allocator;
 
 /// How one thread finds room for records on one host. A record may lie in several extents, so every
 /// free granule serves any size.
-class Room {
+class RecordAllocator {
  public:
-  Room(const allocator::Pool& pool, Rank host);
+  RecordAllocator(const allocator::Pool& pool, Rank host);
 
   [[nodiscard]] Allocator& allocator() { return allocator_; }
 
@@ -22,7 +22,7 @@ class Room {
   /// nothing until it has seen enough. If it returns false, `extents` is empty.
   bool take(std::size_t words, std::vector<Extent>& extents);
 
-  // Each frees extents that the thread holds. It then passes a global fence.
+  // These free extents that the thread has reserved. It must then pass a global fence.
 
   /// Keeps a small record's room as the thread's spare, so that its next overwrite takes none.
   void recycle(std::span<const Extent> extents);

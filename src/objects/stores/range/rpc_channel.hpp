@@ -11,7 +11,8 @@
 
 namespace farside::range {
 
-struct ShippingOptions {
+/// The host and the sizes of an RpcChannel.
+struct RpcOptions {
   /// The node whose daemon serves the requests.
   Rank host = 0;
   std::size_t max_request_bytes = std::size_t{32} << 20;
@@ -19,7 +20,7 @@ struct ShippingOptions {
   /// such piece.
   std::size_t piece_bytes = 4096;
   /// The requests that one node may have under way, up to 64. The host has a mailbox for each.
-  std::size_t lanes = 4;
+  std::size_t call_slots = 4;
   /// None means every node.
   Ranks participants = {};
 };
@@ -27,7 +28,7 @@ struct ShippingOptions {
 /// Carries requests to one host, where a daemon handles them one at a time until every participant
 /// has let go of this object. The daemon never waits for a sender, so one that stalls or dies
 /// holds up no other node. Its request is handled whole or not at all.
-class Shipping {
+class RpcChannel {
  public:
   using Answer = std::uint32_t;
 
@@ -36,21 +37,18 @@ class Shipping {
   using Handler = std::function<Answer(std::span<const std::byte> request)>;
 
   /// Only the host uses `handler`.
-  Shipping(Node& node, std::string_view name, const ShippingOptions& options, Handler handler,
-           Where where = Where::current());
-  Shipping(const Shipping&) = delete;
-  Shipping& operator=(const Shipping&) = delete;
-  ~Shipping();
+  RpcChannel(Node& node, std::string_view name, const RpcOptions& options, Handler handler,
+             Where where = Where::current());
 
   /// Returns the handler's answer. Any thread of any participant may call it. Throws PeerError if
   /// the host fails, and UsageError for more than `max_request_bytes`.
   Answer send(std::span<const std::byte> request, Where where = Where::current());
 
  private:
-  class Post;
+  class Impl;
 
   Object object_;
-  std::shared_ptr<Post> post_;
+  std::shared_ptr<Impl> impl_;
 };
 
 }  // namespace farside::range

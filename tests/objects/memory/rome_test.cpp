@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "farside/objects/barrier.hpp"
 #include "support/jobs.hpp"
@@ -30,7 +32,7 @@ TEST(Rome, ARemoteReadIsTwoGetsWhateverTheSizeAndALocalOnePostsNothing) {
   run_nodes(2, [](Node& node) {
     Rome<Word> rome(node, "rome", {.base_capacity = 100'000, .log_capacity = 2, .versions = 2});
     Barrier next(node, "next");
-    (void)rome.read();  // takes this thread's record
+    (void)rome.read();  // takes this thread's row
     const auto expect_read = [&](const std::vector<Word>& base, const std::vector<Word>& log) {
       next.arrive_and_wait();
       const Counters before = node.counters();
@@ -194,7 +196,7 @@ TEST(Rome, AStalledReaderKeepsItsStateAndPinsOneVersion) {
   }
 }
 
-TEST(Rome, AnyThreadMayReleaseAPinAndRecordsNeverRunOut) {
+TEST(Rome, AnyThreadMayReleaseAPinAndRowsNeverRunOut) {
   const auto body = [](Node& node) {
     RawRome rome(node, "rome", {.versions = 2});
     Barrier next(node, "next");
@@ -287,6 +289,38 @@ TEST(Rome, RefusesBadOptions) {
     if (node.rank() == 1) const Rome<float> rome(node, "rome");
   };
   EXPECT_THAT(errors_of(2, disagree), ::testing::Contains(HasSubstr("Rome<float")));
+}
+
+TEST(Rome, APinThatOutlivesItsObjectRefusesReadsAndEndsQuietly) {
+  std::array<std::optional<RomePin>, 2> pins;  // they outlive the job too
+  run_nodes(2, [&](Node& node) {
+    RomePin pin = RawRome(node, "rome").pin();
+    const auto is_refusal = HasSubstr("object of this RomePin was destroyed");
+    EXPECT_THAT(thrown<UsageError>([&] { pin.read_base(0, {}); }), is_refusal);
+    EXPECT_THAT(thrown<UsageError>([&] { pin.read_log(0, {}); }), is_refusal);
+    EXPECT_THAT(thrown<UsageError>([&] { (void)pin.remote_base(); }), is_refusal);
+    EXPECT_THAT(thrown<UsageError>([&] { (void)pin.local_log(); }), is_refusal);
+    pin.release();
+
+    RawRome other(node, "other");
+    pin = other.pin();
+    EXPECT_NO_THROW(pin.read_base(0, {}));
+    pins.at(static_cast<std::size_t>(node.rank())) = std::move(pin);
+  });
+}
+
+TEST(Rome, ASnapshotOutlivesItsObjectAndIsEmptyOnceMovedFrom) {
+  std::array<Rome<int>::Snapshot, 2> snapshots;
+  run_nodes(1, [&](Node& node) {
+    Rome<int> rome(node, "rome");
+    rome.compact(std::array{1, 2});
+    rome.append(3);
+    rome.read(snapshots[0]);
+  });
+  std::shift_right(snapshots.begin(), snapshots.end(), 1);  // moves from the first
+  EXPECT_TRUE(snapshots[0].base().empty() && snapshots[0].log().empty());
+  EXPECT_THAT(copy_of(snapshots[1].base()), ElementsAre(1, 2));
+  EXPECT_THAT(copy_of(snapshots[1].log()), ElementsAre(3));
 }
 
 }  // namespace
