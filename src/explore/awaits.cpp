@@ -5,23 +5,18 @@
 namespace farside::explore {
 namespace {
 
-using model::Event;
-using model::EventId;
-using model::Graph;
-using model::kNone;
-
-/// The operations of one attempt.
+/// The operations of an await attempt that has failed.
 class FailedAttempt {
  public:
-  FailedAttempt(const Graph& graph, model::ThreadId thread, std::span<const model::OperationId> ids)
+  FailedAttempt(const Graph& graph, ThreadId thread, std::span<const OperationId> ids)
       : graph_(graph), thread_(thread), ids_(ids) {}
 
   /// Calls `visit` on each choice and each read, but for those of the attempt's own writes.
   template <class Visit>
   void for_each_read(Visit visit) const {
-    for (const model::OperationId id : ids_) {
-      const model::Operation& operation = graph_.operation(id);
-      if (operation.op == model::Op::kChoose) visit(graph_.event(operation.first));
+    for (const OperationId id : ids_) {
+      const Operation& operation = graph_.operation(id);
+      if (operation.op == Op::kChoose) visit(graph_.event(operation.first));
       for (const Event& read : graph_.events().subspan(operation.first, operation.reads)) {
         if (read.is_shared() && !is_own(read.source)) visit(read);
       }
@@ -30,61 +25,62 @@ class FailedAttempt {
 
   /// True if it writes more than the results of its gets, so that others may see it.
   [[nodiscard]] bool writes() const {
-    return std::ranges::any_of(ids_, [&](model::OperationId id) {
-      const model::Operation& operation = graph_.operation(id);
+    return std::ranges::any_of(ids_, [&](OperationId id) {
+      const Operation& operation = graph_.operation(id);
       return operation.writes > 0 && !graph_.event(operation.first_write()).skipped;
     });
   }
 
-  /// True if `read` could go otherwise now. An attempt's own writes may have put the value back.
+  /// True if `read` could see another value now. An attempt that writes is compared by value, since
+  /// its own writes may have restored what it read.
   [[nodiscard]] bool is_stale(const Event& read) const {
-    if (read.kind == model::Kind::kChoice || !writes()) return missed_write(read, kNone);
+    if (read.kind == Kind::kChoice || !writes()) return missed_write(read, kNone);
     const EventId last = graph_.last_write(read.location);
-    return last != model::kInitial && graph_.event(last).value != read.value;
+    return last != kInitial && graph_.event(last).value != read.value;
   }
 
-  /// True if a write after the one that `read` reads was placed before `stamp`. A choice's
-  /// first value counts as its latest.
-  [[nodiscard]] bool missed_write(const Event& read, std::uint32_t stamp) const {
-    if (read.kind == model::Kind::kChoice) return read.value != 0;
+  /// True if a write that is newer than the source of `read` was placed before `placed_at`. For a
+  /// choice, the value 0 counts as the latest.
+  [[nodiscard]] bool missed_write(const Event& read, std::uint32_t placed_at) const {
+    if (read.kind == Kind::kChoice) return read.value != 0;
     for (EventId id = graph_.write_after(read.location, read.source); id != kNone;
          id = graph_.event(id).next) {
-      if (graph_.event(id).stamp < stamp && !is_own(id)) return true;
+      if (graph_.event(id).placed_at < placed_at && !is_own(id)) return true;
     }
     return false;
   }
 
  private:
   [[nodiscard]] bool is_own(EventId write) const {
-    return write != model::kInitial && graph_.event(write).thread == thread_ &&
+    return write != kInitial && graph_.event(write).thread == thread_ &&
            graph_.event(write).operation >= ids_.front();
   }
 
   const Graph& graph_;
-  model::ThreadId thread_;
-  std::span<const model::OperationId> ids_;
+  ThreadId thread_;
+  std::span<const OperationId> ids_;
 };
 
 }  // namespace
 
-bool is_doomed(const Graph& graph, model::ThreadId thread, std::uint32_t length) {
+bool is_dead_end(const Graph& graph, ThreadId thread, std::uint32_t length) {
   const FailedAttempt attempt(graph, thread,
                               std::span(graph.threads()[thread].operations).last(length));
   const Event* last = nullptr;
   attempt.for_each_read([&](const Event& read) {
-    if (read.kind == model::Kind::kChoice && read.value == 0) return;
-    if (last == nullptr || read.stamp > last->stamp) last = &read;
+    if (read.kind == Kind::kChoice && read.value == 0) return;
+    if (last == nullptr || read.placed_at > last->placed_at) last = &read;
   });
-  return last != nullptr && attempt.missed_write(*last, last->stamp);
+  return last != nullptr && attempt.missed_write(*last, last->placed_at);
 }
 
 bool is_deadlock(const Graph& graph) {
   bool some_blocked = false;
-  for (model::ThreadId thread = 0; thread < graph.threads().size(); ++thread) {
-    const model::Operation* last = graph.last_operation(thread);
-    if (last == nullptr || last->op != model::Op::kBlock) continue;
+  for (ThreadId thread = 0; thread < graph.threads().size(); ++thread) {
+    const Operation* last = graph.last_operation(thread);
+    if (last == nullptr || last->op != Op::kBlock) continue;
     if (last->argument == 0) return false;
-    const std::span<const model::OperationId> ids = graph.threads()[thread].operations;
+    const std::span<const OperationId> ids = graph.threads()[thread].operations;
     const FailedAttempt attempt(graph, thread, ids.last(last->argument + 1));
     bool stale = false;
     attempt.for_each_read([&](const Event& read) { stale |= attempt.is_stale(read); });

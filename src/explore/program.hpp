@@ -1,10 +1,27 @@
 #pragma once
 
+// The interface through which the search runs a program: a litmus script, or emulated C++.
+
+#include <algorithm>
 #include <span>
+#include <vector>
 
 #include "model/graph.hpp"
 
 namespace farside::explore {
+
+using model::Event;
+using model::EventId;
+using model::Graph;
+using model::Instruction;
+using model::Kind;
+using model::kInitial;
+using model::kNone;
+using model::Op;
+using model::Operation;
+using model::OperationId;
+using model::Point;
+using model::ThreadId;
 
 /// Threads that the search drives, an instruction at a time. What a thread does next may depend
 /// only on what its instructions have yielded, and on what came causally before them.
@@ -13,23 +30,56 @@ class Program {
   virtual ~Program() = default;
 
   /// Starts afresh. Returns the number of threads that nobody spawns.
-  virtual model::ThreadId restart() = 0;
+  virtual ThreadId restart() = 0;
 
   /// Runs a thread up to its next instruction, which is valid until the next call. `yielded` is
   /// what its last one yields.
-  virtual const model::Instruction& step(model::ThreadId thread, std::span<const Word> yielded) = 0;
+  virtual const Instruction& step(ThreadId thread, std::span<const Word> yielded) = 0;
 
   /// Goes back to where it was after `steps` steps, or after fewer. Returns how many. The steps
   /// that it keeps, and those that follow, are the operations of `graph`.
-  virtual model::OperationId rewind(const model::Graph& /*graph*/, model::OperationId /*steps*/) {
+  virtual OperationId rewind(const Graph& /*graph*/, OperationId /*steps*/) {
     restart();
     return 0;
   }
 
-  /// Takes back all but the first `steps` steps. The rest are one thread's: an await attempt that
-  /// has failed, or a join of a thread that has not ended. A program that returns to the start of
-  /// a failed attempt by itself, and has no joins, need do nothing.
-  virtual void retract(model::OperationId /*steps*/) {}
+  /// Undoes all but the first `steps` steps. The undone steps are one thread's: an await attempt
+  /// that has failed, or a join of a thread that has not ended. A program that returns to the start
+  /// of a failed attempt by itself, and has no joins, need do nothing.
+  virtual void retract(OperationId /*steps*/) {}
+};
+
+/// Keeps a program's state in step with a graph. When the graph changes, it rewinds the program to
+/// the first changed operation and runs it through the rest.
+class ProgramDriver {
+ public:
+  explicit ProgramDriver(Program& program) : program_(program) {}
+
+  /// Restarts the program, and makes `graph` its empty execution.
+  void start(Graph& graph);
+
+  /// Notes that the graph has changed, or has been replaced, from this operation on.
+  void invalidate(OperationId first) { valid_ = std::min(valid_, first); }
+
+  /// Undoes a failed await attempt that began with this operation.
+  void retract(OperationId first);
+
+  /// Runs the program through the graph's operations. Throws Error if it does something else.
+  void catch_up(const Graph& graph);
+
+  /// After `catch_up`: the next instruction of a thread that has neither ended nor blocked, or null
+  /// while it waits to join another. The caller must add it to the graph, retract it or invalidate
+  /// it.
+  const Instruction* next(const Graph& graph, ThreadId thread);
+
+ private:
+  const Instruction& step(const Graph& graph, ThreadId thread, const Operation* last);
+
+  Program& program_;
+  OperationId valid_ = 0;  ///< The steps run that still match the graph; kNone if all do.
+  OperationId steps_run_ = 0;
+  std::vector<ThreadId> joins_;  ///< By thread: which it waits to join, or kNone.
+  std::vector<Word> yielded_;
 };
 
 }  // namespace farside::explore

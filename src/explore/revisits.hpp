@@ -3,53 +3,53 @@
 #include <array>
 #include <vector>
 
-#include "model/graph.hpp"
+#include "explore/program.hpp"
 
 namespace farside::explore {
 
-/// The reads that a new write may take over, in the manner of TruSt (Kokologiannakis, Marmanis,
-/// Gladstein and Vafeiadis, POPL 2022).
+/// Finds the earlier reads that a new write may *revisit*, that is, become the source of, as in
+/// TruSt (Kokologiannakis, Marmanis, Gladstein and Vafeiadis, POPL 2022).
 ///
-/// A revisit deletes what was placed after the read, except what the write depends on. Many graphs
-/// would lead to the same result, so only one may: that in which the read, and all that is deleted,
-/// were placed in the latest way.
+/// A revisit deletes what was placed after the read, except the write's causes, and the search goes
+/// on from the smaller graph. Many graphs shrink to the same one. So the revisit is made only from
+/// the graph in which the read and every deleted event were placed in the latest way: reading or
+/// following the last write, among those placed before them and the new write's causes.
 class Revisits {
  public:
-  using EventId = model::EventId;
-  using Graph = model::Graph;
-
-  /// An access of several parts may need several later writes at once. For each part, kNone or a
-  /// write that it is to read, and that stays although the revisiting write does not depend on it.
-  using Companions = std::array<EventId, sizeof(Word)>;
-  static constexpr Companions kAlone = [] {
-    Companions none = {};
-    none.fill(model::kNone);
+  /// A word that is also accessed in parts is several locations, and one read of it may need
+  /// several later writes that do not depend on each other. This holds, for each part, kNone or a
+  /// write that the part is to read, and that the revisit therefore keeps. This extension of TruSt
+  /// is tested against brute force, and has no proof.
+  using ExtraSources = std::array<EventId, sizeof(Word)>;
+  static constexpr ExtraSources kNoExtraSources = [] {
+    ExtraSources none = {};
+    none.fill(kNone);
     return none;
   }();
 
-  /// Appends those reads for an unplaced write, the first of its access. A read of several parts
-  /// comes once for each of its `companions`.
+  /// Appends the reads that an unplaced write, the first of its access, may revisit. A read of
+  /// several parts is appended once for each of its `extra_sources`.
   void list(const Graph& graph, EventId write, std::vector<EventId>& reads);
 
   /// The ways in which the write may revisit a read of several parts.
-  const std::vector<Companions>& companions(const Graph& graph, EventId write, EventId read);
+  const std::vector<ExtraSources>& extra_sources(const Graph& graph, EventId write, EventId read);
 
   /// The accesses that these writes depend on, by their first events: through program order as
   /// issued, completions, and what reads read.
-  const model::Marks& causes(const Graph& graph, EventId write,
-                             const Companions& companions = kAlone);
+  const model::IdSet& causes(const Graph& graph, EventId write,
+                             const ExtraSources& extra_sources = kNoExtraSources);
 
  private:
   void add_causes(const Graph& graph, EventId id);
   [[nodiscard]] bool may_revisit(const Graph& graph, EventId write, EventId read,
-                                 const Companions& companions);
+                                 const ExtraSources& extra_sources);
   [[nodiscard]] bool comes_last(const Graph& graph, EventId write, EventId read,
-                                const Companions& companions);
+                                const ExtraSources& extra_sources);
   [[nodiscard]] bool was_placed_latest(const Graph& graph, EventId id) const;
 
-  model::Marks causes_;
+  model::IdSet causes_;
   std::vector<EventId> stack_;
-  std::vector<Companions> ways_;
+  std::vector<ExtraSources> ways_;
 };
 
 }  // namespace farside::explore

@@ -2,26 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/budget.hpp"
 #include "explore/awaits.hpp"
 
 namespace farside::explore {
+namespace {
 
 using model::Attempt;
-using model::Instruction;
-using model::kNone;
-using model::Op;
-using model::Operation;
-using model::OperationId;
-using model::ThreadId;
-
-namespace {
 
 /// How often one walk may run the program again, before it settles for a dead end.
 constexpr int kMostReruns = 64;
-
-std::uint64_t bit_of(model::Location location) { return std::uint64_t{1} << location % 64; }
 
 }  // namespace
 
@@ -29,7 +21,7 @@ Ending Sampler::next() {
   restart();
   for (;; wake_sleepers()) {
     base::Budget::charge(graph_.events().size());
-    if (dice_.one_in(nic_odds_) && placer_.place_any()) continue;
+    if (random_.one_in(nic_odds_) && placer_.place_any()) continue;
     Turn turn = run_some_thread(false);
     if (turn == Turn::kStuck && placer_.place_any()) continue;
     if (turn == Turn::kStuck) turn = run_some_thread(true);
@@ -41,52 +33,55 @@ Ending Sampler::next() {
 }
 
 void Sampler::restart() {
-  const auto any_of = [&](std::array<std::size_t, 4> odds) { return odds[dice_.below(4)]; };
-  player_.start(graph_);
+  const auto any_of = [&](std::array<std::size_t, 4> odds) { return odds[random_.below(4)]; };
+  driver_.start(graph_);
   placer_.restart(any_of({2, 2, 4, 16}));
   nic_odds_ = any_of({2, 8, 64, 1024});
   switch_odds_ = any_of({1, 2, 8, 32});
-  running_ = static_cast<ThreadId>(dice_.below(std::max<std::size_t>(graph_.threads().size(), 1)));
-  marks_.clear();
+  running_ =
+      static_cast<ThreadId>(random_.below(std::max<std::size_t>(graph_.threads().size(), 1)));
+  checkpoints_.clear();
   sleepers_.assign(graph_.threads().size(), 0);
-  heard_ = 0;
+  placements_seen_ = 0;
   reruns_ = 0;
 }
 
-/// With `for_good`, nothing else can happen: sleepers run too, and their failures stand.
-Sampler::Turn Sampler::run_some_thread(bool for_good) {
+/// With `is_last_try`, nothing else can happen, so sleeping threads run too, and a failed attempt
+/// blocks its thread.
+Sampler::Turn Sampler::run_some_thread(bool is_last_try) {
   const auto count = static_cast<ThreadId>(graph_.threads().size());
-  if (count > 0 && dice_.one_in(switch_odds_)) running_ = static_cast<ThreadId>(dice_.below(count));
+  if (count > 0 && random_.one_in(switch_odds_))
+    running_ = static_cast<ThreadId>(random_.below(count));
   for (std::size_t tried = 0; tried < count; ++tried, running_ = (running_ + 1) % count) {
     const Operation* last = graph_.last_operation(running_);
-    if (!graph_.threads()[running_].exists || (sleepers_[running_] != 0 && !for_good)) continue;
+    if (!graph_.threads()[running_].exists || (sleepers_[running_] != 0 && !is_last_try)) continue;
     if (last != nullptr && (last->op == Op::kEnd || last->op == Op::kBlock)) continue;
     if (last != nullptr && !is_nic(last->op) && !graph_.event(last->first).placed) {
       placer_.place(last->first);
       return Turn::kMoved;
     }
-    if (const Turn turn = run(running_, for_good); turn != Turn::kStuck) return turn;
+    if (const Turn turn = run(running_, is_last_try); turn != Turn::kStuck) return turn;
   }
   return Turn::kStuck;
 }
 
-/// Declares one instruction. In an await attempt it goes on for as long as no other thread could
-/// tell, so that a failure is cheap to take back. A failed attempt is tried again on the latest
+/// Adds one instruction. Inside an await attempt it goes on until other threads could see the
+/// attempt, so that a failure is cheap to undo. A failed attempt is tried again on the latest
 /// values; if that fails too, the thread sleeps.
-Sampler::Turn Sampler::run(ThreadId thread, bool for_good) {
+Sampler::Turn Sampler::run(ThreadId thread, bool is_last_try) {
   auto since = static_cast<OperationId>(graph_.operations().size());
-  OperationId latest_since = for_good ? since : kNone;
+  OperationId latest_since = is_last_try ? since : kNone;
   sleepers_[thread] = 0;
   for (Turn turn = Turn::kStuck;; turn = Turn::kMoved) {
-    player_.catch_up(graph_);
-    const Instruction* instruction = player_.next(graph_, thread);
+    driver_.catch_up(graph_);
+    const Instruction* instruction = driver_.next(graph_, thread);
     if (instruction == nullptr) return turn;
 
     if (instruction->op == Op::kBlock && instruction->argument > 0 && reruns_ < kMostReruns) {
       const OperationId first =
           std::span(graph_.threads()[thread].operations).last(instruction->argument).front();
       const bool was_latest = first >= latest_since;
-      if (!was_latest || !for_good) {
+      if (!was_latest || !is_last_try) {
         if (was_latest) sleepers_[thread] = locations_read(first) | 1;
         if (!take_back(first) || was_latest) return Turn::kMoved;
         since = latest_since = first;
@@ -94,18 +89,18 @@ Sampler::Turn Sampler::run(ThreadId thread, bool for_good) {
       }
     }
 
-    declare(thread, *instruction);
+    add_instruction(thread, *instruction);
     const Operation& operation = graph_.operations().back();
     if (operation.op == Op::kFail) return Turn::kFailed;
     if (operation.op == Op::kBlock || operation.attempt == Attempt::kOutside) return Turn::kMoved;
     if (!is_nic(operation.op)) placer_.place(operation.first, latest_since != kNone);
-    if (!for_good && has_shown_itself(since)) return Turn::kMoved;
+    if (!is_last_try && has_visible_write(since)) return Turn::kMoved;
   }
 }
 
-void Sampler::declare(ThreadId thread, const Instruction& instruction) {
-  marks_.push_back(graph_.mark());
-  placer_.add(graph_.operation(graph_.declare(thread, instruction)));
+void Sampler::add_instruction(ThreadId thread, const Instruction& instruction) {
+  checkpoints_.push_back(graph_.checkpoint());
+  placer_.add(graph_.operation(graph_.add_instruction(thread, instruction)));
   sleepers_.resize(graph_.threads().size());
 }
 
@@ -114,54 +109,129 @@ bool Sampler::take_back(OperationId first) {
   const ThreadId thread = graph_.operation(first).thread;
   const bool alone = std::ranges::all_of(graph_.operations().subspan(first),
                                          [&](const Operation& it) { return it.thread == thread; });
-  placer_.rewind(marks_[first]);
-  marks_.resize(first);
-  heard_ = std::min(heard_, graph_.by_stamp().size());
+  placer_.rewind(checkpoints_[first]);
+  checkpoints_.resize(first);
+  placements_seen_ = std::min(placements_seen_, graph_.placement_order().size());
   if (alone) {
-    player_.retract(first);
+    driver_.retract(first);
   } else {
     ++reruns_;
-    player_.invalidate(first);
+    driver_.invalidate(first);
     std::ranges::fill(sleepers_, 0);
   }
   return alone;
 }
 
 void Sampler::wake_sleepers() {
-  for (; heard_ < graph_.by_stamp().size(); ++heard_) {
-    const Event& event = graph_.event(graph_.by_stamp()[heard_]);
-    if (!is_write(event.kind) || !event.is_shared()) continue;
-    for (std::uint64_t& sleeper : sleepers_) {
-      if ((sleeper & bit_of(event.location)) != 0) sleeper = 0;
-    }
+  for (; placements_seen_ < graph_.placement_order().size(); ++placements_seen_) {
+    wake_readers_of(graph_.event(graph_.placement_order()[placements_seen_]), sleepers_);
   }
 }
 
 /// True if the operations from `since` on have written what others can read, or are sure to.
-bool Sampler::has_shown_itself(OperationId since) const {
-  return std::ranges::any_of(graph_.events().subspan(graph_.operation(since).first),
-                             [](const Event& event) {
-                               if (event.kind == model::Kind::kNicRemoteWrite) return true;
-                               if (event.kind == model::Kind::kLocalWrite) return true;
-                               return is_atomic_write(event.kind) && event.placed && !event.skipped;
-                             });
+bool Sampler::has_visible_write(OperationId since) const {
+  return std::ranges::any_of(
+      graph_.events().subspan(graph_.operation(since).first), [](const Event& event) {
+        return event.kind == Kind::kNicRemoteWrite || event.kind == Kind::kLocalWrite ||
+               (is_atomic_write(event.kind) && event.placed && !event.skipped);
+      });
 }
 
 std::uint64_t Sampler::locations_read(OperationId since) const {
   std::uint64_t filter = 0;
   for (const Event& event : graph_.events().subspan(graph_.operation(since).first)) {
-    if (is_read(event.kind) && event.is_shared()) filter |= bit_of(event.location);
+    if (is_read(event.kind) && event.is_shared()) filter |= location_bit(event.location);
   }
   return filter;
 }
 
 Ending Sampler::ending() const {
   for (ThreadId thread = 0; thread < graph_.threads().size(); ++thread) {
-    const Operation* last = graph_.last_operation(thread);
-    if (!graph_.threads()[thread].exists || (last != nullptr && last->op == Op::kEnd)) continue;
+    if (!graph_.threads()[thread].exists || graph_.ends_with(thread, Op::kEnd)) continue;
     return is_deadlock(graph_) ? Ending::kDeadlock : Ending::kBlocked;
   }
   return Ending::kComplete;
+}
+
+void RandomPlacer::restart(std::size_t odds) {
+  odds_ = odds;
+  open_.clear();
+}
+
+void RandomPlacer::add(const Operation& operation) {
+  for (EventId id = operation.first; id < operation.end(); ++id) open_.push_back(id);
+}
+
+void RandomPlacer::place(EventId id, bool latest) {
+  constexpr int kRandomTries = 4;
+  for (stack_.assign(1, id); !stack_.empty();) {
+    if (graph_.event(stack_.back()).placed) {
+      stack_.pop_back();
+      continue;
+    }
+    const Unit unit = unit_of(stack_.back());
+    if (push_causes(unit)) continue;
+    // A stale read may leave an atomic's write no place. The latest way always has one.
+    const Graph::Checkpoint checkpoint = graph_.checkpoint();
+    for (int tries = 0; !try_place(unit, latest || tries >= kRandomTries); ++tries) {
+      graph_.rewind(checkpoint);
+    }
+  }
+}
+
+bool RandomPlacer::place_any() {
+  while (!open_.empty()) {
+    const EventId id = std::exchange(open_[random_.below(open_.size())], open_.back());
+    open_.pop_back();
+    if (graph_.event(id).placed) continue;
+    place(id);
+    return true;
+  }
+  return false;
+}
+
+void RandomPlacer::rewind(Graph::Checkpoint checkpoint) {
+  const std::span<const EventId> undone = graph_.placement_order().subspan(checkpoint.placements);
+  open_.insert(open_.end(), undone.begin(), undone.end());
+  graph_.rewind(checkpoint);
+  std::erase_if(
+      open_, [&](EventId id) { return id >= graph_.events().size() || graph_.event(id).placed; });
+}
+
+RandomPlacer::Unit RandomPlacer::unit_of(EventId id) const {
+  const Event& event = graph_.event(id);
+  if (is_atomic_read(event.kind) || is_atomic_write(event.kind)) {
+    return {graph_.operation_of(id).first, graph_.operation_of(id).first_result()};
+  }
+  return {event.lead, event.lead + graph_.event(event.lead).parts};
+}
+
+/// Pushes the unplaced causes in random order, so that a get may read after a later put has landed.
+/// False if there are none.
+bool RandomPlacer::push_causes(Unit unit) {
+  const std::size_t before = stack_.size();
+  for (EventId id = unit.first; id < unit.end; ++id) {
+    for (const model::Dependency& dependency : graph_.dependencies(graph_.event(id))) {
+      for (EventId cause = dependency.first; cause < dependency.first + dependency.count; ++cause) {
+        if (cause >= unit.first || graph_.event(cause).placed) continue;
+        stack_.push_back(cause);
+        std::swap(stack_.back(), stack_[before + random_.below(stack_.size() - before)]);
+      }
+    }
+  }
+  return stack_.size() > before;
+}
+
+bool RandomPlacer::try_place(Unit unit, bool latest) {
+  for (EventId id = unit.first; id < unit.end; ++id) {
+    options_.clear();
+    placements_.list(graph_, id, options_);
+    if (options_.empty()) return false;
+    const bool deviates = !latest && options_.size() > 1 && random_.one_in(odds_);
+    const EventId choice = options_[deviates ? 1 + random_.below(options_.size() - 1) : 0];
+    if (!placements_.place(graph_, id, choice)) return false;
+  }
+  return true;
 }
 
 }  // namespace farside::explore

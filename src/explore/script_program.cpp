@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "explore/search.hpp"
+
 namespace farside::explore {
 
 using model::Access;
-using model::kNone;
 using model::Location;
-using model::Op;
 using model::Statement;
 using model::Update;
 using Is = Statement::Kind;
@@ -23,7 +23,7 @@ Update update_of(const Statement& statement, std::span<const Word> registers) {
 
 }  // namespace
 
-model::ThreadId ScriptProgram::restart() {
+ThreadId ScriptProgram::restart() {
   threads_.resize(script_.threads.size());
   for (std::size_t id = 0; id < threads_.size(); ++id) {
     Thread& thread = threads_[id];
@@ -31,10 +31,10 @@ model::ThreadId ScriptProgram::restart() {
     thread.posted.clear();
     thread.statement = thread.phase = thread.issued = 0;
   }
-  return static_cast<model::ThreadId>(threads_.size());
+  return static_cast<ThreadId>(threads_.size());
 }
 
-const model::Instruction& ScriptProgram::step(model::ThreadId id, std::span<const Word> yielded) {
+const Instruction& ScriptProgram::step(ThreadId id, std::span<const Word> yielded) {
   Thread& thread = threads_[id];
   const std::span<const Statement> statements = script_.threads[id].statements;
   instruction_ = {.op = Op::kEnd};
@@ -98,8 +98,7 @@ bool ScriptProgram::advance_nic(Thread& thread, const Statement& statement) {
   if (thread.phase > 0) {
     return statement.kind == Is::kGlobalFence && thread.phase == 1 && wait_for_last(thread);
   }
-  const Rank peer =
-      statement.remote == kNone ? statement.peer : script_.variables[statement.remote].home;
+  const Rank peer = script_.peer_of(statement);
   awaited_.clear();
   switch (statement.kind) {
     case Is::kPut:
@@ -146,7 +145,7 @@ bool ScriptProgram::advance_await(Thread& thread, const Statement& statement, Wo
   if (!is_remote) {
     access(Op::kLoad, statement.local);
   } else if (thread.phase == 0) {
-    post(thread, Op::kGet, script_.variables[statement.remote].home, statement);
+    post(thread, Op::kGet, script_.peer_of(statement), statement);
   } else {
     wait_for_last(thread);
   }
@@ -192,17 +191,29 @@ Access ScriptProgram::readable(Location location) const {
   return {location, location == kNone ? 0 : script_.variables[location].initial};
 }
 
-model::FinalState ScriptProgram::final_state(const model::Graph& graph) const {
+model::FinalState ScriptProgram::final_state(const Graph& graph) const {
   model::FinalState state;
   state.memory.reserve(script_.variables.size());
   for (Location location = 0; location < script_.variables.size(); ++location) {
-    const model::EventId last = graph.last_write(location);
-    state.memory.push_back(last == model::kInitial ? script_.variables[location].initial
-                                                   : graph.event(last).value);
+    const EventId last = graph.last_write(location);
+    state.memory.push_back(last == kInitial ? script_.variables[location].initial
+                                            : graph.event(last).value);
   }
   state.registers.reserve(threads_.size());
   for (const Thread& thread : threads_) state.registers.push_back(thread.registers);
   return state;
+}
+
+void for_each_execution(const model::Script& script, base::Budget& budget,
+                        const std::function<bool(const Graph&, model::FinalState)>& visit) {
+  const base::Budget::Scope scope(budget);
+  ScriptProgram program(script);
+  Search search(program);
+  while (const std::optional<Ending> ending = search.next()) {
+    budget.spend();
+    if (ending != Ending::kComplete) continue;
+    if (!visit(search.graph(), program.final_state(search.graph()))) return;
+  }
 }
 
 }  // namespace farside::explore

@@ -1,32 +1,47 @@
 #pragma once
 
+// Chooses which execution comes next. The search is a depth-first walk over execution graphs, after
+// TruSt (Kokologiannakis, Marmanis, Gladstein and Vafeiadis, POPL 2022). It stores the path to the
+// current graph, and nothing about the graphs that it has left.
+//
+// Each step runs a thread to its next instruction, or places one event: a read chooses among the
+// writes that exist, and a write chooses its position in mo (placements.hpp). A new write may also
+// revisit an earlier read (revisits.hpp). The search never branches on flush order or atomic order,
+// since `model::Consistency` decides whether they exist.
+//
+// An event is placed only after its *causes*, and an atomic's write straight after its read.
+// Program order and rf cannot define the causes, since they can form a cycle: in `~z := x; x := 1`
+// the put may send 1. So the causes follow the order of issue, which has none: the issue edges of
+// rule 2, rule 6, and rf.
+//
+// tests/explore compares the executions with a brute force over all rf and mo, and tests/model the
+// final states with both machines'. FARSIDE_TEST_SEEDS sets the number of random programs.
+
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <optional>
 #include <vector>
 
-#include "explore/choices.hpp"
-#include "explore/player.hpp"
+#include "explore/placements.hpp"
 #include "explore/program.hpp"
 #include "explore/revisits.hpp"
 
 namespace farside::explore {
 
-/// How one line of a search ends.
+/// How one path of the search ends. The last two are no fault of the program.
 enum class Ending : std::uint8_t {
   kComplete,  ///< Every thread has ended. The program is in its final state.
-  kDeadlock,  ///< The rest wait for what the latest values do not give them.
+  kDeadlock,  ///< The others are in awaits that fail on the latest values.
   kFailed,    ///< The program said so, in the graph's last operation.
-  kBlocked,   ///< The rest wait, but one of them for a value that has come since.
+  kBlocked,   ///< The others are blocked, but by an assumption or on a stale value.
   kDeadEnd,   ///< The search has no use for this graph, which may not even be consistent.
 };
 
-/// Visits every execution of a program that the model allows, once each, depth first. It holds only
-/// the path to the current one. docs/search.md explains it.
+/// Visits every execution of a program that the model allows, once each.
 class Search {
  public:
-  explicit Search(Program& program, model::Waivers waivers = {});
+  explicit Search(Program& program, model::DisabledRules disabled = {});
   Search(const Search&) = delete;
   Search& operator=(const Search&) = delete;
 
@@ -40,31 +55,33 @@ class Search {
   /// A guess at the number of complete executions that are still to come. It tends to be low.
   [[nodiscard]] double remaining() const;
 
-  /// Has `pulse` called now and then within a long execution. If it throws, the search is over.
-  void set_pulse(std::function<void()> pulse) { pulse_ = std::move(pulse); }
+  /// Calls `callback` every 256 steps of a long execution. If it throws, the search is over.
+  void set_progress_callback(std::function<void()> callback) {
+    progress_callback_ = std::move(callback);
+  }
 
-  /// Splitting, just after a complete execution: of two copies of a search, one keeps only a branch
-  /// near the root, and the other all but that.
+  /// Just after a complete execution, two copies of a search can share the rest. One keeps only the
+  /// untried options nearest the root, and the other gives them away. Each remaining execution then
+  /// goes to exactly one copy.
   [[nodiscard]] bool can_split() const { return branch_to_split().has_value(); }
   void keep_only_branch();
   void give_branch_away();
 
  private:
-  /// A graph, and the revisit that made it.
+  /// A graph on the current path, and the revisit that made it.
   struct Level {
     Graph graph;
-    EventId write = model::kNone;
-    EventId read = model::kNone;
-    Revisits::Companions companions = Revisits::kAlone;
+    EventId write = kNone;
+    EventId read = kNone;
+    Revisits::ExtraSources extra_sources = Revisits::kNoExtraSources;
     std::size_t depth = 0;
-    model::OperationId shared =
-        0;  ///< It starts with this many of the operations that it came from.
+    OperationId shared = 0;  ///< Leading operations in common with its parent.
   };
 
-  /// A fork in the path: the ways to place an event, or the start of an await attempt.
+  /// A branching point on the path: the ways to place an event, or the start of an await attempt.
   struct Frame {
     Level* level;
-    Graph::Mark mark;
+    Graph::Checkpoint checkpoint;
     std::uint32_t attempt;  ///< The frame of the attempt that it is in, or kNone.
     EventId event;          ///< kNone for the start of an attempt.
 
@@ -73,19 +90,20 @@ class Search {
     std::uint32_t revisits;
     std::uint32_t end;
     std::uint32_t next;
-    std::uint64_t completed;  ///< The search's count when the current option was taken.
+    std::uint64_t completed;  ///< `completed_` when the current option was taken.
 
-    // For the start of an attempt. Its failures are put off until it is seen to succeed somehow.
-    // If it never does, the thread sleeps instead, and others run first.
-    model::ThreadId thread = model::kNone;
+    // The rest is for the start of an attempt. Its failures are deferred until some way through it
+    // succeeds, and a second pass explores them. If none succeeds, the thread sleeps instead.
+    ThreadId thread = kNone;
     bool can_succeed = false;
-    bool making_up = false;  ///< On a second pass, for the failures that were put off.
-    std::uint32_t put_off = 0;
+    bool is_second_pass = false;
+    std::uint32_t deferred_failures = 0;
     std::uint64_t locations = 0;
   };
 
-  /// What the options other than a frame's first have led to.
-  struct Harvest {
+  /// For `remaining`: the options tried, other than a frame's first, and the executions they led
+  /// to.
+  struct OptionStats {
     std::uint64_t options = 0;
     std::uint64_t executions = 0;
   };
@@ -94,7 +112,7 @@ class Search {
 
   Ending extend();
   bool backtrack();
-  void note_harvest(Frame& frame);
+  void update_option_stats(Frame& frame);
   bool resume(std::uint32_t index);
   bool take(Frame& frame);
   Frame& push_frame(EventId event);
@@ -106,16 +124,15 @@ class Search {
   void revisit(EventId write, EventId read, std::size_t way);
 
   std::optional<Ending> run_a_thread();
-  std::optional<Ending> run(model::ThreadId thread, const model::Instruction& instruction,
-                            bool may_sleep);
-  bool keep_failure(model::ThreadId thread, std::uint32_t length);
+  std::optional<Ending> run(ThreadId thread, const Instruction& instruction, bool may_sleep);
+  bool keep_failure(ThreadId thread, std::uint32_t length);
   void close_attempt();
   bool resume_attempt(Frame& frame);
 
   [[nodiscard]] std::optional<std::size_t> branch_to_split() const;
 
-  Player player_;
-  Choices choices_;
+  ProgramDriver driver_;
+  Placements placements_;
   Revisits revisits_;
 
   std::deque<Level> levels_;
@@ -124,15 +141,15 @@ class Search {
   std::vector<EventId> options_;
   bool started_ = false;
 
-  std::function<void()> pulse_;
+  std::function<void()> progress_callback_;
   std::uint64_t completed_ = 0;
-  std::vector<Harvest> harvests_;  ///< By the number of operations in the frame's graph.
+  std::vector<OptionStats> option_stats_;  ///< By the number of operations in the frame's graph.
 
-  /// The program has been told of the choices in this many frames.
-  std::size_t told_ = 0;
+  /// The program has run on the choices of this many frames, so undoing one must rewind it.
+  std::size_t frames_run_ = 0;
   /// The frame of the attempt whose outcome is not yet known, or kNone.
-  std::uint32_t attempt_ = model::kNone;
-  /// By thread: a filter of the locations whose writes wake it; 0 if it is awake.
+  std::uint32_t attempt_ = kNone;
+  /// By thread: the `location_bit` of each location whose writes wake it; 0 if it is awake.
   std::vector<std::uint64_t> sleepers_;
 };
 

@@ -1,14 +1,47 @@
 #pragma once
 
+// Finds a test's final states with one of the three engines, or compares all three.
+
 #include <array>
 #include <cstdint>
 #include <set>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/budget.hpp"
-#include "litmus/result.hpp"
+#include "litmus/test.hpp"
 
 namespace farside::litmus {
+
+/// All that the model allows a test to do.
+struct Result {
+  std::set<State> states;
+  /// Executions that pass the filter, by whether the condition's proposition holds in them. The
+  /// machines do not know executions, and count `states` instead.
+  std::uint64_t holding = 0;
+  std::uint64_t failing = 0;
+
+  void add_execution(const Test& test, const model::FinalState& state);
+  /// Counts a state only the first time that it is shown.
+  void add_state(const Test& test, const model::FinalState& state);
+
+  /// The answer to the test's question: herd7's `Ok`, as against `No`.
+  [[nodiscard]] bool satisfies(Quantifier quantifier) const;
+
+  /// The number that the test asks about, in the sense of `Test::is_sought`.
+  [[nodiscard]] std::uint64_t sought(Quantifier quantifier) const {
+    return quantifier == Quantifier::kForall ? failing : holding;
+  }
+
+  /// herd7's witnesses for and against that answer being `Ok`.
+  [[nodiscard]] std::uint64_t positive(Quantifier quantifier) const {
+    return quantifier == Quantifier::kNotExists ? failing : holding;
+  }
+  [[nodiscard]] std::uint64_t negative(Quantifier quantifier) const {
+    return holding + failing - positive(quantifier);
+  }
+};
 
 /// The three forms of the memory model.
 enum class Engine : std::uint8_t { kGraph, kSimple, kConcrete };
@@ -23,5 +56,22 @@ Result run_engine(const Test& test, Engine engine, base::Budget& budget);
 /// Whole final states, whatever a test shows or filters. Throws base::LimitReached.
 std::set<model::FinalState> final_states(const model::Script& script, Engine engine,
                                          base::Budget& budget);
+
+/// A final state that some engines reach and others do not.
+struct Difference {
+  std::string state;  ///< Every register and location.
+  std::vector<std::string_view> reached_by;
+  std::vector<std::string_view> missed_by;
+};
+
+/// `reached` is in the order of kEngines.
+std::vector<Difference> differences(
+    const Test& test, const std::array<std::set<model::FinalState>, kEngines.size()>& reached);
+
+/// Runs every engine. Throws base::LimitReached.
+std::vector<Difference> cross_check(const Test& test, base::Budget& budget);
+
+/// What `--cross-check` prints, in whole lines.
+std::string cross_check_text(const Test& test, const std::vector<Difference>& found);
 
 }  // namespace farside::litmus

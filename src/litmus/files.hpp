@@ -1,5 +1,7 @@
 #pragma once
 
+// Finds and reads the files that a command line names.
+
 #include <cstddef>
 #include <span>
 #include <string>

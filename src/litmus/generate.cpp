@@ -18,55 +18,26 @@ using model::Statement;
 using Is = Statement::Kind;
 using TermKind = Expression::Term::Kind;
 
-/// Each kind of statement, as often as it should be drawn.
-constexpr std::array kDeck = {Is::kSet,
-                              Is::kLoad,
-                              Is::kLoad,
-                              Is::kLoad,
-                              Is::kLoad,
-                              Is::kStore,
-                              Is::kStore,
-                              Is::kStore,
-                              Is::kStore,
-                              Is::kCopy,
-                              Is::kCompareSwap,
-                              Is::kExchange,
-                              Is::kMemoryFence,
-                              Is::kPut,
-                              Is::kPut,
-                              Is::kPut,
-                              Is::kPutValue,
-                              Is::kPutValue,
-                              Is::kGet,
-                              Is::kGet,
-                              Is::kGet,
-                              Is::kRemoteAdd,
-                              Is::kRemoteCompareSwap,
-                              Is::kPoll,
-                              Is::kPoll,
-                              Is::kPoll,
-                              Is::kWait,
-                              Is::kWait,
-                              Is::kWait,
-                              Is::kWait,
-                              Is::kRemoteFence,
-                              Is::kRemoteFence,
-                              Is::kGlobalFence,
-                              Is::kIf,
-                              Is::kIf,
-                              Is::kAssume,
-                              Is::kAwaitLocal,
-                              Is::kAwaitRemote};
+/// The kinds of statement to draw from, each with its weight.
+constexpr std::array<std::pair<Is, std::uint32_t>, 20> kWeights = {{
+    {Is::kSet, 1},         {Is::kLoad, 4},     {Is::kStore, 4},       {Is::kCopy, 1},
+    {Is::kCompareSwap, 1}, {Is::kExchange, 1}, {Is::kMemoryFence, 1}, {Is::kPut, 3},
+    {Is::kPutValue, 2},    {Is::kGet, 3},      {Is::kRemoteAdd, 1},   {Is::kRemoteCompareSwap, 1},
+    {Is::kPoll, 3},        {Is::kWait, 4},     {Is::kRemoteFence, 2}, {Is::kGlobalFence, 1},
+    {Is::kIf, 2},          {Is::kAssume, 1},   {Is::kAwaitLocal, 1},  {Is::kAwaitRemote, 1},
+}};
 
 constexpr std::array kComparisons = {TermKind::kEqual,   TermKind::kNotEqual,
                                      TermKind::kLess,    TermKind::kLessOrEqual,
                                      TermKind::kGreater, TermKind::kGreaterOrEqual};
 
-/// No expression here draws twice unless in braces: other orders of evaluation are unspecified.
+/// Builds one random test. An expression here draws two random numbers only inside braces, where
+/// the order of evaluation is specified.
 class Generator {
  public:
   Generator(std::uint64_t seed, GeneratorOptions options) : random_(seed), options_(options) {
     test_.name = fmt::format("generated-{}", seed);
+    for (const auto& [kind, weight] : kWeights) kinds_.insert(kinds_.end(), weight, kind);
   }
 
   Test run() && {
@@ -114,7 +85,7 @@ class Generator {
 
   void add_block(std::uint32_t length, int depth) {
     while (length > 0) {
-      const Is kind = pick(kDeck);
+      const Is kind = pick(kinds_);
       if (!is_possible(kind) || (kind == Is::kIf && depth == 2)) continue;
       if (kind == Is::kIf) {
         const std::uint32_t inside = 1 + below(std::min(length, 3U));
@@ -148,7 +119,7 @@ class Generator {
   void add_statement(Is kind, bool in_branch) {
     Statement statement{.kind = kind};
     const auto is = [kind](auto... kinds) { return ((kind == kinds) || ...); };
-    const bool is_posted = kind >= Is::kPut && kind <= Is::kRemoteCompareSwap;
+    const bool is_posted = statement.is_posted();
 
     if ((is_posted && !is(Is::kPutValue)) || is(Is::kAwaitLocal) ||
         (kind >= Is::kLoad && kind <= Is::kExchange)) {
@@ -175,7 +146,7 @@ class Generator {
       statement.peer = *polled;
       unpolled_.erase(polled);
     } else if (!in_branch && (statement.remote != kNone || is(Is::kGlobalFence))) {
-      unpolled_.push_back(statement.remote == kNone ? statement.peer : home(statement.remote));
+      unpolled_.push_back(test_.script.peer_of(statement));
     }
     thread().statements.push_back(std::move(statement));
   }
@@ -187,7 +158,7 @@ class Generator {
     }
   }
 
-  /// Loopback gets half its fair share.
+  /// A location on the thread's own node is half as likely as any other.
   Location remote() {
     for (;;) {
       const Location location = below(test_.script.variables.size());
@@ -276,10 +247,11 @@ class Generator {
 
   std::mt19937_64 random_;
   GeneratorOptions options_;
+  std::vector<Is> kinds_;  ///< Each as many times as its weight.
   Test test_;
   Word last_value_ = 0;
 
-  // Of the thread in the making.
+  // Of the thread that is being generated.
   std::vector<Rank> unpolled_;  ///< A peer for each operation that is sure to be there to poll.
   std::vector<Rank> peers_;
   std::vector<std::uint32_t> tags_;

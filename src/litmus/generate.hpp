@@ -1,5 +1,7 @@
 #pragma once
 
+// Makes random tests, on which the engines can be compared.
+
 #include <cstdint>
 
 #include "litmus/test.hpp"
@@ -12,7 +14,7 @@ struct GeneratorOptions {
 
   /// Statements in all threads together, not counting `if`, `else` and their closing braces.
   std::uint32_t size = 8;
-  /// The C++ API has no `poll`.
+  /// False for tests that are to run through the C++ API, which has no `poll`.
   bool polls = true;
 };
 

@@ -1,8 +1,8 @@
-#include "litmus/json.hpp"
+#include "litmus/answers.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include "litmus/report.hpp"
+#include "litmus/herd7_log.hpp"
 
 namespace farside::litmus {
 namespace {
@@ -62,7 +62,7 @@ Json repair_json(const Repair& repair) {
 
 Json histogram_json(const Test& test, const Histogram& histogram) {
   const auto row_json = [&](const Histogram::Row& row) -> Json {
-    return {{"state", state_json(test, State(row.values.begin(), row.values.end()))},
+    return {{"state", state_json(test, row.values)},
             {"count", row.count},
             {"allowed", row.allowed},
             {"satisfies", row.satisfies}};
@@ -76,14 +76,14 @@ Json histogram_json(const Test& test, const Histogram& histogram) {
 
 }  // namespace
 
-std::string findings_json(const std::string& file, const Test& test, const Findings& findings,
-                          const std::string& picture_file) {
-  const Result& result = findings.result;
+std::string answers_json(const std::string& file, const Test& test, const Answers& answers,
+                         const std::string& picture_file) {
+  const Result& result = answers.result;
   Json object = {
       {"file", file},
       {"status", "answered"},
       {"name", test.name},
-      {"engine", engine_name(findings.engine)},
+      {"engine", engine_name(answers.engine)},
       {"kind", kind_text(test.quantifier)},
       {"condition", condition_text(test)},
       {"states", list(result.states, [&](const State& state) { return state_json(test, state); })},
@@ -91,14 +91,14 @@ std::string findings_json(const std::string& file, const Test& test, const Findi
       {"positive", result.positive(test.quantifier)},
       {"negative", result.negative(test.quantifier)},
       {"observation", observation_text(result)},
-      {"seconds", findings.seconds},
+      {"seconds", answers.seconds},
       {"hash", hash_text(test)}};
-  if (findings.engine == Engine::kGraph) object["executions"] = result.holding + result.failing;
-  if (findings.differences) object["differences"] = list(*findings.differences, difference_json);
-  if (findings.explanation) object["explanation"] = explanation_json(*findings.explanation);
-  if (findings.robustness) object["robustness"] = robustness_json(*findings.robustness);
-  if (findings.repair) object["repair"] = repair_json(*findings.repair);
-  if (findings.histogram) object["run"] = histogram_json(test, *findings.histogram);
+  if (answers.engine == Engine::kGraph) object["executions"] = result.holding + result.failing;
+  if (answers.differences) object["differences"] = list(*answers.differences, difference_json);
+  if (answers.explanation) object["explanation"] = explanation_json(*answers.explanation);
+  if (answers.robustness) object["robustness"] = robustness_json(*answers.robustness);
+  if (answers.repair) object["repair"] = repair_json(*answers.repair);
+  if (answers.histogram) object["run"] = histogram_json(test, *answers.histogram);
   if (!picture_file.empty()) object["witness"] = picture_file;
   return one_line(object);
 }

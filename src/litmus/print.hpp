@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes a test back as a litmus file.
+
 #include <string>
 
 #include "litmus/test.hpp"

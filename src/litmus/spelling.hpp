@@ -6,12 +6,20 @@
 #include <string_view>
 #include <utility>
 
-#include "model/script.hpp"
+#include "litmus/test.hpp"
 
 namespace farside::litmus {
 
 /// By `Architecture`.
 inline constexpr std::array<std::string_view, 3> kArchitectures = {"RDMA", "X86", "X86_64"};
+
+/// By `Quantifier`.
+inline constexpr std::array<std::string_view, 3> kQuantifiers = {"exists", "~exists", "forall"};
+
+constexpr std::string_view connective_text(Proposition::Kind kind) {
+  if (kind == Proposition::Kind::kAnd) return " /\\ ";
+  return kind == Proposition::Kind::kOr ? " \\/ " : " => ";
+}
 
 /// The comparisons, and then `+` and `-`.
 inline constexpr std::array<std::pair<std::string_view, model::Expression::Term::Kind>, 8>

@@ -22,9 +22,15 @@ bool Proposition::holds_in(const model::FinalState& state) const {
   }
 }
 
+State Test::shown_in(const model::FinalState& state) const {
+  State values;
+  values.reserve(shown.size());
+  for (const Item& item : shown) values.push_back(static_cast<std::int64_t>(item.value_in(state)));
+  return values;
+}
+
 bool Test::is_sought(const model::FinalState& state) const {
-  return (!filter || filter->holds_in(state)) &&
-         condition.holds_in(state) != (quantifier == Quantifier::kForall);
+  return passes_filter(state) && condition.holds_in(state) != (quantifier == Quantifier::kForall);
 }
 
 }  // namespace farside::litmus

@@ -1,5 +1,7 @@
 #pragma once
 
+// A litmus test in memory: a script, its names, and a question about its final states.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -21,6 +23,7 @@ struct Item {
   friend auto operator<=>(const Item&, const Item&) = default;
 };
 
+/// A statement about a final state, as in a test's condition or filter.
 struct Proposition {
   enum class Kind : std::uint8_t { kTrue, kFalse, kEquals, kNot, kAnd, kOr, kImplies };
 
@@ -34,6 +37,9 @@ struct Proposition {
 
   friend bool operator==(const Proposition&, const Proposition&) = default;
 };
+
+/// The values of the items that a test shows. They are signed, as they are printed and ordered.
+using State = std::vector<std::int64_t>;
 
 enum class Quantifier : std::uint8_t { kExists, kNotExists, kForall };
 enum class Architecture : std::uint8_t { kRdma, kX86, kX86Long };
@@ -57,6 +63,16 @@ struct Test {
   Quantifier quantifier = Quantifier::kExists;
   Proposition condition;
 
+  /// "1:r0" or "x".
+  [[nodiscard]] std::string name_of(Item item) const {
+    if (item.thread == model::kNone) return location_names[item.index];
+    return std::to_string(item.thread) + ':' + register_names[item.thread][item.index];
+  }
+  [[nodiscard]] bool passes_filter(const model::FinalState& state) const {
+    return !filter || filter->holds_in(state);
+  }
+  /// The values of the `shown` items.
+  [[nodiscard]] State shown_in(const model::FinalState& state) const;
   /// True for the states that the test asks about: those that pass the filter and satisfy the
   /// condition or, under `forall`, break it.
   [[nodiscard]] bool is_sought(const model::FinalState& state) const;

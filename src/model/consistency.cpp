@@ -21,9 +21,9 @@ Point end_of_atomic(const Graph& graph, const Operation& atomic) {
 bool Consistency::holds(const Graph& graph) { return allows(graph, {}); }
 
 bool Consistency::allows(const Graph& graph, std::span<const Edge> demanded) {
-  drawn_.assign(demanded.begin(), demanded.end());
+  extra_edges_.assign(demanded.begin(), demanded.end());
   if (applies(Rule::kReadsBefore)) {
-    for_each_overlooked_store(graph, [&](Edge edge) { drawn_.push_back(edge); });
+    for_each_missed_own_store(graph, [&](Edge edge) { extra_edges_.push_back(edge); });
   }
   return !solve(graph);
 }
@@ -36,31 +36,32 @@ std::vector<Cycle> Consistency::refute(const Graph& graph) {
   return cycles;
 }
 
-/// Nothing on success.
-std::optional<Consistency::Blame> Consistency::solve(const Graph& graph) {
-  base::Budget::charge(graph.events().size() * (1 + drawn_.size()));
-  if (!sort(graph)) return blame_cycle(graph);
-  const std::optional<Dilemma> dilemma = find_dilemma(graph);
-  if (!dilemma) return std::nullopt;
+/// Backtracks over the open orders. Returns nothing if some choice of them has no cycle.
+std::optional<Consistency::ConflictSet> Consistency::solve(const Graph& graph) {
+  base::Budget::charge(graph.events().size() * (1 + extra_edges_.size()));
+  if (!sort(graph)) return trace_cycle(graph);
+  const std::optional<EdgeChoice> choice = find_open_order(graph);
+  if (!choice) return std::nullopt;
 
   const std::size_t cycles_before = refutation_ != nullptr ? refutation_->size() : 0;
-  Blame both;
-  for (const Edge& edge : *dilemma) {
+  ConflictSet both;
+  for (const Edge& edge : *choice) {
     const std::size_t cycles_of_other = refutation_ != nullptr ? refutation_->size() : 0;
-    drawn_.push_back(edge);
-    std::optional<Blame> blame = solve(graph);
-    drawn_.pop_back();
-    if (!blame) return std::nullopt;
-    if (blame->empty() || blame->back() != drawn_.size()) {  // it fails whichever is drawn here
+    extra_edges_.push_back(edge);
+    std::optional<ConflictSet> conflicts = solve(graph);
+    extra_edges_.pop_back();
+    if (!conflicts) return std::nullopt;
+    if (conflicts->empty() ||
+        conflicts->back() != extra_edges_.size()) {  // this choice is not the cause
       if (refutation_ != nullptr) {
         refutation_->erase(refutation_->begin() + static_cast<std::ptrdiff_t>(cycles_before),
                            refutation_->begin() + static_cast<std::ptrdiff_t>(cycles_of_other));
       }
-      return blame;
+      return conflicts;
     }
-    blame->pop_back();
-    Blame merged;
-    std::ranges::set_union(both, *blame, std::back_inserter(merged));
+    conflicts->pop_back();
+    ConflictSet merged;
+    std::ranges::set_union(both, *conflicts, std::back_inserter(merged));
     both = std::move(merged);
   }
   return both;
@@ -71,7 +72,7 @@ void Consistency::for_each_cause(const Graph& graph, Point point, Visit visit) c
   for_each_edge_into(graph, point, [&](Point from, Rule rule) {
     if (applies(rule)) visit(from, rule);
   });
-  for (const Edge& edge : drawn_) {
+  for (const Edge& edge : extra_edges_) {
     if (edge.to == point) visit(edge.from, edge.rule);
   }
 }
@@ -80,9 +81,9 @@ bool Consistency::sort(const Graph& graph) {
   order_.clear();
   entered_.clear(2 * graph.events().size());
   sorted_.clear(2 * graph.events().size());
-  return std::ranges::all_of(graph.by_stamp(), [&](EventId id) {
+  return std::ranges::all_of(graph.placement_order(), [&](EventId id) {
     const Event& event = graph.event(id);
-    // From an atomic's end, so that nothing comes between its read and its write without need.
+    // Starting from an atomic's end keeps its read and its write together where possible.
     const Point root = event.kind == Kind::kNicAtomicRead
                            ? end_of_atomic(graph, graph.operation(event.operation))
                            : event.effect();
@@ -90,7 +91,7 @@ bool Consistency::sort(const Graph& graph) {
   });
 }
 
-/// Depth first, against the edges. A write's issue comes as late as it can.
+/// Visits predecessors depth first. It puts a write's issue as late as possible.
 bool Consistency::sort_from(const Graph& graph, Point root) {
   for (stack_.assign(1, {root, false}); !stack_.empty();) {
     const Step step = stack_.back();
@@ -110,9 +111,9 @@ bool Consistency::sort_from(const Graph& graph, Point root) {
   return true;
 }
 
-/// The cycle is the path that the failed sort was on.
-Consistency::Blame Consistency::blame_cycle(const Graph& graph) {
-  Blame blame;
+/// Follows the cycle on the stack of a failed sort, and returns the extra edges on it.
+Consistency::ConflictSet Consistency::trace_cycle(const Graph& graph) {
+  ConflictSet conflicts;
   Cycle cycle;
   Point from = cycle_closes_at_;
   for (auto step = stack_.rbegin(); cycle.empty() || from != cycle_closes_at_; ++step) {
@@ -122,21 +123,21 @@ Consistency::Blame Consistency::blame_cycle(const Graph& graph) {
       if (cause == from && applies(why) && !rule) rule = why;
     });
     for (std::size_t index = 0; !rule; ++index) {
-      if (drawn_[index].from != from || drawn_[index].to != step->point) continue;
-      rule = drawn_[index].rule;
-      blame.push_back(index);
+      if (extra_edges_[index].from != from || extra_edges_[index].to != step->point) continue;
+      rule = extra_edges_[index].rule;
+      conflicts.push_back(index);
     }
     cycle.push_back({from, step->point, *rule});
     from = step->point;
   }
   if (refutation_ != nullptr) refutation_->push_back(std::move(cycle));
-  std::ranges::sort(blame);
-  return blame;
+  std::ranges::sort(conflicts);
+  return conflicts;
 }
 
-/// Walks the sorted order. A NIC's write is open from its issue to its effect; an atomic's, from
-/// its read on.
-std::optional<Consistency::Dilemma> Consistency::find_dilemma(const Graph& graph) {
+/// Finds a NIC's read that the sorted order puts inside a window where rule 7 or 8 forbids it. The
+/// window of a NIC's write is from its issue to its effect; that of an atomic starts at its read.
+std::optional<Consistency::EdgeChoice> Consistency::find_open_order(const Graph& graph) {
   if (!graph.may_have_open_orders()) return std::nullopt;
   open_.clear();
   for (const Point point : order_) {
@@ -144,7 +145,7 @@ std::optional<Consistency::Dilemma> Consistency::find_dilemma(const Graph& graph
     const Event& event = graph.event(id);
     if (is_nic_read(event.kind)) {
       for (const EventId open : open_) {
-        if (const std::optional<Dilemma> dilemma = conflict(graph, open, id)) return dilemma;
+        if (const std::optional<EdgeChoice> choice = open_order_of(graph, open, id)) return choice;
       }
       if (event.kind == Kind::kNicAtomicRead &&
           end_of_atomic(graph, graph.operation_of(id)) != point) {
@@ -162,8 +163,8 @@ std::optional<Consistency::Dilemma> Consistency::find_dilemma(const Graph& graph
   return std::nullopt;
 }
 
-std::optional<Consistency::Dilemma> Consistency::conflict(const Graph& graph, EventId open,
-                                                          EventId read) const {
+std::optional<Consistency::EdgeChoice> Consistency::open_order_of(const Graph& graph, EventId open,
+                                                                  EventId read) const {
   const Event& a = graph.event(open);
   const Event& b = graph.event(read);
   const Operation& first = graph.operation(a.operation);
@@ -172,12 +173,13 @@ std::optional<Consistency::Dilemma> Consistency::conflict(const Graph& graph, Ev
 
   if (a.kind == Kind::kNicAtomicRead) {
     if (b.kind != Kind::kNicAtomicRead || !applies(Rule::kAtomicOrder)) return std::nullopt;
-    return Dilemma{{{end_of_atomic(graph, first), b.issue, Rule::kAtomicOrder},
-                    {end_of_atomic(graph, second), a.issue, Rule::kAtomicOrder}}};
+    return EdgeChoice{{{end_of_atomic(graph, first), b.issue, Rule::kAtomicOrder},
+                       {end_of_atomic(graph, second), a.issue, Rule::kAtomicOrder}}};
   }
   const bool same_side = (a.kind == Kind::kNicLocalWrite) == (b.kind == Kind::kNicLocalRead);
   if (a.thread != b.thread || !same_side || !applies(Rule::kFlushOrder)) return std::nullopt;
-  return Dilemma{{{a.effect(), b.issue, Rule::kFlushOrder}, {b.issue, a.issue, Rule::kFlushOrder}}};
+  return EdgeChoice{
+      {{a.effect(), b.issue, Rule::kFlushOrder}, {b.issue, a.issue, Rule::kFlushOrder}}};
 }
 
 }  // namespace farside::model

@@ -10,17 +10,18 @@
 
 namespace farside::model {
 
-/// Each edge ends where the next begins, and the last where the first does.
+/// Each edge ends where the next begins, and the last ends where the first begins.
 using Cycle = std::vector<Edge>;
 
 /// Decides whether the model allows a graph's placed events: whether some flush order and some
 /// atomic order (rules 7 and 8) leave its edges without a cycle.
 ///
-/// It sorts the points, looks for a pair that the sorted order leaves undecided, and tries that
-/// pair each way. Most graphs need one sort. Reuse one object: it keeps its buffers.
+/// It sorts the points topologically, looks for two events whose order under those rules the result
+/// leaves open, and tries both orders. Most graphs need one sort. Reuse one object, since it keeps
+/// its buffers.
 class Consistency {
  public:
-  explicit Consistency(Waivers waivers = {}) : waivers_(waivers) {}
+  explicit Consistency(DisabledRules disabled = {}) : disabled_(disabled) {}
 
   bool holds(const Graph& graph);
 
@@ -35,19 +36,19 @@ class Consistency {
   std::vector<Cycle> refute(const Graph& graph);
 
  private:
-  /// One of two edges must be drawn.
-  using Dilemma = std::array<Edge, 2>;
+  /// Rule 7 or 8 demands one of these two edges.
+  using EdgeChoice = std::array<Edge, 2>;
 
-  /// The drawn edges, by index, that a failure is due to; ascending.
-  using Blame = std::vector<std::size_t>;
+  /// The indices in `extra_edges_` of the edges that caused a failure, in ascending order.
+  using ConflictSet = std::vector<std::size_t>;
 
-  std::optional<Blame> solve(const Graph& graph);
+  std::optional<ConflictSet> solve(const Graph& graph);
   bool sort(const Graph& graph);
   bool sort_from(const Graph& graph, Point root);
-  Blame blame_cycle(const Graph& graph);
-  std::optional<Dilemma> find_dilemma(const Graph& graph);
-  std::optional<Dilemma> conflict(const Graph& graph, EventId open, EventId read) const;
-  [[nodiscard]] bool applies(Rule rule) const { return !waivers_[static_cast<std::size_t>(rule)]; }
+  ConflictSet trace_cycle(const Graph& graph);
+  std::optional<EdgeChoice> find_open_order(const Graph& graph);
+  std::optional<EdgeChoice> open_order_of(const Graph& graph, EventId open, EventId read) const;
+  [[nodiscard]] bool applies(Rule rule) const { return !disabled_[static_cast<std::size_t>(rule)]; }
 
   template <class Visit>
   void for_each_cause(const Graph& graph, Point point, Visit visit) const;
@@ -57,13 +58,13 @@ class Consistency {
     bool leaving;
   };
 
-  Waivers waivers_;
-  std::vector<Edge> drawn_;
+  DisabledRules disabled_;
+  std::vector<Edge> extra_edges_;
   std::vector<Point> order_;
   std::vector<Step> stack_;
   std::vector<EventId> open_;
-  Marks entered_;
-  Marks sorted_;
+  IdSet entered_;
+  IdSet sorted_;
   Point cycle_closes_at_ = 0;
   std::vector<Cycle>* refutation_ = nullptr;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
-// The edges that a graph fixes: rules 1 to 6, less those that follow by transitivity.
+// The edges of rules 1 to 6, which follow from a graph with no further choice. Those that
+// transitivity implies are left out.
 
 #include "model/graph.hpp"
 
@@ -39,18 +40,18 @@ void for_each_memory_edge(const Graph& graph, const Event& event, Point point, V
 }  // namespace internal
 
 /// Calls `visit(from, rule)` for each edge into `point`, the edge from its own issue first. One
-/// case of rule 4 is left to `for_each_overlooked_store`.
+/// case of rule 4 is left to `for_each_missed_own_store`.
 template <class Visit>
 void for_each_edge_into(const Graph& graph, Point point, Visit visit) {
   const EventId first = event_at(point);
   const bool has_two_points = is_delayed(graph.event(first).kind);
   if (is_effect(point)) visit(point - 1, Rule::kIssueThenEffect);
-  for (const Event& event : graph.events().subspan(first, graph.event(first).sharers)) {
-    for (const Link& link : graph.links(event)) {
-      if (has_two_points && link.to_effect != is_effect(point)) continue;
-      for (EventId id = link.first; id != link.first + link.count; ++id) {
-        const Point from = graph.event(id).issue + (link.from_effect ? 1 : 0);
-        if (from != point) visit(from, link.rule);
+  for (const Event& event : graph.events().subspan(first, graph.event(first).events_on_point)) {
+    for (const Dependency& dependency : graph.dependencies(event)) {
+      if (has_two_points && dependency.to_effect != is_effect(point)) continue;
+      for (EventId id = dependency.first; id != dependency.first + dependency.count; ++id) {
+        const Point from = graph.event(id).issue + (dependency.from_effect ? 1 : 0);
+        if (from != point) visit(from, dependency.rule);
       }
     }
     if (event.placed && event.is_shared())
@@ -61,7 +62,7 @@ void for_each_edge_into(const Graph& graph, Point point, Visit visit) {
 /// Calls `visit(edge)` for each load that reads something older than an earlier store of its own
 /// thread. Rule 4 puts the load before that store's issue, which closes a cycle.
 template <class Visit>
-void for_each_overlooked_store(const Graph& graph, Visit visit) {
+void for_each_missed_own_store(const Graph& graph, Visit visit) {
   for (const Event& read : graph.events()) {
     if (read.kind != Kind::kLocalRead || !read.placed || !read.is_shared()) continue;
     for (EventId id = graph.write_after(read.location, read.source); id != kNone;

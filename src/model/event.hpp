@@ -1,5 +1,7 @@
 #pragma once
 
+// The elements of an execution graph. docs/memory-model.md defines their kinds and the rules.
+
 #include <bitset>
 #include <cstdint>
 
@@ -14,10 +16,10 @@ using OperationId = std::uint32_t;
 /// event has one. The parts of an atomic access share theirs.
 using Point = std::uint32_t;
 
-/// As the source of a read, or the write before another: the location's first value.
+/// Stands for a location's initial value, as a read's source or as the write before the first.
 inline constexpr EventId kInitial = kNone;
 
-/// The papers' names are in the comments. Their U is an update's read and write, on one point.
+/// The comments give the papers' names. Their U is an update's read and write, which share a point.
 enum class Kind : std::uint8_t {
   kLocalRead,  // lR
   kUpdateRead,
@@ -47,7 +49,7 @@ constexpr bool is_atomic_write(Kind kind) {
   return kind == Kind::kUpdateWrite || kind == Kind::kNicAtomicWrite;
 }
 
-/// The model's rules, with the numbers that docs/memory-model.md gives them.
+/// The model's rules, by their numbers.
 enum class Rule : std::uint8_t {
   kIssueThenEffect = 1,
   kProgramOrder,
@@ -59,11 +61,12 @@ enum class Rule : std::uint8_t {
   kAtomicOrder,
 };
 
-/// Rules to leave out, by number. Only tests leave any out, to show that each one matters.
-using Waivers = std::bitset<9>;
+/// Rules to leave out, by number. Only tests disable any, to show that each one matters.
+using DisabledRules = std::bitset<9>;
 
-/// Edges into an event that the program alone decides: one from each event of a range.
-struct Link {
+/// Edges of rule 2 or 6 into an event, one from each of `count` consecutive events. The program
+/// alone decides them. Each end of an edge is an event's issue, unless its flag says the effect.
+struct Dependency {
   EventId first;
   std::uint32_t count;
   Rule rule;
@@ -71,23 +74,23 @@ struct Link {
   bool to_effect;
 };
 
-/// An event is first *declared*, which fixes what it is, and then *placed*, which fixes what it
-/// reads or which write it follows.
+/// One read, write, fence or wait. An event is first *added* with its instruction, which fixes what
+/// it is. It is later *placed*, which fixes the write that it reads or follows.
 struct Event {
   Word value = 0;
-  Word given = 0;  ///< Its access's `value`.
+  Word access_value = 0;  ///< Its access's `value`.
   Location location = kNone;
   OperationId operation = kNone;
   ThreadId thread = kNone;
   std::uint32_t offset = 0;
 
   Point issue = 0;
-  EventId lead = 0;  ///< The first event of its atomic access.
-  std::uint32_t first_link = 0;
-  std::uint32_t last_link = 0;  ///< One past.
+  EventId lead = 0;  ///< The first event of its access, which has one for each location.
+  std::uint32_t first_dependency = 0;
+  std::uint32_t end_dependency = 0;  ///< One past.
 
-  /// Its place in the order of placing, which a revisited read keeps.
-  std::uint32_t stamp = kNone;
+  /// Its index in `Graph::placement_order`, which a revisited read keeps.
+  std::uint32_t placed_at = kNone;
   /// For a read, the write that it reads (rf). For a write, the one before it (mo).
   EventId source = kInitial;
   /// For a read, the next reader of its source. For a write, the one after it.
@@ -96,8 +99,8 @@ struct Event {
 
   Kind kind = Kind::kFence;
   std::uint8_t size = 0;
-  std::uint8_t parts = 1;    ///< On a lead: the events of its access.
-  std::uint8_t sharers = 1;  ///< On the first event of a point: the events on it.
+  std::uint8_t parts = 1;            ///< On a lead event: the number of events in its access.
+  std::uint8_t events_on_point = 1;  ///< Set on the first of the events that share a point.
   bool placed = false;
   bool skipped = false;  ///< The write of a compare-swap that failed.
 
@@ -111,8 +114,8 @@ struct Event {
 constexpr EventId event_at(Point point) { return point / 2; }
 constexpr bool is_effect(Point point) { return point % 2 != 0; }
 
-/// A declared instruction. Its events are consecutive: reads, then writes, then results; or just
-/// one.
+/// An instruction in a graph. Its events are consecutive: reads, then writes, then results. One
+/// that accesses no memory has a single event.
 struct Operation {
   Op op;
   Attempt attempt;
@@ -128,12 +131,12 @@ struct Operation {
   std::uint32_t writes;
   std::uint32_t size;
 
-  /// The latest of each sort in its thread, this one included, by place in the thread; or kNone.
+  /// The ordinal of the thread's latest operation of each kind, this one included, or kNone.
   struct Frontier {
     std::uint32_t cpu = kNone;
     std::uint32_t store = kNone;
     // On this operation's queue pair.
-    std::uint32_t gate = kNone;          ///< A put or a remote fence.
+    std::uint32_t put_or_fence = kNone;
     std::uint32_t remote_write = kNone;  ///< A put or an atomic.
     std::uint32_t local_write = kNone;   ///< A get or an atomic.
   } frontier;

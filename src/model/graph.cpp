@@ -1,4 +1,4 @@
-// Placing events, and taking them back.
+// Placing events, undoing that, and computing the values that they read and write.
 
 #include "model/graph.hpp"
 
@@ -17,10 +17,10 @@ Word low_bytes(Word value, std::uint32_t size) {
 void Graph::reset(ThreadId first_threads) {
   events_.clear();
   operations_.clear();
-  links_.clear();
-  cells_.clear();
-  by_stamp_.clear();
-  placed_.clear();
+  dependencies_.clear();
+  locations_.clear();
+  placement_order_.clear();
+  undo_log_.clear();
   gets_and_atomics_ = 0;
   threads_.resize(std::max<std::size_t>(threads_.size(), first_threads));
   for (ThreadId id = 0; id < threads_.size(); ++id) {
@@ -33,14 +33,14 @@ void Graph::reset(ThreadId first_threads) {
 void Graph::place(EventId id, EventId choice) {
   Event& event = events_[id];
   event.placed = true;
-  placed_.push_back(id);
-  if (event.stamp == kNone) {
-    event.stamp = static_cast<std::uint32_t>(by_stamp_.size());
-    by_stamp_.push_back(id);
+  undo_log_.push_back(id);
+  if (event.placed_at == kNone) {
+    event.placed_at = static_cast<std::uint32_t>(placement_order_.size());
+    placement_order_.push_back(id);
   }
   if (is_read(event.kind)) {
     event.source = choice;
-    event.value = choice == kInitial ? event.given : events_[choice].value;
+    event.value = choice == kInitial ? event.access_value : events_[choice].value;
     if (event.is_shared()) event.next = std::exchange(readers(event.location, choice), id);
   } else if (is_write(event.kind)) {
     event.skipped = !will_write(id);
@@ -58,9 +58,9 @@ void Graph::place(EventId id, EventId choice) {
 void Graph::unplace(EventId id) {
   Event& event = events_[id];
   event.placed = false;
-  if (by_stamp_.back() == id) {
-    by_stamp_.pop_back();
-    event.stamp = kNone;
+  if (placement_order_.back() == id) {
+    placement_order_.pop_back();
+    event.placed_at = kNone;
   }
   if (!event.is_shared()) {
     event.skipped = false;
@@ -72,18 +72,18 @@ void Graph::unplace(EventId id) {
   }
 }
 
-Graph::Mark Graph::mark() const {
+Graph::Checkpoint Graph::checkpoint() const {
   return {static_cast<std::uint32_t>(operations_.size()),
-          static_cast<std::uint32_t>(placed_.size())};
+          static_cast<std::uint32_t>(undo_log_.size())};
 }
 
-void Graph::rewind(Mark mark) {
-  for (; placed_.size() > mark.placements; placed_.pop_back()) unplace(placed_.back());
-  if (operations_.size() == mark.operations) return;
-  const EventId first = operations_[mark.operations].first;
-  links_.resize(events_[first].first_link);
+void Graph::rewind(Checkpoint checkpoint) {
+  for (; undo_log_.size() > checkpoint.placements; undo_log_.pop_back()) unplace(undo_log_.back());
+  if (operations_.size() == checkpoint.operations) return;
+  const EventId first = operations_[checkpoint.operations].first;
+  dependencies_.resize(events_[first].first_dependency);
   events_.resize(first);
-  for (; operations_.size() > mark.operations; operations_.pop_back()) {
+  for (; operations_.size() > checkpoint.operations; operations_.pop_back()) {
     const Operation& operation = operations_.back();
     threads_[operation.thread].operations.pop_back();
     if (operation.has_results()) --gets_and_atomics_;
@@ -92,28 +92,28 @@ void Graph::rewind(Mark mark) {
 }
 
 EventId Graph::first_unplaced() const {
-  std::size_t left = events_.size() - by_stamp_.size();
+  std::size_t left = events_.size() - placement_order_.size();
   if (left == 0) return kNone;
   auto id = static_cast<EventId>(events_.size());
   while (left > 0) {
-    if (events_[--id].stamp == kNone) --left;
+    if (events_[--id].placed_at == kNone) --left;
   }
   return id;
 }
 
 EventId& Graph::next_write(Location location, EventId write) {
-  return write == kInitial ? cells_[location].first_write : events_[write].next;
+  return write == kInitial ? locations_[location].first_write : events_[write].next;
 }
 
 EventId& Graph::previous_write(Location location, EventId write) {
-  return write == kNone ? cells_[location].last_write : events_[write].source;
+  return write == kNone ? locations_[location].last_write : events_[write].source;
 }
 
 EventId& Graph::readers(Location location, EventId write) {
-  return write == kInitial ? cells_[location].first_reader : events_[write].first_reader;
+  return write == kInitial ? locations_[location].first_reader : events_[write].first_reader;
 }
 
-/// Some bytes of the data that an operation's reads make up.
+/// Returns `size` bytes from `offset` of the data that an operation has read.
 Word Graph::gather(const Operation& operation, std::uint32_t offset, std::uint32_t size) const {
   Word value = 0;
   for (const Event& read : events().subspan(operation.first, operation.reads)) {
@@ -135,7 +135,7 @@ bool Graph::will_write(EventId write) const {
 }
 
 Word Graph::value_written(const Event& write) const {
-  if (write.kind == Kind::kLocalWrite) return write.given;
+  if (write.kind == Kind::kLocalWrite) return write.access_value;
   const Operation& operation = operations_[write.operation];
   if (!is_atomic_write(write.kind)) return gather(operation, write.offset, write.size);
   return low_bytes(operation.update.apply(value_read(operation)) >> 8 * write.offset, write.size);
@@ -147,9 +147,9 @@ void Graph::yield(const Operation& operation, std::vector<Word>& values) const {
   } else if (operation.op == Op::kChoose) {
     values.push_back(events_[operation.first].value);
   } else if (operation.op == Op::kWait) {
-    for (const Link& link : links(events_[operation.first])) {
-      if (link.rule != Rule::kCompletion || !link.from_effect) continue;
-      for (const Event& result : events().subspan(link.first, link.count)) {
+    for (const Dependency& dependency : dependencies(events_[operation.first])) {
+      if (dependency.rule != Rule::kCompletion || !dependency.from_effect) continue;
+      for (const Event& result : events().subspan(dependency.first, dependency.count)) {
         if (result.location == kNone) values.push_back(result.value);
       }
     }

@@ -8,8 +8,8 @@
 
 namespace farside::model {
 
-/// A set of events or points that empties in constant time.
-class Marks {
+/// A set of events or points that can be cleared in constant time.
+class IdSet {
  public:
   void clear(std::size_t size) {
     if (marks_.size() < size) marks_.resize(2 * size);
@@ -28,8 +28,9 @@ class Marks {
   std::uint64_t round_ = 0;
 };
 
-/// An execution, whole or in the making: events, what each read reads (rf), and the order of the
-/// writes to each location (mo). It does not judge them; `Consistency` does.
+/// An execution graph, complete or partial: events, the write that each read reads from (rf), and
+/// the order of the writes to each location (mo). `Consistency` decides whether the model allows
+/// it.
 class Graph {
  public:
   struct Thread {
@@ -39,7 +40,7 @@ class Graph {
   };
 
   /// A state to rewind to.
-  struct Mark {
+  struct Checkpoint {
     std::uint32_t operations;
     std::uint32_t placements;
   };
@@ -48,33 +49,40 @@ class Graph {
   void reset(ThreadId first_threads);
 
   /// Appends an instruction to a thread, with its events unplaced.
-  OperationId declare(ThreadId thread, const Instruction& instruction);
+  OperationId add_instruction(ThreadId thread, const Instruction& instruction);
 
-  /// Makes a read read `choice`, puts a write just after `choice`, or gives a choice its value.
-  /// A write takes its value from the reads of its operation.
+  /// Makes a read read from the write `choice`, puts a write just after `choice` in mo, or gives a
+  /// `kChoice` that value. A write computes its value from the reads of its operation.
   void place(EventId id, EventId choice = kInitial);
 
   /// For building candidate executions: says what an unplaced read will read.
-  void presume(EventId read, Word value) { events_[read].value = value; }
+  void guess_value(EventId read, Word value) { events_[read].value = value; }
 
-  [[nodiscard]] Mark mark() const;
-  void rewind(Mark mark);
+  [[nodiscard]] Checkpoint checkpoint() const;
+  void rewind(Checkpoint checkpoint);
 
-  /// Becomes `whole` as it was when `read` was placed, plus the events in `kept` and their
-  /// operations. The access of `read` is unplaced and keeps its stamp. Returns each event's new id,
-  /// or kNone. It cannot be rewound past this state.
-  std::span<const EventId> restrict(const Graph& whole, EventId read, const Marks& kept);
+  /// Makes this the graph that a revisit leaves: `whole` as it was when `read` was placed, plus the
+  /// events in `kept` and their operations. The access of `read` is unplaced but keeps its index in
+  /// the placement order. Returns each event's new id, or kNone. No rewind can go past this state.
+  std::span<const EventId> restrict(const Graph& whole, EventId read, const IdSet& kept);
 
   [[nodiscard]] std::span<const Event> events() const { return events_; }
   [[nodiscard]] const Event& event(EventId id) const { return events_[id]; }
 
-  /// In the order of declaring, which the threads' data flow respects.
+  /// In the order in which they were added, so each comes after those whose values it uses.
   [[nodiscard]] std::span<const Operation> operations() const { return operations_; }
   [[nodiscard]] const Operation& operation(OperationId id) const { return operations_[id]; }
   [[nodiscard]] const Operation& operation_of(EventId id) const {
     return operations_[events_[id].operation];
   }
 
+  [[nodiscard]] std::span<const Event> events_of(OperationId id) const {
+    return events().subspan(operations_[id].first, operations_[id].size);
+  }
+  /// The events of the access that starts at `lead`.
+  [[nodiscard]] std::span<const Event> parts_of(EventId lead) const {
+    return events().subspan(lead, events_[lead].parts);
+  }
   /// By id; some may not exist.
   [[nodiscard]] std::span<const Thread> threads() const { return threads_; }
   /// Null if the thread has none.
@@ -83,27 +91,32 @@ class Graph {
     return all.empty() ? nullptr : &operations_[all.back()];
   }
 
-  [[nodiscard]] std::span<const Link> links(const Event& event) const {
-    return {links_.data() + event.first_link, links_.data() + event.last_link};
+  [[nodiscard]] bool ends_with(ThreadId thread, Op op) const {
+    const Operation* last = last_operation(thread);
+    return last != nullptr && last->op == op;
+  }
+  [[nodiscard]] std::span<const Dependency> dependencies(const Event& event) const {
+    return {dependencies_.data() + event.first_dependency,
+            dependencies_.data() + event.end_dependency};
   }
 
-  /// The events that have a stamp, in its order.
-  [[nodiscard]] std::span<const EventId> by_stamp() const { return by_stamp_; }
+  /// The events in the order in which they were first placed.
+  [[nodiscard]] std::span<const EventId> placement_order() const { return placement_order_; }
   /// kNone if nothing has been placed since `reset` or `restrict`.
-  [[nodiscard]] EventId last_placed() const { return placed_.empty() ? kNone : placed_.back(); }
-  /// The first event that has no stamp, or kNone.
+  [[nodiscard]] EventId last_placed() const { return undo_log_.empty() ? kNone : undo_log_.back(); }
+  /// The first event that is not in the placement order, or kNone.
   [[nodiscard]] EventId first_unplaced() const;
 
   // A location's writes and their readers. `write` may be kInitial.
 
   [[nodiscard]] EventId last_write(Location location) const {
-    return location < cells_.size() ? cells_[location].last_write : kInitial;
+    return location < locations_.size() ? locations_[location].last_write : kInitial;
   }
   [[nodiscard]] EventId write_after(Location location, EventId write) const {
-    return write == kInitial ? cells_[location].first_write : events_[write].next;
+    return write == kInitial ? locations_[location].first_write : events_[write].next;
   }
   [[nodiscard]] EventId first_reader(Location location, EventId write) const {
-    return write == kInitial ? cells_[location].first_reader : events_[write].first_reader;
+    return write == kInitial ? locations_[location].first_reader : events_[write].first_reader;
   }
 
   /// What an operation of at most one word has read.
@@ -115,19 +128,20 @@ class Graph {
   /// Appends what an operation yields to its thread.
   void yield(const Operation& operation, std::vector<Word>& values) const;
 
-  /// False if flush order and atomic order are sure to have nothing to decide.
+  /// False only if there is no flush order or atomic order to decide.
   [[nodiscard]] bool may_have_open_orders() const { return gets_and_atomics_ > 0; }
 
-  /// False if every access is sure to be one event.
+  /// False only if every access is a single event.
   [[nodiscard]] bool may_have_parts() const { return may_have_parts_; }
 
  private:
-  class Declaration;
+  class EventBuilder;
 
-  struct Cell {
+  /// The ends of a location's linked list of writes, and the head of a list of readers.
+  struct LocationLists {
     EventId first_write = kNone;
     EventId last_write = kInitial;
-    EventId first_reader = kNone;  ///< Of the first value.
+    EventId first_reader = kNone;  ///< Of the initial value.
   };
 
   EventId& next_write(Location location, EventId write);
@@ -138,13 +152,12 @@ class Graph {
                             std::uint32_t size) const;
   void unplace(EventId id);
 
-  void append(const Operation& operation) {
+  void add_operation(const Operation& operation) {
     operations_.push_back(operation);
-    enter(static_cast<OperationId>(operations_.size() - 1));
+    add_to_thread(static_cast<OperationId>(operations_.size() - 1));
   }
 
-  /// Gives an operation to its thread.
-  void enter(OperationId id) {
+  void add_to_thread(OperationId id) {
     const Operation& operation = operations_[id];
     threads_[operation.thread].operations.push_back(id);
     if (operation.has_results()) ++gets_and_atomics_;
@@ -159,12 +172,12 @@ class Graph {
 
   std::vector<Event> events_;
   std::vector<Operation> operations_;
-  std::vector<Link> links_;
+  std::vector<Dependency> dependencies_;
   std::vector<Thread> threads_;
-  std::vector<Cell> cells_;
-  std::vector<EventId> by_stamp_;
-  std::vector<EventId> placed_;
-  std::vector<EventId> renamed_;
+  std::vector<LocationLists> locations_;
+  std::vector<EventId> placement_order_;
+  std::vector<EventId> undo_log_;
+  std::vector<EventId> new_ids_;
   std::uint32_t gets_and_atomics_ = 0;
   bool may_have_parts_ = false;
 };

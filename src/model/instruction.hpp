@@ -1,5 +1,7 @@
 #pragma once
 
+// What a program hands to the model: one instruction at a time, with the locations it accesses.
+
 #include <cstdint>
 #include <span>
 
@@ -22,7 +24,7 @@ struct Access {
   /// Which bytes of the instruction's data these are.
   std::uint32_t offset = 0;
   std::uint8_t size = sizeof(Word);
-  /// In one atomic access with the one before it: they are parts of one word.
+  /// True if it and the previous one are parts of one word, and are accessed atomically together.
   bool joined = false;
 };
 
@@ -78,14 +80,16 @@ enum class Op : std::uint8_t {
 
 constexpr bool is_nic(Op op) { return op >= Op::kPut; }
 
-/// Where an instruction stands in an await attempt.
+/// An *attempt* is one evaluation of an await's condition. This says whether an instruction is
+/// outside any attempt, starts one, or continues one.
 enum class Attempt : std::uint8_t { kOutside, kFirst, kInside };
 
 /// One step of a thread. It borrows its lists.
 struct Instruction {
   Op op = Op::kFence;
   Attempt attempt = Attempt::kOutside;
-  /// Of a block: the attempt has written something, and must stay in the graph to be judged.
+  /// For `kBlock`: the failed attempt wrote something that others can read, so it stays in the
+  /// graph.
   bool is_visible = false;
   Rank peer = 0;
   std::uint32_t argument = 0;

@@ -2,6 +2,7 @@
 
 // A small, loop-free RDMA program as data: what the machines run, and what a litmus test means.
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <vector>
@@ -13,8 +14,8 @@ namespace farside::model {
 /// A thread's registers are numbered from 0.
 using Register = std::uint32_t;
 
-/// Integers and registers with `+`, `-` and comparisons, in postfix order. Sums wrap, comparisons
-/// are signed and give 0 or 1.
+/// An expression of integers and registers with `+`, `-` and comparisons, in postfix order. Sums
+/// wrap. Comparisons are signed, and give 0 or 1.
 struct Expression {
   struct Term {
     enum class Kind : std::uint8_t {
@@ -46,7 +47,8 @@ struct Expression {
 /// Applies a binary term.
 Word combine(Expression::Term::Kind kind, Word left, Word right);
 
-/// In the comments, `x` is `local`, `~z` is `remote`, `r` is `target`, `e` is `value`.
+/// One statement of a thread. Below, `x` is `local`, `~z` is `remote`, `r` is `target` and `e` is
+/// `value`.
 struct Statement {
   enum class Kind : std::uint8_t {
     kSet,                ///< r := e
@@ -85,12 +87,17 @@ struct Statement {
   /// How an await compares what it reads with `value`.
   Expression::Term::Kind comparison = Expression::Term::Kind::kEqual;
 
+  /// True for a put, a get or a remote atomic: what the CPU posts and does not wait for.
+  [[nodiscard]] bool is_posted() const {
+    return kind >= Kind::kPut && kind <= Kind::kRemoteCompareSwap;
+  }
   friend bool operator==(const Statement&, const Statement&) = default;
 };
 
 /// Where a thread goes on if it does not enter the branch that a `kIf` or a `kElse` opens.
 std::size_t skip_branch(std::span<const Statement> statements, std::size_t opening);
 
+/// The locations and the threads of a program.
 struct Script {
   struct Variable {
     Rank home = 0;
@@ -111,6 +118,17 @@ struct Script {
   std::vector<Variable> variables;  ///< By location.
   std::vector<Thread> threads;
 
+  /// The highest node that has a thread or a location.
+  [[nodiscard]] Rank last_node() const {
+    Rank last = 0;
+    for (const Thread& thread : threads) last = std::max(last, thread.node);
+    for (const Variable& variable : variables) last = std::max(last, variable.home);
+    return last;
+  }
+  /// The node whose queue pair a statement uses.
+  [[nodiscard]] Rank peer_of(const Statement& statement) const {
+    return statement.remote == kNone ? statement.peer : variables[statement.remote].home;
+  }
   friend bool operator==(const Script&, const Script&) = default;
 };
 

@@ -14,13 +14,13 @@ constexpr std::size_t kMaxStartsTried = 1000;
 
 bool is_program_order(const Edge& edge) { return edge.rule == Rule::kProgramOrder; }
 
-/// What must precede what. A vertex is an indivisible step, numbered by its first event, or the
-/// start of an operation, numbered after the events.
+/// The order that sequential consistency demands. A vertex is an indivisible step, numbered by its
+/// first event, or the start of an operation, numbered after the events.
 class Precedence {
  public:
-  Precedence(const Graph& graph, const Focus& focus)
+  Precedence(const Graph& graph, const CycleOptions& options)
       : graph_(graph),
-        focus_(focus),
+        options_(options),
         edges_from_(graph.events().size() + graph.operations().size()) {
     for (EventId id = 0; id < graph.events().size(); ++id) {
       const Event& event = graph.event(id);
@@ -50,7 +50,7 @@ class Precedence {
     const Kind kind = graph_.event(id).kind;
     const Operation& operation = graph_.operation_of(id);
     if (kind == Kind::kNicAtomicWrite) return operation.first;
-    if (!focus_.whole_transfers) return id;
+    if (!options_.whole_transfers) return id;
     if (kind == Kind::kNicRemoteRead) return operation.first;
     return kind == Kind::kNicRemoteWrite ? operation.first_write() : id;
   }
@@ -58,8 +58,8 @@ class Precedence {
  private:
   [[nodiscard]] bool counts(Point point) const {
     const EventId id = event_at(point);
-    return focus_.operations.empty() || id >= graph_.events().size() ||
-           focus_.operations[graph_.event(id).operation];
+    return options_.operations.empty() || id >= graph_.events().size() ||
+           options_.operations[graph_.event(id).operation];
   }
 
   void add(Edge edge) {
@@ -73,16 +73,15 @@ class Precedence {
 
   void add_sequence(OperationId earlier, OperationId later) {
     const auto start = static_cast<Point>(2 * (graph_.events().size() + later));
-    for (const Event& event : events_of(earlier)) add({event.issue, start, Rule::kProgramOrder});
-    for (const Event& event : events_of(later)) add({start, event.issue, Rule::kProgramOrder});
-  }
-
-  [[nodiscard]] std::span<const Event> events_of(OperationId id) const {
-    return graph_.events().subspan(graph_.operation(id).first, graph_.operation(id).size);
+    for (const Event& event : graph_.events_of(earlier)) {
+      add({event.issue, start, Rule::kProgramOrder});
+    }
+    for (const Event& event : graph_.events_of(later))
+      add({start, event.issue, Rule::kProgramOrder});
   }
 
   const Graph& graph_;
-  const Focus& focus_;
+  const CycleOptions& options_;
   std::vector<std::vector<Edge>> edges_from_;
 };
 
@@ -175,16 +174,14 @@ void bridge_atomics(Cycle& cycle) {
 
 bool is_sequential(const Graph& graph) { return Precedence(graph, {}).unsortable().empty(); }
 
-Cycle sequential_cycle(const Graph& graph) { return sequential_cycle(graph, {}); }
-
-Cycle sequential_cycle(const Graph& graph, const Focus& focus) {
+Cycle sequential_cycle(const Graph& graph, const CycleOptions& options) {
   const auto cost = [](const Cycle& cycle) {
     return std::ssize(cycle) - std::ranges::count_if(cycle, is_program_order);
   };
-  const Precedence precedence(graph, focus);
+  const Precedence precedence(graph, options);
   std::vector<Vertex> starts = precedence.unsortable();
   for (const EventId id :
-       std::span(focus.preferred).first(std::min(focus.preferred.size(), kMaxStartsTried))) {
+       std::span(options.preferred).first(std::min(options.preferred.size(), kMaxStartsTried))) {
     const Vertex vertex = precedence.vertex_of(graph.event(id).issue);
     if (!std::ranges::binary_search(starts, vertex) || precedence.cheapest_cycle(vertex).empty()) {
       continue;

@@ -12,16 +12,9 @@ namespace farside::model {
 /// For a graph that the model allows. Takes linear time.
 bool is_sequential(const Graph& graph);
 
-/// A cycle, or an empty one if `is_sequential`. Unless the graph is large, no other has fewer edges
-/// outside program order.
-///
-/// Its points are issue points, and a stretch of one thread's program order is one edge. An edge of
-/// `Rule::kAtomicOrder` leads from a remote atomic's write back to its read: the two are one step.
-Cycle sequential_cycle(const Graph& graph);
-
-/// Narrows the search for a cycle to what matters to somebody.
-struct Focus {
-  /// By operation: whether it counts. With each one, all before it in its thread must.
+/// Steers the search for a cycle towards the operations that a report is about.
+struct CycleOptions {
+  /// By operation: whether the cycle may use it. Those of each thread must be a prefix of it.
   std::vector<bool> operations;
   /// The cycle passes through the first of these that lies on any.
   std::vector<EventId> preferred;
@@ -30,6 +23,11 @@ struct Focus {
   bool whole_transfers = false;
 };
 
-Cycle sequential_cycle(const Graph& graph, const Focus& focus);
+/// A cycle that shows why the graph is not sequentially consistent, or an empty one if it is.
+/// Unless the graph is large, no other cycle has fewer edges outside program order.
+///
+/// Its points are issue points, and a stretch of one thread's program order is one edge. An edge of
+/// `Rule::kAtomicOrder` leads from a remote atomic's write back to its read: the two are one step.
+Cycle sequential_cycle(const Graph& graph, const CycleOptions& options = {});
 
 }  // namespace farside::model

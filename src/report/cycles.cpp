@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
+#include "report/naming.hpp"
+
 namespace farside::report {
 namespace {
 
 using model::Cycle;
 using model::Edge;
-using model::Event;
-using model::event_at;
-using model::Graph;
-using model::Kind;
-using model::Rule;
 
 bool on_nic(const Graph& graph, const Event& event) {
   return is_nic(graph.operation(event.operation).op);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Cycles, made fit to read.
+// Shortens the cycles of an execution graph, and gives the reason for each edge in words.
 
 #include <string_view>
 

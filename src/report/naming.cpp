@@ -1,30 +1,17 @@
 #include "report/naming.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace farside::report {
 
-using model::Event;
-using model::EventId;
-using model::Graph;
-using model::Kind;
-using model::kNone;
-using model::Op;
-using model::Operation;
-using model::OperationId;
-
 namespace {
 
 constexpr std::size_t kMaxValuesListed = 3;
 
-std::span<const Event> parts_of(const Graph& graph, EventId access) {
-  return graph.events().subspan(access, graph.event(access).parts);
-}
-
 std::uint32_t size_of(const Graph& graph, EventId access) {
-  const Event& last = parts_of(graph, access).back();
+  const Event& last = graph.parts_of(access).back();
   return last.offset + last.size - graph.event(access).offset;
 }
 
@@ -46,11 +33,8 @@ bool is_visible(const Graph& graph, EventId id) {
 std::string number(Word value) { return std::to_string(static_cast<std::int64_t>(value)); }
 
 std::string call_text(const Trace::Call& call) {
-  std::string arguments;
-  for (const Word argument : call.arguments) {
-    arguments += (arguments.empty() ? "" : ", ") + number(argument);
-  }
-  return fmt::format("{}.{}({})", call.object, call.method, arguments);
+  const std::vector<std::int64_t> arguments(call.arguments.begin(), call.arguments.end());
+  return fmt::format("{}.{}({})", call.object, call.method, fmt::join(arguments, ", "));
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -157,7 +141,7 @@ std::string Naming::full_name(EventId access) const {
 
 std::string Naming::value(EventId access) const {
   Word whole = 0;
-  for (const Event& part : parts_of(graph_, access)) {
+  for (const Event& part : graph_.parts_of(access)) {
     whole |= part.value << 8 * (part.offset - graph_.event(access).offset);
   }
   return number(whole);
@@ -167,7 +151,7 @@ std::string Naming::value(EventId access) const {
 std::string Naming::parts(EventId access) const {
   if (graph_.event(access).parts == 1 || graph_.event(access).location == kNone) return {};
   std::string text;
-  for (const Event& part : parts_of(graph_, access)) {
+  for (const Event& part : graph_.parts_of(access)) {
     const int first = trace_.locations[part.location].offset;
     text += text.empty() ? " {" : ", ";
     text += part.size == 1 ? fmt::format("byte {}", first)

@@ -11,47 +11,60 @@
 
 namespace farside::report {
 
+using model::Event;
+using model::event_at;
+using model::EventId;
+using model::Graph;
+using model::Kind;
+using model::kInitial;
+using model::kNone;
+using model::Op;
+using model::Operation;
+using model::OperationId;
+using model::Rule;
+
+/// What the execution came from, which decides a few words.
 enum class Source : std::uint8_t {
   kProgram,  ///< A node is called a rank, and a line is a file's name and a number.
   kLitmus,   ///< A node is called a node, and a line is the statement itself.
 };
 
-/// What steps, cycles and pictures call the parts of an execution. All of it is plain text.
+/// Gives the names by which steps, cycles and pictures refer to the parts of an execution.
 ///
 /// An *access* is an event that is its own `lead`, together with its parts. It covers one word at
-/// most. The functions that take an access accept no other part.
+/// most. The functions that take an access must be given its lead event.
 class Naming {
  public:
   /// Borrows the graph, which the model need not allow.
-  Naming(const model::Graph& graph, Trace trace, Source source = Source::kProgram);
+  Naming(const Graph& graph, Trace trace, Source source = Source::kProgram);
 
-  [[nodiscard]] const model::Graph& graph() const { return graph_; }
+  [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] const Trace& trace() const { return trace_; }
 
   // Operations.
 
-  [[nodiscard]] std::string_view function(model::OperationId id) const {
+  [[nodiscard]] std::string_view function(OperationId id) const {
     return trace_.operations[id].function;
   }
   /// Null outside a method of an object.
-  [[nodiscard]] const Trace::Call* outer_call(model::OperationId id) const;
+  [[nodiscard]] const Trace::Call* outer_call(OperationId id) const;
   /// A specified call inside that one, if it is worth a step; else null.
-  [[nodiscard]] const Trace::Call* inner_call(model::OperationId id) const;
+  [[nodiscard]] const Trace::Call* inner_call(OperationId id) const;
   /// The inner call if there is one, else the outer.
-  [[nodiscard]] const Trace::Call* call(model::OperationId id) const;
+  [[nodiscard]] const Trace::Call* call(OperationId id) const;
   /// True for what the library or a specification does by itself, and the user has no line for.
-  [[nodiscard]] bool is_internal(model::OperationId id) const;
-  [[nodiscard]] bool is_on_mutex(model::OperationId id) const;
+  [[nodiscard]] bool is_internal(OperationId id) const;
+  [[nodiscard]] bool is_on_mutex(OperationId id) const;
 
   /// "put", "remote fetch_add", or for what is internal to a call, "lock.unlock()".
-  [[nodiscard]] std::string noun(model::OperationId id) const;
+  [[nodiscard]] std::string noun(OperationId id) const;
   /// What an operation on a mutex or the clock does, or what a choice means: "locks m", "sleeps".
   /// Empty for other operations, and for a choice that changes nothing for the user.
-  [[nodiscard]] std::string action(model::OperationId id) const;
+  [[nodiscard]] std::string action(OperationId id) const;
   /// "bug.cpp:14" in the user's code, or "`x := 1`".
-  [[nodiscard]] std::string line(model::OperationId id) const;
+  [[nodiscard]] std::string line(OperationId id) const;
   /// The heading of its boxes in a picture: "put (bug.cpp:14)", or "x := 1".
-  [[nodiscard]] std::string heading(model::OperationId id) const;
+  [[nodiscard]] std::string heading(OperationId id) const;
 
   // Threads and nodes.
 
@@ -64,32 +77,31 @@ class Naming {
   // Accesses.
 
   /// "data[2]", or "the first 4 bytes of header" if another access there is wider.
-  [[nodiscard]] std::string name(model::EventId access) const;
+  [[nodiscard]] std::string name(EventId access) const;
   /// "data[2] on rank 1".
-  [[nodiscard]] std::string full_name(model::EventId access) const;
+  [[nodiscard]] std::string full_name(EventId access) const;
   /// The value of all its parts together.
-  [[nodiscard]] std::string value(model::EventId access) const;
+  [[nodiscard]] std::string value(EventId access) const;
   /// "a[0] = 1, a[1] = 2 and 6 more". A value in several parts is also given part by part.
-  [[nodiscard]] std::string values(std::span<const model::EventId> accesses) const;
+  [[nodiscard]] std::string values(std::span<const EventId> accesses) const;
   /// What an event does, such as "load x = 0".
-  [[nodiscard]] std::string event(model::EventId id) const;
+  [[nodiscard]] std::string event(EventId id) const;
 
  private:
-  [[nodiscard]] std::string parts(model::EventId access) const;
-  [[nodiscard]] std::string choice(model::OperationId id) const;
+  [[nodiscard]] std::string parts(EventId access) const;
+  [[nodiscard]] std::string choice(OperationId id) const;
 
-  const model::Graph& graph_;
+  const Graph& graph_;
   Trace trace_;
   Source source_;
   std::vector<std::uint32_t> widest_;  ///< By location: the bytes of the widest access from there.
 };
 
 /// The accesses among `count` events from `first`.
-std::vector<model::EventId> accesses_in(const model::Graph& graph, model::EventId first,
-                                        std::uint32_t count);
+std::vector<EventId> accesses_in(const Graph& graph, EventId first, std::uint32_t count);
 
 /// False for a thread's end, a write that did not happen, and the NIC's use of a temporary.
-bool is_visible(const model::Graph& graph, model::EventId id);
+bool is_visible(const Graph& graph, EventId id);
 
 /// A word as a signed number.
 std::string number(Word value);

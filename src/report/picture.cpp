@@ -11,11 +11,7 @@
 namespace farside::report {
 namespace {
 
-using model::Event;
-using model::event_at;
-using model::EventId;
-using model::Rule;
-
+/// Builds a diagram from a graph: a box for each event that is drawn, and an arrow for each edge.
 class Drawing {
  public:
   Drawing(const Naming& naming, const std::vector<bool>& drawn, const model::Cycle& cycle)
@@ -43,9 +39,8 @@ class Drawing {
 
  private:
   [[nodiscard]] std::string label(EventId id) const {
-    const model::Op op = graph_.operation_of(id).op;
-    if (op == model::Op::kFail || op == model::Op::kBlock ||
-        !naming_.is_internal(graph_.event(id).operation)) {
+    const Op op = graph_.operation_of(id).op;
+    if (op == Op::kFail || op == Op::kBlock || !naming_.is_internal(graph_.event(id).operation)) {
       return naming_.event(id);
     }
     if (drawn_[id]) return "called";
@@ -55,8 +50,8 @@ class Drawing {
   void add_column(model::ThreadId thread) {
     Diagram::Cell cell{static_cast<int>(diagram_.columns.size()), 0};
     std::size_t left_out = 0;
-    for (const model::OperationId id : graph_.threads()[thread].operations) {
-      const model::Operation& operation = graph_.operation(id);
+    for (const OperationId id : graph_.threads()[thread].operations) {
+      const Operation& operation = graph_.operation(id);
       for (EventId event = operation.first; event < operation.end(); ++event) {
         const bool in_cycle = std::ranges::any_of(
             cycle_, [&](const model::Edge& edge) { return event_at(edge.from) == event; });
@@ -85,10 +80,9 @@ class Drawing {
     for (model::Point point = event.issue; point <= event.effect(); ++point) {
       for_each_edge_into(graph_, point, [&](model::Point from, Rule rule) {
         const Event& before = graph_.event(event_at(from));
-        const bool goes_without_saying = rule == Rule::kProgramOrder
-                                             ? before.thread == event.thread
-                                             : before.operation == event.operation;
-        if (!goes_without_saying) add_edge({from, point, rule}, false);
+        const bool is_implied = rule == Rule::kProgramOrder ? before.thread == event.thread
+                                                            : before.operation == event.operation;
+        if (!is_implied) add_edge({from, point, rule}, false);
       });
     }
   }
@@ -109,7 +103,7 @@ class Drawing {
     if (!is_drawn) diagram_.arrows.push_back(arrow);
   }
 
-  const model::Graph& graph_;
+  const Graph& graph_;
   const Naming& naming_;
   const std::vector<bool>& drawn_;  ///< By event.
   const model::Cycle& cycle_;
@@ -120,14 +114,14 @@ class Drawing {
 }  // namespace
 
 std::string draw(const Naming& naming, Caption caption, const model::Cycle& cycle) {
-  const model::Graph& graph = naming.graph();
+  const Graph& graph = naming.graph();
   std::vector<bool> drawn(graph.events().size());
   std::map<model::Location, Word> first_values;
   for (EventId id = 0; id < drawn.size(); ++id) {
     const Event& event = graph.event(id);
     drawn[id] = is_visible(graph, id);
     if (drawn[id] && is_read(event.kind) && event.is_shared()) {
-      first_values.emplace(event.location, event.given);
+      first_values.emplace(event.location, event.access_value);
     }
   }
   std::string line;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Draws an execution as boxes and arrows, in Graphviz's language.
+
 #include <cstddef>
 #include <string>
 #include <vector>

@@ -18,6 +18,7 @@ struct Position {
   double y = 0;
 };
 
+/// Boxes on a grid, with a column for each thread, and the arrows between them.
 struct Diagram {
   struct Cell {
     int column = 0;
@@ -37,7 +38,7 @@ struct Diagram {
   struct Arrow {
     Cell from;
     Cell to;
-    model::Rule rule;
+    Rule rule;
     bool highlighted = false;
   };
 
@@ -47,6 +48,7 @@ struct Diagram {
   std::vector<Arrow> arrows;
 };
 
+/// The width of a diagram's boxes, and the route of each arrow.
 struct Layout {
   static constexpr double kBoxHeight = 44;
   static constexpr double kRowPitch = 84;
@@ -69,7 +71,7 @@ struct Layout {
 
 /// Generous widths, in points, since the viewer chooses the font.
 double text_width(std::string_view text, double font_size);
-double label_width(model::Rule rule);
+double label_width(Rule rule);
 
 Layout lay_out(const Diagram& diagram);
 

@@ -11,28 +11,26 @@
 namespace farside::report {
 namespace {
 
-using model::Rule;
-
 constexpr std::string_view kInk = "#1f2937";
 constexpr std::string_view kFaint = "#8b94a3";
 constexpr std::string_view kHighlight = "#d92626";
 constexpr double kMargin = 14;  ///< Around a column's boxes.
 constexpr double kPanelTop = -Layout::kBoxHeight / 2 - 42;
 
-struct Look {
+struct EdgeStyle {
   std::string_view colour;
   std::string_view meaning;
 };
 
-Look look_of(Rule rule) {
-  constexpr std::array<Look, 7> kLooks = {{{"#6b7280", "program order"},
-                                           {"#15803d", "is read by"},
-                                           {"#c2410c", "reads before"},
-                                           {"#1d4ed8", "is overwritten by"},
-                                           {"#7e22ce", "waited for by"},
-                                           {"#0f766e", "flush order"},
-                                           {"#0f766e", "atomic order"}}};
-  return kLooks[static_cast<std::size_t>(rule) - static_cast<std::size_t>(Rule::kProgramOrder)];
+EdgeStyle style_of(Rule rule) {
+  constexpr std::array<EdgeStyle, 7> kStyles = {{{"#6b7280", "program order"},
+                                                 {"#15803d", "is read by"},
+                                                 {"#c2410c", "reads before"},
+                                                 {"#1d4ed8", "is overwritten by"},
+                                                 {"#7e22ce", "waited for by"},
+                                                 {"#0f766e", "flush order"},
+                                                 {"#0f766e", "atomic order"}}};
+  return kStyles[static_cast<std::size_t>(rule) - static_cast<std::size_t>(Rule::kProgramOrder)];
 }
 
 /// The length of the character that starts `text`; 0 unless it is UTF-8 that XML allows.
@@ -79,6 +77,7 @@ std::string font(std::string_view markup, double size, std::string_view colour,
 
 std::string coordinates(Position at) { return fmt::format("{:.1f},{:.1f}", at.x, -at.y); }
 
+/// Writes a diagram and its layout in Graphviz's language.
 class Writer {
  public:
   Writer(const Diagram& diagram, const Layout& layout) : diagram_(diagram), layout_(layout) {
@@ -162,7 +161,7 @@ class Writer {
   }
 
   [[nodiscard]] std::string_view colour_of(Rule rule) const {
-    return has_cycle_ ? kFaint : look_of(rule).colour;
+    return has_cycle_ ? kFaint : style_of(rule).colour;
   }
 
   void write_caption() {
@@ -181,8 +180,8 @@ class Writer {
     for (int count = 0; const Rule rule : rules) {
       if (count++ == 4) cells += "</tr><tr>";
       cells += R"(<td width="135" height="18">)" +
-               font(fmt::format("{}: {}", edge_label(rule), look_of(rule).meaning), 10,
-                    has_cycle_ ? "#596273" : look_of(rule).colour) +
+               font(fmt::format("{}: {}", edge_label(rule), style_of(rule).meaning), 10,
+                    has_cycle_ ? "#596273" : style_of(rule).colour) +
                "</td>";
     }
     if (cells.empty()) return;

@@ -28,7 +28,7 @@ void write_all(const Descriptor& file, std::string_view text, const std::string&
   }
 }
 
-/// Unlike a pipe, it never blocks a writer and never raises SIGPIPE.
+/// An anonymous file. Unlike a pipe, it never blocks a writer and never raises SIGPIPE.
 Descriptor memory_file(std::string_view text = {}) {
   Descriptor file(::memfd_create("farside-picture", MFD_CLOEXEC));
   if (!file) base::throw_system_error("make a buffer for Graphviz");
@@ -92,14 +92,14 @@ std::string render(std::string_view dot, std::chrono::milliseconds limit) {
 
 void replace_file(const std::filesystem::path& file, std::string_view text) {
   const std::string action = "write " + file.string();
-  const std::string draft = fmt::format("{}.{}.tmp", file.string(), ::getpid());
-  const Descriptor out(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const std::string temporary = fmt::format("{}.{}.tmp", file.string(), ::getpid());
+  const Descriptor out(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!out) base::throw_system_error(action);
   try {
     write_all(out, text, action);
-    if (::rename(draft.c_str(), file.c_str()) != 0) base::throw_system_error(action);
+    if (::rename(temporary.c_str(), file.c_str()) != 0) base::throw_system_error(action);
   } catch (...) {
-    ::unlink(draft.c_str());
+    ::unlink(temporary.c_str());
     throw;
   }
 }

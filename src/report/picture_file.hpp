@@ -1,5 +1,7 @@
 #pragma once
 
+// Saves a picture to a file, running Graphviz if need be.
+
 #include <chrono>
 #include <filesystem>
 #include <string_view>

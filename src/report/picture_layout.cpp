@@ -21,7 +21,7 @@ constexpr double kHeadLength = 9;
 constexpr int kSamples = 24;  ///< Along each segment of a curve.
 
 bool is_straight(const Arrow& arrow) {
-  return arrow.rule == model::Rule::kProgramOrder && arrow.from.column == arrow.to.column &&
+  return arrow.rule == Rule::kProgramOrder && arrow.from.column == arrow.to.column &&
          arrow.from.row + 1 == arrow.to.row;
 }
 
@@ -44,6 +44,7 @@ std::vector<Position> sample(const std::vector<Position>& curve) {
   return samples;
 }
 
+/// Gives each arrow a curve that avoids the boxes.
 class Router {
  public:
   Router(const Diagram& diagram, Layout& layout)
@@ -109,7 +110,7 @@ class Router {
     const int out = side(arrow, arrow.from);
     const Position end{tip.x + side(arrow, arrow.to) * kHeadLength, tip.y};
     if (arrow.from.column == arrow.to.column) {
-      const double x = start.x + out * bulge(arrow);
+      const double x = start.x + out * arc_width(arrow);
       return {{start, {x, start.y}, {x, end.y}, end}, tip};
     }
     std::vector<Position> curve{start};
@@ -129,7 +130,7 @@ class Router {
   }
 
   /// An arc goes round the shorter ones on its side of the column.
-  double bulge(const Arrow& arrow) {
+  double arc_width(const Arrow& arrow) {
     double width = std::max(50.0, 0.7 * label_width(arrow.rule) + 18) + 4 * rows_spanned(arrow);
     for (const auto& [other, other_width] : arcs_) {
       const auto [top, bottom] = std::minmax(arrow.from.row, arrow.to.row);
@@ -152,9 +153,11 @@ class Router {
   std::map<int, int> crossings_;  ///< By gap between rows.
 };
 
-/// How badly the label of arrow `index` would stand at `at`. Earlier arrows have their labels.
-double clutter(const Diagram& diagram, const Layout& layout,
-               const std::vector<std::vector<Position>>& samples, std::size_t index, Position at) {
+/// A penalty for what the label of arrow `index` would cover at `at`. Earlier arrows have their
+/// labels already.
+double label_overlap(const Diagram& diagram, const Layout& layout,
+                     const std::vector<std::vector<Position>>& samples, std::size_t index,
+                     Position at) {
   const double width = label_width(diagram.arrows[index].rule);
   const auto meets = [&](Position other, double other_width, double other_height) {
     return std::abs(other.x - at.x) < (width + other_width) / 2 &&
@@ -186,7 +189,7 @@ void place_labels(const Diagram& diagram, Layout& layout) {
     std::vector<double> costs(samples[index].size());
     for (int step = 0; step < std::ssize(costs); ++step) {
       costs[step] = std::abs(step - kSamples / 2) +
-                    clutter(diagram, layout, samples, index, samples[index][step]);
+                    label_overlap(diagram, layout, samples, index, samples[index][step]);
     }
     layout.routes[index].label = samples[index][std::ranges::min_element(costs) - costs.begin()];
   }
@@ -198,7 +201,7 @@ double text_width(std::string_view text, double font_size) {
   return 0.61 * font_size * static_cast<double>(text.size());
 }
 
-double label_width(model::Rule rule) { return text_width(edge_label(rule), 11) + 6; }
+double label_width(Rule rule) { return text_width(edge_label(rule), 11) + 6; }
 
 Layout lay_out(const Diagram& diagram) {
   Layout layout{.box_width = 130};

@@ -4,14 +4,6 @@
 
 namespace farside::report {
 
-using model::Event;
-using model::event_at;
-using model::EventId;
-using model::Kind;
-using model::Op;
-using model::Operation;
-using model::Rule;
-
 namespace {
 
 /// "put to data on rank 1 (bug.cpp:14)".
@@ -19,10 +11,10 @@ std::string access_text(const Naming& naming, EventId id) {
   const Event& event = naming.graph().event(id);
   const Operation& operation = naming.graph().operation_of(id);
   std::string text = naming.noun(event.operation);
-  // The remote side names an operation of the NIC's.
+  // An operation of the NIC's is named after its remote location.
   if (event.kind == Kind::kNicLocalRead) id = operation.first_write();
   if (event.kind == Kind::kNicLocalWrite) id = operation.first;
-  if (!naming.is_internal(event.operation) && naming.graph().event(id).location != model::kNone) {
+  if (!naming.is_internal(event.operation) && naming.graph().event(id).location != kNone) {
     text += operation.op == Op::kPut || operation.op == Op::kStore ? " to " : " of ";
     text += is_nic(operation.op) ? naming.full_name(id) : naming.name(id);
   }
@@ -72,7 +64,7 @@ std::string remedy_for_overtaking(const Naming& naming, const Event& first, cons
 
 }  // namespace
 
-std::vector<Reordering> find_reorderings(const model::Graph& graph, const Timeline& timeline,
+std::vector<Reordering> find_reorderings(const Graph& graph, const Timeline& timeline,
                                          const model::Cycle& cycle) {
   std::vector<Reordering> found;
   for (std::size_t index = 0; index < cycle.size(); ++index) {

@@ -9,27 +9,13 @@
 
 namespace farside::report {
 
-using model::Event;
-using model::event_at;
-using model::EventId;
-using model::Graph;
-using model::kInitial;
-using model::kNone;
-using model::Op;
-using model::OperationId;
-using model::Rule;
-
 namespace {
 
 /// A condition is most likely computed from this many last reads.
 constexpr int kLastReads = 4;
 
-std::span<const Event> events_of(const Graph& graph, OperationId id) {
-  return graph.events().subspan(graph.operation(id).first, graph.operation(id).size);
-}
-
 std::span<const Event> reads_of(const Graph& graph, OperationId id) {
-  return events_of(graph, id).first(graph.operation(id).reads);
+  return graph.events_of(id).first(graph.operation(id).reads);
 }
 
 /// The operation whose write comes next after the one that a read reads, or kNone.
@@ -55,9 +41,9 @@ std::vector<bool> past_of(const Graph& graph, OperationId last) {
     while (!past[goal]) {
       const OperationId id = graph.threads()[thread].operations[reached[thread]++];
       past[id] = true;
-      for (const Event& event : events_of(graph, id)) {
-        for (const model::Link& link : graph.links(event)) {
-          if (link.count > 0) open.push_back(graph.event(link.first).operation);
+      for (const Event& event : graph.events_of(id)) {
+        for (const model::Dependency& dependency : graph.dependencies(event)) {
+          if (dependency.count > 0) open.push_back(graph.event(dependency.first).operation);
         }
         if (is_read(event.kind) && event.source != kInitial) {
           open.push_back(graph.event(event.source).operation);
@@ -68,27 +54,29 @@ std::vector<bool> past_of(const Graph& graph, OperationId last) {
   return past;
 }
 
-/// Prefers one through a late read of the user's, and tearing only if nothing else explains it.
+/// Prefers a cycle through the user's last read that misses a write. It considers tearing only if
+/// nothing else explains the execution.
 model::Cycle find_cycle(const Naming& naming, const Timeline& timeline,
                         const std::vector<bool>& past) {
   const Graph& graph = naming.graph();
   const auto misses = [&](const Event& part) { return missed_by(graph, part) != kNone; };
-  model::Focus focus{past, {}};
+  model::CycleOptions options{past, {}};
   for (std::size_t time = timeline.order().size(); time-- > 0;) {
     const EventId id = event_at(timeline.order()[time]);
     const Event& event = graph.event(id);
     if (past[event.operation] && !naming.is_internal(event.operation) &&
-        std::ranges::any_of(graph.events().subspan(id, event.parts), misses)) {
-      focus.preferred.push_back(id);
+        std::ranges::any_of(graph.parts_of(id), misses)) {
+      options.preferred.push_back(id);
     }
   }
-  model::Cycle cycle = sequential_cycle(graph, focus);
-  focus.whole_transfers = true;
-  return cycle.empty() ? sequential_cycle(graph, focus) : cycle;
+  model::Cycle cycle = sequential_cycle(graph, options);
+  options.whole_transfers = true;
+  return cycle.empty() ? sequential_cycle(graph, options) : cycle;
 }
 
-/// Fills in `told` and `relevance`. It tells the operations that may have caused the failure, all
-/// accesses to the locations of the cycle and the last reads, and the ordering around those.
+/// Fills in `shown` and `priority`. It shows the operations that may have caused the failure, all
+/// accesses to the locations of the cycle and of the last reads, and the fences and waits around
+/// those.
 class Selector {
  public:
   Selector(const Naming& naming, Selection& selection)
@@ -97,7 +85,7 @@ class Selector {
   void run(Violation::Kind kind) {
     for (const model::Edge& edge : selection_.cycle) {
       const OperationId id = graph_.event(event_at(edge.from)).operation;
-      selection_.relevance[id].on_cycle = true;
+      selection_.priority[id].on_cycle = true;
       add_locations(id);
     }
     for (const Graph::Thread& thread : graph_.threads()) {
@@ -105,8 +93,8 @@ class Selector {
       // A deadlock is often caused by a thread that has ended without its write.
       if (has_failed(thread) || kind == Violation::Kind::kDeadlock) mark_reads(thread);
     }
-    tell_accesses();
-    for (const Graph::Thread& thread : graph_.threads()) tell_ordering(thread);
+    show_accesses();
+    for (const Graph::Thread& thread : graph_.threads()) show_ordering(thread);
     spread_over_calls();
   }
 
@@ -123,25 +111,25 @@ class Selector {
     return !naming_.is_internal(id) || (naming_.call(id) != nullptr && naming_.call(id)->result);
   }
 
-  void tell(OperationId id) {
-    if (!naming_.is_internal(id)) selection_.told[id] = true;
+  void show(OperationId id) {
+    if (!naming_.is_internal(id)) selection_.shown[id] = true;
   }
 
-  void mark(OperationId id, Relevance relevance) {
-    selection_.relevance[id] |= relevance;
-    tell(id);
+  void mark(OperationId id, StepPriority priority) {
+    selection_.priority[id] |= priority;
+    show(id);
   }
 
   void add_locations(OperationId id) {
     if (naming_.is_internal(id)) return;
-    for (const Event& event : events_of(graph_, id)) {
+    for (const Event& event : graph_.events_of(id)) {
       if (event.location != kNone) locations_.insert(event.location);
     }
   }
 
   /// Skips what destructors do on the way out of an exception.
   void mark_last_reads(const Graph::Thread& thread) {
-    selection_.relevance[thread.operations.back()].is_last_read = true;
+    selection_.priority[thread.operations.back()].is_last_read = true;
     int reads = 0;
     for (std::size_t place = thread.operations.size(); place-- > 0;) {
       const OperationId id = thread.operations[place];
@@ -168,7 +156,7 @@ class Selector {
         if (!read.is_shared() || !seen.emplace(read.location, read.source).second) continue;
         mark_read(read);
         // Its writer may have had no turn before the execution stopped.
-        if (has_failed(thread) && graph_.last_write(read.location) == kInitial) tell(id);
+        if (has_failed(thread) && graph_.last_write(read.location) == kInitial) show(id);
       }
     }
   }
@@ -177,14 +165,15 @@ class Selector {
     const OperationId missed = missed_by(graph_, read);
     const bool misses = missed != kNone &&
                         (graph_.operation(missed).thread != read.thread || missed < read.operation);
-    const Relevance relevance{.misses_write = misses, .is_input = reads_other_thread(graph_, read)};
-    if (relevance == Relevance()) return;
-    mark(read.operation, relevance);
-    if (misses) mark(missed, relevance);
-    if (relevance.is_input) mark(graph_.event(read.source).operation, relevance);
+    const StepPriority priority{.misses_write = misses,
+                                .is_input = reads_other_thread(graph_, read)};
+    if (priority == StepPriority()) return;
+    mark(read.operation, priority);
+    if (misses) mark(missed, priority);
+    if (priority.is_input) mark(graph_.event(read.source).operation, priority);
   }
 
-  void tell_accesses() {
+  void show_accesses() {
     const auto is_input = [&](const Event& read) { return reads_other_thread(graph_, read); };
     for (OperationId id = 0; id < graph_.operations().size(); ++id) {
       const bool may_race = selection_.cycle.empty() && selection_.past[id] &&
@@ -193,30 +182,30 @@ class Selector {
     }
     for (std::size_t known = 0; std::exchange(known, locations_.size()) != locations_.size();) {
       for (OperationId id = 0; id < graph_.operations().size(); ++id) {
-        if (selection_.past[id] && !naming_.is_internal(id) && uses_locations(id)) tell_access(id);
+        if (selection_.past[id] && !naming_.is_internal(id) && uses_locations(id)) show_access(id);
       }
     }
   }
 
   [[nodiscard]] bool uses_locations(OperationId id) const {
-    return std::ranges::any_of(events_of(graph_, id), [&](const Event& event) {
+    return std::ranges::any_of(graph_.events_of(id), [&](const Event& event) {
       return locations_.contains(event.location);
     });
   }
 
-  /// Also tells the write that comes too late for it.
-  void tell_access(OperationId id) {
-    tell(id);
+  /// Also shows the write that each of its reads misses.
+  void show_access(OperationId id) {
+    show(id);
     add_locations(id);
     for (const Event& read : reads_of(graph_, id)) {
-      if (const OperationId missed = missed_by(graph_, read); missed != kNone) tell(missed);
+      if (const OperationId missed = missed_by(graph_, read); missed != kNone) show(missed);
     }
   }
 
-  void tell_ordering(const Graph::Thread& thread) {
+  void show_ordering(const Graph::Thread& thread) {
     bool has_begun = naming_.trace().shows_internals;
     for (const OperationId id : thread.operations) {
-      has_begun = has_begun || selection_.told[id];
+      has_begun = has_begun || selection_.shown[id];
       if (!selection_.past[id] || naming_.is_internal(id)) continue;
       const Op op = graph_.operation(id).op;
       const std::string_view function = naming_.function(id);
@@ -224,14 +213,14 @@ class Selector {
       const bool is_wait = op == Op::kWait && (function == "wait" || function == "test");
       if (!naming_.action(id).empty()) {
         mark(id, {.is_input = op == Op::kChoose});
-      } else if ((has_begun && is_fence) || (is_wait && awaits_told(id)) ||
-                 (op == Op::kSpawn && selection_.relevance[id].on_cycle)) {
-        tell(id);
+      } else if ((has_begun && is_fence) || (is_wait && awaits_shown(id)) ||
+                 (op == Op::kSpawn && selection_.priority[id].on_cycle)) {
+        show(id);
       }
     }
   }
 
-  /// A global fence is several operations, of which only the last is told.
+  /// A global fence is several operations, of which only the last is shown.
   [[nodiscard]] bool is_part_of_next(const Graph::Thread& thread, OperationId id) const {
     const auto next = std::ranges::upper_bound(thread.operations, id);
     return next != thread.operations.end() &&
@@ -239,25 +228,25 @@ class Selector {
            naming_.function(*next) == naming_.function(id);
   }
 
-  [[nodiscard]] bool awaits_told(OperationId wait) const {
-    return std::ranges::any_of(graph_.links(events_of(graph_, wait).front()),
-                               [&](const model::Link& link) {
-                                 return link.rule == Rule::kCompletion &&
-                                        selection_.told[graph_.event(link.first).operation];
+  [[nodiscard]] bool awaits_shown(OperationId wait) const {
+    return std::ranges::any_of(graph_.dependencies(graph_.events_of(wait).front()),
+                               [&](const model::Dependency& dependency) {
+                                 return dependency.rule == Rule::kCompletion &&
+                                        selection_.shown[graph_.event(dependency.first).operation];
                                });
   }
 
   /// A call's steps stand for its internal operations, so they matter as much as any of those.
   void spread_over_calls() {
-    std::map<const Trace::Call*, Relevance> calls;
+    std::map<const Trace::Call*, StepPriority> calls;
     const auto is_folded = [&](OperationId id) {
       return naming_.is_internal(id) && naming_.outer_call(id) != nullptr;
     };
     for (OperationId id = 0; id < graph_.operations().size(); ++id) {
-      if (is_folded(id)) calls[naming_.outer_call(id)] |= selection_.relevance[id];
+      if (is_folded(id)) calls[naming_.outer_call(id)] |= selection_.priority[id];
     }
     for (OperationId id = 0; id < graph_.operations().size(); ++id) {
-      if (is_folded(id)) selection_.relevance[id] = calls[naming_.outer_call(id)];
+      if (is_folded(id)) selection_.priority[id] = calls[naming_.outer_call(id)];
     }
   }
 
@@ -269,7 +258,7 @@ class Selector {
 
 }  // namespace
 
-Relevance& Relevance::operator|=(Relevance other) {
+StepPriority& StepPriority::operator|=(StepPriority other) {
   return *this = {on_cycle || other.on_cycle, is_last_read || other.is_last_read,
                   misses_write || other.misses_write, is_input || other.is_input};
 }
@@ -277,8 +266,8 @@ Relevance& Relevance::operator|=(Relevance other) {
 Selection select_all(const Graph& graph) {
   const std::size_t count = graph.operations().size();
   Selection selection;
-  selection.past = selection.told = std::vector<bool>(count, true);
-  selection.relevance.resize(count);
+  selection.past = selection.shown = std::vector<bool>(count, true);
+  selection.priority.resize(count);
   selection.is_detailed = true;
   return selection;
 }
@@ -292,8 +281,8 @@ Selection select_causes(const Naming& naming, const Timeline& timeline, Violatio
   }
   selection.past =
       selection.failure ? past_of(graph, *selection.failure) : std::vector<bool>(count, true);
-  selection.told.resize(count);
-  selection.relevance.resize(count);
+  selection.shown.resize(count);
+  selection.priority.resize(count);
   selection.cycle = find_cycle(naming, timeline, selection.past);
   for (const Reordering& reordering : find_reorderings(graph, timeline, selection.cycle)) {
     if (!selection.reordering || !naming.is_internal(graph.event(reordering.first).operation)) {

@@ -64,8 +64,8 @@ struct Trace {
   std::vector<Location> locations;  ///< By `model::Location`, for all that the graph accesses.
   std::vector<Call> calls;
   std::vector<Operation> operations;  ///< By `model::OperationId`.
-  /// One object's code is being verified. Every operation inside a call is then told, even the
-  /// library's, and none outside.
+  /// True while one object's code is being verified. Every operation inside a call is then shown,
+  /// even the library's, and none outside.
   bool shows_internals = false;
 };
 

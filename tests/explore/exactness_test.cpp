@@ -3,9 +3,9 @@
 #include <gtest/gtest.h>
 
 #include "explore/script_program.hpp"
-#include "listed_program.hpp"
 #include "litmus/generate.hpp"
-#include "oracle.hpp"
+#include "model/listed_program.hpp"
+#include "model/oracle.hpp"
 #include "support/seeds.hpp"
 
 namespace farside::test {

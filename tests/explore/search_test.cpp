@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 #include <malloc.h>
 
-#include "executions.hpp"
 #include "farside/error.hpp"
-#include "listed_program.hpp"
+#include "model/executions.hpp"
+#include "model/listed_program.hpp"
 
 namespace farside::test {
 namespace {

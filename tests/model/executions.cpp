@@ -30,8 +30,8 @@ Executions executions_of(explore::Search& search) {
   return found;
 }
 
-Executions executions_of(explore::Program& program, model::Waivers waivers) {
-  explore::Search search(program, waivers);
+Executions executions_of(explore::Program& program, model::DisabledRules disabled) {
+  explore::Search search(program, disabled);
   return executions_of(search);
 }
 

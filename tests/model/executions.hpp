@@ -31,6 +31,6 @@ Execution execution_of(const model::Graph& graph);
 
 /// Runs a search to its end.
 Executions executions_of(explore::Search& search);
-Executions executions_of(explore::Program& program, model::Waivers waivers = {});
+Executions executions_of(explore::Program& program, model::DisabledRules disabled = {});
 
 }  // namespace farside::test

@@ -1,4 +1,4 @@
-// No rule of the model is idle.
+// Each rule of the model forbids an execution that the others allow.
 
 #include <gtest/gtest.h>
 
@@ -62,9 +62,9 @@ constexpr std::array kCases = {
       exists (z=1))"},
 };
 
-bool is_reached(const litmus::Test& test, model::Waivers waivers) {
+bool is_reached(const litmus::Test& test, model::DisabledRules disabled) {
   explore::ScriptProgram program(test.script);
-  explore::Search search(program, waivers);
+  explore::Search search(program, disabled);
   while (const std::optional<explore::Ending> ending = search.next()) {
     if (ending == explore::Ending::kComplete &&
         test.is_sought(program.final_state(search.graph()))) {
@@ -79,7 +79,7 @@ TEST(Rules, EachForbidsSomething) {
     const auto number = static_cast<std::size_t>(rule);
     const litmus::Test test = litmus::parse(std::string("RDMA rule\n") + text);
     EXPECT_FALSE(is_reached(test, {})) << "rule " << number;
-    EXPECT_TRUE(is_reached(test, model::Waivers().set(number))) << "rule " << number;
+    EXPECT_TRUE(is_reached(test, model::DisabledRules().set(number))) << "rule " << number;
   }
 }
 

@@ -3,10 +3,10 @@
 #include <bit>
 #include <mutex>
 
-#include "report/explain.hpp"
-#include "stories.hpp"
+#include "counterexamples.hpp"
+#include "report/counterexample.hpp"
 
-namespace farside::stories {
+namespace farside::counterexamples {
 namespace {
 
 /// Hundreds of steps on one word, in which no loop can be found.
@@ -39,25 +39,26 @@ std::string steps_after_reading(Word bad, const std::function<void(Node&)>& fail
 }
 
 TEST(Causes, AnotherThreadsWriteIsKept) {
-  EXPECT_THAT(steps_after_reading(7, [](Node&) { expect(false); }),
-              tells({"puts 7 to early", "loads early = 7", "left out", "scratch = 60", "fails"}));
+  EXPECT_THAT(
+      steps_after_reading(7, [](Node&) { expect(false); }),
+      has_parts({"puts 7 to early", "loads early = 7", "left out", "scratch = 60", "fails"}));
 }
 
 TEST(Causes, AMissedWriteIsKept) {
   const std::string steps = steps_after_reading(0, [](Node&) { expect(false); });
-  EXPECT_THAT(steps, tells({"loads early = 0", "left out", "fails"}));
-  EXPECT_THAT(steps, tells({"puts 7 to early"}));
+  EXPECT_THAT(steps, has_parts({"loads early = 0", "left out", "fails"}));
+  EXPECT_THAT(steps, has_parts({"puts 7 to early"}));
 }
 
 TEST(Causes, AnExceptionKeepsThemToo) {
-  EXPECT_THAT(
-      steps_after_reading(7, [](Node&) { throw std::runtime_error("boom"); }),
-      tells({"puts 7 to early", "loads early = 7", "loads scratch = 60", "rank 1 fails", "boom"}));
+  EXPECT_THAT(steps_after_reading(7, [](Node&) { throw std::runtime_error("boom"); }),
+              has_parts({"puts 7 to early", "loads early = 7", "loads scratch = 60", "rank 1 fails",
+                         "boom"}));
 }
 
 TEST(Causes, ADeadlockKeepsThemToo) {
   EXPECT_THAT(steps_after_reading(7, [](Node& node) { node.await([] { return false; }); }),
-              tells({"puts 7 to early", "loads early = 7", "rank 1 waits for ever"}));
+              has_parts({"puts 7 to early", "loads early = 7", "rank 1 waits for ever"}));
 }
 
 TEST(Causes, ADeadlockShowsWhyTheWriterDidNotWrite) {
@@ -71,9 +72,10 @@ TEST(Causes, ADeadlockShowsWhyTheWriterDidNotWrite) {
       node.await([&] { return reply.local().load() == 1; });
     }
   });
-  EXPECT_THAT(plain(violation), tells({"rank 0 loads request = 0", "request", "waits for ever"}));
-  EXPECT_THAT(plain(violation), tells({"rank 1 puts 1 to request"}));
-  EXPECT_THAT(plain(violation), tells({"await sees reply = 0"}));
+  EXPECT_THAT(plain(violation),
+              has_parts({"rank 0 loads request = 0", "request", "waits for ever"}));
+  EXPECT_THAT(plain(violation), has_parts({"rank 1 puts 1 to request"}));
+  EXPECT_THAT(plain(violation), has_parts({"await sees reply = 0"}));
 }
 
 TEST(Causes, OneTurnOfALoopIsKept) {
@@ -86,8 +88,8 @@ TEST(Causes, OneTurnOfALoopIsKept) {
     expect(sum == 0);
   });
   EXPECT_THAT(plain(violation),
-              tells({"48 more times", "loads table[50] = 7", "47 more times", "fails"}));
+              has_parts({"48 more times", "loads table[50] = 7", "47 more times", "fails"}));
 }
 
 }  // namespace
-}  // namespace farside::stories
+}  // namespace farside::counterexamples

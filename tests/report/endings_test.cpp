@@ -1,12 +1,12 @@
-// Failures that need no reordering, robustness, and the limits on a story.
+// Failures that need no reordering, robustness, and the limits on a counterexample.
 
 #include <csignal>
 #include <mutex>
 
-#include "report/explain.hpp"
-#include "stories.hpp"
+#include "counterexamples.hpp"
+#include "report/counterexample.hpp"
 
-namespace farside::stories {
+namespace farside::counterexamples {
 namespace {
 
 using ::testing::HasSubstr;
@@ -30,7 +30,7 @@ void store_buffering(Node& node, bool fenced) {
   enter(0);
 }
 
-TEST(Story, AnInterleavingNamesNoReordering) {
+TEST(Counterexample, AnInterleavingNamesNoReordering) {
   const Violation violation = violation_of({}, race);
   ASSERT_EQ(violation.steps.size(), 3);
   EXPECT_EQ(violation.steps[0], "rank 0 puts 1 to x on rank 1 (endings_test.cpp:" +
@@ -39,37 +39,38 @@ TEST(Story, AnInterleavingNamesNoReordering) {
   EXPECT_EQ(violation.reordering, "");
 }
 
-TEST(Story, AReplayTellsTheSame) {
+TEST(Counterexample, AReplayGivesTheSameSteps) {
   const Violation found = violation_of({}, race);
   const Violation again = violation_of({.replay = found.replay}, race);
   EXPECT_EQ(again.steps, found.steps);
   EXPECT_EQ(again.picture, found.picture);
 }
 
-TEST(Story, WorkersFindingsAreToldToo) {
-  EXPECT_THAT(plain(violation_of({.jobs = 2}, race)), tells({"loads x = 1", "rank 1 fails"}));
+TEST(Counterexample, AViolationThatAWorkerFindsHasSteps) {
+  EXPECT_THAT(plain(violation_of({.jobs = 2}, race)), has_parts({"loads x = 1", "rank 1 fails"}));
 }
 
-TEST(Story, ADeadlockShowsWhatTheWaiterSees) {
+TEST(Counterexample, ADeadlockShowsWhatTheWaiterSees) {
   const Violation violation = violation_of({}, [](Node& node) {
     const Region<Word> flag(node, "flag");
     if (node.rank() == 0) node.put(flag.on(1), 2);
     if (node.rank() == 1) node.await([&] { return flag.local().load() == 1; });
   });
-  EXPECT_THAT(plain(violation), tells({"puts 2 to flag", "await sees flag = 2", "waits for ever"}));
+  EXPECT_THAT(plain(violation),
+              has_parts({"puts 2 to flag", "await sees flag = 2", "waits for ever"}));
   EXPECT_EQ(violation.reordering, "");
 }
 
-TEST(Story, ACrashIsTheLastStep) {
+TEST(Counterexample, ACrashIsTheLastStep) {
   const Violation violation = violation_of({}, [](Node& node) {
     const Region<Word> x(node, "x");
     if (node.rank() == 0) node.put(x.on(1), 1);
     if (node.rank() == 1 && x.local().load() == 1) std::raise(SIGSEGV);
   });
-  EXPECT_THAT(plain(violation), tells({"rank 1 loads x = 1", "rank 1 fails", "SIGSEGV"}));
+  EXPECT_THAT(plain(violation), has_parts({"rank 1 loads x = 1", "rank 1 fails", "SIGSEGV"}));
 }
 
-TEST(Story, AnEndlessPollShowsOneTurn) {
+TEST(Counterexample, AnEndlessPollShowsOneTurn) {
   const Violation violation = violation_of({.nodes = 1}, [](Node& node) {
     const Region<Word> flag(node, "flag");
     while (flag.local().load() == 0) {
@@ -80,7 +81,7 @@ TEST(Story, AnEndlessPollShowsOneTurn) {
                                      HasSubstr("rank 0 loops for ever at endings_test.cpp:")));
 }
 
-TEST(Story, ALongLoopIsSummedUp) {
+TEST(Counterexample, ALongLoopIsSummedUp) {
   const Violation violation = violation_of({.nodes = 1}, [](Node& node) {
     const Region<Word> flag(node, "flag");
     for (int turn = 0; turn < 600; ++turn) {
@@ -88,11 +89,11 @@ TEST(Story, ALongLoopIsSummedUp) {
     }
     expect(false);
   });
-  EXPECT_THAT(plain(violation), tells({"loads flag = 0", "more times", "fails"}));
+  EXPECT_THAT(plain(violation), has_parts({"loads flag = 0", "more times", "fails"}));
   EXPECT_EQ(violation.steps.size(), 4);
 }
 
-TEST(Story, ALongOneIsCapped) {
+TEST(Counterexample, ALongOneIsCapped) {
   const Violation violation = violation_of({.nodes = 1}, [](Node& node) {
     const Region<Word> x(node, "x");
     for (Word turn = 1; turn <= 40; ++turn) {  // no two turns are alike
@@ -104,10 +105,10 @@ TEST(Story, ALongOneIsCapped) {
     expect(x.local().load() == 0);
   });
   EXPECT_LE(violation.steps.size(), report::kMaxSteps);
-  EXPECT_THAT(plain(violation), tells({"steps are left out", "loads x = 40", "fails"}));
+  EXPECT_THAT(plain(violation), has_parts({"steps are left out", "loads x = 40", "fails"}));
 }
 
-TEST(Story, WhatTheFailureCannotSeeIsLeftOut) {
+TEST(Counterexample, WhatTheFailureCannotSeeIsLeftOut) {
   const Violation violation = violation_of({.nodes = 2}, [](Node& node) {
     const Region<Word> x(node, "x");
     if (node.rank() == 0) store_buffering(node, false);
@@ -117,7 +118,7 @@ TEST(Story, WhatTheFailureCannotSeeIsLeftOut) {
   EXPECT_EQ(violation.reordering, "");
 }
 
-TEST(Story, ADeadlockInALockNamesTheCalls) {
+TEST(Counterexample, ADeadlockInALockNamesTheCalls) {
   const Violation violation = violation_of({}, [](Node& node) {
     NodeLock a(node, "a");
     NodeLock b(node, "b");
@@ -125,7 +126,7 @@ TEST(Story, ADeadlockInALockNamesTheCalls) {
     const std::lock_guard inner(node.rank() == 0 ? b : a);
   });
   EXPECT_THAT(plain(violation),
-              tells({"rank 0 calls a.lock()", "rank 0 calls b.lock()", "deadlock"}));
+              has_parts({"rank 0 calls a.lock()", "rank 0 calls b.lock()", "deadlock"}));
   EXPECT_THAT(plain(violation), ::testing::Not(HasSubstr("/")));
   // Which one depends on whether this build has debugging information.
   EXPECT_THAT(violation.message,
@@ -133,15 +134,15 @@ TEST(Story, ADeadlockInALockNamesTheCalls) {
                                        "[^ ]*endings_test.cpp:[0-9]+)"));
 }
 
-TEST(Story, AnExceptionIsPlacedInTheUsersCode) {
+TEST(Counterexample, AnExceptionIsPlacedInTheUsersCode) {
   const Violation violation = violation_of({}, [](Node& node) {
     Barrier(node, "barrier").arrive_and_wait();
     throw std::runtime_error("boom");
   });
-  EXPECT_THAT(violation.message, tells({"after", "endings_test.cpp:", "boom"}));
+  EXPECT_THAT(violation.message, has_parts({"after", "endings_test.cpp:", "boom"}));
 }
 
-TEST(Story, ADeadlockInBuildingNeedsNoSteps) {
+TEST(Counterexample, ADeadlockInBuildingNeedsNoSteps) {
   const Violation violation = violation_of({}, [](Node& node) {
     const Region<Word> first(node, node.rank() == 0 ? "a" : "b");
     const Region<Word> second(node, node.rank() == 0 ? "b" : "a");
@@ -149,7 +150,7 @@ TEST(Story, ADeadlockInBuildingNeedsNoSteps) {
   EXPECT_THAT(violation.steps, ::testing::ElementsAre(HasSubstr("deadlock")));
 }
 
-TEST(Story, ALibraryObjectsValuesAreTold) {
+TEST(Counterexample, ALibraryObjectsValuesAreShown) {
   const Violation violation = violation_of({.nodes = 3}, [](Node& node) {
     SharedVar<Word> data(node, "data");
     const Region<Word> flag(node, "flag");
@@ -161,8 +162,10 @@ TEST(Story, ALibraryObjectsValuesAreTold) {
       expect(data.load() == 5);
     }
   });
-  EXPECT_THAT(plain(violation), tells({"calls data.broadcast()", "reads flag = 1", "data.load()"}));
-  EXPECT_THAT(violation.reordering, tells({"put to flag", "data.broadcast()", "global_fence()"}));
+  EXPECT_THAT(plain(violation),
+              has_parts({"calls data.broadcast()", "reads flag = 1", "data.load()"}));
+  EXPECT_THAT(violation.reordering,
+              has_parts({"put to flag", "data.broadcast()", "global_fence()"}));
 }
 
 TEST(Robustness, StoreBufferingLacksIt) {
@@ -170,8 +173,9 @@ TEST(Robustness, StoreBufferingLacksIt) {
   EXPECT_EQ(check({.nodes = 1}, body).verdict, Verdict::kVerified);
   const Violation violation = violation_of({.nodes = 1, .robust = true}, body);
   EXPECT_EQ(violation.kind, Kind::kNotRobust);
-  EXPECT_THAT(plain(violation), tells({"still in its store buffer", "not robust"}));
-  EXPECT_THAT(violation.reordering, tells({"load of flags[", "store to flags[", "memory_fence()"}));
+  EXPECT_THAT(plain(violation), has_parts({"still in its store buffer", "not robust"}));
+  EXPECT_THAT(violation.reordering,
+              has_parts({"load of flags[", "store to flags[", "memory_fence()"}));
 }
 
 TEST(Robustness, AFenceRestoresIt) {
@@ -180,4 +184,4 @@ TEST(Robustness, AFenceRestoresIt) {
 }
 
 }  // namespace
-}  // namespace farside::stories
+}  // namespace farside::counterexamples

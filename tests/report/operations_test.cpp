@@ -1,8 +1,8 @@
-// How each kind of operation is told, on executions that are built by hand.
+// How each kind of operation is described, on executions that are built by hand.
 
 #include <gmock/gmock.h>
 
-#include "report/explain.hpp"
+#include "report/counterexample.hpp"
 
 namespace farside::report {
 namespace {
@@ -30,7 +30,8 @@ class Operations : public ::testing::Test {
 
   Trace::Operation& add(ThreadId thread, const char* function,
                         const model::Instruction& instruction, model::EventId choice = 0) {
-    const model::Operation operation = graph_.operation(graph_.declare(thread, instruction));
+    const model::Operation operation =
+        graph_.operation(graph_.add_instruction(thread, instruction));
     for (model::EventId id = operation.first; id < operation.end(); ++id) {
       const model::Location location = graph_.event(id).location;
       graph_.place(id, operation.op == Op::kChoose ? choice : graph_.last_write(location));

@@ -2,9 +2,9 @@
 
 #include <mutex>
 
-#include "stories.hpp"
+#include "counterexamples.hpp"
 
-namespace farside::stories {
+namespace farside::counterexamples {
 namespace {
 
 using ::testing::HasSubstr;
@@ -14,7 +14,7 @@ void await_one(Node& node, Local<Word> flag, Where where = Where::current()) {
   node.await([&] { return flag.load(where) == 1; });
 }
 
-TEST(Reordering, AWaitIsNotALanding) {
+TEST(Reordering, AWaitDoesNotMeanThatAPutHasLanded) {
   const Violation violation = violation_of({.nodes = 3}, [](Node& node) {
     const Region<Word> data(node, "data");
     const Region<Word> flag(node, "flag");
@@ -31,16 +31,17 @@ TEST(Reordering, AWaitIsNotALanding) {
       expect(data.local().load() == 1, "the data is there");
     }
   });
-  EXPECT_THAT(plain(violation),
-              tells({"rank 0 puts 1 to data on rank 1\n", "the put has left, but has not landed",
-                     "rank 2's await sees flag = 1", "rank 1 loads data = 0", "rank 0's put lands",
-                     "rank 1 fails", "the data is there"}));
+  EXPECT_THAT(
+      plain(violation),
+      has_parts({"rank 0 puts 1 to data on rank 1\n", "the put has left, but has not landed",
+                 "rank 2's await sees flag = 1", "rank 1 loads data = 0", "rank 0's put lands",
+                 "rank 1 fails", "the data is there"}));
   EXPECT_THAT(plain(violation), Not(HasSubstr("noise")));
   EXPECT_THAT(plain(violation), Not(HasSubstr("/")));
   EXPECT_THAT(violation.reordering,
-              tells({"rank 0's put to flag on rank 2 (reordering_test.cpp:", "overtook",
-                     "put to data on rank 1 (reordering_test.cpp:", "global_fence()"}));
-  EXPECT_THAT(violation.picture, tells({"digraph", "load data = 0"}));
+              has_parts({"rank 0's put to flag on rank 2 (reordering_test.cpp:", "overtook",
+                         "put to data on rank 1 (reordering_test.cpp:", "global_fence()"}));
+  EXPECT_THAT(violation.picture, has_parts({"digraph", "load data = 0"}));
   EXPECT_THAT(violation.picture, Not(HasSubstr("noise")));
 }
 
@@ -55,9 +56,9 @@ TEST(Reordering, APointerOvertakesItsTarget) {
       expect(node.read(child.on(1)) == 1);
     }
   });
-  EXPECT_THAT(plain(violation),
-              tells({"rank 3 reads pointer = 1 on rank 2", "rank 3 reads child = 0 on rank 1"}));
-  EXPECT_THAT(violation.reordering, tells({"pointer", "overtook", "child", "global_fence()"}));
+  EXPECT_THAT(plain(violation), has_parts({"rank 3 reads pointer = 1 on rank 2",
+                                           "rank 3 reads child = 0 on rank 1"}));
+  EXPECT_THAT(violation.reordering, has_parts({"pointer", "overtook", "child", "global_fence()"}));
 }
 
 TEST(Reordering, ALongPutTears) {
@@ -71,10 +72,10 @@ TEST(Reordering, ALongPutTears) {
       expect(message.local(0).load() == 7);
     }
   });
-  EXPECT_THAT(plain(violation), tells({"64 bytes", "message[7] = 1", "loads message[0] = 0"}));
+  EXPECT_THAT(plain(violation), has_parts({"64 bytes", "message[7] = 1", "loads message[0] = 0"}));
   EXPECT_LE(violation.steps.size(), 8);
   EXPECT_THAT(violation.reordering,
-              tells({"rank 0's put", "torn", "message[7] before message[0]", "two puts"}));
+              has_parts({"rank 0's put", "torn", "message[7] before message[0]", "two puts"}));
 }
 
 TEST(Reordering, ALongGetTears) {
@@ -90,7 +91,7 @@ TEST(Reordering, ALongGetTears) {
     }
   });
   EXPECT_THAT(violation.reordering,
-              tells({"rank 1's get", "torn", "record[1] before record[0]", "two gets"}));
+              has_parts({"rank 1's get", "torn", "record[1] before record[0]", "two gets"}));
 }
 
 TEST(Reordering, APutOvertakesAGet) {
@@ -103,9 +104,10 @@ TEST(Reordering, APutOvertakesAGet) {
     node.wait(get);
     expect(old.local().load() == 0);
   });
-  EXPECT_THAT(plain(violation), tells({"posts a get of x on rank 1 into old", "puts 1 to x",
-                                       "get reads x = 1", "loads old = 1"}));
-  EXPECT_THAT(violation.reordering, tells({"put to x", "overtook", "get of x", "remote_fence(1)"}));
+  EXPECT_THAT(plain(violation), has_parts({"posts a get of x on rank 1 into old", "puts 1 to x",
+                                           "get reads x = 1", "loads old = 1"}));
+  EXPECT_THAT(violation.reordering,
+              has_parts({"put to x", "overtook", "get of x", "remote_fence(1)"}));
 }
 
 TEST(Reordering, AStoreOvertakesAPutFromIt) {
@@ -119,9 +121,9 @@ TEST(Reordering, AStoreOvertakesAPutFromIt) {
     node.wait(put);
     expect(node.read(x.on(1)) == 1);
   });
-  EXPECT_THAT(plain(violation),
-              tells({"posts a put from source", "stores source = 2", "the NIC reads source = 2"}));
-  EXPECT_THAT(violation.reordering, tells({"store to source", "overtook", "wait for the put"}));
+  EXPECT_THAT(plain(violation), has_parts({"posts a put from source", "stores source = 2",
+                                           "the NIC reads source = 2"}));
+  EXPECT_THAT(violation.reordering, has_parts({"store to source", "overtook", "wait for the put"}));
 }
 
 TEST(Reordering, ACpuAtomicGetsInsideARemoteOne) {
@@ -132,10 +134,11 @@ TEST(Reordering, ACpuAtomicGetsInsideARemoteOne) {
     done.arrive_and_wait();
     if (node.rank() == 0) expect(n.local().load() == 2);
   });
-  EXPECT_THAT(plain(violation), tells({"remote fetch_add reads n = 0", "changes n from 0 to 1",
-                                       "remote fetch_add lands: n = 1", "loads n = 1"}));
-  EXPECT_THAT(violation.reordering,
-              tells({"rank 0's fetch_add", "between the read and the write", "rank 1's remote"}));
+  EXPECT_THAT(plain(violation), has_parts({"remote fetch_add reads n = 0", "changes n from 0 to 1",
+                                           "remote fetch_add lands: n = 1", "loads n = 1"}));
+  EXPECT_THAT(
+      violation.reordering,
+      has_parts({"rank 0's fetch_add", "between the read and the write", "rank 1's remote"}));
 }
 
 TEST(Reordering, APutGetsInsideARemoteAtomic) {
@@ -146,7 +149,7 @@ TEST(Reordering, APutGetsInsideARemoteAtomic) {
     node.put(w.on(1), 5);
     expect(node.read(w.on(1)) == 5);
   });
-  EXPECT_THAT(violation.reordering, tells({"rank 0's put to w", "between", "compare_swap"}));
+  EXPECT_THAT(violation.reordering, has_parts({"rank 0's put to w", "between", "compare_swap"}));
 }
 
 TEST(Reordering, AWeakLockLetsAPutEscape) {
@@ -166,12 +169,12 @@ TEST(Reordering, AWeakLockLetsAPutEscape) {
   EXPECT_THAT(
       violation.steps,
       ::testing::Contains(HasSubstr("calls lock.lock() (reordering_test.cpp:" + guard_line + ")")));
-  EXPECT_THAT(plain(violation),
-              tells({"calls lock.lock()\n", "calls lock.unlock()\n", "put has not landed yet"}));
+  EXPECT_THAT(plain(violation), has_parts({"calls lock.lock()\n", "calls lock.unlock()\n",
+                                           "put has not landed yet"}));
   for (const char* internal : {"ticket", "dispenser", "mutex", "locks.cpp", "flags"}) {
     EXPECT_THAT(plain(violation) + violation.picture, Not(HasSubstr(internal)));
   }
-  EXPECT_THAT(violation.reordering, tells({"lock.unlock()", "put to counter", "StrongLock"}));
+  EXPECT_THAT(violation.reordering, has_parts({"lock.unlock()", "put to counter", "StrongLock"}));
 }
 
 TEST(Reordering, InsideAUsersObjectIsVisible) {
@@ -191,9 +194,10 @@ TEST(Reordering, InsideAUsersObjectIsVisible) {
     }
     if (node.rank() == 3) expect(x.local().load() == 1);
   });
-  EXPECT_THAT(plain(violation), tells({"rank 0 calls gate.pass()", "signals[0]", "loads x = 0"}));
-  EXPECT_THAT(violation.reordering, tells({"signals[", "overtook", "put to x on rank 3"}));
+  EXPECT_THAT(plain(violation),
+              has_parts({"rank 0 calls gate.pass()", "signals[0]", "loads x = 0"}));
+  EXPECT_THAT(violation.reordering, has_parts({"signals[", "overtook", "put to x on rank 3"}));
 }
 
 }  // namespace
-}  // namespace farside::stories
+}  // namespace farside::counterexamples

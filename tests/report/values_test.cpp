@@ -1,8 +1,8 @@
 // A word that is accessed in several sizes is shown with the value of each access.
 
-#include "stories.hpp"
+#include "counterexamples.hpp"
 
-namespace farside::stories {
+namespace farside::counterexamples {
 namespace {
 
 using Half = std::uint32_t;
@@ -20,10 +20,10 @@ TEST(MixedSizes, ALoadShowsTheWholeWord) {
     }
   });
   EXPECT_THAT(plain(violation),
-              tells({"puts 1234 to header+4 on rank 1",
-                     "rank 1 loads header = 5299989643264 {bytes 0-3: 0, bytes 4-7: 1234}"}));
-  EXPECT_THAT(plain(violation), tells({"puts 77 to the first 4 bytes of header on rank 1"}));
-  EXPECT_THAT(violation.picture, tells({"load header = 5299989643264"}));
+              has_parts({"puts 1234 to header+4 on rank 1",
+                         "rank 1 loads header = 5299989643264 {bytes 0-3: 0, bytes 4-7: 1234}"}));
+  EXPECT_THAT(plain(violation), has_parts({"puts 77 to the first 4 bytes of header on rank 1"}));
+  EXPECT_THAT(violation.picture, has_parts({"load header = 5299989643264"}));
 }
 
 TEST(MixedSizes, EveryOtherAccessDoesToo) {
@@ -42,14 +42,14 @@ TEST(MixedSizes, EveryOtherAccessDoesToo) {
   });
   EXPECT_THAT(
       plain(violation),
-      tells({"puts 5299989643341 to x on rank 1, and it lands",
-             "remote fetch_add reads x = 5299989643341 {bytes 0-3: 77, bytes 4-7: 1234}",
-             "and writes 5299989643342", "posts a get of x on rank 1 into copy",
-             "get reads x = 5299989643342", "arrives: copy = 5299989643342",
-             "changes copy from 5299989643342 to 5299989643343", "stores copy = 5299989643344",
-             "the NIC reads copy = 5299989643344", "loads copy+4 = 1234", "reads x+4 = 1234"}));
+      has_parts({"puts 5299989643341 to x on rank 1, and it lands",
+                 "remote fetch_add reads x = 5299989643341 {bytes 0-3: 77, bytes 4-7: 1234}",
+                 "and writes 5299989643342", "posts a get of x on rank 1 into copy",
+                 "get reads x = 5299989643342", "arrives: copy = 5299989643342",
+                 "changes copy from 5299989643342 to 5299989643343", "stores copy = 5299989643344",
+                 "the NIC reads copy = 5299989643344", "loads copy+4 = 1234", "reads x+4 = 1234"}));
   EXPECT_THAT(plain(violation), ::testing::Not(::testing::HasSubstr("part of")));
 }
 
 }  // namespace
-}  // namespace farside::stories
+}  // namespace farside::counterexamples

@@ -1,15 +1,120 @@
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "cli/commands.hpp"
-#include "cli/litmus/batch.hpp"
+#include "cli/litmus/output.hpp"
 #include "cli/litmus/values.hpp"
 #include "farside/job.hpp"
+#include "litmus/answers.hpp"
+#include "litmus/files.hpp"
+#include "litmus/parse/parse.hpp"
 #include "report/picture_file.hpp"
 
 namespace farside::cli {
 namespace {
+
+/// The options that apply to every input.
+struct Settings {
+  litmus::Request request;
+  base::Budget::Limits limits;  ///< For each test, its picture included.
+  bool json = false;
+  std::string witness;  ///< The picture's file, or empty.
+};
+
+/// What to print for one input.
+struct Entry {
+  std::string text;
+  ExitStatus status = ExitStatus::kDone;
+  bool answered = true;
+};
+
+/// A violation outranks bad input, which outranks a limit.
+ExitStatus more_severe(ExitStatus a, ExitStatus b) {
+  return a == ExitStatus::kDone || b == ExitStatus::kDone ? std::max(a, b) : std::min(a, b);
+}
+
+/// "out.svg" becomes "out-3.svg" for the third of several inputs.
+std::string picture_file(const std::string& name, std::size_t index, std::size_t count) {
+  if (name.empty() || count == 1) return name;
+  const std::size_t dot = name.rfind('.');
+  return fmt::format("{}-{}{}", name.substr(0, dot), index + 1, name.substr(dot));
+}
+
+Entry fail(const Settings& settings, const std::string& file, const litmus::Failure& failure,
+           ExitStatus status) {
+  complain(failure.line == 0 ? file : fmt::format("{}:{}:{}", file, failure.line, failure.column),
+           failure.cause);
+  return {settings.json ? litmus::failure_json(file, failure) : "", status, false};
+}
+
+Entry give_up(const Settings& settings, const std::string& file, std::string_view reason) {
+  const std::string cause = fmt::format("no answer: {}", reason);
+  return fail(settings, file, {.cause = cause, .limit_reached = true}, ExitStatus::kIncomplete);
+}
+
+Entry answer(const Settings& settings, const litmus::Input& input, std::string picture) {
+  base::Budget budget(settings.limits);
+  const litmus::Test test = litmus::parse(litmus::read_input(input));
+  const std::optional<litmus::Answers> answers =
+      litmus::answer_request(test, settings.request, budget);
+  if (!answers) return {};
+  if (answers->histogram && answers->histogram->tested_nothing() && !answers->shows_violation()) {
+    return give_up(settings, input.path,
+                   "every iteration was discarded by an await, an assume or the filter; "
+                   "relax them, or raise --iterations");
+  }
+
+  if (!picture.empty() && answers->picture.empty()) {
+    complain(input.path, fmt::format("there is no execution to draw; {} is not written", picture));
+    picture.clear();
+  } else if (!picture.empty()) {
+    save_picture_within(budget, picture, answers->picture);
+    if (picture != settings.witness) complain(input.path, "drawn in " + picture);
+  }
+  return {settings.json ? litmus::answers_json(input.path, test, *answers, picture)
+                        : litmus::answers_text(test, *answers),
+          answers->shows_violation() ? ExitStatus::kFailed : ExitStatus::kDone};
+}
+
+Entry try_to_answer(const Settings& settings, const litmus::Input& input,
+                    const std::string& picture) {
+  try {
+    return answer(settings, input, picture);
+  } catch (const litmus::ParseError& error) {
+    return fail(settings, input.path, {error.what(), error.line, error.column},
+                ExitStatus::kBadUsage);
+  } catch (const base::LimitReached& limit) {
+    return give_up(settings, input.path, limit.what());
+  } catch (const std::bad_alloc&) {
+    return give_up(settings, input.path, "the system has no more memory");
+  } catch (const PeerError& error) {
+    return fail(settings, input.path, {error.what()}, ExitStatus::kFailed);
+  } catch (const Error& error) {
+    return fail(settings, input.path, {error.what()}, ExitStatus::kBadUsage);
+  }
+}
+
+/// Prints each input's answers, or why it has none, and goes on to the next.
+ExitStatus answer_all(const Settings& settings, std::span<const litmus::Input> inputs) {
+  ExitStatus status = ExitStatus::kDone;
+  bool printed = false;
+  bool complete = true;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Entry entry =
+        try_to_answer(settings, inputs[i], picture_file(settings.witness, i, inputs.size()));
+    status = more_severe(status, entry.status);
+    complete = complete && entry.answered;
+    if (entry.text.empty()) continue;
+    if (settings.json) print_now(printed ? ",\n" : "{\"tests\":[\n");
+    print_now(entry.text);
+    printed = true;
+  }
+  if (settings.json && printed) print_now(fmt::format("\n],\"complete\":{}}}\n", complete));
+  return status;
+}
 
 constexpr const char* kLitmusFooter = R"(Examples:
   farside litmus --explain --witness SB.svg SB.litmus
@@ -31,7 +136,7 @@ litmus::Engine parse_engine(const std::string& name) {
 class LitmusCommand final : public Command {
  public:
   Syntax syntax() override {
-    litmus::Inquiry& inquiry = batch_.inquiry;
+    litmus::Request& request = settings_.request;
     const litmus::RunOptions defaults;
     return {
         .name = "litmus",
@@ -39,12 +144,12 @@ class LitmusCommand final : public Command {
         .options =
             {{"FILE", &paths_, "A test, or a folder of *.litmus files", "or FOLDER"},
              {"--engine", &engine_, "graph (default), simple or concrete", "E"},
-             {"--cross-check", &inquiry.cross_check, "Run all three engines and compare them"},
-             {"--json", &batch_.json, "Print one JSON object"},
-             {"--explain", &inquiry.explain, "Say how the condition is reached, or why it is not"},
+             {"--cross-check", &request.cross_check, "Run all three engines and compare them"},
+             {"--json", &settings_.json, "Print one JSON object"},
+             {"--explain", &request.explain, "Say how the condition is reached, or why it is not"},
              {"--witness", &witness_, "Draw an execution that reaches it, as .svg or .dot", "FILE"},
-             {"--robust", &inquiry.robust, "Say if every execution is sequentially consistent"},
-             {"--fix", &inquiry.fix, "Print the test with the cheapest fences that forbid it"},
+             {"--robust", &request.robust, "Say if every execution is sequentially consistent"},
+             {"--fix", &request.fix, "Print the test with the cheapest fences that forbid it"},
              {"--run", &fabric_,
               fmt::format("Execute on one of: {}", fmt::join(fabric_names(), ", ")), "FABRIC"},
              {"--iterations", &iterations_,
@@ -56,13 +161,13 @@ class LitmusCommand final : public Command {
   }
 
   ExitStatus execute() override {
-    batch_.inquiry.engine = parse_engine(engine_);
-    batch_.limits = parse_limits(timeout_, max_memory_);
-    batch_.inquiry.run = run_options();
+    settings_.request.engine = parse_engine(engine_);
+    settings_.limits = parse_limits(timeout_, max_memory_);
+    settings_.request.run = run_options();
     if (witness_ != kAbsent) ask_for_picture();
     if (paths_.empty())
       throw UsageError("name a test or a folder, as in `farside litmus SB.litmus`");
-    return answer_all(batch_, litmus::find_inputs(paths_));
+    return answer_all(settings_, litmus::find_inputs(paths_));
   }
 
  private:
@@ -88,11 +193,11 @@ class LitmusCommand final : public Command {
     } catch (const Error& error) {
       throw UsageError(error.what());
     }
-    batch_.witness = witness_;
-    batch_.inquiry.picture = true;
+    settings_.witness = witness_;
+    settings_.request.picture = true;
   }
 
-  Batch batch_;
+  Settings settings_;
   std::vector<std::string> paths_;
   std::string engine_ = "graph";
   std::string witness_ = kAbsent;

@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/litmus/output.hpp"
 #include "cli/litmus/values.hpp"
-#include "litmus/differences.hpp"
+#include "litmus/engines.hpp"
 #include "litmus/files.hpp"
 #include "litmus/generate.hpp"
 #include "litmus/print.hpp"
@@ -27,7 +27,7 @@ constexpr const char* kGenerateFooter = R"(Examples:
 The tests have the seeds N, N+1, ... They go to standard output unless --out or --cross-check is
 given. Exit status: 0 done, 1 the engines differ, 2 bad usage, 3 a limit left a test unchecked.)";
 
-/// Leaves alone a file that holds something else.
+/// Writes a test to the folder. It refuses to replace a file that holds something else.
 void save(const std::filesystem::path& folder, const litmus::Test& test) {
   const std::string path = folder / (test.name + ".litmus");
   const std::string source = litmus::print(test);

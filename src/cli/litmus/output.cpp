@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
 #include <cstdio>
 
+#include "base/printable.hpp"
 #include "base/system.hpp"
 #include "report/picture_file.hpp"
 
@@ -17,12 +17,7 @@ void print_now(std::string_view text) {
 }
 
 void complain(std::string_view place, std::string_view message) {
-  std::string line;
-  for (const unsigned char byte : place) {
-    line += std::iscntrl(byte) != 0 ? fmt::format("\\x{:02x}", byte)
-                                    : std::string(1, static_cast<char>(byte));
-  }
-  line += fmt::format(": {}\n", message);
+  const std::string line = fmt::format("{}: {}\n", base::printable(place), message);
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

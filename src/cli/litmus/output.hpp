@@ -1,5 +1,7 @@
 #pragma once
 
+// Output that `farside litmus`, `check` and `verify` share.
+
 #include <string>
 #include <string_view>
 

@@ -69,7 +69,7 @@ std::uint64_t parse_number(std::string_view option, std::string_view text, std::
 base::Budget::Limits parse_limits(std::string_view timeout, std::string_view max_memory) {
   base::Budget::Limits limits;
   if (timeout != kNoTimeout) limits.time = parse_seconds(timeout);
-  // Half, because a table that grows between two looks may double.
+  // Half, because a table may double in size between two measurements.
   limits.memory =
       max_memory == kAutomaticMemory ? base::available_memory() / 2 : parse_bytes(max_memory);
   return limits;

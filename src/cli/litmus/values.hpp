@@ -1,6 +1,6 @@
 #pragma once
 
-// The values of options. Each function throws UsageError, which names `option`.
+// Parses the values of options. Each function throws a UsageError that names the option.
 
 #include <cstdint>
 #include <limits>

@@ -5,13 +5,14 @@
 
 #include "litmus/fix/fix.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "explore/script_program.hpp"
-#include "explore/search.hpp"
 #include "litmus/fix/hitting_set.hpp"
-#include "litmus/fix/insertions.hpp"
 #include "litmus/parse/parse.hpp"
 #include "litmus/print.hpp"
 
@@ -20,6 +21,7 @@ namespace {
 
 using Set = HittingSet::Set;
 
+/// How a set of insertions does as a repair.
 enum class Strength : std::uint8_t {
   kTooWeak,  ///< A sought state is reachable.
   kEnough,
@@ -27,19 +29,16 @@ enum class Strength : std::uint8_t {
 };
 
 Strength strength_of(const Test& test, base::Budget& budget) {
-  explore::ScriptProgram program(test.script);
-  explore::Search search(program);
   Strength strength = Strength::kTooStrong;
-  while (const std::optional<explore::Ending> ending = search.next()) {
-    budget.spend();
-    if (*ending != explore::Ending::kComplete) continue;
-    const model::FinalState state = program.final_state(search.graph());
-    if (test.is_sought(state)) return Strength::kTooWeak;
-    if (!test.filter || test.filter->holds_in(state)) strength = Strength::kEnough;
-  }
+  explore::for_each_execution(test.script, budget, [&](const auto&, const auto& state) {
+    if (test.passes_filter(state)) strength = Strength::kEnough;
+    if (test.is_sought(state)) strength = Strength::kTooWeak;
+    return strength != Strength::kTooWeak;
+  });
   return strength;
 }
 
+/// The search for the cheapest repair.
 class Repairer {
  public:
   Repairer(const Test& test, base::Budget& budget)
@@ -65,7 +64,8 @@ class Repairer {
   }
 
  private:
-  /// The larger the weak set, the fewer insertions are outside it, and the more it teaches.
+  /// Adds to `weak` as much of `more` as leaves it too weak. The fewer insertions are left outside,
+  /// the more the resulting demand narrows the search.
   void grow_while_too_weak(Set& weak, std::span<const std::size_t> more) {
     Set both = weak;
     both.insert(both.end(), more.begin(), more.end());
@@ -77,7 +77,8 @@ class Repairer {
     }
   }
 
-  /// Cheapest first, so that a weak set takes those in and the demand is for dear ones.
+  /// The insertions outside `set`. The cheapest are first, so that a weak set absorbs those and the
+  /// demand is for expensive ones.
   [[nodiscard]] Set all_but(const Set& set) const {
     Set rest(candidates_.size());
     std::iota(rest.begin(), rest.end(), 0);
@@ -115,19 +116,29 @@ void check_again(const std::string& source, base::Budget& budget) try {
   throw Error(std::string("the repaired test cannot be read back: ") + error.what());
 }
 
+std::string quoted(const Test& test, model::ThreadId thread, std::uint32_t index) {
+  const model::Statement& statement = test.script.threads[thread].statements[index];
+  return fmt::format("`{}`", statement_text(test, thread, statement));
+}
+
+std::string what_is_added(const Test& test, const Insertion& insertion) {
+  switch (insertion.kind) {
+    case Insertion::Kind::kMemoryFence:
+      return "mfence";
+    case Insertion::Kind::kRemoteFence:
+      return fmt::format("rfence({})", insertion.peer);
+    case Insertion::Kind::kWait:
+      return "a wait for " + quoted(test, insertion.thread, insertion.operation);
+    default:
+      return fmt::format("gfence({})", insertion.peer);
+  }
+}
+
 }  // namespace
 
 int cost_of(Insertion::Kind kind) {
-  switch (kind) {
-    case Insertion::Kind::kMemoryFence:
-      return 1;
-    case Insertion::Kind::kRemoteFence:
-      return 2;
-    case Insertion::Kind::kWait:
-      return 3;
-    default:
-      return 5;
-  }
+  constexpr std::array kCosts = {1, 2, 3, 5};
+  return kCosts[static_cast<std::size_t>(kind)];
 }
 
 Repair fix(const Test& test, base::Budget& budget) {
@@ -142,6 +153,26 @@ Repair fix(const Test& test, base::Budget& budget) {
   for (const Insertion& insertion : *insertions) repair.cost += cost_of(insertion.kind);
   check_again(repair.source, budget);
   return repair;
+}
+
+std::string repair_text(const Test& test, const Repair& repair) {
+  const char* goal =
+      test.quantifier == Quantifier::kForall ? "a breach of the condition" : "the condition";
+  if (repair.verdict == Repair::Verdict::kUnneeded) {
+    return fmt::format("Fix {}: none is needed; {} is already unreachable\n", test.name, goal);
+  }
+  if (repair.verdict == Repair::Verdict::kImpossible) {
+    return fmt::format("Fix {}: none exists; no waits and fences make {} unreachable\n", test.name,
+                       goal);
+  }
+  std::string text =
+      fmt::format("{}(* Repaired at cost {}, and checked again: {} is unreachable.\n",
+                  repair.source, repair.cost, goal);
+  for (const Insertion& insertion : repair.insertions) {
+    text += fmt::format("   P{}: {} before {}\n", insertion.thread, what_is_added(test, insertion),
+                        quoted(test, insertion.thread, insertion.before));
+  }
+  return text + "*)\n";
 }
 
 }  // namespace farside::litmus

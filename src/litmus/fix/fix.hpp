@@ -1,6 +1,9 @@
 #pragma once
 
+// `--fix`: finds the cheapest waits and fences that forbid what a test asks about.
+
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,6 +28,7 @@ struct Insertion {
 /// 1 for `mfence`, 2 for `rfence`, 3 for `wait` and 5 for `gfence`.
 int cost_of(Insertion::Kind kind);
 
+/// The answer of `fix`.
 struct Repair {
   enum class Verdict : std::uint8_t { kUnneeded, kRepaired, kImpossible };
 
@@ -41,5 +45,12 @@ Repair fix(const Test& test, base::Budget& budget);
 
 /// What `--fix` prints, in whole lines. For a test that was repaired, it is a litmus file.
 std::string repair_text(const Test& test, const Repair& repair);
+
+/// Every insertion that might order something, in program order.
+std::vector<Insertion> useful_insertions(const Test& test);
+
+/// The test with `insertions`, which are in program order. Each poll still takes the operation that
+/// it took, or one that has completed too, so more insertions never give more executions.
+Test with_insertions(const Test& test, std::span<const Insertion> insertions);
 
 }  // namespace farside::litmus

@@ -27,9 +27,9 @@ std::optional<HittingSet::Set> HittingSet::cheapest() {
 void HittingSet::extend(int cost) {
   budget_.spend(costs_.size() * (1 + required_.size()));
   if (best_cost_ == floor_ || is_forbidden()) return;
-  const Outlook outlook = look_ahead();
-  if (cost + outlook.least_cost >= best_cost_) return;
-  if (!outlook.narrowest) {
+  const UnmetDemands unmet = unmet_demands();
+  if (cost + unmet.least_cost >= best_cost_) return;
+  if (!unmet.narrowest) {
     best_cost_ = cost;
     Set& best = best_.emplace();
     for (std::size_t element = 0; element < choices_.size(); ++element) {
@@ -37,16 +37,16 @@ void HittingSet::extend(int cost) {
     }
     return;
   }
-  for (const std::size_t element : *outlook.narrowest) {
+  for (const std::size_t element : *unmet.narrowest) {
     choices_[element] = Choice::kIn;
     extend(cost + costs_[element]);
     choices_[element] = Choice::kOut;
   }
-  for (const std::size_t element : *outlook.narrowest) choices_[element] = Choice::kOpen;
+  for (const std::size_t element : *unmet.narrowest) choices_[element] = Choice::kOpen;
 }
 
-HittingSet::Outlook HittingSet::look_ahead() const {
-  Outlook outlook;
+HittingSet::UnmetDemands HittingSet::unmet_demands() const {
+  UnmetDemands unmet;
   // Each unmet demand claims an equal part of the cost of all its elements. No part is claimed
   // twice, so the claims add up to a lower bound.
   std::vector<int> unclaimed = costs_;
@@ -60,10 +60,10 @@ HittingSet::Outlook HittingSet::look_ahead() const {
     const int claim =
         unclaimed[std::ranges::min(open, {}, [&](std::size_t e) { return unclaimed[e]; })];
     for (const std::size_t element : open) unclaimed[element] -= claim;
-    outlook.least_cost += claim;
-    if (!outlook.narrowest || open.size() < outlook.narrowest->size()) outlook.narrowest = open;
+    unmet.least_cost += claim;
+    if (!unmet.narrowest || open.size() < unmet.narrowest->size()) unmet.narrowest = open;
   }
-  return outlook;
+  return unmet;
 }
 
 bool HittingSet::is_forbidden() const {

@@ -27,14 +27,15 @@ class HittingSet {
  private:
   enum class Choice : std::uint8_t { kOpen, kIn, kOut };
 
-  /// What the choices so far leave to do.
-  struct Outlook {
+  /// The demands that the choices so far leave unmet, and a lower bound on the cost of meeting
+  /// them.
+  struct UnmetDemands {
     std::optional<Set> narrowest;  ///< The open elements of the unmet demand that has fewest.
     int least_cost = 0;
   };
 
   void extend(int cost);
-  [[nodiscard]] Outlook look_ahead() const;
+  [[nodiscard]] UnmetDemands unmet_demands() const;
   [[nodiscard]] bool is_forbidden() const;
 
   std::vector<int> costs_;

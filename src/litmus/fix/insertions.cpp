@@ -1,4 +1,4 @@
-#include "litmus/fix/insertions.hpp"
+#include "litmus/fix/fix.hpp"
 
 #include <fmt/core.h>
 
@@ -18,11 +18,6 @@ bool is_store(const Statement& statement) {
   return statement.kind == Is::kStore || statement.kind == Is::kCopy;
 }
 
-/// True for what the CPU posts and does not wait for.
-bool is_posted(const Statement& statement) {
-  return statement.kind >= Is::kPut && statement.kind <= Is::kRemoteCompareSwap;
-}
-
 void add_useful(const model::Script& script, model::ThreadId thread, std::uint32_t before,
                 std::vector<Insertion>& useful) {
   const std::span<const Statement> statements = script.threads[thread].statements;
@@ -31,8 +26,8 @@ void add_useful(const model::Script& script, model::ThreadId thread, std::uint32
   }
   std::set<Rank> peers;
   for (std::uint32_t index = 0; index < before; ++index) {
-    if (!is_posted(statements[index])) continue;
-    peers.insert(script.variables[statements[index].remote].home);
+    if (!statements[index].is_posted()) continue;
+    peers.insert(script.peer_of(statements[index]));
     useful.push_back({thread, before, Add::kWait, 0, index});
   }
   for (const Rank peer : peers) {

@@ -28,47 +28,47 @@ constexpr std::array<Type, 12> kTypes = {{
     {"char", 8, true},
 }};
 
-void read_type(Cursor& cursor, Draft& draft) {
+void read_type(Cursor& cursor, TestBuilder& builder) {
   const Token& name = cursor.peek();
   const Token& next = cursor.peek(1);
   if (name.is("*") || next.is("*")) fail(name, "pointers are not supported");
   if (!name.is_word() || !(next.is_word() || next.is_number() || next.is("["))) return;
   const auto* type = std::ranges::find_if(kTypes, [&](const Type& t) { return name.is(t.name); });
   if (type == kTypes.end()) fail(name, "unsupported type " + name.quoted());
-  draft.narrow(cursor.take(), type->bits, type->is_signed);
+  builder.narrow(cursor.take(), type->bits, type->is_signed);
 }
 
-Item read_rdma_location(Cursor& cursor, Draft& draft) {
+Item read_rdma_location(Cursor& cursor, TestBuilder& builder) {
   const bool bracketed = cursor.accept("[");
   const Token& name = cursor.word("a location, a register or '}'");
-  if (draft.find_location(name)) fail(name, name.quoted() + " is declared twice");
-  const model::Location location = draft.add_location(name, 0);
+  if (builder.find_location(name)) fail(name, name.quoted() + " is declared twice");
+  const model::Location location = builder.add_location(name, 0);
   if (bracketed) cursor.expect("]");
   if (!cursor.accept("@")) {
     fail(name, fmt::format("{} has no home node: write {}@NODE", name.quoted(), name.text));
   }
-  draft.test.script.variables[location].home = cursor.node();
+  builder.test.script.variables[location].home = cursor.node();
   return {.index = location};
 }
 
-Item read_declared(Cursor& cursor, Draft& draft) {
-  if (!draft.is_rdma()) return read_item(cursor, draft);
-  if (!cursor.peek(1).is(":")) return read_rdma_location(cursor, draft);
-  const model::ThreadId thread = read_owner(cursor, draft);
-  return {thread, draft.read_register(cursor, thread).index};
+Item read_declared(Cursor& cursor, TestBuilder& builder) {
+  if (!builder.is_rdma()) return read_item(cursor, builder);
+  if (!cursor.peek(1).is(":")) return read_rdma_location(cursor, builder);
+  const model::ThreadId thread = read_thread_prefix(cursor, builder);
+  return {thread, builder.read_register(cursor, thread).index};
 }
 
 }  // namespace
 
-void read_declarations(Cursor& cursor, Draft& draft) {
-  model::Script& script = draft.test.script;
+void read_declarations(Cursor& cursor, TestBuilder& builder) {
+  model::Script& script = builder.test.script;
   std::set<Item> given;
   cursor.expect("{");
   while (!cursor.accept("}")) {
     if (cursor.accept(";")) continue;
-    read_type(cursor, draft);
+    read_type(cursor, builder);
     const Token& start = cursor.peek();
-    const Item item = read_declared(cursor, draft);
+    const Item item = read_declared(cursor, builder);
     const bool is_location = item.thread == model::kNone;
     if (cursor.peek().is("[")) fail(cursor.peek(), "arrays are not supported");
     if (cursor.accept("=")) {
@@ -76,7 +76,8 @@ void read_declarations(Cursor& cursor, Draft& draft) {
         fail(start, (is_location ? start.quoted() : "this register") + " is given a value twice");
       }
       (is_location ? script.variables[item.index].initial
-                   : script.threads[item.thread].registers[item.index]) = draft.read_value(cursor);
+                   : script.threads[item.thread].registers[item.index]) =
+          builder.read_value(cursor);
     }
     if (!cursor.peek().is("}")) cursor.expect(";");
   }

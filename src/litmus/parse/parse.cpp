@@ -30,11 +30,12 @@ std::string name_of(const Token& token) {
 
 Test read(std::string_view text) {
   Scan scanned = scan(text);
-  Draft draft;
-  draft.test.architecture = architecture_of(scanned.architecture);
-  draft.test.name = name_of(scanned.name);
-  draft.test.description = std::move(scanned.description);
-  if (draft.test.architecture == Architecture::kX86) draft.narrow(scanned.architecture, 32, true);
+  TestBuilder builder;
+  builder.test.architecture = architecture_of(scanned.architecture);
+  builder.test.name = name_of(scanned.name);
+  builder.test.description = std::move(scanned.description);
+  if (builder.test.architecture == Architecture::kX86)
+    builder.narrow(scanned.architecture, 32, true);
 
   // The declarations name threads, so the table's heading is read before them.
   Cursor cursor(scanned.tokens);
@@ -45,19 +46,19 @@ Test read(std::string_view text) {
   }
   cursor.expect("}");
   cursor.accept(";");
-  read_threads(cursor, draft);
-  read_declarations(declarations, draft);
-  read_rows(cursor, draft);
-  read_question(cursor, draft);
-  draft.check_values();
+  read_threads(cursor, builder);
+  read_declarations(declarations, builder);
+  read_rows(cursor, builder);
+  read_question(cursor, builder);
+  builder.check_values();
 
-  if (draft.test.architecture == Architecture::kX86Long) {
-    draft.test.location_bytes.resize(draft.test.location_names.size());
-    std::ranges::replace(draft.test.location_bytes, std::uint8_t{0}, std::uint8_t{8});
+  if (builder.test.architecture == Architecture::kX86Long) {
+    builder.test.location_bytes.resize(builder.test.location_names.size());
+    std::ranges::replace(builder.test.location_bytes, std::uint8_t{0}, std::uint8_t{8});
   } else {
-    draft.test.location_bytes.clear();
+    builder.test.location_bytes.clear();
   }
-  return std::move(draft.test);
+  return std::move(builder.test);
 }
 
 /// An error just after the text `before`. A line ends with LF, CRLF or CR.
@@ -91,8 +92,8 @@ Test parse(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   try {
     return syntax::read(text);
-  } catch (const syntax::Fault& fault) {
-    throw syntax::error_after({text.data(), fault.where.data()}, fault.cause);
+  } catch (const syntax::SyntaxError& error) {
+    throw syntax::error_after({text.data(), error.where.data()}, error.cause);
   }
 }
 

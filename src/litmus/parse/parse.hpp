@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads a litmus file. docs/litmus-format.md defines the format.
+
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -23,7 +25,8 @@ inline constexpr std::size_t kMaxNesting = 256;     ///< Of a condition or an ex
 /// Connectives inside one another: few enough for `print` to parenthesise each.
 inline constexpr std::size_t kMaxConnectives = (kMaxNesting - 1) / 2;
 
-/// `what()` is the cause alone. Lines and columns count from 1, and a column is a character.
+/// A fault in a file's text. `what()` is the cause alone. Lines and columns count from 1, and a
+/// column is a character.
 class ParseError : public Error {
  public:
   ParseError(std::size_t at_line, std::size_t at_column, const std::string& cause)

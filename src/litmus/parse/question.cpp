@@ -22,10 +22,10 @@ std::size_t height_of(const Proposition& proposition) {
   return height;
 }
 
-/// As in herd7, `not` binds tightest, then `=>`, then `/\`, then `\/`.
+/// Reads a proposition. As in herd7, `not` binds tightest, then `=>`, then `/\`, then `\/`.
 class PropositionReader {
  public:
-  PropositionReader(Cursor& cursor, Draft& draft) : cursor_(cursor), draft_(draft) {}
+  PropositionReader(Cursor& cursor, TestBuilder& builder) : cursor_(cursor), builder_(builder) {}
 
   std::vector<Item> mentioned;
 
@@ -73,24 +73,24 @@ class PropositionReader {
   }
 
   Proposition equation() {
-    const Item item = mentioned.emplace_back(read_item(cursor_, draft_));
+    const Item item = mentioned.emplace_back(read_item(cursor_, builder_));
     const bool differs = cursor_.accept("!=") || cursor_.accept("<>");
     if (!differs && !cursor_.accept("==")) cursor_.expect("=");
     if (cursor_.peek(1).is(":") || cursor_.peek().is("[") || cursor_.peek().is_word()) {
       fail(cursor_.peek(), "a condition compares with numbers only, not registers or locations");
     }
-    Proposition equals{.kind = Kind::kEquals, .item = item, .value = draft_.read_value(cursor_)};
+    Proposition equals{.kind = Kind::kEquals, .item = item, .value = builder_.read_value(cursor_)};
     return differs ? negation(std::move(equals)) : equals;
   }
 
   Cursor& cursor_;
-  Draft& draft_;
+  TestBuilder& builder_;
 };
 
-void read_locations(Cursor& cursor, Draft& draft, std::vector<Item>& items) {
+void read_locations(Cursor& cursor, TestBuilder& builder, std::vector<Item>& items) {
   cursor.expect("[");
   while (!cursor.accept("]")) {
-    items.push_back(read_item(cursor, draft));
+    items.push_back(read_item(cursor, builder));
     if (!cursor.peek().is("]")) cursor.expect(";");
   }
 }
@@ -128,10 +128,10 @@ std::vector<Item> in_print_order(std::vector<Item> items, const Test& test) {
 
 }  // namespace
 
-model::ThreadId read_owner(Cursor& cursor, const Draft& draft) {
+model::ThreadId read_thread_prefix(Cursor& cursor, const TestBuilder& builder) {
   const Token& token = cursor.peek();
   const model::ThreadId thread = cursor.thread();
-  const std::size_t count = draft.test.script.threads.size();
+  const std::size_t count = builder.test.script.threads.size();
   if (thread >= count) {
     fail(token, fmt::format("there is no thread {}: the last is P{}", thread, count - 1));
   }
@@ -139,19 +139,19 @@ model::ThreadId read_owner(Cursor& cursor, const Draft& draft) {
   return thread;
 }
 
-Item read_item(Cursor& cursor, Draft& draft) {
+Item read_item(Cursor& cursor, TestBuilder& builder) {
   if (cursor.peek(1).is(":")) {
-    const model::ThreadId thread = read_owner(cursor, draft);
+    const model::ThreadId thread = read_thread_prefix(cursor, builder);
     const Token& name = cursor.peek();
-    const std::optional<RegisterName> known = draft.find_register(name);
-    if (draft.is_rdma() && known && !draft.is_used({thread, known->index})) {
+    const std::optional<RegisterName> known = builder.find_register(name);
+    if (builder.is_rdma() && known && !builder.is_used({thread, known->index})) {
       fail(name, fmt::format("unknown register: P{} never uses {}", thread, name.quoted()));
     }
-    return {thread, draft.read_register(cursor, thread).index};
+    return {thread, builder.read_register(cursor, thread).index};
   }
   const bool bracketed = cursor.accept("[");
   if (!cursor.peek().is_word()) cursor.fail_expecting("a location, or a thread's register");
-  const model::Location location = draft.read_location(cursor);
+  const model::Location location = builder.read_location(cursor);
   if (bracketed) cursor.expect("]");
   return {.index = location};
 }
@@ -163,11 +163,11 @@ bool starts_question(const Cursor& cursor) {
          cursor.peek(token.is("~") || token.is("not") ? 1 : 0).is("exists");
 }
 
-void read_question(Cursor& cursor, Draft& draft) {
-  Test& test = draft.test;
-  PropositionReader reader(cursor, draft);
-  if (cursor.accept("locations")) read_locations(cursor, draft, reader.mentioned);
-  if (cursor.accept("filter")) test.filter = PropositionReader(cursor, draft).read();
+void read_question(Cursor& cursor, TestBuilder& builder) {
+  Test& test = builder.test;
+  PropositionReader reader(cursor, builder);
+  if (cursor.accept("locations")) read_locations(cursor, builder, reader.mentioned);
+  if (cursor.accept("filter")) test.filter = PropositionReader(cursor, builder).read();
   if (cursor.peek().is_end()) {
     test.quantifier = Quantifier::kForall;
   } else {

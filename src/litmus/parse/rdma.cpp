@@ -1,23 +1,93 @@
 #include <fmt/core.h>
 
+#include "litmus/parse/parse.hpp"
 #include "litmus/parse/sections.hpp"
+#include "litmus/spelling.hpp"
 
 namespace farside::litmus::syntax {
 namespace {
+
+using Term = model::Expression::Term;
+
+std::optional<Term::Kind> read_comparison(Cursor& cursor) {
+  if (cursor.accept("=")) return Term::Kind::kEqual;
+  for (const auto& [spelling, kind] : kOperators) {
+    if (kind >= Term::Kind::kEqual && cursor.accept(spelling)) return kind;
+  }
+  return std::nullopt;
+}
+
+/// Reads an expression by recursive descent, and leaves it in `result`.
+class ExpressionReader {
+ public:
+  ExpressionReader(Cursor& cursor, TestBuilder& builder, model::ThreadId thread)
+      : cursor_(cursor), builder_(builder), thread_(thread) {}
+
+  model::Expression result;
+
+  void comparison(std::size_t depth) {
+    sum(depth);
+    if (const auto kind = read_comparison(cursor_)) {
+      sum(depth);
+      emit({*kind});
+    }
+  }
+
+  void sum(std::size_t depth) {
+    operand(depth);
+    while (cursor_.peek().is("+") || cursor_.peek().is("-")) {
+      const Term::Kind kind = cursor_.take().is("+") ? Term::Kind::kAdd : Term::Kind::kSubtract;
+      operand(depth);
+      emit({kind});
+    }
+  }
+
+ private:
+  void operand(std::size_t depth) {
+    const Token& token = cursor_.peek();
+    check_limit(token, depth, kMaxNesting, "levels of nesting");
+    if (cursor_.accept("(")) {
+      comparison(depth + 1);
+      cursor_.expect(")");
+    } else if (cursor_.peek(token.is("-") ? 1 : 0).is_number()) {
+      emit({Term::Kind::kNumber, builder_.read_value(cursor_)});
+    } else if (cursor_.accept("-")) {
+      emit({Term::Kind::kNumber, 0});
+      operand(depth + 1);
+      emit({Term::Kind::kSubtract});
+    } else if (builder_.find_register(token)) {
+      emit({Term::Kind::kRegister, builder_.read_register(cursor_, thread_).index});
+    } else if (builder_.find_location(token)) {
+      fail(token, "an expression cannot read memory: load " + token.quoted() + " into a register");
+    } else {
+      cursor_.fail_expecting("a number or a register");
+    }
+  }
+
+  void emit(Term term) {
+    result.terms.push_back(term);
+    check_limit(cursor_.peek(), result.terms.size(), kMaxTerms, "terms in an expression");
+  }
+
+  Cursor& cursor_;
+  TestBuilder& builder_;
+  model::ThreadId thread_;
+};
 
 using model::Location;
 using model::Statement;
 using Is = Statement::Kind;
 
+/// Reads one cell of an RDMA test.
 class StatementReader {
  public:
-  StatementReader(Cursor& cursor, Draft& draft, model::ThreadId thread)
-      : cursor_(cursor), draft_(draft), thread_(thread) {}
+  StatementReader(Cursor& cursor, TestBuilder& builder, model::ThreadId thread)
+      : cursor_(cursor), builder_(builder), thread_(thread) {}
 
   Statement read() {
     if (cursor_.peek().is("~")) return put();
     if (cursor_.peek(1).is(":=")) {
-      return draft_.find_register(cursor_.peek()) ? to_register() : to_location();
+      return builder_.find_register(cursor_.peek()) ? to_register() : to_location();
     }
     if (cursor_.accept("mfence")) return {.kind = Is::kMemoryFence};
     if (cursor_.accept("}")) {
@@ -42,7 +112,7 @@ class StatementReader {
     if (calls("poll")) return {.kind = Is::kPoll, .peer = peer()};
     if (calls("rfence")) return {.kind = Is::kRemoteFence, .peer = peer()};
     if (calls("gfence")) return {.kind = Is::kGlobalFence, .peer = peer()};
-    if (calls("wait")) return {.kind = Is::kWait, .tag = draft_.read_tag(cursor_)};
+    if (calls("wait")) return {.kind = Is::kWait, .tag = builder_.read_tag(cursor_)};
     if (calls("if")) return {.kind = Is::kIf, .value = expression()};
     if (calls("assume")) return {.kind = Is::kAssume, .value = expression()};
     if (calls("await")) return await();
@@ -57,7 +127,7 @@ class StatementReader {
     const auto comparison = read_comparison(cursor_);
     if (!comparison) cursor_.fail_expecting("a comparison");
     statement.comparison = *comparison;
-    statement.value = read_sum(cursor_, draft_, thread_);
+    statement.value = expression(&ExpressionReader::sum);
     return statement;
   }
 
@@ -77,7 +147,7 @@ class StatementReader {
   }
 
   Statement to_register() {
-    Statement statement{.kind = Is::kSet, .target = draft_.read_register(cursor_, thread_).index};
+    Statement statement{.kind = Is::kSet, .target = builder_.read_register(cursor_, thread_).index};
     cursor_.expect(":=");
     if (cursor_.peek().is("~") || cursor_.peek().is("[")) {
       fail(cursor_.peek(), "the NIC cannot write a register: get into a location, and load that");
@@ -150,14 +220,15 @@ class StatementReader {
   [[nodiscard]] bool at_location() const {
     const Token& name = cursor_.peek();
     const bool in_sum = cursor_.peek(1).is("+") || cursor_.peek(1).is("-");
-    return name.is_word() && !draft_.find_register(name) && !(in_sum && draft_.find_location(name));
+    return name.is_word() && !builder_.find_register(name) &&
+           !(in_sum && builder_.find_location(name));
   }
 
   Location local() {
     const Token& name = cursor_.peek();
-    const Location location = draft_.read_location(cursor_);
-    const Rank home = draft_.test.script.variables[location].home;
-    const Rank node = draft_.test.script.threads[thread_].node;
+    const Location location = builder_.read_location(cursor_);
+    const Rank home = builder_.test.script.variables[location].home;
+    const Rank node = builder_.test.script.threads[thread_].node;
     if (home != node) {
       fail(name, fmt::format("{} lives on node {} and P{} runs on node {}: another node's memory "
                              "is reached only through the NIC, as ~{}",
@@ -168,37 +239,40 @@ class StatementReader {
 
   Location remote() {
     cursor_.expect("~");
-    return draft_.read_location(cursor_);
+    return builder_.read_location(cursor_);
   }
 
   Rank peer() {
     const Token& token = cursor_.peek();
     const Rank node = cursor_.node();
-    Rank last = 0;
-    for (const auto& thread : draft_.test.script.threads) last = std::max(last, thread.node);
-    for (const auto& variable : draft_.test.script.variables) last = std::max(last, variable.home);
+    const Rank last = builder_.test.script.last_node();
     if (node > last) fail(token, fmt::format("there is no node {}: the last is {}", node, last));
     return node;
   }
 
   std::uint32_t tag() {
     if (!cursor_.accept("[")) return model::kNone;
-    const std::uint32_t index = draft_.read_tag(cursor_);
+    const std::uint32_t index = builder_.read_tag(cursor_);
     cursor_.expect("]");
     return index;
   }
 
-  model::Expression expression() { return read_expression(cursor_, draft_, thread_); }
+  model::Expression expression(
+      void (ExpressionReader::*rule)(std::size_t) = &ExpressionReader::comparison) {
+    ExpressionReader reader(cursor_, builder_, thread_);
+    (reader.*rule)(0);
+    return std::move(reader.result);
+  }
 
   Cursor& cursor_;
-  Draft& draft_;
+  TestBuilder& builder_;
   model::ThreadId thread_;
 };
 
 }  // namespace
 
-Statement read_rdma_statement(Cursor& cursor, Draft& draft, model::ThreadId thread) {
-  return StatementReader(cursor, draft, thread).read();
+Statement read_rdma_statement(Cursor& cursor, TestBuilder& builder, model::ThreadId thread) {
+  return StatementReader(cursor, builder, thread).read();
 }
 
 }  // namespace farside::litmus::syntax

@@ -31,29 +31,29 @@ std::optional<std::uint8_t> size_of(const Token& name, std::string_view stem) {
 }
 
 /// A narrow move loses no value that is a non-negative `int` and fits.
-void narrow(Draft& draft, const Token& cause, std::uint8_t bytes) {
-  const int whole = draft.test.architecture == Architecture::kX86 ? 4 : 8;
-  if (bytes != 0 && bytes < whole) draft.narrow(cause, std::min(bytes * 8, 31), false);
+void narrow(TestBuilder& builder, const Token& cause, std::uint8_t bytes) {
+  const int whole = builder.test.architecture == Architecture::kX86 ? 4 : 8;
+  if (bytes != 0 && bytes < whole) builder.narrow(cause, std::min(bytes * 8, 31), false);
 }
 
-Operand read_operand(Cursor& cursor, Draft& draft, model::ThreadId thread) {
+Operand read_operand(Cursor& cursor, TestBuilder& builder, model::ThreadId thread) {
   const Token& first = cursor.peek();
   const Token& second = cursor.peek(1);
   const bool is_memory = first.is("(") || first.is("[");
-  if (is_memory ? second.is("%") || draft.find_register(second) : second.is("(")) {
+  if (is_memory ? second.is("%") || builder.find_register(second) : second.is("(")) {
     fail(first, "addressing through a register is not supported: name the location");
   }
   if (is_memory) {
     cursor.take();
-    const model::Location location = draft.read_location(cursor);
+    const model::Location location = builder.read_location(cursor);
     cursor.expect(first.is("(") ? ")" : "]");
     return {.location = location};
   }
   if (cursor.accept("$") || first.is_number() || first.is("-")) {
-    return {.value = {{{Term::Kind::kNumber, draft.read_value(cursor)}}}};
+    return {.value = {{{Term::Kind::kNumber, builder.read_value(cursor)}}}};
   }
-  const auto [index, bytes] = draft.read_register(cursor, thread);
-  narrow(draft, first.is("%") ? second : first, bytes);
+  const auto [index, bytes] = builder.read_register(cursor, thread);
+  narrow(builder, first.is("%") ? second : first, bytes);
   return {.target = index, .value = {{{Term::Kind::kRegister, index}}}, .bytes = bytes};
 }
 
@@ -93,7 +93,7 @@ Statement exchange_of(const Token& name, const Operand& one, const Operand& othe
 
 }  // namespace
 
-Statement read_x86_statement(Cursor& cursor, Draft& draft, model::ThreadId thread) {
+Statement read_x86_statement(Cursor& cursor, TestBuilder& builder, model::ThreadId thread) {
   const bool locked = cursor.accept("lock");
   if (locked) cursor.accept(";");
   const Token& name = cursor.word("an instruction");
@@ -106,13 +106,13 @@ Statement read_x86_statement(Cursor& cursor, Draft& draft, model::ThreadId threa
   if (locked && !exchange) fail(name, name.quoted() + " cannot take the prefix 'lock'");
   if (!size) return {.kind = Is::kMemoryFence};
 
-  narrow(draft, name, *size);
-  Operand to = read_operand(cursor, draft, thread);
+  narrow(builder, name, *size);
+  Operand to = read_operand(cursor, builder, thread);
   cursor.expect(",");
-  Operand from = read_operand(cursor, draft, thread);
-  if (draft.test.architecture == Architecture::kX86Long) std::swap(to, from);
+  Operand from = read_operand(cursor, builder, thread);
+  if (builder.test.architecture == Architecture::kX86Long) std::swap(to, from);
   Statement statement = exchange ? exchange_of(name, to, from) : move_of(name, to, from);
-  note_access(draft.test, name, statement.local,
+  note_access(builder.test, name, statement.local,
               *size != 0 ? *size : std::max(to.bytes, from.bytes));
   return statement;
 }

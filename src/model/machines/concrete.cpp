@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "model/machines/cpu.hpp"
-#include "model/machines/explore.hpp"
 #include "model/machines/machines.hpp"
+#include "model/machines/steps.hpp"
 
 namespace farside::model::machines {
 namespace {
@@ -12,6 +11,7 @@ namespace {
 using Kind = Entry::Kind;
 using enum Queue::Name;
 
+/// Offers the steps that one queue pair can take in one state.
 class ConcreteQueuePair {
  public:
   ConcreteQueuePair(Steps& steps, Rank peer) : steps_(steps), now_(steps.state()), peer_(peer) {}
@@ -61,7 +61,7 @@ class ConcreteQueuePair {
     });
   }
 
-  /// One that will write stays as an update, with the old value in `expected`.
+  /// An atomic that will write stays in the inbox as an update, with the old value in `expected`.
   bool atomic_reads() {
     if (!is_empty(kRemoteWrites) || std::ranges::count(now_.locked, peer_) > 0) return false;
     return steps_.offer(Scope::kShared, [&](State& next) {
@@ -79,7 +79,7 @@ class ConcreteQueuePair {
     });
   }
 
-  /// Any unread get of the outbox, not only the oldest.
+  /// Any unread get in the outbox may read, not only the oldest.
   bool gets_read() {
     const std::span<const Entry> outbox = entries(kOutbox);
     for (std::size_t index = 0; index < outbox.size(); ++index) {
@@ -131,7 +131,8 @@ class ConcreteQueuePair {
     });
   }
 
-  /// Private: only a fence looks at these FIFOs as a whole, and it needs all three empty.
+  /// Moving an entry on is private: only a fence looks at these FIFOs, and it needs all three
+  /// empty.
   bool forward(Queue::Name from, Queue::Name to) {
     return steps_.offer(Scope::kPrivate, [&](State& next) { push(next, to, pop(next, from)); });
   }

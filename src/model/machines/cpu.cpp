@@ -1,4 +1,4 @@
-#include "model/machines/cpu.hpp"
+#include "model/machines/steps.hpp"
 
 #include <algorithm>
 
@@ -11,16 +11,12 @@ using Kind = Entry::Kind;
 /// The tag of the get inside a gfence or a remote await.
 constexpr std::uint32_t kOwnTag = kNone - 1;
 
-Rank peer_of(const Script& script, const Statement& statement) {
-  return statement.remote == kNone ? statement.peer : script.variables[statement.remote].home;
-}
-
-/// The step of a thread's next statement. Joining the store buffer is private, because every
-/// condition on a queue is about older entries. So is a fence, poll or wait that can finish: only
-/// this thread could make its condition false again.
-class Execution {
+/// Offers the step of a thread's next statement. Joining the store buffer is private, because every
+/// condition on a queue is about older entries. So is a fence, poll or wait that can finish,
+/// because only this thread could make its condition false again.
+class NextStatement {
  public:
-  Execution(Steps& steps, std::span<const Statement> statements)
+  NextStatement(Steps& steps, std::span<const Statement> statements)
       : steps_(steps),
         thread_(steps.thread()),
         cpu_(steps.state().cpus[thread_]),
@@ -154,7 +150,7 @@ class Execution {
   [[nodiscard]] bool accepts(Word read) const {
     return combine(statement_.comparison, read, value()) != 0;
   }
-  [[nodiscard]] Rank peer() const { return peer_of(steps_.script(), statement_); }
+  [[nodiscard]] Rank peer() const { return steps_.script().peer_of(statement_); }
   Word& target(State& next) const {
     return next.registers[cpu_.first_register + statement_.target];
   }
@@ -188,7 +184,7 @@ bool offer_cpu_steps(Steps& steps) {
   const std::span<const Statement> statements = steps.script().threads[steps.thread()].statements;
   return drain_store_buffer(steps) ||
          (steps.state().cpus[steps.thread()].statement < statements.size() &&
-          Execution(steps, statements).offer());
+          NextStatement(steps, statements).offer());
 }
 
 std::vector<Rank> peers_of(const Script& script, const Script::Thread& thread) {
@@ -196,7 +192,7 @@ std::vector<Rank> peers_of(const Script& script, const Script::Thread& thread) {
   for (const Statement& statement : thread.statements) {
     const bool is_fence = statement.kind == Is::kRemoteFence || statement.kind == Is::kGlobalFence;
     if (statement.remote == kNone && !is_fence) continue;
-    const Rank peer = peer_of(script, statement);
+    const Rank peer = script.peer_of(statement);
     if (std::ranges::find(peers, peer) == peers.end()) peers.push_back(peer);
   }
   return peers;
@@ -209,7 +205,7 @@ bool has_put_to_read(const Steps& steps, Rank peer) {
   };
   const auto is_put = [&](const Statement& statement) {
     return (statement.kind == Is::kPut || statement.kind == Is::kPutValue) &&
-           peer_of(steps.script(), statement) == peer;
+           steps.script().peer_of(statement) == peer;
   };
   return std::ranges::any_of(steps.state().queues.of_thread(steps.thread()), is_unread) ||
          std::ranges::any_of(statements.subspan(steps.state().cpus[steps.thread()].statement),

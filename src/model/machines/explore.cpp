@@ -1,16 +1,15 @@
-#include "model/machines/explore.hpp"
 
 #include <algorithm>
 #include <memory_resource>
 #include <string_view>
 #include <unordered_set>
 
-#include "model/machines/cpu.hpp"
+#include "model/machines/steps.hpp"
 
 namespace farside::model::machines {
 namespace {
 
-/// Whole states, not their hashes: a collision would lose outcomes.
+/// The states seen so far. It keeps whole states, since a collision of hashes would lose outcomes.
 class Visited {
  public:
   /// False if it was there.
@@ -28,6 +27,7 @@ class Visited {
   std::pmr::unordered_set<std::string_view> states_{&arena_};
 };
 
+/// A depth-first search through all states of a machine.
 class Explorer {
  public:
   Explorer(const Script& script, NicSteps nic_steps) : script_(script), nic_steps_(nic_steps) {
@@ -37,7 +37,7 @@ class Explorer {
   std::set<FinalState> run(base::Budget& budget) {
     std::set<FinalState> finals;
     State state(script_);
-    for (ThreadId thread = 0; thread < peers_.size(); ++thread) settle(state, thread);
+    for (ThreadId thread = 0; thread < peers_.size(); ++thread) take_private_steps(state, thread);
     for (pending_.push(state); pending_.size() > 0; budget.spend()) {
       pending_.pop(state);
       if (!visited_.insert(state)) continue;
@@ -45,7 +45,7 @@ class Explorer {
       for (ThreadId thread = 0; thread < peers_.size(); ++thread) {
         std::size_t next = pending_.size();
         offer_steps({script_, state, thread, &pending_});
-        for (; next < pending_.size(); ++next) settle(pending_[next], thread);
+        for (; next < pending_.size(); ++next) take_private_steps(pending_[next], thread);
       }
     }
     return finals;
@@ -60,7 +60,7 @@ class Explorer {
   }
 
   /// Takes a thread's private steps. Only its own steps can give it more.
-  void settle(State& state, ThreadId thread) const {
+  void take_private_steps(State& state, ThreadId thread) const {
     while (offer_steps({script_, state, thread, nullptr})) base::Budget::charge(state.words());
   }
 
@@ -84,7 +84,7 @@ class Explorer {
   const Script& script_;
   NicSteps nic_steps_;
   std::vector<std::vector<Rank>> peers_;  ///< By thread.
-  Successors pending_;
+  StateStack pending_;
   Visited visited_;
 };
 

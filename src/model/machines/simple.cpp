@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "model/machines/cpu.hpp"
-#include "model/machines/explore.hpp"
 #include "model/machines/machines.hpp"
+#include "model/machines/steps.hpp"
 
 namespace farside::model::machines {
 namespace {
@@ -17,6 +16,7 @@ bool is_passable(const Entry& entry) {
 
 bool is_write(const Entry& entry) { return entry.kind == Kind::kWrite; }
 
+/// Offers the steps that one queue pair can take in one state.
 class SimpleQueuePair {
  public:
   SimpleQueuePair(Steps& steps, Rank peer)

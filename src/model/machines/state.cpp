@@ -1,7 +1,5 @@
 #include "model/machines/state.hpp"
 
-#include <algorithm>
-
 namespace farside::model::machines {
 namespace {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// The state of an abstract machine: memory, registers, and the contents of every queue.
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -9,12 +11,12 @@
 
 namespace farside::model::machines {
 
-/// Something on its way through a queue.
+/// A write, a request or a response in a queue.
 struct Entry {
   enum class Kind : std::uint8_t {
     kWrite,        ///< Of `value` to `target`.
     kMarkedWrite,  ///< An atomic's, which frees the lock bit.
-    kUnreadPut,    ///< From `source`, or of `value` if that is fresh.
+    kUnreadPut,    ///< From `source`, or of `value` if there is no source.
     kPut,          ///< Of `value` to `target`.
     kGet,
     kAdd,
@@ -27,7 +29,7 @@ struct Entry {
   };
 
   Kind kind = Kind::kNotice;
-  Location source = kNone;  ///< kNone is a fresh location.
+  Location source = kNone;  ///< kNone is a fresh location, which nothing else accesses.
   Location target = kNone;
   /// A wait for this tag cannot finish while the entry exists.
   std::uint32_t tag = kNone;

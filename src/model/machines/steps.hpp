@@ -1,6 +1,10 @@
 #pragma once
 
+// What the two machines share: the way that steps are offered, the CPU's steps, and the search.
+
 #include <deque>
+#include <set>
+#include <vector>
 
 #include "base/budget.hpp"
 #include "model/machines/state.hpp"
@@ -14,8 +18,8 @@ enum class Scope : std::uint8_t { kPrivate, kShared };
 
 constexpr Scope private_if(bool condition) { return condition ? Scope::kPrivate : Scope::kShared; }
 
-/// States that wait to be explored. It keeps the buffers of those that have left.
-class Successors {
+/// The states that have yet to be explored. It reuses the buffers of those that were popped.
+class StateStack {
  public:
   State& push(const State& state) {
     base::Budget::charge(state.words());
@@ -36,14 +40,15 @@ class Steps {
  public:
   /// With `successors`, it adds the outcome of every step there. Without, it takes the first
   /// private step in place.
-  Steps(const Script& script, State& state, ThreadId thread, Successors* successors)
+  Steps(const Script& script, State& state, ThreadId thread, StateStack* successors)
       : script_(script), state_(state), thread_(thread), successors_(successors) {}
 
   [[nodiscard]] const Script& script() const { return script_; }
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] ThreadId thread() const { return thread_; }
 
-  /// `effect(State&)` is the step. True if `state()` has changed, and the caller must return.
+  /// Offers the step that `effect(State&)` performs. Returns true if it changed `state()` in place,
+  /// in which case the caller must return at once.
   template <class Effect>
   bool offer(Scope scope, Effect effect) {
     if (successors_ != nullptr) {
@@ -58,7 +63,23 @@ class Steps {
   const Script& script_;
   State& state_;
   ThreadId thread_;
-  Successors* successors_;
+  StateStack* successors_;
 };
+
+/// Offers the thread's next statement and its store buffer's oldest entry.
+bool offer_cpu_steps(Steps& steps);
+
+/// The nodes that a thread has queue pairs to.
+std::vector<Rank> peers_of(const Script& script, const Script::Thread& thread);
+
+/// False if no put on the thread's queue pair to `peer` has still to read, now or in a later
+/// statement.
+bool has_put_to_read(const Steps& steps, Rank peer);
+
+/// Offers the steps of the thread's queue pair to `peer`. True as soon as an offer says so.
+using NicSteps = bool (*)(Steps& steps, Rank peer);
+
+/// Visits every state of the machine that has these NICs, and returns those in which a run ends.
+std::set<FinalState> explore(const Script& script, NicSteps nic_steps, base::Budget& budget);
 
 }  // namespace farside::model::machines

@@ -3,20 +3,15 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 #include "litmus/parse/parse.hpp"
 #include "litmus/parse/samples.hpp"
+#include "support/files.hpp"
 
 namespace farside::litmus {
 namespace {
 
-std::string contents(const std::filesystem::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
+using testing::contents_of;
 
 void expect_round_trip(const std::string& text) {
   const litmus::Test test = parse(text);
@@ -36,20 +31,20 @@ TEST(Print, KeepsTheX86Dialect) {
   }
 }
 
-TEST(Print, TheCorpusComesBack) {
+TEST(Print, TheCorpusRoundTrips) {
   int files = 0;
   for (const auto& entry :
        std::filesystem::recursive_directory_iterator(FARSIDE_SOURCE_DIR "/tests/litmus/corpus")) {
     if (entry.path().extension() != ".litmus") continue;
-    expect_round_trip(contents(entry.path()));
+    expect_round_trip(contents_of(entry.path()));
     ++files;
   }
   EXPECT_GE(files, 42);
 }
 
-TEST(Print, TheManualsExamplesComeBack) {
+TEST(Print, TheManualsExamplesRoundTrip) {
   constexpr std::string_view kFence = "```litmus\n";
-  const std::string page = contents(FARSIDE_SOURCE_DIR "/docs/litmus-format.md");
+  const std::string page = contents_of(FARSIDE_SOURCE_DIR "/docs/litmus-format.md");
   int examples = 0;
   for (std::size_t at = page.find(kFence); at != std::string::npos; at = page.find(kFence, at)) {
     at += kFence.size();
@@ -59,7 +54,7 @@ TEST(Print, TheManualsExamplesComeBack) {
   EXPECT_GE(examples, 3);
 }
 
-TEST(Print, OddTestsComeBack) {
+TEST(Print, OddTestsRoundTrip) {
   expect_round_trip("RDMA t {0:r5; 0:r2} P0@3; filter 0:r2=0");
   expect_round_trip("RDMA t {wait@0; cas@0} P0@0; wait := cas; r0 := -(-r0) == (1 < 2);");
   expect_round_trip("RDMA t {x@0} P0@0|P1@0; |~x :=[b] 1; ~x :=[a] 1|;");

@@ -1,0 +1,242 @@
+// Turns an instruction into its events, with the edges of rules 2 (program order) and 6
+// (completion). An event gets edges only from the nearest events before it; transitivity gives the
+// rest.
+
+#include <algorithm>
+
+#include "model/graph.hpp"
+
+namespace farside::model {
+
+/// Adds the events of one instruction. Each `after_` function adds edges into the newest event.
+class Graph::EventBuilder {
+ public:
+  EventBuilder(Graph& graph, ThreadId thread, const Instruction& instruction)
+      : graph_(graph), instruction_(instruction), thread_(thread), before_(frontier_before()) {}
+
+  void run() {
+    const auto first = static_cast<EventId>(graph_.events_.size());
+    add_events(first);
+    graph_.add_operation({.op = instruction_.op,
+                          .attempt = instruction_.attempt,
+                          .peer = instruction_.peer,
+                          .argument = instruction_.argument,
+                          .tag = instruction_.tag,
+                          .update = instruction_.update,
+                          .thread = thread_,
+                          .ordinal = length(),
+                          .first = first,
+                          .reads = static_cast<std::uint32_t>(instruction_.reads.size()),
+                          .writes = static_cast<std::uint32_t>(instruction_.writes.size()),
+                          .size = static_cast<std::uint32_t>(graph_.events_.size()) - first,
+                          .frontier = frontier_after()});
+  }
+
+ private:
+  enum class Order : std::uint8_t { kIssues, kEffects };
+
+  void add_events(EventId first) {
+    switch (instruction_.op) {
+      case Op::kLoad:  // may pass earlier stores
+        return add(Kind::kLocalRead, instruction_.reads, [&] { after_cpu(); });
+      case Op::kStore:
+        return add(Kind::kLocalWrite, instruction_.writes, [&] { after_cpu_and_stores(); });
+      case Op::kUpdate:
+        add(Kind::kUpdateRead, instruction_.reads, [&] { after_cpu_and_stores(); });
+        add(Kind::kUpdateWrite, instruction_.writes, [&] { after_own_reads(first); });
+        return share_point(first);
+      case Op::kFence:
+      case Op::kSpawn:
+      case Op::kEnd:
+        return add(Kind::kFence, [&] { after_cpu_and_stores(); });
+      case Op::kWait:  // may pass earlier stores too
+        return add(Kind::kWait, [&] { after_cpu(), after_completions(); });
+      case Op::kJoin:
+        return add(Kind::kWait, [&] {
+          after_cpu(), depend_on(graph_.last_operation(instruction_.argument)->first, 1);
+        });
+      case Op::kBlock:
+      case Op::kFail:
+        return add(Kind::kWait, [&] { after_cpu(); });
+      case Op::kChoose:
+        return add(Kind::kChoice, [&] { after_cpu(); });
+      case Op::kPut:
+        add(Kind::kNicLocalRead, instruction_.reads, [&] { start_on_queue_pair(); });
+        return add(Kind::kNicRemoteWrite, instruction_.writes, [&] {
+          after_own_reads(first), after_remote_writes(Order::kIssues);
+          after_remote_writes(Order::kEffects);
+        });
+      case Op::kGet:
+        add(Kind::kNicRemoteRead, instruction_.reads, [&] { start_remote_read(); });
+        return add_results([&] { after_own_reads(first); });
+      case Op::kAtomic: {
+        add(Kind::kNicAtomicRead, instruction_.reads, [&] { start_remote_read(); });
+        const auto write = static_cast<EventId>(graph_.events_.size());
+        add(Kind::kNicAtomicWrite, instruction_.writes, [&] { after_own_reads(first); });
+        // The result follows only the write's issue, so it may arrive before the write lands.
+        return add_results([&] { depend_on(write, 1); });
+      }
+      case Op::kRemoteFence:  // after the issue of all before it, and the effect of none
+        return add(Kind::kNicFence, [&] {
+          start_on_queue_pair(), after_remote_writes(Order::kIssues);
+          after_local_writes(Order::kIssues);
+        });
+    }
+  }
+
+  void depend_on(EventId first, std::uint32_t count, Order order = Order::kIssues) {
+    const bool effects = order == Order::kEffects;
+    graph_.dependencies_.push_back({first, count, Rule::kProgramOrder, effects, effects});
+  }
+
+  void after_cpu() {
+    if (before_.cpu != kNone) return depend_on(earlier(before_.cpu).end() - 1, 1);
+    if (const EventId spawn = graph_.threads_[thread_].spawn; spawn != kNone) depend_on(spawn, 1);
+  }
+
+  void after_cpu_and_stores() {
+    after_cpu();
+    if (before_.store != kNone) depend_on(earlier(before_.store).first, 1, Order::kEffects);
+  }
+
+  /// An nlR or an nF comes before every later event of its queue pair.
+  void start_on_queue_pair() {
+    after_cpu_and_stores();
+    if (before_.put_or_fence == kNone) return;
+    const Operation& put_or_fence = earlier(before_.put_or_fence);
+    depend_on(put_or_fence.first, put_or_fence.op == Op::kPut ? put_or_fence.reads : 1);
+  }
+
+  void start_remote_read() { start_on_queue_pair(), after_remote_writes(Order::kEffects); }
+
+  void after_remote_writes(Order order) {
+    if (before_.remote_write == kNone) return;
+    const Operation& previous = earlier(before_.remote_write);
+    depend_on(previous.first_write(), previous.writes, order);
+  }
+
+  void after_local_writes(Order order) {
+    if (before_.local_write == kNone) return;
+    const Operation& previous = earlier(before_.local_write);
+    depend_on(previous.first_result(), previous.end() - previous.first_result(), order);
+  }
+
+  /// A write follows the reads that supply its bytes, and no other word of the same operation.
+  void after_own_reads(EventId first) {
+    const Event& write = graph_.events_.back();
+    const std::span<const Access> reads = instruction_.reads;
+    const auto from = std::ranges::partition_point(
+        reads, [&](const Access& read) { return read.offset + read.size <= write.offset; });
+    const auto to = std::ranges::partition_point(
+        reads, [&](const Access& read) { return read.offset < write.offset + write.size; });
+    depend_on(first + static_cast<EventId>(from - reads.begin()),
+              static_cast<std::uint32_t>(to - from));
+  }
+
+  /// A put is complete once it is issued; a get or an atomic, once its result has taken effect.
+  void after_completions() {
+    for (const std::uint32_t ordinal : instruction_.awaited) {
+      const Operation& awaited = earlier(ordinal);
+      const bool is_put = awaited.op == Op::kPut;
+      const EventId first = is_put ? awaited.first_write() : awaited.first_result();
+      graph_.dependencies_.push_back(
+          {first, awaited.end() - first, Rule::kCompletion, !is_put, false});
+    }
+  }
+
+  // Events.
+
+  template <class AddDependencies>
+  void add(Kind kind, std::span<const Access> accesses, AddDependencies add_dependencies) {
+    for (const Access& access : accesses) {
+      const auto id = static_cast<EventId>(graph_.events_.size());
+      const EventId lead = access.joined ? graph_.events_.back().lead : id;
+      if (access.joined) {
+        graph_.events_[lead].events_on_point = ++graph_.events_[lead].parts;
+        graph_.may_have_parts_ = true;
+      }
+      if (access.location != kNone && access.location >= graph_.locations_.size()) {
+        graph_.locations_.resize(access.location + 1);
+      }
+      graph_.events_.push_back(
+          {.access_value = access.value,
+           .location = access.location,
+           .operation = static_cast<OperationId>(graph_.operations_.size()),
+           .thread = thread_,
+           .offset = access.offset,
+           .issue = 2 * lead,
+           .lead = lead,
+           .first_dependency = static_cast<std::uint32_t>(graph_.dependencies_.size()),
+           .kind = kind,
+           .size = access.size});
+      add_dependencies();
+      graph_.events_.back().end_dependency =
+          static_cast<std::uint32_t>(graph_.dependencies_.size());
+    }
+  }
+
+  template <class AddDependencies>
+  void add(Kind kind, AddDependencies add_dependencies) {
+    const Access nothing;
+    add(kind, {&nothing, 1}, add_dependencies);
+  }
+
+  template <class AddDependencies>
+  void add_results(AddDependencies add_dependencies) {
+    add(Kind::kNicLocalWrite, instruction_.results, [&] {
+      add_dependencies(), after_local_writes(Order::kIssues), after_local_writes(Order::kEffects);
+    });
+  }
+
+  void share_point(EventId first) {
+    const std::span<Event> update = std::span(graph_.events_).subspan(first);
+    for (Event& event : update) event.issue = 2 * first;
+    update.front().events_on_point = static_cast<std::uint8_t>(update.size());
+  }
+
+  // The thread's earlier operations.
+
+  [[nodiscard]] const Operation& earlier(std::uint32_t ordinal) const {
+    return graph_.operations_[graph_.threads_[thread_].operations[ordinal]];
+  }
+
+  [[nodiscard]] std::uint32_t length() const {
+    return static_cast<std::uint32_t>(graph_.threads_[thread_].operations.size());
+  }
+
+  [[nodiscard]] Operation::Frontier frontier_before() const {
+    if (length() == 0) return {};
+    const Operation::Frontier& last = earlier(length() - 1).frontier;
+    for (std::uint32_t ordinal = length(); is_nic(instruction_.op) && ordinal-- > 0;) {
+      const Operation& operation = earlier(ordinal);
+      if (!is_nic(operation.op) || operation.peer != instruction_.peer) continue;
+      const Operation::Frontier& pair = operation.frontier;
+      return {last.cpu, last.store, pair.put_or_fence, pair.remote_write, pair.local_write};
+    }
+    return {last.cpu, last.store};
+  }
+
+  [[nodiscard]] Operation::Frontier frontier_after() const {
+    const Op op = instruction_.op;
+    Operation::Frontier after = before_;
+    if (!is_nic(op)) after.cpu = length();
+    if (op == Op::kStore) after.store = length();
+    if (op == Op::kFence || op == Op::kUpdate) after.store = kNone;  // they drain the buffer
+    if (op == Op::kPut || op == Op::kRemoteFence) after.put_or_fence = length();
+    if (op == Op::kPut || op == Op::kAtomic) after.remote_write = length();
+    if (op == Op::kGet || op == Op::kAtomic) after.local_write = length();
+    return after;
+  }
+
+  Graph& graph_;
+  const Instruction& instruction_;
+  ThreadId thread_;
+  Operation::Frontier before_;
+};
+
+OperationId Graph::add_instruction(ThreadId thread, const Instruction& instruction) {
+  EventBuilder(*this, thread, instruction).run();
+  return static_cast<OperationId>(operations_.size() - 1);
+}
+
+}  // namespace farside::model
