@@ -49,8 +49,10 @@ std::string repair_text(const Test& test, const Repair& repair);
 /// Every insertion that might order something, in program order.
 std::vector<Insertion> useful_insertions(const Test& test);
 
-/// The test with `insertions`, which are in program order. Each poll still takes the operation that
-/// it took, or one that has completed too, so more insertions never give more executions.
+/// The test with `insertions`, which are in program order. An operation that is waited for gets a
+/// new tag if it has none; otherwise the wait covers all earlier operations with its tag. Each poll
+/// still takes the operation that it took, or one that has completed too, so more insertions never
+/// give more executions.
 Test with_insertions(const Test& test, std::span<const Insertion> insertions);
 
 }  // namespace farside::litmus

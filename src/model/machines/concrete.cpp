@@ -1,4 +1,6 @@
-// The concrete machine's NIC: a function for each FIFO.
+// The concrete machine's NIC, with a function for each FIFO. An operation goes through the local
+// requests, the remote inbox and outbox, and the local responses. Only a FIFO's oldest entry moves,
+// except that any get in the outbox may read. The write buffers wbR and wbL are as in simple.cpp.
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // The model's two operational forms. Neither shares code with the execution graphs, and they share
-// no NIC step with each other, so each checks the others. docs/memory-model.md has their tables.
+// no NIC step with each other, so each checks the others. docs/memory-model.md outlines them.
 
 #include <set>
 

@@ -1,4 +1,7 @@
-// The simple machine's NIC: a function for each row of its table.
+// The simple machine's NIC, with a function for each step. A queue pair has a *pipe* of operations
+// under way, and two buffers of writes that have reached a node but not its memory: wbR at the
+// remote node, and wbL, which also holds completion notices, at the local one. Younger entries of
+// the pipe may go ahead of a *passable* one. Each node has a lock bit for remote atomics.
 
 #include <algorithm>
 

@@ -5,6 +5,7 @@
 #include "explore/script_program.hpp"
 #include "explore/search.hpp"
 #include "litmus/explain/explain.hpp"
+#include "litmus/explain/wording.hpp"
 #include "litmus/generate.hpp"
 #include "replay.hpp"
 #include "samples.hpp"
