@@ -1,10 +1,12 @@
-// The simple machine's NIC: a function for each row of its table.
+// The simple machine's NIC, with a function for each step. A queue pair has a *pipe* of operations
+// under way, and two buffers of writes that have reached a node but not its memory: wbR at the
+// remote node, and wbL, which also holds completion notices, at the local one. Younger entries of
+// the pipe may go ahead of a *passable* one. Each node has a lock bit for remote atomics.
 
 #include <algorithm>
 
-#include "model/machines/cpu.hpp"
-#include "model/machines/explore.hpp"
 #include "model/machines/machines.hpp"
+#include "model/machines/steps.hpp"
 
 namespace farside::model::machines {
 namespace {
@@ -17,6 +19,7 @@ bool is_passable(const Entry& entry) {
 
 bool is_write(const Entry& entry) { return entry.kind == Kind::kWrite; }
 
+/// Offers the steps that one queue pair can take in one state.
 class SimpleQueuePair {
  public:
   SimpleQueuePair(Steps& steps, Rank peer)
