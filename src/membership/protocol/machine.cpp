@@ -176,10 +176,7 @@ void Machine::on_refused(Rank rank, bool is_certain) {
     if (is_certain) learn(last_word_of(rank));
   } else if (is_certain || std::ranges::none_of(router_.links(), is_broken)) {
     channels_.stop_sending(rank);
-    // Those who could have forwarded may all have gone, so it asks the rest itself.
-    for (const Rank other : untold_) {
-      if (!is_told(other)) router_.open(other);
-    }
+    dial_untold();
   }
 }
 
@@ -282,23 +279,42 @@ void Machine::leave(Departure::Kind kind, std::string cause) {
   if (kind != Departure::kLeft) leave_by_ = now_ + std::min(kLongestFailing, timeout_);
 }
 
-/// A neighbour need not acknowledge: its kernel keeps what was sent, even if it is stopped.
+/// Whether a leaving node can stop waiting for `rank`. A neighbour need not acknowledge, since its
+/// kernel keeps what was sent even if its process is stopped. A rank whose host has been silent for
+/// the whole failure time-out is given up.
 bool Machine::is_told(Rank rank) const {
+  if (!view_.is_living(rank) || is_reported(rank) || channels_.awaited_since(rank) == kNever) {
+    return true;
+  }
   const Router::Link* link = router_.find(rank);
-  return !view_.is_living(rank) || is_reported(rank) || channels_.awaited_since(rank) == kNever ||
-         (link != nullptr && link->is_up && link->silent_since == kNever);
+  if (link == nullptr) return false;
+  return link->silent_since == kNever ? link->is_up : link->silent_since <= now_ - timeout_;
 }
 
-/// Meanwhile it forwards and votes.
+/// The nodes that could have forwarded the goodbye may all have gone. A direct link to each rank
+/// that lacks it shows whether that rank is stopped, cut off or gone too.
+void Machine::dial_untold() {
+  for (const Rank rank : untold_) {
+    if (!is_told(rank)) router_.open(rank);
+  }
+}
+
+/// Quits once nobody is left to wait for, and returns when to look again. Until then the node
+/// forwards and votes. One silent rank is no reason to give up on another: a stopped rank that
+/// missed the goodbye would later take this node for cut off, and might find no majority.
 Time Machine::keep_leaving() {
-  Time limit = leave_by_;
+  Time next = leave_by_;
+  bool has_lost_a_link = false;
   for (const Router::Link& link : router_.links()) {
     if (link.silent_since == kNever || !view_.is_living(link.rank)) continue;
-    limit = std::min(limit, link.silent_since + timeout_);
+    const Time limit = link.silent_since + timeout_;
+    if (now_ < limit) next = std::min(next, limit);
+    has_lost_a_link = has_lost_a_link || now_ >= limit;
   }
+  if (has_lost_a_link) dial_untold();
   while (!untold_.empty() && is_told(untold_.back())) untold_.pop_back();
-  if (untold_.empty() || now_ >= limit) quit(*farewell_);
-  return limit;
+  if (untold_.empty() || now_ >= leave_by_) quit(*farewell_);
+  return next;
 }
 
 void Machine::quit(Departure departure) {

@@ -102,6 +102,7 @@ class Machine {
   void spread(News news);
   Time report_pending();
   [[nodiscard]] bool is_told(Rank rank) const;
+  void dial_untold();
   Time keep_leaving();
   void quit(Departure departure);
 

@@ -39,8 +39,8 @@ Packet tampered(Packet packet, Defect defect) {
 /// Does for the machines what the transport and the kernels do.
 class Simulation {
  public:
-  Simulation(std::uint64_t seed, Rank size, Defect defect)
-      : random_(seed), script_(draw_script(random_, size)), defect_(defect), referee_(script_) {
+  Simulation(Script script, Random random, Defect defect)
+      : random_(random), script_(std::move(script)), defect_(defect), referee_(script_) {
     nodes_.reserve(script_.size);
     for (Rank rank = 0; rank < script_.size; ++rank) {
       nodes_.push_back({std::make_unique<Machine>(rank, script_.size, Script::kTimeout)});
@@ -416,7 +416,13 @@ class Simulation {
 }  // namespace
 
 Verdict simulate(std::uint64_t seed, Rank size, Defect defect) {
-  return Simulation(seed, size, defect).run();
+  Random random(seed);
+  Script script = draw_script(random, size);
+  return Simulation(std::move(script), random, defect).run();
+}
+
+Verdict simulate(const Script& script, std::uint64_t seed) {
+  return Simulation(script, Random(seed), Defect::kNone).run();
 }
 
 }  // namespace farside::testing

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "farside/types.hpp"
+#include "membership/simulation/script.hpp"
 
 namespace farside::testing {
 
@@ -29,5 +30,8 @@ struct Verdict {
 
 /// One run with `size` nodes, or 2 to 16 if that is 0. The seed decides all of it.
 Verdict simulate(std::uint64_t seed, Rank size = 0, Defect defect = Defect::kNone);
+
+/// One run of a script that is written out. The seed decides only the delays.
+Verdict simulate(const Script& script, std::uint64_t seed);
 
 }  // namespace farside::testing
