@@ -1,5 +1,7 @@
 #pragma once
 
+// The subcommands of `farside`, and how each declares its options.
+
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -40,7 +42,7 @@ struct Syntax {
   std::string footer = {};
 };
 
-/// One `farside COMMAND`. Each has a file of its own and a line in commands.hpp and main.cpp.
+/// One `farside COMMAND`. Each has a file of its own and a line below and in main.cpp.
 class Command {
  public:
   virtual ~Command() = default;
@@ -55,5 +57,13 @@ class Command {
 /// Executes the command that `arguments` names, or prints help or the version. Throws UsageError.
 ExitStatus dispatch(std::span<const std::unique_ptr<Command>> commands,
                     std::vector<std::string> arguments);
+
+std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_check_command();
+std::unique_ptr<Command> make_verify_command();
+std::unique_ptr<Command> make_litmus_command();
+std::unique_ptr<Command> make_litmus_generate_command();
+std::unique_ptr<Command> make_bench_command();
+std::unique_ptr<Command> make_doctor_command();
 
 }  // namespace farside::cli

@@ -1,4 +1,4 @@
-// The only file that includes CLI11, which is slow to compile.
+// Parses the command line. This is the only file that includes CLI11, which is slow to compile.
 
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>

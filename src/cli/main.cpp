@@ -1,7 +1,9 @@
+// The `farside` command: its list of subcommands, and its exit status.
+
 #include <cstdio>
 #include <exception>
 
-#include "cli/commands.hpp"
+#include "cli/command.hpp"
 
 namespace farside::cli {
 namespace {
@@ -23,14 +25,12 @@ ExitStatus report(const std::exception& error, ExitStatus status) {
   return status;
 }
 
-ExitStatus execute(std::vector<std::string> arguments) {
-  try {
-    return dispatch(all_commands(), std::move(arguments));
-  } catch (const UsageError& error) {
-    return report(error, ExitStatus::kBadUsage);
-  } catch (const std::exception& error) {
-    return report(error, ExitStatus::kFailed);
-  }
+ExitStatus execute(std::vector<std::string> arguments) try {
+  return dispatch(all_commands(), std::move(arguments));
+} catch (const UsageError& error) {
+  return report(error, ExitStatus::kBadUsage);
+} catch (const std::exception& error) {
+  return report(error, ExitStatus::kFailed);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@
 namespace farside::membership {
 namespace {
 
-/// A socket with no file has a zero byte before its name.
+/// An abstract Unix socket has a zero byte before its name.
 constexpr std::size_t kNameOffset = offsetof(sockaddr_un, sun_path) + 1;
 
 static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
@@ -33,10 +33,10 @@ Address end_of(int socket, decltype(getsockname) ask) {
 
 }  // namespace
 
-HostAndPort split_place(std::string_view place) {
-  const std::size_t colon = place.rfind(':');
-  std::string_view host = place.substr(0, colon);
-  const std::string_view digits = colon == std::string_view::npos ? "" : place.substr(colon + 1);
+HostAndPort split_host_port(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  std::string_view host = text.substr(0, colon);
+  const std::string_view digits = colon == std::string_view::npos ? "" : text.substr(colon + 1);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
   int port = 0;
@@ -46,7 +46,7 @@ HostAndPort split_place(std::string_view place) {
     throw UsageError(
         fmt::format("\"{}\" cannot be a rendezvous; set JobOptions::rendezvous or "
                     "FARSIDE_RENDEZVOUS to host:port, [IPv6 address]:port, or :port for loopback",
-                    place));
+                    text));
   }
   return {std::string(host.empty() ? "127.0.0.1" : host), port};
 }
@@ -55,13 +55,13 @@ Address::Address(const sockaddr* address, socklen_t size) : size_(size) {
   std::memcpy(&storage_, address, size);
 }
 
-std::vector<Address> Address::resolve(std::string_view place) {
-  if (place.starts_with('@')) {
+std::vector<Address> Address::resolve(std::string_view text) {
+  if (text.starts_with('@')) {
     sockaddr_un name = {.sun_family = AF_UNIX, .sun_path = {}};
-    const std::size_t size = place.copy(&name.sun_path[1], sizeof name.sun_path - 1, 1);
+    const std::size_t size = text.copy(&name.sun_path[1], sizeof name.sun_path - 1, 1);
     return {{reinterpret_cast<sockaddr*>(&name), static_cast<socklen_t>(kNameOffset + size)}};
   }
-  const auto [host, port] = split_place(place);
+  const auto [host, port] = split_host_port(text);
   addrinfo wanted = {};
   wanted.ai_socktype = SOCK_STREAM;
   addrinfo* first = nullptr;
@@ -118,7 +118,7 @@ Address Address::with_port(int port) const {
   return result;
 }
 
-std::string Address::place() const {
+std::string Address::to_string() const {
   if (family() == AF_INET) return fmt::format("{}:{}", host(), port());
   if (family() == AF_INET6) return fmt::format("[{}]:{}", host(), port());
   const std::string_view bytes(reinterpret_cast<const char*>(get()), size_);

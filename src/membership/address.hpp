@@ -8,17 +8,17 @@
 
 namespace farside::membership {
 
-/// Where a socket is. In words it is a *place*: "host:port", "[v6 address]:port", ":port" for
-/// loopback, or "@name" for a socket of this machine that has no file.
+/// A socket address. As text it is "host:port", "[v6 address]:port", ":port" for loopback, or
+/// "@name" for an abstract Unix socket, which has no file.
 class Address {
  public:
   Address(const sockaddr* address, socklen_t size);
 
-  /// Nothing if the host's name is not known now. Throws UsageError if `place` is not one.
-  static std::vector<Address> resolve(std::string_view place);
+  /// Nothing if the host's name is not known now. Throws UsageError if `text` is malformed.
+  static std::vector<Address> resolve(std::string_view text);
 
-  /// What the interface with that name or address has, or with no name every one that is up but
-  /// loopback. IPv6 only where there is no IPv4. The ports are 0.
+  /// The addresses of the interface with that name or address; with no name, of every interface
+  /// that is up, except loopback. IPv6 only where there is no IPv4. The ports are 0.
   static std::vector<Address> of_interfaces(std::string_view name = {});
 
   /// The two ends of a socket. The far end of one that is not connected has no family.
@@ -33,11 +33,11 @@ class Address {
   /// Whether only this machine can reach it.
   [[nodiscard]] bool is_private() const;
 
-  /// In numbers; empty unless it is an IP address.
+  /// The numeric IP address, or nothing for a Unix socket.
   [[nodiscard]] std::string host() const;
   [[nodiscard]] int port() const;
   [[nodiscard]] Address with_port(int port) const;
-  [[nodiscard]] std::string place() const;
+  [[nodiscard]] std::string to_string() const;
 
  private:
   sockaddr_storage storage_ = {};
@@ -49,7 +49,7 @@ struct HostAndPort {
   int port = 0;
 };
 
-/// Throws UsageError unless `place` is a host and a port from 1 to 65535.
-HostAndPort split_place(std::string_view place);
+/// Throws UsageError unless `text` is a host and a port from 1 to 65535.
+HostAndPort split_host_port(std::string_view text);
 
 }  // namespace farside::membership

@@ -8,7 +8,6 @@
 #include <cstring>
 #include <tuple>
 
-#include "base/codec.hpp"
 #include "base/system.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
@@ -29,18 +28,18 @@ struct Challenge {
 struct Hello {
   std::string nonce;
   Rank to = 0;
-  std::string words;
+  std::string payload;
   std::string proof;
 
-  MSGPACK_DEFINE(nonce, to, words, proof)
+  MSGPACK_DEFINE(nonce, to, payload, proof)
 };
 
-struct Verdict {
-  std::optional<std::uint8_t> objection;
-  std::string words;  ///< An introduction, or the reason for the objection.
+struct Reply {
+  std::optional<std::uint8_t> rejection;
+  std::string payload;  ///< An identity, or the reason for the rejection.
   std::string proof = {};
 
-  MSGPACK_DEFINE(objection, words, proof)
+  MSGPACK_DEFINE(rejection, payload, proof)
 };
 
 std::string hmac(std::string_view secret, std::string_view text) {
@@ -55,14 +54,14 @@ std::string hmac(std::string_view secret, std::string_view text) {
   return code;
 }
 
-/// Binds an introduction to one connection, one direction and one addressee.
+/// Binds an identity to one connection, one direction and one addressee.
 struct Proof {
   std::string_view secret;
   std::string_view challenge;
   std::string_view response;
 
-  [[nodiscard]] std::string of(std::string_view role, Rank to, std::string_view words) const {
-    return hmac(secret, base::encode(std::tie(role, challenge, response, to, words)));
+  [[nodiscard]] std::string of(std::string_view role, Rank to, std::string_view payload) const {
+    return hmac(secret, base::encode(std::tie(role, challenge, response, to, payload)));
   }
 };
 
@@ -70,114 +69,106 @@ bool same_code(std::string_view a, std::string_view b) {
   return a.size() == b.size() && sodium_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
-template <class Node>
-auto fields_of(Node& node) {
-  return std::tie(node.job, node.size, node.terms, node.rank, node.card, node.instance);
-}
-
-std::string words_of(const Introduction& node) { return base::encode(fields_of(node)); }
-
-Introduction introduction_in(std::string_view words) {
-  Introduction node;
-  fields_of(node) =
-      base::decode<std::tuple<std::string, Rank, std::string, Rank, std::string, std::uint64_t>>(
-          words);
+Identity decode_identity(std::string_view payload) {
+  auto node = base::decode<Identity>(payload);
   if (node.rank < 0 || node.rank >= node.size || node.size > limits::kMaxNodes) {
     throw Error("a number is out of range");
   }
   return node;
 }
 
-/// Empty if they belong to one job.
-std::string disagreement(const Introduction& a, const Introduction& b) {
+/// Says how two nodes differ. Empty if they belong to one job.
+std::string disagreement(const Identity& a, const Identity& b) {
   if (a.job != b.job) {
     return fmt::format(
         "rank {} is in job \"{}\", but rank {} is in job \"{}\"; give each job its own rendezvous, "
         "and its nodes the same FARSIDE_JOB",
         a.rank, a.job, b.rank, b.job);
   }
-  if (a.size == b.size && a.terms == b.terms) return {};
+  if (a.size == b.size && a.settings == b.settings) return {};
   return fmt::format(
       "the nodes disagree on the job: rank {} has {} nodes, {}, but rank {} has {} nodes, {}; "
       "start them all with the same build and options",
-      a.rank, a.size, a.terms, b.rank, b.size, b.terms);
+      a.rank, a.size, a.settings, b.rank, b.size, b.settings);
 }
 
 /// Anybody may have written the reason, and it ends up on a terminal.
-Step refused(Objection objection) {
-  std::string& reason = objection.reason;
+HandshakeStep rejected(Rejection rejection) {
+  std::string& reason = rejection.reason;
   reason.resize(std::min(reason.size(), kMaxHandshakeBytes / 4));
   std::ranges::replace_if(
       reason, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return {.outcome = Step::Outcome::kRefused, .objection = std::move(objection)};
+  return {.outcome = HandshakeStep::Outcome::kRejected, .rejection = std::move(rejection)};
 }
 
 }  // namespace
 
-Step refuse(Objection objection) {
-  Step step = refused(std::move(objection));
-  step.reply = base::encode(Verdict{step.objection.kind, step.objection.reason});
+HandshakeStep reject(Rejection rejection) {
+  HandshakeStep step = rejected(std::move(rejection));
+  step.reply = base::encode(Reply{step.rejection.kind, step.rejection.reason});
   return step;
 }
 
-Step Caller::hear(std::string_view message) try {
-  return is_challenged() ? hear_verdict(message) : hear_challenge(message);
+HandshakeStep CallerHandshake::receive(std::string_view message) try {
+  return is_challenged() ? receive_reply(message) : receive_challenge(message);
 } catch (const Error&) {
   return {};
 }
 
-Step Caller::hear_challenge(std::string_view message) {
+HandshakeStep CallerHandshake::receive_challenge(std::string_view message) {
   const auto [protocol, nonce] = base::decode<Challenge>(message);
   if (!protocol.starts_with(kAnyProtocol)) return {};
   if (protocol != kProtocol) {
-    return refused({fmt::format("it speaks {}, but this node {}; use one version on every node",
-                                protocol, kProtocol)});
+    return rejected({fmt::format("it speaks {}, but this node {}; use one version on every node",
+                                 protocol, kProtocol)});
   }
   if (nonce.size() != kNonceBytes) return {};
   challenge_ = nonce;
-  const std::string words = words_of(credentials_->me);
+  const std::string payload = base::encode(credentials_->me);
   const Proof proof{credentials_->secret, challenge_, nonce_};
-  return {Step::Outcome::kGoOn,
-          base::encode(Hello{nonce_, callee_, words, proof.of("call", callee_, words)})};
+  return {HandshakeStep::Outcome::kContinue,
+          base::encode(Hello{nonce_, callee_, payload, proof.of("call", callee_, payload)})};
 }
 
-Step Caller::hear_verdict(std::string_view message) const {
-  const auto verdict = base::decode<Verdict>(message);
-  if (verdict.objection) {
-    if (*verdict.objection > Objection::kLater) return {};
-    return refused({verdict.words, static_cast<Objection::Kind>(*verdict.objection)});
+HandshakeStep CallerHandshake::receive_reply(std::string_view message) const {
+  const auto reply = base::decode<Reply>(message);
+  if (reply.rejection) {
+    if (*reply.rejection > Rejection::kLater) return {};
+    return rejected({reply.payload, static_cast<Rejection::Kind>(*reply.rejection)});
   }
   const Proof proof{credentials_->secret, challenge_, nonce_};
-  if (!same_code(verdict.proof, proof.of("answer", credentials_->me.rank, verdict.words))) {
-    return refused({"it does not know the job's secret; check the rendezvous"});
+  if (!same_code(reply.proof, proof.of("answer", credentials_->me.rank, reply.payload))) {
+    return rejected({"it does not know the job's secret; check the rendezvous"});
   }
-  return {.outcome = Step::Outcome::kAgreed, .peer = introduction_in(verdict.words)};
+  return {.outcome = HandshakeStep::Outcome::kAgreed, .peer = decode_identity(reply.payload)};
 }
 
-std::string Callee::challenge() const {
+std::string CalleeHandshake::challenge() const {
   return base::encode(Challenge{std::string(kProtocol), nonce_});
 }
 
-Step Callee::hear(std::string_view message, const Admission& admission) const try {
-  const Introduction& me = credentials_->me;
+HandshakeStep CalleeHandshake::receive(std::string_view message,
+                                       const AdmissionCheck& admission) const try {
+  const Identity& me = credentials_->me;
   const auto hello = base::decode<Hello>(message);
   const Proof proof{credentials_->secret, nonce_, hello.nonce};
-  if (!same_code(hello.proof, proof.of("call", hello.to, hello.words))) {
-    return refuse({"the secret is wrong; give every node the same one"});
+  if (!same_code(hello.proof, proof.of("call", hello.to, hello.payload))) {
+    return reject({"the secret is wrong; give every node the same one"});
   }
-  Introduction peer = introduction_in(hello.words);
-  if (std::string reason = disagreement(me, peer); !reason.empty()) return refuse({reason});
+  Identity peer = decode_identity(hello.payload);
+  if (std::string reason = disagreement(me, peer); !reason.empty()) return reject({reason});
   if (hello.to != me.rank) {
-    return refuse({fmt::format("this is rank {}; check the rendezvous", me.rank)});
+    return reject({fmt::format("this is rank {}; check the rendezvous", me.rank)});
   }
-  if (peer.instance != 0 && peer.instance != me.instance) {
-    return refuse({"this is another run of the job", Objection::kUnwanted});
+  if (peer.run_id != 0 && peer.run_id != me.run_id) {
+    return reject({"this is another run of the job", Rejection::kUnwanted});
   }
-  if (std::optional<Objection> objection = admission(peer)) return refuse(std::move(*objection));
-  const std::string mine = words_of(me);
-  std::string reply =
-      base::encode(Verdict{std::nullopt, mine, proof.of("answer", peer.rank, mine)});
-  return {.outcome = Step::Outcome::kAgreed, .reply = std::move(reply), .peer = std::move(peer)};
+  if (std::optional<Rejection> rejection = admission(peer)) return reject(std::move(*rejection));
+  const std::string mine = base::encode(me);
+  std::string reply = base::encode(Reply{std::nullopt, mine, proof.of("answer", peer.rank, mine)});
+  return {.outcome = HandshakeStep::Outcome::kAgreed,
+          .reply = std::move(reply),
+          .peer = std::move(peer)};
 } catch (const Error&) {
   return {};
 }

@@ -3,10 +3,11 @@
 // How two nodes prove to each other that they know the job's secret. No I/O happens here.
 //
 //   callee: protocol, its nonce
-//   caller: its nonce, its introduction, HMAC(secret, "call", both nonces, callee's rank, that)
-//   callee: its introduction, HMAC(secret, "answer", both nonces, caller's rank, that); or why not
+//   caller: its nonce, its identity, HMAC(secret, "call", both nonces, callee's rank, that)
+//   callee: its identity, HMAC(secret, "answer", both nonces, caller's rank, that); or why not
 //
-// The caller goes first, so a stranger who calls gets nothing to test guesses against.
+// The caller goes first, so a caller without the secret gets nothing to test guesses against.
+// A recorded handshake does let guesses be tested offline, so a secret must be random.
 
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +17,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/codec.hpp"
 #include "farside/types.hpp"
 
 namespace farside::membership {
@@ -23,63 +25,66 @@ namespace farside::membership {
 inline constexpr std::size_t kMaxHandshakeBytes = 4096;
 inline constexpr std::size_t kNonceBytes = 32;
 
-struct Introduction {
+/// What a node says of itself in a handshake.
+struct Identity {
   std::string job;
   Rank size = 0;
-  std::string terms;
+  std::string settings;
   Rank rank = 0;
-  std::string card;
+  std::string node_info;
   /// Tells this run of the job from others with its name. Rank 0 draws it; 0 until it has told.
-  std::uint64_t instance = 0;
+  std::uint64_t run_id = 0;
+
+  MSGPACK_DEFINE(job, size, settings, rank, node_info, run_id)
 };
 
 struct Credentials {
-  Introduction me;
+  Identity me;
   std::string secret;
 };
 
-/// Why a caller is refused.
-struct Objection {
+/// Why a caller is rejected.
+struct Rejection {
   enum Kind : std::uint8_t {
-    kMismatch,  ///< It has another secret, version, name, size or terms.
-    kUnwanted,
-    kBusy,   ///< The job is running, and the caller's rank is in it or has failed.
-    kLater,  ///< The job is running without that rank, or ending. The next may want the caller.
+    kMismatch,  ///< It has another secret, version, name, size or settings.
+    kUnwanted,  ///< Its rank is taken, or it belongs to another run or user.
+    kBusy,      ///< The job is running, and the caller's rank is in it or has failed.
+    kLater,     ///< The job is running without that rank, or ending. The next may want the caller.
   };
 
   std::string reason = {};  ///< Printable.
   Kind kind = kMismatch;
 };
 
-/// Judges a caller who knows the secret and agrees on the job.
-using Admission = std::function<std::optional<Objection>(const Introduction&)>;
+/// Decides whether to admit a caller that knows the secret and agrees on the job.
+using AdmissionCheck = std::function<std::optional<Rejection>(const Identity&)>;
 
 /// What follows from one message. Any outcome but the first ends the handshake.
-struct Step {
-  enum class Outcome : std::uint8_t { kGoOn, kAgreed, kRefused, kGarbled };
+struct HandshakeStep {
+  enum class Outcome : std::uint8_t { kContinue, kAgreed, kRejected, kMalformed };
 
-  Outcome outcome = Outcome::kGarbled;
+  Outcome outcome = Outcome::kMalformed;
   std::string reply = {};    ///< To be sent, if there is one.
-  Objection objection = {};  ///< For a refusal.
-  Introduction peer = {};    ///< On agreement.
+  Rejection rejection = {};  ///< If rejected.
+  Identity peer = {};        ///< If agreed.
 };
 
-/// A refusal with its reply.
-Step refuse(Objection objection);
+/// The step that rejects a caller, with the reply that tells it why.
+HandshakeStep reject(Rejection rejection);
 
-/// The credentials must outlive either side of a handshake. A nonce is used once.
-class Caller {
+/// The side that connects. The credentials must outlive either side, and a nonce is used once.
+class CallerHandshake {
  public:
-  Caller(const Credentials& credentials, Rank callee, std::string nonce)
+  CallerHandshake(const Credentials& credentials, Rank callee, std::string nonce)
       : credentials_(&credentials), callee_(callee), nonce_(std::move(nonce)) {}
 
-  Step hear(std::string_view message);
+  HandshakeStep receive(std::string_view message);
 
   [[nodiscard]] bool is_challenged() const { return !challenge_.empty(); }
 
  private:
-  Step hear_challenge(std::string_view message);
-  [[nodiscard]] Step hear_verdict(std::string_view message) const;
+  HandshakeStep receive_challenge(std::string_view message);
+  [[nodiscard]] HandshakeStep receive_reply(std::string_view message) const;
 
   const Credentials* credentials_;
   Rank callee_;
@@ -87,14 +92,16 @@ class Caller {
   std::string challenge_;  ///< Empty until it has come.
 };
 
-class Callee {
+/// The side that accepts.
+class CalleeHandshake {
  public:
-  Callee(const Credentials& credentials, std::string nonce)
+  CalleeHandshake(const Credentials& credentials, std::string nonce)
       : credentials_(&credentials), nonce_(std::move(nonce)) {}
 
   [[nodiscard]] std::string challenge() const;
 
-  [[nodiscard]] Step hear(std::string_view message, const Admission& admission) const;
+  [[nodiscard]] HandshakeStep receive(std::string_view message,
+                                      const AdmissionCheck& admission) const;
 
  private:
   const Credentials* credentials_;

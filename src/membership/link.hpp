@@ -11,7 +11,8 @@
 
 namespace farside::membership {
 
-/// Whole messages over a stream socket. Never blocks.
+/// A control connection: whole messages, each behind its length, over a stream socket. Never
+/// blocks.
 class Link {
  public:
   /// The longest is the table of a job of the largest size.

@@ -33,15 +33,16 @@ void Mesh::feed(Input input) const {
   if (is_sooner || !transport_->machine().output().events.empty()) eventfd_write(wake_up_.get(), 1);
 }
 
-Mesh::Mesh(Roster roster)
-    : rank_(roster.rank),
-      address_(roster.address),
-      peers_(static_cast<std::size_t>(roster.size)),
+Mesh::Mesh(JoinResult joined)
+    : rank_(joined.rank),
+      address_(joined.address),
+      peers_(static_cast<std::size_t>(joined.size)),
       wake_up_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_up_) base::throw_system_error("watch the other nodes");
   if (size() == 1) return;
   transport_ = std::make_unique<Transport>(
-      std::move(roster), poller_, [this](const Introduction& caller) { return turn_away(caller); });
+      std::move(joined), poller_,
+      [this](const Identity& caller) { return reject_newcomer(caller); });
   poller_.watch(wake_up_.get(), transport_->free_tag());
   try {
     const base::SignalsBlocked blocked;
@@ -106,7 +107,7 @@ std::string Mesh::ask(Rank to, std::string_view question) {
     if (!transport_) throw PeerError(rank_, "this node is no longer in the job");
     throw PeerError(to, "it has not answered for five minutes");
   }
-  if (answer.mapped().refused) {
+  if (answer.mapped().is_error) {
     throw ResourceError("on rank " + std::to_string(to) + ": " + answer.mapped().text);
   }
   return std::move(answer.mapped().text);
@@ -120,11 +121,11 @@ void Mesh::say_failed(std::string_view cause) {
   feed([&](Machine& machine) { machine.leave(Departure::kFailed, shortened(cause)); });
 }
 
-void Mesh::expel(Rank rank, std::string_view cause) {
+void Mesh::evict(Rank rank, std::string_view cause) {
   feed([&](Machine& machine) { machine.evict(rank, shortened(cause)); });
 }
 
-void Mesh::lose(Rank rank, std::string_view cause) {
+void Mesh::suspect(Rank rank, std::string_view cause) {
   feed([&](Machine& machine) { machine.suspect(rank, shortened(cause)); });
 }
 
@@ -156,22 +157,22 @@ void Mesh::check(Rank rank) const {
   if (has_failed(rank)) throw PeerError(rank, peer(rank).cause);
 }
 
-Objection Mesh::turn_away(const Introduction& caller) const {
+Rejection Mesh::reject_newcomer(const Identity& caller) const {
   const State state = peer(caller.rank).state;
-  if (transport_->machine().is_leaving()) return {"the job is ending", Objection::kLater};
+  if (transport_->machine().is_leaving()) return {"the job is ending", Rejection::kLater};
   if (state == State::kPresent) {
     return {fmt::format("the job is running, and has a rank {} already; give each node its own "
                         "rank, and each job its own name or rendezvous",
                         caller.rank),
-            Objection::kBusy};
+            Rejection::kBusy};
   }
   return {fmt::format("the job is still running without rank {} ({}), and a rank cannot join it "
                       "again; start the whole job afresh",
                       caller.rank, peer(caller.rank).cause),
-          state == State::kLeft ? Objection::kLater : Objection::kBusy};
+          state == State::kLeft ? Rejection::kLater : Rejection::kBusy};
 }
 
-/// A node that cannot serve ends as if it had died.
+/// The control thread. If it meets an error, the node fails with that as the cause.
 void Mesh::serve() noexcept {
   try {
     serve_until_drained();
@@ -230,11 +231,11 @@ void Mesh::dispatch(const Event& event) try {
   if (message.kind == Message::kData) return listener->on_message(event.from, message.body);
   if (message.kind == Message::kQuestion) return answer(event.from, message.number, message.body);
   const std::scoped_lock lock(mutex_);
-  answers_[message.number] = {message.kind == Message::kRefusal, message.body};
+  answers_[message.number] = {message.kind == Message::kError, message.body};
   changed_.notify_all();
 } catch (const Error& error) {
   if (event.kind != Event::Kind::kMessage) throw;
-  expel(event.from, error.what());
+  evict(event.from, error.what());
 }
 
 void Mesh::answer(Rank from, std::uint64_t number, std::string_view question) {
@@ -242,7 +243,7 @@ void Mesh::answer(Rank from, std::uint64_t number, std::string_view question) {
   try {
     reply.body = listener_.load()->on_question(from, question);
   } catch (const Error& error) {
-    reply = {Message::kRefusal, number, error.what()};
+    reply = {Message::kError, number, error.what()};
   }
   feed([&](Machine& machine) { machine.send({&from, 1}, std::move(reply)); });
 }

@@ -39,7 +39,7 @@ class Mesh {
   };
 
   /// Starts the control thread, which forwards and votes from now on.
-  explicit Mesh(Roster roster);
+  explicit Mesh(JoinResult joined);
   Mesh(const Mesh&) = delete;
   Mesh& operator=(const Mesh&) = delete;
   ~Mesh();
@@ -52,7 +52,7 @@ class Mesh {
   void start(Listener& listener);
 
   /// Waits until the peers have been told that this node goes, and ends the control thread. After a
-  /// goodbye that may mean waiting for a peer that is stopped; otherwise it takes 10 s at most.
+  /// goodbye, that may mean waiting for a peer that is stopped; otherwise it takes 10 s at most.
   void stop() noexcept;
 
   /// Never blocks. A message to this node, or to one that has gone, is dropped.
@@ -74,17 +74,17 @@ class Mesh {
 
   /// Asks the job for a view without `rank`. Within twice the failure time-out, `rank` has gone or
   /// this node has been expelled.
-  void expel(Rank rank, std::string_view cause);
+  void evict(Rank rank, std::string_view cause);
 
-  /// The same for a connection that broke, where `rank` may have died or be saying as much of this
-  /// node. It waits a moment first, so that the job loses only one.
-  void lose(Rank rank, std::string_view cause);
+  /// The same for a data connection that broke. `rank` may have died, or may suspect this node too,
+  /// so the request waits a moment and the job loses only one of the two.
+  void suspect(Rank rank, std::string_view cause);
 
   /// Returns true once `rank` has gone or this node has, and false at `deadline`. Not for the
   /// control thread.
   bool await_departure(Rank rank, Clock::time_point deadline = Clock::time_point::max());
 
-  /// False while `rank` takes long to answer, as when it is stopped. Ask again and again.
+  /// False while `rank` takes long to answer, as when it is stopped. Meant to be polled.
   [[nodiscard]] bool is_running(Rank rank) const;
 
   [[nodiscard]] bool has_failed(Rank rank) const { return peer(rank).state == State::kFailed; }
@@ -106,7 +106,7 @@ class Mesh {
   };
 
   struct Answer {
-    bool refused = false;
+    bool is_error = false;
     std::string text;
   };
 
@@ -116,7 +116,7 @@ class Mesh {
   /// Gives the machine an input, unless it has gone.
   template <class Input>
   void feed(Input input) const;
-  [[nodiscard]] Objection turn_away(const Introduction& caller) const;
+  [[nodiscard]] Rejection reject_newcomer(const Identity& caller) const;
   void serve() noexcept;
   void serve_until_drained();
   void dispatch(const Event& event);

@@ -1,4 +1,5 @@
-// The three ways in which nodes learn where to meet.
+// The three ways in which nodes find rank 0: by the job's name on one machine, at a given address,
+// or through a launcher.
 
 #include "membership/rendezvous.hpp"
 
@@ -19,9 +20,7 @@ namespace {
 
 constexpr std::size_t kMaxAddresses = 16;
 
-Roster alone(const Invitation& me) { return {.cards = {me.card}}; }
-
-Address chosen_address(const Invitation& me) {
+Address chosen_address(const JoinRequest& me) {
   const std::vector<Address> found = Address::of_interfaces(me.address);
   if (!found.empty()) return found.front();
   throw UsageError(
@@ -30,20 +29,20 @@ Address chosen_address(const Invitation& me) {
                   me.address));
 }
 
-Socket must_listen_at(const Address& address, const Invitation& me) {
+Socket must_listen_at(const Address& address, const JoinRequest& me) {
   Socket listener = listen_at(address, me.secret);
   if (!listener) base::throw_system_error("listen for the other nodes");
   return listener;
 }
 
-Roster meet_at(const Invitation& me, Startup::Plan plan) {
-  Roster roster = Startup(me, std::move(plan)).run();
-  if (!me.address.empty()) roster.address = chosen_address(me).host();
-  return roster;
+JoinResult start_job(const JoinRequest& me, Startup::Plan plan) {
+  JoinResult joined = Startup(me, std::move(plan)).run();
+  if (!me.address.empty()) joined.address = chosen_address(me).host();
+  return joined;
 }
 
-/// Only the rendezvous has a name that the next job may want.
-Roster meet_on_this_machine(const Invitation& me, std::string_view name) {
+/// Each node listens at a random name, so that only the rendezvous can clash with the next job.
+JoinResult join_on_this_machine(const JoinRequest& me, std::string_view name) {
   const std::string rendezvous = fmt::format("@farside/{}/{}/0", geteuid(), name);
   const std::string own = fmt::format("@farside/{}/{}/{:016x}", geteuid(), name, new_token());
   Startup::Plan plan = {.deadline = Clock::now() + me.timeout, .rendezvous = rendezvous};
@@ -57,24 +56,24 @@ Roster meet_on_this_machine(const Invitation& me, std::string_view name) {
     }
     plan.listeners.push_back(std::move(listener));
   }
-  return meet_at(me, std::move(plan));
+  return start_job(me, std::move(plan));
 }
 
 /// A name may come to exist, or to mean this host, only after the node has started.
-Socket listen_at_rendezvous(const Invitation& me, Clock::time_point deadline) {
-  const auto [host, port] = split_place(me.rendezvous);
+Socket listen_at_rendezvous(const JoinRequest& me, Clock::time_point deadline) {
+  const auto [host, port] = split_host_port(me.rendezvous);
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
     const std::vector<Address> addresses = me.address.empty()
                                                ? Address::resolve(me.rendezvous)
                                                : std::vector{chosen_address(me).with_port(port)};
-    std::string trouble = "the name is not known";
+    std::string last_error = "the name is not known";
     bool final = false;
     for (const Address& address : addresses) {
       if (Socket listener = listen_at(address, me.secret)) return listener;
       const int error = errno;
       const bool elsewhere = error == EADDRNOTAVAIL || error == EAFNOSUPPORT;
-      trouble = elsewhere ? fmt::format("{} is not an address of this host", address.host())
-                          : std::generic_category().message(error);
+      last_error = elsewhere ? fmt::format("{} is not an address of this host", address.host())
+                             : std::generic_category().message(error);
       final = !elsewhere || address.host() == host;
       if (final) break;
     }
@@ -82,31 +81,32 @@ Socket listen_at_rendezvous(const Invitation& me, Clock::time_point deadline) {
     throw UsageError(
         fmt::format("rank 0 cannot listen at {}: {}; start one rank 0, on that host and with a "
                     "free port, or set its FARSIDE_ADDRESS",
-                    me.rendezvous, trouble));
+                    me.rendezvous, last_error));
   }
 }
 
-std::string places_of(const std::vector<Address>& addresses, int port) {
-  std::string places;
+/// The addresses as text, with spaces between.
+std::string to_list(const std::vector<Address>& addresses, int port) {
+  std::string list;
   for (const Address& address : addresses) {
-    places += (places.empty() ? "" : " ") + address.with_port(port).place();
+    list += (list.empty() ? "" : " ") + address.with_port(port).to_string();
   }
-  return places;
+  return list;
 }
 
 /// Another host's address that this host has too, as on a container bridge, leads back here.
-std::string without_own(const std::string& places, const std::vector<Address>& own) {
+std::string without_own(const std::string& addresses, const std::vector<Address>& own) {
   std::string rest;
-  std::istringstream words(places);
-  for (std::string place; words >> place;) {
-    if (std::ranges::count(own, split_place(place).host, &Address::host) > 0) continue;
-    rest += (rest.empty() ? "" : " ") + place;
+  std::istringstream list(addresses);
+  for (std::string text; list >> text;) {
+    if (std::ranges::count(own, split_host_port(text).host, &Address::host) > 0) continue;
+    rest += (rest.empty() ? "" : " ") + text;
   }
-  return rest.empty() ? places : rest;
+  return rest.empty() ? addresses : rest;
 }
 
-Roster meet_across_hosts(const Invitation& me, Exchange& exchange,
-                         const std::vector<std::string>& hosts) {
+JoinResult join_across_hosts(const JoinRequest& me, const AllGather& gather,
+                             const std::vector<std::string>& hosts) {
   std::vector<Address> own =
       me.address.empty() ? Address::of_interfaces() : std::vector{chosen_address(me)};
   if (own.empty()) {
@@ -116,8 +116,7 @@ Roster meet_across_hosts(const Invitation& me, Exchange& exchange,
   const char* anywhere = own.front().family() == AF_INET ? "0.0.0.0:1" : "[::]:1";
   Socket listener = must_listen_at(
       own.size() == 1 ? own.front() : Address::resolve(anywhere).at(0).with_port(0), me);
-  std::vector<std::string> table =
-      exchange.gather(places_of(own, Address::near_end(listener.get()).port()));
+  std::vector<std::string> table = gather(to_list(own, Address::near_end(listener.get()).port()));
   for (std::size_t rank = 0; rank < table.size(); ++rank) {
     if (hosts.at(rank) != hosts.at(static_cast<std::size_t>(me.rank))) {
       table[rank] = without_own(table[rank], own);
@@ -125,37 +124,35 @@ Roster meet_across_hosts(const Invitation& me, Exchange& exchange,
   }
   Startup::Plan plan = {Clock::now() + me.timeout, table.at(0), table};
   plan.listeners.push_back(std::move(listener));
-  return meet_at(me, std::move(plan));
+  return start_job(me, std::move(plan));
 }
 
 }  // namespace
 
-Roster meet(const Invitation& invitation) {
-  if (invitation.size == 1) return alone(invitation);
-  if (invitation.rendezvous.empty()) return meet_on_this_machine(invitation, invitation.job);
-  Startup::Plan plan = {Clock::now() + invitation.timeout, invitation.rendezvous};
-  if (invitation.rank == 0) {
-    plan.listeners.push_back(listen_at_rendezvous(invitation, plan.deadline));
-  } else if (!invitation.address.empty()) {
-    plan.listeners.push_back(must_listen_at(chosen_address(invitation), invitation));
+JoinResult join(const JoinRequest& request) {
+  if (request.size == 1) return {.node_infos = {request.node_info}};
+  if (request.rendezvous.empty()) return join_on_this_machine(request, request.job);
+  Startup::Plan plan = {Clock::now() + request.timeout, request.rendezvous};
+  if (request.rank == 0) {
+    plan.listeners.push_back(listen_at_rendezvous(request, plan.deadline));
+  } else if (!request.address.empty()) {
+    plan.listeners.push_back(must_listen_at(chosen_address(request), request));
   }
-  return meet_at(invitation, std::move(plan));
+  return start_job(request, std::move(plan));
 }
 
-Roster meet(const Invitation& invitation, Exchange& exchange) {
-  if (invitation.size == 1) return alone(invitation);
-  Invitation me = invitation;
-  if (me.secret.empty()) me.secret = exchange.secret();
+JoinResult join(const JoinRequest& me, const AllGather& gather) {
+  if (me.size == 1) return {.node_infos = {me.node_info}};
   std::string network = base::network_identity();
   if (network.empty()) network = new_nonce();  // so that it passes for no other node's
-  std::vector<std::string> hosts = exchange.gather(fmt::format("{:016x}{}", new_token(), network));
+  std::vector<std::string> hosts = gather(fmt::format("{:016x}{}", new_token(), network));
   constexpr std::size_t kTokenDigits = 16;
   const std::string token = hosts.at(0).substr(0, kTokenDigits);
   for (std::string& host : hosts) host.erase(0, kTokenDigits);
   if (std::ranges::count(hosts, hosts.front()) < me.size) {
-    return meet_across_hosts(me, exchange, hosts);
+    return join_across_hosts(me, gather, hosts);
   }
-  return meet_on_this_machine(me, token);
+  return join_on_this_machine(me, token);
 }
 
 }  // namespace farside::membership

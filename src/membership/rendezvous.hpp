@@ -1,6 +1,9 @@
 #pragma once
 
+// Joining a job: how a node finds the others, and the connections that result.
+
 #include <chrono>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -14,14 +17,14 @@ namespace farside::membership {
 
 inline constexpr std::chrono::milliseconds kDefaultFailureTimeout = std::chrono::seconds(30);
 
-/// What a node knows before it has met the others.
-struct Invitation {
+/// What a node knows before it has found the others.
+struct JoinRequest {
   std::string job;
   Rank rank = 0;
   Rank size = 1;
-  std::string terms;  ///< All else that the nodes must agree on, in words.
+  std::string settings;  ///< All else that the nodes must agree on, in words.
   std::chrono::milliseconds timeout{};
-  std::string card = {};  ///< What this node tells the others about itself: at most 256 bytes.
+  std::string node_info = {};   ///< Passed on to every other node: at most 256 bytes.
   std::string rendezvous = {};  ///< "host:port" of rank 0. Empty if all are on this machine.
   std::string secret = {};
   std::string address = {};  ///< An IP address or an interface to listen on. Empty to choose.
@@ -32,12 +35,12 @@ struct Invitation {
 };
 
 /// What a node has once its job has started.
-struct Roster {
+struct JoinResult {
   Rank rank = 0;
   Rank size = 1;
-  std::vector<std::string> cards = {};   ///< By rank.
-  std::vector<std::string> places = {};  ///< By rank: where it listens, with spaces between.
-  std::string address = "127.0.0.1";     ///< Where the others reach this node.
+  std::vector<std::string> node_infos = {};  ///< By rank.
+  std::vector<std::string> addresses = {};   ///< By rank: where it listens, with spaces between.
+  std::string address = "127.0.0.1";         ///< Where the others reach this node.
   std::chrono::milliseconds failure_timeout = kDefaultFailureTimeout;
 
   Credentials credentials = {};
@@ -47,24 +50,16 @@ struct Roster {
   std::map<Rank, Link> inbound = {};
 };
 
-/// A launcher's way to pass bytes among the nodes that it started.
-class Exchange {
- public:
-  virtual ~Exchange() = default;
+/// A launcher's way to pass bytes among the nodes that it started: publishes its argument, and
+/// returns what every node published, by rank. All nodes call it equally often.
+using AllGather = std::function<std::vector<std::string>(std::string_view)>;
 
-  /// Publishes `mine` and returns what every node published, by rank. All call it equally often.
-  virtual std::vector<std::string> gather(std::string_view mine) = 0;
-
-  /// The job's secret, or nothing. Every node asks once, if the invitation has none.
-  virtual std::string secret() = 0;
-};
-
-/// Waits for all nodes, and connects to its neighbours: over TCP if the invitation has a
-/// rendezvous, and else through sockets that have no file and that only this user may use. Nodes
-/// may start in any order.
-Roster meet(const Invitation& invitation);
+/// Waits for all nodes, which may start in any order, and connects to its neighbours: over TCP if
+/// the request has a rendezvous, and else through abstract Unix sockets that only this user may
+/// use.
+JoinResult join(const JoinRequest& request);
 
 /// The same, with a launcher in the place of the rendezvous.
-Roster meet(const Invitation& invitation, Exchange& exchange);
+JoinResult join(const JoinRequest& request, const AllGather& gather);
 
 }  // namespace farside::membership

@@ -1,5 +1,7 @@
 #pragma once
 
+// Non-blocking sockets, who is at their other end, and waiting for them.
+
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -14,7 +16,7 @@ namespace farside::membership {
 
 using Clock = std::chrono::steady_clock;
 
-/// A child that kept one open would hide its parent's death.
+/// A forked child does not inherit one, since that would hide its parent's death.
 using Socket = base::Uninherited;
 
 /// These two return nothing, and leave the reason in errno, if the address will not do. They throw
@@ -25,7 +27,7 @@ Socket start_connecting(const Address& address, std::string_view secret);
 /// Nothing, with the reason in errno, if nobody can be accepted now.
 Socket accept_from(const Socket& listener);
 
-/// False for a socket with no file whose other end is another user's.
+/// False for a Unix socket whose other end is another user's.
 bool may_be_member(int socket);
 
 /// Whether the other end of a connection within this machine is this user's. Nothing if that end
@@ -45,9 +47,9 @@ class Poller {
 
   Poller();
 
-  /// For input. Throws ResourceError.
+  /// Watches for input. Throws ResourceError.
   void watch(int fd, std::int64_t tag);
-  /// For input, and for room to write or no longer. Does nothing unless `fd` is watched.
+  /// Starts or stops watching for room to write too. Does nothing unless `fd` is watched.
   void watch_output(int fd, std::int64_t tag, bool wanted);
   void forget(int fd);
 

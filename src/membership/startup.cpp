@@ -14,10 +14,10 @@ namespace {
 
 constexpr Rank kNobody = -1;
 
-/// How long a node waits for word of what is going on, before it draws its own conclusion.
-constexpr auto kWaitForWord = std::chrono::seconds(1);
+/// How long a node waits to be told why the start is held up, before it gives a cause of its own.
+constexpr auto kWaitForCause = std::chrono::seconds(1);
 
-/// In the tree down which the table comes: its lowest neighbour.
+/// The table comes down a tree in which each node's parent is its lowest neighbour.
 Rank parent_of(Rank rank, Rank size) { return std::ranges::min(View(size).neighbours_of(rank)); }
 
 /// An address at which another machine has reached this one is known to work.
@@ -31,100 +31,106 @@ std::optional<std::string> address_among(const std::map<Rank, Link>& inbound) {
 
 }  // namespace
 
-Startup::Startup(const Invitation& invitation, Plan plan)
-    : me_(invitation),
+Startup::Startup(const JoinRequest& request, Plan plan)
+    : me_(request),
       plan_(std::move(plan)),
-      roster_{.rank = me_.rank,
-              .size = me_.size,
-              .failure_timeout = me_.failure_timeout,
-              .credentials = {{me_.job, me_.size, me_.terms, me_.rank, me_.card}, me_.secret},
-              .listeners = std::move(plan_.listeners)},
+      joined_{
+          .rank = me_.rank,
+          .size = me_.size,
+          .failure_timeout = me_.failure_timeout,
+          .credentials = {{me_.job, me_.size, me_.settings, me_.rank, me_.node_info}, me_.secret},
+          .listeners = std::move(plan_.listeners)},
       neighbours_(View(me_.size).neighbours_of(me_.rank)) {
   if (me_.rank != 0) {
-    calls_.try_emplace(tag(kCheckIn, 0), 0, plan_.rendezvous, roster_.credentials, poller_,
-                       tag(kCheckIn, 0));
+    dial(kCheckIn, 0, plan_.rendezvous);
     return;
   }
-  roster_.credentials.me.instance = new_token();
-  table_.places.resize(static_cast<std::size_t>(me_.size), own_place());
-  table_.cards.resize(static_cast<std::size_t>(me_.size), me_.card);
+  joined_.credentials.me.run_id = new_token();
+  table_.addresses.resize(static_cast<std::size_t>(me_.size), own_address());
+  table_.node_infos.resize(static_cast<std::size_t>(me_.size), me_.node_info);
   listen();
 }
 
-Roster Startup::run() && try {
+JoinResult Startup::run() && try {
   while (!has_started_) {
-    for (const Poller::Event event : poller_.wait_until(keep_time())) {
+    for (const Poller::Event event : poller_.wait_until(run_timers())) {
       if (!has_started_) handle(event);
     }
   }
-  reception_.reset();
+  acceptor_.reset();
   // The rendezvous stays open only to tell a node that was started again why it cannot join.
-  if (me_.is_launched) roster_.listeners.resize(1);
-  if (me_.rank == 0) tell_all({Frame::kReady});
-  roster_.address = address_among(roster_.inbound).value_or(roster_.address);
-  roster_.cards = std::move(table_.cards);
-  return std::move(roster_);
+  if (me_.is_launched) joined_.listeners.resize(1);
+  if (me_.rank == 0) send_to_check_ins({StartupMessage::kReady});
+  joined_.address = address_among(joined_.inbound).value_or(joined_.address);
+  joined_.node_infos = std::move(table_.node_infos);
+  return std::move(joined_);
 } catch (const Error& error) {
-  if (!has_given_up_) tell_all({Frame::kGaveUp, me_.rank, error.what()});
+  if (!has_given_up_) send_to_check_ins({StartupMessage::kGaveUp, me_.rank, error.what()});
   throw;
 }
 
-std::string Startup::own_place() const {
-  return Address::near_end(roster_.listeners.front().get()).place();
+std::string Startup::own_address() const {
+  return Address::near_end(joined_.listeners.front().get()).to_string();
+}
+
+void Startup::dial(Role role, Rank rank, const std::string& addresses) {
+  const std::int64_t its_tag = tag(role, rank);
+  dialers_.try_emplace(its_tag, rank, addresses, joined_.credentials, poller_, its_tag);
 }
 
 void Startup::listen() {
-  reception_.emplace(roster_.listeners, roster_.credentials, poller_,
-                     [this](const Introduction& caller) { return judge(caller); });
+  acceptor_.emplace(joined_.listeners, joined_.credentials, poller_,
+                    [this](const Identity& caller) { return check_caller(caller); });
 }
 
-std::optional<Objection> Startup::judge(const Introduction& caller) const {
-  if (caller.instance != 0) return std::nullopt;
+/// A caller with a run id is a neighbour that has checked in already. Any other wants to check in.
+std::optional<Rejection> Startup::check_caller(const Identity& caller) const {
+  if (caller.run_id != 0) return std::nullopt;
   if (me_.rank == 0 && caller.rank != 0 && !check_ins_.contains(caller.rank)) return std::nullopt;
-  return Objection{
+  return Rejection{
       fmt::format("the job has a rank {} already; give each node its own rank", caller.rank),
-      Objection::kUnwanted};
+      Rejection::kUnwanted};
 }
 
-/// Does what is due, and returns when more will be.
-Clock::time_point Startup::keep_time() {
+/// Does what is due, and returns when to run again.
+Clock::time_point Startup::run_timers() {
   if (Clock::now() >= plan_.deadline) {
-    if (me_.rank == 0 || !calls_.empty() || std::exchange(has_asked_who_is_missing_, true)) {
+    if (me_.rank == 0 || !dialers_.empty() || std::exchange(has_asked_who_is_missing_, true)) {
       time_out(me_.timeout.count());
     }
-    tell_all({Frame::kTimeUp, me_.timeout.count()});
-    plan_.deadline = Clock::now() + kWaitForWord;
+    send_to_check_ins({StartupMessage::kTimeUp, me_.timeout.count()});
+    plan_.deadline = Clock::now() + kWaitForCause;
   }
   Clock::time_point next =
-      std::min(plan_.deadline, reception_ ? reception_->tidy() : plan_.deadline);
-  for (auto& [its_tag, call] : calls_) {
-    next = std::min(next, call.pursue());
-    if (!has_table_) next = std::min(next, mind_earlier_job(call));
-    if (has_table_ && call.unattended_for() > kWaitForWord) {
+      std::min(plan_.deadline, acceptor_ ? acceptor_->drop_overdue() : plan_.deadline);
+  for (auto& [its_tag, dialer] : dialers_) {
+    next = std::min(next, dialer.advance());
+    if (!has_table_) next = std::min(next, wait_for_earlier_job(dialer));
+    if (has_table_ && dialer.refused_for() > kWaitForCause) {
       give_up(
           static_cast<Rank>(its_tag % me_.size),
           fmt::format("it has ended while the job was starting, or a firewall is in the way ({})",
-                      call.trouble()));
+                      dialer.last_error()));
     }
   }
   return next;
 }
 
 /// A program may run one job after another, so rank 0 gets a moment to end the one that it is in.
-Clock::time_point Startup::mind_earlier_job(const Call& call) {
-  const std::optional<Objection>& objection = call.postponement();
-  if (!objection || me_.is_launched) {
-    postponed_since_.reset();
+Clock::time_point Startup::wait_for_earlier_job(const Dialer& dialer) {
+  const std::optional<Rejection>& rejection = dialer.busy_reason();
+  if (!rejection || me_.is_launched) {
+    busy_since_.reset();
     return Clock::time_point::max();
   }
-  if (!postponed_since_) postponed_since_ = Clock::now();
-  if (Clock::now() < *postponed_since_ + kWaitForWord) return *postponed_since_ + kWaitForWord;
-  if (objection->kind == Objection::kBusy) {
-    throw UsageError(fmt::format("cannot join rank 0: {}", objection->reason));
+  if (!busy_since_) busy_since_ = Clock::now();
+  if (Clock::now() < *busy_since_ + kWaitForCause) return *busy_since_ + kWaitForCause;
+  if (rejection->kind == Rejection::kBusy) {
+    throw UsageError(fmt::format("cannot join rank 0: {}", rejection->reason));
   }
-  if (!std::exchange(has_told_of_postponement_, true)) {
+  if (!std::exchange(has_printed_wait_, true)) {
     const std::string line = fmt::format("farside: rank {}: waiting for the next job at {}: {}\n",
-                                         me_.rank, plan_.rendezvous, objection->reason);
+                                         me_.rank, plan_.rendezvous, rejection->reason);
     std::fputs(line.c_str(), stderr);
   }
   return Clock::time_point::max();
@@ -134,30 +140,30 @@ void Startup::handle(Poller::Event event) {
   const auto rank = static_cast<Rank>(event.tag % me_.size);
   const auto role = event.tag / me_.size;
   if (event.tag < 0) {
-    std::optional<Acquaintance> caller = reception_->hear(event.tag);
-    if (!reception_->mismatch().empty()) throw UsageError(reception_->mismatch());
+    std::optional<PeerLink> caller = acceptor_->receive(event.tag);
+    if (!acceptor_->mismatch().empty()) throw UsageError(acceptor_->mismatch());
     if (caller) on_accepted(std::move(*caller));
-  } else if (const auto call = calls_.find(event.tag); call != calls_.end()) {
-    std::optional<Acquaintance> callee = call->second.hear();
+  } else if (const auto dialer = dialers_.find(event.tag); dialer != dialers_.end()) {
+    std::optional<PeerLink> callee = dialer->second.receive();
     if (!callee) return;
-    calls_.erase(call);
+    dialers_.erase(dialer);
     role == kCheckIn ? on_checked_in(std::move(*callee)) : on_linked(std::move(*callee));
   } else if (role == kCheckIn) {
     Link& link = check_ins_.at(rank).link;
     if (event.writable && link.flush()) poller_.watch_output(link.fd(), event.tag, false);
-    hear_check_in(rank);
+    read_check_in(rank);
   } else if (role == kOutbound) {
-    if (Link& link = roster_.outbound.at(rank); link.flush()) poller_.forget(link.fd());
+    if (Link& link = joined_.outbound.at(rank); link.flush()) poller_.forget(link.fd());
   } else {
-    hear_parent(rank);
+    read_parent(rank);
   }
   report_if_ready();
 }
 
-void Startup::on_accepted(Acquaintance caller) {
+void Startup::on_accepted(PeerLink caller) {
   const Rank rank = caller.peer.rank;
-  if (caller.peer.instance == 0) {
-    table_.cards[static_cast<std::size_t>(rank)] = std::move(caller.peer.card);
+  if (caller.peer.run_id == 0) {
+    table_.node_infos[static_cast<std::size_t>(rank)] = std::move(caller.peer.node_info);
     poller_.watch(caller.link.fd(), tag(kCheckIn, rank));
     check_ins_[rank].link = std::move(caller.link);
     return;
@@ -165,71 +171,72 @@ void Startup::on_accepted(Acquaintance caller) {
   if (!has_table_ && rank == parent_of(me_.rank, me_.size)) {
     poller_.watch(caller.link.fd(), tag(kInbound, rank));
   }
-  roster_.inbound[rank] = std::move(caller.link);
+  joined_.inbound[rank] = std::move(caller.link);
 }
 
-void Startup::on_checked_in(Acquaintance rank_0) {
-  roster_.credentials.me.instance = rank_0.peer.instance;
-  roster_.credentials.me.card.clear();
+void Startup::on_checked_in(PeerLink rank_0) {
+  joined_.credentials.me.run_id = rank_0.peer.run_id;
+  joined_.credentials.me.node_info.clear();
   Link& link = check_ins_[0].link = std::move(rank_0.link);
   poller_.watch(link.fd(), tag(kCheckIn, 0));
-  if (const Address far = Address::far_end(link.fd()); far.is_ip()) plan_.rendezvous = far.place();
-  if (roster_.listeners.empty()) {
+  const Address far = Address::far_end(link.fd());
+  if (far.is_ip()) plan_.rendezvous = far.to_string();
+  if (joined_.listeners.empty()) {
     Socket listener = listen_at(Address::near_end(link.fd()).with_port(0), me_.secret);
     if (!listener) base::throw_system_error("listen for the other nodes");
-    roster_.listeners.push_back(std::move(listener));
+    joined_.listeners.push_back(std::move(listener));
   }
   listen();
-  tell_all({Frame::kPlace, 0, own_place()});
-  hear_check_in(0);  // the handshake may have read ahead
+  send_to_check_ins({StartupMessage::kAddress, 0, own_address()});
+  read_check_in(0);  // the handshake may have read ahead
 }
 
-void Startup::on_linked(Acquaintance neighbour) {
+void Startup::on_linked(PeerLink neighbour) {
   const Rank rank = neighbour.peer.rank;
-  Link& link = roster_.outbound[rank] = std::move(neighbour.link);
+  Link& link = joined_.outbound[rank] = std::move(neighbour.link);
   if (rank == 0 || parent_of(rank, me_.size) != me_.rank) return;
   poller_.watch(link.fd(), tag(kOutbound, rank));
-  send(link, tag(kOutbound, rank), {Frame::kTable, 0, table_.bytes()});
+  send(link, tag(kOutbound, rank), {StartupMessage::kTable, 0, table_.bytes()});
 }
 
-void Startup::hear_check_in(Rank from) {
+void Startup::read_check_in(Rank from) {
   Link& link = check_ins_.at(from).link;
   const Link::Input input = link.receive();
   while (const std::optional<std::string_view> bytes = link.next()) {
-    dispatch(from, Frame::parse(*bytes));
+    dispatch(from, StartupMessage::parse(*bytes));
   }
   if (input >= Link::Input::kClosed && !has_started_) {
     give_up(from, "its process ended while the job was starting");
   }
 }
 
-/// If the parent hangs up, rank 0 says why.
-void Startup::hear_parent(Rank from) {
-  Link& link = roster_.inbound.at(from);
+/// Reads the table from the parent. If the parent disconnects, rank 0 says why.
+void Startup::read_parent(Rank from) {
+  Link& link = joined_.inbound.at(from);
   if (link.receive() >= Link::Input::kClosed) poller_.forget(link.fd());
   const std::optional<std::string_view> bytes = link.next();
   if (!bytes) return;
   poller_.forget(link.fd());
-  table_ = Table::parse(Frame::parse(*bytes).body, me_.size);
+  table_ = NodeTable::parse(StartupMessage::parse(*bytes).body, me_.size);
   adopt_table();
 }
 
-void Startup::dispatch(Rank from, const Frame& frame) {
+void Startup::dispatch(Rank from, const StartupMessage& message) {
   CheckIn& sender = check_ins_.at(from);
-  if (frame.kind == Frame::kGaveUp) {
-    const bool is_rank = frame.number >= 0 && frame.number < me_.size;
-    const Rank culprit = is_rank ? static_cast<Rank>(frame.number) : kNobody;
-    if (culprit == me_.rank) give_up(from, fmt::format("it says of this node: {}", frame.body));
-    give_up(culprit, frame.body);
-  } else if (frame.kind == Frame::kReady && !std::exchange(sender.is_ready, true)) {
+  if (message.kind == StartupMessage::kGaveUp) {
+    const bool is_rank = message.number >= 0 && message.number < me_.size;
+    const Rank culprit = is_rank ? static_cast<Rank>(message.number) : kNobody;
+    if (culprit == me_.rank) give_up(from, fmt::format("it says of this node: {}", message.body));
+    give_up(culprit, message.body);
+  } else if (message.kind == StartupMessage::kReady && !std::exchange(sender.is_ready, true)) {
     ++ready_;
     has_started_ = me_.rank != 0 && is_ready_;
-  } else if (frame.kind == Frame::kTimeUp) {
-    time_out(frame.number);
-  } else if (frame.kind == Frame::kPlace && me_.rank == 0 &&
-             !std::exchange(sender.is_placed, true)) {
-    table_.places[static_cast<std::size_t>(from)] = frame.body;
-    if (++placed_ == me_.size - 1) adopt_table();
+  } else if (message.kind == StartupMessage::kTimeUp) {
+    time_out(message.number);
+  } else if (message.kind == StartupMessage::kAddress && me_.rank == 0 &&
+             !std::exchange(sender.has_address, true)) {
+    table_.addresses[static_cast<std::size_t>(from)] = message.body;
+    if (++addresses_known_ == me_.size - 1) adopt_table();
   } else {
     give_up(from, "it sent a control message out of turn");
   }
@@ -237,48 +244,45 @@ void Startup::dispatch(Rank from, const Frame& frame) {
 
 void Startup::adopt_table() {
   has_table_ = true;
-  roster_.places = plan_.places.empty() ? table_.places : plan_.places;
+  joined_.addresses = plan_.addresses.empty() ? table_.addresses : plan_.addresses;
   // The address at which rank 0 listens may be one that is forwarded to it.
-  if (!plan_.rendezvous.starts_with('@')) roster_.places[0] = plan_.rendezvous;
-  for (const Rank rank : neighbours_) {
-    calls_.try_emplace(tag(kOutbound, rank), rank, roster_.places[static_cast<std::size_t>(rank)],
-                       roster_.credentials, poller_, tag(kOutbound, rank));
-  }
+  if (!plan_.rendezvous.starts_with('@')) joined_.addresses[0] = plan_.rendezvous;
+  for (const Rank rank : neighbours_) dial(kOutbound, rank, joined_.addresses.at(rank));
 }
 
 void Startup::report_if_ready() {
-  if (std::min(roster_.outbound.size(), roster_.inbound.size()) < neighbours_.size()) return;
+  if (std::min(joined_.outbound.size(), joined_.inbound.size()) < neighbours_.size()) return;
   if (me_.rank == 0) {
     has_started_ = ready_ == me_.size - 1;
   } else if (!std::exchange(is_ready_, true)) {
-    tell_all({Frame::kReady});
+    send_to_check_ins({StartupMessage::kReady});
   }
 }
 
-void Startup::send(Link& link, std::int64_t its_tag, const Frame& frame) {
-  if (!link.send(frame.bytes())) poller_.watch_output(link.fd(), its_tag, true);
+void Startup::send(Link& link, std::int64_t its_tag, const StartupMessage& message) {
+  if (!link.send(message.bytes())) poller_.watch_output(link.fd(), its_tag, true);
 }
 
-void Startup::tell_all(const Frame& frame) {
-  for (auto& [rank, check_in] : check_ins_) send(check_in.link, tag(kCheckIn, rank), frame);
+void Startup::send_to_check_ins(const StartupMessage& message) {
+  for (auto& [rank, check_in] : check_ins_) send(check_in.link, tag(kCheckIn, rank), message);
 }
 
 void Startup::time_out(std::int64_t after_ms) {
   Ranks absent;
-  for (const auto& [its_tag, call] : calls_)
+  for (const auto& [its_tag, dialer] : dialers_)
     absent.push_back(static_cast<Rank>(its_tag % me_.size));
   if (absent.empty() && me_.rank != 0) absent = {0};
   if (absent.empty()) {
     for (Rank rank = 1; rank < me_.size; ++rank) {
       const CheckIn& its = check_ins_[rank];
-      if (!(has_table_ ? its.is_ready : its.is_placed)) absent.push_back(rank);
+      if (!(has_table_ ? its.is_ready : its.has_address)) absent.push_back(rank);
     }
   }
   std::string clue;
-  if (!calls_.empty()) {
-    clue = fmt::format(" (rank {} is {})", me_.rank, calls_.begin()->second.trouble());
-  } else if (!own_place().starts_with('@')) {
-    clue = fmt::format(" (rank {} listens at {})", me_.rank, own_place());
+  if (!dialers_.empty()) {
+    clue = fmt::format(" (rank {} is {})", me_.rank, dialers_.begin()->second.last_error());
+  } else if (!own_address().starts_with('@')) {
+    clue = fmt::format(" (rank {} listens at {})", me_.rank, own_address());
   }
   give_up(kNobody, fmt::format("{} did not join {} within {} ms{}; start all {} nodes, or raise "
                                "JobOptions::join_timeout",
@@ -289,7 +293,7 @@ void Startup::time_out(std::int64_t after_ms) {
 
 void Startup::give_up(Rank culprit, const std::string& cause) {
   has_given_up_ = true;
-  tell_all({Frame::kGaveUp, culprit, cause});
+  send_to_check_ins({StartupMessage::kGaveUp, culprit, cause});
   if (culprit == kNobody) throw Error(cause);
   throw PeerError(culprit, cause);
 }

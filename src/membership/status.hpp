@@ -13,7 +13,7 @@ namespace farside::membership {
 struct Status {
   enum class Kind : std::uint8_t {
     kJoining,
-    kStarted,  ///< It has met all the others.
+    kStarted,  ///< It is connected to the others.
     kFinished,
     kFailed,
     kAbandoned,  ///< Failed only because a peer did.

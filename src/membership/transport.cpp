@@ -10,21 +10,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kBeatsPerTimeout = 32;
+constexpr int kHeartbeatsPerTimeout = 32;
 constexpr auto kLongestDrain = 5s;
 
-/// For how long a host that has shown that its kernel is within reach is believed when it refuses.
-constexpr auto kRefusalsAreTrueFor = 2s;
+/// A death on a host shows that its kernel can be reached. For so long, its refusals are believed.
+constexpr auto kRefusalProvesEndFor = 2s;
 
-/// A node's places without their ports.
-std::string host_of(const std::string& places) {
+/// A node's addresses without their ports.
+std::string host_of(const std::string& addresses) {
   std::string host;
-  std::istringstream each(places);
-  for (std::string place; each >> place;) host += place.substr(0, place.rfind(':')) + ' ';
+  std::istringstream each(addresses);
+  for (std::string text; each >> text;) host += text.substr(0, text.rfind(':')) + ' ';
   return host;
 }
 
-/// In one message if they fit, since parsing has a price for each.
+/// Queues the packets as one message if they fit, since each message costs time to parse.
 void queue(Link& link, const std::vector<Packet>& packets) {
   if (const std::string all = encode(packets); all.size() <= Link::kMaxMessageBytes) {
     return link.queue(all);
@@ -34,23 +34,24 @@ void queue(Link& link, const std::vector<Packet>& packets) {
 
 }  // namespace
 
-Transport::Transport(Roster roster, Poller& poller, Admission admission)
-    : size_(roster.size),
-      places_(std::move(roster.places)),
-      credentials_(std::move(roster.credentials)),
-      listeners_(std::move(roster.listeners)),
+Transport::Transport(JoinResult joined, Poller& poller, AdmissionCheck admission)
+    : size_(joined.size),
+      addresses_(std::move(joined.addresses)),
+      credentials_(std::move(joined.credentials)),
+      listeners_(std::move(joined.listeners)),
       poller_(poller),
-      machine_(roster.rank, roster.size, roster.failure_timeout),
-      reception_(listeners_, credentials_, poller_,
-                 [admission = std::move(admission)](const Introduction& caller) {
-                   return caller.instance == 0 ? admission(caller) : std::nullopt;
-                 }),
-      beat_(roster.failure_timeout / kBeatsPerTimeout),
-      beats_to_call_again_(std::max(kBeatsPerTimeout / 4, static_cast<int>(1s / beat_))) {
-  for (auto& [rank, link] : roster.outbound) adopt_outbound(rank, std::move(link));
-  for (auto& [rank, link] : roster.inbound) {
+      machine_(joined.rank, joined.size, joined.failure_timeout),
+      acceptor_(listeners_, credentials_, poller_,
+                [admission = std::move(admission)](const Identity& caller) {
+                  return caller.run_id == 0 ? admission(caller) : std::nullopt;
+                }),
+      heartbeat_(joined.failure_timeout / kHeartbeatsPerTimeout),
+      heartbeats_to_redial_(
+          std::max(kHeartbeatsPerTimeout / 4, static_cast<int>(1s / heartbeat_))) {
+  for (auto& [rank, link] : joined.outbound) adopt_outbound(rank, std::move(link));
+  for (auto& [rank, link] : joined.inbound) {
     adopt_inbound(rank, std::move(link), true);
-    read(rank);  // the start may have read ahead
+    read(rank);  // Startup may have read ahead
   }
 }
 
@@ -58,7 +59,7 @@ Transport::Transport(Roster roster, Poller& poller, Admission admission)
 Machine& Transport::machine() {
   const Clock::time_point now = Clock::now();
   const Clock::time_point expected = std::clamp(due_, last_reading_, now);
-  running_time_ += std::min(now, expected + machine_.patience() / 4) - last_reading_;
+  running_time_ += std::min(now, expected + machine_.reply_timeout() / 4) - last_reading_;
   last_reading_ = now;
   machine_.advance(std::chrono::duration_cast<Time>(running_time_));
   return machine_;
@@ -67,56 +68,56 @@ Machine& Transport::machine() {
 void Transport::adopt_outbound(Rank rank, Link link) {
   poller_.watch(link.fd(), rank);
   Outbound& outbound = outbound_[rank];
-  outbound.call.reset();
+  outbound.dialer.reset();
   outbound.is_remote = is_remote(link.fd());
   outbound.link = std::move(link);
 }
 
-void Transport::adopt_inbound(Rank rank, Link link, bool has_spoken) {
+void Transport::adopt_inbound(Rank rank, Link link, bool has_sent) {
   if (inbound_.contains(rank)) poller_.forget(inbound_[rank].link.fd());
   keep_alive(link.fd());
   poller_.watch(link.fd(), size_ + rank);
-  inbound_[rank] = {std::move(link), has_spoken};
+  inbound_[rank] = {std::move(link), has_sent};
 }
 
 void Transport::handle(Poller::Event event) {
   machine();
-  if (event.tag < 0) return hear_caller(event.tag);
+  if (event.tag < 0) return on_acceptor_event(event.tag);
   const auto rank = static_cast<Rank>(event.tag % size_);
   if (event.tag >= size_) return void(read(rank));
   const auto found = outbound_.find(rank);
   if (found == outbound_.end()) return;
   Outbound& outbound = found->second;
-  if (outbound.call) return hear_callee(rank, outbound);
+  if (outbound.dialer) return on_dialer_event(rank, outbound);
   if (!outbound.link) return;
   if (event.writable) return write(rank, outbound);
   if (outbound.link.receive() < Link::Input::kClosed) return;
-  while (read(rank)) continue;  // its last words say whether to call again
+  while (read(rank)) continue;  // its last packets say whether to dial again
   disconnect(rank, outbound);
 }
 
-void Transport::hear_caller(std::int64_t tag) try {
-  std::optional<Acquaintance> caller = reception_.hear(tag);
+void Transport::on_acceptor_event(std::int64_t tag) try {
+  std::optional<PeerLink> caller = acceptor_.receive(tag);
   if (caller) adopt_inbound(caller->peer.rank, std::move(caller->link), false);
 } catch (const ResourceError&) {
   return;  // the program may free a descriptor, and callers keep calling
 }
 
-void Transport::hear_callee(Rank rank, Outbound& outbound) try {
-  std::optional<Acquaintance> callee = outbound.call->hear();
+void Transport::on_dialer_event(Rank rank, Outbound& outbound) try {
+  std::optional<PeerLink> callee = outbound.dialer->receive();
   if (!callee) return;
   adopt_outbound(rank, std::move(callee->link));
   machine_.on_connected(rank);
 } catch (const UsageError& refusal) {
-  // Most likely another process has its place.
+  // Most likely another process now listens at its address.
   machine_.on_refused(rank, false);
   machine_.suspect(rank, refusal.what());
-  outbound.call->hang_up(EPROTO);
+  outbound.dialer->disconnect(EPROTO);
 } catch (const ResourceError&) {
-  outbound.call->hang_up(EMFILE);
+  outbound.dialer->disconnect(EMFILE);
 }
 
-/// True if there may be more.
+/// Passes what has come from that rank to the machine. True if there may be more.
 bool Transport::read(Rank from) {
   const auto found = inbound_.find(from);
   if (found == inbound_.end()) return false;
@@ -124,7 +125,7 @@ bool Transport::read(Rank from) {
   Link::Input input = inbound.link.receive();
   try {
     while (const std::optional<std::string_view> bytes = inbound.link.next()) {
-      inbound.has_spoken = true;
+      inbound.has_sent = true;
       if (bytes->empty()) continue;  // a heartbeat
       for (Packet& packet : decode_packets(*bytes, size_))
         machine_.receive(from, std::move(packet));
@@ -134,8 +135,8 @@ bool Transport::read(Rank from) {
     input = Link::Input::kReset;
   }
   if (input < Link::Input::kClosed) return input == Link::Input::kBytes;
-  if (input == Link::Input::kClosed && inbound.has_spoken) {
-    last_end_on_[host_of(places_[static_cast<std::size_t>(from)])] = Clock::now();
+  if (input == Link::Input::kClosed && inbound.has_sent) {
+    last_end_on_[host_of(addresses_[static_cast<std::size_t>(from)])] = Clock::now();
     machine_.on_ended(from);
   }
   poller_.forget(inbound.link.fd());
@@ -153,8 +154,8 @@ void Transport::disconnect(Rank rank, Outbound& outbound) {
   poller_.forget(outbound.link.fd());
   outbound.link.abort();
   outbound.awaits_room = false;
-  outbound.stuck_beats = 0;
-  outbound.pulse = {};
+  outbound.stuck_heartbeats = 0;
+  outbound.acks = {};
   machine_.on_disconnected(rank);
 }
 
@@ -162,12 +163,13 @@ Clock::time_point Transport::flush() {
   Output& output = machine().output();
   const auto now = std::chrono::duration_cast<Time>(running_time_);
   Time next = now;
-  bool must_call = false;
+  bool must_dial = false;
   while (next <= now) {
+    if (machine_.is_leaving()) report_unacknowledged();
     next = machine_.tick();
     for (const Rank rank : std::exchange(output.dials, {})) {
       if (outbound_[rank].link) machine_.on_connected(rank);
-      must_call = true;
+      must_dial = true;
       next = now;
     }
   }
@@ -178,7 +180,7 @@ Clock::time_point Transport::flush() {
     outbound.batch.clear();
     if (outbound.link && !outbound.awaits_room) write(rank, outbound);
   }
-  if (must_call) next = now;
+  if (must_dial) next = now;
   if (machine_.is_done()) next = now + 1ms;  // to see whether it has drained
   if (next != kNever) due_ = std::min(due_, last_reading_ + (next - now));
   return due_;
@@ -186,39 +188,39 @@ Clock::time_point Transport::flush() {
 
 Clock::time_point Transport::maintain() {
   machine();
-  const bool beats = Clock::now() >= next_beat_;
-  if (beats) next_beat_ = Clock::now() + beat_;
-  bool has_pulses = false;
+  const bool is_heartbeat = Clock::now() >= next_heartbeat_;
+  if (is_heartbeat) next_heartbeat_ = Clock::now() + heartbeat_;
+  bool needs_heartbeat = false;
   for (auto& [rank, outbound] : outbound_) {
-    if (beats && !machine_.is_done()) take_pulse(rank, outbound);
-    has_pulses = has_pulses || outbound.is_remote || outbound.call;
+    if (is_heartbeat && !machine_.is_done()) check_liveness(rank, outbound);
+    needs_heartbeat = needs_heartbeat || outbound.is_remote || outbound.dialer;
   }
-  due_ = std::min(pursue_calls(), reception_.tidy());
-  if (has_pulses) due_ = std::min(due_, next_beat_);
+  due_ = std::min(advance_dialers(), acceptor_.drop_overdue());
+  if (needs_heartbeat) due_ = std::min(due_, next_heartbeat_);
   return flush();
 }
 
-Clock::time_point Transport::pursue_calls() {
+Clock::time_point Transport::advance_dialers() {
   Clock::time_point next = Clock::time_point::max();
   for (auto& [rank, outbound] : outbound_) {
     if (outbound.link || !machine_.wants(rank)) {
-      outbound.call.reset();
+      outbound.dialer.reset();
       continue;
     }
-    if (!outbound.call) {
-      outbound.call.emplace(rank, places_[static_cast<std::size_t>(rank)], credentials_, poller_,
-                            rank);
+    if (!outbound.dialer) {
+      outbound.dialer.emplace(rank, addresses_[static_cast<std::size_t>(rank)], credentials_,
+                              poller_, rank);
     }
-    next = std::min(next, next_beat_);
+    next = std::min(next, next_heartbeat_);
     try {
-      next = std::min(next, outbound.call->pursue());
+      next = std::min(next, outbound.dialer->advance());
     } catch (const ResourceError&) {
-      outbound.call->hang_up(EMFILE);
+      outbound.dialer->disconnect(EMFILE);
       machine_.on_silence(rank, 0ms);  // this node is out of descriptors, so it has not asked
     }
-    // While its own link is open, that will tell of its end, after its last words.
-    if (outbound.call->unattended_for() > 0s && !inbound_.contains(rank)) {
-      machine_.on_refused(rank, outbound.call->is_private() || is_refusal_true(rank));
+    // While its own link is open, that will tell of its end, after its last packets.
+    if (outbound.dialer->refused_for() > 0s && !inbound_.contains(rank)) {
+      machine_.on_refused(rank, outbound.dialer->is_private() || refusal_proves_end(rank));
     }
   }
   return next;
@@ -227,39 +229,53 @@ Clock::time_point Transport::pursue_calls() {
 /// A node that dies with all its neighbours closes no link that anybody reads. Its host's refusal
 /// is all that shows, and a firewall can refuse too. So that counts only on this node's own host,
 /// or among the deaths of another.
-bool Transport::is_refusal_true(Rank rank) {
-  const std::string host = host_of(places_[static_cast<std::size_t>(rank)]);
-  if (host == host_of(places_[static_cast<std::size_t>(credentials_.me.rank)])) return true;
+bool Transport::refusal_proves_end(Rank rank) {
+  const std::string host = host_of(addresses_[static_cast<std::size_t>(rank)]);
+  if (host == host_of(addresses_[static_cast<std::size_t>(credentials_.me.rank)])) return true;
   const auto last = last_end_on_.find(host);
-  if (last == last_end_on_.end() || Clock::now() > last->second + kRefusalsAreTrueFor) return false;
+  if (last == last_end_on_.end() || Clock::now() > last->second + kRefusalProvesEndFor)
+    return false;
   if (machine_.view().is_living(rank) && !machine_.is_leaving()) last->second = Clock::now();
   return true;
 }
 
-void Transport::take_pulse(Rank rank, Outbound& outbound) {
-  if (outbound.call) {
-    if (outbound.call->is_private()) return;
-    const int connection = outbound.call->connection();
+void Transport::check_liveness(Rank rank, Outbound& outbound) {
+  if (outbound.dialer) {
+    if (outbound.dialer->is_private()) return;
+    const int connection = outbound.dialer->connection();
     return machine_.on_silence(rank, connection < 0 ? 1ms : silence_of_idle(connection));
   }
   if (!outbound.link || !outbound.is_remote) return;
-  const Pulse::State state = outbound.pulse.take(outbound.link.fd());
+  const AckMonitor::State state = outbound.acks.poll(outbound.link.fd());
   const auto inbound = inbound_.find(rank);
-  Time silence = state == Pulse::State::kStuck ? beat_ : 0ms;
-  if (state == Pulse::State::kBlocked) {
-    silence = inbound == inbound_.end() ? beat_ : silence_of_idle(inbound->second.link.fd());
+  Time silence = state == AckMonitor::State::kStuck ? heartbeat_ : 0ms;
+  if (state == AckMonitor::State::kBlocked) {
+    silence = inbound == inbound_.end() ? heartbeat_ : silence_of_idle(inbound->second.link.fd());
   }
   machine_.on_silence(rank, silence);
-  if (state == Pulse::State::kIdle && machine_.view().is_living(rank)) outbound.link.queue({});
+  if (state == AckMonitor::State::kIdle && machine_.view().is_living(rank)) outbound.link.queue({});
   // TCP's retries grow ever rarer, so a new connection finds a healed network sooner.
-  outbound.stuck_beats = silence == 0ms ? 0 : outbound.stuck_beats + 1;
-  if (outbound.stuck_beats >= beats_to_call_again_) disconnect(rank, outbound);
+  outbound.stuck_heartbeats = silence == 0ms ? 0 : outbound.stuck_heartbeats + 1;
+  if (outbound.stuck_heartbeats >= heartbeats_to_redial_) disconnect(rank, outbound);
+}
+
+/// A leaving machine trusts a link that is not silent to deliver its goodbye. But a firewall may
+/// reset the connection first, so a link counts as silent until the other kernel has all its bytes.
+void Transport::report_unacknowledged() {
+  for (const auto& [rank, outbound] : outbound_) {
+    if (!outbound.link || !outbound.is_remote) continue;
+    const bool is_acknowledged =
+        std::ranges::count(machine_.output().packets, rank, &Output::Transmission::to) == 0 &&
+        outbound.link.is_flushed() && !has_bytes_in_flight(outbound.link.fd()) &&
+        !is_reset(outbound.link.fd());
+    machine_.on_silence(rank, is_acknowledged ? 0ms : 1ms);
+  }
 }
 
 bool Transport::is_drained() {
   if (!machine_.is_done()) return false;
   if (!drain_until_) {
-    drain_until_ = Clock::now() + std::min<Time>(kLongestDrain, beat_ * kBeatsPerTimeout);
+    drain_until_ = Clock::now() + std::min<Time>(kLongestDrain, heartbeat_ * kHeartbeatsPerTimeout);
   }
   return Clock::now() >= *drain_until_ || std::ranges::all_of(outbound_, [&](const auto& each) {
            const auto& [rank, outbound] = each;

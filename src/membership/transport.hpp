@@ -6,11 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "membership/call.hpp"
+#include "membership/connect.hpp"
 #include "membership/protocol/machine.hpp"
-#include "membership/pulse.hpp"
-#include "membership/reception.hpp"
 #include "membership/rendezvous.hpp"
+#include "membership/tcp_liveness.hpp"
 
 namespace farside::membership {
 
@@ -19,14 +18,18 @@ namespace farside::membership {
 /// Only the caller writes on a connection. So a dying process leaves nothing unread on those that
 /// it made, and its kernel closes them in good order, behind their last bytes. A living node never
 /// does that: it resets. A firewall can only reset too, so an orderly close proves an end.
+///
+/// Each link to another host carries a heartbeat of 4 bytes, 32 times in each failure time-out. If
+/// a stopped peer's buffer is full, TCP's keep-alive probes stand in, which adds up to 1.5 s.
 class Transport {
  public:
-  /// `admission` judges callers that want to start a job. Tags from `free_tag()` on are not used.
-  Transport(Roster roster, Poller& poller, Admission admission);
+  /// `admission` decides on callers that want to start a job. Tags from `free_tag()` on are not
+  /// used.
+  Transport(JoinResult joined, Poller& poller, AdmissionCheck admission);
 
   [[nodiscard]] std::int64_t free_tag() const { return 2 * std::int64_t{size_}; }
 
-  /// For inputs, which `flush` must follow.
+  /// Advances the machine's clock and returns it, for inputs. `flush` must follow them.
   Machine& machine();
 
   void handle(Poller::Event event);
@@ -34,7 +37,7 @@ class Transport {
   /// Lets the machine tick, and writes its packets. Returns when to call `maintain`.
   Clock::time_point flush();
 
-  /// The same, and makes calls and takes pulses. Only for the thread that waits on the poller.
+  /// The same, and dials and sends heartbeats. Only for the thread that waits on the poller.
   Clock::time_point maintain();
 
   /// Whether the machine is done, and its last packets have left or have had their time.
@@ -42,45 +45,46 @@ class Transport {
 
  private:
   struct Outbound {
-    std::optional<Call> call = {};
-    Link link = {};                  ///< Once the call is answered.
+    std::optional<Dialer> dialer = {};
+    Link link = {};                  ///< Once the dialer has connected.
     std::vector<Packet> batch = {};  ///< Empty between calls.
     bool is_remote = false;
     bool awaits_room = false;
-    Pulse pulse = {};
-    int stuck_beats = 0;
+    AckMonitor acks = {};
+    int stuck_heartbeats = 0;
   };
 
   struct Inbound {
     Link link;
-    bool has_spoken = false;  ///< Until then, its caller may hang up and live on.
+    bool has_sent = false;  ///< Until then, a close may only be a dialer giving up.
   };
 
   void adopt_outbound(Rank rank, Link link);
-  void adopt_inbound(Rank rank, Link link, bool has_spoken);
-  void hear_caller(std::int64_t tag);
-  void hear_callee(Rank rank, Outbound& outbound);
+  void adopt_inbound(Rank rank, Link link, bool has_sent);
+  void on_acceptor_event(std::int64_t tag);
+  void on_dialer_event(Rank rank, Outbound& outbound);
   bool read(Rank from);
   void write(Rank to, Outbound& outbound);
   void disconnect(Rank rank, Outbound& outbound);
-  Clock::time_point pursue_calls();
-  bool is_refusal_true(Rank rank);
-  void take_pulse(Rank rank, Outbound& outbound);
+  Clock::time_point advance_dialers();
+  bool refusal_proves_end(Rank rank);
+  void check_liveness(Rank rank, Outbound& outbound);
+  void report_unacknowledged();
 
   Rank size_;
-  std::vector<std::string> places_;
+  std::vector<std::string> addresses_;
   Credentials credentials_;
   std::vector<Socket> listeners_;
   Poller& poller_;
   Machine machine_;
-  Reception reception_;
-  std::map<Rank, Outbound> outbound_;                     ///< Their tags are their ranks.
-  std::map<Rank, Inbound> inbound_;                       ///< And theirs follow.
+  Acceptor acceptor_;
+  std::map<Rank, Outbound> outbound_;                     ///< The poller's tag is the rank.
+  std::map<Rank, Inbound> inbound_;                       ///< The tag is `size_` plus the rank.
   std::map<std::string, Clock::time_point> last_end_on_;  ///< By host.
 
-  Time beat_;
-  int beats_to_call_again_;
-  Clock::time_point next_beat_ = Clock::now();
+  Time heartbeat_;
+  int heartbeats_to_redial_;
+  Clock::time_point next_heartbeat_ = Clock::now();
   Clock::time_point last_reading_ = Clock::now();
   Clock::time_point due_ = Clock::now();  ///< When `maintain` should next be called.
   Clock::duration running_time_{};

@@ -1,3 +1,5 @@
+// `farside::run` and `Job`: the life of a node, from joining to leaving.
+
 #include "farside/job.hpp"
 
 #include <fmt/core.h>
@@ -14,7 +16,7 @@
 #include "membership/status.hpp"
 #include "runtime/checked_run.hpp"
 #include "runtime/join.hpp"
-#include "runtime/launcher.hpp"
+#include "runtime/options.hpp"
 
 namespace farside {
 namespace {
@@ -31,10 +33,10 @@ bool blames_a_peer(const std::exception_ptr& error) {
   }
 }
 
-/// Tells the launcher how one node fares, if the launcher made it a node.
-class Reporter {
+/// Tells `farside run` how this node fares, unless the program chose its own rank or size.
+class StatusReporter {
  public:
-  explicit Reporter(const JobOptions& given)
+  explicit StatusReporter(const JobOptions& given)
       : launched_(!given.rank && !given.size), rank_(runtime::presumed_rank(given)) {}
 
   void joining(Rank rank) {
@@ -53,8 +55,8 @@ class Reporter {
     launcher_explains_ = tell(kind, core::message_of(error)) && secondary;
   }
 
-  /// Otherwise all that anybody sees of that rank is SIGKILL.
-  void kills(Rank victim, const std::string& cause) const {
+  /// Says why this node killed a peer, of which anybody else sees only SIGKILL.
+  void killed_peer(Rank victim, const std::string& cause) const {
     if (launched_ && membership::report_status({victim, Status::Kind::kFailed, cause})) return;
     std::fputs(fmt::format("farside: rank {} failed: {}\n", victim, cause).c_str(), stderr);
   }
@@ -79,17 +81,19 @@ class Reporter {
 };
 
 /// A node from joining to leaving, with the thread that made it attached.
-class Member {
+class LiveJob {
  public:
-  Member(const JobOptions& given, const std::shared_ptr<Reporter>& reporter) : reporter_(reporter) {
+  LiveJob(const JobOptions& given, const std::shared_ptr<StatusReporter>& reporter)
+      : reporter_(reporter) {
     try {
       runtime::Joined joined = runtime::join(given, [&](Rank rank) { reporter->joining(rank); });
       const auto report = [reporter](const std::exception_ptr& error) { reporter->failed(error); };
-      host_.reset(new core::LiveHost(std::move(joined.roster), joined.options, joined.fabric,
-                                     report, std::bind_front(&Reporter::kills, reporter)),
-                  [](core::LiveHost* host) {
-                    if (!host->is_inherited()) delete host;
-                  });
+      host_.reset(
+          new core::LiveHost(std::move(joined.control_plane), joined.options, joined.fabric, report,
+                             std::bind_front(&StatusReporter::killed_peer, reporter)),
+          [](core::LiveHost* host) {
+            if (!host->is_inherited()) delete host;
+          });
       attached_ = host_->attach();
       reporter->started();
     } catch (...) {
@@ -99,12 +103,12 @@ class Member {
     }
   }
 
-  Member(const Member&) = delete;
-  Member& operator=(const Member&) = delete;
+  LiveJob(const LiveJob&) = delete;
+  LiveJob& operator=(const LiveJob&) = delete;
 
-  ~Member() {
+  ~LiveJob() {
     if (has_ended()) return;
-    // Only another thread gets here. The maker is still attached, so its seat must outlive this.
+    // Only another thread gets here. The owner is still attached, so its attachment is leaked.
     fail(std::make_exception_ptr(wrong_thread()));
     host_->abandon();
     std::ignore = attached_.release();
@@ -116,7 +120,7 @@ class Member {
 
   void finish(core::LateFailures late_failures) {
     host_->check_origin();
-    if (std::this_thread::get_id() != maker_) throw wrong_thread();
+    if (std::this_thread::get_id() != owner_) throw wrong_thread();
     try {
       if (!has_ended()) {
         attached_.reset();  // a global fence
@@ -131,7 +135,7 @@ class Member {
 
   void fail(const std::exception_ptr& error) noexcept {
     host_->fail(error);
-    if (std::this_thread::get_id() != maker_ || is_inherited()) return;
+    if (std::this_thread::get_id() != owner_ || is_inherited()) return;
     attached_.reset();
     host_->abandon();
   }
@@ -141,9 +145,9 @@ class Member {
     return UsageError("a Job was ended by another thread; end it on the thread that made it");
   }
 
-  std::thread::id maker_ = std::this_thread::get_id();
+  std::thread::id owner_ = std::this_thread::get_id();
   base::KeptFromChildren status_pipe_{membership::status_descriptor()};
-  std::shared_ptr<Reporter> reporter_;
+  std::shared_ptr<StatusReporter> reporter_;
   std::shared_ptr<core::LiveHost> host_;
   std::unique_ptr<core::Attached> attached_;
 };
@@ -155,20 +159,20 @@ class Job::State {
  public:
   explicit State(const JobOptions& options) : checked(runtime::join_checked(options)) {
     if (checked) return;
-    reporter = std::make_shared<Reporter>(options);
-    member.emplace(options, reporter);
+    reporter = std::make_shared<StatusReporter>(options);
+    live.emplace(options, reporter);
   }
 
   std::unique_ptr<checker::guest::Host> checked;
-  std::shared_ptr<Reporter> reporter;
-  std::optional<Member> member;
+  std::shared_ptr<StatusReporter> reporter;
+  std::optional<LiveJob> live;
   int exceptions_at_start = std::uncaught_exceptions();
 };
 
 Job::Job(const JobOptions& options) : state_(std::make_unique<State>(options)) {}
 
 Job::~Job() {
-  if (state_->checked ? state_->checked->has_finished() : state_->member->has_ended()) return;
+  if (state_->checked ? state_->checked->has_finished() : state_->live->has_ended()) return;
   if (std::uncaught_exceptions() > state_->exceptions_at_start) {
     fail("an exception ended its Job; catch it and pass its message to Job::fail");
     return;
@@ -180,11 +184,11 @@ Job::~Job() {
   }
 }
 
-Node& Job::node() { return state_->checked ? state_->checked->node() : state_->member->node(); }
+Node& Job::node() { return state_->checked ? state_->checked->node() : state_->live->node(); }
 
 void Job::finish() {
   if (state_->checked) return state_->checked->finish();
-  state_->member->finish(core::LateFailures::kThrow);
+  state_->live->finish(core::LateFailures::kThrow);
 }
 
 void Job::fail(std::string_view cause) noexcept {
@@ -194,26 +198,26 @@ void Job::fail(std::string_view cause) noexcept {
                                        ? handled
                                        : std::make_exception_ptr(Error(std::string(cause)));
   if (state_->checked) state_->checked->fail(error);
-  state_->member->fail(error);
+  state_->live->fail(error);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the public signature is fixed
 int run(std::function<void(Node&)> body, const JobOptions& options) {
   if (const auto checked = runtime::join_checked(options)) return checked->run(body), 0;
-  const auto reporter = std::make_shared<Reporter>(options);
+  const auto reporter = std::make_shared<StatusReporter>(options);
   try {
-    Member member(options, reporter);
+    LiveJob live(options, reporter);
     try {
-      body(member.node());
+      body(live.node());
     } catch (...) {
-      member.fail(std::current_exception());
-      if (member.is_inherited()) {
+      live.fail(std::current_exception());
+      if (live.is_inherited()) {
         fmt::print(stderr, "farside: {}\n", core::message_of(std::current_exception()));
         return 1;
       }
     }
-    if (member.is_inherited()) return 0;  // a child that returns leaves the job to its parent
-    member.finish(core::LateFailures::kPassOver);  // the body can no longer acknowledge one
+    if (live.is_inherited()) return 0;  // a child that returns leaves the job to its parent
+    live.finish(core::LateFailures::kPassOver);  // the body can no longer acknowledge one
     return 0;
   } catch (...) {
     reporter->print_failure();

@@ -3,11 +3,9 @@
 #include <sys/resource.h>
 
 #include "base/system.hpp"
-#include "membership/pmix/meet.hpp"
+#include "membership/pmix/client.hpp"
 #include "membership/status.hpp"
 #include "runtime/fabric_choice.hpp"
-#include "runtime/fabrics.hpp"
-#include "runtime/launcher.hpp"
 #include "runtime/options.hpp"
 
 namespace farside::runtime {
@@ -24,19 +22,20 @@ void make_room_for_descriptors(Rank size) {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-membership::Roster meet_others(const membership::Invitation& invitation,
-                               [[maybe_unused]] bool through_pmix) {
+membership::JoinResult connect_to_others(const membership::JoinRequest& request,
+                                         [[maybe_unused]] bool through_pmix) {
 #ifdef FARSIDE_HAVE_PMIX
-  if (through_pmix) return membership::pmix::meet(invitation);
+  if (through_pmix) return membership::pmix::join(request);
 #endif
-  return membership::meet(invitation);
+  return membership::join(request);
 }
 
-core::FabricChoice agree_on_fabric(const membership::Roster& roster) {
-  std::vector<Card> cards;
-  cards.reserve(roster.cards.size());
-  for (const std::string& card : roster.cards) cards.push_back(decode_card(card));
-  core::FabricChoice choice = choose_fabric(cards, roster.rank);
+core::FabricChoice agree_on_fabric(const membership::JoinResult& joined) {
+  std::vector<NodeInfo> node_infos;
+  node_infos.reserve(joined.node_infos.size());
+  for (const std::string& node_info : joined.node_infos)
+    node_infos.push_back(decode_node_info(node_info));
+  core::FabricChoice choice = choose_fabric(node_infos, joined.rank);
   choice.open = find_fabric(choice);
   return choice;
 }
@@ -45,23 +44,23 @@ core::FabricChoice agree_on_fabric(const membership::Roster& roster) {
 
 Joined join(JobOptions options, const std::function<void(Rank)>& on_rank) {
   const bool is_launched = !options.rank && membership::status_descriptor() >= 0;
-  const bool through_pmix = take_place_from_launcher(options);
+  const bool through_pmix = take_rank_from_launcher(options);
   if (through_pmix && options.name.empty()) {
     options.name = base::environment("FARSIDE_JOB").value_or("pmix");  // it need not be unique
   }
   options = complete(std::move(options));
 
-  membership::Invitation invitation = invitation_of(options);
-  invitation.is_launched = is_launched;
-  if (on_rank) on_rank(invitation.rank);
-  make_room_for_descriptors(invitation.size);
-  const bool may_span_hosts = through_pmix || !invitation.rendezvous.empty();
-  invitation.card = encode(own_card(options.fabric, may_span_hosts));
+  membership::JoinRequest request = join_request_of(options);
+  request.is_launched = is_launched;
+  if (on_rank) on_rank(request.rank);
+  make_room_for_descriptors(request.size);
+  const bool may_span_hosts = through_pmix || !request.rendezvous.empty();
+  request.node_info = encode(own_node_info(options.fabric, may_span_hosts));
 
-  membership::Roster roster = meet_others(invitation, through_pmix);
-  core::FabricChoice fabric = agree_on_fabric(roster);
+  membership::JoinResult joined = connect_to_others(request, through_pmix);
+  core::FabricChoice fabric = agree_on_fabric(joined);
   options.fabric = fabric.name;
-  return {std::move(options), std::move(roster), std::move(fabric)};
+  return {std::move(options), std::move(joined), std::move(fabric)};
 }
 
 }  // namespace farside::runtime

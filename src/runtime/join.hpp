@@ -1,5 +1,7 @@
 #pragma once
 
+// The start of a node, up to the point at which it opens its fabric.
+
 #include <functional>
 
 #include "core/live/fabric_choice.hpp"
@@ -8,14 +10,14 @@
 
 namespace farside::runtime {
 
-/// A node that has met the others, and has not opened its fabric yet.
+/// A node that is connected to the others, and has not opened its fabric yet.
 struct Joined {
-  JobOptions options;         ///< Complete, with the chosen fabric.
-  membership::Roster roster;  ///< `decode_card` reads its cards.
+  JobOptions options;                    ///< Complete, with the chosen fabric.
+  membership::JoinResult control_plane;  ///< `decode_node_info` reads its `node_infos`.
   core::FabricChoice fabric;
 };
 
-/// Meets the other nodes, however they were started, and agrees on a fabric with them. Calls
+/// Connects to the other nodes, however they were started, and agrees on a fabric with them. Calls
 /// `on_rank` before it waits for any.
 Joined join(JobOptions options, const std::function<void(Rank)>& on_rank = {});
 

@@ -9,7 +9,7 @@ namespace farside::testing {
 namespace {
 
 /// Prints the ids of the node, a child, and an orphan that has left the node's session.
-constexpr const char* kFamily = "echo $$; sleep 100 & echo $!; (setsid sleep 100 & echo $!); ";
+constexpr const char* kDescendants = "echo $$; sleep 100 & echo $!; (setsid sleep 100 & echo $!); ";
 
 /// Waits in a way that lets a trap run at once.
 constexpr const char* kIdle = "while :; do sleep 100 & wait; done";
@@ -37,20 +37,20 @@ TEST(Ending, AVictimIsNamedAheadOfThePeersThatMissedIt) {
 }
 
 TEST(Ending, NoDescendantOutlivesTheJob) {
-  const Outcome outcome = run_command(script_job(2, kFamily));
+  const Outcome outcome = run_command(script_job(2, kDescendants));
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(std::ranges::count_if(lines_of(outcome.out), has_ended), 6) << outcome;
 }
 
 TEST(Ending, NoDescendantOutlivesAKilledLauncher) {
-  const Subprocess job(script_job(2, std::string(kFamily) + "wait"));
+  const Subprocess job(script_job(2, std::string(kDescendants) + "wait"));
   const Words pids = job.await_lines(6);
   ASSERT_TRUE(std::ranges::none_of(pids, has_ended));
   kill(-job.pid(), SIGKILL);
   EXPECT_TRUE(comes_true([&] { return std::ranges::all_of(pids, has_ended); }));
 }
 
-TEST(Ending, NoNodeOutlivesAKilledKeeper) {
+TEST(Ending, NoNodeOutlivesAKilledSupervisor) {
   Subprocess job(script_job(1, "echo $PPID; echo $$; exec sleep 100"));
   const Words pids = job.await_lines(2);
   kill(std::stoi(pids[0]), SIGKILL);

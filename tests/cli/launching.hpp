@@ -1,5 +1,7 @@
 #pragma once
 
+// Helpers for the tests of `farside run`.
+
 #include <gtest/gtest.h>
 
 #include <string>

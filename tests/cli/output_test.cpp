@@ -5,7 +5,7 @@
 #include <array>
 #include <csignal>
 
-#include "cli/launch/plan.hpp"
+#include "cli/launch/launch.hpp"
 #include "cli/launching.hpp"
 
 namespace farside::testing {

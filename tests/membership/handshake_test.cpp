@@ -11,15 +11,15 @@ namespace {
 
 using ::testing::HasSubstr;
 using ::testing::Not;
-using StepOutcome = membership::Step::Outcome;
+using StepOutcome = membership::HandshakeStep::Outcome;
 
 std::array<std::string, 3> honest_messages() {
   std::array<std::string, 3> messages;
-  const Conversation talk = converse(credentials_of(1), credentials_of(0), [&](int i, auto& bytes) {
-    messages.at(static_cast<std::size_t>(i)) = bytes;
-  });
-  EXPECT_EQ(talk.caller.peer.card, "card 0");
-  EXPECT_EQ(talk.callee.peer.card, "card 1");
+  const HandshakeRun run =
+      run_handshake(credentials_of(1), credentials_of(0),
+                    [&](int i, auto& bytes) { messages.at(static_cast<std::size_t>(i)) = bytes; });
+  EXPECT_EQ(run.caller.peer.node_info, "info 0");
+  EXPECT_EQ(run.callee.peer.node_info, "info 1");
   return messages;
 }
 
@@ -33,31 +33,31 @@ TEST(Handshake, TheSecretIsNotSent) {
 TEST(Handshake, ARecordingConvincesNeitherSide) {
   const std::array<std::string, 3> recording = honest_messages();
   const auto replay = [&](int which) {
-    const Wire wire = [&](int i, std::string& bytes) {
+    const Tamper tamper = [&](int i, std::string& bytes) {
       if (i == which) bytes = recording.at(static_cast<std::size_t>(i));
     };
-    return converse(credentials_of(1), credentials_of(0), wire, 'x');
+    return run_handshake(credentials_of(1), credentials_of(0), tamper, 'x');
   };
-  EXPECT_THAT(replay(1).callee.objection.reason, HasSubstr("secret is wrong"));
-  EXPECT_THAT(replay(2).caller.objection.reason, HasSubstr("does not know the job's secret"));
+  EXPECT_THAT(replay(1).callee.rejection.reason, HasSubstr("secret is wrong"));
+  EXPECT_THAT(replay(2).caller.rejection.reason, HasSubstr("does not know the job's secret"));
 }
 
 TEST(Handshake, AnotherProtocolIsNamed) {
-  const Conversation talk = converse(credentials_of(1), credentials_of(0), [](int, auto& bytes) {
-    bytes.replace(bytes.find("vous 2"), 6, "vous 9");
-  });
-  EXPECT_EQ(talk.caller.outcome, StepOutcome::kRefused);
-  EXPECT_THAT(talk.caller.objection.reason, HasSubstr("rendezvous 9"));
+  const HandshakeRun run =
+      run_handshake(credentials_of(1), credentials_of(0),
+                    [](int, auto& bytes) { bytes.replace(bytes.find("vous 2"), 6, "vous 9"); });
+  EXPECT_EQ(run.caller.outcome, StepOutcome::kRejected);
+  EXPECT_THAT(run.caller.rejection.reason, HasSubstr("rendezvous 9"));
 }
 
 TEST(Handshake, SurvivesMutations) {
   const std::array<std::string, 3> honest = honest_messages();
-  const std::string table = membership::Table{{"a:1", "b:2", "c:3"}, {"a", "b", "c"}}.bytes();
-  const auto news = std::make_shared<membership::News>();
-  news->changes = {{0, 4, {{.rank = 2, .cause = "cut off"}}}};
+  const std::string table = membership::NodeTable{{"a:1", "b:2", "c:3"}, {"a", "b", "c"}}.bytes();
+  const auto gossip = std::make_shared<membership::Gossip>();
+  gossip->changes = {{0, 4, {{.rank = 2, .cause = "cut off"}}}};
   const std::array later = {
-      table, membership::Frame{membership::Frame::kTable, 0, table}.bytes(),
-      membership::encode({{.kind = membership::Packet::kNews, .news = news}})};
+      table, membership::StartupMessage{membership::StartupMessage::kTable, 0, table}.bytes(),
+      membership::encode({{.kind = membership::Packet::kGossip, .gossip = gossip}})};
   for (unsigned seed = 0; seed < seeds(4000); ++seed) {
     std::minstd_rand random(seed + 1);
     const unsigned choice = seed % 8;

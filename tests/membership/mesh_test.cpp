@@ -11,7 +11,7 @@
 #include <mutex>
 #include <thread>
 
-#include "membership/party.hpp"
+#include "membership/test_job.hpp"
 #include "runtime/options.hpp"
 #include "support/hosts.hpp"
 #include "support/jobs.hpp"
@@ -25,12 +25,15 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 using ::testing::StartsWith;
+using ::testing::UnorderedElementsAre;
 
 /// Keeps what it hears, in order.
-class Member : membership::Mesh::Listener {
+class RecordingNode : membership::Mesh::Listener {
  public:
-  explicit Member(membership::Roster roster) : mesh(std::move(roster)) { mesh.start(*this); }
-  ~Member() override { mesh.stop(); }
+  explicit RecordingNode(membership::JoinResult joined) : mesh(std::move(joined)) {
+    mesh.start(*this);
+  }
+  ~RecordingNode() override { mesh.stop(); }
 
   [[nodiscard]] Words heard() const {
     const std::scoped_lock lock(mutex_);
@@ -57,48 +60,49 @@ class Member : membership::Mesh::Listener {
   Words heard_;
 };
 
-std::deque<Member> members_of(const Party& party) {
-  std::deque<Member> members;
-  for (membership::Roster& roster : party.meet()) members.emplace_back(std::move(roster));
+std::deque<RecordingNode> start_nodes(const TestJob& test_job) {
+  std::deque<RecordingNode> members;
+  for (membership::JoinResult& joined : test_job.join_all())
+    members.emplace_back(std::move(joined));
   return members;
 }
 
-TEST(Meshes, EveryoneHearsOfAnExpulsion) {
-  std::deque<Member> nodes = members_of(Party(3));
-  nodes[2].mesh.expel(0, "it snores");
+TEST(Mesh, EveryoneHearsOfAnExpulsion) {
+  std::deque<RecordingNode> nodes = start_nodes(TestJob(3));
+  nodes[2].mesh.evict(0, "it is slow");
   ASSERT_TRUE(nodes[2].comes_to_fail({0}));
   ASSERT_TRUE(nodes[1].comes_to_fail({0}));
-  EXPECT_EQ(nodes[1].mesh.cause(0), "it snores");
+  EXPECT_EQ(nodes[1].mesh.cause(0), "it is slow");
   ASSERT_TRUE(nodes[0].comes_to_fail({1, 2}));
-  EXPECT_THAT(nodes[0].mesh.cause(1), HasSubstr("expelled this node: it snores"));
-  nodes[0].mesh.expel(1, "revenge");
+  EXPECT_THAT(nodes[0].mesh.cause(1), HasSubstr("expelled this node: it is slow"));
+  nodes[0].mesh.evict(1, "in return");
   EXPECT_EQ(nodes[2].mesh.ask(1, "there?"), "yes");
 }
 
-TEST(Meshes, TwoThatBlameEachOtherLoseOne) {
-  std::deque<Member> nodes = members_of(Party(3));
-  nodes[2].mesh.lose(0, "gone");
-  nodes[0].mesh.lose(2, "gone");
+TEST(Mesh, TwoThatBlameEachOtherLoseOne) {
+  std::deque<RecordingNode> nodes = start_nodes(TestJob(3));
+  nodes[2].mesh.suspect(0, "gone");
+  nodes[0].mesh.suspect(2, "gone");
   ASSERT_TRUE(comes_true([&] { return !nodes[1].mesh.failed().empty(); }));
   const Rank loser = nodes[1].mesh.failed()[0];
   ASSERT_TRUE(comes_true([&] { return nodes[loser].mesh.has_failed(1); }));
   EXPECT_EQ(nodes[1].mesh.ask(2 - loser, "there?"), "yes");
 }
 
-TEST(Meshes, LeavingIsNotFailing) {
-  std::deque<Member> nodes = members_of(Party(3));
+TEST(Mesh, LeavingIsNotFailing) {
+  std::deque<RecordingNode> nodes = start_nodes(TestJob(3));
   nodes[2].mesh.say_goodbye();
   nodes.pop_back();
   nodes[0].mesh.await_departure(2);
-  nodes[0].mesh.lose(2, "gone");
+  nodes[0].mesh.suspect(2, "gone");
   EXPECT_THAT(nodes[0].mesh.failed(), IsEmpty());
   nodes.pop_back();
   EXPECT_TRUE(nodes[0].comes_to_fail({1}));
 }
 
-TEST(Meshes, MessagesAndGoodbyesKeepTheirOrderWhileTheForwardersLeave) {
+TEST(Mesh, MessagesAndGoodbyesKeepTheirOrderWhileTheForwardersLeave) {
   constexpr Rank kSize = 24;
-  std::deque<Member> nodes = members_of(Party(kSize, ""));
+  std::deque<RecordingNode> nodes = start_nodes(TestJob(kSize, ""));
   for (Rank rank = 1; rank < kSize; ++rank) {
     nodes[rank].mesh.multicast_soon(nodes[rank].mesh.all_ranks(), "first");
     nodes[rank].mesh.send(0, "second");
@@ -118,18 +122,18 @@ TEST(Meshes, MessagesAndGoodbyesKeepTheirOrderWhileTheForwardersLeave) {
   }
 }
 
-TEST(Meshes, ANodeThatIsStartedAgainIsToldWhyItCannotJoin) {
-  const Party over_tcp(3);
-  const Party local(3, "");
-  std::vector<std::deque<Member>> jobs;
-  std::vector<std::future<membership::Roster>> latecomers;
+TEST(Mesh, ANodeThatIsStartedAgainIsToldWhyItCannotJoin) {
+  const TestJob over_tcp(3);
+  const TestJob local(3, "");
+  std::vector<std::deque<RecordingNode>> jobs;
+  std::vector<std::future<membership::JoinResult>> latecomers;
   jobs.reserve(2);
-  for (const Party* party : {&over_tcp, &local}) {
-    jobs.push_back(members_of(*party));
+  for (const TestJob* test_job : {&over_tcp, &local}) {
+    jobs.push_back(start_nodes(*test_job));
     jobs.back().pop_back();
     jobs.back()[0].mesh.await_departure(2);
-    latecomers.push_back(party->start(1));
-    latecomers.push_back(party->start(2));
+    latecomers.push_back(test_job->start(1));
+    latecomers.push_back(test_job->start(2));
   }
   for (std::size_t job = 0; job < 2; ++job) {
     EXPECT_THAT(thrown<UsageError>([&] { latecomers[2 * job].get(); }),
@@ -140,21 +144,21 @@ TEST(Meshes, ANodeThatIsStartedAgainIsToldWhyItCannotJoin) {
   }
 }
 
-TEST(Meshes, ANodeThatHasLeftWaitsForTheNextJob) {
-  const Party party(2);
-  std::deque<Member> nodes = members_of(party);
+TEST(Mesh, ANodeThatHasLeftWaitsForTheNextJob) {
+  const TestJob test_job(2);
+  std::deque<RecordingNode> nodes = start_nodes(test_job);
   nodes[1].mesh.say_goodbye();
   nodes.pop_back();
-  auto early = party.start(1);
+  auto early = test_job.start(1);
   EXPECT_EQ(early.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
   nodes.clear();
-  EXPECT_EQ(party.start(0).get().cards.at(1), "card 1");
+  EXPECT_EQ(test_job.start(0).get().node_infos.at(1), "info 1");
 }
 
 // In a ring of six, rank 3 is the only one that is no neighbour of rank 0.
-TEST(Meshes, AQuestionGetsPastStoppedForwarders) {
-  const Party party(6, "");
-  const JobOptions options = {.name = party.invitation(0).job,
+TEST(Mesh, AQuestionGetsPastStoppedForwarders) {
+  const TestJob test_job(6, "");
+  const JobOptions options = {.name = test_job.request(0).job,
                               .size = 6,
                               .failure_timeout = std::chrono::milliseconds(800)};
   std::deque<Subprocess> others;
@@ -164,8 +168,8 @@ TEST(Meshes, AQuestionGetsPastStoppedForwarders) {
                               "FARSIDE_FAILURE_TIMEOUT_MS=800",
                               FARSIDE_TEST_PROGRAMS "/mesh_node"});
   }
-  membership::Invitation invitation = runtime::invitation_of(options);
-  Member node(membership::meet(invitation));
+  membership::JoinRequest request = runtime::join_request_of(options);
+  RecordingNode node(membership::join(request));
   for (const Rank rank : {1, 2, 4, 5}) {
     const pid_t process = others[rank - 1].pid();
     others[rank - 1].await_lines(1);
@@ -180,8 +184,8 @@ TEST(Meshes, AQuestionGetsPastStoppedForwarders) {
   EXPECT_TRUE(comes_true([&] { return node.mesh.is_running(2); }));
 }
 
-TEST(Meshes, AForkedChildKeepsNoConnectionOrStatusPipeOpen) {
-  std::vector<membership::Roster> rosters = Party(2).meet();
+TEST(Mesh, AForkedChildKeepsNoConnectionOrStatusPipeOpen) {
+  std::vector<membership::JoinResult> results = TestJob(2).join_all();
   std::array<int, 2> status = {};
   ASSERT_EQ(pipe2(status.data(), O_NONBLOCK), 0);
   const base::Descriptor launcher(status[0]);
@@ -193,15 +197,15 @@ TEST(Meshes, AForkedChildKeepsNoConnectionOrStatusPipeOpen) {
     if (child == 0) _exit(pause());
   }
   EXPECT_TRUE(comes_true([&] { return read(launcher.get(), status.data(), 1) == 0; }));
-  Member survivor(std::move(rosters[0]));
-  rosters.clear();
+  RecordingNode survivor(std::move(results[0]));
+  results.clear();
   EXPECT_TRUE(survivor.comes_to_fail({1}));
   kill(child, SIGKILL);
   waitpid(child, nullptr, 0);
 }
 
 /// Three nodes, each on a host of its own.
-class AcrossHosts : public ::testing::Test {
+class MeshAcrossHosts : public ::testing::Test {
  protected:
   void SetUp() override {
     FARSIDE_SKIP_WITHOUT_HOSTS();
@@ -209,10 +213,10 @@ class AcrossHosts : public ::testing::Test {
   }
 
   [[nodiscard]] Words node(int rank, const std::string& secret) const {
-    return hosts_->on(rank,
-                      {"FARSIDE_RANK=" + std::to_string(rank), "FARSIDE_SIZE=3",
-                       "FARSIDE_RENDEZVOUS=host0:7000", "FARSIDE_SECRET=" + secret,
-                       "FARSIDE_FAILURE_TIMEOUT_MS=1500", FARSIDE_TEST_PROGRAMS "/mesh_node"});
+    return hosts_->on(rank, {"FARSIDE_RANK=" + std::to_string(rank), "FARSIDE_SIZE=3",
+                             "FARSIDE_RENDEZVOUS=host0:7000", "FARSIDE_SECRET=" + secret,
+                             "FARSIDE_FAILURE_TIMEOUT_MS=" + std::to_string(failure_timeout_ms_),
+                             FARSIDE_TEST_PROGRAMS "/mesh_node"});
   }
 
   void join() {
@@ -222,7 +226,7 @@ class AcrossHosts : public ::testing::Test {
     }
   }
 
-  Words failures(std::size_t rank, std::size_t at_least) {
+  Words departures(std::size_t rank, std::size_t at_least) {
     const Words lines = nodes_[rank].await_lines(1 + at_least);
     return {lines.begin() + 1, lines.end()};
   }
@@ -230,18 +234,19 @@ class AcrossHosts : public ::testing::Test {
   /// Long enough for a false verdict to show.
   static void linger() { std::this_thread::sleep_for(std::chrono::seconds(2)); }
 
+  int failure_timeout_ms_ = 1500;
   std::unique_ptr<Hosts> hosts_;
   std::deque<Subprocess> nodes_;
 };
 
-TEST_F(AcrossHosts, ASecretIsNeeded) {
+TEST_F(MeshAcrossHosts, ASecretIsNeeded) {
   for (const int rank : {0, 1}) {
     EXPECT_THAT(run_command(node(rank, "")).out, HasSubstr("needs a secret"));
   }
 }
 
 /// Rank 5 dies with all its neighbours, and the dead are the majority.
-TEST_F(AcrossHosts, AllNodesOfAHostMayDieAtOnce) {
+TEST_F(MeshAcrossHosts, AllNodesOfAHostMayDieAtOnce) {
   for (int rank = 0; rank < 8; ++rank) {
     nodes_.emplace_back(hosts_->on(
         rank < 3 ? 0 : 1,
@@ -253,50 +258,67 @@ TEST_F(AcrossHosts, AllNodesOfAHostMayDieAtOnce) {
     for (std::size_t rank = 3; rank < nodes_.size(); ++rank) kill(nodes_[rank].pid(), signal);
   }
   for (std::size_t rank = 0; rank < 3; ++rank) {
-    EXPECT_THAT(failures(rank, 5), Each(HasSubstr("its process ended")));
+    EXPECT_THAT(departures(rank, 5), Each(HasSubstr("its process ended")));
   }
 }
 
-TEST_F(AcrossHosts, ACutBetweenTwoLosesOne) {
+TEST_F(MeshAcrossHosts, ACutBetweenTwoLosesOne) {
   join();
   hosts_->cut(0, 2);
-  const Words lost = failures(1, 1);
+  const Words lost = departures(1, 1);
   EXPECT_THAT(lost, ElementsAre(HasSubstr("cut off")));
   const std::size_t loser = lost[0].starts_with("2") ? 2 : 0;  // 2, unless 0 was starved
-  EXPECT_THAT(failures(loser, 2), ::testing::Contains(HasSubstr("expelled this node")));
-  EXPECT_THAT(failures(2 - loser, 1), SizeIs(1));
-  EXPECT_THAT(failures(1, 1), SizeIs(1));
+  EXPECT_THAT(departures(loser, 2), ::testing::Contains(HasSubstr("expelled this node")));
+  EXPECT_THAT(departures(2 - loser, 1), SizeIs(1));
+  EXPECT_THAT(departures(1, 1), SizeIs(1));
 }
 
-TEST_F(AcrossHosts, ANodeCutOffFromAllFailsAndTakesNobodyWithIt) {
+TEST_F(MeshAcrossHosts, ANodeCutOffFromAllFailsAndTakesNobodyWithIt) {
   join();
   hosts_->isolate(0);
-  EXPECT_THAT(failures(0, 2), Each(HasSubstr("cut off from the majority")));
+  EXPECT_THAT(departures(0, 2), Each(HasSubstr("cut off from the majority")));
   hosts_->heal();
   std::this_thread::sleep_for(std::chrono::milliseconds(300));
-  EXPECT_THAT(failures(1, 1), ElementsAre(StartsWith("0: it is cut off")));
-  EXPECT_THAT(failures(2, 1), ElementsAre(StartsWith("0: it is cut off")));
+  EXPECT_THAT(departures(1, 1), ElementsAre(StartsWith("0: it is cut off")));
+  EXPECT_THAT(departures(2, 1), ElementsAre(StartsWith("0: it is cut off")));
 }
 
-TEST_F(AcrossHosts, AStoppedNodeWithFullBuffersIsAliveUntilItIsKilled) {
+/// The peers write their goodbyes before a heartbeat has shown them that the links are broken.
+TEST_F(MeshAcrossHosts, GoodbyesOutlastAFirewallThatResetsConnections) {
+  failure_timeout_ms_ = 60'000;
+  join();
+  const Outcome firewall = run_command(hosts_->on(
+      2, {"nft",
+          "add table ip wall; add chain ip wall in { type filter hook input priority 0; }; "
+          "add rule ip wall in ip protocol tcp reject with tcp reset"}));
+  if (firewall.status != 0) GTEST_SKIP() << "nftables cannot reject here: " << firewall.err;
+  for (const std::size_t rank : {0, 1}) kill(nodes_[rank].pid(), SIGUSR2);
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  ASSERT_EQ(run_command(hosts_->on(2, {"nft", "delete table ip wall"})).status, 0);
+  EXPECT_THAT(departures(2, 2),
+              UnorderedElementsAre("0: it has left the job", "1: it has left the job"));
+  for (const std::size_t rank : {0, 1}) EXPECT_EQ(nodes_[rank].finish().status, 0);
+}
+
+TEST_F(MeshAcrossHosts, AStoppedNodeWithFullBuffersIsAliveUntilItIsKilled) {
   join();
   kill(nodes_[1].pid(), SIGSTOP);
   kill(nodes_[0].pid(), SIGUSR1);
   linger();
-  EXPECT_THAT(failures(0, 0), IsEmpty());
-  EXPECT_THAT(failures(2, 0), IsEmpty());
+  EXPECT_THAT(departures(0, 0), IsEmpty());
+  EXPECT_THAT(departures(2, 0), IsEmpty());
   kill(nodes_[1].pid(), SIGKILL);
-  EXPECT_THAT(failures(0, 1), ElementsAre(StartsWith("1: its process ended")));
-  EXPECT_THAT(failures(2, 1), ElementsAre(StartsWith("1: its process ended")));
+  EXPECT_THAT(departures(0, 1), ElementsAre(StartsWith("1: its process ended")));
+  EXPECT_THAT(departures(2, 1), ElementsAre(StartsWith("1: its process ended")));
 }
 
-TEST_F(AcrossHosts, AStoppedNodeWithFullBuffersIsLostOnceItIsCutOff) {
+TEST_F(MeshAcrossHosts, AStoppedNodeWithFullBuffersIsLostOnceItIsCutOff) {
   join();
   kill(nodes_[1].pid(), SIGSTOP);
   kill(nodes_[0].pid(), SIGUSR1);
   std::this_thread::sleep_for(std::chrono::milliseconds(500));
   hosts_->cut(0, 1);
-  EXPECT_THAT(failures(2, 1), ElementsAre(StartsWith("1: it is cut off")));
+  EXPECT_THAT(departures(2, 1), ElementsAre(StartsWith("1: it is cut off")));
 }
 
 }  // namespace

@@ -12,9 +12,9 @@ namespace {
 TEST(Simulation, OfSmallJobsFindsNothingWrong) {
   std::uint64_t views = 0;
   for (std::uint64_t seed = 0; seed < seeds(4000); ++seed) {
-    const Verdict verdict = simulate(seed);
-    ASSERT_EQ(verdict.violation, "") << "seed " << seed;
-    views += verdict.views;
+    const SimulationResult result = simulate(seed);
+    ASSERT_EQ(result.violation, "") << "seed " << seed;
+    views += result.views;
   }
   EXPECT_GT(views, 0U);
 }
@@ -30,7 +30,7 @@ TEST(Simulation, OfLargerJobsFindsNothingWrong) {
 /// goodbye.
 Script finish_around_a_stopped_rank(Rank size, Rank stopped) {
   using namespace std::chrono_literals;
-  Script script = {.size = size, .promise = Script::Promise::kNoLoss, .latency = 1ms};
+  Script script = {.size = size, .expectation = Script::Expectation::kNoLoss, .latency = 1ms};
   script.actions = {{.kind = Action::Kind::kPartition,
                      .duration = 5s,
                      .side = std::vector<bool>(size),
@@ -66,7 +66,7 @@ TEST(Simulation, CatchesEachPlantedFault) {
         std::pair(Defect::kVoterForgets, "two sides"),
         std::pair(Defect::kViewIsAltered, "two views"), std::pair(Defect::kGapIsHidden, "hang"),
         std::pair(Defect::kSilenceIsHidden, "hang"),
-        std::pair(Defect::kNewsOvertakes, "disorder")}) {
+        std::pair(Defect::kCloseOvertakes, "disorder")}) {
     constexpr std::uint64_t kMostSeeds = 20'000;
     std::uint64_t seed = 0;
     while (seed < kMostSeeds && !simulate(seed, 0, defect).violation.starts_with(symptom)) ++seed;

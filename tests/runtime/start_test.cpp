@@ -31,7 +31,7 @@ void expect_success(const Outcome& outcome, const std::string& output = {}) {
 }
 
 /// Starts the highest rank first. Returns the outcomes by rank.
-std::vector<Outcome> meet_at_rendezvous(const Hosts& hosts, const Words& command) {
+std::vector<Outcome> run_from_rendezvous(const Hosts& hosts, const Words& command) {
   std::deque<Subprocess> nodes;
   for (int rank = hosts.size() - 1; rank >= 0; --rank) {
     const Words variables = with(
@@ -108,7 +108,7 @@ TEST(ByHand, ANodeRaisesItsOwnLimitOnDescriptors) {
 
 TEST(AcrossHosts, SharedMemoryIsRefusedOnEveryNode) {
   FARSIDE_SKIP_WITHOUT_HOSTS();
-  for (const Outcome& node : meet_at_rendezvous(Hosts(2), {"FARSIDE_FABRIC=shm", kCounter})) {
+  for (const Outcome& node : run_from_rendezvous(Hosts(2), {"FARSIDE_FABRIC=shm", kCounter})) {
     EXPECT_EQ(node.status, 1);
     EXPECT_THAT(node.err, HasSubstr("rank 0 is on host0 and rank 1 on host1"));
   }
@@ -175,7 +175,7 @@ class OnThreeHosts : public ::testing::TestWithParam<Example> {};
 TEST_P(OnThreeHosts, FromARendezvous) {
   FARSIDE_SKIP_WITHOUT_HOSTS();
   std::string output;
-  for (const Outcome& node : meet_at_rendezvous(Hosts(3), {GetParam().path()})) {
+  for (const Outcome& node : run_from_rendezvous(Hosts(3), {GetParam().path()})) {
     expect_success(node);
     output += node.out;
   }

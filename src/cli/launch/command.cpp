@@ -1,11 +1,13 @@
+// The options of `farside run`.
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "cli/commands.hpp"
+#include "cli/command.hpp"
 #include "cli/launch/launch.hpp"
-#include "cli/launch/program.hpp"
+#include "cli/launch/processes.hpp"
 #include "farside/job.hpp"
 
 namespace farside::cli {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Pipes between the launcher and the processes that it starts.
+
 #include <string>
 
 #include "base/system.hpp"
@@ -12,7 +14,7 @@ struct Pipe {
   base::Descriptor writer;
 };
 
-/// Call it first, or a pipe would take the number of a closed standard stream.
+/// Opens /dev/null as any standard stream that is closed, so that no pipe takes its number.
 void open_standard_streams();
 
 Pipe make_pipe();

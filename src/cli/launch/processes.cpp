@@ -3,35 +3,50 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <sstream>
 
+#include "base/system.hpp"
+#include "cli/command.hpp"
 #include "cli/launch/pipe.hpp"
-#include "cli/launch/program.hpp"
 #include "cli/launch/signals.hpp"
+#include "membership/handshake.hpp"
 
 namespace farside::cli {
 namespace {
 
+[[noreturn]] void refuse(const std::string& name, std::string_view why) {
+  throw UsageError(fmt::format("cannot run '{}': {}", name, why));
+}
+
+bool is_executable(const std::string& path) {
+  struct stat file = {};
+  return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && access(path.c_str(), X_OK) == 0;
+}
+
+std::string search_path(const std::string& name) {
+  std::istringstream folders(base::environment("PATH").value_or("/usr/bin:/bin"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    std::string path = (folder.empty() ? "." : folder) + "/" + name;
+    if (is_executable(path)) return path;
+  }
+  if (is_executable(name)) refuse(name, "no such program on PATH; write ./" + name);
+  refuse(name, "no such program on PATH; check the name, or give its path");
+}
+
 /// How long to go on killing descendants. One that is stuck in the kernel is left to die later.
 constexpr std::chrono::seconds kSweepLimit{10};
 
-std::string random_job_name() {
-  std::array<std::uint64_t, 2> bits = {};
-  if (getentropy(bits.data(), sizeof bits) != 0) base::throw_system_error("name the job");
-  return fmt::format("run-{:016x}{:016x}", bits[0], bits[1]);
-}
-
 void set_variable(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
 
-/// Returns only if it fails, with errno set.
-void become_node(const Plan& plan, Rank rank, const Streams& streams, pid_t parent) {
+/// Sets up a forked child and executes the program. Returns only if it fails, with errno set.
+void become_node(const LaunchPlan& plan, Rank rank, const Streams& streams, pid_t parent) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) return;
@@ -47,7 +62,8 @@ void become_node(const Plan& plan, Rank rank, const Streams& streams, pid_t pare
   execv(plan.path.c_str(), argv.data());
 }
 
-/// Only children: their ids cannot pass to another process until they are reaped.
+/// The children of this process. Unlike other descendants, their ids cannot pass to another process
+/// until they are reaped.
 std::set<pid_t> children() {
   siginfo_t unused = {};
   const auto exists = [&](idtype_t type, pid_t pid) {
@@ -65,25 +81,47 @@ std::set<pid_t> children() {
 
 }  // namespace
 
+std::string find_program(const std::string& name) {
+  if (name.find('/') == std::string::npos) return search_path(name);
+  struct stat file = {};
+  if (stat(name.c_str(), &file) != 0) {
+    refuse(name, errno == EACCES ? "permission denied; check the folders on its path"
+                                 : "no such program; check the path, or build it first");
+  }
+  if (S_ISDIR(file.st_mode)) refuse(name, "it is a folder; name a program");
+  if (!is_executable(name)) refuse(name, "it is not executable; if it is a program, chmod +x it");
+  return name;
+}
+
+void throw_exec_error(const std::string& path, int error) {
+  if (error == ENOEXEC) {
+    refuse(path, "it is not a program for this machine; rebuild it, or start a script with #!");
+  }
+  if (error == ENOENT) refuse(path, "its interpreter is missing; check its #! line");
+  base::throw_system_error(fmt::format("start '{}'", path), error);
+}
+
 Descendants::Descendants() : spared_(children()) { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 Descendants::~Descendants() {
   const auto deadline = std::chrono::steady_clock::now() + kSweepLimit;
   while (std::chrono::steady_clock::now() < deadline) {
-    std::set<pid_t> doomed = children();
-    for (const pid_t pid : spared_) doomed.erase(pid);
-    if (doomed.empty()) return;
-    for (const pid_t pid : doomed) kill(pid, SIGKILL);  // Their children become ours, in turn.
+    std::set<pid_t> remaining = children();
+    for (const pid_t pid : spared_) remaining.erase(pid);
+    if (remaining.empty()) return;
+    for (const pid_t pid : remaining) kill(pid, SIGKILL);  // Their children become ours, in turn.
     usleep(1000);
-    for (const pid_t pid : doomed) waitpid(pid, nullptr, WNOHANG);
+    for (const pid_t pid : remaining) waitpid(pid, nullptr, WNOHANG);
   }
 }
 
-Processes::Processes() : job_name_(random_job_name()) {}
+Processes::Processes()
+    : job_name_(
+          fmt::format("run-{:016x}{:016x}", membership::new_token(), membership::new_token())) {}
 
 Processes::~Processes() { signal(SIGKILL); }
 
-void Processes::start(const Plan& plan, Rank rank, const Streams& streams,
+void Processes::start(const LaunchPlan& plan, Rank rank, const Streams& streams,
                       const base::Descriptor& status) {
   set_variable("FARSIDE_JOB", job_name_);
   set_variable("FARSIDE_RANK", std::to_string(rank));

@@ -1,5 +1,7 @@
 #pragma once
 
+// Finding a program, starting its processes, and making sure that none is left behind.
+
 #include <sys/types.h>
 
 #include <map>
@@ -8,9 +10,15 @@
 #include <string>
 
 #include "base/system.hpp"
-#include "cli/launch/plan.hpp"
+#include "cli/launch/launch.hpp"
 
 namespace farside::cli {
+
+/// The executable file that a shell would pick for `name`. Throws UsageError.
+std::string find_program(const std::string& name);
+
+/// Throws what a failure of `execv(path)` means: UsageError if the file is to blame.
+[[noreturn]] void throw_exec_error(const std::string& path, int error);
 
 /// Where one node writes.
 struct Streams {
@@ -49,7 +57,8 @@ class Processes {
   ~Processes();
 
   /// Returns once the program is loaded. The node inherits `status`. Only rank 0 has stdin.
-  void start(const Plan& plan, Rank rank, const Streams& streams, const base::Descriptor& status);
+  void start(const LaunchPlan& plan, Rank rank, const Streams& streams,
+             const base::Descriptor& status);
 
   /// Signals the process group of each node that still runs.
   void signal(int signal) const;

@@ -11,8 +11,8 @@
 #include <climits>
 #include <cstring>
 
+#include "cli/launch/launch.hpp"
 #include "cli/launch/pipe.hpp"
-#include "cli/launch/plan.hpp"
 #include "cli/launch/signals.hpp"
 
 namespace farside::cli {
@@ -22,10 +22,10 @@ using Clock = std::chrono::steady_clock;
 
 // How long the launcher waits for a reader that takes nothing. While the job runs, and after it has
 // succeeded, there is no limit.
-constexpr std::chrono::seconds kPatienceAfterSignal{1};
-constexpr std::chrono::seconds kPatienceAfterFailure{5};
+constexpr std::chrono::seconds kStallLimitAfterSignal{1};
+constexpr std::chrono::seconds kStallLimitAfterFailure{5};
 
-constexpr int kLookMilliseconds = 100;
+constexpr int kPollMilliseconds = 100;
 
 /// Empties any pipe, and yet ends if a process outside the job still writes to it.
 constexpr int kMaxFinalReads = 256;
@@ -48,10 +48,10 @@ bool Relay::Sink::wait_for_room() {
   const Clock::time_point start = Clock::now();
   while (error == 0) {
     pollfd room = {.fd = fd, .events = POLLOUT};
-    if (poll(&room, 1, kLookMilliseconds) > 0) return true;
+    if (poll(&room, 1, kPollMilliseconds) > 0) return true;
     const Clock::duration stalled = Clock::now() - start;
-    if ((stalled > kPatienceAfterSignal && interrupted()) ||
-        (stalled > kPatienceAfterFailure && (has_failed || has_data(result)))) {
+    if ((stalled > kStallLimitAfterSignal && interrupted()) ||
+        (stalled > kStallLimitAfterFailure && (has_failed || has_data(result)))) {
       error = ETIMEDOUT;
     }
   }

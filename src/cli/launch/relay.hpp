@@ -10,6 +10,7 @@
 namespace farside::cli {
 
 /// Copies the nodes' output to this process's standard output and error, a whole line at a time.
+/// A last line without a newline is kept, and gets one only if other output follows it.
 class Relay {
  public:
   Relay();
@@ -34,11 +35,12 @@ class Relay {
  private:
   struct Source;
 
+  /// This process's standard output or standard error.
   struct Sink {
     int fd = -1;
     int error = 0;
     int result = -1;
-    bool has_failed = false;            ///< The job has, whatever `result` holds by now.
+    bool has_failed = false;  ///< The job has failed, even if `result` has been read since.
     const Source* open_line = nullptr;  ///< Whose text ends the output so far, without a newline.
 
     /// False once there is an error.
@@ -47,6 +49,7 @@ class Relay {
     void pass_on(Source& source, std::size_t bytes);
   };
 
+  /// One stream of one node.
   struct Source {
     base::Descriptor reader;
     Sink* sink = nullptr;

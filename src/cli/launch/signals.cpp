@@ -16,10 +16,10 @@ namespace {
 
 volatile std::sig_atomic_t signal_pipe = -1;
 volatile std::sig_atomic_t end_requested = 0;
-volatile std::sig_atomic_t only_reports = 0;
+volatile std::sig_atomic_t forwarded_report_signal = 0;
 
 /// The signal that asks for the end interrupts one system call at most. These ticks interrupt the
-/// later ones, such as a write of the last words to a pipe that nobody reads.
+/// later ones, such as a write of the last line to a pipe that nobody reads.
 void tick(int /*signal*/) { alarm(1); }
 
 void forward(int signal) {
@@ -28,7 +28,7 @@ void forward(int signal) {
   [[maybe_unused]] const ssize_t written = write(signal_pipe, &byte, 1);
   if (signal == SIGTSTP) {
     raise(SIGSTOP);
-  } else if (signal != SIGCONT && signal != only_reports) {
+  } else if (signal != SIGCONT && signal != forwarded_report_signal) {
     if (end_requested == 0) alarm(1);
     end_requested = 1;
   }
@@ -77,8 +77,8 @@ void forward_signals_to(const base::Descriptor& pipe) {
     const bool under_nohup = signal == SIGHUP && is_ignored(signal);
     if (!under_nohup) sigaction(signal, &action, nullptr);
   }
-  only_reports = report_signal();
-  if (only_reports != 0) sigaction(only_reports, &action, nullptr);
+  forwarded_report_signal = report_signal();
+  if (forwarded_report_signal != 0) sigaction(forwarded_report_signal, &action, nullptr);
   set_mask(sigemptyset);
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
+// The signals that the launcher catches, and passes on to the job.
+
 #include <string>
 
 #include "base/system.hpp"
 
 namespace farside::cli {
 
-/// "SIGKILL".
+/// Such as "SIGKILL".
 std::string signal_name(int signal);
 
 /// The signal that makes the nodes report their waits: FARSIDE_REPORT_SIGNAL, else SIGUSR1; 0 for
@@ -29,7 +31,6 @@ void forward_signals_to(const base::Descriptor& pipe);
 bool interrupted();
 
 /// Gives a node the signal state that a shell would: nothing blocked, and the default actions.
-/// The report signal is ignored, so that it kills no node that has yet to join.
 void reset_signals();
 
 }  // namespace farside::cli

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 #include <pmix.h>
+#include <sodium.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <future>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "base/shared_library.hpp"
 #include "base/threads.hpp"
@@ -32,6 +35,7 @@ struct Fence {
   std::promise<pmix_status_t> ended;
 };
 
+/// The connection to the PMIx server, through a library that is loaded on demand.
 class Client {
  public:
   Client() {
@@ -52,6 +56,7 @@ class Client {
     return static_cast<Rank>(get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32);
   }
 
+  /// An AllGather that throws Error if some process has not taken part within `timeout`.
   std::vector<std::string> gather(std::string_view mine, std::chrono::milliseconds timeout) {
     const std::scoped_lock lock(mutex_);
     const std::string key = fmt::format("farside.{}", ++rounds_);
@@ -134,14 +139,62 @@ Client& client() {
   return connected;
 }
 
+constexpr std::size_t kSecretBytes = 32;
+constexpr std::size_t kSealedBytes = kSecretBytes + crypto_box_SEALBYTES;
+
+unsigned char* raw(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
+
+void require_same_job(bool holds) {
+  if (holds) return;
+  throw Error(
+      "the launcher passed on data of another job; let every process make the same jobs, in the "
+      "same order and in one program");
+}
+
+/// A new secret, encrypted once for each of the public keys.
+std::string seal_new_secret(std::span<std::string> keys) {
+  std::array<unsigned char, kSecretBytes> secret = {};
+  randombytes_buf(secret.data(), secret.size());
+  std::string copies(keys.size() * kSealedBytes, '\0');
+  for (std::size_t rank = 0; rank < keys.size(); ++rank) {
+    require_same_job(crypto_box_seal(raw(copies) + rank * kSealedBytes, secret.data(),
+                                     secret.size(), raw(keys[rank])) == 0);
+  }
+  return copies;
+}
+
+/// Launchers pass data between hosts in the clear. So each node publishes a fresh public key, and
+/// rank 0 draws the secret and seals a copy for each.
+std::string share_secret(const AllGather& gather) {
+  if (sodium_init() < 0) throw ResourceError("cannot start libsodium");
+  std::string public_key(crypto_box_PUBLICKEYBYTES, '\0');
+  std::array<unsigned char, crypto_box_SECRETKEYBYTES> private_key = {};
+  crypto_box_keypair(raw(public_key), private_key.data());
+
+  std::vector<std::string> keys = gather(public_key);
+  for (const std::string& key : keys) require_same_job(key.size() == public_key.size());
+  std::string copies = gather(rank() == 0 ? seal_new_secret(keys) : "")[0];
+  const std::size_t mine = static_cast<std::size_t>(rank()) * kSealedBytes;
+  std::string secret(kSecretBytes, '\0');
+  require_same_job(copies.size() == keys.size() * kSealedBytes &&
+                   crypto_box_seal_open(raw(secret), raw(copies) + mine, kSealedBytes,
+                                        raw(public_key), private_key.data()) == 0);
+  return secret;
+}
+
 }  // namespace
 
 Rank rank() { return client().rank(); }
 
 Rank size() { return client().size(); }
 
-std::vector<std::string> gather(std::string_view mine, std::chrono::milliseconds timeout) {
-  return client().gather(mine, timeout);
+JoinResult join(JoinRequest request) {
+  const AllGather gather = [&](std::string_view mine) {
+    return client().gather(mine, request.timeout);
+  };
+  std::string secret = share_secret(gather);  // every node takes part, even one that has a secret
+  if (request.secret.empty()) request.secret = std::move(secret);
+  return membership::join(request, gather);
 }
 
 }  // namespace farside::membership::pmix

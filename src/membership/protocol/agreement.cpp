@@ -24,7 +24,7 @@ Vote Agreement::prepare() {
 }
 
 Vote Agreement::answer(const Vote& request) {
-  outbid(request.ballot);
+  observe_ballot(request.ballot);
   if (request.ballot < promised_) return {Vote::kRefuse, request.view, promised_};
   promised_ = request.ballot;
   if (request.kind == Vote::kPrepare) {
@@ -48,14 +48,12 @@ std::optional<Vote> Agreement::on_promise(Rank from, const Vote& promise) {
   return Vote{Vote::kAccept, view_.number(), attempt_.ballot, attempt_.change};
 }
 
-std::optional<Change> Agreement::on_accepted(Rank from, const Vote& accepted) {
+std::optional<ViewChange> Agreement::on_accepted(Rank from, const Vote& accepted) {
   if (accepted.ballot != attempt_.ballot || !completes_quorum(attempt_.acceptances, from)) {
     return std::nullopt;
   }
   return attempt_.change;
 }
-
-void Agreement::outbid(Ballot ballot) { highest_ = std::max(highest_, ballot); }
 
 std::optional<Rank> Agreement::leader() const {
   if (promised_ == 0) return std::nullopt;
@@ -76,8 +74,8 @@ bool Agreement::completes_quorum(Tally& tally, Rank voter) const {
 }
 
 /// Of two that accuse each other only one goes: an accusation lapses when its author is removed.
-Change Agreement::new_change() const {
-  Change change = {view_.number(), attempt_.ballot, view_.ended()};
+ViewChange Agreement::new_change() const {
+  ViewChange change = {view_.number(), attempt_.ballot, view_.ended()};
   std::set<Rank> expelled;
   const auto stays = [&](Rank rank) { return view_.is_living(rank) && !expelled.contains(rank); };
   for (const Accusation& accusation : attempt_.accusations) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -18,7 +19,7 @@ class Agreement {
  public:
   Agreement(Rank me, const View& view) : me_(me), view_(view) {}
 
-  /// Starts a ballot. Every living member, this node too, must get the result.
+  /// Starts a ballot. Returns the prepare that every living member must get, this node included.
   [[nodiscard]] Vote prepare();
 
   /// The answer to a prepare or an accept.
@@ -28,10 +29,10 @@ class Agreement {
   [[nodiscard]] std::optional<Vote> on_promise(Rank from, const Vote& promise);
 
   /// Once a quorum has accepted, returns what is chosen.
-  [[nodiscard]] std::optional<Change> on_accepted(Rank from, const Vote& accepted);
+  [[nodiscard]] std::optional<ViewChange> on_accepted(Rank from, const Vote& accepted);
 
-  /// The next ballot will be higher than this one.
-  void outbid(Ballot ballot);
+  /// Makes this node's next ballot higher than `ballot`.
+  void observe_ballot(Ballot ballot) { highest_ = std::max(highest_, ballot); }
 
   /// Whose ballot this node has last promised to follow, in this view.
   [[nodiscard]] std::optional<Rank> leader() const;
@@ -44,28 +45,29 @@ class Agreement {
     bool has_lowest = false;
   };
 
+  /// The ballot that this node is leading.
   struct Attempt {
     Ballot ballot = 0;
     Rank living = 0;
     Rank voters = 0;
-    Rank lowest = 0;  ///< Of the voters.
+    Rank lowest = 0;  ///< The lowest rank among the voters, which breaks a tie.
     Tally promises = {};
     Tally acceptances = {};
     Ballot accepted_in = 0;  ///< The highest that a promise has reported.
-    Change change = {};
+    ViewChange change = {};
     std::vector<Accusation> accusations = {};
     bool is_proposed = false;
   };
 
   bool completes_quorum(Tally& tally, Rank voter) const;
-  [[nodiscard]] Change new_change() const;
+  [[nodiscard]] ViewChange new_change() const;
 
   Rank me_;
   const View& view_;
   Ballot highest_ = 0;
   Ballot promised_ = 0;
   Ballot accepted_in_ = 0;
-  Change accepted_;
+  ViewChange accepted_;
   Attempt attempt_;
 };
 

@@ -16,7 +16,7 @@ void Channels::send(std::span<const Rank> to, const SharedMessage& message) {
     packet.to.push_back({rank, ++channel.sent});
   }
   router_.route(std::move(packet));
-  probe_within(patience_);
+  probe_within(reply_timeout_);
 }
 
 void Channels::receive(const Packet& packet, std::uint64_t sequence,
@@ -108,7 +108,7 @@ void Channels::probe() {
   for (const Channel& channel : channels_) {
     if (!channel.unacknowledged.empty()) packet.to.push_back({channel.rank, channel.sent});
   }
-  probe_interval_ = std::min(2 * probe_interval_, 2 * patience_);
+  probe_interval_ = std::min(2 * probe_interval_, 2 * reply_timeout_);
   probe_at_ = packet.to.empty() ? kNever : now_ + probe_interval_;
   router_.route(std::move(packet));
 }

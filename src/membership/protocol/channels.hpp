@@ -15,12 +15,13 @@ namespace farside::membership {
 /// time-out: it sends a probe down the same route, and the answer says whether anything is missing.
 class Channels {
  public:
-  /// `now` is read at each call. A probe follows a message after `patience`.
-  Channels(Rank me, Rank size, Router& router, const Time& now, Time patience)
+  /// `now` must outlive it, and is read at each call. A probe follows a message after
+  /// `reply_timeout`.
+  Channels(Rank me, Rank size, Router& router, const Time& now, Time reply_timeout)
       : me_(me),
         router_(router),
         now_(now),
-        patience_(patience),
+        reply_timeout_(reply_timeout),
         positions_(static_cast<std::size_t>(size)) {}
 
   void send(std::span<const Rank> to, const SharedMessage& message);
@@ -28,22 +29,22 @@ class Channels {
   /// Takes a packet for this node, with its sequence number. Adds the messages that are now due.
   void receive(const Packet& packet, std::uint64_t sequence, std::vector<SharedMessage>& due);
 
-  /// At the next tick, without waiting for a probe.
+  /// Acknowledges at the next tick, without waiting for a probe.
   void acknowledge(Rank from);
   /// Sends again all that `to` has not acknowledged.
   void resend(Rank to);
-  /// Some messages may have been lost.
+  /// Probes for every unacknowledged message within `delay`, as when some may have been lost.
   void probe_within(Time delay);
 
-  /// `rank` will neither receive nor acknowledge any more.
+  /// Drops what `rank` has not acknowledged, since it never will.
   void stop_sending(Rank rank);
-  /// Nothing more from it will be delivered.
+  /// Drops the messages from `rank` that arrived out of order.
   void forget(Rank rank);
 
   /// Since when `to` has owed an acknowledgement; kNever if it owes none.
   [[nodiscard]] Time awaited_since(Rank to) const;
 
-  /// Sends the answers and probes that are due, and returns when more will be.
+  /// Sends the answers and probes that are due, and returns when to tick again.
   Time tick();
 
  private:
@@ -64,7 +65,7 @@ class Channels {
   Rank me_;
   Router& router_;
   const Time& now_;
-  Time patience_;
+  Time reply_timeout_;
   std::vector<Channel> channels_;         ///< Made on first use.
   std::vector<std::uint16_t> positions_;  ///< By rank: one more than its index there, or 0.
   std::map<std::pair<Rank, std::uint64_t>, SharedMessage> early_;  ///< By sender and sequence.

@@ -8,7 +8,6 @@
 
 #include "membership/protocol/agreement.hpp"
 #include "membership/protocol/channels.hpp"
-#include "membership/protocol/output.hpp"
 #include "membership/protocol/router.hpp"
 #include "membership/protocol/view.hpp"
 
@@ -20,7 +19,7 @@ namespace farside::membership {
 /// an ordered stream that only this node writes. It starts with a link to each of its neighbours.
 ///
 /// That a rank has ended is a fact, which each node passes on and reports at once. That a rank is
-/// silent or unwanted is an opinion, which has no effect until a view without it is agreed.
+/// silent or unwanted is an accusation, which has no effect until a view without it is agreed.
 class Machine {
  public:
   Machine(Rank me, Rank size, Time failure_timeout);
@@ -29,101 +28,104 @@ class Machine {
   ~Machine() = default;
 
   void advance(Time now) { now_ = now; }
-  /// Does what is due, and returns when more will be.
+  /// Does what is due, and returns when to tick again.
   Time tick();
 
-  // From the node.
+  // Inputs from the node.
 
-  /// To those that are living, other than this node.
+  /// Sends to those of `to` that are living, other than this node.
   void send(std::span<const Rank> to, Message message);
   /// The same for data, which may wait a moment to travel with the next for the same ranks.
   void send_soon(std::span<const Rank> to, std::string data);
   /// Asks for a view without `rank`. Its departure follows, or this node's expulsion.
   void evict(Rank rank, std::string cause);
-  /// The same after a moment, in which it may turn out to have ended. The lower rank goes first.
+  /// Evicts after a moment, in which `rank` may turn out to have ended. When two nodes suspect each
+  /// other, the lower rank waits less, so that only one is expelled.
   void suspect(Rank rank, std::string cause);
-  /// Tells everyone, behind all that this node has sent. It is done when they have been told.
+  /// Says goodbye to everyone, behind all that this node has sent. It is done when they have it.
   void leave(Departure::Kind kind, std::string cause);
-  /// False while `rank` takes long to acknowledge. Asking makes sure that it has something to.
+  /// False while `rank` takes long to acknowledge. Sends it an empty message if it owes nothing.
   bool is_running(Rank rank);
 
-  // From the transport.
+  // Inputs from the transport.
 
   void receive(Rank from, Packet packet);
   void on_connected(Rank rank);
   /// What was sent on the link may be lost. This says nothing about `rank`.
   void on_disconnected(Rank rank);
-  /// For how long the host of `rank` has not answered; zero once it does.
+  /// The host of `rank` has not acknowledged for so long. Zero means that it has.
   void on_silence(Rank rank, Time silence);
-  /// Its kernel has closed its link to this node, and every packet on that has been received.
+  /// The kernel of `rank` has closed its link to this node, behind the last packet.
   void on_ended(Rank rank);
-  /// Nothing listens where it did. Unless that is on this machine, a firewall may be saying so.
+  /// A connection to `rank` was refused. Unless it `is_certain`, that may be a firewall's doing.
   void on_refused(Rank rank, bool is_certain);
 
   [[nodiscard]] Output& output() { return output_; }
   [[nodiscard]] const View& view() const { return view_; }
   [[nodiscard]] bool wants(Rank rank) const { return !done_ && router_.find(rank) != nullptr; }
-  [[nodiscard]] bool is_leaving() const { return farewell_.has_value(); }
+  [[nodiscard]] bool is_leaving() const { return own_departure_.has_value(); }
   /// It takes no more input, and its links may be closed once they are flushed.
   [[nodiscard]] bool is_done() const { return done_; }
   /// How long an answer usually takes at most.
-  [[nodiscard]] Time patience() const { return patience_; }
+  [[nodiscard]] Time reply_timeout() const { return reply_timeout_; }
 
  private:
   /// This node's reason to have `rank` removed.
-  struct Complaint {
+  struct PendingAccusation {
     Rank rank;
     std::string cause;
     Time due;
     Time limit;  ///< Without a new view by then, this node has no majority.
   };
 
-  struct Pending {
+  /// A departure that is reported once the rank's last messages have come, or else when it is due.
+  struct UnreportedDeparture {
     Departure departure;
     Time due;
   };
 
-  struct Held {
+  /// Data that waits to travel with more for the same ranks.
+  struct Batch {
     Ranks to;
     Message message;
     Time due = kNever;
   };
 
   // machine.cpp
-  void hold(std::span<const Rank> to, Message message);
-  void send_held();
+  void add_to_batch(std::span<const Rank> to, Message message);
+  void send_batch();
   void deliver(const Packet& packet, std::uint64_t sequence);
   void on_goodbye(Rank from, const Message& goodbye);
-  [[nodiscard]] Departure last_word_of(Rank rank) const;
-  void learn(const Departure& departure);
-  void on_gone(const Departure& departure);
+  [[nodiscard]] Departure departure_of(Rank rank) const;
+  void record_end(const Departure& departure);
+  void on_no_longer_living(const Departure& departure);
   void report(const Departure& departure);
-  void hear(Rank from, const News& news);
-  void spread(News news);
-  Time report_pending();
-  [[nodiscard]] bool is_told(Rank rank) const;
-  void dial_untold();
-  Time keep_leaving();
+  void on_gossip(Rank from, const Gossip& gossip);
+  void send_gossip(Gossip gossip);
+  Time report_overdue();
+  [[nodiscard]] bool is_goodbye_settled(Rank rank) const;
+  void dial_ranks_owed_goodbye();
+  Time continue_leaving();
   void quit(Departure departure);
 
-  // changes.cpp
-  void complain(Rank rank, std::string cause, Time delay);
-  Time watch_members();
-  void add_silent_links(std::vector<Complaint>& complaints) const;
-  [[nodiscard]] std::vector<Accusation> accusations() const;
-  [[nodiscard]] int seniority() const;
-  void hold_off();
-  void cast(Vote vote);
+  // view_changes.cpp
+  void accuse(Rank rank, std::string cause, Time delay);
+  Time check_members();
+  void add_silent_links(std::vector<PendingAccusation>& list) const;
+  [[nodiscard]] std::vector<Accusation> due_accusations() const;
+  [[nodiscard]] int backoff_slots() const;
+  void postpone_ballots();
+  void broadcast_vote(Vote vote);
   void on_vote(Rank from, const Vote& vote);
-  void install(const Change& change);
+  void install(const ViewChange& change);
 
   [[nodiscard]] bool is_reported(Rank rank) const {
     return reported_[static_cast<std::size_t>(rank)];
   }
 
   Rank me_;
-  Time timeout_;
-  Time patience_;
+  Time failure_timeout_;
+  Time reply_timeout_;
   Time now_{};
   Output output_;
   View view_;
@@ -131,25 +133,25 @@ class Machine {
   Channels channels_;
   Agreement agreement_;
 
-  std::vector<bool> reported_;           ///< By rank: its departure has been an event.
-  std::map<Rank, Departure> goodbyes_;   ///< Of those that are leaving and have not ended.
-  std::vector<Pending> pending_;         ///< Heard of ahead of their last messages.
-  std::vector<Departure> unspread_;      ///< Ends that the neighbours have yet to be told of.
-  std::vector<SharedMessage> arrivals_;  ///< Empty between calls.
-  Held held_;
-  Ranks unanswered_goodbyes_;
-  Time answer_at_ = kNever;
-  Time spread_at_ = kNever;
-  Time repair_at_ = kNever;
+  std::vector<bool> reported_;          ///< By rank: its departure has been an event.
+  std::map<Rank, Departure> goodbyes_;  ///< From ranks that have not yet ended.
+  std::vector<UnreportedDeparture> unreported_;
+  std::vector<Departure> ends_to_gossip_;  ///< The neighbours have yet to be told of these.
+  std::vector<SharedMessage> arrivals_;    ///< Scratch: empty between calls.
+  Batch batch_;
+  Ranks goodbyes_to_acknowledge_;
+  Time acknowledge_at_ = kNever;
+  Time gossip_at_ = kNever;
+  Time repair_at_ = kNever;  ///< When to open links to new neighbours.
 
-  std::vector<Complaint> complaints_;
+  std::vector<PendingAccusation> accusations_;
   Time ended_since_ = kNever;  ///< Since when the view has had a member that has ended.
   Time installed_at_{};
-  Time held_until_{};  ///< It starts no ballot before, since one may be under way.
+  Time next_ballot_at_{};  ///< No sooner, since another ballot may be under way.
   int attempts_ = 0;
 
-  std::optional<Departure> farewell_;
-  Ranks untold_;
+  std::optional<Departure> own_departure_;  ///< Set once this node is leaving.
+  Ranks owed_goodbye_;
   Time leave_by_ = kNever;
   bool done_ = false;
 };

@@ -14,7 +14,7 @@ struct Validator {
   bool operator()(const Recipient& to) const { return (*this)(to.rank); }
   bool operator()(const Departure& departure) const { return (*this)(departure.rank); }
   bool operator()(const Accusation& one) const { return (*this)(one.by) && (*this)(one.against); }
-  bool operator()(const Change& change) const { return all(change.removed); }
+  bool operator()(const ViewChange& change) const { return all(change.removed); }
 
   bool operator()(const Message& message) const {
     if (message.kind != Message::kVote) return message.kind < Message::kVote;
@@ -24,10 +24,10 @@ struct Validator {
   }
 
   bool operator()(const Packet& packet) const {
-    if (packet.kind == Packet::kNews) {
-      return packet.news && all(packet.news->changes) && all(packet.news->ended);
+    if (packet.kind == Packet::kGossip) {
+      return packet.gossip && all(packet.gossip->changes) && all(packet.gossip->ended);
     }
-    return packet.kind < Packet::kNews && (*this)(packet.origin) && all(packet.to) &&
+    return packet.kind < Packet::kGossip && (*this)(packet.origin) && all(packet.to) &&
            (packet.kind != Packet::kMessage || (packet.message && (*this)(*packet.message)));
   }
 

@@ -13,12 +13,14 @@ Router::Router(Rank me, const View& view, const Time& now, Time stall, Output& o
     links_.push_back({.rank = rank, .is_up = true, .has_answered = true});
 }
 
-const Router::Link* Router::find(Rank rank) const {
-  const auto found = std::ranges::find(links_, rank, &Link::rank);
+const Router::LinkState* Router::find(Rank rank) const {
+  const auto found = std::ranges::find(links_, rank, &LinkState::rank);
   return found == links_.end() ? nullptr : &*found;
 }
 
-Router::Link* Router::find(Rank rank) { return const_cast<Link*>(std::as_const(*this).find(rank)); }
+Router::LinkState* Router::find(Rank rank) {
+  return const_cast<LinkState*>(std::as_const(*this).find(rank));
+}
 
 void Router::open(Rank rank) {
   if (find(rank) != nullptr) return;
@@ -27,27 +29,28 @@ void Router::open(Rank rank) {
 }
 
 void Router::forget(Rank rank) {
-  std::erase_if(links_, [&](const Link& link) { return link.rank == rank; });
+  std::erase_if(links_, [&](const LinkState& link) { return link.rank == rank; });
 }
 
 void Router::open_to_neighbours() {
-  std::erase_if(
-      links_, [&](const Link& link) { return !link.has_answered && !view_.is_living(link.rank); });
+  std::erase_if(links_, [&](const LinkState& link) {
+    return !link.has_answered && !view_.is_living(link.rank);
+  });
   for (const Rank rank : view_.neighbours_of(me_)) open(rank);
 }
 
-bool Router::on_connected(Rank rank, Packet greeting) {
-  Link* link = find(rank);
+bool Router::on_connected(Rank rank, Packet first_packet) {
+  LinkState* link = find(rank);
   if (link == nullptr) return false;
-  const Link fresh = {.rank = rank, .is_up = true, .has_answered = link->has_answered};
+  const LinkState fresh = {.rank = rank, .is_up = true, .has_answered = link->has_answered};
   std::vector<Packet> held = std::exchange(*link, fresh).held;
-  transmit(*link, std::move(greeting));
+  transmit(*link, std::move(first_packet));
   for (Packet& packet : held) transmit(*link, std::move(packet));
   return true;
 }
 
 void Router::on_disconnected(Rank rank) {
-  Link* link = find(rank);
+  LinkState* link = find(rank);
   if (link == nullptr) return;
   link->is_up = false;
   link->is_broken = link->has_answered;
@@ -55,14 +58,14 @@ void Router::on_disconnected(Rank rank) {
 }
 
 void Router::on_silence(Rank rank, Time silence) {
-  Link* link = find(rank);
+  LinkState* link = find(rank);
   if (link == nullptr) return;
   link->silent_since =
       silence == Time::zero() ? kNever : std::min(link->silent_since, now_ - silence);
 }
 
 void Router::on_heard(Rank rank) {
-  Link* link = find(rank);
+  LinkState* link = find(rank);
   if (link == nullptr) return;
   link->has_answered = true;
   if (link->is_up) link->awaited_since = kNever;
@@ -87,17 +90,17 @@ void Router::route(Packet packet) {
   }
 }
 
-void Router::tell(Rank rank, Packet packet) {
-  if (Link* link = find(rank)) transmit(*link, std::move(packet));
+void Router::send_to(Rank rank, Packet packet) {
+  if (LinkState* link = find(rank)) transmit(*link, std::move(packet));
 }
 
-void Router::tell_all(const Packet& packet) {
-  for (Link& link : links_) {
+void Router::send_to_all(const Packet& packet) {
+  for (LinkState& link : links_) {
     if (link.is_up) transmit(link, packet);
   }
 }
 
-bool Router::is_stalled(const Link& link) const {
+bool Router::is_stalled(const LinkState& link) const {
   return std::min(link.silent_since, link.awaited_since) <= now_ - stall_;
 }
 
@@ -105,7 +108,7 @@ std::size_t Router::next_hop(Rank recipient) {
   std::size_t best = links_.size();
   std::pair<Rank, Rank> least = {distance(me_, recipient, view_.size()), 0};
   for (std::size_t hop = 0; hop < links_.size(); ++hop) {
-    const Link& link = links_[hop];
+    const LinkState& link = links_[hop];
     if (link.rank == recipient) return hop;
     const std::pair left = {distance(link.rank, recipient, view_.size()), link.rank};
     if (left >= least || is_stalled(link) || !view_.is_living(link.rank)) continue;
@@ -116,10 +119,10 @@ std::size_t Router::next_hop(Rank recipient) {
   return best;
 }
 
-/// A probe means that somebody has been waiting, so it is the occasion to test the neighbour.
-void Router::transmit(Link& link, Packet packet) {
+/// A probe shows that some message is overdue, so a ping follows it to see if the neighbour runs.
+void Router::transmit(LinkState& link, Packet packet) {
   const bool is_probe = packet.kind == Packet::kProbe;
-  if (is_probe && is_stalled(link)) return;  // or they would pile up for as long as it is stopped
+  if (is_probe && is_stalled(link)) return;  // probes would pile up for as long as it is stopped
   if (!link.is_up) return link.held.push_back(std::move(packet));
   output_.packets.push_back({link.rank, std::move(packet)});
   if (!is_probe || link.awaited_since != kNever) return;

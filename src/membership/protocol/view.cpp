@@ -32,7 +32,7 @@ void View::mark_ended(const Departure& departure) {
   ended_.push_back(departure);
 }
 
-void View::install(const Change& change) {
+void View::install(const ViewChange& change) {
   for (const Departure& departure : change.removed) {
     statuses_[static_cast<std::size_t>(departure.rank)] = Status::kRemoved;
   }

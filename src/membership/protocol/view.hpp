@@ -7,7 +7,8 @@
 
 namespace farside::membership {
 
-/// Who is in the job, as far as one node knows.
+/// Who is in the job, as far as one node knows: the last agreed list of members, and which of them
+/// have ended since.
 class View {
  public:
   enum class Status : std::uint8_t {
@@ -24,7 +25,7 @@ class View {
   [[nodiscard]] bool is_living(Rank rank) const { return status(rank) == Status::kLiving; }
 
   /// The changes that led here, and the members that have ended since.
-  [[nodiscard]] const std::vector<Change>& history() const { return history_; }
+  [[nodiscard]] const std::vector<ViewChange>& history() const { return history_; }
   [[nodiscard]] const std::vector<Departure>& ended() const { return ended_; }
 
   [[nodiscard]] Ranks living_but(Rank rank) const;
@@ -33,18 +34,18 @@ class View {
   /// The next living one stands in for any that is not.
   [[nodiscard]] Ranks neighbours_of(Rank rank) const;
 
-  /// For a living rank.
+  /// The rank must be living.
   void mark_ended(const Departure& departure);
-  /// For a change from this view.
-  void install(const Change& change);
+  /// The change must start from this view.
+  void install(const ViewChange& change);
 
  private:
   std::vector<Status> statuses_;
-  std::vector<Change> history_;
+  std::vector<ViewChange> history_;
   std::vector<Departure> ended_;
 };
 
-/// The shorter way round a ring of `size` ranks.
+/// The length of the shorter way round a ring of `size` ranks.
 Rank distance(Rank a, Rank b, Rank size);
 
 }  // namespace farside::membership

@@ -25,13 +25,13 @@ void meet(Node& node) {
   std::printf("%d met\n", node.size());
 }
 
-/// Node 1 does `mishap` while the others wait for a put that never comes.
-std::function<void(Node&)> on_node_1(void (*mishap)(Node&, const Region<Word>&)) {
-  return [mishap](Node& node) {
+/// Node 1 does `mistake` while the others wait for a put that never comes.
+std::function<void(Node&)> on_node_1(void (*mistake)(Node&, const Region<Word>&)) {
+  return [mistake](Node& node) {
     const Region<Word> flag(node, "flag");
     std::printf("%d\n", getpid());
     std::fflush(stdout);
-    if (node.rank() == 1) mishap(node, flag);
+    if (node.rank() == 1) mistake(node, flag);
     node.await([&] { return flag.local().load() != 0; });
   };
 }

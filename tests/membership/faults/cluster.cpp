@@ -72,11 +72,11 @@ std::vector<Outcome> Cluster::finish() {
   std::vector<Outcome> outcomes;
   outcomes.reserve(nodes_.size());
   for (Subprocess& node : nodes_) outcomes.push_back(node.finish());
-  expect_no_remains();
+  expect_nothing_left();
   return outcomes;
 }
 
-void Cluster::expect_no_remains() const {
+void Cluster::expect_nothing_left() const {
   for (const pid_t group : pids_) EXPECT_NE(kill(-group, 0), 0) << "a node's child is left";
   if (!hosts_) {
     const Outcome names = run_command({"sh", "-c", "ls /dev/shm /tmp; cat /proc/net/unix"});

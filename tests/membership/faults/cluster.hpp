@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <deque>
 #include <optional>
 #include <string>
@@ -40,7 +42,7 @@ class Cluster {
   std::vector<Outcome> finish();
 
  private:
-  void expect_no_remains() const;
+  void expect_nothing_left() const;
 
   std::string name_;
   std::optional<Hosts> hosts_;
@@ -51,4 +53,16 @@ class Cluster {
 /// All that the nodes printed, or the end of it, for a test that fails.
 std::string transcript(const std::vector<Outcome>& outcomes);
 
+/// A test whose parameter is a fabric. It is skipped where that cannot be had.
+class OnFabric : public ::testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (const auto why = Cluster::obstacle(GetParam())) GTEST_SKIP() << *why;
+  }
+};
+
 }  // namespace farside::testing
+
+#define FARSIDE_ON_FABRICS(suite, fabrics)                          \
+  INSTANTIATE_TEST_SUITE_P(On, suite, ::testing::ValuesIn(fabrics), \
+                           [](const auto& fabric) { return fabric.param; })

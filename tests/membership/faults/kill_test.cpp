@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "membership/faults/on_fabrics.hpp"
 #include "membership/faults/trial.hpp"
 
 namespace farside::testing {
@@ -12,7 +11,7 @@ using namespace std::chrono_literals;
 
 class Kill : public OnFabric {
  protected:
-  static std::string order(const std::string& phase, std::chrono::microseconds delay) {
+  static std::string argument(const std::string& phase, std::chrono::microseconds delay) {
     return "die_" + phase + "=" + std::to_string(delay.count());
   }
 
@@ -24,7 +23,7 @@ class Kill : public OnFabric {
   static void expect_blame(const Trial& trial, Rank victim, Delays& delays) {
     const std::string names_it = "ranks? ([0-9, ]|and)*" + std::to_string(victim) + "[^0-9]";
     for (const Rank rank : trial.cluster().all_but({victim})) {
-      const std::vector<Event> errors = trial.events(rank, "failed");
+      const std::vector<NodeEvent> errors = trial.events(rank, "failed");
       ASSERT_EQ(errors.size() + trial.events(rank, "finished").size(), 1) << "rank " << rank;
       if (errors.empty()) continue;
       EXPECT_THAT(errors[0].details + '.', ::testing::ContainsRegex(names_it));
@@ -36,10 +35,10 @@ class Kill : public OnFabric {
 TEST_P(Kill, AtWorkLetsTheOthersGoOn) {
   Delays delays("kill at work");
   const int usual = GetParam() == "shm" ? static_cast<int>(Trial::workloads().size()) : 5;
-  for_each_seed(usual, 2, [&](Dice& dice) {
-    Trial::Plan plan = Trial::plan(GetParam(), dice);
-    const Rank victim = dice.below(plan.size);
-    plan.own_order[victim] = order("working", dice.delay(30ms));
+  for_each_seed(usual, 2, [&](Choices& choices) {
+    Trial::Plan plan = Trial::plan(GetParam(), choices);
+    const Rank victim = choices.below(plan.size);
+    plan.own_argument[victim] = argument("working", choices.delay(30ms));
     Trial trial(plan);
     trial.await_work(trial.cluster().all_but({victim}));
     trial.finish();
@@ -51,11 +50,12 @@ TEST_P(Kill, AtWorkLetsTheOthersGoOn) {
 // others wait for it until their time to join is over.
 TEST_P(Kill, AtStartUpFailsTheOthers) {
   Delays delays("kill at start-up");
-  for_each_seed(3, GetParam() == "verbs" ? 1 : 3, [&](Dice& dice) {
-    Trial::Plan plan = Trial::plan(GetParam(), dice);
-    const Rank victim = dice.below(plan.size);
-    plan.orders = {"give_up=1", GetParam() == "verbs" ? "join_timeout=10000" : "join_timeout=2000"};
-    plan.own_order[victim] = order("joining", dice.delay(span_of_joining()));
+  for_each_seed(3, GetParam() == "verbs" ? 1 : 3, [&](Choices& choices) {
+    Trial::Plan plan = Trial::plan(GetParam(), choices);
+    const Rank victim = choices.below(plan.size);
+    plan.arguments = {"give_up=1",
+                      GetParam() == "verbs" ? "join_timeout=10000" : "join_timeout=2000"};
+    plan.own_argument[victim] = argument("joining", choices.delay(span_of_joining()));
     Trial trial(plan);
     comes_true([&] { return trial.cluster().has_ended(victim); });
     trial.finish();
@@ -65,11 +65,11 @@ TEST_P(Kill, AtStartUpFailsTheOthers) {
 
 TEST_P(Kill, AtShutdownHoldsNobodyUp) {
   Delays delays("kill at shutdown");
-  for_each_seed(2, 2, [&](Dice& dice) {
-    Trial::Plan plan = Trial::plan(GetParam(), dice);
-    const Rank victim = dice.below(plan.size);
-    plan.orders = {"give_up=1"};
-    plan.own_order[victim] = order("leaving", dice.delay(span_of_leaving()));
+  for_each_seed(2, 2, [&](Choices& choices) {
+    Trial::Plan plan = Trial::plan(GetParam(), choices);
+    const Rank victim = choices.below(plan.size);
+    plan.arguments = {"give_up=1"};
+    plan.own_argument[victim] = argument("leaving", choices.delay(span_of_leaving()));
     Trial trial(plan);
     trial.await_work(trial.cluster().all_but({}));
     trial.finish();

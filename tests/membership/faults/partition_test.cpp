@@ -2,7 +2,6 @@
 
 #include <thread>
 
-#include "membership/faults/on_fabrics.hpp"
 #include "membership/faults/trial.hpp"
 
 namespace farside::testing {
@@ -13,9 +12,9 @@ using namespace std::chrono_literals;
 class Partition : public OnFabric {
  protected:
   /// Returns the time just before the cut.
-  static Clock::time_point let_work(const Trial& trial, Dice& dice) {
+  static Clock::time_point let_work(const Trial& trial, Choices& choices) {
     trial.await_work(trial.cluster().all_but({}));
-    std::this_thread::sleep_for(dice.delay(30ms));
+    std::this_thread::sleep_for(choices.delay(30ms));
     return Clock::now();
   }
 };
@@ -23,14 +22,14 @@ class Partition : public OnFabric {
 // In every other run the cut heals, and what the victim had sent meanwhile arrives after all.
 TEST_P(Partition, OfOneNodeLetsTheOthersGoOn) {
   Delays delays("isolation");
-  for_each_seed(2, 4, [&](Dice& dice) {
-    const Trial::Plan plan = Trial::plan(GetParam(), dice);
-    const Rank victim = dice.below(plan.size);
+  for_each_seed(2, 4, [&](Choices& choices) {
+    const Trial::Plan plan = Trial::plan(GetParam(), choices);
+    const Rank victim = choices.below(plan.size);
     Trial trial(plan);
-    const Clock::time_point cut = let_work(trial, dice);
+    const Clock::time_point cut = let_work(trial, choices);
     trial.cluster().hosts().isolate(victim);
     trial.await_work(trial.cluster().all_but({victim}));
-    if ((dice.seed() + dice.seed() / Trial::workloads().size()) % 2 == 1) {
+    if ((choices.seed() + choices.seed() / Trial::workloads().size()) % 2 == 1) {
       trial.cluster().hosts().heal();
       std::this_thread::sleep_for(is_long_run() ? 2s : 300ms);
     }
@@ -43,12 +42,12 @@ TEST_P(Partition, OfOneNodeLetsTheOthersGoOn) {
 
 TEST_P(Partition, OfOnePairLosesItsHigherRank) {
   Delays delays("cut of a pair");
-  for_each_seed(1, 4, [&](Dice& dice) {
-    const Trial::Plan plan = Trial::plan(GetParam(), dice);
-    const Rank higher = 1 + dice.below(plan.size - 1);
+  for_each_seed(1, 4, [&](Choices& choices) {
+    const Trial::Plan plan = Trial::plan(GetParam(), choices);
+    const Rank higher = 1 + choices.below(plan.size - 1);
     Trial trial(plan);
-    const Clock::time_point cut = let_work(trial, dice);
-    trial.cluster().hosts().cut(dice.below(higher), higher);
+    const Clock::time_point cut = let_work(trial, choices);
+    trial.cluster().hosts().cut(choices.below(higher), higher);
     trial.await_work(trial.cluster().all_but({higher}));
     trial.finish();
     trial.expect_survival(higher, cut, delays);
@@ -56,13 +55,13 @@ TEST_P(Partition, OfOnePairLosesItsHigherRank) {
 }
 
 TEST_P(Partition, ThatHealsInTimeLosesNobody) {
-  for_each_seed(1, 4, [&](Dice& dice) {
-    Trial::Plan plan = Trial::plan(GetParam(), dice);
+  for_each_seed(1, 4, [&](Choices& choices) {
+    Trial::Plan plan = Trial::plan(GetParam(), choices);
     plan.environment = {"FARSIDE_FAILURE_TIMEOUT_MS="};  // the default
     Trial trial(plan);
-    let_work(trial, dice);
-    trial.cluster().hosts().isolate(dice.below(plan.size));
-    std::this_thread::sleep_for(is_long_run() ? 10s : dice.delay(500ms));
+    let_work(trial, choices);
+    trial.cluster().hosts().isolate(choices.below(plan.size));
+    std::this_thread::sleep_for(is_long_run() ? 10s : choices.delay(500ms));
     trial.cluster().hosts().heal();
     trial.finish();
     trial.expect_no_loss();

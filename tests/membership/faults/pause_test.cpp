@@ -1,9 +1,8 @@
-// A node stands still, and is alive.
+// A node that is stopped or busy stays a member, unless it is evicted.
 
 #include <csignal>
 #include <thread>
 
-#include "membership/faults/on_fabrics.hpp"
 #include "membership/faults/trial.hpp"
 
 namespace farside::testing {
@@ -23,7 +22,7 @@ TEST_P(Pause, OfABusyOrAStoppedNodeIsNoDeath) {
   stopped.await_work({0, 1, 2});
   stopped.cluster().stop(1);
 
-  plan.own_order[0] = "busy=" + std::to_string(pause.count());
+  plan.own_argument[0] = "busy=" + std::to_string(pause.count());
   Trial busy(plan);
   busy.await_work({0, 1, 2});
   std::this_thread::sleep_for(pause);
@@ -38,19 +37,19 @@ TEST_P(Pause, OfABusyOrAStoppedNodeIsNoDeath) {
 
 TEST_P(Pause, ThatEndsAfterAnEvictionChangesNothing) {
   Delays delays("eviction");
-  for_each_seed(2, 2, [&](Dice& dice) {
-    Trial::Plan plan = Trial::plan(GetParam(), dice);
+  for_each_seed(2, 2, [&](Choices& choices) {
+    Trial::Plan plan = Trial::plan(GetParam(), choices);
     plan.workload = "flood";
-    const Rank victim = dice.below(plan.size);
-    const Rank judge = (victim + 1 + dice.below(plan.size - 1)) % plan.size;
-    plan.own_order[judge] = "evict=" + std::to_string(victim);
+    const Rank victim = choices.below(plan.size);
+    const Rank evictor = (victim + 1 + choices.below(plan.size - 1)) % plan.size;
+    plan.own_argument[evictor] = "evict=" + std::to_string(victim);
     Trial trial(plan);
     trial.await_work(trial.cluster().all_but({}));
-    std::this_thread::sleep_for(dice.delay(30ms));
+    std::this_thread::sleep_for(choices.delay(30ms));
 
     trial.cluster().stop(victim);
     const Clock::time_point eviction = Clock::now();
-    trial.cluster().signal(judge, SIGUSR2);
+    trial.cluster().signal(evictor, SIGUSR2);
     trial.await_work(trial.cluster().all_but({victim}));
     trial.cluster().signal(victim, SIGCONT);
     EXPECT_TRUE(comes_true([&] { return trial.cluster().has_ended(victim); }));

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "membership/faults/on_fabrics.hpp"
+#include "membership/faults/cluster.hpp"
 #include "membership/faults/seeds.hpp"
 
 namespace farside::testing {
@@ -24,10 +24,10 @@ class ReplicatedLog : public OnFabric {
   }
 
   /// Lets a node apply up to some hundred entries more, and at least one.
-  static void let_run(const Cluster& cluster, Rank rank, Dice& dice) {
-    const std::size_t goal = cluster.lines(rank).size() + 1 + dice.below(300);
+  static void let_run(const Cluster& cluster, Rank rank, Choices& choices) {
+    const std::size_t goal = cluster.lines(rank).size() + 1 + choices.below(300);
     comes_true([&] { return cluster.lines(rank).size() >= goal || cluster.has_ended(rank); });
-    std::this_thread::sleep_for(dice.delay(10ms));
+    std::this_thread::sleep_for(choices.delay(10ms));
   }
 
   /// "index: command" for each entry that a node has acknowledged or applied.
@@ -59,21 +59,21 @@ class ReplicatedLog : public OnFabric {
 };
 
 TEST_P(ReplicatedLog, KeepsCommittingWithoutABackup) {
-  for_each_seed(1, 2, [](Dice& dice) {
+  for_each_seed(1, 2, [](Choices& choices) {
     Cluster cluster(GetParam(), replicas(3));
-    const Rank backup = 1 + dice.below(2);
-    let_run(cluster, 0, dice);
+    const Rank backup = 1 + choices.below(2);
+    let_run(cluster, 0, choices);
     cluster.signal(backup, SIGKILL);
     expect_nothing_lost(cluster, {backup});
   });
 }
 
-// In every other run the heir falls behind first, and the primary commits without it.
+// In every other run the next primary falls behind first, and the primary commits without it.
 TEST_P(ReplicatedLog, LosesNoAcknowledgedEntryWithThePrimary) {
-  for_each_seed(2, 2, [](Dice& dice) {
+  for_each_seed(2, 2, [](Choices& choices) {
     Cluster cluster(GetParam(), replicas(3));
-    let_run(cluster, 0, dice);
-    if (dice.seed() % 2 == 1) {
+    let_run(cluster, 0, choices);
+    if (choices.seed() % 2 == 1) {
       GetParam() == "ofi" ? cluster.hosts().cut(0, 1) : cluster.stop(1);
       std::this_thread::sleep_for(30ms);
     }
@@ -85,12 +85,12 @@ TEST_P(ReplicatedLog, LosesNoAcknowledgedEntryWithThePrimary) {
 }
 
 TEST_P(ReplicatedLog, OutlivesASecondDeathDuringTheTakeOver) {
-  for_each_seed(1, 2, [](Dice& dice) {
+  for_each_seed(1, 2, [](Choices& choices) {
     Cluster cluster(GetParam(), replicas(5));
-    const Rank second = 1 + dice.below(2);
-    let_run(cluster, 0, dice);
+    const Rank second = 1 + choices.below(2);
+    let_run(cluster, 0, choices);
     cluster.signal(0, SIGKILL);
-    std::this_thread::sleep_for(dice.delay(30ms));
+    std::this_thread::sleep_for(choices.delay(30ms));
     cluster.signal(second, SIGKILL);
     expect_nothing_lost(cluster, {0, second});
   });
@@ -98,8 +98,8 @@ TEST_P(ReplicatedLog, OutlivesASecondDeathDuringTheTakeOver) {
 
 TEST_P(ReplicatedLog, StopsWithoutAMajority) {
   Cluster cluster(GetParam(), replicas(2, 1'000'000));
-  Dice dice(0);
-  let_run(cluster, 0, dice);
+  Choices choices(0);
+  let_run(cluster, 0, choices);
   cluster.signal(1, SIGKILL);
   const Outcome primary = cluster.finish().front();
   EXPECT_EQ(primary.status, 1);

@@ -19,7 +19,7 @@ int setting(const char* name, int usual) {
 
 }  // namespace
 
-std::chrono::microseconds Dice::delay(std::chrono::microseconds most) {
+std::chrono::microseconds Choices::delay(std::chrono::microseconds most) {
   constexpr int kSteps = 10'000;
   constexpr double kSpread = 300;
   const double share = std::pow(kSpread, -static_cast<double>(below(kSteps)) / kSteps);
@@ -28,7 +28,7 @@ std::chrono::microseconds Dice::delay(std::chrono::microseconds most) {
 
 bool is_long_run() { return base::environment("FARSIDE_TEST_SEEDS").has_value(); }
 
-void for_each_seed(int usual, int at_once, const std::function<void(Dice&)>& run) {
+void for_each_seed(int usual, int at_once, const std::function<void(Choices&)>& run) {
   std::atomic<int> next = setting("FARSIDE_TEST_FIRST_SEED", 0);
   const int end = next + setting("FARSIDE_TEST_SEEDS", usual);
   std::vector<std::jthread> threads(at_once);
@@ -36,8 +36,8 @@ void for_each_seed(int usual, int at_once, const std::function<void(Dice&)>& run
     thread = std::jthread([&] {
       for (int seed = next++; seed < end && !::testing::Test::HasFailure(); seed = next++) {
         SCOPED_TRACE("FARSIDE_TEST_FIRST_SEED=" + std::to_string(seed));
-        Dice dice(seed);
-        EXPECT_NO_THROW(run(dice));
+        Choices choices(seed);
+        EXPECT_NO_THROW(run(choices));
       }
     });
   }

@@ -13,9 +13,9 @@ namespace farside::testing {
 using Clock = std::chrono::steady_clock;
 
 /// The choices of one run. They are the same for a seed on any machine; the timing is not.
-class Dice {
+class Choices {
  public:
-  explicit Dice(int seed) : seed_(seed), engine_(seed) {}
+  explicit Choices(int seed) : seed_(seed), engine_(seed) {}
 
   [[nodiscard]] int seed() const { return seed_; }
   int below(int bound) { return static_cast<int>(engine_() % bound); }
@@ -33,7 +33,7 @@ bool is_long_run();
 
 /// Calls `run` for `usual` seeds, or FARSIDE_TEST_SEEDS, from FARSIDE_TEST_FIRST_SEED on, several
 /// at once. Starts no more once one has failed.
-void for_each_seed(int usual, int at_once, const std::function<void(Dice&)>& run);
+void for_each_seed(int usual, int at_once, const std::function<void(Choices&)>& run);
 
 /// Times from a fault to the error that it causes. A long run prints them at the end of the scope.
 class Delays {

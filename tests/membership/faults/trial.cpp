@@ -14,9 +14,9 @@ namespace {
 std::vector<Words> commands_of(const Trial::Plan& plan) {
   Words command = plan.environment;
   command.insert(command.end(), {FARSIDE_TEST_PROGRAMS "/fault_node", plan.workload});
-  command.insert(command.end(), plan.orders.begin(), plan.orders.end());
+  command.insert(command.end(), plan.arguments.begin(), plan.arguments.end());
   std::vector<Words> commands(plan.size, command);
-  for (const auto& [rank, order] : plan.own_order) commands[rank].push_back(order);
+  for (const auto& [rank, argument] : plan.own_argument) commands[rank].push_back(argument);
   return commands;
 }
 
@@ -27,8 +27,8 @@ const Words& Trial::workloads() {
   return names;
 }
 
-Trial::Plan Trial::plan(const std::string& fabric, Dice& dice) {
-  return {fabric, workloads().at(dice.seed() % workloads().size()), 3 + dice.below(2)};
+Trial::Plan Trial::plan(const std::string& fabric, Choices& choices) {
+  return {fabric, workloads().at(choices.seed() % workloads().size()), 3 + choices.below(2)};
 }
 
 Trial::Trial(const Plan& plan)
@@ -39,11 +39,11 @@ Trial::Trial(const Plan& plan)
 Trial::~Trial() {
   if (had_failed_ || !::testing::Test::HasFailure()) return;
   std::cout << plan_.workload + " on " + plan_.fabric + " " +
-                   ::testing::PrintToString(plan_.own_order) + transcript(outcomes_) + "\n";
+                   ::testing::PrintToString(plan_.own_argument) + transcript(outcomes_) + "\n";
 }
 
-std::vector<Event> Trial::events(Rank rank, const std::string& kind) const {
-  std::vector<Event> found;
+std::vector<NodeEvent> Trial::events(Rank rank, const std::string& kind) const {
+  std::vector<NodeEvent> found;
   for (const std::string& line :
        outcomes_.empty() ? cluster_.lines(rank) : lines_of(outcomes_[rank].out)) {
     if (!line.starts_with(kind + ' ')) continue;
@@ -60,7 +60,7 @@ void Trial::await_work(const Ranks& team) const {
   std::string name;
   for (const Rank rank : team) name += std::to_string(rank) + '-';
   const auto works = [&](Rank rank) {
-    return std::ranges::count(events(rank, "works"), name, &Event::details) != 0;
+    return std::ranges::count(events(rank, "works"), name, &NodeEvent::details) != 0;
   };
   const auto has_ended = [&](Rank rank) { return cluster_.has_ended(rank); };
   comes_true(
@@ -75,7 +75,7 @@ void Trial::finish() {
   outcomes_ = cluster_.finish();
   for (Rank rank = 0; rank < plan_.size; ++rank) {
     EXPECT_THAT(outcomes_[rank].status, ::testing::AnyOf(0, 1, 128 + SIGKILL)) << "rank " << rank;
-    for (const Event& wrong : events(rank, "wrong")) ADD_FAILURE() << wrong.details;
+    for (const NodeEvent& wrong : events(rank, "wrong")) ADD_FAILURE() << wrong.details;
   }
 }
 
@@ -84,9 +84,9 @@ void Trial::expect_survival(Rank victim, Clock::time_point fault, Delays& delays
   for (const Rank rank : cluster_.all_but({victim})) {
     SCOPED_TRACE("rank " + std::to_string(rank));
     EXPECT_EQ(outcomes_[rank].status, 0);
-    const std::vector<Event> losses = events(rank, "lost");
+    const std::vector<NodeEvent> losses = events(rank, "lost");
     ASSERT_FALSE(losses.empty());
-    for (const Event& loss : losses) {
+    for (const NodeEvent& loss : losses) {
       EXPECT_THAT(loss.details, ::testing::MatchesRegex(blame + " .*[a-z]+ [a-z]+.*"));
     }
     EXPECT_GE(losses.front().when, fault);
@@ -98,7 +98,7 @@ void Trial::expect_survival(Rank victim, Clock::time_point fault, Delays& delays
 void Trial::expect_no_loss() const {
   for (Rank rank = 0; rank < plan_.size; ++rank) {
     EXPECT_EQ(outcomes_[rank].status, 0) << "rank " << rank;
-    for (const Event& loss : events(rank, "lost")) ADD_FAILURE() << loss.details;
+    for (const NodeEvent& loss : events(rank, "lost")) ADD_FAILURE() << loss.details;
   }
 }
 

@@ -9,9 +9,10 @@ namespace {
 using namespace std::chrono_literals;
 using Kind = Action::Kind;
 
-class Author {
+/// Draws one kind of scenario, and the actions for it.
+class ScriptGenerator {
  public:
-  Author(Random& random, Script& script) : random_(random), script_(script) {}
+  ScriptGenerator(Random& random, Script& script) : random_(random), script_(script) {}
 
   void write() {
     script_.latency = std::array{1ms, 5ms, 20ms}.at(random_.below(3));
@@ -20,21 +21,21 @@ class Author {
     }
     switch (random_.below(script_.size > 16 ? 6 : 12)) {
       case 0:
-        return harmless();
+        return harmless_faults();
       case 1:
-        script_.promise = Script::Promise::kPromptDeath;
+        script_.expectation = Script::Expectation::kDeathIsPrompt;
         script_.is_one_machine = random_.one_in(2);
-        return last_words(add(Kind::kKill, early()));
+        return broadcast_before(add(Kind::kKill, early()));
       case 2:
-        script_.promise = Script::Promise::kMajorityStays;
+        script_.expectation = Script::Expectation::kMajorityStays;
         return void(add(Kind::kPartition, early()));
       case 3:
-        script_.promise = Script::Promise::kHigherGoes;
+        script_.expectation = Script::Expectation::kHigherGoes;
         return void(add(Kind::kCutPair, early()));
       case 4:
-        return script_.size > 1024 ? anything() : finish();
+        return script_.size > 1024 ? any_faults() : all_finish();
       default:
-        return anything();
+        return any_faults();
     }
   }
 
@@ -58,21 +59,21 @@ class Author {
     return script_.actions.emplace_back(std::move(action));
   }
 
-  void last_words(const Action& end) {
+  void broadcast_before(const Action& end) {
     const Action words = {.kind = Kind::kBroadcast, .rank = end.rank, .at = end.at};
     script_.actions.insert(script_.actions.end() - 1, words);
   }
 
   /// Pauses, goodbyes, and either deaths on one machine or ten seconds of loss.
-  void harmless() {
-    script_.promise = Script::Promise::kNoLoss;
+  void harmless_faults() {
+    script_.expectation = Script::Expectation::kNoLoss;
     script_.is_one_machine = random_.one_in(2);
     for (int left = 1 + random_.below(5); left > 0; --left) {
       const Time at = random_.one_in(2) ? early() : random_.up_to(1s);
       if (random_.one_in(3)) {
         add(Kind::kPause, at);
       } else if (random_.one_in(2)) {
-        last_words(add(Kind::kLeave, at));
+        broadcast_before(add(Kind::kLeave, at));
       } else if (script_.is_one_machine) {
         add(Kind::kKill, at);
       } else {
@@ -84,10 +85,10 @@ class Author {
   }
 
   /// All leave at about the same time, so the forwarders go with messages on their way.
-  void finish() {
-    script_.promise = Script::Promise::kNoLoss;
+  void all_finish() {
+    script_.expectation = Script::Expectation::kNoLoss;
     script_.is_one_machine = random_.one_in(2);
-    script_.rests_by = Script::kTimeout / 3;
+    script_.idle_by = Script::kTimeout / 3;
     for (Rank rank = 0; rank < script_.size; ++rank) {
       Action& leave = add(Kind::kLeave, random_.up_to(8 * script_.latency));
       leave.rank = rank;
@@ -95,7 +96,7 @@ class Author {
   }
 
   /// Most of it falls in the middle of a vote.
-  void anything() {
+  void any_faults() {
     script_.is_one_machine = random_.one_in(8);
     if (script_.size <= 16 && random_.one_in(4)) script_.latency = 400ms;
     constexpr std::array kKinds = {Kind::kEvict,    Kind::kEvict, Kind::kSuspect, Kind::kKill,
@@ -111,11 +112,11 @@ class Author {
         action.duration = random_.up_to(random_.one_in(2) ? 2s : 2 * Script::kTimeout);
       }
       if (action.kind == Kind::kEvict && random_.one_in(2)) {
-        Action revenge = action;
-        std::swap(revenge.rank, revenge.other);
-        revenge.at = early();
-        revenge.after_votes = 0;
-        script_.actions.push_back(revenge);
+        Action reverse = action;
+        std::swap(reverse.rank, reverse.other);
+        reverse.at = early();
+        reverse.after_votes = 0;
+        script_.actions.push_back(reverse);
       }
     }
   }
@@ -130,7 +131,7 @@ Script draw_script(Random& random, Rank size) {
   // The races of agreement need few nodes, and small jobs are quick to run.
   if (size == 0) size = random.one_in(8) ? 6 + random.below(11) : 2 + random.below(4);
   Script script = {.size = size};
-  Author(random, script).write();
+  ScriptGenerator(random, script).write();
   return script;
 }
 

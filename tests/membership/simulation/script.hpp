@@ -55,12 +55,13 @@ struct Action {
   bool rejects = false;         ///< A firewall resets connections and refuses new ones.
 };
 
+/// The faults and calls of one simulated job.
 struct Script {
   /// What must hold besides safety and an end to every wait.
-  enum class Promise : std::uint8_t {
+  enum class Expectation : std::uint8_t {
     kNothing,
     kNoLoss,         ///< Nobody is expelled, and a goodbye comes behind every message.
-    kPromptDeath,    ///< All hear of the one death at once, and behind every message.
+    kDeathIsPrompt,  ///< All hear of the one death within ten hops, behind its messages.
     kMajorityStays,  ///< Of the one partition, exactly the side with a quorum goes on.
     kHigherGoes,     ///< Of the one cut pair, only the higher rank may be lost.
   };
@@ -68,10 +69,10 @@ struct Script {
   static constexpr Time kTimeout = std::chrono::seconds(30);
 
   Rank size = 2;
-  Promise promise = Promise::kNothing;
+  Expectation expectation = Expectation::kNothing;
   bool is_one_machine = false;
-  Time latency{};                 ///< The most that a hop takes.
-  Time rests_by = 30 * kTimeout;  ///< Every node has left or has nothing to do.
+  Time latency{};                ///< The most that a hop takes.
+  Time idle_by = 30 * kTimeout;  ///< Every node has left or has nothing to do.
   std::vector<Action> actions = {};
 };
 

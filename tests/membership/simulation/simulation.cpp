@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "membership/protocol/machine.hpp"
-#include "membership/simulation/referee.hpp"
+#include "membership/simulation/invariants.hpp"
 #include "membership/simulation/script.hpp"
 
 namespace farside::testing {
@@ -20,17 +20,17 @@ using membership::Departure;
 using membership::kNever;
 using membership::Machine;
 using membership::Packet;
-using Fate = Referee::Fate;
+using State = Invariants::State;
 
-constexpr Time kBeat = Script::kTimeout / 32;
+constexpr Time kHeartbeat = Script::kTimeout / 32;
 
 Packet tampered(Packet packet, Defect defect) {
   if (defect == Defect::kGapIsHidden && packet.kind == Packet::kGap) packet.kind = Packet::kAck;
   if (defect == Defect::kVoterForgets && packet.message && packet.message->vote) {
     packet.message->vote->accepted_in = 0;
   }
-  if (defect == Defect::kViewIsAltered && packet.news && !packet.news->changes.empty()) {
-    std::vector<Departure>& removed = packet.news->changes.back().removed;
+  if (defect == Defect::kViewIsAltered && packet.gossip && !packet.gossip->changes.empty()) {
+    std::vector<Departure>& removed = packet.gossip->changes.back().removed;
     if (removed.size() > 1) removed.pop_back();
   }
   return packet;
@@ -40,7 +40,7 @@ Packet tampered(Packet packet, Defect defect) {
 class Simulation {
  public:
   Simulation(Script script, Random random, Defect defect)
-      : random_(random), script_(std::move(script)), defect_(defect), referee_(script_) {
+      : random_(random), script_(std::move(script)), defect_(defect), invariants_(script_) {
     nodes_.reserve(script_.size);
     for (Rank rank = 0; rank < script_.size; ++rank) {
       nodes_.push_back({std::make_unique<Machine>(rank, script_.size, Script::kTimeout)});
@@ -54,22 +54,22 @@ class Simulation {
     }
   }
 
-  Verdict run() {
+  SimulationResult run() {
     try {
-      while (!agenda_.empty()) take_step();
+      while (!queue_.empty()) take_step();
       check_final();
     } catch (const Violation& violation) {
-      verdict_.violation = violation.what();
+      result_.violation = violation.what();
     }
-    verdict_.views = referee_.views();
+    result_.views = invariants_.views();
     for (const Node& node : nodes_) {
-      verdict_.most_links = std::max(verdict_.most_links, node.links.size());
+      result_.most_links = std::max(result_.most_links, node.links.size());
     }
-    return verdict_;
+    return result_;
   }
 
  private:
-  enum class Step : std::uint8_t { kAct, kEnd, kTick, kDeliver, kReview, kAbort };
+  enum class Step : std::uint8_t { kAct, kEnd, kTick, kDeliver, kPollLink, kAbort };
 
   struct Entry {
     Time at;
@@ -91,7 +91,7 @@ class Simulation {
     bool is_closed = false;
   };
 
-  struct Flight {
+  struct InFlight {
     Time arrival;
     std::optional<Packet> packet;  ///< Nothing for the link's orderly end.
   };
@@ -102,10 +102,10 @@ class Simulation {
     bool is_up = false;
     bool is_scheduled = false;
     std::size_t delivered = 0;
-    std::vector<Flight> flights = {};
+    std::vector<InFlight> in_flight = {};
   };
 
-  void schedule(Time at, Step step, int index) { agenda_.push({at, ++entries_, step, index}); }
+  void schedule(Time at, Step step, int index) { queue_.push({at, ++entries_, step, index}); }
 
   [[nodiscard]] bool runs(Rank rank) const {
     return !nodes_[rank].is_closed && nodes_[rank].paused_since == kNever;
@@ -142,8 +142,8 @@ class Simulation {
   }
 
   void take_step() {
-    const Entry entry = agenda_.top();
-    agenda_.pop();
+    const Entry entry = queue_.top();
+    queue_.pop();
     now_ = entry.at;
     switch (entry.step) {
       case Step::kAct:
@@ -156,8 +156,8 @@ class Simulation {
         return tick(entry.index);
       case Step::kDeliver:
         return deliver(entry.index);
-      case Step::kReview:
-        return review(entry.index);
+      case Step::kPollLink:
+        return poll_link(entry.index);
       case Step::kAbort:
         if (cut_between(links_[entry.index].from, links_[entry.index].to)) reset(entry.index);
     }
@@ -166,18 +166,18 @@ class Simulation {
   /// Follows every input.
   void tick(Rank rank) {
     if (!runs(rank)) return;
-    if (now_ > script_.rests_by) throw Violation("hang: the nodes do not come to rest");
+    if (now_ > script_.idle_by) throw Violation("hang: the nodes do not come to rest");
     Node& node = nodes_[rank];
     Machine& its = machine(rank);
     Time next = its.tick();
     while (next <= now_ - node.paused_for) next = its.tick();
     membership::Output& output = its.output();
-    for (const membership::Event& event : output.events) referee_.on_event(rank, event, now_);
-    referee_.on_view(rank, its.view());
+    for (const membership::Event& event : output.events) invariants_.on_event(rank, event, now_);
+    invariants_.on_view(rank, its.view());
     for (const Rank to : output.dials) {
       const int index = link_of(rank, to);
       if (links_[index].is_up) its.on_connected(to);
-      review_within(script_.latency, index);
+      poll_link_within(script_.latency, index);
     }
     for (auto& [to, packet] : output.packets) transmit(rank, to, std::move(packet));
     output.events.clear();
@@ -190,12 +190,12 @@ class Simulation {
   }
 
   void transmit(Rank from, Rank to, Packet&& packet) {
-    ++verdict_.packets;
+    ++result_.packets;
     if (packet.message && packet.message->vote && packet.origin == from) count_vote(from);
     if (defect_ != Defect::kNone) packet = tampered(std::move(packet), defect_);
     const int index = link_of(from, to);
     if (!links_[index].is_up) return;
-    links_[index].flights.push_back({now_ + random_.up_to(script_.latency), std::move(packet)});
+    links_[index].in_flight.push_back({now_ + random_.up_to(script_.latency), std::move(packet)});
     schedule_delivery(index);
   }
 
@@ -213,8 +213,8 @@ class Simulation {
 
   void schedule_delivery(int index) {
     Link& link = links_[index];
-    if (link.delivered == link.flights.size() || std::exchange(link.is_scheduled, true)) return;
-    schedule(std::max(now_, link.flights[link.delivered].arrival), Step::kDeliver, index);
+    if (link.delivered == link.in_flight.size() || std::exchange(link.is_scheduled, true)) return;
+    schedule(std::max(now_, link.in_flight[link.delivered].arrival), Step::kDeliver, index);
   }
 
   void deliver(int index) {
@@ -222,8 +222,8 @@ class Simulation {
     link.is_scheduled = false;
     if (!runs(link.to) || cut_between(link.from, link.to)) return;
     Machine& its = machine(link.to);
-    for (; link.delivered < link.flights.size(); ++link.delivered) {
-      Flight& flight = link.flights[link.delivered];
+    for (; link.delivered < link.in_flight.size(); ++link.delivered) {
+      InFlight& flight = link.in_flight[link.delivered];
       if (flight.arrival > now_) break;
       if (flight.packet) {
         its.receive(link.from, std::move(*flight.packet));
@@ -232,40 +232,41 @@ class Simulation {
       link.is_up = false;
       its.on_ended(link.from);
     }
-    if (link.delivered == link.flights.size()) drop_flights(link, 0);
+    if (link.delivered == link.in_flight.size()) drop_in_flight(link, 0);
     schedule_delivery(index);
     tick(link.to);
   }
 
-  static void drop_flights(Link& link, std::size_t kept) {
-    link.flights.resize(kept);
+  static void drop_in_flight(Link& link, std::size_t kept) {
+    link.in_flight.resize(kept);
     if (kept == 0) link.delivered = 0;
   }
 
-  void review_within(Time delay, int index) {
-    schedule(now_ + random_.up_to(delay), Step::kReview, index);
+  void poll_link_within(Time delay, int index) {
+    schedule(now_ + random_.up_to(delay), Step::kPollLink, index);
   }
 
-  /// Tells a link's owner how it stands.
-  void review(int index) {
+  /// Tells a link's owner whether it is up, silent or refused, as a heartbeat or a dialer would.
+  void poll_link(int index) {
     Link& link = links_[index];
     if (!runs(link.from) || !nodes_[link.from].machine->wants(link.to)) return;
     Machine& its = machine(link.from);
     const Action* cut = cut_between(link.from, link.to);
     if (cut == nullptr) cut = cut_between(link.to, link.from);
-    const bool is_vacant = cut == nullptr && nodes_[link.to].is_closed;
-    const bool is_refused = is_vacant || (cut != nullptr && cut->rejects);
+    const bool has_no_listener = cut == nullptr && nodes_[link.to].is_closed;
+    const bool is_refused = has_no_listener || (cut != nullptr && cut->rejects);
     if (is_refused && link.is_up) {
       link.is_up = false;
-      drop_flights(link, 0);
+      drop_in_flight(link, 0);
       its.on_disconnected(link.to);
     }
-    const bool is_silent = cut != nullptr || (is_vacant && !script_.is_one_machine);
+    const bool is_silent = cut != nullptr || (has_no_listener && !script_.is_one_machine);
     if (defect_ != Defect::kSilenceIsHidden) its.on_silence(link.to, is_silent ? 1ms : 0ms);
     const int back = find_link(link.to, link.from);
     if (is_refused && (back < 0 || !links_[back].is_up)) {
       its.on_refused(link.to, script_.is_one_machine || defect_ == Defect::kRefusalIsDeath);
-      if (its.is_leaving()) review_within(kBeat, index);  // to others it would say nothing new
+      if (its.is_leaving())
+        poll_link_within(kHeartbeat, index);  // to others it would say nothing new
     } else if (cut != nullptr && link.is_up) {
       schedule(now_ + Script::kTimeout / 4, Step::kAbort, index);
     } else if (cut == nullptr && !link.is_up && runs(link.to)) {
@@ -279,23 +280,23 @@ class Simulation {
     Link& link = links_[index];
     if (!link.is_up || !runs(link.from)) return;
     link.is_up = false;
-    drop_flights(link, 0);
+    drop_in_flight(link, 0);
     machine(link.from).on_disconnected(link.to);
-    review_within(script_.latency, index);
+    poll_link_within(script_.latency, index);
     tick(link.from);
   }
 
   template <class Concerns>
-  void review_all(Time delay, Concerns concerns) {
+  void poll_links(Time delay, Concerns concerns) {
     for (int index = 0; index < std::ssize(links_); ++index) {
       if (!concerns(links_[index])) continue;
-      review_within(delay, index);
+      poll_link_within(delay, index);
       schedule_delivery(index);
     }
   }
 
-  void review_links_of(Rank rank) {
-    review_all(script_.latency,
+  void poll_links_of(Rank rank) {
+    poll_links(script_.latency,
                [&](const Link& link) { return link.from == rank || link.to == rank; });
   }
 
@@ -304,25 +305,25 @@ class Simulation {
     for (const auto& [to, index] : nodes_[rank].links) {
       Link& link = links_[index];
       if (!link.is_up || nodes_[to].is_closed) continue;
-      if (defect_ == Defect::kNewsOvertakes) drop_flights(link, 0);
-      link.flights.push_back({now_ + random_.up_to(script_.latency), std::nullopt});
+      if (defect_ == Defect::kCloseOvertakes) drop_in_flight(link, 0);
+      link.in_flight.push_back({now_ + random_.up_to(script_.latency), std::nullopt});
       schedule_delivery(index);
     }
     for (Rank from = 0; from < script_.size; ++from) {
       const int index = runs(from) ? find_link(from, rank) : -1;
-      if (index >= 0) review_within(script_.latency, index);
+      if (index >= 0) poll_link_within(script_.latency, index);
     }
   }
 
-  /// Unless more is promised, it may die with packets unwritten.
+  /// Unless the script expects more, the node may die with packets unwritten.
   void kill(Rank rank) {
     for (const auto& [to, index] : nodes_[rank].links) {
       Link& link = links_[index];
-      if (script_.promise != Script::Promise::kNothing) break;
-      const int unread = static_cast<int>(link.flights.size() - link.delivered);
-      drop_flights(link, link.delivered + random_.below(unread + 1));
+      if (script_.expectation != Script::Expectation::kNothing) break;
+      const int unread = static_cast<int>(link.in_flight.size() - link.delivered);
+      drop_in_flight(link, link.delivered + random_.below(unread + 1));
     }
-    referee_.on_fate(rank, Fate::kKilled, now_);
+    invariants_.on_state(rank, State::kKilled, now_);
     close(rank);
   }
 
@@ -331,7 +332,7 @@ class Simulation {
     const Rank rank = action.rank;
     if (action.kind == Action::Kind::kCutPair || action.kind == Action::Kind::kPartition) {
       cuts_.push_back(&action);
-      review_all(kBeat, [&](const Link& link) { return crosses_a_cut(link); });
+      poll_links(kHeartbeat, [&](const Link& link) { return crosses_a_cut(link); });
       if (action.duration != kNever) schedule(now_ + action.duration, Step::kEnd, index);
     } else if (action.kind == Action::Kind::kKill) {
       if (!nodes_[rank].is_closed) kill(rank);
@@ -341,7 +342,7 @@ class Simulation {
     } else if (runs(rank) && action.kind == Action::Kind::kPause) {
       nodes_[rank].paused_since = now_;
       schedule(now_ + action.duration, Step::kEnd, index);
-    } else if (runs(rank) && referee_.goes_on(rank)) {
+    } else if (runs(rank) && invariants_.is_running(rank)) {
       call(action);
       tick(rank);
     }
@@ -356,19 +357,19 @@ class Simulation {
     Machine& its = machine(action.rank);
     if (action.kind == Action::Kind::kLeave || action.kind == Action::Kind::kFail) {
       const bool fails = action.kind == Action::Kind::kFail;
-      referee_.on_fate(action.rank, fails ? Fate::kFailed : Fate::kLeft, now_);
+      invariants_.on_state(action.rank, fails ? State::kFailed : State::kLeft, now_);
       its.leave(fails ? Departure::kFailed : Departure::kLeft, {});
-      for (const auto& [to, index] : nodes_[action.rank].links) review_within(kBeat, index);
+      for (const auto& [to, index] : nodes_[action.rank].links) poll_link_within(kHeartbeat, index);
     } else if (action.kind == Action::Kind::kEvict || action.kind == Action::Kind::kSuspect) {
-      referee_.on_complaint(action.rank, action.other);
+      invariants_.on_accusation(action.rank, action.other);
       action.kind == Action::Kind::kEvict ? its.evict(action.other, {})
                                           : its.suspect(action.other, {});
     } else {
       const Ranks to = action.kind == Action::Kind::kSend ? Ranks{action.other}
                                                           : its.view().living_but(action.rank);
-      const auto next_data = [&] { return std::to_string(referee_.on_send(action.rank, to)); };
+      const auto next_data = [&] { return std::to_string(invariants_.on_send(action.rank, to)); };
       if (random_.one_in(4)) its.send_soon(to, next_data());
-      if (script_.promise == Script::Promise::kNothing && random_.one_in(4)) {
+      if (script_.expectation == Script::Expectation::kNothing && random_.one_in(4)) {
         return its.send_soon(to, next_data());
       }
       its.send(to, {.body = next_data()});
@@ -377,51 +378,51 @@ class Simulation {
 
   void end(const Action& action) {
     if (action.kind != Action::Kind::kPause) {
-      review_all(kBeat, [&](const Link& link) { return crosses_a_cut(link); });
+      poll_links(kHeartbeat, [&](const Link& link) { return crosses_a_cut(link); });
       std::erase(cuts_, &action);
       return;
     }
     Node& node = nodes_[action.rank];
     node.paused_for += now_ - std::exchange(node.paused_since, kNever);
     node.tick_at = kNever;
-    review_links_of(action.rank);
+    poll_links_of(action.rank);
     tick(action.rank);
   }
 
   void check_final() const {
     for (Rank rank = 0; rank < script_.size; ++rank) {
-      if (referee_.goes_on(rank)) {
-        referee_.check_final(rank, nodes_[rank].machine->view());
+      if (invariants_.is_running(rank)) {
+        invariants_.check_final(rank, nodes_[rank].machine->view());
       } else if (!nodes_[rank].is_closed) {
         throw Violation("hang: rank " + std::to_string(rank) + " never gets to leave");
       }
     }
-    referee_.check_final();
+    invariants_.check_final();
   }
 
   Random random_;
   Script script_;
   Defect defect_;
-  Referee referee_;
-  Verdict verdict_;
+  Invariants invariants_;
+  SimulationResult result_;
   Time now_{};
   std::vector<Node> nodes_;
   std::deque<Link> links_;
   std::vector<const Action*> cuts_;
-  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> agenda_;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue_;
   std::uint32_t entries_ = 0;
   int votes_ = 0;
 };
 
 }  // namespace
 
-Verdict simulate(std::uint64_t seed, Rank size, Defect defect) {
+SimulationResult simulate(std::uint64_t seed, Rank size, Defect defect) {
   Random random(seed);
   Script script = draw_script(random, size);
   return Simulation(std::move(script), random, defect).run();
 }
 
-Verdict simulate(const Script& script, std::uint64_t seed) {
+SimulationResult simulate(const Script& script, std::uint64_t seed) {
   return Simulation(script, Random(seed), Defect::kNone).run();
 }
 

@@ -1,9 +1,9 @@
 // One node of the fault suite. It runs a workload until SIGUSR1, and whenever it loses a peer it
 // starts the workload afresh with those that are left. Without arguments it lists the workloads.
 //
-//   fault_node WORKLOAD [ORDER=NUMBER...]
+//   fault_node WORKLOAD [NAME=NUMBER...]
 //
-// | order                            | the node                                          |
+// | name                             | the node                                          |
 // | die_joining, _working, _leaving  | gets SIGKILL so many microseconds into that phase |
 // | busy                             | makes no call for so many milliseconds            |
 // | evict                            | evicts that rank on SIGUSR2                       |
@@ -27,13 +27,14 @@ namespace farside::faults {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Orders = std::map<std::string, int>;
+using Arguments = std::map<std::string, int>;
 
 constexpr Word kStepsInRound = 16;
 constexpr std::chrono::milliseconds kHeadStart{50};  // or most victims die before anyone listens
 constexpr std::chrono::milliseconds kRest{10};       // survivors leave the CPU to other trials
 
-void say(const char* event, std::string details = {}, Clock::time_point when = Clock::now()) {
+void print_event(const char* event, std::string details = {},
+                 Clock::time_point when = Clock::now()) {
   std::ranges::replace(details, '\n', ' ');
   std::cout << event << ' ' << when.time_since_epoch().count() << ' ' << details << std::endl;
 }
@@ -52,10 +53,10 @@ bool told_to_stop() {
 }
 
 /// The kernel sends the signal, so it strikes at any instruction, and within a phase that is brief.
-void die_if_ordered(const Orders& orders, const char* phase) {
-  if (!orders.contains(phase)) return;
-  const Clock::time_point when = Clock::now() + std::chrono::microseconds(orders.at(phase));
-  say("dies", {}, when);
+void schedule_death(const Arguments& arguments, const char* phase) {
+  if (!arguments.contains(phase)) return;
+  const Clock::time_point when = Clock::now() + std::chrono::microseconds(arguments.at(phase));
+  print_event("dies", {}, when);
   sigevent event = {};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = SIGKILL;
@@ -66,19 +67,20 @@ void die_if_ordered(const Orders& orders, const char* phase) {
          timer_settime(timer, TIMER_ABSTIME, &due, nullptr) == 0);
 }
 
+/// Runs the workload, and starts it afresh with the remaining nodes after each failure.
 class Survivor {
  public:
-  Survivor(Node& node, std::string workload, Orders orders)
-      : node_(node), workload_(std::move(workload)), orders_(std::move(orders)) {}
+  Survivor(Node& node, std::string workload, Arguments arguments)
+      : node_(node), workload_(std::move(workload)), arguments_(std::move(arguments)) {}
 
   void run() {
     for (;;) {
       try {
         work(regroup());
-        return examine_the_past();
+        return examine_generations();
       } catch (const PeerError& error) {
-        if (error.rank() == node_.rank() || orders_.contains("give_up")) throw;
-        say("lost", std::to_string(error.rank()) + ' ' + error.what());
+        if (error.rank() == node_.rank() || arguments_.contains("give_up")) throw;
+        print_event("lost", std::to_string(error.rank()) + ' ' + error.what());
         expect(std::ranges::count(node_.failed_ranks(), error.rank()) == 1, "it is listed");
         expect(++errors_ <= 4 * node_.size(), "an acknowledged failure does not come back");
       }
@@ -86,16 +88,17 @@ class Survivor {
   }
 
  private:
-  struct Era {
+  /// One team, and the objects that it built.
+  struct Generation {
     Team team;
     std::unique_ptr<Workload> workload;
   };
 
   /// Nodes that know of the same failures come to the same name.
   Team regroup() {
-    if (!orders_.contains("give_up")) lost_ = node_.acknowledge_failures();
+    if (!arguments_.contains("give_up")) lost_ = node_.acknowledge_failures();
     for (const Rank rank : lost_) node_.evict(rank);
-    examine_the_past();
+    examine_generations();
     Team team = {node_};
     for (Rank rank = 0; rank < node_.size(); ++rank) {
       if (std::ranges::count(lost_, rank) != 0) continue;
@@ -105,10 +108,10 @@ class Survivor {
     return team;
   }
 
-  void examine_the_past() const {
-    for (const Era& era : eras_) {
+  void examine_generations() const {
+    for (const Generation& generation : generations_) {
       for (const Rank rank : lost_) {
-        if (era.team.has(rank)) era.workload->examine(rank);
+        if (generation.team.has(rank)) generation.workload->examine(rank);
       }
     }
   }
@@ -117,7 +120,8 @@ class Survivor {
   void work(const Team& team) {
     Barrier barrier(node_, team.name + "round", {team.members});
     const Region<Word> last_round(node_, team.name + "last", 1, {team.members});
-    Workload& workload = *eras_.emplace_back(Era{team, workloads().at(workload_)(team)}).workload;
+    Workload& workload =
+        *generations_.emplace_back(Generation{team, workloads().at(workload_)(team)}).workload;
     Word steps = 0;
     for (Word round = 1;; ++round) {
       while (steps < round * kStepsInRound) workload.step(++steps);
@@ -125,65 +129,65 @@ class Survivor {
         for (const Rank rank : team.members) node_.put(last_round.on(rank), round);
       }
       barrier.arrive_and_wait();
-      if (round == 1) settle_in(team);
+      if (round == 1) on_first_round(team);
       if (last_round.local().load() == round) return;
       if (!lost_.empty()) std::this_thread::sleep_for(kRest);
     }
   }
 
-  void settle_in(const Team& team) const {
-    say("works", team.name);
+  void on_first_round(const Team& team) const {
+    print_event("works", team.name);
     if (!lost_.empty()) return;
-    die_if_ordered(orders_, "die_working");
-    if (!orders_.contains("busy")) return;
-    std::this_thread::sleep_for(std::chrono::milliseconds(orders_.at("busy")));
-    say("returns");
+    schedule_death(arguments_, "die_working");
+    if (!arguments_.contains("busy")) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(arguments_.at("busy")));
+    print_event("returns");
   }
 
   Node& node_;
   std::string workload_;
-  Orders orders_;
+  Arguments arguments_;
   Ranks lost_;
   int errors_ = 0;
-  std::list<Era> eras_;
+  std::list<Generation> generations_;
 };
 
-void take_part(Node& node, const std::string& workload, const Orders& orders) {
+void run_workload(Node& node, const std::string& workload, const Arguments& arguments) {
   const auto evict_when_told = [&] {
-    const sigset_t order = signal_set({SIGUSR2});
-    while (sigwaitinfo(&order, nullptr) < 0) continue;
-    node.evict(orders.at("evict"));
+    const sigset_t signals = signal_set({SIGUSR2});
+    while (sigwaitinfo(&signals, nullptr) < 0) continue;
+    node.evict(arguments.at("evict"));
   };
   std::optional<Thread> evictor;
-  if (orders.contains("evict")) evictor = node.spawn(evict_when_told);
-  Survivor survivor(node, workload, orders);
+  if (arguments.contains("evict")) evictor = node.spawn(evict_when_told);
+  Survivor survivor(node, workload, arguments);
   survivor.run();
-  die_if_ordered(orders, "die_leaving");
+  schedule_death(arguments, "die_leaving");
 }
 
-int run_node(const std::string& workload, const Orders& orders) try {
+int run_node(const std::string& workload, const Arguments& arguments) try {
   JobOptions options;
-  if (orders.contains("join_timeout")) {
-    options.join_timeout = std::chrono::milliseconds(orders.at("join_timeout"));
+  if (arguments.contains("join_timeout")) {
+    options.join_timeout = std::chrono::milliseconds(arguments.at("join_timeout"));
   }
-  if (orders.contains("die_joining")) std::this_thread::sleep_for(kHeadStart);
-  die_if_ordered(orders, "die_joining");
+  if (arguments.contains("die_joining")) std::this_thread::sleep_for(kHeadStart);
+  schedule_death(arguments, "die_joining");
   Job job(options);
   try {
-    take_part(job.node(), workload, orders);
+    run_workload(job.node(), workload, arguments);
   } catch (const std::exception& error) {
     job.fail(error.what());
     throw;
   }
   job.finish();
-  say("finished");
-  if (orders.contains("die_leaving")) pause();
+  print_event("finished");
+  if (arguments.contains("die_leaving")) pause();
   return 0;
 } catch (const ExpectationError& error) {
-  say("wrong", error.what());
+  print_event("wrong", error.what());
   return 1;
 } catch (const Error& error) {
-  say("failed", error.what());
+  print_event("failed", error.what());
   return 1;
 }
 
@@ -196,12 +200,12 @@ int main(int argc, char** argv) {
     for (const auto& [name, make] : faults::workloads()) std::cout << name << '\n';
     return 0;
   }
-  faults::Orders orders;
-  for (const std::string order : std::span(argv + 2, argv + argc)) {
-    const std::size_t equals = order.find('=');
-    orders[order.substr(0, equals)] = std::stoi(order.substr(equals + 1));
+  faults::Arguments arguments;
+  for (const std::string argument : std::span(argv + 2, argv + argc)) {
+    const std::size_t equals = argument.find('=');
+    arguments[argument.substr(0, equals)] = std::stoi(argument.substr(equals + 1));
   }
   const sigset_t from_the_test = faults::signal_set({SIGUSR1, SIGUSR2});
   pthread_sigmask(SIG_BLOCK, &from_the_test, nullptr);
-  return faults::run_node(argv[1], orders);
+  return faults::run_node(argv[1], arguments);
 }

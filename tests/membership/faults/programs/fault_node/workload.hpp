@@ -45,7 +45,7 @@ inline Workloads& workloads() {
 
 /// Enters W in the table, and so in every test of the suite.
 template <class W>
-bool enlist(const char* name) noexcept {
+bool register_workload(const char* name) noexcept {
   workloads()[name] = [](const Team& team) -> std::unique_ptr<Workload> {
     return std::make_unique<W>(team);
   };

@@ -5,9 +5,9 @@
 namespace farside::faults {
 namespace {
 
-class Meetings : public Workload {
+class BarrierRounds : public Workload {
  public:
-  explicit Meetings(const Team& team)
+  explicit BarrierRounds(const Team& team)
       : team_(team),
         barrier_(team.node, team.name + "barrier", {team.members}),
         arrivals_(team.node, team.name + "arrivals", team.members.size(), {team.members}) {}
@@ -26,7 +26,7 @@ class Meetings : public Workload {
   Region<Word> arrivals_;
 };
 
-const bool kBarrier = enlist<Meetings>("barrier");
+const bool kBarrier = register_workload<BarrierRounds>("barrier");
 
 }  // namespace
 }  // namespace farside::faults

@@ -20,7 +20,7 @@ class Building : public Workload {
   Team team_;
 };
 
-const bool kBuilding = enlist<Building>("building");
+const bool kBuilding = register_workload<Building>("building");
 
 }  // namespace
 }  // namespace farside::faults

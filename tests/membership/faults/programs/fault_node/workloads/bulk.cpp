@@ -55,7 +55,7 @@ class Blocks : public Workload {
   Word last_taken_ = 0;
 };
 
-const bool kBulk = enlist<Blocks>("bulk");
+const bool kBulk = register_workload<Blocks>("bulk");
 
 }  // namespace
 }  // namespace farside::faults

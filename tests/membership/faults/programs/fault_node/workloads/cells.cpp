@@ -69,9 +69,9 @@ class Collectives : public Workload {
   Group group_;
 };
 
-const bool kAtomics = enlist<Counts>("atomics");
-const bool kVersioned = enlist<Updates>("versioned");
-const bool kGroup = enlist<Collectives>("group");
+const bool kAtomics = register_workload<Counts>("atomics");
+const bool kVersioned = register_workload<Updates>("versioned");
+const bool kGroup = register_workload<Collectives>("group");
 
 }  // namespace
 }  // namespace farside::faults

@@ -60,7 +60,7 @@ class ChainCalls : public Workload {
   Word calls_ = 0;
 };
 
-const bool kChainService = enlist<ChainCalls>("chain_service");
+const bool kChainService = register_workload<ChainCalls>("chain_service");
 
 }  // namespace
 }  // namespace farside::faults

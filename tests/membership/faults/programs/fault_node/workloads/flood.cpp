@@ -31,7 +31,7 @@ class Flood : public Workload {
   std::map<Rank, Word> last_marks_;
 };
 
-const bool kFlood = enlist<Flood>("flood");
+const bool kFlood = register_workload<Flood>("flood");
 
 }  // namespace
 }  // namespace farside::faults

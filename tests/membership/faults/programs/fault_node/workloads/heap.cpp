@@ -57,7 +57,7 @@ class SwappedBlocks : public Workload {
   Region<Remote<Stamped>> links_;
 };
 
-const bool kHeap = enlist<SwappedBlocks>("heap");
+const bool kHeap = register_workload<SwappedBlocks>("heap");
 
 }  // namespace
 }  // namespace farside::faults

@@ -51,7 +51,7 @@ class SharedKeys : public Workload {
   KvStore store_;
 };
 
-const bool kKvStore = enlist<SharedKeys>("kv_store");
+const bool kKvStore = register_workload<SharedKeys>("kv_store");
 
 }  // namespace
 }  // namespace farside::faults

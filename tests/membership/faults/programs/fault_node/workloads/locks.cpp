@@ -58,11 +58,11 @@ class FirstOfTable {
   LockTable table_;
 };
 
-const bool kAsymmetricLock = enlist<Contention<AsymmetricLock>>("asymmetric_lock");
-const bool kLockTable = enlist<Contention<FirstOfTable>>("lock_table");
-const bool kNodeLock = enlist<Contention<NodeLock>>("node_lock");
-const bool kStrongLock = enlist<Contention<StrongLock>>("strong_lock");
-const bool kWeakLock = enlist<Contention<WeakLock>>("weak_lock");
+const bool kAsymmetricLock = register_workload<Contention<AsymmetricLock>>("asymmetric_lock");
+const bool kLockTable = register_workload<Contention<FirstOfTable>>("lock_table");
+const bool kNodeLock = register_workload<Contention<NodeLock>>("node_lock");
+const bool kStrongLock = register_workload<Contention<StrongLock>>("strong_lock");
+const bool kWeakLock = register_workload<Contention<WeakLock>>("weak_lock");
 
 }  // namespace
 }  // namespace farside::faults

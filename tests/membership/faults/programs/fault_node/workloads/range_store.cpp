@@ -63,7 +63,7 @@ class OrderedPairs : public Workload {
   Word writes_ = 0;
 };
 
-const bool kRangeStore = enlist<OrderedPairs>("range_store");
+const bool kRangeStore = register_workload<OrderedPairs>("range_store");
 
 }  // namespace
 }  // namespace farside::faults

@@ -56,7 +56,7 @@ class Streams : public Workload {
   std::deque<RingBuffer> rings_;
 };
 
-const bool kRing = enlist<Streams>("ring");
+const bool kRing = register_workload<Streams>("ring");
 
 }  // namespace
 }  // namespace farside::faults

@@ -42,7 +42,7 @@ class RomeReaders : public Workload {
   Rome<Word>::Snapshot seen_;
 };
 
-const bool kRome = enlist<RomeReaders>("rome");
+const bool kRome = register_workload<RomeReaders>("rome");
 
 }  // namespace
 }  // namespace farside::faults

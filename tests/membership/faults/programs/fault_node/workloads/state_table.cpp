@@ -35,7 +35,7 @@ class Rows : public Workload {
   StateTable<Row> table_;
 };
 
-const bool kStateTable = enlist<Rows>("state_table");
+const bool kStateTable = register_workload<Rows>("state_table");
 
 }  // namespace
 }  // namespace farside::faults

@@ -9,9 +9,9 @@
 namespace farside::cli {
 
 /// Works out whether a job has failed, and what went wrong first.
-class JobVerdict {
+class FailureTracker {
  public:
-  explicit JobVerdict(Rank size) : nodes_(static_cast<std::size_t>(size)) {}
+  explicit FailureTracker(Rank size) : nodes_(static_cast<std::size_t>(size)) {}
 
   void reported(const membership::Status& status);
 
@@ -48,14 +48,14 @@ class JobVerdict {
 
   void blame(Rank rank, const std::string& cause);
   void note_loss(Rank rank, const std::string& cause);
-  void blame_absentee();
+  void blame_rank_that_never_joined();
 
   std::vector<History> nodes_;
   int jobs_ = 0;  ///< The most that any node has joined.
   bool closed_ = false;
   std::optional<std::string> interruption_;
   std::optional<std::string> cause_;
-  std::optional<std::string> symptom_;  ///< From a node that only lost a peer.
+  std::optional<std::string> secondary_cause_;  ///< From a node that only lost a peer.
   std::vector<std::string> losses_;
 };
 

@@ -1,4 +1,4 @@
-#include "membership/simulation/referee.hpp"
+#include "membership/simulation/invariants.hpp"
 
 #include <fmt/core.h>
 
@@ -8,10 +8,10 @@ namespace farside::testing {
 namespace {
 
 using namespace std::chrono_literals;
-using membership::Change;
 using membership::Departure;
 using membership::Event;
-using Promise = Script::Promise;
+using membership::ViewChange;
+using Expectation = Script::Expectation;
 
 void require(bool holds, const char* otherwise, std::int64_t first = 0, std::int64_t second = 0) {
   if (!holds) throw Violation(fmt::format(fmt::runtime(otherwise), first, second));
@@ -19,58 +19,58 @@ void require(bool holds, const char* otherwise, std::int64_t first = 0, std::int
 
 }  // namespace
 
-Referee::Referee(const Script& script)
+Invariants::Invariants(const Script& script)
     : script_(script), nodes_(script.size, {.reported = std::vector<bool>(script.size)}) {}
 
-std::uint64_t Referee::on_send(Rank from, const Ranks& to) {
-  Sending& sending = sendings_.emplace_back(Sending{from, std::vector<bool>(nodes_.size())});
-  for (const Rank rank : to) sending.is_due[rank] = true;
-  return sendings_.size() - 1;
+std::uint64_t Invariants::on_send(Rank from, const Ranks& to) {
+  SentMessage& sent = sent_.emplace_back(SentMessage{from, std::vector<bool>(nodes_.size())});
+  for (const Rank rank : to) sent.is_due[rank] = true;
+  return sent_.size() - 1;
 }
 
-void Referee::on_fate(Rank rank, Fate fate, Time now) {
+void Invariants::on_state(Rank rank, State state, Time now) {
   Node& node = nodes_[rank];
-  if (node.fate == Fate::kGoesOn) {
+  if (node.state == State::kRunning) {
     for (const membership::ViewNumber number : node.views) --views_.at(number).holders;
   }
-  node.fate = fate;
+  node.state = state;
   node.ended_at = now;
 }
 
-void Referee::on_event(Rank rank, const Event& event, Time now) {
-  if (!goes_on(rank)) return;
+void Invariants::on_event(Rank rank, const Event& event, Time now) {
+  if (!is_running(rank)) return;
   if (event.kind == Event::Kind::kDeparture) return on_departure(rank, event.departure, now);
   if (event.kind == Event::Kind::kExpulsion) {
     require(!must_go_on(rank), "needless loss: of rank {}", rank);
-    return on_fate(rank, Fate::kExpelled, now);
+    return on_state(rank, State::kExpelled, now);
   }
   for (const std::string& data : event.message->earlier) on_data(rank, event.from, data);
   on_data(rank, event.from, event.message->body);
 }
 
-void Referee::on_data(Rank rank, Rank from, const std::string& data) {
+void Invariants::on_data(Rank rank, Rank from, const std::string& data) {
   const std::size_t number = std::stoul(data);
   require(!nodes_[rank].reported[from], "disorder: rank {} heard from {} after it had gone", rank,
           from);
-  require(sendings_.at(number).is_due[rank] && !is_owed(from, rank, number),
+  require(sent_.at(number).is_due[rank] && !is_owed(from, rank, number),
           "disorder: rank {} got a message of {} twice or early", rank, from);
-  sendings_[number].is_due[rank] = false;
+  sent_[number].is_due[rank] = false;
 }
 
-void Referee::on_departure(Rank rank, const Departure& departure, Time now) {
+void Invariants::on_departure(Rank rank, const Departure& departure, Time now) {
   const Rank gone = departure.rank;
   const Node& other = nodes_[gone];
   require(!nodes_[rank].reported[gone], "disorder: rank {} heard twice that {} went", rank, gone);
   nodes_[rank].reported[gone] = true;
-  require(!goes_on(gone) || !other.reported[rank],
+  require(!is_running(gone) || !other.reported[rank],
           "two sides: ranks {} and {} go on without each other", rank, gone);
 
-  const bool is_death = script_.promise == Promise::kPromptDeath;
+  const bool is_death = script_.expectation == Expectation::kDeathIsPrompt;
   const auto has = [&](Action::Kind kind) {
     return std::ranges::count(script_.actions, kind, &Action::kind) > 0;
   };
-  if (is_death || (script_.promise == Promise::kNoLoss && other.fate == Fate::kLeft)) {
-    require(!is_owed(gone, rank, sendings_.size()),
+  if (is_death || (script_.expectation == Expectation::kNoLoss && other.state == State::kLeft)) {
+    require(!is_owed(gone, rank, sent_.size()),
             "disorder: rank {} heard that {} went before its last message", rank, gone);
     require(is_death || departure.kind == Departure::kLeft || has(Action::Kind::kKill),
             "needless loss: rank {} took the goodbye of {} for a failure", rank, gone);
@@ -79,20 +79,20 @@ void Referee::on_departure(Rank rank, const Departure& departure, Time now) {
           "delay: rank {} heard late of the death of {}", rank, gone);
 }
 
-void Referee::on_view(Rank rank, const membership::View& view) {
+void Invariants::on_view(Rank rank, const membership::View& view) {
   std::vector<membership::ViewNumber>& installed = nodes_[rank].views;
   while (installed.size() < view.history().size()) {
-    const Change& change = view.history()[installed.size()];
+    const ViewChange& change = view.history()[installed.size()];
     const auto number = static_cast<std::int64_t>(change.to);
     auto known = views_.find(change.to);
     if (known == views_.end()) known = views_.emplace(change.to, KnownView{change}).first;
-    const Change& first = known->second.change;
+    const ViewChange& first = known->second.change;
     require(first.from == change.from && change.from < change.to &&
                 std::ranges::equal(first.removed, change.removed, {}, &Departure::rank,
                                    &Departure::rank),
             "two views: of number {}", number);
     installed.push_back(change.to);
-    if (!goes_on(rank)) continue;
+    if (!is_running(rank)) continue;
     ++known->second.holders;
     // A view that only the dead knew of may have a second successor to its predecessor.
     for (const auto& [its_number, rival] : views_) {
@@ -103,36 +103,38 @@ void Referee::on_view(Rank rank, const membership::View& view) {
   }
 }
 
-void Referee::check_final(Rank rank, const membership::View& view) const {
+void Invariants::check_final(Rank rank, const membership::View& view) const {
   for (Rank other = 0; other < script_.size; ++other) {
     const bool is_member = view.status(other) != membership::View::Status::kRemoved;
-    require(is_member || !goes_on(other), "two sides: rank {} has left out {}", rank, other);
-    require(goes_on(other) || (!is_member && nodes_[rank].reported[other]),
+    require(is_member || !is_running(other), "two sides: rank {} has left out {}", rank, other);
+    require(is_running(other) || (!is_member && nodes_[rank].reported[other]),
             "hang: rank {} still waits for {}", rank, other);
-    require(!goes_on(other) || !is_owed(other, rank, sendings_.size()),
+    require(!is_running(other) || !is_owed(other, rank, sent_.size()),
             "hang: rank {} never got a message of {}", rank, other);
   }
 }
 
-void Referee::check_final() const {
-  for (const auto& [by, against] : complaints_) {
-    require(!goes_on(by) || !goes_on(against), "hang: rank {} still waits to be rid of {}", by,
-            against);
+void Invariants::check_final() const {
+  for (const auto& [by, against] : accusations_) {
+    require(!is_running(by) || !is_running(against), "hang: rank {} still waits to be rid of {}",
+            by, against);
   }
-  for (Rank rank = 0; script_.promise == Promise::kMajorityStays && rank < script_.size; ++rank) {
-    require(goes_on(rank) == must_go_on(rank), "hang: rank {} goes on in a minority", rank);
+  for (Rank rank = 0; script_.expectation == Expectation::kMajorityStays && rank < script_.size;
+       ++rank) {
+    require(is_running(rank) == must_go_on(rank), "hang: rank {} goes on in a minority", rank);
   }
 }
 
-bool Referee::is_owed(Rank from, Rank to, std::size_t before) const {
-  return std::any_of(sendings_.begin(), sendings_.begin() + static_cast<std::ptrdiff_t>(before),
-                     [&](const Sending& one) { return one.from == from && one.is_due[to]; });
+bool Invariants::is_owed(Rank from, Rank to, std::size_t before) const {
+  return std::any_of(sent_.begin(), sent_.begin() + static_cast<std::ptrdiff_t>(before),
+                     [&](const SentMessage& one) { return one.from == from && one.is_due[to]; });
 }
 
-bool Referee::must_go_on(Rank rank) const {
+bool Invariants::must_go_on(Rank rank) const {
   const Action& cut = script_.actions.back();
-  if (script_.promise == Promise::kHigherGoes) return rank != std::max(cut.rank, cut.other);
-  if (script_.promise != Promise::kMajorityStays) return script_.promise != Promise::kNothing;
+  if (script_.expectation == Expectation::kHigherGoes) return rank != std::max(cut.rank, cut.other);
+  if (script_.expectation != Expectation::kMajorityStays)
+    return script_.expectation != Expectation::kNothing;
   const auto side_of = [&](Rank one) { return one == cut.rank || cut.side[one]; };
   int lead = side_of(0) == side_of(rank) ? 1 : -1;
   for (Rank other = 0; other < script_.size; ++other) {

@@ -1,4 +1,4 @@
-#include "membership/pulse.hpp"
+#include "membership/tcp_liveness.hpp"
 
 #include <linux/tcp.h>
 #include <netinet/in.h>
@@ -18,14 +18,18 @@ constexpr auto kProbeInterval = 1s;
 constexpr auto kProbeSlack = 500ms;
 constexpr int kMostProbes = 127;
 
-struct Connection {
+/// TCP_CLOSE. <netinet/tcp.h> has it, but cannot be included beside <linux/tcp.h>.
+constexpr int kClosedState = 7;
+
+struct TcpState {
+  bool is_closed;
   bool in_flight;
   bool window_shut;
   std::uint64_t acknowledged;
   std::chrono::milliseconds quiet;
 };
 
-Connection inspect(int socket) {
+TcpState inspect(int socket) {
   tcp_info info = {};
   socklen_t size = sizeof info;
   getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
@@ -35,7 +39,8 @@ Connection inspect(int socket) {
       knows_window ? info.tcpi_snd_wnd == 0 ||
                          (info.tcpi_unacked == 0 && info.tcpi_snd_wnd < info.tcpi_notsent_bytes)
                    : info.tcpi_unacked == 0;
-  return {.in_flight = info.tcpi_unacked > 0 || info.tcpi_notsent_bytes > 0,
+  return {.is_closed = info.tcpi_state == kClosedState,
+          .in_flight = info.tcpi_unacked > 0 || info.tcpi_notsent_bytes > 0,
           .window_shut = window_shut,
           .acknowledged = info.tcpi_bytes_acked,
           .quiet = 1ms * std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)};
@@ -60,8 +65,10 @@ std::chrono::milliseconds silence_of_idle(int socket) {
 
 bool has_bytes_in_flight(int socket) { return inspect(socket).in_flight; }
 
-Pulse::State Pulse::take(int socket) {
-  const Connection now = inspect(socket);
+bool is_reset(int socket) { return inspect(socket).is_closed; }
+
+AckMonitor::State AckMonitor::poll(int socket) {
+  const TcpState now = inspect(socket);
   const bool progress = std::exchange(acknowledged_, now.acknowledged) != now.acknowledged;
   if (!now.in_flight) return State::kIdle;
   if (progress) return State::kMoving;

@@ -1,7 +1,7 @@
 #pragma once
 
 // Whether the machine at the other end of a TCP connection is there. Its kernel vouches for it by
-// acknowledging, so a peer that is busy or stopped still has a pulse. TCP_USER_TIMEOUT would not
+// acknowledging, so a peer that is busy or stopped still counts. TCP_USER_TIMEOUT would not
 // do: it also ends a connection whose reader is merely stopped with a full buffer.
 
 #include <chrono>
@@ -18,17 +18,20 @@ std::chrono::milliseconds silence_of_idle(int socket);
 /// Whether a TCP connection has bytes that the other machine may not have. False for other sockets.
 bool has_bytes_in_flight(int socket);
 
-/// Watches a connection on which this node writes.
-class Pulse {
+/// Whether a TCP connection has been reset, which discards the bytes that were in flight.
+bool is_reset(int socket);
+
+/// Tells whether the other machine keeps acknowledging what this node writes on a connection.
+class AckMonitor {
  public:
   enum class State : std::uint8_t {
     kIdle,     ///< All is acknowledged, so a heartbeat is due.
-    kMoving,   ///< Some has been since the last look.
+    kMoving,   ///< Some has been since the last poll.
     kStuck,    ///< None has.
     kBlocked,  ///< The reader's buffer is full. TCP then probes too rarely to tell.
   };
 
-  State take(int socket);
+  State poll(int socket);
 
  private:
   std::uint64_t acknowledged_ = 0;

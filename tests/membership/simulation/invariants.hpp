@@ -15,19 +15,23 @@ struct Violation : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Sees all that simulated nodes tell their programs, and throws Violation if any of it is wrong.
-class Referee {
+/// Sees all that simulated nodes tell their programs, and throws Violation unless these hold:
+///  - No two views have one number, and no two nodes go on without each other.
+///  - Messages arrive once and in order.
+///  - In the end every survivor knows exactly who is left.
+///  - The script's Expectation is met.
+class Invariants {
  public:
-  enum class Fate : std::uint8_t { kGoesOn, kLeft, kFailed, kKilled, kExpelled };
+  enum class State : std::uint8_t { kRunning, kLeft, kFailed, kKilled, kExpelled };
 
-  explicit Referee(const Script& script);
+  explicit Invariants(const Script& script);
 
-  [[nodiscard]] bool goes_on(Rank rank) const { return nodes_[rank].fate == Fate::kGoesOn; }
+  [[nodiscard]] bool is_running(Rank rank) const { return nodes_[rank].state == State::kRunning; }
 
   /// Returns the number that the message must carry.
   std::uint64_t on_send(Rank from, const Ranks& to);
-  void on_complaint(Rank by, Rank against) { complaints_.emplace_back(by, against); }
-  void on_fate(Rank rank, Fate fate, Time now);
+  void on_accusation(Rank by, Rank against) { accusations_.emplace_back(by, against); }
+  void on_state(Rank rank, State state, Time now);
   void on_event(Rank rank, const membership::Event& event, Time now);
   void on_view(Rank rank, const membership::View& view);
 
@@ -39,19 +43,19 @@ class Referee {
 
  private:
   struct Node {
-    Fate fate = Fate::kGoesOn;
+    State state = State::kRunning;
     Time ended_at{};
     std::vector<bool> reported = {};                 ///< By rank.
     std::vector<membership::ViewNumber> views = {};  ///< That it installed while it went on.
   };
 
-  struct Sending {
+  struct SentMessage {
     Rank from;
     std::vector<bool> is_due;  ///< By rank.
   };
 
   struct KnownView {
-    membership::Change change;
+    membership::ViewChange change;
     int holders = 0;  ///< Nodes that have installed it and go on.
   };
 
@@ -62,8 +66,8 @@ class Referee {
 
   const Script& script_;
   std::vector<Node> nodes_;
-  std::vector<Sending> sendings_;
-  std::vector<std::pair<Rank, Rank>> complaints_;
+  std::vector<SentMessage> sent_;
+  std::vector<std::pair<Rank, Rank>> accusations_;
   std::map<membership::ViewNumber, KnownView> views_;
 };
 

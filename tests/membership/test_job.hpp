@@ -11,12 +11,13 @@
 
 namespace farside::testing {
 
-/// Invitations to one job, whose nodes are threads. An empty host makes it a local one.
-class Party {
+/// A job whose nodes are threads. They connect over TCP at `host`, or through Unix sockets if it is
+/// empty.
+class TestJob {
  public:
-  explicit Party(Rank size, const std::string& host = "127.0.0.1") : size_(size) {
-    static int parties = 0;
-    name_ = "party-" + std::to_string(getpid()) + "-" + std::to_string(++parties);
+  explicit TestJob(Rank size, const std::string& host = "127.0.0.1") : size_(size) {
+    static int jobs = 0;
+    name_ = "test-job-" + std::to_string(getpid()) + "-" + std::to_string(++jobs);
     if (host.empty()) return;
     // Bound and not listening: the port stays ours, and rank 0 may still listen on it.
     const membership::Address any = membership::Address::resolve(host + ":1").at(0).with_port(0);
@@ -29,32 +30,32 @@ class Party {
 
   [[nodiscard]] const std::string& rendezvous() const { return rendezvous_; }
 
-  [[nodiscard]] membership::Invitation invitation(Rank rank) const {
+  [[nodiscard]] membership::JoinRequest request(Rank rank) const {
     return {.job = name_,
             .rank = rank,
             .size = size_,
-            .terms = "Farside 1",
+            .settings = "Farside 1",
             .timeout = kProcessPatience,
-            .card = "card " + std::to_string(rank),
+            .node_info = "info " + std::to_string(rank),
             .rendezvous = rendezvous_,
             .secret = "a secret"};
   }
 
-  static std::future<membership::Roster> start(const membership::Invitation& invitation) {
-    return std::async(std::launch::async, [invitation] { return membership::meet(invitation); });
+  static std::future<membership::JoinResult> start(const membership::JoinRequest& request) {
+    return std::async(std::launch::async, [request] { return membership::join(request); });
   }
-  [[nodiscard]] std::future<membership::Roster> start(Rank rank) const {
-    return start(invitation(rank));
+  [[nodiscard]] std::future<membership::JoinResult> start(Rank rank) const {
+    return start(request(rank));
   }
 
   /// Starts them all, rank 0 last.
-  [[nodiscard]] std::vector<membership::Roster> meet() const {
-    std::vector<std::future<membership::Roster>> nodes;
+  [[nodiscard]] std::vector<membership::JoinResult> join_all() const {
+    std::vector<std::future<membership::JoinResult>> nodes;
     for (Rank rank = size_ - 1; rank >= 0; --rank) nodes.insert(nodes.begin(), start(rank));
-    std::vector<membership::Roster> rosters;
-    rosters.reserve(nodes.size());
-    for (auto& node : nodes) rosters.push_back(node.get());
-    return rosters;
+    std::vector<membership::JoinResult> results;
+    results.reserve(nodes.size());
+    for (auto& node : nodes) results.push_back(node.get());
+    return results;
   }
 
  private:

@@ -1,4 +1,4 @@
-#include "cli/launch/verdict.hpp"
+#include "cli/launch/failure_tracker.hpp"
 
 #include <fmt/core.h>
 #include <sys/wait.h>
@@ -10,7 +10,7 @@
 
 namespace farside::cli {
 
-void JobVerdict::reported(const membership::Status& status) {
+void FailureTracker::reported(const membership::Status& status) {
   if (status.rank < 0 || status.rank >= std::ssize(nodes_)) return;
   History& node = nodes_[status.rank];
   // The error of a node that was expelled names that node itself.
@@ -20,7 +20,7 @@ void JobVerdict::reported(const membership::Status& status) {
   switch (status.kind) {
     case membership::Status::Kind::kJoining:
       jobs_ = std::max(jobs_, ++node.joined);
-      blame_absentee();
+      blame_rank_that_never_joined();
       break;
     case membership::Status::Kind::kStarted:
       ++node.started;
@@ -34,13 +34,13 @@ void JobVerdict::reported(const membership::Status& status) {
       break;
     case membership::Status::Kind::kAbandoned:
       node.explained = true;
-      if (!symptom_) symptom_ = failure;
+      if (!secondary_cause_) secondary_cause_ = failure;
       note_loss(status.rank, failure);
       break;
   }
 }
 
-void JobVerdict::exited(Rank rank, int wait_status) {
+void FailureTracker::exited(Rank rank, int wait_status) {
   History& node = nodes_[rank];
   node.exited = true;
   if (node.explained) return;
@@ -52,42 +52,42 @@ void JobVerdict::exited(Rank rank, int wait_status) {
     blame(rank,
           fmt::format("rank {} exited in the middle of the job; let farside::run return", rank));
   }
-  blame_absentee();
+  blame_rank_that_never_joined();
 }
 
-void JobVerdict::interrupted(int signal) {
+void FailureTracker::interrupted(int signal) {
   if (!interruption_ && !failure()) interruption_ = "interrupted by " + signal_name(signal);
 }
 
-std::optional<std::string> JobVerdict::failure() const {
-  if (!cause_ && !symptom_) return std::nullopt;
+std::optional<std::string> FailureTracker::failure() const {
+  if (!cause_ && !secondary_cause_) return std::nullopt;
   if (interruption_) return interruption_;
-  return cause_ ? cause_ : symptom_;
+  return cause_ ? cause_ : secondary_cause_;
 }
 
-std::optional<std::string> JobVerdict::summary() const {
+std::optional<std::string> FailureTracker::summary() const {
   std::optional<std::string> first = failure();
   if (!first || interruption_ || closed_) return first;
   return fmt::format("{}; {} of {} nodes finished", *first, nodes_.size() - losses_.size(),
                      nodes_.size());
 }
 
-bool JobVerdict::cannot_start() const {
+bool FailureTracker::cannot_start() const {
   const auto has_started = [&](const History& node) { return node.started == jobs_; };
   return std::ranges::none_of(nodes_, has_started) && std::ranges::any_of(nodes_, &History::exited);
 }
 
-void JobVerdict::blame(Rank rank, const std::string& cause) {
+void FailureTracker::blame(Rank rank, const std::string& cause) {
   if (!cause_ && !closed_) cause_ = cause;
   note_loss(rank, cause);
 }
 
-void JobVerdict::note_loss(Rank rank, const std::string& cause) {
+void FailureTracker::note_loss(Rank rank, const std::string& cause) {
   if (!std::exchange(nodes_[rank].lost, true) && !closed_ && !interruption_)
     losses_.push_back(cause);
 }
 
-void JobVerdict::blame_absentee() {
+void FailureTracker::blame_rank_that_never_joined() {
   for (Rank rank = 0; rank < std::ssize(nodes_); ++rank) {
     if (nodes_[rank].exited && !nodes_[rank].lost && nodes_[rank].joined < jobs_) {
       blame(rank,

@@ -10,29 +10,29 @@
 namespace farside::testing {
 namespace {
 
-using runtime::Card;
 using runtime::choose_fabric;
+using runtime::NodeInfo;
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using Cards = std::vector<Card>;
+using Nodes = std::vector<NodeInfo>;
 
-Card plain(const std::string& host, const std::string& forced = {}) {
+NodeInfo plain(const std::string& host, const std::string& forced = {}) {
   return {host, "id of " + host, forced};
 }
 
-Card with_rdma(const std::string& host) {
+NodeInfo with_rdma(const std::string& host) {
   return {host, "id of " + host, "", true, {{7}, 1000, 1000}};
 }
 
-std::string refusal_of(const Cards& cards) {
-  return thrown<Error>([&] { choose_fabric(cards, 0); });
+std::string refusal_of(const Nodes& nodes) {
+  return thrown<Error>([&] { choose_fabric(nodes, 0); });
 }
 
 TEST(FabricChoice, IsTheFastestThatJoinsAllNodes) {
-  EXPECT_EQ(choose_fabric(Cards{with_rdma("a"), with_rdma("a")}, 0).name, "shm");
-  EXPECT_EQ(choose_fabric(Cards{with_rdma("a"), with_rdma("b")}, 0).name, "verbs");
-  const Cards mixed = {with_rdma("a"), plain("b"), with_rdma("a")};
+  EXPECT_EQ(choose_fabric(Nodes{with_rdma("a"), with_rdma("a")}, 0).name, "shm");
+  EXPECT_EQ(choose_fabric(Nodes{with_rdma("a"), with_rdma("b")}, 0).name, "verbs");
+  const Nodes mixed = {with_rdma("a"), plain("b"), with_rdma("a")};
   for (Rank rank = 0; rank < 3; ++rank) EXPECT_EQ(choose_fabric(mixed, rank).name, "ofi");
   EXPECT_THAT(choose_fabric(mixed, 0).reason, HasSubstr("no usable RDMA device at rank 1"));
   EXPECT_THAT(choose_fabric(mixed, 2).neighbours, ElementsAre(0, 2));
@@ -40,32 +40,32 @@ TEST(FabricChoice, IsTheFastestThatJoinsAllNodes) {
 }
 
 TEST(FabricChoice, VerbsNeedsOneNetworkForAll) {
-  Cards cards = {with_rdma("a"), with_rdma("b"), with_rdma("c")};
-  cards[0].rdma.networks = {1, 2, 3, 4};
-  cards[1].rdma.networks = {4, 3, 2};
-  cards[2].rdma.networks = {4, 3, 1};
-  for (Rank rank = 0; rank < 3; ++rank) EXPECT_EQ(choose_fabric(cards, rank).network, 3U);
-  cards[2].rdma.networks = {1};
-  EXPECT_EQ(choose_fabric(cards, 0).name, "ofi");
-  cards[2].forced = "verbs";
-  EXPECT_EQ(choose_fabric(cards, 0).name, "verbs");
-  EXPECT_EQ(choose_fabric(cards, 0).network, std::nullopt);
+  Nodes nodes = {with_rdma("a"), with_rdma("b"), with_rdma("c")};
+  nodes[0].rdma.networks = {1, 2, 3, 4};
+  nodes[1].rdma.networks = {4, 3, 2};
+  nodes[2].rdma.networks = {4, 3, 1};
+  for (Rank rank = 0; rank < 3; ++rank) EXPECT_EQ(choose_fabric(nodes, rank).network, 3U);
+  nodes[2].rdma.networks = {1};
+  EXPECT_EQ(choose_fabric(nodes, 0).name, "ofi");
+  nodes[2].forced = "verbs";
+  EXPECT_EQ(choose_fabric(nodes, 0).name, "verbs");
+  EXPECT_EQ(choose_fabric(nodes, 0).network, std::nullopt);
 }
 
 TEST(FabricChoice, VerbsNeedsRoomForAConnectionToEveryNode) {
-  Cards cards;
+  Nodes nodes;
   for (int rank = 0; rank < 1000; ++rank) {
-    cards.push_back(with_rdma(std::to_string(rank / 100)));
-    cards.back().rdma.queue_pairs = 200'000;
+    nodes.push_back(with_rdma(std::to_string(rank / 100)));
+    nodes.back().rdma.queue_pairs = 200'000;
   }
-  EXPECT_EQ(choose_fabric(cards, 0).name, "verbs");
-  --cards[5].rdma.queue_pairs;
-  EXPECT_THAT(choose_fabric(cards, 0).reason,
+  EXPECT_EQ(choose_fabric(nodes, 0).name, "verbs");
+  --nodes[5].rdma.queue_pairs;
+  EXPECT_THAT(choose_fabric(nodes, 0).reason,
               HasSubstr("max_qp is too low for 1000 nodes at rank 5"));
-  --cards[7].rdma.connections;
-  EXPECT_THAT(choose_fabric(cards, 0).reason,
+  --nodes[7].rdma.connections;
+  EXPECT_THAT(choose_fabric(nodes, 0).reason,
               HasSubstr("memlock limit that is too low for 1000 RDMA connections at rank 7"));
-  EXPECT_EQ(choose_fabric(cards, 0).name, "ofi");
+  EXPECT_EQ(choose_fabric(nodes, 0).name, "ofi");
 }
 
 #ifdef FARSIDE_HAVE_OFI
@@ -81,7 +81,7 @@ TEST(FabricChoice, IsNotShmAcrossUserNamespaces) {
 #endif
 
 TEST(FabricChoice, OneNodeForcesItOnAll) {
-  const core::FabricChoice choice = choose_fabric(Cards{plain("a"), plain("a", "ofi")}, 0);
+  const core::FabricChoice choice = choose_fabric(Nodes{plain("a"), plain("a", "ofi")}, 0);
   EXPECT_EQ(choice.name, "ofi");
   EXPECT_EQ(choice.reason, "forced by rank 1");
 }
@@ -97,16 +97,16 @@ TEST(FabricChoice, SaysWhyThereIsNone) {
               AllOf(HasSubstr("no ofi in the build of rank 1"), HasSubstr("libfabric-dev")));
 }
 
-TEST(Card, TheLongestFitsAnInvitationAndSurvivesTheWire) {
-  Card card = runtime::own_card("", true);
-  card.host_name.resize(64, 'x');
-  card.forced = "verbs";
-  card.rdma = {std::vector<std::uint32_t>(runtime::kMaxNetworks, UINT32_MAX), UINT32_MAX,
+TEST(NodeInfo, TheLongestFitsAJoinRequestAndSurvivesEncoding) {
+  NodeInfo info = runtime::own_node_info("", true);
+  info.host_name.resize(64, 'x');
+  info.forced = "verbs";
+  info.rdma = {std::vector<std::uint32_t>(runtime::kMaxNetworks, UINT32_MAX), UINT32_MAX,
                UINT32_MAX};
-  const std::string bytes = encode(card);
+  const std::string bytes = encode(info);
   EXPECT_LE(bytes.size(), 256);
-  EXPECT_EQ(encode(runtime::decode_card(bytes)), bytes);
-  EXPECT_THROW(runtime::decode_card(bytes.substr(0, bytes.size() - 1)), Error);
+  EXPECT_EQ(encode(runtime::decode_node_info(bytes)), bytes);
+  EXPECT_THROW(runtime::decode_node_info(bytes.substr(0, bytes.size() - 1)), Error);
 }
 
 class Alone final : public fabric::Control {
