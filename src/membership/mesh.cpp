@@ -157,6 +157,8 @@ void Mesh::check(Rank rank) const {
   if (has_failed(rank)) throw PeerError(rank, peer(rank).cause);
 }
 
+/// Tells a node that is started while its job runs why it cannot join. Only rank 0 answers at the
+/// rendezvous, so once that has gone, such a node waits for its join time-out instead.
 Rejection Mesh::reject_newcomer(const Identity& caller) const {
   const State state = peer(caller.rank).state;
   if (transport_->machine().is_leaving()) return {"the job is ending", Rejection::kLater};

@@ -38,7 +38,8 @@ struct LaunchPlan {
 /// Two processes share the work. This one copies output, and may block on a slow reader or be
 /// killed. Its child, the supervisor (`farside-keeper` in a process list), starts and ends the
 /// nodes from a session of its own, so that a terminal's signals reach them only once, and so that
-/// it outlives this process to clean up.
+/// it outlives this process to clean up. The nodes therefore cannot open /dev/tty. If the
+/// supervisor itself is killed, the nodes die with it, but what they started does not.
 void launch(const LaunchPlan& plan);
 
 }  // namespace farside::cli
