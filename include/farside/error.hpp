@@ -41,7 +41,8 @@ class ExpectationError : public Error {
 /// Another node failed, or cannot be reached.
 class PeerError : public Error {
  public:
-  PeerError(Rank rank, const std::string& cause);
+  PeerError(Rank rank, const std::string& cause)
+      : Error("rank " + std::to_string(rank) + " failed: " + cause), rank_(rank) {}
 
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
 

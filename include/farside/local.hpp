@@ -20,63 +20,16 @@ class Local {
   Local() = default;
   explicit Local(detail::Place place) : place_(place) {}
 
-  [[nodiscard, gnu::always_inline]] T load(Where where = Where::current()) const {
-    detail::Storage<T> result;
-    if constexpr (detail::kIsScalar<T>) {
-      if (detail::is_registered(place_)) [[likely]] {
-        __atomic_load(stored(), &result, __ATOMIC_ACQUIRE);
-        detail::this_thread.loaded = true;
-        return result.value();
-      }
-    }
-    detail::load_bytes(&result, place_, sizeof(T), where);
-    return result.value();
-  }
+  [[nodiscard, gnu::always_inline]] T load(Where where = Where::current()) const;
 
-  [[gnu::always_inline]] void store(const T& value, Where where = Where::current()) const {
-    if constexpr (detail::kIsScalar<T>) {
-      if (detail::is_registered(place_)) [[likely]] {
-        auto bits = std::bit_cast<detail::Storage<T>>(value);
-        __atomic_store(stored(), &bits, __ATOMIC_RELEASE);
-        detail::this_thread.unfenced = true;
-        if constexpr (sizeof(T) == sizeof(Word)) {
-          return detail::wake(sleepers(), std::bit_cast<Word>(bits));
-        } else {
-          return detail::wake(sleepers());
-        }
-      }
-      if constexpr (!std::is_class_v<T>) {
-        const T copy = value;  // so that `value` can stay in a register
-        return detail::indirect_store(place_, &copy, sizeof(T), where);
-      }
-    }
-    detail::store_bytes(place_, &value, sizeof(T), where);
-  }
+  [[gnu::always_inline]] void store(const T& value, Where where = Where::current()) const;
 
   /// The CPU's atomics, which return the old value. They are not atomic against remote atomics.
   Word fetch_add(Word n, Where where = Where::current()) const
-    requires std::same_as<T, Word>
-  {
-    if (!detail::is_registered(place_)) [[unlikely]] {
-      return detail::indirect_fetch_add(place_, n, where);
-    }
-    const Word old = __atomic_fetch_add(word(), n, __ATOMIC_SEQ_CST);
-    detail::wake(sleepers());
-    return old;
-  }
+    requires std::same_as<T, Word>;
 
   Word compare_swap(Word expected, Word desired, Where where = Where::current()) const
-    requires std::same_as<T, Word>
-  {
-    if (!detail::is_registered(place_)) [[unlikely]] {
-      return detail::indirect_compare_swap(place_, expected, desired, where);
-    }
-    if (__atomic_compare_exchange_n(word(), &expected, desired, false, __ATOMIC_SEQ_CST,
-                                    __ATOMIC_SEQ_CST)) {
-      detail::wake(sleepers());
-    }
-    return expected;
-  }
+    requires std::same_as<T, Word>;
 
   /// A member of the element: `slot.member(&Slot::version)`.
   template <class M, std::same_as<T> Owner>
@@ -91,10 +44,6 @@ class Local {
   [[nodiscard]] detail::Place place() const { return place_; }
 
  private:
-  [[nodiscard]] auto* stored() const {
-    return reinterpret_cast<detail::Storage<T>*>(place_.address);
-  }
-  [[nodiscard]] Word* word() const { return reinterpret_cast<Word*>(place_.address); }
   [[nodiscard]] detail::Sleepers& sleepers() const {
     return *detail::Registration::of(place_.key)->sleepers;
   }
@@ -127,11 +76,8 @@ class LocalSpan {
   /// The same memory as elements of another type. Its size and alignment must fit.
   template <Plain U>
   [[nodiscard]] LocalSpan<U> as() const {
-    if (size_bytes() % sizeof(U) != 0 ||
-        reinterpret_cast<std::uintptr_t>(first_.address) % alignof(U) != 0) {
-      detail::throw_bad_cast(size_bytes(), sizeof(U), alignof(U));
-    }
-    return {first_, size_bytes() / sizeof(U)};
+    return {first_,
+            detail::count_as<U>(std::bit_cast<std::uintptr_t>(first_.address), size_bytes())};
   }
 
   [[nodiscard]] LocalSpan<std::byte> bytes() const { return {first_, size_bytes()}; }
@@ -161,3 +107,5 @@ class LocalSpan {
 };
 
 }  // namespace farside
+
+#include "farside/detail/local_inline.hpp"

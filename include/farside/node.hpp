@@ -43,20 +43,7 @@ class Node {
   /// Copies `value` now.
   template <class T>
   [[gnu::always_inline]] Work put(Remote<T> to, const std::type_identity_t<T>& value,
-                                  Where where = Where::current()) {
-    if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
-      const auto [word, sleepers] = detail::direct_word(this, to.pack());
-      if (word == nullptr) return put_word(to.pack(), std::bit_cast<Word>(value), where);
-      __atomic_store_n(word, std::bit_cast<Word>(value), __ATOMIC_RELEASE);
-      detail::this_thread.traffic[to.rank()].word_puts.add();
-      detail::this_thread.changed = true;
-      detail::after_nic_write(to.rank() == rank_);
-      detail::wake(*sleepers, std::bit_cast<Word>(value));
-      return Work({.owner = detail::this_thread.owner});
-    } else {
-      return put_value(aligned(to), &value, sizeof(T), where);
-    }
-  }
+                                  Where where = Where::current());
 
   /// Reads `from` at some later time: leave it alone until the Work is waited for.
   template <class T>
@@ -79,64 +66,28 @@ class Node {
 
   template <class T>
   Work put(RemoteSpan<T> to, std::span<const std::type_identity_t<T>> from,
-           Where where = Where::current()) {
-    detail::check_range(0, from.size(), to.size());
-    return put_value(aligned(to.start()), from.data(), from.size_bytes(), where);
-  }
+           Where where = Where::current());
 
   template <class T>
-  Work put(RemoteSpan<T> to, LocalSpan<T> from, Where where = Where::current()) {
-    detail::check_range(0, from.size(), to.size());
-    return put_bytes(aligned(to.start()), from.place(), from.size_bytes(), where);
-  }
+  Work put(RemoteSpan<T> to, LocalSpan<T> from, Where where = Where::current());
 
   template <class T>
-  Work get(LocalSpan<T> to, RemoteSpan<T> from, Where where = Where::current()) {
-    detail::check_range(0, from.size(), to.size());
-    return get_bytes(to.place(), aligned(from.start()), from.size_bytes(), where);
-  }
+  Work get(LocalSpan<T> to, RemoteSpan<T> from, Where where = Where::current());
 
   // Posting and waiting in one call.
 
   template <class T>
-  [[gnu::always_inline]] T read(Remote<T> from, Where where = Where::current()) {
-    if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
-      const Word* word = detail::direct_word(this, from.pack()).word;
-      if (word == nullptr) return std::bit_cast<T>(read_word(from.pack(), where));
-      detail::fence_if_needed();  // earlier stores and puts are out before a get loads
-      detail::this_thread.traffic[from.rank()].word_gets.add();
-      const Word value = __atomic_load_n(word, __ATOMIC_ACQUIRE);
-      if (!is_direct()) look_for_failure(from.rank(), where);  // the memory may just have gone
-      return std::bit_cast<T>(value);
-    } else {
-      detail::Storage<T> result;
-      read_bytes(&result, aligned(from), sizeof(T), where);
-      return result.value();
-    }
-  }
+  [[gnu::always_inline]] T read(Remote<T> from, Where where = Where::current());
 
   template <class T>
   void read(std::span<std::type_identity_t<T>> to, RemoteSpan<T> from,
-            Where where = Where::current()) {
-    detail::check_range(0, from.size(), to.size());
-    read_bytes(to.data(), aligned(from.start()), from.size_bytes(), where);
-  }
+            Where where = Where::current());
 
-  [[gnu::always_inline]] Word fetch_add(Remote<Word> at, Word n, Where where = Where::current()) {
-    const auto [word, sleepers] = detail::direct_word(this, at.pack());
-    if (word == nullptr) return add_now(at, n, where);
-    const Word old = __atomic_fetch_add(word, n, __ATOMIC_SEQ_CST);
-    detail::this_thread.traffic[at.rank()].atomics.add();
-    detail::this_thread.unfenced = false;  // the add was a fence
-    detail::this_thread.changed = true;
-    detail::wake(*sleepers);
-    if (!is_direct()) look_for_failure(at.rank(), where);  // as for a read
-    return old;
-  }
+  [[gnu::always_inline]] Word fetch_add(Remote<Word> at, Word n, Where where = Where::current());
 
   Word compare_swap(Remote<Word> at, Word expected, Word desired, Where where = Where::current());
 
-  // Waiting for this thread's Work. Once it is done, sources may be reused and results have
+  // PublishedWait for this thread's Work. Once it is done, sources may be reused and results have
   // arrived. Puts may not have landed.
 
   void wait(Work work, Where where = Where::current());
@@ -165,22 +116,16 @@ class Node {
 
   /// Returns when all that this thread posted to `peer`, or to anyone, has taken effect.
   /// Also a memory fence. One that throws for a failed rank has still waited for the others.
-  void global_fence(Rank peer, Where where = Where::current()) {
-    if (!is_direct() || !has(peer)) return await_effects(peer, where);
-    detail::fence();
-  }
+  void global_fence(Rank peer, Where where = Where::current());
 
-  void global_fence(Where where = Where::current()) {
-    if (!is_direct()) return await_effects(where);
-    detail::fence();
-  }
+  void global_fence(Where where = Where::current());
 
   /// A global fence that does not block: when the Work is done, all that this thread posted before
   /// has taken effect. Not a memory fence.
   Work flush(Rank peer, Where where = Where::current());
   Work flush(Where where = Where::current());
 
-  // Waiting for memory.
+  // PublishedWait for memory.
 
   /// Returns once `done()` is true. It spins briefly, then yields, then sleeps until this node's
   /// memory is written. It also looks now and then, so `done` may watch a clock or a signal's flag.
@@ -193,10 +138,7 @@ class Node {
   /// finished, and every other thread of the job is blocked.
   template <class Predicate>
   [[gnu::always_inline]] void await(Predicate done, Peers depends_on = {},
-                                    Where where = Where::current()) {
-    if (!has(depends_on)) look_for_failure(depends_on, where);
-    await_trigger({}, std::move(done), depends_on, where);
-  }
+                                    Where where = Where::current());
 
   /// False if the deadline came first. Makes at least one attempt.
   template <class Predicate>
@@ -210,10 +152,7 @@ class Node {
   /// what.
   template <class Predicate>
   [[gnu::always_inline]] void await_write(Predicate done, Peers depends_on = {},
-                                          Where where = Where::current()) {
-    if (!has(depends_on)) look_for_failure(depends_on, where);
-    await_trigger({detail::Trigger::Kind::kWrite}, std::move(done), depends_on, where);
-  }
+                                          Where where = Where::current());
 
   template <class Predicate>
   [[nodiscard]] bool await_write_until(Deadline deadline, Predicate done, Peers depends_on = {},
@@ -225,16 +164,7 @@ class Node {
   /// For the library, whose ranks are in range.
   template <class Predicate>
   [[gnu::always_inline]] void await_trigger(detail::Trigger trigger, Predicate done,
-                                            Peers depends_on, Where where = Where::current()) {
-    for (std::uint32_t spins = 0; is_direct(); detail::relax()) {
-      if (attempt(done, where)) return;
-      if (spins++ >= detail::this_thread.spins) break;
-    }
-    // Copies, so that the originals can stay in registers.
-    Predicate in_memory = std::move(done);
-    await_erased({trigger.kind, trigger.rank, trigger.value, trigger.last_seen},
-                 detail::Predicate(in_memory), Deadline::max(), depends_on, where);
-  }
+                                            Peers depends_on, Where where = Where::current());
 
   // Threads.
 
@@ -258,15 +188,7 @@ class Node {
   /// For `unlock` and destructors: runs `action`, and keeps what it throws for this thread's next
   /// call. On a thread that is not attached, that fails the node instead.
   template <class Action>
-  void without_throwing(Action action) noexcept {
-    ++detail::this_thread.shields;
-    try {
-      action();
-    } catch (...) {
-      keep_current_exception();
-    }
-    --detail::this_thread.shields;
-  }
+  void without_throwing(Action action) noexcept;
 
   // Failure, which is for good. A call that depends on a failed rank throws PeerError.
   // docs/failures.md has the rules.
@@ -282,7 +204,7 @@ class Node {
   /// Throws PeerError if one of `ranks` is known to have failed; without any, for a failure that is
   /// not acknowledged. It sends nothing. Any thread may ask.
   void check_alive(Peers ranks = {}, Where where = Where::current()) const {
-    if (!is_direct() || !has(ranks)) look_for_failure(ranks, where);
+    if (!is_direct() || !has(ranks)) check_alive_slowly(ranks, where);
   }
 
   /// From now on, on all of this node's threads, `global_fence()`, `flush()` and an `await` without
@@ -313,28 +235,13 @@ class Node {
   [[nodiscard]] bool has(Rank rank) const {
     return static_cast<unsigned>(rank) < static_cast<unsigned>(size_);
   }
-  [[nodiscard]] bool has(Peers ranks) const {
-    bool all = true;
-    for (const Rank rank : ranks) all &= has(rank);
-    return all;
-  }
+  [[nodiscard]] bool has(Peers ranks) const;
 
   template <class Predicate>
-  [[gnu::always_inline]] static bool attempt(Predicate& done, Where where) {
-    const bool changed_before = std::exchange(detail::this_thread.changed, false);
-    const bool succeeded = static_cast<bool>(done());
-    if (detail::this_thread.changed && !succeeded) detail::throw_changed_in_await(where);
-    detail::this_thread.changed |= changed_before;
-    return succeeded;
-  }
+  [[gnu::always_inline]] static bool attempt(Predicate& done, Where where);
 
   template <class T>
-  static detail::Address aligned(Remote<T> remote) {
-    if (remote.pack() % alignof(T) != 0) [[unlikely]] {
-      detail::throw_misaligned(remote.pack(), alignof(T));
-    }
-    return remote.pack();
-  }
+  static detail::Address aligned(Remote<T> remote);
 
   Work put_word(detail::Address to, Word value, Where where);
   Work put_value(detail::Address to, const void* from, std::size_t size, Where where);
@@ -344,12 +251,12 @@ class Node {
   void read_bytes(void* to, detail::Address from, std::size_t size, Where where);
   bool await_erased(const detail::Trigger& trigger, detail::Predicate done, Deadline deadline,
                     Peers depends_on, Where where);
-  Word add_now(Remote<Word> at, Word n, Where where);
-  void await_effects(Rank peer, Where where);
-  void await_effects(Where where);
+  Word fetch_add_slowly(Remote<Word> at, Word n, Where where);
+  void global_fence_slowly(Rank peer, Where where);
+  void global_fence_slowly(Where where);
   [[nodiscard]] int look_up_thread_index() const;
-  void look_for_failure(Peers ranks, Where where) const;
-  void look_for_failure(Rank rank, Where where) const;
+  void check_alive_slowly(Peers ranks, Where where) const;
+  void check_alive_slowly(Rank rank, Where where) const;
   void keep_current_exception() noexcept;
 
   core::Host& host_;
@@ -373,3 +280,5 @@ class Batch {
 };
 
 }  // namespace farside
+
+#include "farside/detail/node_inline.hpp"

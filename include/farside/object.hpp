@@ -72,29 +72,14 @@ class Call {
   /// `method` must outlive the job, as a literal does. `where` is the method's caller. Arguments
   /// past `limits::kMaxCallArguments` are not recorded.
   Call(const Object& object, const char* method, Where where,
-       std::initializer_list<Word> arguments = {})
-      : object_(object), method_(method), where_(where), outer_(detail::this_thread.call) {
-    for (const Word argument : arguments) {
-      if (argument_count_ < arguments_.size()) arguments_[argument_count_++] = argument;
-    }
-    detail::this_thread.call = this;
-  }
+       std::initializer_list<Word> arguments = {});
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call() {
-    if (followed_) [[unlikely]] {
-      report_end();
-    }
-    detail::this_thread.call = outer_;
-  }
+  ~Call();
 
   /// Records the method's result and hands it back: `return call.returns(value);`.
   template <std::convertible_to<Word> T>
-  T returns(T result) const {
-    result_ = static_cast<Word>(result);
-    has_result_ = true;
-    return result;
-  }
+  T returns(T result) const;
 
   /// True if the method is to skip its body and call `spec::perform`. Never so in a real run.
   [[nodiscard]] bool is_abstract() const { return object_.abstract_identity() != 0; }
@@ -137,21 +122,23 @@ template <class T>
 class PerThread {
  public:
   explicit PerThread(Node& node)
-      : node_(node), seats_(static_cast<std::size_t>(node.max_threads())) {}
+      : node_(node), states_(static_cast<std::size_t>(node.max_threads())) {}
 
   /// The calling thread's.
   [[nodiscard]] T& mine() { return of(node_.thread_index()); }
 
   /// That of the thread with this index, which must not be using it.
-  [[nodiscard]] T& of(int thread) { return seats_[static_cast<std::size_t>(thread)].state; }
+  [[nodiscard]] T& of(int thread) { return states_[static_cast<std::size_t>(thread)].state; }
 
  private:
-  struct alignas(64) Seat {  // a cache line each
+  struct alignas(64) Padded {  // a cache line each
     T state{};
   };
 
   Node& node_;
-  std::vector<Seat> seats_;
+  std::vector<Padded> states_;
 };
 
 }  // namespace farside
+
+#include "farside/detail/call_inline.hpp"

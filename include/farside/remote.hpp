@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <concepts>
 
 #include "farside/detail/access.hpp"
@@ -22,12 +23,7 @@ class Remote {
 
   /// Null packs to 0.
   [[nodiscard]] Word pack() const { return address_; }
-
-  [[nodiscard]] static Remote unpack(Word packed) {
-    Remote remote;
-    remote.address_ = packed;
-    return remote;
-  }
+  [[nodiscard]] static Remote unpack(Word packed) { return std::bit_cast<Remote>(packed); }
 
   /// A member of the element: `slot.member(&Slot::version)`.
   template <class M, std::same_as<T> Owner>
@@ -70,10 +66,8 @@ class RemoteSpan {
   /// The same memory as elements of another type. Its size and alignment must fit.
   template <Plain U>
   [[nodiscard]] RemoteSpan<U> as() const {
-    if (size_bytes() % sizeof(U) != 0 || first_.pack() % alignof(U) != 0) {
-      detail::throw_bad_cast(size_bytes(), sizeof(U), alignof(U));
-    }
-    return RemoteSpan<U>(Remote<U>::unpack(first_.pack()), size_bytes() / sizeof(U));
+    const std::size_t count = detail::count_as<U>(first_.pack(), size_bytes());
+    return RemoteSpan<U>(Remote<U>::unpack(first_.pack()), count);
   }
 
   [[nodiscard]] RemoteSpan<std::byte> bytes() const { return as<std::byte>(); }

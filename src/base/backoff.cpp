@@ -13,14 +13,14 @@ using namespace std::chrono_literals;
 
 constexpr std::uint32_t kMostSpins = 128;
 constexpr auto kYieldFor = 2ms;
-constexpr auto kFirstNap = 50us;
-constexpr auto kLongestNap = 1000us;
+constexpr auto kFirstSleep = 50us;
+constexpr auto kLongestSleep = 1000us;
 
 /// A yield that is quicker than this has not run another thread.
 constexpr auto kIdleYield = 1200ns;
 
 /// True if the kernel has given this thread's core to another since the last call.
-bool was_displaced() {
+bool was_preempted() {
   thread_local long switches = 0;
   rusage usage = {};
   getrusage(RUSAGE_THREAD, &usage);
@@ -29,7 +29,7 @@ bool was_displaced() {
 
 }  // namespace
 
-constinit thread_local Sleeper* this_sleeper = nullptr;
+constinit thread_local SleepObserver* sleep_observer = nullptr;
 
 bool Backoff::yield() {
   const auto now = std::chrono::steady_clock::now();
@@ -41,15 +41,15 @@ bool Backoff::yield() {
 }
 
 void Backoff::sleep() {
-  if (!sleeping() && this_sleeper != nullptr) this_sleeper->falls_asleep();
-  nap_ = std::clamp(nap_ + nap_ / 4, kFirstNap, kLongestNap);
-  std::this_thread::sleep_for(nap_);
+  if (!sleeping() && sleep_observer != nullptr) sleep_observer->on_sleep();
+  sleep_ = std::clamp(sleep_ + sleep_ / 4, kFirstSleep, kLongestSleep);
+  std::this_thread::sleep_for(sleep_);
 }
 
 void Backoff::learn() const {
-  if (sleeping() && this_sleeper != nullptr) this_sleeper->wakes();
+  if (sleeping() && sleep_observer != nullptr) sleep_observer->on_wake();
   std::uint32_t& spins = detail::this_thread.spins;
-  const bool core_is_shared = slow_yield_ && was_displaced();
+  const bool core_is_shared = slow_yield_ && was_preempted();
   spins = core_is_shared ? spins / 4 : std::min(2 * spins + 1, kMostSpins);
 }
 

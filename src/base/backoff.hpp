@@ -8,13 +8,13 @@
 namespace farside::base {
 
 /// Hears when one of its thread's polling loops starts to sleep, and when such a loop ends.
-class Sleeper {
+class SleepObserver {
  public:
-  virtual ~Sleeper() = default;
-  virtual void falls_asleep() = 0;
-  virtual void wakes() = 0;
+  virtual ~SleepObserver() = default;
+  virtual void on_sleep() = 0;
+  virtual void on_wake() = 0;
 };
-extern constinit thread_local Sleeper* this_sleeper;
+extern constinit thread_local SleepObserver* sleep_observer;
 
 /// Paces one polling loop: it spins briefly, then yields, then sleeps up to 1 ms at a time.
 ///
@@ -43,7 +43,7 @@ class Backoff {
 
   /// False once pauses enter the kernel, and a look at a clock or for errors costs nothing extra.
   [[nodiscard]] bool spinning() const { return attempts_ <= detail::this_thread.spins; }
-  [[nodiscard]] bool sleeping() const { return nap_.count() != 0; }
+  [[nodiscard]] bool sleeping() const { return sleep_.count() != 0; }
 
  private:
   bool yield();
@@ -53,7 +53,7 @@ class Backoff {
   std::uint64_t attempts_ = 0;
   bool slow_yield_ = false;
   std::chrono::steady_clock::time_point first_yield_;
-  std::chrono::microseconds nap_{0};
+  std::chrono::microseconds sleep_{0};
 };
 
 }  // namespace farside::base

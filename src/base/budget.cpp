@@ -38,7 +38,7 @@ std::optional<std::chrono::duration<double>> Budget::time_left() const {
 }
 
 /// Measuring takes system calls. Between two, a process can fill a few megabytes.
-void Budget::look(std::size_t more_bytes) {
+void Budget::check_if_due(std::size_t more_bytes) {
   constexpr std::chrono::milliseconds kPeriod(2);
   constexpr std::size_t kLargeWork = std::size_t{1} << 20;
   const bool is_large = std::exchange(work_, 0) >= kLargeWork;

@@ -42,7 +42,7 @@ class Budget {
   /// `more_bytes` are soon to be allocated. Throws LimitReached within milliseconds of a limit.
   void spend(std::size_t work = kSmallWork, std::size_t more_bytes = 0) {
     work_ += work;
-    if (work_ >= kWorkPerLook) look(more_bytes);
+    if (work_ >= kWorkPerCheck) check_if_due(more_bytes);
   }
 
   /// The same for code that serves many callers: on the innermost Scope's budget, if there is one.
@@ -59,17 +59,17 @@ class Budget {
   using Clock = std::chrono::steady_clock;
 
   static constexpr std::size_t kSmallWork = 256;
-  static constexpr std::size_t kWorkPerLook = 16384;
+  static constexpr std::size_t kWorkPerCheck = 16384;
 
   static inline thread_local Budget* current = nullptr;
 
-  void look(std::size_t more_bytes);
+  void check_if_due(std::size_t more_bytes);
   void check_time() const;
   void check_memory(std::size_t more_bytes) const;
 
   Limits limits_;
   Clock::time_point start_ = Clock::now();
-  Clock::time_point measured_ = start_;  ///< When `look` last measured the memory.
+  Clock::time_point measured_ = start_;  ///< When `check_if_due` last measured the memory.
   std::size_t work_ = 0;
 };
 

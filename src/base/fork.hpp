@@ -1,11 +1,15 @@
 #pragma once
 
+#include <functional>
+#include <mutex>
+#include <utility>
+
 namespace farside::base {
 
 /// Tells the process that made it from a child that has inherited it through `fork`.
-class Origin {
+class ForkDetector {
  public:
-  Origin();
+  ForkDetector();
 
   [[nodiscard]] bool is_inherited() const;
 
@@ -17,5 +21,40 @@ class Origin {
 };
 
 [[noreturn]] void throw_inherited();
+
+/// No thread forks while this is held.
+[[nodiscard]] std::unique_lock<std::mutex> hold_off_forks();
+
+/// Owns such a descriptor. -1 is none.
+class Uninherited {
+ public:
+  Uninherited() = default;
+  /// `open` returns it. No fork comes in between, and errno stays as `open` left it.
+  explicit Uninherited(const std::function<int()>& open);
+  Uninherited(Uninherited&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Uninherited& operator=(Uninherited&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Uninherited();
+
+  [[nodiscard]] int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+/// Makes one of a descriptor that it does not own, for as long as it lives. -1 is none.
+class KeptFromChildren {
+ public:
+  explicit KeptFromChildren(int fd);
+  KeptFromChildren(const KeptFromChildren&) = delete;
+  KeptFromChildren& operator=(const KeptFromChildren&) = delete;
+  ~KeptFromChildren();
+
+ private:
+  int fd_;
+};
 
 }  // namespace farside::base

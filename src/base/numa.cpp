@@ -1,9 +1,10 @@
 #include "base/numa.hpp"
 
+#include <fmt/core.h>
+
 #include <fstream>
 #include <string>
 
-#include "base/shared_library.hpp"
 #include "base/system.hpp"
 #include "farside/error.hpp"
 
@@ -107,5 +108,29 @@ bool NumaMap::thread_has_policy() const { return false; }
 bool NumaMap::prefer(std::span<std::byte> /*memory*/, NumaNode /*node*/) const { return false; }
 
 #endif
+
+NumaPolicy::NumaPolicy(std::string_view setting, std::string_view nic)
+    : is_explicit_(!setting.empty()) {
+  if (setting == "any" || (!is_explicit_ && !has_several_numa_nodes())) return;
+  const bool near_nic = setting != "user" && !nic.empty();
+  try {
+    map_.emplace(near_nic);
+  } catch (const ResourceError&) {
+    if (is_explicit_) throw;
+    return;
+  }
+  if (near_nic) nic_ = map_->node_of_device(nic);
+  if (!is_explicit_ && map_->thread_has_policy()) *this = NumaPolicy();
+}
+
+std::optional<NumaNode> NumaPolicy::choose() const {
+  return nic_ || !map_ ? nic_ : map_->node_of_this_thread();
+}
+
+void NumaPolicy::apply(std::span<std::byte> pages, NumaNode node) const {
+  if (map_->prefer(pages, node) || !is_explicit_) return;
+  throw_system_error(fmt::format(
+      "put network memory on NUMA node {}, as FARSIDE_NUMA or JobOptions::numa asks", node));
+}
 
 }  // namespace farside::base

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <csignal>
 #include <cstring>
+#include <mutex>
 
 #include "base/system.hpp"
 #include "farside/error.hpp"
@@ -39,6 +41,31 @@ int signal_named(std::string_view name) {
                   what, SIGRTMIN, SIGRTMAX));
 }
 
+struct SignalState {
+  std::atomic<std::uint32_t> arrivals = 0;
+  int watches = 0;
+  struct sigaction former = {};
+};
+
+constinit detail::Sleepers reporters;
+constinit std::array<SignalState, NSIG> signal_states;
+constinit std::mutex signal_states_mutex;
+
+SignalState& state_of(int signal) { return signal_states[static_cast<std::size_t>(signal)]; }
+
+void on_report_signal(int signal) {
+  const int saved_errno = errno;
+  ++state_of(signal).arrivals;
+  wake_reporters();
+  errno = saved_errno;
+}
+
+sighandler_t handler_of(int signal) {
+  struct sigaction action = {};
+  sigaction(signal, nullptr, &action);
+  return action.sa_handler;
+}
+
 }  // namespace
 
 void check_report_signal(int signal) {
@@ -51,6 +78,45 @@ std::optional<int> report_signal_from_environment() {
   const int signal = signal_named(*name);
   if (!can_report(signal)) throw_bad_signal(fmt::format("FARSIDE_REPORT_SIGNAL is \"{}\"", *name));
   return signal;
+}
+
+Subscription subscribe_reporter() { return {reporters, reporters.for_any_write}; }
+
+void wake_reporters() noexcept {
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // the reason is stored before `wake` loads
+  wake(reporters.for_any_write);
+}
+
+SignalWatch::SignalWatch(int signal) : signal_(signal), taken_(state_of(signal).arrivals) {
+  if (signal == 0) return;
+  const std::scoped_lock lock(signal_states_mutex);
+  SignalState& state = state_of(signal);
+  struct sigaction action = {};
+  action.sa_handler = on_report_signal;
+  action.sa_flags = SA_RESTART;
+  if (state.watches == 0 && sigaction(signal, &action, &state.former) != 0) {
+    throw_system_error("handle the report signal");
+  }
+  ++state.watches;
+}
+
+SignalWatch::~SignalWatch() {
+  if (signal_ == 0) return;
+  const std::scoped_lock lock(signal_states_mutex);
+  SignalState& state = state_of(signal_);
+  if (--state.watches == 0 && handler_of(signal_) == on_report_signal) {
+    sigaction(signal_, &state.former, nullptr);
+  }
+}
+
+bool SignalWatch::take() {
+  const std::uint32_t arrivals = state_of(signal_).arrivals;
+  return std::exchange(taken_, arrivals) != arrivals;
+}
+
+bool program_handles(int signal) {
+  const sighandler_t handler = handler_of(signal);
+  return handler != SIG_DFL && handler != SIG_IGN && handler != on_report_signal;
 }
 
 }  // namespace farside::base

@@ -1,7 +1,10 @@
 #include "base/system.hpp"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +14,7 @@
 #include <fstream>
 #include <limits>
 #include <system_error>
+#include <utility>
 
 #include "farside/error.hpp"
 
@@ -33,6 +37,12 @@ std::optional<std::size_t> number_in(const char* path, std::string_view label = 
   }
   std::size_t number = 0;
   return file >> number ? std::optional(number) : std::nullopt;
+}
+
+/// 0 if there is none.
+ino_t namespace_at(const char* path) {
+  struct stat status = {};
+  return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 }  // namespace
@@ -96,6 +106,40 @@ std::string format_bytes(std::size_t bytes) {
   std::size_t unit = 0;
   for (; amount >= 1024; ++unit) amount /= 1024;
   return fmt::format("{:.4g} {}", amount, kUnits.at(unit));
+}
+
+std::string network_identity() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  const ino_t network = namespace_at("/proc/thread-self/ns/net");
+  if (boot.empty() || network == 0) return {};
+  return fmt::format("{} {:x} {:x}", boot, network, geteuid());
+}
+
+std::string host_identity() {
+  std::string identity =
+      fmt::format("{} {:x} {:x}", network_identity(), namespace_at("/proc/self/ns/pid"),
+                  namespace_at("/proc/self/ns/user"));
+  // As for ptrace, all but root also need the same group, and a process that is dumpable.
+  if (geteuid() != 0) {
+    identity += fmt::format(" {:x} {:x}", getegid(), prctl(PR_GET_DUMPABLE) == 1 ? 0 : getpid());
+  }
+  return identity;
+}
+
+// Global, because such a library's own plug-ins look for its symbols.
+SharedLibrary::SharedLibrary(std::string file, const std::string& package)
+    : file_(std::move(file)), handle_(dlopen(file_.c_str(), RTLD_NOW | RTLD_GLOBAL)) {
+  if (handle_ != nullptr) return;
+  const char* cause = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps one for each thread
+  throw ResourceError(fmt::format("cannot load {}; install {}", cause, package));
+}
+
+void* SharedLibrary::symbol(const char* name, const char* version) const {
+  void* address = version != nullptr ? dlvsym(handle_, name, version) : dlsym(handle_, name);
+  if (address != nullptr) return address;
+  throw ResourceError(fmt::format("{} has no function {}{}; install a newer version", file_, name,
+                                  version != nullptr ? std::string("@") + version : ""));
 }
 
 }  // namespace farside::base

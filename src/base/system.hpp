@@ -70,4 +70,32 @@ constexpr std::size_t round_up(std::size_t n, std::size_t unit) {
   return (n + unit - 1) / unit * unit;
 }
 
+/// The same for two threads that can reach each other's sockets with no file: it names the running
+/// kernel, the network namespace and the user. Empty if /proc does not tell.
+std::string network_identity();
+
+/// The same for two that can also open each other's files by process id: it adds the process and
+/// user namespaces.
+std::string host_identity();
+
+/// A library that is loaded only when a job needs it. It stays loaded until the process ends.
+class SharedLibrary {
+ public:
+  /// Throws ResourceError, which names the Debian `package` that has the file.
+  SharedLibrary(std::string file, const std::string& package);
+
+  /// Throws ResourceError if there is none. Use it as `function<decltype(name)>("name")`.
+  /// Without a `version` it is the newest, whose structures may be larger than this build's.
+  template <class Function>
+  [[nodiscard]] Function* function(const char* name, const char* version = nullptr) const {
+    return reinterpret_cast<Function*>(symbol(name, version));
+  }
+
+ private:
+  [[nodiscard]] void* symbol(const char* name, const char* version) const;
+
+  std::string file_;
+  void* handle_;
+};
+
 }  // namespace farside::base

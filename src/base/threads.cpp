@@ -2,16 +2,20 @@
 
 #include <linux/futex.h>
 #include <linux/membarrier.h>
-#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
-#include <mutex>
 #include <set>
 #include <string>
+
+#include "base/fork.hpp"
+#include "farside/detail/direct.hpp"
+
+constinit thread_local farside::detail::ThreadState farside::detail::this_thread;
+bool farside::detail::stores_are_untracked = false;
 
 namespace farside::base {
 namespace {
@@ -19,26 +23,21 @@ namespace {
 constexpr std::string_view kPrefix = "farside:";
 constexpr std::string_view kTasks = "/proc/self/task";
 
-struct Known {
-  std::mutex mutex;
-  std::multiset<std::pair<std::string, int>> ids;
-};
-
-Known& known() {
-  static Known* const threads = [] {  // never destroyed, since threads may outlive `main`
-    pthread_atfork([] { known().mutex.lock(); }, [] { known().mutex.unlock(); },
-                   [] { known().mutex.unlock(); });
-    return new Known;
-  }();
+/// Pairs of a job and a thread's id. Guarded by `hold_off_forks`, and never destroyed, since
+/// threads may outlive `main`.
+std::multiset<std::pair<std::string, int>>& known_threads() {
+  static auto* const threads = new std::multiset<std::pair<std::string, int>>;
   return *threads;
 }
 
 bool is_known(const std::string& job, int id) {
-  const std::scoped_lock lock(known().mutex);
-  return known().ids.contains({job, id});
+  const auto lock = hold_off_forks();
+  return known_threads().contains({job, id});
 }
 
-bool is_the_librarys(const std::filesystem::path& task) {
+long membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0); }
+
+bool is_library_thread(const std::filesystem::path& task) {
   std::string name;
   std::getline(std::ifstream(task / "comm"), name);
   return name.starts_with(kPrefix);
@@ -71,24 +70,30 @@ LibraryThreads::LibraryThreads() {
 LibraryThreads::~LibraryThreads() { prctl(PR_SET_NAME, former_name_.data()); }
 
 KnownThread::KnownThread(const std::string& job) : job_and_id_(job, gettid()) {
-  const std::scoped_lock lock(known().mutex);
-  known().ids.insert(job_and_id_);
+  const auto lock = hold_off_forks();
+  known_threads().insert(job_and_id_);
 }
 
 KnownThread::~KnownThread() {
-  const std::scoped_lock lock(known().mutex);
-  known().ids.erase(known().ids.find(job_and_id_));
+  const auto lock = hold_off_forks();
+  known_threads().erase(known_threads().find(job_and_id_));
 }
 
-void fence_all_threads() {
-  syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
-  syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+bool can_fence_all_threads() {
+  const long commands = membarrier(MEMBARRIER_CMD_QUERY);
+  return commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0;
+}
+
+/// A process's first registration can take milliseconds, so it is left until it is needed.
+bool fence_all_threads() {
+  return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0 &&
+         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0;
 }
 
 bool unknown_thread_may_act(const std::string& job) try {
   for (const std::filesystem::path& task : std::filesystem::directory_iterator(kTasks)) {
     const int id = std::stoi(task.filename());
-    if (!is_known(job, id) && !is_the_librarys(task) && !joined_by(id)) return true;
+    if (!is_known(job, id) && !is_library_thread(task) && !joined_by(id)) return true;
   }
   return false;
 } catch (const std::filesystem::filesystem_error&) {

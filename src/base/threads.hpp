@@ -32,8 +32,10 @@ class KnownThread {
   std::pair<std::string, int> job_and_id_;
 };
 
-/// Empties the store buffer of every thread of the process, where the kernel has membarrier(2).
-void fence_all_threads();
+/// Empties the store buffer of every thread of the process, with membarrier(2). Returns false and
+/// sets `errno` if the kernel refuses, which `can_fence_all_threads` finds out more cheaply.
+bool fence_all_threads();
+bool can_fence_all_threads();
 
 /// The id of the thread that the one with this id is joining, if it is joining any.
 std::optional<int> joined_by(int thread);

@@ -50,10 +50,6 @@ void store_bytes(Place to, const void* from, std::size_t size, Where where) {
   wake(*Registration::of(to.key)->sleepers);
 }
 
-void indirect_store(Place to, const void* from, std::size_t size, Where where) {
-  simulator_of(to, where).store(to, from, size);
-}
-
 Word indirect_fetch_add(Place at, Word n, Where where) {
   return simulator_of(at, where).update(at, {Atomic::Kind::kFetchAdd, n, 0});
 }

@@ -11,7 +11,7 @@
 #include "farside/counters.hpp"
 #include "farside/detail/access.hpp"
 #include "farside/detail/function_ref.hpp"
-#include "farside/detail/holdings.hpp"
+#include "farside/detail/lock_holders.hpp"
 #include "farside/thread.hpp"
 
 namespace farside::core {
@@ -105,7 +105,7 @@ class Host {
 
   /// Does what made the host close the lane's fast path, if anything did, and reopens it once
   /// nothing is left.
-  virtual void attend(Lane& lane) = 0;
+  virtual void catch_up(Lane& lane) = 0;
 
   /// Fails the node, unless it has failed already.
   virtual void fail(const std::exception_ptr& error) noexcept = 0;
@@ -128,12 +128,18 @@ class Host {
   /// Throws UsageError if one of the calling thread's calls is on an object that is poisoned.
   virtual void check_not_poisoned() {}
   virtual void note_failed_try() {}
-  virtual void add(const detail::Holdings& /*holdings*/) {}
+  virtual void add(const detail::LockHolders& /*holders*/) {}
   /// Poisons the locks that are still held.
-  virtual void remove(const detail::Holdings& /*holdings*/) noexcept {}
+  virtual void remove(const detail::LockHolders& /*holders*/) noexcept {}
+
+  /// As in farside/detail/fences.hpp. The checker has no such fence. It keeps these defaults, so
+  /// that an object takes the same path as in a real run, and gains no order that the real run
+  /// lacks.
+  virtual bool fence_all_threads() { return true; }
+  virtual bool can_fence_all_threads() { return true; }
 
   /// Throws UsageError in a child that has inherited the node through `fork`.
-  virtual void check_origin() const {}
+  virtual void check_not_forked() const {}
 
   /// False if the name has been observed before.
   virtual bool observe(std::string_view name, Word value) = 0;

@@ -33,14 +33,14 @@ Lane* find_lane(const Node& node) noexcept {
 Lane& enter_slowly(const Node& node, Where where) {
   Lane* lane = find_lane(node);
   if (lane == nullptr) {
-    node.host().check_origin();
+    node.host().check_not_forked();
     misuse(where, fmt::format("this thread is not attached to rank {}; start it with Node::spawn, "
                               "or give it a farside::Attachment",
                               node.rank()));
   }
   lane->where = where;
-  node.host().attend(*lane);
-  if (lane->kept_error && detail::this_thread.shields == 0) {
+  node.host().catch_up(*lane);
+  if (lane->kept_error && detail::this_thread.nothrow_depth == 0) {
     std::rethrow_exception(std::exchange(lane->kept_error, nullptr));
   }
   return *lane;

@@ -3,12 +3,13 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "core/simulator.hpp"
 #include "fabric/endpoint.hpp"
 #include "farside/node.hpp"
+#include "farside/object.hpp"
 
 namespace farside::core {
 
@@ -16,10 +17,39 @@ using detail::Traffic;
 using detail::Window;
 using detail::Windows;
 
+/// Set in the `owner` of a lane that has a simulator, and so in its Work.
+inline constexpr std::uint32_t kSimulated = 1U << 31;
+
+/// Stands in for one thread's CPU under the checker, as its endpoint does for the NIC. Its memory
+/// has no key, so even inline accesses come here.
+class Simulator {
+ public:
+  virtual ~Simulator() = default;
+
+  virtual void load(void* to, detail::Place from, std::size_t size) = 0;
+  virtual void store(detail::Place to, const void* from, std::size_t size) = 0;
+  virtual Word update(detail::Place at, fabric::Atomic operation) = 0;
+  /// A plain pointer to that place.
+  virtual void* view(detail::Place at) = 0;
+  virtual void memory_fence() = 0;
+
+  /// Towards one peer, or all.
+  virtual void global_fence(std::optional<Rank> peer) = 0;
+
+  /// A ticket for exactly the operations of both.
+  virtual fabric::Ticket both(fabric::Ticket a, fabric::Ticket b) = 0;
+
+  /// The index of a Work that is done, or nothing if the deadline comes first.
+  virtual std::optional<std::size_t> wait(std::span<const Work> works, Deadline deadline) = 0;
+
+  /// For a scope that asked to be followed.
+  virtual void end_call(const Call& call) noexcept = 0;
+};
+
 /// An attached thread's state: all that its fast path reads. Only that thread touches it, except
 /// where said.
 struct alignas(64) Lane {
-  /// The node, unless the next call has something to attend to first. Any thread may clear it.
+  /// The node, unless the next call has something to catch_up to first. Any thread may clear it.
   std::atomic<const Node*> open_to = nullptr;
   Windows windows;  ///< May be outgrown.
   fabric::Endpoint* endpoint = nullptr;
@@ -71,7 +101,8 @@ Lane* find_lane(const Node& node) noexcept;
 
 Lane& enter_slowly(const Node& node, Where where);
 
-/// The calling thread's lane on `node`, if it is the newest and has nothing to attend to; or null.
+/// The calling thread's lane on `node`, if it is the newest and has nothing to catch_up to; or
+/// null.
 [[gnu::always_inline]] inline Lane* open_lane(const Node& node) {
   Lane* lane = current_lane;
   return lane != nullptr && lane->open_to.load(std::memory_order_relaxed) == &node ? lane : nullptr;
@@ -85,6 +116,14 @@ Lane& enter_slowly(const Node& node, Where where);
   }
   return enter_slowly(node, where);
 }
+
+/// An `InCall` and an `enter` in one: `const auto [in_call, lane] = Entry(node, where);`.
+struct Entry {
+  [[gnu::always_inline]] Entry(const Node& node, Where where) : lane(enter(node, where)) {}
+
+  InCall in_call;
+  Lane& lane;
+};
 
 /// Does nothing unless the endpoint allows it. On the lane's own thread.
 void open_inline_path(Lane& lane);

@@ -9,8 +9,8 @@
 #include <numeric>
 #include <typeindex>
 
-#include "base/ranks.hpp"
 #include "base/system.hpp"
+#include "base/text.hpp"
 #include "core/host.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
@@ -51,8 +51,7 @@ core::Declaration declare(const Node& node, std::string_view name, std::string k
 }
 
 core::Grant enrol(Node& node, const core::Declaration& declaration, Where where) {
-  const core::InCall in_call;
-  core::Lane& lane = core::enter(node, where);
+  const auto [in_call, lane] = core::Entry(node, where);
   try {
     return node.host().enrol(lane, declaration);
   } catch (const UsageError& error) {

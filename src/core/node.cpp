@@ -2,11 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "core/host.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
 #include "farside/expect.hpp"
+#include "farside/object.hpp"
 
 namespace farside {
 
@@ -22,8 +27,7 @@ int Node::look_up_thread_index() const { return core::enter(*this, Where::curren
 
 bool Node::await_erased(const detail::Trigger& trigger, detail::Predicate done, Deadline deadline,
                         Peers depends_on, Where where) {
-  const core::InCall in_call;
-  core::Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   for (const Rank rank : depends_on) core::check_rank(*this, rank, where);
   auto checked = [&] { return attempt(done, where); };
   return host_.await(lane, {detail::Predicate(checked), deadline, depends_on, where, trigger});
@@ -38,18 +42,18 @@ void Node::keep_current_exception() noexcept {
 }
 
 std::string Node::describe_waits() const {
-  host_.check_origin();
+  host_.check_not_forked();
   return host_.describe_waits();
 }
 
 Counters Node::counters(Rank peer) const {
-  host_.check_origin();
+  host_.check_not_forked();
   core::check_rank(*this, peer, Where::current());
   return host_.counters(peer);
 }
 
 Counters Node::counters() const {
-  host_.check_origin();
+  host_.check_not_forked();
   Counters total;
   for (Rank peer = 0; peer < size_; ++peer) total = total + host_.counters(peer);
   return total;
@@ -72,6 +76,103 @@ void observe(std::string_view name, Word value, Where where) {
     core::misuse(where,
                  fmt::format("\"{}\" is observed twice; give each value its own name", name));
   }
+}
+
+Ranks Node::failed_ranks() const {
+  host_.check_not_forked();
+  return host_.failed_ranks();
+}
+
+Ranks Node::shut_out_ranks(Rank host, Where where) const {
+  host_.check_not_forked();
+  core::check_rank(*this, host, where);
+  return host_.shut_out_ranks(host);
+}
+
+void Node::check_alive_slowly(Peers ranks, Where where) const {
+  for (const Rank rank : ranks) core::check_rank(*this, rank, where);
+  host_.check_health(ranks);
+}
+
+void Node::check_alive_slowly(Rank rank, Where where) const {
+  check_alive_slowly(Peers{rank}, where);
+}
+
+void Node::acknowledge(Rank rank, Where where) {
+  core::check_rank(*this, rank, where);
+  host_.check_health({rank_});
+  if (!std::ranges::binary_search(failed_ranks(), rank)) {
+    core::misuse(where, fmt::format("rank {} has not failed; acknowledge one of failed_ranks(), or "
+                                    "evict it",
+                                    rank));
+  }
+  host_.acknowledge(rank);
+}
+
+Ranks Node::acknowledge_failures() {
+  Ranks failed = failed_ranks();
+  host_.check_health({rank_});
+  for (const Rank rank : failed) host_.acknowledge(rank);
+  return failed;
+}
+
+void Node::evict(Rank rank, Where where) {
+  core::check_rank(*this, rank, where);
+  if (rank == rank_) core::misuse(where, "a node cannot evict itself; throw, or call Job::fail");
+  host_.evict(rank, where);
+}
+
+namespace {
+
+void prepare_to_spawn(Node& node, bool has_body, Where where) {
+  if (!has_body) core::misuse(where, "this thread has no body; pass a function");
+  node.global_fence(where);  // the new thread's queue pairs must not overtake this one's
+  detail::this_thread.changed = true;
+}
+
+constexpr std::array kFields = {
+    &Counters::puts,      &Counters::gets,        &Counters::atomics,
+    &Counters::bytes_put, &Counters::bytes_got,   &Counters::requests,
+    &Counters::doorbells, &Counters::completions, &Counters::connections};
+static_assert(kFields.size() * sizeof(std::uint64_t) == sizeof(Counters));
+
+}  // namespace
+
+Thread Node::spawn(std::function<void()> body, Where where) {
+  prepare_to_spawn(*this, static_cast<bool>(body), where);
+  return Thread(host_.spawn(std::move(body)));
+}
+
+void Node::spawn_daemon(const Object& object, std::function<void(Daemon&)> body, Where where) {
+  if (&object.node() != this) {
+    core::misuse(where, "this object is another node's; spawn its daemon there");
+  }
+  prepare_to_spawn(*this, static_cast<bool>(body), where);
+  host_.spawn_daemon(object.lease(), std::move(body));
+}
+
+Thread::Thread(std::unique_ptr<core::Running> running) : running_(std::move(running)) {}
+Thread::Thread(Thread&& other) noexcept = default;
+Thread& Thread::operator=(Thread&& other) noexcept = default;
+Thread::~Thread() = default;
+
+void Thread::join() {
+  if (const std::unique_ptr<core::Running> running = std::move(running_)) running->join();
+}
+
+Attachment::Attachment(Node& node)
+    : attached_(core::find_lane(node) == nullptr ? node.host().attach() : nullptr) {}
+
+Attachment::~Attachment() = default;
+
+Counters operator+(Counters a, const Counters& b) {
+  for (const auto field : kFields) a.*field += b.*field;
+  return a;
+}
+
+Counters operator-(Counters a, const Counters& b) {
+  for (const auto field : kFields) a.*field -= b.*field;
+  return a;
 }
 
 }  // namespace farside

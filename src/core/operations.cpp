@@ -99,14 +99,8 @@ Target start_get(Lane& lane, Address from, std::size_t size, Where where) {
   return target;
 }
 
-void check_word_aligned(Address address) {
-  if (address % sizeof(Word) != 0) [[unlikely]] {
-    detail::throw_misaligned(address, sizeof(Word));
-  }
-}
-
 Target start_atomic(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
-  check_word_aligned(at.pack());
+  detail::check_aligned(at.pack(), sizeof(Word));
   const Target target = resolve(lane, at.pack(), sizeof(Word), where);
   traffic(lane, target.rank).atomics.add();
   if (operation.kind == Atomic::Kind::kFetchAdd) detail::this_thread.changed = true;
@@ -126,7 +120,7 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
 
 [[gnu::noinline]] Work post_word_slowly(const Node& node, Address to, Word value, Where where) {
   Lane& lane = core::enter(node, where);
-  check_word_aligned(to);
+  detail::check_aligned(to, sizeof(Word));
   const Target target = start_put(lane, to, sizeof value, where);
   return post_word(lane, target, value,
                    lane.windows.sleepers_of(static_cast<std::size_t>(target.rank)));
@@ -134,25 +128,26 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
 
 [[gnu::noinline]] Work post_value(const Node& node, Address to, const void* from, std::size_t size,
                                   Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(node, where);
+  const auto [in_call, lane] = core::Entry(node, where);
   const Target target = start_put(lane, to, size, where);
   const fabric::Ticket ticket = lane.endpoint->put_value(target, from, size);
   wake(lane, target.rank);
   return posted(lane, target, ticket);
 }
 
-Work post_atomic(Lane& lane, Place old, Remote<Word> at, Atomic operation, Where where) {
+Work post_atomic(const Node& node, Place old, Remote<Word> at, Atomic operation, Where where) {
+  const auto [in_call, lane] = core::Entry(node, where);
   old = core::in_fabric(old, sizeof(Word), where);
   const Target target = start_atomic(lane, at, operation, where);
   const fabric::Ticket ticket = lane.endpoint->atomic(old, target, operation);
   wake(lane, target.rank);
-  wake(lane, lane.node->rank());
+  wake(lane, node.rank());
   check_source(lane, at.pack());
   return posted(lane, target, ticket);
 }
 
-Word atomic_now(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
+Word atomic_now(const Node& node, Remote<Word> at, Atomic operation, Where where) {
+  const auto [in_call, lane] = core::Entry(node, where);
   const Word old = lane.endpoint->atomic_now(start_atomic(lane, at, operation, where), operation);
   if (operation.kind == Atomic::Kind::kFetchAdd || old == operation.operand) wake(lane, at.rank());
   check_source(lane, at.pack());
@@ -196,8 +191,7 @@ Work Node::put_value(Address to, const void* from, std::size_t size, Where where
 }
 
 Work Node::put_bytes(Address to, Place from, std::size_t size, Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   from = core::in_fabric(from, size, where);
   const Target target = start_put(lane, to, size, where);
   const fabric::Ticket ticket = lane.endpoint->put(target, from, size);
@@ -206,8 +200,7 @@ Work Node::put_bytes(Address to, Place from, std::size_t size, Where where) {
 }
 
 Work Node::get_bytes(Place to, Address from, std::size_t size, Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   to = core::in_fabric(to, size, where);
   const Target target = start_get(lane, from, size, where);
   const fabric::Ticket ticket = lane.endpoint->get(to, target, size);
@@ -217,41 +210,34 @@ Work Node::get_bytes(Place to, Address from, std::size_t size, Where where) {
 }
 
 Word Node::read_word(Address from, Where where) {
-  check_word_aligned(from);
+  detail::check_aligned(from, sizeof(Word));
   Word value = 0;
   read_bytes(&value, from, sizeof value, where);
   return value;
 }
 
 void Node::read_bytes(void* to, Address from, std::size_t size, Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   lane.endpoint->read(to, start_get(lane, from, size, where), size);
   check_source(lane, from);
 }
 
 Work Node::fetch_add(Local<Word> old, Remote<Word> at, Word n, Where where) {
-  const core::InCall in_call;
-  return post_atomic(core::enter(*this, where), old.place(), at, {Atomic::Kind::kFetchAdd, n, 0},
-                     where);
+  return post_atomic(*this, old.place(), at, {Atomic::Kind::kFetchAdd, n, 0}, where);
 }
 
 Work Node::compare_swap(Local<Word> old, Remote<Word> at, Word expected, Word desired,
                         Where where) {
-  const core::InCall in_call;
-  return post_atomic(core::enter(*this, where), old.place(), at,
-                     {Atomic::Kind::kCompareSwap, expected, desired}, where);
+  return post_atomic(*this, old.place(), at, {Atomic::Kind::kCompareSwap, expected, desired},
+                     where);
 }
 
-Word Node::add_now(Remote<Word> at, Word n, Where where) {
-  const core::InCall in_call;
-  return atomic_now(core::enter(*this, where), at, {Atomic::Kind::kFetchAdd, n, 0}, where);
+Word Node::fetch_add_slowly(Remote<Word> at, Word n, Where where) {
+  return atomic_now(*this, at, {Atomic::Kind::kFetchAdd, n, 0}, where);
 }
 
 Word Node::compare_swap(Remote<Word> at, Word expected, Word desired, Where where) {
-  const core::InCall in_call;
-  return atomic_now(core::enter(*this, where), at, {Atomic::Kind::kCompareSwap, expected, desired},
-                    where);
+  return atomic_now(*this, at, {Atomic::Kind::kCompareSwap, expected, desired}, where);
 }
 
 }  // namespace farside

@@ -24,7 +24,7 @@ struct Pool {
 
 Pool& pool();
 
-void disown_after_fork() {
+void invalidate_after_fork() {
   for (Registration& registration : pool().all) {
     if (registration.key != 0) registration = {.is_inherited = true};
   }
@@ -33,7 +33,8 @@ void disown_after_fork() {
 
 Pool& pool() {
   static Pool* const instance = [] {  // never destroyed, since a stale `Local` may look at any time
-    pthread_atfork([] { pool().mutex.lock(); }, [] { pool().mutex.unlock(); }, disown_after_fork);
+    pthread_atfork([] { pool().mutex.lock(); }, [] { pool().mutex.unlock(); },
+                   invalidate_after_fork);
     return new Pool;
   }();
   return *instance;
@@ -54,7 +55,7 @@ Key first_key(const Registration& registration) {
          << Registration::kUseBits;
 }
 
-Registered::Registered(detail::Place in_fabric, detail::Sleepers& sleepers) {
+ScopedRegistration::ScopedRegistration(detail::Place in_fabric, detail::Sleepers& sleepers) {
   const std::scoped_lock lock(pool().mutex);
   place_ = {in_fabric.address, take_key()};
   Registration& registration = *Registration::of(place_.key);
@@ -63,7 +64,7 @@ Registered::Registered(detail::Place in_fabric, detail::Sleepers& sleepers) {
   std::atomic_ref(registration.key).store(place_.key, std::memory_order_release);
 }
 
-Registered::~Registered() {
+ScopedRegistration::~ScopedRegistration() {
   const std::scoped_lock lock(pool().mutex);
   Registration* registration = Registration::of(place_.key);
   std::atomic_ref(registration->key).store(0, std::memory_order_release);

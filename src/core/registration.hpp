@@ -5,12 +5,12 @@
 namespace farside::core {
 
 /// Lets `Local`s reach a piece of the fabric's memory while it lives, and only in this process.
-class Registered {
+class ScopedRegistration {
  public:
-  Registered(detail::Place in_fabric, detail::Sleepers& sleepers);
-  Registered(const Registered&) = delete;
-  Registered& operator=(const Registered&) = delete;
-  ~Registered();
+  ScopedRegistration(detail::Place in_fabric, detail::Sleepers& sleepers);
+  ScopedRegistration(const ScopedRegistration&) = delete;
+  ScopedRegistration& operator=(const ScopedRegistration&) = delete;
+  ~ScopedRegistration();
 
   /// For `Local`s.
   [[nodiscard]] detail::Place place() const { return place_; }

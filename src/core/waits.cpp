@@ -1,13 +1,15 @@
-// Waiting for Work, and the fences.
+// PublishedWait for Work, and the fences.
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "base/backoff.hpp"
 #include "core/host.hpp"
 #include "core/lane.hpp"
-#include "core/live/crew.hpp"
+#include "core/live/thread_table.hpp"
 #include "core/misuse.hpp"
+#include "farside/detail/fences.hpp"
 #include "farside/error.hpp"
 #include "farside/node.hpp"
 
@@ -39,7 +41,7 @@ bool is_done(Lane& lane, Work work) {
 std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works, Deadline deadline,
                                       Kind kind, Where where) {
   if (lane.simulator != nullptr) return lane.simulator->wait(works, deadline);
-  std::optional<core::Waiting> waiting;
+  std::optional<core::PublishedWait> waiting;
   for (base::Backoff backoff;; backoff.pause()) {
     for (std::size_t index = 0; index < works.size(); ++index) {
       if (is_done(lane, works[index])) return index;
@@ -47,7 +49,7 @@ std::optional<std::size_t> first_done(Lane& lane, std::span<const Work> works, D
     if (deadline == Deadline::min()) return std::nullopt;  // a test need not read the clock
     if (deadline != Deadline::max() && Deadline::clock::now() >= deadline) return std::nullopt;
     if (backoff.sleeping() && !waiting) {
-      waiting.emplace(static_cast<core::Seat&>(lane).activity,
+      waiting.emplace(static_cast<core::ThreadSlot&>(lane).status,
                       wait_for(kind, works, deadline, where));
     }
   }
@@ -64,7 +66,7 @@ Work flush_one(Lane& lane, Rank peer) {
 Work flush_all(Lane& lane) { return lane.work(lane.endpoint->flush_all(), fabric::kAllPeers); }
 
 /// Waits for all that the thread has posted to nodes that have not failed.
-void settle_the_living(Lane& lane, Where where) {
+void flush_live_peers(Lane& lane, Where where) {
   for (Ranks passed_over;;) {
     try {
       done_by(Deadline::max(), lane, flush_all(lane), Kind::kFence, where);
@@ -76,6 +78,18 @@ void settle_the_living(Lane& lane, Where where) {
       lane.endpoint->write_off(error.rank());
     }
   }
+}
+
+/// A point in a thread's history: its attachment, and how many operations that has posted.
+using Mark = std::pair<std::uint32_t, std::uint64_t>;
+thread_local Mark last_signals;
+
+Mark mark_of(const Lane& lane) {
+  std::uint64_t operations = 0;
+  for (const core::Traffic& sent : lane.traffic) {
+    operations += sent.word_puts.value() + sent.other_puts.value() + sent.reads();
+  }
+  return {lane.owner, operations};
 }
 
 }  // namespace
@@ -100,8 +114,7 @@ void Node::wait(Work work, Where where) { std::ignore = wait_until(Deadline::max
 bool Node::test(Work work, Where where) { return wait_until(Deadline::min(), work, where); }
 
 bool Node::wait_until(Deadline deadline, Work work, Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   check_owner(lane, work, where);
   return done_by(deadline, lane, work, Kind::kWork, where);
 }
@@ -112,8 +125,7 @@ std::size_t Node::wait_any(std::span<const Work> works, Where where) {
 
 std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<const Work> works,
                                                 Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   if (std::ranges::none_of(works, &Work::operator bool)) {
     core::misuse(where, "there is no Work to wait for; pass at least one");
   }
@@ -122,23 +134,20 @@ std::optional<std::size_t> Node::wait_any_until(Deadline deadline, std::span<con
 }
 
 void Node::memory_fence(Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   if (lane.simulator != nullptr) return lane.simulator->memory_fence();
   detail::fence();
 }
 
 void Node::remote_fence(Rank peer, Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   core::check_rank(*this, peer, where);
   host_.check_health({peer});
   lane.endpoint->remote_fence(peer);
 }
 
-void Node::await_effects(Rank peer, Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+void Node::global_fence_slowly(Rank peer, Where where) {
+  const auto [in_call, lane] = core::Entry(*this, where);
   core::check_rank(*this, peer, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(peer);
   done_by(Deadline::max(), lane, flush_one(lane, peer), Kind::kFence, where);
@@ -146,40 +155,47 @@ void Node::await_effects(Rank peer, Where where) {
   detail::fence();
 }
 
-void Node::await_effects(Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+void Node::global_fence_slowly(Where where) {
+  const auto [in_call, lane] = core::Entry(*this, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(std::nullopt);
-  settle_the_living(lane, where);
+  flush_live_peers(lane, where);
   host_.check_health({});
   detail::fence();
 }
 
 Work Node::flush(Rank peer, Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   core::check_rank(*this, peer, where);
   host_.check_health({peer});
   return flush_one(lane, peer);
 }
 
 Work Node::flush(Where where) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(*this, where);
+  const auto [in_call, lane] = core::Entry(*this, where);
   host_.check_health({});
   return flush_all(lane);
 }
 
+bool detail::fence_all_threads(const Node& node) { return node.host().fence_all_threads(); }
+bool detail::can_fence_all_threads(const Node& node) { return node.host().can_fence_all_threads(); }
+
+void detail::mark_signals_slowly(const Node& node) noexcept {
+  if (const Lane* lane = core::open_lane(node)) last_signals = mark_of(*lane);
+}
+
+bool detail::has_only_signalled_slowly(const Node& node) noexcept {
+  const Lane* lane = core::open_lane(node);  // null under the checker, whose lanes are never open
+  return lane != nullptr && mark_of(*lane) == last_signals;
+}
+
 Batch::Batch(Node& node) : node_(node) {
-  const core::InCall in_call;
-  Lane& lane = core::enter(node, Where::current());
+  const auto [in_call, lane] = core::Entry(node, Where::current());
   if (lane.batches++ == 0) lane.endpoint->set_batching(true);
 }
 
 Batch::~Batch() {
   node_.without_throwing([&] {
-    const core::InCall in_call;
-    Lane& lane = core::enter(node_, Where::current());
+    const auto [in_call, lane] = core::Entry(node_, Where::current());
     if (--lane.batches == 0) lane.endpoint->set_batching(false);
   });
 }

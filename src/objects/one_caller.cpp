@@ -5,32 +5,14 @@
 #include "farside/objects/detail/one_caller.hpp"
 
 #include <fmt/core.h>
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
 
+#include "farside/detail/fences.hpp"
 #include "farside/error.hpp"
 
 namespace farside::detail {
-namespace {
-
-long membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0); }
-
-bool can_fence_all_threads() {
-  const long commands = membarrier(MEMBARRIER_CMD_QUERY);
-  return commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0;
-}
-
-/// A process's first registration can take milliseconds, so it is left until it is needed.
-bool fence_all_threads() {
-  return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0 &&
-         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0;
-}
-
-}  // namespace
 
 void OneCaller::refuse(const Call& call) {
   throw UsageError(fmt::format(
@@ -40,15 +22,13 @@ void OneCaller::refuse(const Call& call) {
       call.object().node().rank()));
 }
 
-// An emulated owner has no fence either, or a check would see order that a real run lacks.
-BiasedOneCaller::BiasedOneCaller(Local<Word> memory)
-    : is_native_(is_registered(memory.place())),
-      owner_(!is_native_ || can_fence_all_threads() ? kNotYet : kRevoked) {}
-
 void BiasedOneCaller::enter_unbiased(const Call& call, int thread) {
   unbiased_.enter(call);
   const std::int64_t owner = owner_.load(std::memory_order_relaxed);
-  if (owner == kNotYet) return owner_.store(thread, std::memory_order_relaxed);
+  if (owner == kNotYet) {
+    const bool is_revocable = can_fence_all_threads(call.object().node());
+    return owner_.store(is_revocable ? thread : kRevoked, std::memory_order_relaxed);
+  }
   try {
     if (owner != kRevoked) revoke(call, owner);
     if (owner_is_inside_.load() != 0) OneCaller::refuse(call);
@@ -60,7 +40,7 @@ void BiasedOneCaller::enter_unbiased(const Call& call, int thread) {
 
 void BiasedOneCaller::revoke(const Call& call, std::int64_t owner) {
   owner_.store(kRevoked);
-  if (!is_native_ || fence_all_threads()) return;
+  if (fence_all_threads(call.object().node())) return;
   const int error = errno;
   owner_.store(owner);
   throw ResourceError(

@@ -10,7 +10,6 @@
 #include <cstdlib>
 
 #include "base/system.hpp"
-#include "core/live/locality.hpp"
 #include "support/jobs.hpp"
 
 namespace farside::testing {
@@ -65,9 +64,9 @@ TEST(Numa, MemoryIsNearItsUserWhoeverTouchesItFirst) {
 
 TEST(Numa, MemoryIsNearTheNicOfADescribedMachine) {
   setenv("HWLOC_XMLFILE", FARSIDE_SOURCE_DIR "/tests/base/two_sockets.xml", 1);
-  EXPECT_EQ(core::Locality("nic", "mlx5_0").choose(), 0U);
-  EXPECT_EQ(core::Locality("nic", "mlx5_1").choose(), 1U);
-  EXPECT_EQ(core::Locality("any", "mlx5_1").choose(), std::nullopt);
+  EXPECT_EQ(base::NumaPolicy("nic", "mlx5_0").choose(), 0U);
+  EXPECT_EQ(base::NumaPolicy("nic", "mlx5_1").choose(), 1U);
+  EXPECT_EQ(base::NumaPolicy("any", "mlx5_1").choose(), std::nullopt);
   const base::NumaMap map(true);
   EXPECT_EQ(map.node_of_device("rxe0"), std::nullopt);
   EXPECT_EQ(map.node_of_device("absent"), std::nullopt);

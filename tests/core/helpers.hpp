@@ -15,10 +15,10 @@ namespace farside::testing {
 
 /// A barrier made of core calls alone. All that a thread posted before `sync` has taken effect
 /// when any node leaves it.
-class Meeting {
+class CoreBarrier {
  public:
-  explicit Meeting(Node& node)
-      : node_(node), rounds_(node, "meeting", static_cast<std::size_t>(node.size())) {}
+  explicit CoreBarrier(Node& node)
+      : node_(node), rounds_(node, "barrier", static_cast<std::size_t>(node.size())) {}
 
   void sync() {
     node_.global_fence();

@@ -145,7 +145,7 @@ TEST(Failure, AFinishedHostServesItsOtherUsersToTheEnd) {
 TEST(Failure, ADaemonOutlivesANodeThatTakesNoPartInItsObject) {
   const std::vector<std::string> errors = errors_of(2, [](Node& node) {
     // The failure waits for the spawn, which is a global fence and would report it.
-    const auto meet = [&] { const Object meeting(node, "spawned", "Meeting"); };
+    const auto meet = [&] { const Object spawned(node, "spawned", "Marker"); };
     if (node.rank() == 1) {
       meet();
       throw std::range_error("out of cheese");

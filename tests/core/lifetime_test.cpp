@@ -43,14 +43,14 @@ TEST(Stale, ALocalIsRefusedByEveryCall) {
 
 TEST(Stale, ARemoteIsRefusedWhileItsMemoryIsReused) {
   run_nodes(2, [](Node& node) {
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     const Remote<Word> stale = Region<Word>(node, "first").on(next_rank(node));
     for (int round = 0; round < 40; ++round) {
       const Region<Word> newer(node, "newer");
       EXPECT_TRUE(refuses<RangeError>([&] { node.put(stale, 7); }, {"destroyed"}));
       EXPECT_TRUE(refuses<RangeError>([&] { node.read(stale); }, {"destroyed"}));
       EXPECT_TRUE(refuses<RangeError>([&] { node.fetch_add(stale, 7); }, {"destroyed"}));
-      meeting.sync();
+      barrier.sync();
       EXPECT_EQ(newer.local().load(), 0U);
     }
   });
@@ -164,7 +164,7 @@ TEST(FreedMemory, OfSmallBuffersGoesBackAndComesAgainAsZeroes) {
 TEST(FreedMemory, IsNotHeldBackByAnIdleThread) {
   run_nodes(2, [](Node& node) {
     const Region<Word> word(node, "word");
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     std::binary_semaphore has_put(0);
     std::binary_semaphore may_end(0);
     const Thread idle = node.spawn([&] {
@@ -181,7 +181,7 @@ TEST(FreedMemory, IsNotHeldBackByAnIdleThread) {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
     EXPECT_TRUE(is_reused);
-    meeting.sync();
+    barrier.sync();
     may_end.release();
     await_value(node, word.local(), 2);
   });
@@ -189,8 +189,8 @@ TEST(FreedMemory, IsNotHeldBackByAnIdleThread) {
 
 TEST(FreedMemory, OfABuildThatWasGivenUpIsUsedAgain) {
   const auto body = [](Node& node) {
-    std::optional<Meeting> meeting;
-    while (!meeting) thrown<UsageError>([&] { meeting.emplace(node); });
+    std::optional<CoreBarrier> barrier;
+    while (!barrier) thrown<UsageError>([&] { barrier.emplace(node); });
     if (node.rank() == 0) {
       constexpr std::size_t kBytes = 1 << 20;
       const auto place = [&] { return Buffer<std::byte>(node, kBytes).local().place().address; };
@@ -201,7 +201,7 @@ TEST(FreedMemory, OfABuildThatWasGivenUpIsUsedAgain) {
       while (place() != first && Deadline::clock::now() < end) std::this_thread::yield();
       EXPECT_EQ(place(), first);
     }
-    meeting->sync();
+    barrier->sync();
   };
   run_nodes(2, body, {.build_timeout = std::chrono::milliseconds(20)});
 }

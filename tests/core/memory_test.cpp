@@ -68,12 +68,12 @@ TEST(Regions, ThreadsBuildDifferentNamesInAnyOrder) {
 
 TEST(Regions, ANameIsFreeAtOnceAndALatePutNeverLandsInItsSuccessor) {
   run_nodes(3, [](Node& node) {
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     const std::array<Word, 2> junk = {1, 1};
     for (int round = 0; round < scaled(200); ++round) {
       const Region<Word> scratch(node, "scratch", 2 + static_cast<Word>(round % 2));
       EXPECT_TRUE(all_equal(scratch.local_span(), Word{0}));
-      meeting.sync();
+      barrier.sync();
       node.put(scratch.span_on(next_rank(node)), junk);  // still in flight when both let go
     }
   });
@@ -81,13 +81,13 @@ TEST(Regions, ANameIsFreeAtOnceAndALatePutNeverLandsInItsSuccessor) {
 
 TEST(Regions, MemoryIsKeptWhileAPeerHoldsIt) {
   run_nodes(2, [](Node& node) {
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     std::optional<Region<Word>> old(std::in_place, node, "old");
     if (node.rank() == 0) old.reset();
-    meeting.sync();
+    barrier.sync();
     const Region<Word> fresh(node, "fresh");
     if (old) node.put(old->on(0), 1);
-    meeting.sync();
+    barrier.sync();
     EXPECT_EQ(fresh.local().load(), 0U);
   });
 }
@@ -95,9 +95,9 @@ TEST(Regions, MemoryIsKeptWhileAPeerHoldsIt) {
 TEST(Buffers, AnAbandonedGetNeverLandsInANewBuffer) {
   run_nodes(2, [](Node& node) {
     const Region<Word> ones(node, "ones", 64);
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     for (Word& word : ones.local_span().view()) word = 1;
-    meeting.sync();
+    barrier.sync();
     for (int round = 0; round < scaled(1000); ++round) {
       node.get(Buffer<Word>(node, 64).local_span(), ones.span_on(next_rank(node)));
       const Buffer<Word> fresh(node, 64);

@@ -10,19 +10,19 @@ namespace farside::testing {
 namespace {
 
 constexpr Rank kNodes = 3;
-constexpr std::size_t kWords = 300;
+constexpr std::size_t kSliceWords = 300;
 
 /// Drives one node's slice of every host's memory. It orders operations only where the memory
 /// model does not, so a fabric that reorders more gives a wrong value.
 class Driver {
  public:
   Driver(Node& node, const Region<Word>& region, Word seed)
-      : node_(node), region_(region), scratch_(node, kWords), random_(seed) {}
+      : node_(node), region_(region), scratch_(node, kSliceWords), random_(seed) {}
 
   void step() {
     const auto peer = static_cast<Rank>(below(kNodes));
-    const std::size_t first = below(kWords);
-    const std::size_t count = below(below(4) == 0 ? kWords - first : 1) + 1;
+    const std::size_t first = below(kSliceWords);
+    const std::size_t count = below(below(4) == 0 ? kSliceWords - first : 1) + 1;
     const RemoteSpan<Word> far = slice(peer).subspan(first, count);
     const std::span<Word> model = std::span(model_[static_cast<Word>(peer)]).subspan(first, count);
     switch (below(6)) {
@@ -49,7 +49,7 @@ class Driver {
 
   void compare_all() {
     for (Rank peer = 0; peer < kNodes; ++peer) {
-      std::array<Word, kWords> seen{};
+      std::array<Word, kSliceWords> seen{};
       node_.read(seen, slice(peer));
       EXPECT_TRUE(seen == model_[static_cast<Word>(peer)]) << "on rank " << peer;
     }
@@ -59,7 +59,8 @@ class Driver {
   std::size_t below(std::size_t bound) { return random_() % bound; }
 
   [[nodiscard]] RemoteSpan<Word> slice(Rank peer) const {
-    return region_.span_on(peer).subspan(static_cast<Word>(node_.rank()) * kWords, kWords);
+    return region_.span_on(peer).subspan(static_cast<Word>(node_.rank()) * kSliceWords,
+                                         kSliceWords);
   }
 
   std::span<const Word> scramble(std::span<Word> model) {
@@ -95,12 +96,12 @@ class Driver {
   const Region<Word>& region_;
   Buffer<Word> scratch_;
   std::mt19937_64 random_;
-  std::array<std::array<Word, kWords>, kNodes> model_{};
+  std::array<std::array<Word, kSliceWords>, kNodes> model_{};
 };
 
 TEST(Model, RandomOperationsMatchPlainArrays) {
   run_nodes(kNodes, [](Node& node) {
-    const Region<Word> region(node, "region", kNodes * kWords);
+    const Region<Word> region(node, "region", kNodes * kSliceWords);
     Driver driver(node, region, static_cast<Word>(node.rank()));
     for (int step = scaled(30'000); step > 0 && !::testing::Test::HasFailure(); --step) {
       driver.step();

@@ -30,7 +30,7 @@ TEST(Atomics, NoUpdateIsLostBetweenTheOwnerAndItsPeers) {
   const auto rounds = static_cast<Word>(scaled(20'000));
   run_nodes(3, [&](Node& node) {
     const Region<Word> counter(node, "counter");
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     for (Word round = 0; round < rounds; ++round) {
       Word expected = node.fetch_add(counter.on(0), 1) + 1;
       for (Word seen = 0;
@@ -38,7 +38,7 @@ TEST(Atomics, NoUpdateIsLostBetweenTheOwnerAndItsPeers) {
         expected = seen;
       }
     }
-    meeting.sync();
+    barrier.sync();
     EXPECT_EQ(node.read(counter.on(0)), 6 * rounds);
   });
 }
@@ -111,9 +111,9 @@ TEST(Ordering, AGlobalFenceWaitsForGetsToo) {
   run_nodes(2, [](Node& node) {
     const Region<Word> far(node, "far");
     const Buffer<Word> got(node, 2);
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     far.local().store(7);
-    meeting.sync();
+    barrier.sync();
     node.global_fence();
     node.get(got.local(0), far.on(next_rank(node)));
     node.global_fence(next_rank(node));

@@ -15,7 +15,7 @@ TEST(Threads, EachPostsOnItsOwnAndHasItsOwnIndex) {
   run_nodes(2, [&](Node& node) {
     const Region<Word> sum(node, "sum");
     const Buffer<Word> started(node);
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     PerThread<Word> mine(node);
     const auto work = [&] {
       started.local().fetch_add(1);
@@ -28,7 +28,7 @@ TEST(Threads, EachPostsOnItsOwnAndHasItsOwnIndex) {
       const Thread second = node.spawn(work);
       work();
     }
-    meeting.sync();
+    barrier.sync();
     EXPECT_EQ(node.read(sum.on(0)), 6 * rounds);
   });
 }

@@ -22,11 +22,11 @@ TEST(Transfer, PutsAndGetsReachEveryNodeAndItself) {
   run_nodes(3, [](Node& node) {
     const Region<Word> inbox(node, "inbox", 3);
     const Buffer<Word> got(node);
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     const auto me = static_cast<Word>(node.rank());
     for (Rank peer = 0; peer < 3; ++peer)
       node.put(inbox.on(peer, me), 10 * me + static_cast<Word>(peer) + 1);
-    meeting.sync();
+    barrier.sync();
     for (Word from = 0; from < 3; ++from) {
       EXPECT_EQ(inbox.local(from).load(), 10 * from + me + 1);
       node.wait(node.get(got.local(), inbox.on(static_cast<Rank>(from), 2)));
@@ -39,14 +39,14 @@ TEST(Transfer, PutsAndGetsReachEveryNodeAndItself) {
 TEST(Transfer, AMemberChangesOnlyItsOwnBytes) {
   run_nodes(2, [](Node& node) {
     const Region<Record> records(node, "records", 2);
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     Record record{1, 2, 3, {0.5, 1.5, 2.5, 3.5, 4.5}};
     const Remote<Record> far = records.on(next_rank(node), 1);
     node.put(far, record);
     node.put(far.member(&Record::small), record.small = 7);
     EXPECT_EQ(node.read(far), record);
     EXPECT_EQ(node.read(far.member(&Record::neighbour)), 3U);
-    meeting.sync();
+    barrier.sync();
     records.local(1).member(&Record::neighbour).store(record.neighbour = 9);
     EXPECT_EQ(records.local(1).load(), record);
     EXPECT_EQ(records.local(0).load(), Record{});
@@ -57,11 +57,11 @@ TEST(Transfer, APutOfValuesCopiesThemAtOnce) {
   run_nodes(2, [](Node& node) {
     constexpr std::size_t kWords = 5000;  // too long to travel inside a request
     const Region<Word> data(node, "data", kWords);
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     std::vector<Word> values(kWords, 7);
     node.put(data.span_on(next_rank(node)), values);
     std::fill(values.begin(), values.end(), 8);
-    meeting.sync();
+    barrier.sync();
     EXPECT_TRUE(all_equal(data.local_span(), Word{7}));
   });
 }
@@ -140,10 +140,10 @@ TEST(Transfer, APointerInDataMeansTheSameOnEveryNode) {
     const Buffer<Word> padding(node,
                                100 * static_cast<Word>(node.rank()) + 1);  // so that offsets differ
     const Region<Link> links(node, "links", 2);
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     const Remote<Link> next = node.rank() < 2 ? links.on(node.rank() + 1, 1) : Remote<Link>();
     links.local(1).store({static_cast<Word>(node.rank()) + 1, next});
-    meeting.sync();
+    barrier.sync();
     Word digits = 0;
     for (Remote<Link> at = links.on(0, 1); at; at = node.read(at.member(&Link::next))) {
       EXPECT_EQ(Remote<Link>::unpack(at.pack()), links.on(at.rank(), 1));

@@ -12,9 +12,9 @@ namespace {
 void with_values(const std::function<void(Node&, const Region<Word>& values)>& body) {
   run_nodes(3, [&](Node& node) {
     const Region<Word> values(node, "values");
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     values.local().store(100 + static_cast<Word>(node.rank()));
-    meeting.sync();
+    barrier.sync();
     if (node.rank() == 0) body(node, values);
   });
 }

@@ -95,13 +95,13 @@ TEST(Words, APutOrAGetMovesAPieceOfAWordAtOnce) {
   run_nodes(2, [](Node& node) {
     if (node.fabric() == "verbs") GTEST_SKIP() << "verbs does not promise it";
     const Region<Byte> word(node, "word", sizeof(Word));
-    Meeting meeting(node);
+    CoreBarrier barrier(node);
     for (const Piece piece : kOddPieces) {
       const LocalSpan<Byte> near = word.local_span().subspan(piece.offset, piece.size);
       const RemoteSpan<Byte> far = word.span_on(0).subspan(piece.offset, piece.size);
       Bytes bytes(piece.size);
       if (node.rank() == 0) near.store(bytes);
-      meeting.sync();
+      barrier.sync();
       int torn = 0;
       for (int round = 0; round < scaled(50'000); ++round) {
         if (node.rank() == 1) {
@@ -113,7 +113,7 @@ TEST(Words, APutOrAGetMovesAPieceOfAWordAtOnce) {
         if (!is_whole(bytes)) ++torn;
       }
       EXPECT_EQ(torn, 0) << piece.size << " bytes at " << piece.offset;
-      meeting.sync();
+      barrier.sync();
     }
   });
 }

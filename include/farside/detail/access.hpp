@@ -40,7 +40,6 @@ void load_bytes(void* to, Place from, std::size_t size, Where where);
 void store_bytes(Place to, const void* from, std::size_t size, Where where);
 
 /// The store of a scalar, and the CPU's atomics, on a place that is not registered.
-void indirect_store(Place to, const void* from, std::size_t size, Where where);
 Word indirect_fetch_add(Place at, Word n, Where where);
 Word indirect_compare_swap(Place at, Word expected, Word desired, Where where);
 
@@ -56,6 +55,21 @@ inline void check_range(std::size_t first, std::size_t count, std::size_t size) 
   if (first > size || count > size - first) [[unlikely]] {
     throw_bad_range(first, count, size);
   }
+}
+
+inline void check_aligned(Address address, std::size_t alignment) {
+  if (address % alignment != 0) [[unlikely]] {
+    throw_misaligned(address, alignment);
+  }
+}
+
+/// How many elements of type U the `bytes` at `address` are. Throws unless they are whole and
+/// aligned.
+template <class U>
+std::size_t count_as(std::uintptr_t address, std::size_t bytes) {
+  if (bytes % sizeof(U) != 0 || address % alignof(U) != 0)
+    throw_bad_cast(bytes, sizeof(U), alignof(U));
+  return bytes / sizeof(U);
 }
 
 /// Room for a T, which need not have a default constructor.

@@ -124,6 +124,11 @@ struct alignas(64) Traffic {
   Tally other_bytes_put;
   Tally other_gets;
   Tally other_bytes_got;
+
+  /// The operations that bring a value back.
+  [[nodiscard]] Word reads() const {
+    return word_gets.value() + other_gets.value() + atomics.value();
+  }
 };
 
 /// The part of a thread's state that inline code touches.
@@ -138,7 +143,7 @@ struct ThreadState {
 
   const Call* call = nullptr;  ///< The innermost call scope.
   std::uint32_t spins = 0;     ///< How many times spinning has lately been worth it.
-  int shields = 0;             ///< Open `without_throwing` scopes.
+  int nothrow_depth = 0;       ///< Open `without_throwing` scopes.
   bool unfenced = true;        ///< A store to network memory may still be in the store buffer.
   bool loaded = false;         ///< It has loaded network memory since a wait last cleared this.
   bool changed = false;        ///< It has put, added or spawned in this `await` attempt.

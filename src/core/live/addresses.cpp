@@ -101,17 +101,16 @@ Windows WindowTable::windows() {
   return windows_;
 }
 
-fabric::Window WindowTable::import(Rank owner, const Directions& directions) {
+fabric::Window WindowTable::import(Rank owner, const BlockLocator& locator) {
   std::unique_lock lock(mutex_);
-  auto segment = segments_.find({owner, directions.segment});
+  auto segment = segments_.find({owner, locator.segment});
   if (segment == segments_.end()) {
     lock.unlock();  // an import may wait for the control thread, which closes windows
-    const fabric::Window imported =
-        fabric_.import(owner, directions.descriptor, directions.segment_size);
+    const fabric::Window imported = fabric_.import(owner, locator.descriptor, locator.segment_size);
     lock.lock();
-    segment = segments_.try_emplace({owner, directions.segment}, imported).first;
+    segment = segments_.try_emplace({owner, locator.segment}, imported).first;
   }
-  return {segment->second.base + directions.offset, segment->second.key};
+  return {segment->second.base + locator.offset, segment->second.key};
 }
 
 /// On `shm` an import costs a file and a mapping, and in a large job most are never used.
@@ -168,7 +167,7 @@ void WindowTable::open_deferred(const Deferred& deferred) {
   window.sleepers = &windows_.sleepers_of(owner);
   // A host's regions never collide in a table as large as the one in its AddressSpace.
   for (bool fits = try_insert(*open_.emplace(location.start, window).first); !fits;) {
-    for (const Open& region : open_) shut(region);
+    for (const Open& region : open_) clear_windows(region);
     make_table((Word{2} << windows_.row_bits) / sizeof(Window));
     fits = std::ranges::all_of(open_, [&](const Open& region) { return try_insert(region); });
   }
@@ -191,7 +190,7 @@ bool WindowTable::try_insert(const Open& region) {
   });
 }
 
-void WindowTable::shut(const Open& region) {
+void WindowTable::clear_windows(const Open& region) {
   for (const Address chunk : each_chunk(region.first, region.second.size)) {
     Window& place = windows_.at(chunk);
     if (place.start != region.second.start) continue;
@@ -205,7 +204,7 @@ void WindowTable::close(Address start) {
   deferred_.erase(start);
   const auto region = open_.find(start);
   if (region == open_.end()) return;
-  shut(*region);
+  clear_windows(*region);
   open_.erase(region);
 }
 
@@ -215,7 +214,7 @@ void WindowTable::close_all(Rank owner) {
   closed_[rank] = true;
   auto window = open_.lower_bound(Address{rank} << detail::kRankShift);
   for (; window != open_.end() && owner_of(window->first) == rank; window = open_.erase(window)) {
-    shut(*window);
+    clear_windows(*window);
   }
 }
 

@@ -43,8 +43,8 @@ class WindowTable {
   /// Where a region lies on one of its hosts.
   struct Location {
     detail::Address start = 0;
-    Directions block;
-    Directions sleepers;  ///< The host's, if its peers wake them.
+    BlockLocator block;
+    BlockLocator sleepers;  ///< The host's, if its peers wake them.
   };
 
   /// A write wakes `own`, unless the sleepers of its target are within reach.
@@ -70,11 +70,11 @@ class WindowTable {
     std::size_t bytes;
   };
 
-  fabric::Window import(Rank owner, const Directions& directions);
+  fabric::Window import(Rank owner, const BlockLocator& locator);
   void open_deferred(const Deferred& deferred);
   void make_table(Word columns);
   bool try_insert(const Open& region);
-  void shut(const Open& region);
+  void clear_windows(const Open& region);
 
   fabric::Fabric& fabric_;
   std::mutex mutex_;

@@ -13,7 +13,7 @@ namespace farside::core {
 namespace {
 
 /// Two cache lines, since processors fetch them in pairs.
-constexpr std::size_t kGrain = 128;
+constexpr std::size_t kGranule = 128;
 constexpr std::size_t kFirstSegment = 128 << 10;
 constexpr std::size_t kMaxSegments = 63;
 
@@ -43,9 +43,9 @@ void check_machine_has(std::size_t bytes, std::size_t copies) {
 Block Arena::allocate(std::size_t bytes, std::size_t alignment, Peers hosts) {
   const auto is_here = [&](Rank rank) { return std::ranges::binary_search(neighbours_, rank); };
   check_machine_has(bytes, static_cast<std::size_t>(std::ranges::count_if(hosts, is_here)));
-  const std::size_t size = base::round_up(std::max<std::size_t>(bytes, 1), kGrain);
-  const std::size_t padding = std::max(alignment, kGrain) - kGrain;
-  const NumaNode numa_node = locality_.choose();
+  const std::size_t size = base::round_up(std::max<std::size_t>(bytes, 1), kGranule);
+  const std::size_t padding = std::max(alignment, kGranule) - kGranule;
+  const NumaNode numa_node = numa_.choose();
   const std::scoped_lock lock(mutex_);
   const auto best = fits_.lower_bound({numa_node, size + padding, 0, 0});
   const bool fits = best != fits_.end() && std::get<NumaNode>(*best) == numa_node;
@@ -79,17 +79,17 @@ Arena::Fit Arena::grow(std::size_t needed, NumaNode numa_node) {
     throw ResourceError(fmt::format(
         "too much memory: all {} segments are full; use fewer, larger regions", kMaxSegments));
   }
-  const std::size_t roomy = std::clamp(total_ / 2, kFirstSegment, limits::kMaxRegionBytes);
-  std::size_t size = std::max(needed, base::round_up(roomy, base::page_size()));
-  const auto direct = [&](std::span<std::byte> pages) {
-    if (numa_node) locality_.direct(pages, *numa_node);
+  const std::size_t generous = std::clamp(total_ / 2, kFirstSegment, limits::kMaxRegionBytes);
+  std::size_t size = std::max(needed, base::round_up(generous, base::page_size()));
+  const auto place_pages = [&](std::span<std::byte> pages) {
+    if (numa_node) numa_.apply(pages, *numa_node);
   };
   std::unique_ptr<fabric::Segment> memory;
   try {
-    memory = fabric_.allocate(size, direct);
+    memory = fabric_.allocate(size, place_pages);
   } catch (const ResourceError&) {
     if (size == needed) throw;
-    memory = fabric_.allocate(size = needed, direct);
+    memory = fabric_.allocate(size = needed, place_pages);
   }
   segments_.push_back({std::move(memory), size, numa_node});
   total_ += size;
@@ -148,7 +148,7 @@ void Arena::discard_resident() {
   resident_bytes_ = 0;
 }
 
-Directions Arena::directions_to(const Block& block) const {
+BlockLocator Arena::locator_of(const Block& block) const {
   const std::scoped_lock lock(mutex_);
   const Segment& segment = segments_[block.segment - 1];
   return {block.segment, segment.size, block.offset, segment.memory->descriptor()};

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "core/live/locality.hpp"
+#include "base/numa.hpp"
 #include "fabric/fabric.hpp"
 
 namespace farside::core {
@@ -22,7 +22,7 @@ struct Block {
 };
 
 /// What a peer needs to reach a block.
-struct Directions {
+struct BlockLocator {
   std::size_t segment = 0;  ///< 0 if there is no block.
   std::size_t segment_size = 0;
   std::size_t offset = 0;
@@ -35,8 +35,8 @@ struct Directions {
 class Arena {
  public:
   /// `neighbours` are the nodes that share this node's host, in ascending order.
-  Arena(fabric::Fabric& fabric, Ranks neighbours, Locality locality = {})
-      : fabric_(fabric), neighbours_(std::move(neighbours)), locality_(std::move(locality)) {}
+  Arena(fabric::Fabric& fabric, Ranks neighbours, base::NumaPolicy numa = {})
+      : fabric_(fabric), neighbours_(std::move(neighbours)), numa_(std::move(numa)) {}
 
   /// Zeroed, and on cache lines of its own. `hosts` are the nodes that are being asked for such a
   /// block, this one included. Throws ResourceError.
@@ -45,7 +45,7 @@ class Arena {
   /// Nobody may be using the block, and nothing may be on its way there.
   void free(const Block& block);
 
-  [[nodiscard]] Directions directions_to(const Block& block) const;
+  [[nodiscard]] BlockLocator locator_of(const Block& block) const;
 
  private:
   using NumaNode = std::optional<base::NumaNode>;
@@ -70,7 +70,7 @@ class Arena {
 
   fabric::Fabric& fabric_;
   Ranks neighbours_;
-  Locality locality_;
+  base::NumaPolicy numa_;
   mutable std::mutex mutex_;
   std::vector<Segment> segments_;
   std::set<Fit> fits_;

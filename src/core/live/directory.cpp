@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/ranks.hpp"
+#include "base/text.hpp"
 #include "core/live/directory_message.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
@@ -32,7 +32,7 @@ void check_no_refusal(const std::string& name, const std::vector<Announcement>& 
 
 }  // namespace
 
-Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch& watch) {
+Directory::Enrolled Directory::enrol(const Declaration& declaration, const Poll& poll) {
   const std::string& name = declaration.name;
   std::unique_lock lock(mutex_);
   if (names_.contains(name)) throw_name_in_use(name, mesh_.rank());
@@ -46,7 +46,7 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Watch
   bool agreed = false;
   try {
     if (!mine) mine = prepare(declaration, enrolled.claim);
-    all = gather(declaration, *mine, watch);
+    all = gather(declaration, *mine, poll);
     all.insert(all.begin(), *mine);
     check_agreement(name, *mine, all);  // if these checks fail here, they fail on every participant
     check_no_refusal(name, all);
@@ -123,7 +123,7 @@ Announcement Directory::prepare(const Declaration& declaration, ClaimId claim) {
       Claim& hosted = claims_.at(claim);
       hosted.block = block;
       hosted.start = addresses_.take(block);
-      mine.location = {hosted.start, arena_.directions_to(block), to_sleepers_};
+      mine.location = {hosted.start, arena_.locator_of(block), sleepers_locator_};
     } catch (const ResourceError& error) {
       mine.refusal = error.what();
     }
@@ -134,15 +134,14 @@ Announcement Directory::prepare(const Declaration& declaration, ClaimId claim) {
 /// Waits for every other participant, even after a mismatch, so that all of them see it and the
 /// name's next use starts in step.
 std::vector<Announcement> Directory::gather(const Declaration& declaration,
-                                            const Announcement& mine, const Watch& watch) {
-  const std::string message =
-      kPrefix + base::encode(Message{Message::kAnnounce, declaration.name, mine});
-  mesh_.multicast(declaration.participants, message);
+                                            const Announcement& mine, const Poll& poll) {
+  mesh_.multicast(declaration.participants,
+                  Message{Message::kAnnounce, declaration.name, mine}.encode());
 
   std::unique_lock lock(mutex_);
   try {
     for (Ranks missing; !(missing = still_missing(declaration, mine)).empty();) {
-      nap(lock, watch, missing);
+      wait_for_change(lock, poll, missing);
     }
     return take_arrived(declaration, {});
   } catch (...) {
@@ -152,7 +151,7 @@ std::vector<Announcement> Directory::gather(const Declaration& declaration,
         Message::kWithdraw, declaration.name, {.claim = mine.claim, .attempt = mine.attempt}};
     for (const Rank rank : declaration.participants) {
       if (std::ranges::count(differing, rank, &Announcement::rank) == 0) {
-        send(rank, withdrawal);
+        mesh_.send(rank, withdrawal.encode());
       } else {
         on_declined(mine.claim, rank);  // it has refused the claim too
       }
@@ -215,7 +214,7 @@ void Directory::on_message(Rank from, std::string_view message) {
   switch (news.kind) {
     case Message::kAnnounce:
       news.about.rank = from;
-      if (met_already_.erase({from, claim}) == 0) {
+      if (matched_already_.erase({from, claim}) == 0) {
         inboxes_[news.text][from].push_back(std::move(news.about));
       }
       break;
@@ -231,6 +230,7 @@ void Directory::on_message(Rank from, std::string_view message) {
       break;
     case Message::kPoison:
       if (claims_.contains(claim)) claims_[claim].poisons.try_emplace(news.argument, news.text);
+      any_poison_ = true;
       detail::wake(sleepers_);
       break;
     case Message::kShutOut:
@@ -252,9 +252,9 @@ void Directory::on_withdrawal(Rank from, const Message& message) {
   Inbox& inbox = inboxes_[message.text];
   const auto is_it = [&](const Announcement& one) { return one.claim == message.about.claim; };
   if (std::erase_if(inbox[from], is_it) == 0) {
-    met_already_.emplace(from, message.about.claim);
+    matched_already_.emplace(from, message.about.claim);
   } else {
-    send(from, {Message::kDecline, {}, message.about});
+    mesh_.send(from, Message{Message::kDecline, {}, message.about}.encode());
   }
   if (inbox[from].empty()) inbox.erase(from);
   if (inbox.empty()) inboxes_.erase(message.text);
@@ -272,12 +272,13 @@ void Directory::note_changes(std::uint64_t count) {
   changed_.notify_all();
 }
 
-void Directory::nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited) {
+void Directory::wait_for_change(std::unique_lock<std::mutex>& lock, const Poll& poll,
+                                const Ranks& awaited) {
   const std::uint64_t seen = changes_;
   lock.unlock();
   Deadline::duration limit = {};
   try {
-    limit = watch(awaited);
+    limit = poll(awaited);
   } catch (...) {
     lock.lock();
     if (changes_ == seen) throw;
@@ -291,10 +292,6 @@ void Directory::nap(std::unique_lock<std::mutex>& lock, const Watch& watch, cons
     if (changes_ < enough) wake_at_ = std::min(wake_at_, enough);
     return changes_ >= enough;
   });
-}
-
-void Directory::send(Rank to, const Message& message) {
-  mesh_.send(to, kPrefix + base::encode(message));
 }
 
 }  // namespace farside::core

@@ -42,22 +42,22 @@ class Directory {
 
   /// Called now and then during a wait, with the ranks that it is for. It returns how soon to call
   /// it again, or throws to end the wait.
-  using Watch = std::function<Deadline::duration(const Ranks& awaited)>;
+  using Poll = std::function<Deadline::duration(const Ranks& awaited)>;
 
   /// The first byte of its messages.
   static constexpr char kPrefix = 'd';
 
   /// `sleepers` are woken when a daemon or a poisoned call may have to stop. Peers that are to
-  /// wake them get `to_sleepers`.
+  /// wake them get `sleepers_locator`.
   Directory(membership::Mesh& mesh, Arena& arena, WindowTable& windows, detail::Sleepers& sleepers,
-            Directions to_sleepers)
+            BlockLocator sleepers_locator)
       : mesh_(mesh),
         arena_(arena),
         windows_(windows),
         sleepers_(sleepers),
-        to_sleepers_(std::move(to_sleepers)) {}
+        sleepers_locator_(std::move(sleepers_locator)) {}
 
-  Enrolled enrol(const Declaration& declaration, const Watch& watch);
+  Enrolled enrol(const Declaration& declaration, const Poll& poll);
 
   /// The name may be used again, if `claim` still has it. So may those of an object's parts, which
   /// its daemon may hold for longer.
@@ -95,7 +95,7 @@ class Directory {
   [[nodiscard]] Ranks finished_among(Peers ranks) const;
 
   /// Lets go of everything, and waits until the others have let go of this node's memory.
-  void close(const Watch& watch);
+  void close(const Poll& poll);
 
   /// The objects that this node is waiting to build, in words; empty if none.
   [[nodiscard]] std::string in_progress() const;
@@ -125,14 +125,12 @@ class Directory {
   /// Announcements that no declaration here has met yet: oldest first, for each sender.
   using Inbox = std::map<Rank, std::list<Announcement>>;
 
-  void send(Rank to, const Message& message);
-  void broadcast(const Message& message);
   std::optional<Announcement> resume(const Declaration& declaration);
   ClaimId open_claim(const Declaration& declaration);
   void on_declined(ClaimId claim, Rank holder);
   Announcement prepare(const Declaration& declaration, ClaimId claim);
   std::vector<Announcement> gather(const Declaration& declaration, const Announcement& mine,
-                                   const Watch& watch);
+                                   const Poll& poll);
   Ranks still_missing(const Declaration& declaration, const Announcement& mine);
   /// Each participant's oldest announcement, unless its signature is `except`.
   std::vector<Announcement> take_arrived(const Declaration& declaration, std::string_view except);
@@ -142,14 +140,15 @@ class Directory {
   /// The other nodes that hold some of this node's memory.
   [[nodiscard]] Ranks users() const;
   void note_changes(std::uint64_t count);
-  void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
+  void wait_for_change(std::unique_lock<std::mutex>& lock, const Poll& poll, const Ranks& awaited);
 
   membership::Mesh& mesh_;
   Arena& arena_;
   WindowTable& windows_;
   detail::Sleepers& sleepers_;
-  Directions to_sleepers_;
+  BlockLocator sleepers_locator_;
   std::atomic<std::uint64_t> closed_claims_ = 0;
+  std::atomic<bool> any_poison_ = false;  ///< Until it is set, `poison_of` takes no lock.
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -161,8 +160,9 @@ class Directory {
   std::map<std::string, std::string> building_;  ///< Name to signature.
   std::map<std::string, Inbox> inboxes_;
   std::map<ClaimId, Claim> claims_;
-  std::map<std::string, Announcement> given_up_;    ///< By name, while a peer may hold its claim.
-  std::set<std::pair<Rank, ClaimId>> met_already_;  ///< Withdrawn too late; a repeat is ignored.
+  std::map<std::string, Announcement> given_up_;  ///< By name, while a peer may hold its claim.
+  std::set<std::pair<Rank, ClaimId>>
+      matched_already_;  ///< Withdrawn too late; a repeat is ignored.
   std::set<Rank> finished_;
   std::set<Rank> shut_out_;
   std::map<Rank, std::set<Rank>> shut_out_by_;  ///< As other hosts have said.

@@ -22,6 +22,8 @@ struct Directory::Message {
   Announcement about = {};
   std::optional<Word> argument = {};
 
+  [[nodiscard]] std::string encode() const { return kPrefix + base::encode(*this); }
+
   MSGPACK_DEFINE(kind, text, argument, about.claim, about.attempt, about.signature,
                  about.participants, about.refusal, about.location.start,
                  about.location.block.segment, about.location.block.segment_size,

@@ -27,8 +27,8 @@ void LiveHost::fail(const std::exception_ptr& error, std::string_view cause) noe
     failure_ = error;
     failed_ = true;
     on_failure_(error);
-    crew_.alert(rank());
-    for (Rank peer = 0; peer < size(); ++peer) stop_reaching(peer);
+    threads_.notify_failure(rank());
+    for (Rank peer = 0; peer < size(); ++peer) close_access_to(peer);
     mesh_.say_failed(cause);
   }
   directory_.wake();
@@ -68,18 +68,19 @@ Ranks LiveHost::note_failures() {
   const std::scoped_lock lock(noting_failures_);
   Ranks failed = mesh_.failed();
   for (const Rank peer : failed) {
-    if (peer == rank() || standing(peer) != Standing::kAlive) continue;
+    if (peer == rank() || state_of(peer) != PeerState::kAlive) continue;
     any_peer_failed_ = true;
-    crew_.alert(peer);
-    stop_reaching(peer);
-    standing(peer) = Standing::kFailed;
+    threads_.notify_failure(peer);
+    close_access_to(peer);
+    state_of(peer) = PeerState::kFailed;
     revoker_.take(peer);
   }
   return failed;
 }
 
-/// Follows an alert. A thread whose operation finds the memory gone then finds its path closed too.
-void LiveHost::stop_reaching(Rank peer) {
+/// Follows an notify_failure. A thread whose operation finds the memory gone then finds its path
+/// closed too.
+void LiveHost::close_access_to(Rank peer) {
   windows_.close_all(peer);
   fabric_->withdraw_from(peer);
 }
@@ -93,18 +94,18 @@ void LiveHost::revoke_access(Rank peer) noexcept try {
 }
 
 void LiveHost::check_health(Peers ranks) {
-  origin_.check();
+  fork_.check();
   if (failed_) std::rethrow_exception(failure());
   if (!any_peer_failed_) return;
   const auto check_peer = [&](Rank peer) {
     if (!mesh_.has_failed(peer)) return;
-    if (standing(peer) == Standing::kAlive) note_failures();  // this thread is ahead of the news
+    if (state_of(peer) == PeerState::kAlive) note_failures();  // this thread is ahead of the news
     check(peer);
   };
   for (const Rank peer : ranks) check_peer(peer);
   if (!ranks.empty()) return;
   for (Rank peer = 0; peer < size(); ++peer) {
-    if (standing(peer) != Standing::kAcknowledged) check_peer(peer);
+    if (state_of(peer) != PeerState::kAcknowledged) check_peer(peer);
   }
 }
 
@@ -117,7 +118,7 @@ void LiveHost::check(Rank peer) const {
   mesh_.check(peer);
 }
 
-void LiveHost::acknowledge(Rank rank) { standing(rank) = Standing::kAcknowledged; }
+void LiveHost::acknowledge(Rank rank) { state_of(rank) = PeerState::kAcknowledged; }
 
 void LiveHost::evict(Rank peer, Where /*where*/) {
   check_health({rank()});
@@ -136,15 +137,15 @@ void LiveHost::evict(Rank peer, Where /*where*/) {
   if (mesh_.has_failed(peer)) directory_.on_shut_out(peer);
 }
 
-void LiveHost::attend(Lane& lane) {
+void LiveHost::catch_up(Lane& lane) {
   if (lane.kept_error) {
     const std::optional<Rank> blamed = rank_blamed_by(lane.kept_error);
     if (blamed && *blamed >= 0 && *blamed < size() &&
-        standing(*blamed) == Standing::kAcknowledged) {
+        state_of(*blamed) == PeerState::kAcknowledged) {
       lane.kept_error = nullptr;
     }
   }
-  crew_.attend(static_cast<Seat&>(lane));
+  threads_.catch_up(static_cast<ThreadSlot&>(lane));
 }
 
 }  // namespace farside::core

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/ranks.hpp"
+#include "base/text.hpp"
 #include "core/live/live_host.hpp"
 #include "core/registration.hpp"
 #include "farside/error.hpp"
@@ -12,17 +12,17 @@ namespace farside::core {
 /// Gives something back once nothing that this node has posted can still reach it.
 class LiveHost::LiveLease final : public Lease {
  public:
-  struct Terms {
+  struct Parts {
     std::function<void()> at_once;
-    std::function<void()> when_quiet;
+    std::function<void()> when_drained;
     ClaimId claim = 0;
     std::string name = {};
     detail::Place memory = {};  ///< On this node, with the fabric's key.
   };
 
-  LiveLease(LiveHost& host, Terms terms)
-      : host_(host.shared_from_this()), terms_(std::move(terms)) {
-    if (terms_.memory.address != nullptr) registered_.emplace(terms_.memory, host.sleepers_);
+  LiveLease(LiveHost& host, Parts parts)
+      : host_(host.shared_from_this()), parts_(std::move(parts)) {
+    if (parts_.memory.address != nullptr) registered_.emplace(parts_.memory, host.sleepers_);
   }
 
   LiveLease(const LiveLease&) = delete;
@@ -32,25 +32,25 @@ class LiveHost::LiveLease final : public Lease {
     if (host_->is_inherited()) return;
     registered_.reset();
     host_->node_.without_throwing([&] {
-      if (terms_.at_once) terms_.at_once();
-      host_->crew_.after_quiet(std::move(terms_.when_quiet));
-      if (Lane* lane = find_lane(host_->node_)) host_->attend(*lane);
+      if (parts_.at_once) parts_.at_once();
+      host_->threads_.after_drain(std::move(parts_.when_drained));
+      if (Lane* lane = find_lane(host_->node_)) host_->catch_up(*lane);
     });
   }
 
-  static Grant grant(LiveHost& host, Terms terms, std::vector<detail::Address> starts = {}) {
-    auto lease = std::make_unique<LiveLease>(host, std::move(terms));
+  static Grant grant(LiveHost& host, Parts parts, std::vector<detail::Address> starts = {}) {
+    auto lease = std::make_unique<LiveLease>(host, std::move(parts));
     const detail::Place local = lease->registered_ ? lease->registered_->place() : detail::Place();
     return {std::move(lease), local, std::move(starts)};
   }
 
-  [[nodiscard]] ClaimId claim() const { return terms_.claim; }
-  [[nodiscard]] const std::string& name() const { return terms_.name; }
+  [[nodiscard]] ClaimId claim() const { return parts_.claim; }
+  [[nodiscard]] const std::string& name() const { return parts_.name; }
 
  private:
   std::shared_ptr<LiveHost> host_;
-  Terms terms_;
-  std::optional<Registered> registered_;
+  Parts parts_;
+  std::optional<ScopedRegistration> registered_;
 };
 
 ClaimId LiveHost::claim_of(const Lease& lease) {
@@ -64,15 +64,15 @@ std::string LiveHost::name_of(const Lease& lease) {
 Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   if (lane.batches > 0) lane.endpoint->send_held();
   check_health(declaration.participants);
-  Blocked blocked(deadlocks_, static_cast<Seat&>(lane), Blocked::Role::kBuilds);
-  const Waiting waiting(static_cast<Seat&>(lane).activity,
-                        {.kind = Wait::Kind::kBuild, .name = declaration.name});
+  Blocked blocked(deadlocks_, static_cast<ThreadSlot&>(lane), Blocked::Role::kBuilds);
+  const PublishedWait waiting(static_cast<ThreadSlot&>(lane).status,
+                              {.kind = Wait::Kind::kBuild, .name = declaration.name});
   const Deadline start = Deadline::clock::now();
 
   Directory::Enrolled enrolled = directory_.enrol(declaration, [&](const Ranks& missing) {
-    waiting.still_for(missing);
-    attend(lane);
-    check_not_cancelled(static_cast<Seat&>(lane));
+    waiting.set_missing(missing);
+    catch_up(lane);
+    check_not_cancelled(static_cast<ThreadSlot&>(lane));
     // One that fails after doing its part need not spoil the build. But the missing may have heard
     // of that first, and given up.
     constexpr std::chrono::milliseconds kGrace(500);
@@ -83,7 +83,7 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
           "raise JobOptions::build_timeout",
           base::format_ranks(missing), declaration.name, options_.build_timeout.count()));
     }
-    if (const std::optional<std::string> waits = blocked.look()) {
+    if (const std::optional<std::string> waits = blocked.poll()) {
       throw UsageError(fmt::format(
           "rank {} never builds \"{}\", and every thread of the job is waiting ({}); build the "
           "object on every participant, in the same order, or list the participants in its "
@@ -101,7 +101,7 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
   return LiveLease::grant(
       *this,
       {.at_once = forget,
-       .when_quiet = [this, claim = enrolled.claim] { directory_.let_go(claim); },
+       .when_drained = [this, claim = enrolled.claim] { directory_.let_go(claim); },
        .claim = enrolled.claim,
        .name = declaration.name,
        .memory = enrolled.local},
@@ -111,22 +111,22 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
 Grant LiveHost::allocate(std::size_t bytes, std::size_t /*element_size*/, std::size_t alignment) {
   const Block block = arena_.allocate(bytes, alignment, {rank()});
   return LiveLease::grant(
-      *this, {.when_quiet = [this, block] { arena_.free(block); }, .memory = block.place});
+      *this, {.when_drained = [this, block] { arena_.free(block); }, .memory = block.place});
 }
 
 Grant LiveHost::pin(std::span<std::byte> memory) {
   std::shared_ptr<fabric::Memory> pinned = fabric_->pin(memory);
   const detail::Place place = pinned->place();
 
-  LiveLease::Terms terms{.at_once =
+  LiveLease::Parts parts{.at_once =
                              [this] {
                                // The caller may free the memory next.
                                if (find_lane(node_) != nullptr)
                                  node_.without_throwing([&] { node_.global_fence(); });
                              },
-                         .when_quiet = [pinned = std::move(pinned)]() mutable { pinned.reset(); },
+                         .when_drained = [pinned = std::move(pinned)]() mutable { pinned.reset(); },
                          .memory = place};
-  Grant grant = LiveLease::grant(*this, std::move(terms));
+  Grant grant = LiveLease::grant(*this, std::move(parts));
   detail::open_view(grant.local, memory.size(), {});  // the caller has plain pointers into it
   return grant;
 }

@@ -13,7 +13,7 @@
 namespace farside::core {
 
 template <class Make>
-auto LiveHost::made_or_failed(Make make) try {
+auto LiveHost::announce_if_throws(Make make) try {
   return make();
 } catch (const Error& error) {
   on_failure_(std::current_exception());
@@ -29,13 +29,13 @@ LiveHost::LiveHost(membership::Roster roster, const JobOptions& options, const F
       on_kill_(std::move(on_kill)),
       node_(*this),
       mesh_(std::move(roster)),
-      fabric_(made_or_failed([&] {
-        const base::LibraryThreads of_the_provider;
+      fabric_(announce_if_throws([&] {
+        const base::LibraryThreads provider_threads;
         return choice.open(*this);
       })),
       arena_(*fabric_, choice.neighbours,
-             made_or_failed([&] { return Locality(options.numa, fabric_->nic()); })),
-      shared_sleepers_(made_or_failed([&]() -> std::optional<Block> {
+             announce_if_throws([&] { return base::NumaPolicy(options.numa, fabric_->nic()); })),
+      shared_sleepers_(announce_if_throws([&]() -> std::optional<Block> {
         if (!fabric_->is_direct()) return std::nullopt;
         return arena_.allocate(sizeof(detail::Sleepers), alignof(detail::Sleepers), {rank()});
       })),
@@ -44,11 +44,11 @@ LiveHost::LiveHost(membership::Roster roster, const JobOptions& options, const F
       writes_wake_(fabric_->wake_on_writes(sleepers_)),
       windows_(*fabric_, identity_.size, sleepers_),
       directory_(mesh_, arena_, windows_, sleepers_,
-                 shared_sleepers_ ? arena_.directions_to(*shared_sleepers_) : Directions()),
-      crew_(node_, *fabric_, windows_.windows()),
-      watchman_(options_, mesh_, crew_),
+                 shared_sleepers_ ? arena_.locator_of(*shared_sleepers_) : BlockLocator()),
+      threads_(node_, *fabric_, windows_.windows()),
+      reporter_(options_, mesh_, threads_),
       deadlocks_(
-          mesh_, crew_, directory_, watchman_, options_.stall_timeout,
+          mesh_, threads_, directory_, reporter_, options_.stall_timeout,
           size() == 1 ? fmt::format("{}", fmt::ptr(this)) : options_.name + options_.rendezvous) {
   mesh_.start(*this);
 }
@@ -59,20 +59,20 @@ void LiveHost::finish(LateFailures late_failures) {
   check_health({rank()});
   const base::KnownThread finisher(deadlocks_.job());
   const Ranks known = failed_ranks();
-  const Waiting waiting(watchman_.finisher(), {.kind = Wait::Kind::kFinish});
+  const PublishedWait waiting(reporter_.finisher(), {.kind = Wait::Kind::kFinish});
   directory_.stop_building();
   join_daemons();
   check_health({rank()});
-  if (const int attached = crew_.seats_taken(); attached > 0) {
+  if (const int attached = threads_.slots_taken(); attached > 0) {
     throw UsageError(fmt::format(
         "the job is ending with {} other threads attached; join or detach them first", attached));
   }
   directory_.close([&](const Ranks& users) {
-    waiting.still_for(users);
+    waiting.set_missing(users);
     check_health({rank()});
     return std::chrono::seconds(1);
   });
-  for (Rank peer = 0; peer < size(); ++peer) stop_reaching(peer);
+  for (Rank peer = 0; peer < size(); ++peer) close_access_to(peer);
   mesh_.say_goodbye();
   leave();
   // The others have been served and have seen this node leave in good order. Only the program
@@ -81,7 +81,7 @@ void LiveHost::finish(LateFailures late_failures) {
     for (const Rank user : directory_.lost_users()) {
       const bool is_late = !std::ranges::binary_search(known, user);
       if (is_late && late_failures == LateFailures::kPassOver) continue;
-      if (standing(user) != Standing::kAcknowledged) mesh_.check(user);
+      if (state_of(user) != PeerState::kAcknowledged) mesh_.check(user);
     }
   } catch (const PeerError&) {
     const std::scoped_lock lock(mutex_);
@@ -96,7 +96,7 @@ void LiveHost::abandon() noexcept {
 }
 
 void LiveHost::leave() noexcept {
-  watchman_.stop();
+  reporter_.stop();
   mesh_.stop();
   revoker_.wait();
   const std::scoped_lock lock(mutex_);
@@ -119,7 +119,7 @@ void LiveHost::on_message(Rank from, std::string_view message) {
     return directory_.on_message(from, message.substr(1));
   if (message.starts_with(DeadlockDetector::kPrefix))
     return deadlocks_.on_message(message.substr(1));
-  watchman_.called_by(from);
+  reporter_.on_request(from);
 }
 
 }  // namespace farside::core

@@ -5,14 +5,15 @@
 #include <set>
 
 #include "base/fork.hpp"
+#include "base/threads.hpp"
 #include "core/host.hpp"
 #include "core/live/arena.hpp"
-#include "core/live/crew.hpp"
-#include "core/live/deadlock.hpp"
 #include "core/live/directory.hpp"
 #include "core/live/fabric_choice.hpp"
-#include "core/live/reports/watchman.hpp"
 #include "core/live/revoker.hpp"
+#include "core/live/thread_table.hpp"
+#include "core/live/waiting/deadlock.hpp"
+#include "core/live/waiting/wait_reporter.hpp"
 #include "farside/job.hpp"
 #include "membership/mesh.hpp"
 
@@ -48,7 +49,7 @@ class LiveHost final : public Host,
 
   /// True in a child that `fork` made. The node is the parent's, so the child must leave it alone,
   /// and never destroy it.
-  [[nodiscard]] bool is_inherited() const { return origin_.is_inherited(); }
+  [[nodiscard]] bool is_inherited() const { return fork_.is_inherited(); }
 
   /// Null unless the node has failed.
   [[nodiscard]] std::exception_ptr failure() const;
@@ -66,7 +67,7 @@ class LiveHost final : public Host,
   std::unique_ptr<Running> spawn(std::function<void()> body) override;
   void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) override;
   bool await(Lane& lane, const Await& await) override;
-  void attend(Lane& lane) override;
+  void catch_up(Lane& lane) override;
   void fail(const std::exception_ptr& error) noexcept override;
   void check_health(Peers ranks) override;
   Ranks failed_ranks() override { return note_failures(); }
@@ -77,22 +78,24 @@ class LiveHost final : public Host,
               std::optional<Word> argument) noexcept override;
   void check_not_poisoned() override;
   void note_failed_try() override;
-  void add(const detail::Holdings& holdings) override { deadlocks_.add(holdings); }
-  void remove(const detail::Holdings& holdings) noexcept override;
-  void check_origin() const override { origin_.check(); }
+  void add(const detail::LockHolders& holders) override { deadlocks_.add(holders); }
+  void remove(const detail::LockHolders& holders) noexcept override;
+  bool fence_all_threads() override { return base::fence_all_threads(); }
+  bool can_fence_all_threads() override { return base::can_fence_all_threads(); }
+  void check_not_forked() const override { fork_.check(); }
   bool observe(std::string_view name, Word value) override;
-  [[nodiscard]] std::string describe_waits() const override { return watchman_.describe(); }
-  [[nodiscard]] Counters counters(Rank peer) const override { return crew_.counters(peer); }
+  [[nodiscard]] std::string describe_waits() const override { return reporter_.describe(); }
+  [[nodiscard]] Counters counters(Rank peer) const override { return threads_.counters(peer); }
 
  private:
   class LiveLease;
-  class Seated;
+  class LiveAttachment;
   class LiveThread;
   class LiveDaemon;
 
   using Blocked = DeadlockDetector::Blocked;
 
-  enum class Standing : std::uint8_t { kAlive, kFailed, kAcknowledged };
+  enum class PeerState : std::uint8_t { kAlive, kFailed, kAcknowledged };
 
   [[nodiscard]] Rank rank() const override { return mesh_.rank(); }
   [[nodiscard]] Rank size() const override { return mesh_.size(); }
@@ -108,25 +111,28 @@ class LiveHost final : public Host,
   void on_departure(Rank peer) override;
   void on_expelled(std::string_view cause) override;
 
-  std::atomic<Standing>& standing(Rank rank) { return standings_[static_cast<std::size_t>(rank)]; }
+  std::atomic<PeerState>& state_of(Rank rank) {
+    return peer_states_[static_cast<std::size_t>(rank)];
+  }
   void fail(const std::exception_ptr& error, std::string_view cause) noexcept;
   Ranks note_failures();
-  void stop_reaching(Rank peer);
+  void close_access_to(Rank peer);
   void revoke_access(Rank peer) noexcept;
   void leave() noexcept;
 
   /// For the constructor: what `make` throws is also told to the peers.
   template <class Make>
-  auto made_or_failed(Make make);
+  auto announce_if_throws(Make make);
   static ClaimId claim_of(const Lease& lease);
   static std::string name_of(const Lease& lease);
-  bool keep_awaiting(Seat& seat, const Await& await);
-  static void check_not_cancelled(const Seat& seat);
-  void check_can_end(Seat& seat, const Await& await, bool reads_memory,
+  bool keep_awaiting(ThreadSlot& slot, const Await& await);
+  static void check_not_cancelled(const ThreadSlot& slot);
+  void check_can_end(ThreadSlot& slot, const Await& await, bool reads_memory,
                      std::optional<Blocked>& blocked);
+  [[nodiscard]] std::optional<std::string> find_poison() const;
   void join_daemons() noexcept;
 
-  base::Origin origin_;
+  base::ForkDetector fork_;
   JobOptions options_;
   Identity identity_;
   OnFailure on_failure_;
@@ -147,8 +153,8 @@ class LiveHost final : public Host,
   bool writes_wake_;
   WindowTable windows_;
   Directory directory_;
-  Crew crew_;
-  Watchman watchman_;
+  ThreadTable threads_;
+  WaitReporter reporter_;
   DeadlockDetector deadlocks_;
 
   std::vector<std::unique_ptr<Running>> daemons_;
@@ -156,7 +162,7 @@ class LiveHost final : public Host,
 
   std::mutex noting_failures_;
   std::atomic<bool> any_peer_failed_ = false;
-  std::vector<std::atomic<Standing>> standings_{static_cast<std::size_t>(identity_.size)};
+  std::vector<std::atomic<PeerState>> peer_states_{static_cast<std::size_t>(identity_.size)};
   Revoker revoker_{[this](Rank peer) { revoke_access(peer); }};
 };
 

@@ -26,8 +26,7 @@ void Directory::let_go(ClaimId claim) {
     by_claim[theirs].push_back(rank);
   }
   for (const auto& [theirs, ranks] : by_claim) {
-    mesh_.multicast_soon(ranks,
-                         kPrefix + base::encode(Message{Message::kLetGo, {}, {.claim = theirs}}));
+    mesh_.multicast_soon(ranks, Message{Message::kLetGo, {}, {.claim = theirs}}.encode());
   }
   drop_holder(claim, mesh_.rank());
 }
@@ -52,12 +51,15 @@ void Directory::poison(ClaimId claim, std::string_view cause, std::optional<Word
   const std::scoped_lock lock(mutex_);
   const auto found = claims_.find(claim);
   if (found == claims_.end() || !found->second.poisons.try_emplace(argument, cause).second) return;
+  any_poison_ = true;
   for (const auto& [rank, theirs] : found->second.counterparts) {
-    send(rank, {Message::kPoison, std::string(cause), {.claim = theirs}, argument});
+    mesh_.send(rank,
+               Message{Message::kPoison, std::string(cause), {.claim = theirs}, argument}.encode());
   }
 }
 
 std::string Directory::poison_of(ClaimId claim, std::span<const Word> arguments) const {
+  if (!any_poison_) return {};
   const std::scoped_lock lock(mutex_);
   const auto found = claims_.find(claim);
   if (found == claims_.end()) return {};
@@ -71,7 +73,7 @@ void Directory::on_shut_out(Rank rank) {
   const std::scoped_lock lock(mutex_);
   if (shut_out_.insert(rank).second) {
     const Message news = {.kind = Message::kShutOut, .argument = static_cast<Word>(rank)};
-    mesh_.multicast(users(), kPrefix + base::encode(news));
+    mesh_.multicast(users(), news.encode());
   }
   for (auto claim = claims_.begin(); claim != claims_.end();) {
     if (claim->second.block && claim->second.holders.contains(rank)) lost_users_.insert(rank);
@@ -105,7 +107,7 @@ bool Directory::is_abandoned(ClaimId claim) const {
 }
 
 void Directory::stop_building() {
-  mesh_.multicast_soon(mesh_.all_ranks(), kPrefix + base::encode(Message{Message::kBuildsNoMore}));
+  mesh_.multicast_soon(mesh_.all_ranks(), Message{Message::kBuildsNoMore}.encode());
   std::vector<ClaimId> objects;
   {
     const std::scoped_lock lock(mutex_);
@@ -124,11 +126,11 @@ Ranks Directory::finished_among(Peers ranks) const {
   return finished;
 }
 
-void Directory::close(const Watch& watch) {
-  broadcast({Message::kLetGoOfAll});
+void Directory::close(const Poll& poll) {
+  mesh_.broadcast(Message{Message::kLetGoOfAll}.encode());
   std::unique_lock lock(mutex_);
   for (const auto& [name, attempt] : std::exchange(given_up_, {})) claims_.erase(attempt.claim);
-  for (Ranks awaited; !(awaited = users()).empty();) nap(lock, watch, awaited);
+  for (Ranks awaited; !(awaited = users()).empty();) wait_for_change(lock, poll, awaited);
 }
 
 Ranks Directory::users() const {
@@ -140,10 +142,6 @@ Ranks Directory::users() const {
   Ranks ranks = mesh_.all_ranks();
   std::erase_if(ranks, [&](Rank rank) { return !is_user[rank]; });
   return ranks;
-}
-
-void Directory::broadcast(const Message& message) {
-  mesh_.broadcast(kPrefix + base::encode(message));
 }
 
 }  // namespace farside::core

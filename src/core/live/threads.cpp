@@ -29,45 +29,46 @@ class Cancelled : public Error {
 /// In a child that `fork` has just made, so that every call takes the path that refuses it.
 void detach_inherited() {
   current_lane = nullptr;
-  base::this_sleeper = nullptr;
+  base::sleep_observer = nullptr;
   close_inline_path(detail::this_thread);
 }
 
 }  // namespace
 
-/// Owns a seat, which the calling thread may then take.
-class LiveHost::Seated final : public Attached {
+/// Owns a slot, which the calling thread may then take.
+class LiveHost::LiveAttachment final : public Attached {
  public:
-  explicit Seated(LiveHost& host) : host_(host.shared_from_this()), seat_(host.crew_.take_seat()) {}
-  Seated(const Seated&) = delete;
-  Seated& operator=(const Seated&) = delete;
+  explicit LiveAttachment(LiveHost& host)
+      : host_(host.shared_from_this()), slot_(host.threads_.acquire_slot()) {}
+  LiveAttachment(const LiveAttachment&) = delete;
+  LiveAttachment& operator=(const LiveAttachment&) = delete;
 
-  ~Seated() override {
+  ~LiveAttachment() override {
     if (host_->is_inherited()) return;
-    if (find_lane(host_->node_) == &seat_) get_up();
-    host_->crew_.free_seat(seat_);
+    if (find_lane(host_->node_) == &slot_) detach();
+    host_->threads_.release_slot(slot_);
   }
 
-  [[nodiscard]] Seat& seat() const { return seat_; }
+  [[nodiscard]] ThreadSlot& slot() const { return slot_; }
 
-  void sit_down() {
+  void bind_to_this_thread() {
     [[maybe_unused]] static const int forks = pthread_atfork(nullptr, nullptr, detach_inherited);
-    thread_local const Leaver leaver;
+    thread_local const ThreadExitGuard exit_guard;
     known_.emplace(host_->deadlocks_.job());
-    host_->crew_.set_thread(seat_, true);
-    seat_.outer = std::exchange(current_lane, &seat_);
-    base::this_sleeper = &seat_.activity;
+    host_->threads_.set_thread(slot_, true);
+    slot_.outer = std::exchange(current_lane, &slot_);
+    base::sleep_observer = &slot_.status;
     detail::fence();
   }
 
  private:
   /// A thread may end while it is attached, and its state ends with it.
-  struct Leaver {
-    ~Leaver() {
+  struct ThreadExitGuard {
+    ~ThreadExitGuard() {
       for (Lane* lane = current_lane; lane != nullptr; lane = lane->outer) {
         if (lane->simulator != nullptr) continue;
         static_cast<LiveHost&>(lane->node->host())
-            .crew_.set_thread(static_cast<Seat&>(*lane), false);
+            .threads_.set_thread(static_cast<ThreadSlot&>(*lane), false);
       }
       close_inline_path(detail::this_thread);
     }
@@ -76,29 +77,29 @@ class LiveHost::Seated final : public Attached {
   /// There is no next call to report an error. But a peer's failure is no reason for this node's:
   /// the other threads hear of it themselves.
   void report_kept_error() {
-    const std::exception_ptr error = std::exchange(seat_.kept_error, nullptr);
+    const std::exception_ptr error = std::exchange(slot_.kept_error, nullptr);
     if (!error) return;
     const std::optional<Rank> blamed = rank_blamed_by(error);
     if (!blamed || !host_->mesh_.has_failed(*blamed)) host_->fail(error);
   }
 
-  void get_up() noexcept {
+  void detach() noexcept {
     Node& node = host_->node_;
     report_kept_error();
     node.without_throwing([&] { node.global_fence(); });
     report_kept_error();
-    host_->deadlocks_.abandon_locks(seat_.index);
-    Lane** link = &current_lane;
-    while (*link != &seat_) link = &(*link)->outer;
-    *link = seat_.outer;
-    const bool seated = current_lane != nullptr && current_lane->simulator == nullptr;
-    base::this_sleeper = seated ? &static_cast<Seat*>(current_lane)->activity : nullptr;
+    host_->deadlocks_.abandon_locks(slot_.index);
+    Lane** next = &current_lane;
+    while (*next != &slot_) next = &(*next)->outer;
+    *next = slot_.outer;
+    const bool is_live = current_lane != nullptr && current_lane->simulator == nullptr;
+    base::sleep_observer = is_live ? &static_cast<ThreadSlot*>(current_lane)->status : nullptr;
     close_inline_path(detail::this_thread);
     if (current_lane != nullptr) current_lane->open_to = nullptr;  // so that it reopens both paths
   }
 
   std::shared_ptr<LiveHost> host_;
-  Seat& seat_;
+  ThreadSlot& slot_;
   std::optional<base::KnownThread> known_;
 };
 
@@ -109,12 +110,13 @@ class LiveHost::LiveThread final : public Running {
 
   LiveThread(LiveHost& host, std::function<void()> body, Index index)
       : host_(host.shared_from_this()), reserves_index_(index == Index::kUntilJoined) {
-    auto seated = std::make_unique<Seated>(host);  // here, so that `spawn` reports a lack of seats
-    seat_ = &seated->seat();
-    index_ = seat_->index;
+    auto attachment =
+        std::make_unique<LiveAttachment>(host);  // here, so that `spawn` reports a lack of slots
+    slot_ = &attachment->slot();
+    index_ = slot_->index;
     reserve_index(true);
     try {
-      thread_ = std::thread(&LiveThread::run, this, std::move(seated), std::move(body));
+      thread_ = std::thread(&LiveThread::run, this, std::move(attachment), std::move(body));
     } catch (const std::system_error& error) {
       reserve_index(false);
       base::throw_system_error("start a thread", error.code().value());
@@ -133,14 +135,14 @@ class LiveHost::LiveThread final : public Running {
     if (std::uncaught_exceptions() > exceptions_at_start_) {
       // It may be waiting for what the unwinding thread will now never do.
       const std::scoped_lock lock(mutex_);
-      if (seat_ != nullptr) seat_->cancelled_at = Deadline::clock::now() + kUnwindingGrace;
+      if (slot_ != nullptr) slot_->cancelled_at = Deadline::clock::now() + kUnwindingGrace;
     }
     host_->node_.without_throwing([&] { join(); });
   }
 
   void join() override {
-    host_->check_origin();
-    if (Lane* lane = find_lane(host_->node_)) await_end(static_cast<Seat&>(*lane));
+    host_->check_not_forked();
+    if (Lane* lane = find_lane(host_->node_)) await_end(static_cast<ThreadSlot&>(*lane));
     thread_.join();
     reserve_index(false);
     if (error_) std::rethrow_exception(error_);
@@ -149,25 +151,25 @@ class LiveHost::LiveThread final : public Running {
   [[nodiscard]] bool has_ended() const { return ended_; }
 
  private:
-  void await_end(Seat& joiner) {
+  void await_end(ThreadSlot& joiner) {
     const InCall in_call;
-    host_->crew_.attend(joiner);
+    host_->threads_.catch_up(joiner);
     if (joiner.batches > 0) host_->node_.without_throwing([&] { joiner.endpoint->send_held(); });
-    const Waiting waiting(joiner.activity, {.kind = Wait::Kind::kJoin, .thread = index_});
+    const PublishedWait waiting(joiner.status, {.kind = Wait::Kind::kJoin, .thread = index_});
     Blocked blocked(host_->deadlocks_, joiner, Blocked::Role::kPassive);
     const std::future<void> end = end_.get_future();
     while (end.wait_for(host_->deadlocks_.longest_sleep()) != std::future_status::ready) {
-      host_->crew_.attend(joiner);
-      std::ignore = blocked.look();
+      host_->threads_.catch_up(joiner);
+      std::ignore = blocked.poll();
     }
   }
 
   void reserve_index(bool reserved) {
-    if (reserves_index_) host_->crew_.set_reserved(index_, reserved);
+    if (reserves_index_) host_->threads_.set_reserved(index_, reserved);
   }
 
-  void run(std::unique_ptr<Seated> seated, std::function<void()> body) noexcept {
-    seated->sit_down();
+  void run(std::unique_ptr<LiveAttachment> attachment, std::function<void()> body) noexcept {
+    attachment->bind_to_this_thread();
     try {
       body();
     } catch (const Cancelled&) {
@@ -179,9 +181,9 @@ class LiveHost::LiveThread final : public Running {
     body = nullptr;  // what it captured may need the node
     {
       const std::scoped_lock lock(mutex_);
-      seat_ = nullptr;
+      slot_ = nullptr;
     }
-    seated.reset();
+    attachment.reset();
     ended_ = true;
     end_.set_value();
   }
@@ -191,7 +193,7 @@ class LiveHost::LiveThread final : public Running {
   int exceptions_at_start_ = std::uncaught_exceptions();
   int index_ = 0;
   std::mutex mutex_;
-  Seat* seat_ = nullptr;  ///< While the thread has it.
+  ThreadSlot* slot_ = nullptr;  ///< While the thread has it.
   std::exception_ptr error_;
   std::atomic<bool> ended_ = false;
   std::promise<void> end_;
@@ -202,7 +204,7 @@ class LiveHost::LiveDaemon final : public Daemon {
  public:
   LiveDaemon(LiveHost& host, ClaimId object, const std::string& name)
       : host_(host), object_(object) {
-    activity_.serve(name);
+    status_.set_daemon_of(name);
   }
 
  private:
@@ -217,11 +219,11 @@ class LiveHost::LiveDaemon final : public Daemon {
       is_ready = ready();
       return is_ready || is_abandoned_;
     };
-    activity_.idle = true;
+    status_.idle = true;
     // It depends on no peer: a user that fails lets go, and the others are still served.
     host_.node_.await_trigger({needs_write ? Kind::kWrite : Kind::kAnything}, is_ready_or_abandoned,
                               {host_.rank()}, where);
-    activity_.idle = false;
+    status_.idle = false;
     return is_ready;
   }
 
@@ -229,17 +231,17 @@ class LiveHost::LiveDaemon final : public Daemon {
   ClaimId object_;
   std::uint64_t closed_claims_ = 0;
   bool is_abandoned_ = false;
-  Activity& activity_ = static_cast<Seat*>(current_lane)->activity;
+  WaitStatus& status_ = static_cast<ThreadSlot*>(current_lane)->status;
 };
 
 std::unique_ptr<Attached> LiveHost::attach() {
-  origin_.check();
+  fork_.check();
   if (const std::scoped_lock lock(mutex_); left_) {
     throw UsageError("this node's job has ended; attach threads only while it runs");
   }
-  auto seated = std::make_unique<Seated>(*this);
-  seated->sit_down();
-  return seated;
+  auto attachment = std::make_unique<LiveAttachment>(*this);
+  attachment->bind_to_this_thread();
+  return attachment;
 }
 
 std::unique_ptr<Running> LiveHost::spawn(std::function<void()> body) {
@@ -271,8 +273,8 @@ void LiveHost::join_daemons() noexcept {
   }
 }
 
-void LiveHost::check_not_cancelled(const Seat& seat) {
-  const Deadline moment = seat.cancelled_at;
+void LiveHost::check_not_cancelled(const ThreadSlot& slot) {
+  const Deadline moment = slot.cancelled_at;
   if (moment != Deadline::max() && Deadline::clock::now() >= moment) throw Cancelled();
 }
 

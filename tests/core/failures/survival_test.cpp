@@ -2,22 +2,22 @@
 #include <mutex>
 #include <thread>
 
-#include "core/failures/mishap.hpp"
+#include "core/failures/one_node_fails.hpp"
 
 namespace farside::testing {
 namespace {
 
-using Calls = Mishap;
-using Objects = Mishap;
+using CallsAfterAFailure = OneNodeFails;
+using ObjectsAfterAFailure = OneNodeFails;
 
 bool never() { return false; }
 
-TEST_F(Calls, ThatNameAFailedRankThrowBeforeAndAfterItIsAcknowledged) {
+TEST_F(CallsAfterAFailure, ThatNameAFailedRankThrowBeforeAndAfterItIsAcknowledged) {
   survive([&](Node& node) {
     const Region<Word> words(node, "words", 4);
     const Remote<Word> far = words.on(kVictim);
     EXPECT_EQ(node.read(far), 0U);  // opens the inline path, or a connection
-    strike_and_hear(node);
+    fail_victim_and_await_news(node);
     const std::vector<std::function<void()>> calls = {
         [&] { node.put(far, 1); },
         [&] { node.put(words.span_on(kVictim), words.local_span()); },
@@ -37,13 +37,13 @@ TEST_F(Calls, ThatNameAFailedRankThrowBeforeAndAfterItIsAcknowledged) {
   });
 }
 
-TEST_F(Calls, ThatNameNoRankThrowOnlyUntilTheFailureIsAcknowledged) {
+TEST_F(CallsAfterAFailure, ThatNameNoRankThrowOnlyUntilTheFailureIsAcknowledged) {
   survive([&](Node& node) {
     const Region<Word> word(node, "word");
     EXPECT_EQ(node.failed_ranks(), Ranks{});
     EXPECT_TRUE(refuses([&] { node.acknowledge(kVictim); }, {"rank 2 has not failed"}));
     node.put(word.on(kVictim), 1);  // never fenced
-    strike_and_hear(node);
+    fail_victim_and_await_news(node);
     const std::vector<std::function<void()>> calls = {
         [&] { node.global_fence(); }, [&] { node.wait(node.flush()); }, [&] { node.check_alive(); },
         [&] { node.spawn([] {}).join(); },
@@ -56,11 +56,11 @@ TEST_F(Calls, ThatNameNoRankThrowOnlyUntilTheFailureIsAcknowledged) {
   });
 }
 
-TEST_F(Calls, InALoopThatNeverWaitsHearOfIt) {
+TEST_F(CallsAfterAFailure, InALoopThatNeverWaitsHearOfIt) {
   survive([&](Node& node) {
     const Region<Word> word(node, "word");
     node.put(word.on(kVictim), 1);
-    strike(node);
+    fail_victim(node);
     EXPECT_TRUE(blames_victim([&] {
       for (const Deadline limit = in_ms(30'000); Deadline::clock::now() < limit;) {
         node.put(word.on(kVictim), 1);
@@ -71,7 +71,7 @@ TEST_F(Calls, InALoopThatNeverWaitsHearOfIt) {
   });
 }
 
-TEST_F(Calls, AThreadThatEndsBeforeTheAcknowledgementDoesNotFailItsNode) {
+TEST_F(CallsAfterAFailure, AThreadThatEndsBeforeTheAcknowledgementDoesNotFailItsNode) {
   survive([&](Node& node) {
     const Region<Word> word(node, "word");
     std::latch posted(1);
@@ -82,7 +82,7 @@ TEST_F(Calls, AThreadThatEndsBeforeTheAcknowledgementDoesNotFailItsNode) {
       EXPECT_TRUE(blames_victim([&] { node.await(never); }));
     });
     posted.wait();
-    strike(node);
+    fail_victim(node);
     thread.join();
     node.acknowledge(kVictim);
   });
@@ -123,42 +123,42 @@ TEST(Run, FailsIfTheBodyLeavesAKnownFailureUnacknowledged) {
 }
 
 template <class Lock>
-void expect_never_granted(Node& node, const std::function<void()>& strike) {
+void expect_never_granted(Node& node, const std::function<void()>& fail_victim) {
   Lock lock(node, "lock");
   if (node.rank() == 2) lock.lock();
-  strike();
+  fail_victim();
   for (int attempt = 0; attempt < 2; ++attempt) {
     EXPECT_TRUE(refuses<PeerError>([&] { lock.lock(); }, {"rank 2", "out of cheese"}));
     node.acknowledge(2);
   }
 }
 
-TEST_F(Objects, AWeakLockWhoseHolderFailedIsNeverGranted) {
-  survive([&](Node& node) { expect_never_granted<WeakLock>(node, [&] { strike(node); }); });
+TEST_F(ObjectsAfterAFailure, AWeakLockWhoseHolderFailedIsNeverGranted) {
+  survive([&](Node& node) { expect_never_granted<WeakLock>(node, [&] { fail_victim(node); }); });
 }
 
-TEST_F(Objects, ANodeLockWhoseHolderFailedIsNeverGranted) {
-  survive([&](Node& node) { expect_never_granted<NodeLock>(node, [&] { strike(node); }); });
+TEST_F(ObjectsAfterAFailure, ANodeLockWhoseHolderFailedIsNeverGranted) {
+  survive([&](Node& node) { expect_never_granted<NodeLock>(node, [&] { fail_victim(node); }); });
 }
 
-TEST_F(Objects, AFreeLockAndABarrierReportAFailedParticipant) {
+TEST_F(ObjectsAfterAFailure, AFreeLockAndABarrierReportAFailedParticipant) {
   survive([&](Node& node) {
     StrongLock lock(node, "lock");
     Barrier barrier(node, "barrier");
-    strike_and_hear(node);
+    fail_victim_and_await_news(node);
     node.acknowledge(kVictim);
     EXPECT_TRUE(blames_victim([&] { lock.lock(); }));
     EXPECT_TRUE(blames_victim([&] { barrier.arrive_and_wait(); }));
   });
 }
 
-TEST_F(Objects, SurvivorsUnwindPastAGuardAndBuildAgain) {
+TEST_F(ObjectsAfterAFailure, SurvivorsUnwindPastAGuardAndBuildAgain) {
   survive([&](Node& node) {
     {
       StrongLock lock(node, "lock");
       std::unique_lock guard(lock, std::defer_lock);
       if (node.rank() == 0) guard.lock();
-      strike_and_hear(node);
+      fail_victim_and_await_news(node);
     }
     node.acknowledge_failures();
     StrongLock lock(node, "lock", {.participants = {0, 1}});
@@ -173,18 +173,18 @@ TEST_F(Objects, SurvivorsUnwindPastAGuardAndBuildAgain) {
   });
 }
 
-TEST_F(Objects, AStrongLockPassesOnWhenAStrangerFails) {
+TEST_F(ObjectsAfterAFailure, AStrongLockPassesOnWhenAStrangerFails) {
   survive([&](Node& node) {
     const Region<Word> word(node, "word");
-    if (node.rank() == kVictim) strike(node);
+    if (node.rank() == kVictim) fail_victim(node);
     StrongLock lock(node, "lock", {.participants = {0, 1}});
     if (node.rank() == 0) {
       const std::scoped_lock guard(lock);
       node.put(word.on(kVictim), 7);
-      strike_and_hear(node);
+      fail_victim_and_await_news(node);
       node.put(word.on(1), 7);
     } else {
-      strike_and_hear(node);
+      fail_victim_and_await_news(node);
       const std::scoped_lock guard(lock);
       EXPECT_EQ(word.local().load(), 7U);
     }
@@ -192,10 +192,10 @@ TEST_F(Objects, AStrongLockPassesOnWhenAStrangerFails) {
   });
 }
 
-TEST_F(Objects, ABroadcastReachesTheLivingAndThenThrows) {
+TEST_F(ObjectsAfterAFailure, ABroadcastReachesTheLivingAndThenThrows) {
   survive([&](Node& node) {
     OwnedVar<Word> news(node, "news");
-    strike_and_hear(node);
+    fail_victim_and_await_news(node);
     node.acknowledge(kVictim);
     if (node.rank() == 0) {
       news.store(7);
@@ -205,7 +205,7 @@ TEST_F(Objects, ABroadcastReachesTheLivingAndThenThrows) {
   });
 }
 
-TEST_F(Objects, ADaemonServesTheSurvivorsAndThenEnds) {
+TEST_F(ObjectsAfterAFailure, ADaemonServesTheSurvivorsAndThenEnds) {
   survive([&](Node& node) {
     const Object echo(node, "echo", "Echo");
     const auto word = std::make_shared<Region<Word>>(echo, "word");
@@ -214,7 +214,7 @@ TEST_F(Objects, ADaemonServesTheSurvivorsAndThenEnds) {
         while (daemon.await([&] { return word->local().load() == 1; })) word->local().store(2);
       });
     }
-    strike_and_hear(node);
+    fail_victim_and_await_news(node);
     node.acknowledge(kVictim);
     if (node.rank() == 0) return;
     std::this_thread::sleep_for(std::chrono::milliseconds(20));

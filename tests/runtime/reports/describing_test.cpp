@@ -4,7 +4,7 @@
 #include <farside/farside.hpp>
 #include <thread>
 
-#include "base/printable.hpp"
+#include "base/text.hpp"
 #include "support/command.hpp"
 #include "support/jobs.hpp"
 #ifdef FARSIDE_HAVE_VERBS

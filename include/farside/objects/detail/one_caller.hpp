@@ -6,7 +6,6 @@
 #include <atomic>
 
 #include "farside/object.hpp"
-#include "farside/region.hpp"
 
 namespace farside::detail {
 
@@ -72,9 +71,6 @@ class BiasedOneCaller {
     bool is_biased_;
   };
 
-  /// `memory` is any of the guarded object's.
-  explicit BiasedOneCaller(Local<Word> memory);
-
  private:
   static constexpr std::int64_t kNotYet = -1;
   static constexpr std::int64_t kRevoked = -2;
@@ -90,8 +86,7 @@ class BiasedOneCaller {
   void enter_unbiased(const Call& call, int thread);
   void revoke(const Call& call, std::int64_t owner);
 
-  bool is_native_;                   ///< The threads run on real CPUs, which the kernel can fence.
-  std::atomic<std::int64_t> owner_;  ///< A thread's index, or one of the two constants.
+  std::atomic<std::int64_t> owner_ = kNotYet;  ///< A thread's index, or one of the two constants.
   std::atomic<Word> owner_is_inside_ = 0;
   OneCaller unbiased_;
 };

@@ -32,31 +32,31 @@ struct Wait {
 };
 
 /// One thread's wait, as other threads see it. Thread-safe, except where said.
-class Activity final : public base::Sleeper {
+class WaitStatus final : public base::SleepObserver {
  public:
   /// "running", or what it waits for and for how long. `size` is the job's.
   [[nodiscard]] std::string describe(Rank size) const;
 
   [[nodiscard]] bool is_waiting() const;
 
-  /// When the wait calls for a report: after `patience`, or as postponed. `Deadline::max()` if the
-  /// thread runs, or if its wait may rightly last.
-  [[nodiscard]] Deadline due(Deadline::duration patience) const;
+  /// When the wait calls for a report: after `report_after`, or as postponed. `Deadline::max()` if
+  /// the thread runs, or if its wait may rightly last.
+  [[nodiscard]] Deadline due(Deadline::duration report_after) const;
 
   /// The wait has been reported, and is next due when it has lasted four times as long.
   void postpone();
 
   /// Names the object whose daemon this thread is; empty if it is none.
-  void serve(std::string object);
+  void set_daemon_of(std::string object);
 
-  /// A polling loop that no `Waiting` explains is the fabric's.
-  void falls_asleep() override;
-  void wakes() override;
+  /// A polling loop that no `PublishedWait` explains is the fabric's.
+  void on_sleep() override;
+  void on_wake() override;
 
   bool idle = false;  ///< A daemon is waiting for a request. Only its own thread touches this.
 
  private:
-  friend class Waiting;
+  friend class PublishedWait;
 
   struct Published {
     Wait wait;
@@ -69,22 +69,22 @@ class Activity final : public base::Sleeper {
 
   mutable std::mutex mutex_;
   std::optional<Published> published_;
-  std::string served_;
+  std::string daemon_of_;
 };
 
 /// Publishes the calling thread's wait while it lives, unless one around it has. Allocates nothing.
-class Waiting {
+class PublishedWait {
  public:
-  Waiting(Activity& activity, const Wait& wait);
-  Waiting(const Waiting&) = delete;
-  Waiting& operator=(const Waiting&) = delete;
-  ~Waiting();
+  PublishedWait(WaitStatus& status, const Wait& wait);
+  PublishedWait(const PublishedWait&) = delete;
+  PublishedWait& operator=(const PublishedWait&) = delete;
+  ~PublishedWait();
 
   /// Replaces the ranks that the wait is for.
-  void still_for(const Ranks& missing) const;
+  void set_missing(const Ranks& missing) const;
 
  private:
-  Activity& activity_;
+  WaitStatus& status_;
   bool outermost_ = false;
 };
 

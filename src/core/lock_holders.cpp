@@ -1,4 +1,4 @@
-#include "farside/detail/holdings.hpp"
+#include "farside/detail/lock_holders.hpp"
 
 #include <fmt/core.h>
 
@@ -7,14 +7,14 @@
 
 namespace farside::detail {
 
-Holdings::Holdings(const Object& object, HeldBy held_by)
+LockHolders::LockHolders(const Object& object, HeldBy held_by)
     : object_(object), held_by_(std::move(held_by)) {
   object_.node().host().add(*this);
 }
 
-Holdings::~Holdings() { object_.node().host().remove(*this); }
+LockHolders::~LockHolders() { object_.node().host().remove(*this); }
 
-void Holdings::give_up(Index index) const noexcept {
+void LockHolders::give_up(Index index) const noexcept {
   const std::exception_ptr error = std::current_exception();
   if (core::rank_blamed_by(error)) return;  // every later call reports that failure by itself
   object_.poison(fmt::format("rank {} gave up its place in the queue for {}: {}",
@@ -22,17 +22,17 @@ void Holdings::give_up(Index index) const noexcept {
                  index);
 }
 
-void Holdings::check_not_poisoned() const { object_.node().host().check_not_poisoned(); }
+void LockHolders::check_not_poisoned() const { object_.node().host().check_not_poisoned(); }
 
-void Holdings::note_failed_try() const { object_.node().host().note_failed_try(); }
+void LockHolders::note_failed_try() const { object_.node().host().note_failed_try(); }
 
-std::vector<std::string> Holdings::describe(int thread) const {
+std::vector<std::string> LockHolders::describe(int thread) const {
   std::vector<std::string> names;
   for (const Index index : held_by_(thread)) names.push_back(name_of(index));
   return names;
 }
 
-void Holdings::abandon(int thread, std::string_view how) const {
+void LockHolders::abandon(int thread, std::string_view how) const {
   for (const Index index : held_by_(thread)) {
     object_.poison(
         fmt::format("thread {} of rank {} held {} when {}, so nobody can have it; unlock "
@@ -42,7 +42,7 @@ void Holdings::abandon(int thread, std::string_view how) const {
   }
 }
 
-std::string Holdings::name_of(Index index) const {
+std::string LockHolders::name_of(Index index) const {
   return index ? fmt::format("lock {} of \"{}\"", *index, object_.name())
                : fmt::format("lock \"{}\"", object_.name());
 }

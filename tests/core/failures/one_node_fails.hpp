@@ -8,7 +8,7 @@
 namespace farside::testing {
 
 /// Three nodes, of which the last fails when the test says so.
-class Mishap : public ::testing::Test {
+class OneNodeFails : public ::testing::Test {
  protected:
   static constexpr Rank kVictim = 2;
 
@@ -18,14 +18,14 @@ class Mishap : public ::testing::Test {
   }
 
   /// Once all three are here, the victim fails and the others return.
-  void strike(const Node& node) {
+  void fail_victim(const Node& node) {
     ready_.arrive_and_wait();
     if (node.rank() == kVictim) throw std::range_error("out of cheese");
   }
 
   /// The same, and they have heard of it.
-  void strike_and_hear(Node& node) {
-    strike(node);
+  void fail_victim_and_await_news(Node& node) {
+    fail_victim(node);
     EXPECT_TRUE(blames_victim([&] { node.await([] { return false; }, {kVictim}); }));
   }
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <thread>
 
-#include "core/live/crew.hpp"
-#include "core/live/reports/bell.hpp"
+#include "base/signals.hpp"
+#include "core/live/thread_table.hpp"
 #include "farside/job.hpp"
 #include "membership/mesh.hpp"
 
@@ -14,20 +14,20 @@ namespace farside::core {
 
 /// Prints what a node's threads wait for: when a wait here or on another node has lasted too long,
 /// and on a signal. It has a thread of its own, so a full pipe holds up nobody else. Thread-safe.
-class Watchman {
+class WaitReporter {
  public:
   /// The message by which one node makes another report.
-  static constexpr std::string_view kCall = "report waits";
+  static constexpr std::string_view kRequest = "report waits";
 
-  Watchman(const JobOptions& options, membership::Mesh& mesh, Crew& crew);
-  Watchman(const Watchman&) = delete;
-  Watchman& operator=(const Watchman&) = delete;
-  ~Watchman() { stop(); }
+  WaitReporter(const JobOptions& options, membership::Mesh& mesh, ThreadTable& threads);
+  WaitReporter(const WaitReporter&) = delete;
+  WaitReporter& operator=(const WaitReporter&) = delete;
+  ~WaitReporter() { stop(); }
 
   /// Ends the reports, and gives the signal back. For the thread that ends the node.
   void stop() noexcept;
 
-  void called_by(Rank peer);
+  void on_request(Rank peer);
 
   /// Has every node report now, unless reports are off here.
   void report_everywhere();
@@ -35,24 +35,24 @@ class Watchman {
   /// A line for each thread.
   [[nodiscard]] std::string describe() const;
 
-  /// Of the thread that is finishing the node, which has no seat by then.
-  [[nodiscard]] Activity& finisher() { return finisher_; }
+  /// Of the thread that is finishing the node, which has no slot by then.
+  [[nodiscard]] WaitStatus& finisher() { return finisher_; }
 
  private:
   static constexpr Rank kNobody = -1;
 
-  void keep_watch();
+  void run();
   [[nodiscard]] Deadline next_due() const;
   void report_stall(Rank stalled);
   void print(std::string_view occasion) const;
 
   membership::Mesh& mesh_;
-  Crew& crew_;
-  Deadline::duration patience_;  ///< Zero if no wait is too long.
-  std::optional<SignalWatch> signal_;
-  Activity finisher_;
+  ThreadTable& threads_;
+  Deadline::duration report_after_;  ///< Zero if no wait is too long.
+  std::optional<base::SignalWatch> signal_;
+  WaitStatus finisher_;
   Deadline quiet_until_ = Deadline::min();
-  std::atomic<Rank> caller_ = kNobody;
+  std::atomic<Rank> requester_ = kNobody;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };

@@ -9,15 +9,16 @@
 #include <thread>
 
 #include "core/lane.hpp"
-#include "core/live/reports/activity.hpp"
+#include "core/live/waiting/wait_status.hpp"
 #include "fabric/fabric.hpp"
 
 namespace farside::core {
 
 /// A lane, and what other threads need to know of it. Its endpoint passes from thread to thread.
-struct Seat : Lane {
+struct ThreadSlot : Lane {
   std::unique_ptr<fabric::Endpoint> own_endpoint;
-  Activity activity;
+  WaitStatus status;
+  int poisoned_tries = 0;  ///< How often its thread has failed in `try_lock` on a poisoned lock.
 
   /// What it sleeps on, if anything.
   std::atomic<std::uint32_t*> futex = nullptr;
@@ -38,38 +39,39 @@ struct Seat : Lane {
   int thread_id = 0;                      ///< The same thread's, or 0.
   bool is_borrowed = false;               ///< Another thread is flushing its endpoint.
   std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
-  std::uint64_t settled = 0;  ///< All that was posted before this epoch began has taken effect.
+  std::uint64_t drained_epoch =
+      0;  ///< All that was posted before this epoch began has taken effect.
 };
 
 /// The threads of one node. Thread-safe.
-class Crew {
+class ThreadTable {
  public:
-  Crew(Node& node, fabric::Fabric& fabric, const Windows& windows)
+  ThreadTable(Node& node, fabric::Fabric& fabric, const Windows& windows)
       : node_(node), fabric_(fabric), windows_(windows) {}
 
   /// The lowest that is neither taken nor reserved. Throws ResourceError if there is none.
-  Seat& take_seat();
-  void free_seat(Seat& seat) noexcept;
+  ThreadSlot& acquire_slot();
+  void release_slot(ThreadSlot& slot) noexcept;
   void set_reserved(int index, bool reserved) noexcept;
-  [[nodiscard]] int seats_taken() const;
+  [[nodiscard]] int slots_taken() const;
 
   /// Runs `action`, on whichever thread, once all that any thread has posted so far has taken
   /// effect. A thread with operations in flight flushes them during its next calls, and a
   /// background thread does so for one that makes none. Nobody waits.
-  void after_quiet(std::function<void()> action);
+  void after_drain(std::function<void()> action);
 
-  /// Makes each thread's next call attend to the failure of `rank`. The inline path, which looks
+  /// Makes each thread's next call catch_up to the failure of `rank`. The inline path, which looks
   /// for no failure, closes for good.
-  void alert(Rank rank);
+  void notify_failure(Rank rank);
 
-  /// On the seat's own thread: moves that flush along, and writes off failed ranks.
-  void attend(Seat& seat);
+  /// On the slot's own thread: moves that flush along, and writes off failed ranks.
+  void catch_up(ThreadSlot& slot);
 
   /// Says that the calling thread sits there, or that it is ending.
-  void set_thread(Seat& seat, bool is_there);
+  void set_thread(ThreadSlot& slot, bool is_there);
 
-  /// Visits each seat that is taken, with the crew locked.
-  void for_each_thread(const std::function<void(Seat&)>& visit);
+  /// Visits each slot that is taken, with the crew locked.
+  void for_each_thread(const std::function<void(ThreadSlot&)>& visit);
 
   [[nodiscard]] Counters counters(Rank peer) const;
 
@@ -79,8 +81,8 @@ class Crew {
     std::function<void()> action;
   };
 
-  void advance(Seat& seat, std::unique_lock<std::mutex>& lock);
-  void run_what_is_due(std::unique_lock<std::mutex> lock);
+  void advance(ThreadSlot& slot, std::unique_lock<std::mutex>& lock);
+  void run_due_actions(std::unique_lock<std::mutex> lock);
   void start_flusher();
   void flush_idle_threads(const std::stop_token& stop);
 
@@ -91,8 +93,8 @@ class Crew {
   mutable std::mutex mutex_;
   std::uint64_t epoch_ = 0;
   Ranks failed_;                   ///< In the order of the alerts.
-  std::deque<Deferred> deferred_;  ///< Before the seats, so that queue pairs close first.
-  std::deque<Seat> seats_;
+  std::deque<Deferred> deferred_;  ///< Before the slots, so that queue pairs close first.
+  std::deque<ThreadSlot> slots_;
   std::condition_variable returned_;  ///< A borrowed endpoint.
   std::condition_variable_any deferred_changed_;
   std::jthread flusher_;  ///< From when it is first needed.

@@ -10,17 +10,17 @@ namespace farside::detail {
 
 /// Tells the node which threads hold an object's locks. The report of a deadlock names them, and a
 /// lock is poisoned if its holder ends, or if this is destroyed while it is held.
-class Holdings {
+class LockHolders {
  public:
   /// A lock's index in a table, which is the first argument of its calls; or none.
   using Index = std::optional<Word>;
   /// What the thread with that index holds. Called only while that thread is outside the object.
   using HeldBy = std::function<std::vector<Index>(int thread)>;
 
-  Holdings(const Object& object, HeldBy held_by);
-  Holdings(const Holdings&) = delete;
-  Holdings& operator=(const Holdings&) = delete;
-  ~Holdings();
+  LockHolders(const Object& object, HeldBy held_by);
+  LockHolders(const LockHolders&) = delete;
+  LockHolders& operator=(const LockHolders&) = delete;
+  ~LockHolders();
 
   /// For a handler of what a wait for that lock threw: the waiter's place in the queue is lost.
   void give_up(Index index = {}) const noexcept;

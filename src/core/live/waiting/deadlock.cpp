@@ -1,12 +1,12 @@
-#include "core/live/deadlock.hpp"
+#include "core/live/waiting/deadlock.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/codec.hpp"
-#include "base/printable.hpp"
 #include "base/sleepers.hpp"
+#include "base/text.hpp"
 #include "base/threads.hpp"
 #include "farside/error.hpp"
 
@@ -45,30 +45,30 @@ struct DeadlockDetector::Probe {
 DeadlockDetector::Blocked::~Blocked() {
   if (!is_listed_) return;
   const std::scoped_lock lock(detector_.mutex_);
-  detector_.waiters_.erase(seat_.index);
+  detector_.waiters_.erase(slot_.index);
 }
 
-std::optional<std::string> DeadlockDetector::Blocked::look() {
+std::optional<std::string> DeadlockDetector::Blocked::poll() {
   const Deadline now = Deadline::clock::now();
-  const Deadline attempted_after = std::exchange(last_look_, now);
+  const Deadline attempted_after = std::exchange(last_poll_, now);
   if (!is_listed_) {
-    const auto patience = role_ == Role::kSeems ? 2 * detector_.timeout_ : detector_.timeout_ / 4;
-    if (now - start_ < patience || !has_nothing_in_flight()) return std::nullopt;
+    const auto delay = role_ == Role::kUncertain ? 2 * detector_.timeout_ : detector_.timeout_ / 4;
+    if (now - start_ < delay || !has_nothing_in_flight()) return std::nullopt;
     std::vector<std::string> held;
-    const std::scoped_lock lock(detector_.holdings_mutex_, detector_.mutex_);
-    for (const detail::Holdings* holdings : detector_.holdings_) {
-      std::ranges::move(holdings->describe(seat_.index), std::back_inserter(held));
+    const std::scoped_lock lock(detector_.holders_mutex_, detector_.mutex_);
+    for (const detail::LockHolders* holders : detector_.holders_) {
+      std::ranges::move(holders->describe(slot_.index), std::back_inserter(held));
     }
     held.resize(std::min(held.size(), kMostLines));
     const std::string holds =
         held.empty() ? "" : fmt::format(", and holds {}", fmt::join(held, " and "));
-    detector_.waiters_[seat_.index] = {++detector_.serials_, role_, holds, attempted_after};
+    detector_.waiters_[slot_.index] = {++detector_.serials_, role_, holds, attempted_after};
     is_listed_ = true;
     return std::nullopt;
   }
   {
     const std::scoped_lock lock(detector_.mutex_);
-    const auto found = detector_.waiters_.find(seat_.index);
+    const auto found = detector_.waiters_.find(slot_.index);
     is_listed_ = found != detector_.waiters_.end();  // a wait inside the predicate takes its place
     if (!is_listed_) return std::nullopt;
     Waiter& waiter = found->second;
@@ -84,9 +84,9 @@ std::optional<std::string> DeadlockDetector::Blocked::look() {
 
 /// A put that the network is holding up may yet end somebody's wait.
 bool DeadlockDetector::Blocked::has_nothing_in_flight() try {
-  if (seat_.endpoint->quiet()) return true;
-  if (!flush_) flush_ = seat_.endpoint->flush_all();
-  return seat_.endpoint->drained(*flush_);
+  if (slot_.endpoint->quiet()) return true;
+  if (!flush_) flush_ = slot_.endpoint->flush_all();
+  return slot_.endpoint->drained(*flush_);
 } catch (const PeerError&) {
   flush_.reset();
   return false;
@@ -129,31 +129,31 @@ void DeadlockDetector::pass_on(Probe probe) {
 /// False unless all its threads are blocked. Only the lowest rank that sends probes gets them back.
 bool DeadlockDetector::add_this_node(Probe& probe) {
   const std::string building = directory_.in_progress();
-  const bool has_finished = watchman_.finisher().is_waiting();
-  const Deadline lately = Deadline::clock::now() - pause();
+  const bool has_finished = reporter_.finisher().is_waiting();
+  const Deadline recently = Deadline::clock::now() - pause();
   const Rank rank = mesh_.rank();
   bool is_blocked = true;
   bool must_flush = false;
-  crew_.for_each_thread([&](Seat& seat) {
+  threads_.for_each_thread([&](ThreadSlot& slot) {
     if (!is_blocked) return;
-    const std::string name = fmt::format("rank {} thread {}", rank, seat.index);
+    const std::string name = fmt::format("rank {} thread {}", rank, slot.index);
     const std::scoped_lock lock(mutex_);
-    const auto found = waiters_.find(seat.index);
+    const auto found = waiters_.find(slot.index);
     if (found == waiters_.end()) {
-      const std::optional<int> joined = base::joined_by(seat.thread_id);
-      must_flush = joined && !seat.endpoint->quiet();
+      const std::optional<int> joined = base::joined_by(slot.thread_id);
+      must_flush = joined && !slot.endpoint->quiet();
       is_blocked = joined && !must_flush;
       return probe.add(static_cast<Word>(joined.value_or(0)), name + ": joining a std::thread");
     }
     const Waiter& waiter = found->second;
-    is_blocked =
-        waiter.attempted_after >= lately && (rank >= probe.origin || waiter.role == Role::kPassive);
-    probe.is_certain = probe.is_certain && waiter.role != Role::kSeems;
+    is_blocked = waiter.attempted_after >= recently &&
+                 (rank >= probe.origin || waiter.role == Role::kPassive);
+    probe.is_certain = probe.is_certain && waiter.role != Role::kUncertain;
     probe.has_builder = probe.has_builder || waiter.role == Role::kBuilds;
     probe.add(waiter.serial,
-              fmt::format("{}: {}{}", name, seat.activity.describe(mesh_.size()), waiter.holds));
+              fmt::format("{}: {}{}", name, slot.status.describe(mesh_.size()), waiter.holds));
   });
-  if (must_flush) crew_.after_quiet([] {});
+  if (must_flush) threads_.after_drain([] {});
   if (!building.empty()) probe.add(0, fmt::format("rank {} is building {}", rank, building));
   if (has_finished) probe.add(0, fmt::format("rank {} has finished", rank));
   // A thread of the program's that is not attached may yet attach itself, or store.
@@ -170,7 +170,7 @@ void DeadlockDetector::conclude(Probe probe) {
     if (std::exchange(last_waits_, probe.digest) != probe.digest) return;
     if (!probe.is_certain && !probe.has_builder) {
       if (std::exchange(reported_waits_, probe.digest) != probe.digest)
-        watchman_.report_everywhere();
+        reporter_.report_everywhere();
       return;
     }
     probe.is_verdict = true;
@@ -184,24 +184,24 @@ void DeadlockDetector::conclude(Probe probe) {
     }
   }
   lock.unlock();
-  crew_.for_each_thread([](Seat& seat) {
-    if (std::uint32_t* futex = seat.futex) base::wake(*futex);
+  threads_.for_each_thread([](ThreadSlot& slot) {
+    if (std::uint32_t* futex = slot.futex) base::wake(*futex);
   });
 }
 
-void DeadlockDetector::add(const detail::Holdings& holdings) {
-  const std::scoped_lock lock(holdings_mutex_);
-  holdings_.insert(&holdings);
+void DeadlockDetector::add(const detail::LockHolders& holders) {
+  const std::scoped_lock lock(holders_mutex_);
+  holders_.insert(&holders);
 }
 
-void DeadlockDetector::remove(const detail::Holdings& holdings) {
-  const std::scoped_lock lock(holdings_mutex_);
-  holdings_.erase(&holdings);
+void DeadlockDetector::remove(const detail::LockHolders& holders) {
+  const std::scoped_lock lock(holders_mutex_);
+  holders_.erase(&holders);
 }
 
 void DeadlockDetector::abandon_locks(int thread) {
-  const std::scoped_lock lock(holdings_mutex_);
-  for (const detail::Holdings* holdings : holdings_) holdings->abandon(thread, "it ended");
+  const std::scoped_lock lock(holders_mutex_);
+  for (const detail::LockHolders* holders : holders_) holders->abandon(thread, "it ended");
 }
 
 }  // namespace farside::core

@@ -1,12 +1,11 @@
-#include "core/live/reports/activity.hpp"
+#include "core/live/waiting/wait_status.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <limits>
 
-#include "base/printable.hpp"
-#include "base/ranks.hpp"
+#include "base/text.hpp"
 #include "farside/object.hpp"
 
 namespace farside::core {
@@ -71,9 +70,9 @@ std::string purpose_of(const Wait& wait, Rank size) {
 
 }  // namespace
 
-std::string Activity::describe(Rank size) const {
+std::string WaitStatus::describe(Rank size) const {
   const std::scoped_lock lock(mutex_);
-  std::string text = served_.empty() ? "" : fmt::format("daemon of \"{}\", ", served_);
+  std::string text = daemon_of_.empty() ? "" : fmt::format("daemon of \"{}\", ", daemon_of_);
   if (!published_) return base::printable(text + "running");
 
   const std::chrono::duration<double> length = Deadline::clock::now() - published_->since;
@@ -89,58 +88,58 @@ std::string Activity::describe(Rank size) const {
   return base::printable(wait.has_deadline ? text + ", with a deadline" : text);
 }
 
-bool Activity::is_waiting() const {
+bool WaitStatus::is_waiting() const {
   const std::scoped_lock lock(mutex_);
   return published_.has_value();
 }
 
-Deadline Activity::due(Deadline::duration patience) const {
+Deadline WaitStatus::due(Deadline::duration report_after) const {
   const std::scoped_lock lock(mutex_);
   if (!published_ || published_->idle || published_->wait.has_deadline) return Deadline::max();
   // If the thread or node that these wait for is stuck, its own wait says so.
   const Wait::Kind kind = published_->wait.kind;
   if (kind == Wait::Kind::kJoin || kind == Wait::Kind::kFinish) return Deadline::max();
-  return std::max(published_->since + patience, published_->postponed_to);
+  return std::max(published_->since + report_after, published_->postponed_to);
 }
 
-void Activity::postpone() {
+void WaitStatus::postpone() {
   const std::scoped_lock lock(mutex_);
   if (!published_) return;
   published_->postponed_to = published_->since + 4 * (Deadline::clock::now() - published_->since);
 }
 
-void Activity::serve(std::string object) {
+void WaitStatus::set_daemon_of(std::string object) {
   const std::scoped_lock lock(mutex_);
-  served_ = std::move(object);
+  daemon_of_ = std::move(object);
 }
 
-void Activity::falls_asleep() {
+void WaitStatus::on_sleep() {
   const std::scoped_lock lock(mutex_);
   if (published_) return;
   published_ = {{.kind = Wait::Kind::kFabric}, Call::current(), false, Deadline::clock::now()};
 }
 
-void Activity::wakes() {
+void WaitStatus::on_wake() {
   const std::scoped_lock lock(mutex_);
   if (published_ && published_->wait.kind == Wait::Kind::kFabric) published_.reset();
 }
 
-Waiting::Waiting(Activity& activity, const Wait& wait) : activity_(activity) {
-  const std::scoped_lock lock(activity_.mutex_);
-  outermost_ = !activity_.published_ || activity_.published_->wait.kind == Wait::Kind::kFabric;
+PublishedWait::PublishedWait(WaitStatus& status, const Wait& wait) : status_(status) {
+  const std::scoped_lock lock(status_.mutex_);
+  outermost_ = !status_.published_ || status_.published_->wait.kind == Wait::Kind::kFabric;
   if (outermost_) {
-    activity_.published_ = {wait, Call::current(), activity_.idle, Deadline::clock::now()};
+    status_.published_ = {wait, Call::current(), status_.idle, Deadline::clock::now()};
   }
 }
 
-Waiting::~Waiting() {
-  const std::scoped_lock lock(activity_.mutex_);
-  if (outermost_) activity_.published_.reset();
+PublishedWait::~PublishedWait() {
+  const std::scoped_lock lock(status_.mutex_);
+  if (outermost_) status_.published_.reset();
 }
 
-void Waiting::still_for(const Ranks& missing) const {
-  const std::scoped_lock lock(activity_.mutex_);
-  if (outermost_) activity_.published_->missing = missing;
+void PublishedWait::set_missing(const Ranks& missing) const {
+  const std::scoped_lock lock(status_.mutex_);
+  if (outermost_) status_.published_->missing = missing;
 }
 
 }  // namespace farside::core

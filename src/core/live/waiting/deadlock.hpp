@@ -6,10 +6,10 @@
 #include <set>
 #include <string>
 
-#include "core/live/crew.hpp"
 #include "core/live/directory.hpp"
-#include "core/live/reports/watchman.hpp"
-#include "farside/detail/holdings.hpp"
+#include "core/live/thread_table.hpp"
+#include "core/live/waiting/wait_reporter.hpp"
+#include "farside/detail/lock_holders.hpp"
 
 namespace farside::core {
 
@@ -29,21 +29,21 @@ class DeadlockDetector {
    public:
     enum class Role : std::uint8_t {
       kThrows,
-      kBuilds,   ///< Throws too, and even if some others only seem to be blocked.
-      kPassive,  ///< Takes part in a deadlock but cannot throw, as a join.
-      kSeems,    ///< Reads network memory, but may be watching a clock as well. It gets only a
-                 ///< report.
+      kBuilds,     ///< Throws too, and even if some others only seem to be blocked.
+      kPassive,    ///< Takes part in a deadlock but cannot throw, as a join.
+      kUncertain,  ///< Reads network memory, but may be watching a clock as well. It gets only a
+                   ///< report.
     };
 
-    Blocked(DeadlockDetector& detector, Seat& seat, Role role)
-        : detector_(detector), seat_(seat), role_(role) {}
+    Blocked(DeadlockDetector& detector, ThreadSlot& slot, Role role)
+        : detector_(detector), slot_(slot), role_(role) {}
     Blocked(const Blocked&) = delete;
     Blocked& operator=(const Blocked&) = delete;
     ~Blocked();
 
     /// Call it after each attempt that failed, at least every `longest_sleep()`. Once the job is
     /// deadlocked, it returns who waits for what.
-    [[nodiscard]] std::optional<std::string> look();
+    [[nodiscard]] std::optional<std::string> poll();
 
     [[nodiscard]] Role role() const { return role_; }
 
@@ -51,22 +51,22 @@ class DeadlockDetector {
     bool has_nothing_in_flight();
 
     DeadlockDetector& detector_;
-    Seat& seat_;
+    ThreadSlot& slot_;
     Role role_;
     Deadline start_ = Deadline::clock::now();
-    Deadline last_look_ = start_;
+    Deadline last_poll_ = start_;
     std::optional<fabric::Ticket> flush_;
     bool is_listed_ = false;
   };
 
   /// A deadlock is reported after about `timeout`. `job` is the same for the nodes of this job that
   /// share the process, and for no other.
-  DeadlockDetector(membership::Mesh& mesh, Crew& crew, const Directory& directory,
-                   Watchman& watchman, Deadline::duration timeout, std::string job)
+  DeadlockDetector(membership::Mesh& mesh, ThreadTable& threads, const Directory& directory,
+                   WaitReporter& reporter, Deadline::duration timeout, std::string job)
       : mesh_(mesh),
-        crew_(crew),
+        threads_(threads),
         directory_(directory),
-        watchman_(watchman),
+        reporter_(reporter),
         timeout_(timeout),
         job_(std::move(job)) {}
 
@@ -76,8 +76,8 @@ class DeadlockDetector {
 
   void on_message(std::string_view message);
 
-  void add(const detail::Holdings& holdings);
-  void remove(const detail::Holdings& holdings);
+  void add(const detail::LockHolders& holders);
+  void remove(const detail::LockHolders& holders);
   /// The calling thread, which has that index, is ending.
   void abandon_locks(int thread);
 
@@ -101,9 +101,9 @@ class DeadlockDetector {
   void conclude(Probe probe);
 
   membership::Mesh& mesh_;
-  Crew& crew_;
+  ThreadTable& threads_;
   const Directory& directory_;
-  Watchman& watchman_;
+  WaitReporter& reporter_;
   Deadline::duration timeout_;
   std::string job_;
 
@@ -116,8 +116,8 @@ class DeadlockDetector {
   Word reported_waits_ = 0;
   Word last_waits_ = 0;  ///< The digest of the last probe that came back.
 
-  std::mutex holdings_mutex_;
-  std::set<const detail::Holdings*> holdings_;
+  std::mutex holders_mutex_;
+  std::set<const detail::LockHolders*> holders_;
 };
 
 }  // namespace farside::core

@@ -1,0 +1,31 @@
+#pragma once
+
+// Two ways in which an object can avoid a fence on its usual path.
+
+#include "farside/node.hpp"
+
+namespace farside::detail {
+
+/// An asymmetric fence: empties the store buffer of every thread of the node's process, so that the
+/// other threads need only a compiler barrier. Returns false and sets `errno` if that fails.
+[[nodiscard]] bool fence_all_threads(const Node& node);
+[[nodiscard]] bool can_fence_all_threads(const Node& node);
+
+// A signal is a put that its receiver awaits, into memory that nobody else reads. A call that
+// starts with a global fence may skip it if only signals were posted since the last one: it would
+// order nothing that anyone can observe, and on a network it costs a hop.
+
+void mark_signals_slowly(const Node& node) noexcept;
+[[nodiscard]] bool has_only_signalled_slowly(const Node& node) noexcept;
+
+/// Records that all that this thread has posted since its last global fence are signals.
+inline void mark_signals(const Node& node) noexcept {
+  if (this_thread.direct != &node) mark_signals_slowly(node);
+}
+
+/// True only if this thread has posted nothing since `mark_signals`. Never under the checker.
+[[nodiscard]] inline bool has_only_signalled(const Node& node) noexcept {
+  return this_thread.direct != &node && has_only_signalled_slowly(node);
+}
+
+}  // namespace farside::detail

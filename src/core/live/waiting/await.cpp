@@ -1,0 +1,236 @@
+// How a live node's thread waits for memory.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/backoff.hpp"
+#include "base/sleepers.hpp"
+#include "base/text.hpp"
+#include "core/live/live_host.hpp"
+#include "core/misuse.hpp"
+
+namespace farside::core {
+namespace {
+
+using namespace std::chrono_literals;
+using Duration = Deadline::duration;
+using detail::Sleepers;
+using detail::Trigger;
+
+constexpr Duration kShortestSleep = 50us;
+/// The longest sleep that the awaited write may fail to end.
+constexpr Duration kPollInterval = 1ms;
+/// How long a thread in a queue expects each turn before its own to take.
+constexpr Duration kTurn = 16us;
+
+/// Finds out what memory the predicate of an await has read since this was made.
+class PredicateReads {
+ public:
+  PredicateReads(const Lane& lane, const Trigger& trigger)
+      : lane_(lane), is_counted_(trigger.kind != Trigger::Kind::kValue) {
+    detail::this_thread.loaded = false;
+  }
+
+  /// Compares the thread's counters, which takes time in proportion to the size of the job.
+  void update() { remote_memory_ = count_remote_reads() != reads_at_start_; }
+
+  [[nodiscard]] bool remote_memory() const { return remote_memory_; }
+  [[nodiscard]] bool network_memory() const { return remote_memory_ || detail::this_thread.loaded; }
+
+ private:
+  [[nodiscard]] Word count_remote_reads() const {
+    Word reads = 0;
+    for (Rank peer = 0; is_counted_ && peer < lane_.node->size(); ++peer) {
+      if (peer != lane_.node->rank())
+        reads += lane_.traffic[static_cast<std::size_t>(peer)].reads();
+    }
+    return reads;
+  }
+
+  const Lane& lane_;
+  bool is_counted_;  ///< False if the trigger says what the predicate reads.
+  Word reads_at_start_ = count_remote_reads();
+  bool remote_memory_ = false;
+};
+
+/// Puts a thread to sleep between the attempts of one await, and decides for how long.
+class Pacer {
+ public:
+  /// `writes_wake` says whether every write to this node's memory wakes its sleepers.
+  Pacer(ThreadSlot& slot, const Await& await, bool writes_wake, Duration longest)
+      : slot_(slot),
+        await_(await),
+        longest_(longest),
+        will_be_woken_(writes_wake &&
+                       (watched() == slot.node->rank() || slot.endpoint->is_direct())) {
+    slot_.futex = awaits_value() ? &sleepers_.for_value[await.trigger.value % Sleepers::kValues]
+                                 : &sleepers_.for_any_write;
+  }
+  Pacer(const Pacer&) = delete;
+  Pacer& operator=(const Pacer&) = delete;
+  ~Pacer() { slot_.futex = outer_futex_; }
+
+  void sleep() {
+    const Deadline now = Deadline::clock::now();
+    const Duration left = std::max(await_.deadline, now) - now;
+    if (!subscription_ && std::exchange(was_woken_, false) && ++futile_wakes_ > 2) {
+      // Others keep writing something else, and would pay a system call each time.
+      const Duration pause = std::min(kShortestSleep * (futile_wakes_ - 2), kPollInterval);
+      return std::this_thread::sleep_for(std::min(pause, left));
+    }
+    const Duration limit = subscription_ ? sleep_limit(now) : kShortestSleep;
+    if (!subscription_) subscription_.emplace(sleepers_, *slot_.futex);
+    was_woken_ = subscription_->sleep(std::min(limit, left));
+    if (was_woken_) subscription_.reset();
+    if (Deadline::clock::now() - now > kPollInterval) futile_wakes_ = 0;
+  }
+
+  [[nodiscard]] bool reads_memory() const { return reads_.network_memory(); }
+
+ private:
+  [[nodiscard]] bool awaits_value() const { return await_.trigger.kind == Trigger::Kind::kValue; }
+  [[nodiscard]] Rank watched() const {
+    return awaits_value() ? await_.trigger.rank : slot_.node->rank();
+  }
+
+  /// How long to sleep if nobody wakes the thread: an eighth of what it has waited so far.
+  Duration sleep_limit(Deadline now) {
+    if (!reads_memory() || will_be_woken_) reads_.update();
+    will_be_woken_ = will_be_woken_ && !reads_.remote_memory();
+    if (will_be_woken_ && await_.trigger.kind != Trigger::Kind::kAnything) return longest_;
+    if (will_be_woken_) return std::min((now - since_) / 8, longest_);
+
+    // Proportional back-off, after Mellor-Crummey and Scott: while a queue moves, those near its
+    // head look often, so that no handover waits out a long sleep.
+    Duration least = kShortestSleep;
+    if (const Word* seen = await_.trigger.last_seen) {
+      if (std::exchange(seen_, *seen) != *seen) since_ = now;
+      least = kTurn * static_cast<int>((await_.trigger.value - *seen) % Sleepers::kValues);
+    }
+    return std::min(std::max((now - since_) / 8, least), kPollInterval);
+  }
+
+  ThreadSlot& slot_;
+  const Await& await_;
+  Duration longest_;
+  bool will_be_woken_;  ///< The write that it waits for will wake it.
+  Sleepers& sleepers_ = slot_.windows.sleepers_of(static_cast<std::size_t>(watched()));
+  PredicateReads reads_{slot_, await_.trigger};
+  std::uint32_t* outer_futex_ = slot_.futex;
+  Deadline since_ = Deadline::clock::now() - 2ms;  ///< It has yielded for that long.
+  Word seen_ = 0;
+  std::optional<base::Subscription> subscription_;
+  bool was_woken_ = false;
+  int futile_wakes_ = 0;
+};
+
+}  // namespace
+
+bool LiveHost::await(Lane& lane, const Await& await) {
+  if (lane.batches > 0) lane.endpoint->send_held();
+  return await.done() || keep_awaiting(static_cast<ThreadSlot&>(lane), await);
+}
+
+bool LiveHost::keep_awaiting(ThreadSlot& slot, const Await& await) {
+  const bool has_deadline = await.deadline != Deadline::max();
+  const bool serves = !slot.endpoint->is_direct();
+  std::optional<PublishedWait> waiting;
+  std::optional<Pacer> pacer;
+  std::optional<Blocked> blocked;
+  for (base::Backoff backoff;;) {
+    const bool is_late = has_deadline && Deadline::clock::now() >= await.deadline;
+    if (is_late && !failed_ && !any_peer_failed_) return false;
+    if (serves && slot.endpoint->serve() && await.done()) return true;
+    if (!pacer && !backoff.pause_awake()) {
+      waiting.emplace(
+          slot.status,
+          Wait{.where = await.where, .ranks = await.depends_on, .has_deadline = has_deadline});
+      pacer.emplace(slot, await, writes_wake_, deadlocks_.longest_sleep());
+    }
+    if (pacer) pacer->sleep();
+    if (await.done()) return true;
+    if (!pacer && backoff.spinning() && !is_late) continue;
+    if (slot.open_to.load(std::memory_order_relaxed) == nullptr) threads_.catch_up(slot);
+    try {
+      check_not_cancelled(slot);
+      check_health(await.depends_on);
+      if (pacer) check_can_end(slot, await, pacer->reads_memory(), blocked);
+    } catch (...) {
+      if (await.done()) return true;  // a peer's last put may have come just before its end
+      throw;
+    }
+    if (is_late) return false;
+  }
+}
+
+/// A predicate that may be watching a clock counts as blocked only if it reads network memory, and
+/// the ranks that it depends on have finished. An object's method needs every participant, so for
+/// it one is enough.
+void LiveHost::check_can_end(ThreadSlot& slot, const Await& await, bool reads_memory,
+                             std::optional<Blocked>& blocked) {
+  check_not_poisoned();
+  if (await.deadline != Deadline::max()) return;
+  if (!blocked || blocked->role() == Blocked::Role::kUncertain) {
+    Blocked::Role role = slot.status.idle ? Blocked::Role::kPassive : Blocked::Role::kThrows;
+    if (await.trigger.kind == Trigger::Kind::kAnything) {
+      if (!reads_memory) return;
+      const std::size_t needed = Call::current() == nullptr ? await.depends_on.size() : 1;
+      const std::size_t finished = directory_.finished_among(await.depends_on).size();
+      if (finished == 0 || finished < needed) role = Blocked::Role::kUncertain;
+    }
+    if (!blocked || blocked->role() != role) blocked.emplace(deadlocks_, slot, role);
+  }
+  const std::optional<std::string> waits = blocked->poll();
+  if (!waits) return;
+  const Ranks finished = directory_.finished_among(await.depends_on);
+  const std::string gone = finished.empty() ? "every"
+                                            : fmt::format("{} {} finished, and every other",
+                                                          base::format_ranks(finished),
+                                                          finished.size() == 1 ? "has" : "have");
+  misuse(await.where,
+         fmt::format("deadlock: {} thread of the job is blocked ({}); take locks, build objects "
+                     "and call collectives in the same order on all their participants, and let no "
+                     "node return while another waits for it",
+                     gone, *waits));
+}
+
+void LiveHost::poison(const Lease& object, std::string_view cause,
+                      std::optional<Word> argument) noexcept {
+  if (!fork_.is_inherited() && !failed_) directory_.poison(claim_of(object), cause, argument);
+}
+
+/// The cause for the innermost of this thread's calls that is on a poisoned object, if any is.
+std::optional<std::string> LiveHost::find_poison() const {
+  for (const Call* call = Call::current(); call != nullptr; call = call->outer()) {
+    if (&call->object().node() != &node_) continue;
+    std::string cause = directory_.poison_of(claim_of(call->object().lease()), call->arguments());
+    if (!cause.empty()) return cause;
+  }
+  return std::nullopt;
+}
+
+void LiveHost::check_not_poisoned() {
+  if (const auto cause = find_poison()) misuse(Call::current()->where(), *cause);
+}
+
+/// Only tries of poisoned locks count, so it does not matter what else the loop tries in between.
+void LiveHost::note_failed_try() {
+  constexpr int kMostTries = 1000;
+  if (!find_poison()) return;
+  int& tries = static_cast<ThreadSlot&>(enter(node_, Where::current())).poisoned_tries;
+  tries = (tries + 1) % kMostTries;
+  if (tries == 0) check_not_poisoned();
+}
+
+void LiveHost::remove(const detail::LockHolders& holders) noexcept {
+  if (fork_.is_inherited()) return;
+  deadlocks_.remove(holders);
+  if (std::uncaught_exceptions() > 0) return;  // the waiters had better hear of that exception
+  for (int thread = 0; thread < identity_.max_threads; ++thread) {
+    holders.abandon(thread, "its node destroyed that lock");
+  }
+}
+
+}  // namespace farside::core
