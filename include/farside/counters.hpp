@@ -12,7 +12,7 @@ struct Counters {
   std::uint64_t bytes_put = 0;
   std::uint64_t bytes_got = 0;
 
-  // What those cost on a NIC. All are 0 on `shm`, which has none.
+  // What those operations cost on a NIC. All are 0 on `shm`, which has none.
   std::uint64_t requests = 0;     ///< Work requests, those of fences and waits included.
   std::uint64_t doorbells = 0;    ///< Chains of requests handed to the NIC.
   std::uint64_t completions = 0;  ///< Requests that asked for a completion.

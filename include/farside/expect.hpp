@@ -10,7 +10,8 @@ namespace farside {
 /// error is caught.
 void expect(bool holds, std::string_view what = {}, Where where = Where::current());
 
-/// Makes `value` part of this execution's outcome. Each name may be observed once.
+/// Records `value` in the outcome that the checker lists for this execution. A name may be used
+/// once.
 void observe(std::string_view name, Word value, Where where = Where::current());
 
 }  // namespace farside

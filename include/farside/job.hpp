@@ -70,9 +70,9 @@ class Job {
 
   [[nodiscard]] Node& node();
 
-  /// Ends this node's part: a global fence, then it serves its memory and runs its daemons until
-  /// their users have let go. Other threads must have detached. Throws if this node failed, or a
-  /// node that it was waiting for did.
+  /// Ends this node's part in the job. After a global fence, it serves its memory and runs its
+  /// daemons until their users have released them. Other threads must have detached. Throws if this
+  /// node has failed, or a node that it was waiting for has.
   void finish();
 
   /// Leaves at once, and tells the other nodes and the launcher why. Any thread may call it; this

@@ -1,5 +1,7 @@
 #pragma once
 
+// The fixed limits of the library. Those that a program can set are in `JobOptions`.
+
 #include <cstddef>
 
 namespace farside::limits {

@@ -4,11 +4,10 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <utility>
 
 #include "farside/counters.hpp"
+#include "farside/detail/access.hpp"
 #include "farside/detail/direct.hpp"
-#include "farside/detail/function_ref.hpp"
 #include "farside/local.hpp"
 #include "farside/remote.hpp"
 #include "farside/thread.hpp"
@@ -40,7 +39,7 @@ class Node {
 
   // Posting. These return at once, unless the send queue is full.
 
-  /// Copies `value` now.
+  /// Copies `value` before it returns.
   template <class T>
   [[gnu::always_inline]] Work put(Remote<T> to, const std::type_identity_t<T>& value,
                                   Where where = Where::current());
@@ -98,8 +97,8 @@ class Node {
   /// False if the deadline came first. The NIC then still owns the work's buffers.
   [[nodiscard]] bool wait_until(Deadline deadline, Work work, Where where = Where::current());
 
-  /// The index of a Work that is done. Entries that are none are passed over, so an event loop can
-  /// clear each one that it has handled. At least one must be left.
+  /// Returns the index of a Work that is done. Empty entries are skipped, so an event loop can
+  /// clear each one that it has handled. At least one must not be empty.
   std::size_t wait_any(std::span<const Work> works, Where where = Where::current());
   [[nodiscard]] std::optional<std::size_t> wait_any_until(Deadline deadline,
                                                           std::span<const Work> works,
@@ -107,7 +106,7 @@ class Node {
 
   // Fences.
 
-  /// This thread's earlier stores are out before its later loads. Does not wait for the NIC.
+  /// This thread's earlier stores are visible before its later loads. Does not wait for the NIC.
   void memory_fence(Where where = Where::current());
 
   /// This thread's later operations to `peer` start after its earlier ones have been answered.
@@ -128,10 +127,11 @@ class Node {
   // PublishedWait for memory.
 
   /// Returns once `done()` is true. It spins briefly, then yields, then sleeps until this node's
-  /// memory is written. It also looks now and then, so `done` may watch a clock or a signal's flag.
-  /// docs/waiting.md says how often.
+  /// memory is written. It also polls now and then, so `done` may watch a clock or a signal's flag.
+  /// docs/services.md says how often.
   ///
-  /// An attempt that puts, adds or spawns must return true. Otherwise this throws UsageError.
+  /// Each call of `done` is an attempt. One that puts, adds or spawns must return true, or this
+  /// throws UsageError.
   ///
   /// Throws PeerError if one of `depends_on` has failed; without that list, for any failure that
   /// is not acknowledged. Throws UsageError if `done` reads network memory, those ranks have all
@@ -161,7 +161,7 @@ class Node {
                         depends_on, where);
   }
 
-  /// For the library, whose ranks are in range.
+  /// For the library's objects: `await` with a trigger, and with no check of the ranks.
   template <class Predicate>
   [[gnu::always_inline]] void await_trigger(detail::Trigger trigger, Predicate done,
                                             Peers depends_on, Where where = Where::current());
@@ -190,7 +190,7 @@ class Node {
   template <class Action>
   void without_throwing(Action action) noexcept;
 
-  // Failure, which is for good. A call that depends on a failed rank throws PeerError.
+  // Failure, which is permanent. A call that depends on a failed rank throws PeerError.
   // docs/failures.md has the rules.
 
   /// The ranks that this node knows to have failed, in ascending order. Any thread may ask.

@@ -44,9 +44,9 @@ class Object {
   /// The name of one of this object's parts: "name/part".
   [[nodiscard]] std::string part(std::string_view part) const;
 
-  /// Says that calls on this object can no longer end, as when a thread has given up in the middle
-  /// of its protocol. From then on, on every participant, a call that has to wait throws UsageError
-  /// with `cause`. With an `argument`, only calls whose first argument is that one do.
+  /// Marks the object as unusable, as when a thread has given up in the middle of its protocol.
+  /// From then on, on every participant, a call that has to wait throws UsageError with `cause`.
+  /// With an `argument`, only calls whose first argument equals it do.
   void poison(std::string_view cause, std::optional<Word> argument = {}) const noexcept;
 
   /// For the library.
@@ -99,7 +99,7 @@ class Call {
   /// The scope around this one, or null.
   [[nodiscard]] const Call* outer() const { return outer_; }
 
-  /// For the checker: asks to hear of this scope's end. False if it has asked before.
+  /// For the checker: asks to be told when this scope ends. False if it has asked before.
   bool follow() const { return !std::exchange(followed_, true); }
 
  private:
@@ -127,7 +127,7 @@ class PerThread {
   /// The calling thread's.
   [[nodiscard]] T& mine() { return of(node_.thread_index()); }
 
-  /// That of the thread with this index, which must not be using it.
+  /// The state of the thread with this index, which must not be using it.
   [[nodiscard]] T& of(int thread) { return states_[static_cast<std::size_t>(thread)].state; }
 
  private:

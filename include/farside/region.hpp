@@ -11,6 +11,7 @@
 
 namespace farside {
 
+/// Which nodes take part in a region, and which of them hold its memory.
 struct RegionOptions {
   /// The nodes that build the region. None means every node.
   Ranks participants = {};

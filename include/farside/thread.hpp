@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "farside/detail/function_ref.hpp"
+#include "farside/detail/access.hpp"
 #include "farside/types.hpp"
 
 namespace farside {
@@ -48,7 +48,7 @@ class Attachment {
   std::unique_ptr<core::Attached> attached_;
 };
 
-/// What the body of `Node::spawn_daemon` waits with.
+/// Passed to the body of `Node::spawn_daemon`, which waits for its requests through it.
 class Daemon {
  public:
   Daemon(const Daemon&) = delete;

@@ -9,16 +9,17 @@ namespace detail {
 struct Receipt {
   std::uint64_t ticket = 0;
   std::uint32_t peers = 0;
-  std::uint32_t owner = 0;  ///< Names the thread; 0 for no work.
+  std::uint32_t owner = 0;  ///< Identifies the posting thread's attachment; 0 for no work.
 };
 }  // namespace detail
 
-/// Operations that one thread has posted. The default is none. Dropping a Work cancels nothing.
+/// A handle to wait on, for operations that one thread has posted. A default Work is empty, and
+/// dropping a Work cancels nothing.
 class Work {
  public:
   Work() = default;
 
-  /// False for none.
+  /// False if it is empty.
   explicit operator bool() const { return receipt_.owner != 0; }
 
   /// For the library.

@@ -7,7 +7,7 @@
 
 namespace farside::base {
 
-/// Hears when one of its thread's polling loops starts to sleep, and when such a loop ends.
+/// Is told when a polling loop of its thread starts to sleep, and when that loop ends.
 class SleepObserver {
  public:
   virtual ~SleepObserver() = default;
@@ -41,7 +41,8 @@ class Backoff {
     return true;
   }
 
-  /// False once pauses enter the kernel, and a look at a clock or for errors costs nothing extra.
+  /// False once pauses enter the kernel, after which reading a clock or checking for errors is
+  /// cheap.
   [[nodiscard]] bool spinning() const { return attempts_ <= detail::this_thread.spins; }
   [[nodiscard]] bool sleeping() const { return sleep_.count() != 0; }
 

@@ -18,7 +18,7 @@ std::size_t resident_bytes() {
   return resident * page_size();
 }
 
-/// What an earlier search has freed does not count.
+/// Trims the heap before it says yes, so that what an earlier search has freed does not count.
 bool holds_more_than(std::size_t bytes) {
   if (resident_bytes() <= bytes) return false;
   malloc_trim(0);
@@ -37,7 +37,8 @@ std::optional<std::chrono::duration<double>> Budget::time_left() const {
   return *limits_.time - (Clock::now() - start_);
 }
 
-/// Measuring takes system calls. Between two, a process can fill a few megabytes.
+/// Measuring memory takes system calls, so it is done every 2 ms. A process can fill a few
+/// megabytes in that time.
 void Budget::check_if_due(std::size_t more_bytes) {
   constexpr std::chrono::milliseconds kPeriod(2);
   constexpr std::size_t kLargeWork = std::size_t{1} << 20;

@@ -38,8 +38,8 @@ class Budget {
   /// The clock starts now.
   explicit Budget(Limits limits = {}) : limits_(limits) {}
 
-  /// Call it for each piece of work, with about the number of words or events that it goes through.
-  /// `more_bytes` are soon to be allocated. Throws LimitReached within milliseconds of a limit.
+  /// Call it for each piece of work, with roughly the number of words or events that it handles.
+  /// `more_bytes` are about to be allocated. Throws LimitReached within milliseconds of a limit.
   void spend(std::size_t work = kSmallWork, std::size_t more_bytes = 0) {
     work_ += work;
     if (work_ >= kWorkPerCheck) check_if_due(more_bytes);

@@ -12,7 +12,7 @@
 namespace farside::base {
 namespace {
 
-/// How many forks lie between this process and the first that made an ForkDetector.
+/// How many forks lie between this process and the first that made a ForkDetector.
 constinit unsigned forks = 0;
 
 struct Registry {

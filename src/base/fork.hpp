@@ -1,5 +1,7 @@
 #pragma once
 
+// Keeps a child that `fork` makes away from its parent's node and descriptors.
+
 #include <functional>
 #include <mutex>
 #include <utility>
@@ -25,7 +27,7 @@ class ForkDetector {
 /// No thread forks while this is held.
 [[nodiscard]] std::unique_lock<std::mutex> hold_off_forks();
 
-/// Owns such a descriptor. -1 is none.
+/// Owns a descriptor that a child must not keep: there, its number refers to /dev/null. -1 is none.
 class Uninherited {
  public:
   Uninherited() = default;
@@ -45,7 +47,7 @@ class Uninherited {
   int fd_ = -1;
 };
 
-/// Makes one of a descriptor that it does not own, for as long as it lives. -1 is none.
+/// Treats a descriptor that it does not own as `Uninherited` does, while it lives. -1 is none.
 class KeptFromChildren {
  public:
   explicit KeptFromChildren(int fd);

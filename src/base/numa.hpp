@@ -37,21 +37,20 @@ class NumaMap {
   std::shared_ptr<hwloc_topology> topology_;
 };
 
-/// Which NUMA node network memory goes on. Thread-safe.
+/// Decides which NUMA node network memory goes on. Thread-safe.
 class NumaPolicy {
  public:
   /// Leaves it to the kernel.
   NumaPolicy() = default;
 
   /// `setting` is `JobOptions::numa`, and `nic` names the fabric's device, if it has one. Throws
-  /// ResourceError only if a setting cannot be met.
+  /// ResourceError only if an explicit setting cannot be honoured.
   NumaPolicy(std::string_view setting, std::string_view nic);
 
   /// The node for memory that the calling thread asks for; none to leave it to the kernel.
   [[nodiscard]] std::optional<NumaNode> choose() const;
 
-  /// Directs pages that nothing has touched to a node from `choose`. Throws as the constructor
-  /// does.
+  /// Places untouched pages on a node from `choose`. Throws as the constructor does.
   void apply(std::span<std::byte> pages, NumaNode node) const;
 
  private:

@@ -16,7 +16,7 @@
 namespace farside::base {
 namespace {
 
-/// The others end or stop a job, report a fault, or belong to the C library.
+/// Other signals end or stop a job, report a fault, or belong to the C library.
 bool can_report(int signal) {
   constexpr std::array kSpare = {SIGUSR1, SIGUSR2, SIGHUP, SIGQUIT, SIGURG, SIGPWR};
   return signal == 0 || std::ranges::count(kSpare, signal) != 0 ||

@@ -1,5 +1,7 @@
 #pragma once
 
+// Keeps signals away from the library's threads, and handles the one that asks for a wait report.
+
 #include <csignal>
 #include <cstdint>
 #include <optional>
@@ -9,7 +11,7 @@
 
 namespace farside::base {
 
-/// Signals are for the application's threads: one started in this scope takes none.
+/// A thread that starts in this scope counts as the library's, and has all signals blocked.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -26,9 +28,8 @@ class SignalsBlocked {
   sigset_t before_ = {};
 };
 
-/// What the threads that print wait reports sleep on. There is one for the whole process, so that
-/// the signal handler touches nothing that could be destroyed under it. Waking is
-/// async-signal-safe.
+/// The futex that threads which print wait reports sleep on. It is static, so that the signal
+/// handler touches nothing that could be destroyed under it. Waking is async-signal-safe.
 [[nodiscard]] Subscription subscribe_reporter();
 void wake_reporters() noexcept;
 

@@ -6,10 +6,11 @@
 
 namespace farside::base {
 
-/// A thread's place among a node's sleepers. It may miss a write that comes as it is made.
+/// Registers the calling thread with a `Sleepers`, so that writers wake it. It may miss a write
+/// that is concurrent with its construction.
 class Subscription {
  public:
-  /// `futex` is one of theirs.
+  /// `futex` is a member of `sleepers`.
   Subscription(detail::Sleepers& sleepers, std::uint32_t& futex);
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;
@@ -27,7 +28,7 @@ class Subscription {
 /// Wakes whoever sleeps on that futex of a `Sleepers`.
 void wake(std::uint32_t& futex) noexcept;
 
-/// One that is always empty.
+/// A `Sleepers` that no thread ever sleeps on.
 detail::Sleepers& no_sleepers();
 
 }  // namespace farside::base

@@ -1,5 +1,7 @@
 #pragma once
 
+// Wrappers of system calls, and facts about this machine and process.
+
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -70,11 +72,11 @@ constexpr std::size_t round_up(std::size_t n, std::size_t unit) {
   return (n + unit - 1) / unit * unit;
 }
 
-/// The same for two threads that can reach each other's sockets with no file: it names the running
-/// kernel, the network namespace and the user. Empty if /proc does not tell.
+/// A string that is equal for two threads that can reach each other's abstract Unix sockets. It
+/// names the running kernel, the network namespace and the user. Empty if /proc does not tell.
 std::string network_identity();
 
-/// The same for two that can also open each other's files by process id: it adds the process and
+/// Likewise for two that can also open each other's files by process id: it adds the process and
 /// user namespaces.
 std::string host_identity();
 

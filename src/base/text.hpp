@@ -1,5 +1,7 @@
 #pragma once
 
+// Helpers for the wording of messages.
+
 #include <cstdint>
 #include <span>
 #include <string>

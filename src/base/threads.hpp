@@ -1,5 +1,8 @@
 #pragma once
 
+// Facts about this process's threads. The deadlock detector needs to know whether any can still
+// act.
+
 #include <array>
 #include <optional>
 #include <string>
@@ -20,7 +23,7 @@ class LibraryThreads {
   std::array<char, 16> former_name_ = {};
 };
 
-/// While it lives, a node of `job` accounts for what the thread that made it does.
+/// While it lives, a node of `job` tracks whether the thread that made it is blocked.
 class KnownThread {
  public:
   explicit KnownThread(const std::string& job);

@@ -87,7 +87,8 @@ void copy_lined_up(std::byte* to, const std::byte* from, std::size_t size, Share
   if (tail != 0) move_piece(to + size - tail, from + size - tail, tail, 0, shared);
 }
 
-/// The two sides' words do not line up: read whole ones into a buffer, write whole ones out of it.
+/// For sides whose words do not line up: reads whole words into a buffer, and writes whole words
+/// out.
 void copy_skewed(std::byte* to, const std::byte* from, std::size_t size) {
   constexpr std::size_t kChunk = 4096;
   std::array<std::byte, kChunk + kWord> buffer;

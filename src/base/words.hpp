@@ -1,5 +1,7 @@
 #pragma once
 
+// Copies to and from network memory that never tear an aligned word.
+
 #include <cstddef>
 #include <cstdint>
 
@@ -31,7 +33,7 @@ inline bool is_few_words(std::uintptr_t shared, std::size_t size) {
   return (shared | size) % sizeof(std::uint64_t) == 0 && size < kLongCopyBytes;
 }
 
-/// Any of the three for that case.
+/// Does the job of any of the three copies above, inline, if `is_few_words`.
 inline void copy_few_words(void* to, const void* from, std::size_t size) {
   __atomic_thread_fence(__ATOMIC_RELEASE);
 #pragma GCC unroll 8

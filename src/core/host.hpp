@@ -10,7 +10,6 @@
 
 #include "farside/counters.hpp"
 #include "farside/detail/access.hpp"
-#include "farside/detail/function_ref.hpp"
 #include "farside/detail/lock_holders.hpp"
 #include "farside/thread.hpp"
 
@@ -18,8 +17,8 @@ namespace farside::core {
 
 struct Lane;
 
-/// Holds a name, some memory, or both. Destruction lets go, and neither throws nor waits for a
-/// peer.
+/// Holds a name, some memory, or both. Destruction releases them, and neither throws nor waits for
+/// a peer.
 class Lease {
  public:
   virtual ~Lease() = default;
@@ -39,7 +38,7 @@ class Running {
   virtual void join() = 0;
 };
 
-/// One node's side of an object or region.
+/// What one node says about an object or region that it is building.
 struct Declaration {
   std::string name;
   std::string kind;
@@ -53,6 +52,7 @@ struct Declaration {
   [[nodiscard]] std::string signature() const;
 };
 
+/// What a node gets when it builds an object or region, or allocates a buffer.
 struct Grant {
   std::unique_ptr<Lease> lease;
   detail::Place local;                  ///< Null if this node hosts nothing.
@@ -60,6 +60,7 @@ struct Grant {
   Word abstract_identity = 0;           ///< Of an object that its specification stands in for.
 };
 
+/// The arguments of one `Node::await`.
 struct Await {
   detail::Predicate done;
   Deadline deadline;
@@ -68,8 +69,9 @@ struct Await {
   detail::Trigger trigger = {};
 };
 
-/// What a `Node` stands on, apart from each thread's endpoint: names, memory, threads and waiting.
-/// The core has checked the arguments by the time that it calls one.
+/// Implements names, memory, threads and waiting for a `Node`: `LiveHost` in a real job, and the
+/// checker's guest in a check. Data moves through each thread's endpoint instead. The core has
+/// checked all arguments before it calls a host.
 class Host {
  public:
   struct Identity {
@@ -84,7 +86,7 @@ class Host {
 
   [[nodiscard]] virtual const Identity& identity() const = 0;
 
-  /// Returns when all participants have declared the same.
+  /// Builds an object or region: returns when all participants have made the same declaration.
   virtual Grant enrol(Lane& lane, const Declaration& declaration) = 0;
   virtual Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) = 0;
   virtual Grant pin(std::span<std::byte> memory) = 0;
@@ -103,8 +105,7 @@ class Host {
   /// False if the deadline came first.
   virtual bool await(Lane& lane, const Await& await) = 0;
 
-  /// Does what made the host close the lane's fast path, if anything did, and reopens it once
-  /// nothing is left.
+  /// Does whatever work made the host close the lane, and reopens it once none is left.
   virtual void catch_up(Lane& lane) = 0;
 
   /// Fails the node, unless it has failed already.
@@ -115,12 +116,11 @@ class Host {
   virtual void check_health(Peers ranks) = 0;
   virtual Ranks failed_ranks() = 0;
   virtual Ranks shut_out_ranks(Rank /*host*/) { return {}; }
-  /// `rank` has failed.
+  /// As `Node::acknowledge` and `Node::evict`.
   virtual void acknowledge(Rank rank) = 0;
-  /// `rank` is another node.
   virtual void evict(Rank rank, Where where) = 0;
 
-  // The checker needs none of these, since it finds every wait that cannot end.
+  // The checker needs no poison, since it finds every wait that cannot end.
 
   /// As `Object::poison`. `object` is a lease from `enrol`.
   virtual void poison(const Lease& /*object*/, std::string_view /*cause*/,

@@ -20,8 +20,8 @@ using detail::Windows;
 /// Set in the `owner` of a lane that has a simulator, and so in its Work.
 inline constexpr std::uint32_t kSimulated = 1U << 31;
 
-/// Stands in for one thread's CPU under the checker, as its endpoint does for the NIC. Its memory
-/// has no key, so even inline accesses come here.
+/// Simulates one thread's CPU under the checker, as its endpoint simulates the NIC. The checker's
+/// memory is not registered, so even inline accesses come here.
 class Simulator {
  public:
   virtual ~Simulator() = default;
@@ -33,7 +33,7 @@ class Simulator {
   virtual void* view(detail::Place at) = 0;
   virtual void memory_fence() = 0;
 
-  /// Towards one peer, or all.
+  /// Towards one peer, or towards all if there is none.
   virtual void global_fence(std::optional<Rank> peer) = 0;
 
   /// A ticket for exactly the operations of both.
@@ -42,16 +42,17 @@ class Simulator {
   /// The index of a Work that is done, or nothing if the deadline comes first.
   virtual std::optional<std::size_t> wait(std::span<const Work> works, Deadline deadline) = 0;
 
-  /// For a scope that asked to be followed.
+  /// Reports the end of a call scope on which `Call::follow` was called.
   virtual void end_call(const Call& call) noexcept = 0;
 };
 
-/// An attached thread's state: all that its fast path reads. Only that thread touches it, except
-/// where said.
+/// A lane is one attached thread's state on one node: all that its operations read. Only that
+/// thread touches it, except where a comment says otherwise.
 struct alignas(64) Lane {
-  /// The node, unless the next call has something to catch_up to first. Any thread may clear it.
+  /// The node while the lane is open. Any thread may close the lane by clearing this, which makes
+  /// the next call go through `Host::catch_up` first.
   std::atomic<const Node*> open_to = nullptr;
-  Windows windows;  ///< May be outgrown.
+  Windows windows;  ///< May be an old table, whose windows are all closed.
   fabric::Endpoint* endpoint = nullptr;
   std::vector<Traffic> traffic;  ///< By rank.
   std::uint32_t owner = 0;       ///< Marks this attachment's Work.
@@ -80,8 +81,8 @@ struct alignas(64) Lane {
 /// How many `InCall`s the calling thread has open. Other threads read it.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local detail::Tally calls_in_progress;
 
-/// Comes before the `enter` of every call that uses the endpoint. Outside such calls, another
-/// thread may borrow the endpoint of a lane that is not open.
+/// Marks the thread as inside a call that uses its endpoint, and must precede that call's `enter`.
+/// Outside such calls, another thread may borrow the endpoint of a closed lane.
 class InCall {
  public:
   InCall() {
@@ -101,8 +102,7 @@ Lane* find_lane(const Node& node) noexcept;
 
 Lane& enter_slowly(const Node& node, Where where);
 
-/// The calling thread's lane on `node`, if it is the newest and has nothing to catch_up to; or
-/// null.
+/// The calling thread's lane on `node`, if that is its newest lane and is open; otherwise null.
 [[gnu::always_inline]] inline Lane* open_lane(const Node& node) {
   Lane* lane = current_lane;
   return lane != nullptr && lane->open_to.load(std::memory_order_relaxed) == &node ? lane : nullptr;
@@ -125,10 +125,10 @@ struct Entry {
   Lane& lane;
 };
 
-/// Does nothing unless the endpoint allows it. On the lane's own thread.
+/// Lets the calling thread, whose lane it is, take the inline path if its endpoint allows that.
 void open_inline_path(Lane& lane);
 
-/// On any thread.
+/// Sends that thread's later operations down the general path. Any thread may call it.
 void close_inline_path(detail::ThreadState& thread) noexcept;
 
 /// Keeps `error` for the thread's next call, unless an earlier one is kept.

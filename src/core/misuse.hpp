@@ -1,5 +1,7 @@
 #pragma once
 
+// The errors for a program that breaks a rule of the API.
+
 #include <exception>
 #include <optional>
 #include <string>

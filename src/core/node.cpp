@@ -1,3 +1,5 @@
+// The calls of `Node` that check their arguments and leave the rest to the host.
+
 #include "farside/node.hpp"
 
 #include <fmt/core.h>

@@ -1,4 +1,5 @@
-// The general path: check, count, hand to the endpoint.
+// The general path of every put, get and atomic: it checks the arguments, counts the operation and
+// posts it to the thread's endpoint. The inline path for shm is in farside/detail/node_inline.hpp.
 
 #include <fmt/core.h>
 
@@ -24,7 +25,8 @@ Target target_in(const core::Window& window, Address address) {
   return {window.translate(address), window.key, rank_of(address)};
 }
 
-/// The lane's table may be outgrown, or the operation may have no bytes and start at the region's
+/// For an address that no window in the lane's table covers. It may still be valid: the table may
+/// be old, the window may open on first use, or an operation of no bytes may start at the region's
 /// end.
 [[gnu::noinline]] Target resolve_slowly(Lane& lane, Address address, std::size_t size,
                                         Where where) {
@@ -59,16 +61,16 @@ Target target_in(const core::Window& window, Address address) {
   return resolve_slowly(lane, address, size, where);
 }
 
-/// Follows an operation that brings something back. If its target has failed meanwhile, that may
-/// not have come from the target's memory.
+/// Call it after an operation that returns data. If the target has failed meanwhile, the data may
+/// not have come from its memory, so this throws.
 void check_source(const Lane& lane, Address address) {
-  std::atomic_signal_fence(std::memory_order_seq_cst);  // the look stays behind the operation
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // keeps the check after the operation
   if (lane.windows.at(address).reach() == 0) [[unlikely]] {
     lane.node->host().check_health({rank_of(address)});
   }
 }
 
-/// Follows an operation that this thread's CPU may have carried out.
+/// Wakes the sleepers of `rank`, in case this thread's CPU has just carried out a write there.
 template <class... Written>
 void wake(const Lane& lane, Rank rank, Written... word) {
   detail::wake(lane.windows.sleepers_of(static_cast<std::size_t>(rank)), word...);
@@ -158,7 +160,7 @@ Word atomic_now(const Node& node, Remote<Word> at, Atomic operation, Where where
 
 Work Node::put_word(Address to, Word value, Where where) {
   const core::InCall in_call;
-  // The commonest operation on a NIC, so all that is rare stays in a call of its own.
+  // This is the commonest operation on a NIC, so every rare case is in a separate function.
   Lane* lane = core::open_lane(*this);
   if (lane == nullptr || to >> detail::kRankShift >= lane->windows.ranks) [[unlikely]] {
     return post_word_slowly(*this, to, value, where);

@@ -4,7 +4,8 @@
 
 namespace farside::core {
 
-/// Lets `Local`s reach a piece of the fabric's memory while it lives, and only in this process.
+/// Gives a piece of the fabric's memory a `detail::Registration`, so that `Local`s can reach it
+/// while this lives, and only in this process.
 class ScopedRegistration {
  public:
   ScopedRegistration(detail::Place in_fabric, detail::Sleepers& sleepers);
@@ -12,15 +13,14 @@ class ScopedRegistration {
   ScopedRegistration& operator=(const ScopedRegistration&) = delete;
   ~ScopedRegistration();
 
-  /// For `Local`s.
   [[nodiscard]] detail::Place place() const { return place_; }
 
  private:
   detail::Place place_;
 };
 
-/// True for a live place of the checker's. Most have no key, since the checker follows their
-/// lifetimes itself. For the rest, the key stands in `fabric_key`, where no inline access finds it.
+/// True for a live place in the checker's memory. Most have no key, since the checker tracks their
+/// lifetimes itself. The rest keep it in `fabric_key`, so that `is_registered` is false for them.
 inline bool is_simulated(detail::Place place) {
   return place.key == 0 ? place.address != nullptr
                         : detail::Registration::of(place.key)->fabric_key == place.key;
@@ -32,7 +32,7 @@ detail::Key first_key(const detail::Registration& registration);
 /// Throws UsageError for a place that is null or stale.
 [[noreturn]] void throw_bad_local(detail::Place place, Where where);
 
-/// The fabric's name for a `Local`'s place.
+/// The same place with the fabric's key in place of the registration's. Throws if it is stale.
 inline detail::Place in_fabric(detail::Place place, std::size_t size, Where where) {
   if (detail::is_registered(place)) [[likely]] {
     return {place.address, detail::Registration::of(place.key)->fabric_key};

@@ -1,6 +1,7 @@
-// The bias is Dekker's protocol with an asymmetric fence. The owner says that it is inside and then
-// looks whether it is still the owner; another thread revokes the bias and then looks whether the
-// owner is inside. Only the latter pays, with membarrier(2), which fences both.
+// The bias is Dekker's protocol with an asymmetric fence. The owner stores that it is inside and
+// then loads whether it is still the owner. Another thread revokes the bias and then loads whether
+// the owner is inside. Only that thread pays: `fence_all_threads` keeps both loads behind their
+// stores.
 
 #include "farside/objects/detail/one_caller.hpp"
 

@@ -1,4 +1,4 @@
-// What users' own objects stand on: identity, call scopes and errors that are kept.
+// What users build their own objects from: identity, call scopes and errors that are kept.
 
 #include <thread>
 #include <vector>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Running other programs from a test.
+
 #include <sys/types.h>
 
 #include <chrono>

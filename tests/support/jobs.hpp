@@ -1,5 +1,7 @@
 #pragma once
 
+// Running a whole job inside a test, with a thread for each node.
+
 #include <functional>
 #include <string>
 #include <string_view>

@@ -1,17 +1,19 @@
 #pragma once
 
-// What the inline parts of the API stand on. Nothing in `detail` is for users.
+// Untyped handles and checks for the inline parts of the API. Nothing in `detail` is for users.
 
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "farside/types.hpp"
 
 namespace farside::detail {
 
-/// Names a `Registration`, and one use of it. Zero is null, or memory of the checker's.
+/// Identifies one use of a `Registration`. It is zero for null, and for most of the checker's
+/// memory.
 using Key = std::uint64_t;
 
 /// An untyped `Local`.
@@ -32,14 +34,14 @@ inline constexpr int kTagBits = 8;
 inline constexpr int kRankShift = kTagShift + kTagBits;
 inline constexpr Address kTagMask = ((Address{1} << kTagBits) - 1) << kTagShift;
 
-/// An address space is handed out in chunks of this many bits, and no two regions share one.
+/// An address space is handed out in chunks of 2^kChunkBits bytes, and no two regions share one.
 inline constexpr int kChunkBits = 24;
 
 /// Copies between network memory and private memory in ascending order, and tears no aligned word.
 void load_bytes(void* to, Place from, std::size_t size, Where where);
 void store_bytes(Place to, const void* from, std::size_t size, Where where);
 
-/// The store of a scalar, and the CPU's atomics, on a place that is not registered.
+/// The CPU's atomics, on a place that is not registered.
 Word indirect_fetch_add(Place at, Word n, Where where);
 Word indirect_compare_swap(Place at, Word expected, Word desired, Where where);
 
@@ -88,5 +90,25 @@ template <class M, class T>
 std::size_t offset_of(M T::*member) {
   return std::bit_cast<std::size_t>(member);  // the Itanium ABI's representation
 }
+
+/// Borrows a callable that takes no arguments, without allocating.
+template <class Result>
+class FunctionRef {
+ public:
+  template <class Callable>
+    requires(!std::is_same_v<Callable, FunctionRef>)
+  explicit FunctionRef(Callable& callable)
+      : callable_(&callable), call_([](void* erased) {
+          return static_cast<Result>((*static_cast<Callable*>(erased))());
+        }) {}
+
+  Result operator()() const { return call_(callable_); }
+
+ private:
+  void* callable_;
+  Result (*call_)(void*);
+};
+
+using Predicate = FunctionRef<bool>;
 
 }  // namespace farside::detail

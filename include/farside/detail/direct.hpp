@@ -1,7 +1,7 @@
 #pragma once
 
-// On shm an operation on a word is one instruction, and a function call around it would cost
-// several times as much. So those operations are inline. Anything unusual takes the general path.
+// The inline path. On shm an operation on a word is one instruction, and a function call would cost
+// several times as much. Anything unusual takes the general path, in src/core/operations.cpp.
 
 #include <bit>
 #include <cstddef>
@@ -28,12 +28,12 @@ struct alignas(64) Window {
   [[nodiscard]] std::uint64_t offset_of(Address address) const {
     return ((address << kShift) - start) >> kShift;
   }
-  /// The same in words. It is huge if the address is misaligned, so one comparison tests both.
+  /// The offset in words. It is huge if the address is misaligned, so one comparison tests both.
   [[nodiscard]] std::uint64_t word_of(Address address) const {
     return std::rotr((address << kShift) - start, kShift + std::countr_zero(sizeof(Word)));
   }
 
-  /// The fabric's name for `address`, with `key`.
+  /// The address that the fabric uses for `address`, together with `key`.
   [[nodiscard]] std::uint64_t translate(Address address) const {
     return (address & ~kTagMask) + displacement;
   }
@@ -45,18 +45,18 @@ struct alignas(64) Window {
     return offset < end && bytes <= end - offset;
   }
 
-  Address start = 0;  ///< Shifted.
+  Address start = 0;  ///< The region's first address, shifted left by `kShift`.
   std::uint64_t size = 0;
   std::uint64_t words = 0;
   std::uint64_t displacement = 0;
   std::uint32_t key = 0;
-  Sleepers* sleepers = nullptr;  ///< Those that a write wakes.
+  Sleepers* sleepers = nullptr;  ///< The threads that a write through this window wakes.
 };
 
 /// The windows of the regions that a node holds: a row for each rank, indexed by the low bits of an
 /// address's chunk. When the node outgrows a table, it closes all the windows in it.
 struct Windows {
-  /// The only one that may cover `address`, whose rank must be in range.
+  /// The only window that may cover `address`, whose rank must be in range.
   [[nodiscard]] Window& at(Address address) const {
     // In bytes, since each step here adds to the time of every operation.
     const Word row = (address >> kRankShift) << row_bits;
@@ -64,7 +64,7 @@ struct Windows {
     return *reinterpret_cast<Window*>(table + row + column);
   }
 
-  /// That rank's, or this node's own if it cannot wake those.
+  /// The sleepers of that rank, or this node's own if it cannot wake those.
   [[nodiscard]] Sleepers& sleepers_of(std::size_t rank) const {
     return *__atomic_load_n(&sleepers[rank], __ATOMIC_RELAXED);
   }
@@ -76,17 +76,18 @@ struct Windows {
   Sleepers* const* sleepers = nullptr;
 };
 
-/// What all `Local`s of one region or buffer share. It is never freed, and never has a key twice.
+/// The record by which a `Local` tells whether its region or buffer still exists. Records are
+/// reused but never freed, and none has the same key twice.
 struct alignas(32) Registration {
   static constexpr int kUseBits = 21;
 
-  /// Where the one that has or had `key` is.
+  /// The record that has or had `key`.
   static Registration* of(Key key) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return reinterpret_cast<Registration*>((key >> kUseBits) * alignof(Registration));
   }
 
-  Key key = 0;  ///< Its address, and a count of its uses; 0 between them.
+  Key key = 0;  ///< The record's address and a count of its uses; 0 while it is unused.
   std::uint64_t fabric_key = 0;
   Sleepers* sleepers = nullptr;
   bool is_inherited = false;  ///< It was in use when this process was forked.
@@ -115,7 +116,7 @@ class Tally {
   std::uint64_t count_ = 0;
 };
 
-/// One thread's operations towards one peer. Those of a word are counted apart, with no size.
+/// Counts one thread's operations to one peer. Those on a single word need no count of bytes.
 struct alignas(64) Traffic {
   Tally word_puts;
   Tally word_gets;
@@ -133,8 +134,8 @@ struct alignas(64) Traffic {
 
 /// The part of a thread's state that inline code touches.
 struct ThreadState {
-  /// The node on which this thread may take the inline path, or null. The next four are for it.
-  /// Another thread clears it when a node fails.
+  /// The node on which this thread may take the inline path, or null. The next four fields are
+  /// copies from its lane on that node. Another thread clears this when a node fails.
   const Node* direct = nullptr;
   Windows windows;
   Traffic* traffic = nullptr;
@@ -142,7 +143,7 @@ struct ThreadState {
   int index = 0;
 
   const Call* call = nullptr;  ///< The innermost call scope.
-  std::uint32_t spins = 0;     ///< How many times spinning has lately been worth it.
+  std::uint32_t spins = 0;     ///< How many attempts a wait spins for; `base::Backoff` adapts it.
   int nothrow_depth = 0;       ///< Open `without_throwing` scopes.
   bool unfenced = true;        ///< A store to network memory may still be in the store buffer.
   bool loaded = false;         ///< It has loaded network memory since a wait last cleared this.
@@ -155,7 +156,8 @@ inline bool is_direct(const Node* node) {
   return __atomic_load_n(&this_thread.direct, __ATOMIC_RELAXED) == node;
 }
 
-/// Set for good once the program holds a plain pointer into network memory, whose stores go unseen.
+/// Set permanently once the program has a plain pointer into network memory, since stores through
+/// it do not set `unfenced`.
 extern bool stores_are_untracked;
 
 /// Goes between two attempts of a spinning loop.
@@ -183,8 +185,8 @@ inline void fence_if_needed() {
   if (this_thread.unfenced || __atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) fence();
 }
 
-/// Follows a store that stands for a NIC's write. That reaches everyone at once, but this thread's
-/// loads would see a store to its own node early.
+/// Call it after a store that emulates a NIC's write. Such a write becomes visible to all at once,
+/// but the store buffer would show a store to this node to this thread early.
 inline void after_nic_write(bool to_own_node) {
   if (to_own_node) {
     fence();
@@ -193,7 +195,7 @@ inline void after_nic_write(bool to_own_node) {
   }
 }
 
-/// A word that this thread's CPU may use, and whom a write to it wakes.
+/// A word that this thread's CPU may access, and the threads that a write to it wakes.
 struct DirectWord {
   Word* word = nullptr;
   Sleepers* sleepers = nullptr;

@@ -22,20 +22,21 @@ class LockHolders {
   LockHolders& operator=(const LockHolders&) = delete;
   ~LockHolders();
 
-  /// For a handler of what a wait for that lock threw: the waiter's place in the queue is lost.
+  /// Call it in the handler of an exception from a wait for that lock. The waiter has lost its
+  /// place in the queue, so this poisons the lock.
   void give_up(Index index = {}) const noexcept;
 
   /// Throws UsageError if the object of the call in progress is poisoned.
   void check_not_poisoned() const;
 
-  /// Follows a `try_lock` that failed. One may rightly lose to a holder that never unlocks, but a
-  /// loop of them would never end. So every thousandth throws if the lock is poisoned.
+  /// Call it after a `try_lock` that failed. A single try may rightly fail on a poisoned lock, but
+  /// a loop would never end. So a thread's every thousandth try of any poisoned lock throws.
   void note_failed_try() const;
 
   /// `lock "a"`, or `lock 3 of "a"`, for each that the thread holds.
   [[nodiscard]] std::vector<std::string> describe(int thread) const;
 
-  /// Poisons what that thread holds.
+  /// Poisons the locks that the thread holds. `how` completes "it held the lock when".
   void abandon(int thread, std::string_view how) const;
 
  private:

@@ -44,7 +44,7 @@ class NamedMemory {
     return index < starts_.size() && starts_[index] != 0;
   }
 
-  // The start of a node's elements, once `count` of them from `first` are known to be there.
+  // These return the start of a node's elements, after checking that `count` exist from `first`.
 
   [[nodiscard]] Address remote(Rank rank, std::size_t first, std::size_t count) const {
     if (!is_host(rank) || first > count_ || count > count_ - first) [[unlikely]] {

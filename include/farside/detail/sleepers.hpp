@@ -8,7 +8,7 @@
 namespace farside::detail {
 
 /// The threads that sleep until one node's memory is written. On shm the other nodes map it too.
-/// All zeroes is an empty one.
+/// Zeroed memory is a valid one with no sleepers.
 struct Sleepers {
   /// Sleepers that wait for different values, modulo this, do not wake together.
   static constexpr Word kValues = 1024;
@@ -22,8 +22,8 @@ struct Sleepers {
 void wake_slowly(Sleepers& sleepers) noexcept;
 void wake_slowly(Sleepers& sleepers, Word written) noexcept;
 
-/// Follows a write to that node's memory. No fence parts the two, so a sleeper's first sleep is a
-/// short one.
+/// Call it after a write to that node's memory. With no fence between the write and this load, it
+/// may miss a thread that is just going to sleep, so a thread's first sleep is short.
 inline void wake(Sleepers& sleepers) {
   if (__atomic_load_n(&sleepers.count, __ATOMIC_RELAXED) != 0) [[unlikely]] {
     wake_slowly(sleepers);

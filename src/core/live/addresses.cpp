@@ -23,12 +23,12 @@ constinit std::atomic<Word> next_in_process = 1;
 Word chunk_of(Address address) { return (address >> kChunkBits) % kChunks; }
 std::size_t owner_of(Address address) { return address >> detail::kRankShift; }
 
-/// Those of a region's bytes, and of the address behind them, where an empty span may start.
+/// How many chunks hold a region's bytes and the address after them, where an empty span may start.
 Word chunks_of(Address start, std::size_t bytes) {
   return ((start + bytes) >> kChunkBits) - (start >> kChunkBits) + 1;
 }
 
-/// An address in each of them.
+/// An address in each of those chunks.
 std::vector<Address> each_chunk(Address start, std::size_t bytes) {
   std::vector<Address> chunks(chunks_of(start, bytes));
   for (Word chunk = 0; chunk < chunks.size(); ++chunk)
@@ -162,8 +162,8 @@ void WindowTable::open_deferred(const Deferred& deferred) {
   }
 
   const std::scoped_lock lock(mutex_);
-  if (closed_[owner] || deferred_.erase(location.start) == 0)
-    return;  // or another thread was first
+  // The owner may have failed meanwhile, or another thread may have opened the window.
+  if (closed_[owner] || deferred_.erase(location.start) == 0) return;
   window.sleepers = &windows_.sleepers_of(owner);
   // A host's regions never collide in a table as large as the one in its AddressSpace.
   for (bool fits = try_insert(*open_.emplace(location.start, window).first); !fits;) {
@@ -173,7 +173,7 @@ void WindowTable::open_deferred(const Deferred& deferred) {
   }
 }
 
-/// False if another region has one of its places.
+/// False if another region already has one of the table entries that this one needs.
 bool WindowTable::try_insert(const Open& region) {
   const Window& window = region.second;
   return std::ranges::all_of(each_chunk(region.first, window.size), [&](Address chunk) {
@@ -183,7 +183,7 @@ bool WindowTable::try_insert(const Open& region) {
     place.displacement = window.displacement;
     place.key = window.key;
     place.sleepers = window.sleepers;
-    // Last, since a thread that looks reads these first.
+    // These are stored last, since other threads test them before they read the rest.
     std::atomic_ref(place.size).store(window.size);
     std::atomic_ref(place.words).store(window.words);
     return true;

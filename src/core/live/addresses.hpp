@@ -15,8 +15,8 @@
 
 namespace farside::core {
 
-/// The addresses of the regions that this node hosts. They go round and round, and skip any whose
-/// window would collide with another's in a table of twice the size that they need.
+/// Allocates addresses for the regions that this node hosts, in a cycle. It skips any whose window
+/// would collide with another's in a table of twice the size that the regions need.
 class AddressSpace {
  public:
   /// It starts where the process's last job stopped, since a `Remote` may outlive its job.
@@ -37,14 +37,14 @@ class AddressSpace {
   std::vector<bool> taken_ = std::vector<bool>(16);
 };
 
-/// Every region that this node holds, by address. Thread-safe.
+/// The windows onto every region that this node holds, by address. Thread-safe.
 class WindowTable {
  public:
   /// Where a region lies on one of its hosts.
   struct Location {
     detail::Address start = 0;
     BlockLocator block;
-    BlockLocator sleepers;  ///< The host's, if its peers wake them.
+    BlockLocator sleepers;  ///< The host's `Sleepers`, if peers wake them directly.
   };
 
   /// A write wakes `own`, unless the sleepers of its target are within reach.
@@ -59,7 +59,7 @@ class WindowTable {
   /// Closes the windows of `owner` for good.
   void close_all(Rank owner);
 
-  /// That of the region whose chunks have `address`.
+  /// The window of the region whose chunks contain `address`.
   [[nodiscard]] std::optional<Window> find(detail::Address address);
 
  private:
@@ -82,7 +82,7 @@ class WindowTable {
   std::vector<detail::Sleepers*> sleepers_;  ///< By rank.
   std::map<detail::Address, Window> open_;
   Windows windows_;
-  std::deque<base::Mapping> tables_;  ///< Also those outgrown, which a thread may be reading.
+  std::deque<base::Mapping> tables_;  ///< Old ones too, which a thread may still be reading.
   std::map<std::pair<Rank, std::size_t>, fabric::Window> segments_;
   std::map<detail::Address, Deferred> deferred_;  ///< Open, and not yet in the table. By start.
 };

@@ -25,7 +25,7 @@ constexpr std::size_t kMostResident = 1 << 20;
 std::size_t page_of(std::size_t offset) { return offset / base::page_size() * base::page_size(); }
 std::size_t next_page(std::size_t offset) { return base::round_up(offset, base::page_size()); }
 
-/// The kernel would grant the pages, and kill the process when it touched them.
+/// Without this check the kernel would grant the pages, and kill the process when it touched them.
 void check_machine_has(std::size_t bytes, std::size_t copies) {
   constexpr std::size_t kWorthAsking = 1 << 20;
   if (bytes < kWorthAsking) return;
@@ -132,7 +132,7 @@ void Arena::zero(Segment& segment, std::size_t start, std::size_t end) {
   resident_bytes_ += next_page(kept);
 }
 
-/// Discards each page that such a range touches, if it is wholly free.
+/// Gives the kernel back each wholly free page that a `resident` range touches.
 void Arena::discard_resident() {
   for (Segment& segment : segments_) {
     for (const auto& [start, size] : std::exchange(segment.resident, {})) {

@@ -55,11 +55,11 @@ class Arena {
     std::size_t size;
     NumaNode numa_node;
     std::map<std::size_t, std::size_t> gaps = {};  ///< Offset to size. All zeroes; no two touch.
-    /// Offset to size, of what was zeroed by stores. Its pages are kept for the next blocks.
+    /// Offset to size, of freed ranges that were zeroed in place. Their pages are kept for reuse.
     std::map<std::size_t, std::size_t> resident = {};
   };
 
-  /// A gap: its NUMA node, size, segment's index and offset.
+  /// A free range: its NUMA node, its size, the index of its segment, and its offset.
   using Fit = std::tuple<NumaNode, std::size_t, std::size_t, std::size_t>;
 
   Fit grow(std::size_t needed, NumaNode numa_node);

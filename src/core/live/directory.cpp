@@ -1,4 +1,5 @@
-// Building: how declarations meet. Letting go is in release.cpp.
+// How the directory builds an object: each participant announces its declaration and waits for the
+// others'. Letting go is in release.cpp.
 
 #include "core/live/directory.hpp"
 
@@ -84,8 +85,8 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Poll&
   }
 }
 
-/// A peer may have met an attempt just as this node gave it up. So the next attempt offers the same
-/// claim and the same memory.
+/// A peer may have accepted an attempt just as this node gave it up. So the next attempt offers the
+/// same claim and the same memory.
 std::optional<Announcement> Directory::resume(const Declaration& declaration) {
   auto earlier = given_up_.extract(declaration.name);
   if (!earlier || earlier.mapped().signature != declaration.signature()) return std::nullopt;
@@ -285,7 +286,7 @@ void Directory::wait_for_change(std::unique_lock<std::mutex>& lock, const Poll& 
     return;  // what was awaited may have come just before the trouble did
   }
   lock.lock();
-  // It needs word from each of the awaited. If they are many, it does not look at every one.
+  // A message is needed from each awaited rank. If they are many, wake only when all may have come.
   constexpr std::size_t kFew = 16;
   const std::uint64_t enough = seen + (awaited.size() > kFew ? awaited.size() : 1);
   changed_.wait_for(lock, limit, [&] {

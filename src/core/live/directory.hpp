@@ -16,7 +16,7 @@
 
 namespace farside::core {
 
-/// Numbers one node's declarations.
+/// A claim is one node's record of one object or region. Each node numbers its own.
 using ClaimId = std::uint64_t;
 
 /// What a participant tells the others when it builds an object.
@@ -27,11 +27,11 @@ struct Announcement {
   std::string participants = {};
   std::string refusal = {};             ///< Why it could not do its part, if it could not.
   WindowTable::Location location = {};  ///< At address 0 if it hosts nothing.
-  std::uint64_t attempt = 0;            ///< Counts those that it has given up.
+  std::uint64_t attempt = 0;            ///< How many earlier attempts it has given up.
 };
 
 /// Matches each node's objects with their counterparts by name, and keeps memory until every
-/// participant has let go of it. A node's k-th use of a name meets each peer's k-th. Thread-safe.
+/// participant has let go of it. A node's k-th use of a name matches each peer's k-th. Thread-safe.
 class Directory {
  public:
   struct Enrolled {
@@ -40,7 +40,7 @@ class Directory {
     std::vector<detail::Address> starts;
   };
 
-  /// Called now and then during a wait, with the ranks that it is for. It returns how soon to call
+  /// Called repeatedly during a wait, with the ranks that are awaited. It returns how soon to call
   /// it again, or throws to end the wait.
   using Poll = std::function<Deadline::duration(const Ranks& awaited)>;
 
@@ -72,7 +72,7 @@ class Directory {
   /// As `Node::shut_out_ranks`.
   [[nodiscard]] Ranks shut_out_ranks(Rank host) const;
 
-  /// Those that were shut out while they held some of this node's memory.
+  /// The ranks that were shut out while they held some of this node's memory.
   [[nodiscard]] Ranks lost_users() const;
 
   /// True once every participant has let go.
@@ -102,10 +102,10 @@ class Directory {
 
   void on_message(Rank from, std::string_view message);
 
-  /// `rank` has left in good order, so it has let go of everything, even if that word was lost.
+  /// `rank` has left in good order, so it has let go of everything, even if that message was lost.
   void on_left(Rank rank);
 
-  /// Makes every wait call its watch.
+  /// Makes every wait call its `Poll` now.
   void wake();
 
  private:
@@ -117,12 +117,12 @@ class Directory {
     detail::Address start = 0;  ///< Of the block.
     std::set<Rank> holders;
     std::uint64_t attempt = 0;
-    std::set<Rank> declined = {};  ///< Holders again, if an attempt that was given up is resumed.
-    std::vector<std::pair<Rank, ClaimId>> counterparts;  ///< Its name on the other participants.
+    std::set<Rank> declined = {};  ///< They become holders again if the attempt is resumed.
+    std::vector<std::pair<Rank, ClaimId>> counterparts;       ///< Its id on each other participant.
     std::map<std::optional<Word>, std::string> poisons = {};  ///< Argument to cause.
   };
 
-  /// Announcements that no declaration here has met yet: oldest first, for each sender.
+  /// Announcements that no declaration here has matched yet: for each sender, the oldest first.
   using Inbox = std::map<Rank, std::list<Announcement>>;
 
   std::optional<Announcement> resume(const Declaration& declaration);
@@ -153,7 +153,7 @@ class Directory {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::uint64_t changes_ = 0;
-  std::uint64_t wake_at_ = 0;  ///< The fewest changes that any wait is for.
+  std::uint64_t wake_at_ = 0;  ///< The lowest value of `changes_` that any thread waits for.
   ClaimId last_claim_ = 0;
   AddressSpace addresses_{mesh_.rank()};
   std::map<std::string, ClaimId> names_;         ///< Those in use, and by what.

@@ -5,6 +5,7 @@
 
 namespace farside::core {
 
+/// What the directories of two nodes send each other.
 struct Directory::Message {
   enum Kind : std::uint8_t {
     kAnnounce,

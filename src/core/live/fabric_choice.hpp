@@ -12,7 +12,7 @@ namespace farside::core {
 
 using OpenFabric = std::function<std::unique_ptr<fabric::Fabric>(fabric::Control&)>;
 
-/// What a node concludes from where the nodes of its job are.
+/// The fabric that a job uses, as each node derives it from where all the nodes are.
 struct FabricChoice {
   std::string name;
   std::string reason;  ///< One line for a person.

@@ -49,8 +49,8 @@ void LiveHost::on_departure(Rank peer) {
   directory_.wake();
 }
 
-/// A thread of the program waits for the job's verdict, so that it never goes on without a peer
-/// that goes on without it. A fabric's own thread has other peers to serve.
+/// A thread of the program waits until the job has agreed on the failure, so that two nodes never
+/// each go on without the other. A fabric's own thread must not wait: it has other peers to serve.
 void LiveHost::lose(Rank peer, std::string_view cause) {
   if (failed_ || peer == rank()) return;
   mesh_.lose(peer, cause);
@@ -90,7 +90,7 @@ void LiveHost::revoke_access(Rank peer) noexcept try {
   fabric_->shut_out(peer);
   directory_.on_shut_out(peer);
 } catch (...) {
-  fail(std::current_exception());  // its memory is no longer its own
+  fail(std::current_exception());  // the failed rank may still write to this node's memory
 }
 
 void LiveHost::check_health(Peers ranks) {
@@ -99,7 +99,7 @@ void LiveHost::check_health(Peers ranks) {
   if (!any_peer_failed_) return;
   const auto check_peer = [&](Rank peer) {
     if (!mesh_.has_failed(peer)) return;
-    if (state_of(peer) == PeerState::kAlive) note_failures();  // this thread is ahead of the news
+    if (state_of(peer) == PeerState::kAlive) note_failures();  // `on_departure` has not run yet
     check(peer);
   };
   for (const Rank peer : ranks) check_peer(peer);
@@ -123,7 +123,8 @@ void LiveHost::acknowledge(Rank rank) { state_of(rank) = PeerState::kAcknowledge
 void LiveHost::evict(Rank peer, Where /*where*/) {
   check_health({rank()});
   mesh_.expel(peer, eviction_by(rank()));
-  // A stopped peer's own vote may be needed. Where shutting it out ends it, no majority is.
+  // A majority may need the vote of the stopped peer itself. On a direct fabric, shutting it out
+  // ends its process, after which no majority is needed.
   constexpr std::chrono::milliseconds kUsualVote(500);
   if (fabric_->is_direct() && !mesh_.await_departure(peer, Deadline::clock::now() + kUsualVote)) {
     fabric_->shut_out(peer);

@@ -1,4 +1,4 @@
-// A live node's names and memory.
+// How a node of a real job builds objects and regions, allocates buffers, and releases them.
 
 #include <fmt/core.h>
 
@@ -73,8 +73,8 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
     waiting.set_missing(missing);
     catch_up(lane);
     check_not_cancelled(static_cast<ThreadSlot&>(lane));
-    // One that fails after doing its part need not spoil the build. But the missing may have heard
-    // of that first, and given up.
+    // A participant that fails after announcing need not spoil the build. But the missing ones may
+    // have heard of the failure first and given up, so after a grace period any failure counts.
     constexpr std::chrono::milliseconds kGrace(500);
     check_health(Deadline::clock::now() - start < kGrace ? missing : declaration.participants);
     if (Deadline::clock::now() - start > options_.build_timeout) {
@@ -118,15 +118,12 @@ Grant LiveHost::pin(std::span<std::byte> memory) {
   std::shared_ptr<fabric::Memory> pinned = fabric_->pin(memory);
   const detail::Place place = pinned->place();
 
-  LiveLease::Parts parts{.at_once =
-                             [this] {
-                               // The caller may free the memory next.
-                               if (find_lane(node_) != nullptr)
-                                 node_.without_throwing([&] { node_.global_fence(); });
-                             },
-                         .when_drained = [pinned = std::move(pinned)]() mutable { pinned.reset(); },
-                         .memory = place};
-  Grant grant = LiveLease::grant(*this, std::move(parts));
+  const auto fence = [this] {  // the caller may free the memory next
+    if (find_lane(node_) != nullptr) node_.without_throwing([&] { node_.global_fence(); });
+  };
+  auto unpin = [pinned = std::move(pinned)]() mutable { pinned.reset(); };
+  Grant grant = LiveLease::grant(
+      *this, {.at_once = fence, .when_drained = std::move(unpin), .memory = place});
   detail::open_view(grant.local, memory.size(), {});  // the caller has plain pointers into it
   return grant;
 }

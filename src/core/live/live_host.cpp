@@ -1,4 +1,4 @@
-// A live node's start and end.
+// How a node of a real job starts and ends, and where its control messages go.
 
 #include "core/live/live_host.hpp"
 
@@ -75,8 +75,8 @@ void LiveHost::finish(LateFailures late_failures) {
   for (Rank peer = 0; peer < size(); ++peer) close_access_to(peer);
   mesh_.say_goodbye();
   leave();
-  // The others have been served and have seen this node leave in good order. Only the program
-  // itself is still to hear that a user of its memory did not.
+  // The other nodes have seen this one leave in good order. What remains is to tell this node's
+  // program if a user of its memory has failed.
   try {
     for (const Rank user : directory_.lost_users()) {
       const bool is_late = !std::ranges::binary_search(known, user);

@@ -19,18 +19,19 @@
 
 namespace farside::core {
 
-/// What a finishing node makes of a user of its memory that fails only then.
+/// What `finish` does about a user of this node's memory that fails while it is finishing.
 enum class LateFailures { kThrow, kPassOver };
 
-/// A node of a real job. Its leases and threads share it, so none of them can dangle.
+/// The `Host` of a node in a real job, as opposed to a checked one. Its leases and threads share
+/// ownership of it, so none of them can dangle.
 class LiveHost final : public Host,
                        public std::enable_shared_from_this<LiveHost>,
                        private fabric::Control,
                        private membership::Mesh::Listener {
  public:
-  /// Hears of the node's failure before any peer does.
+  /// Is told of the node's failure before any peer is.
   using OnFailure = std::function<void(const std::exception_ptr&)>;
-  /// Hears why this node is about to kill that rank's process.
+  /// Is told why this node is about to kill that rank's process.
   using OnKill = std::function<void(Rank, const std::string& cause)>;
 
   LiveHost(membership::Roster roster, const JobOptions& options, const FabricChoice& choice,
@@ -148,7 +149,7 @@ class LiveHost final : public Host,
   detail::Sleepers private_sleepers_;
   std::unique_ptr<fabric::Fabric> fabric_;
   Arena arena_;
-  std::optional<Block> shared_sleepers_;  ///< In their place, if the peers' CPUs must wake them.
+  std::optional<Block> shared_sleepers_;  ///< Used instead, if the peers' CPUs must wake them.
   detail::Sleepers& sleepers_;
   bool writes_wake_;
   WindowTable windows_;

@@ -1,4 +1,4 @@
-// The directory's other half: letting go.
+// How the directory lets go of objects, frees their memory, and spreads poison.
 
 #include <algorithm>
 

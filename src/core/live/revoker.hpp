@@ -18,7 +18,7 @@ class Revoker {
   /// `revoke` must not throw.
   explicit Revoker(std::function<void(Rank)> revoke) : revoke_(std::move(revoke)) {}
 
-  /// Returns at once.
+  /// Queues `rank`, and returns at once.
   void take(Rank rank) {
     const std::scoped_lock lock(mutex_);
     waiting_.push_back(rank);
@@ -28,7 +28,7 @@ class Revoker {
     working_ = true;
   }
 
-  /// Waits for those taken so far.
+  /// Waits until all that are queued have been revoked.
   void wait() {
     std::jthread last;  // joined once the lock is released
     const std::scoped_lock lock(mutex_);

@@ -19,8 +19,7 @@ std::uint32_t fresh_owner() {
   return attachments++ % kOwners + 1;
 }
 
-/// Posts a flush for `epoch` unless one is in flight. Returns the epoch of one that has ended, or
-/// 0.
+/// Posts a flush for `epoch` unless one is in flight. Returns the epoch of a finished flush, or 0.
 std::uint64_t advance_flush(ThreadSlot& slot, std::uint64_t epoch) try {
   if (!slot.flush) slot.flush = {epoch, slot.endpoint->flush_all()};
   const ThreadSlot::Flush flush = *slot.flush;
@@ -128,8 +127,9 @@ void ThreadTable::start_flusher() try {
   return;  // the next release tries again
 }
 
-/// A lane that has yet to settle is not open, so its thread's next call waits in `catch_up`. A call
-/// that found it open has been counted in `calls` by the time that this looks.
+/// Borrows the endpoints of threads that are in no call. A lane that has not drained is closed, so
+/// its thread's next call waits in `catch_up`. A call that found the lane open has already been
+/// counted in `calls` when this reads it.
 void ThreadTable::flush_idle_threads(const std::stop_token& stop) {
   constexpr std::chrono::milliseconds kInterval(10);
   for (std::unique_lock lock(mutex_); deferred_changed_.wait(lock, stop, [&] {
@@ -137,7 +137,7 @@ void ThreadTable::flush_idle_threads(const std::stop_token& stop) {
        }) && !stop.stop_requested();) {
     const std::uint64_t epoch = epoch_;
     deferred_changed_.wait_for(lock, stop, kInterval, [] { return false; });
-    base::fence_all_threads();  // where it does nothing, the pause has emptied the store buffers
+    base::fence_all_threads();  // if it fails, the pause has emptied the store buffers
     for (std::size_t index = 0; index < slots_.size() && !stop.stop_requested(); ++index) {
       ThreadSlot& slot = slots_[index];
       const bool is_idle = !slot.taken || (slot.calls != nullptr && slot.calls->value() == 0);
@@ -146,7 +146,7 @@ void ThreadTable::flush_idle_threads(const std::stop_token& stop) {
       slot.is_borrowed = true;
       try {
         advance(slot, lock);
-      } catch (const Error&) {  // the slot's own thread meets it again
+      } catch (const Error&) {  // the slot's own thread will get the same error
         lock.lock();
       }
       slot.is_borrowed = false;

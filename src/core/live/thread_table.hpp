@@ -14,27 +14,28 @@
 
 namespace farside::core {
 
-/// A lane, and what other threads need to know of it. Its endpoint passes from thread to thread.
+/// A lane, and what other threads need to know about it. There is one for each thread index, and
+/// its endpoint passes to the next thread that gets the index.
 struct ThreadSlot : Lane {
   std::unique_ptr<fabric::Endpoint> own_endpoint;
   WaitStatus status;
   int poisoned_tries = 0;  ///< How often its thread has failed in `try_lock` on a poisoned lock.
 
-  /// What it sleeps on, if anything.
+  /// The futex that its thread sleeps on, if any.
   std::atomic<std::uint32_t*> futex = nullptr;
-  /// From when on its awaits throw.
+  /// The time from which its thread's awaits throw.
   std::atomic<Deadline> cancelled_at = Deadline::max();
 
   struct Flush {
     std::uint64_t epoch;
     fabric::Ticket ticket;
   };
-  std::optional<Flush> flush;  ///< One that the crew has in flight.
+  std::optional<Flush> flush;  ///< The one that the table has in flight on this endpoint.
 
-  // Guarded by the crew's mutex.
+  // Guarded by the table's mutex.
   bool taken = false;
   bool reserved = false;                  ///< Nobody else may take it, even once it is free.
-  detail::ThreadState* thread = nullptr;  ///< Of the thread that sits here, while it lives.
+  detail::ThreadState* thread = nullptr;  ///< That of the attached thread, while it lives.
   const detail::Tally* calls = nullptr;   ///< The same thread's `calls_in_progress`.
   int thread_id = 0;                      ///< The same thread's, or 0.
   bool is_borrowed = false;               ///< Another thread is flushing its endpoint.
@@ -43,13 +44,15 @@ struct ThreadSlot : Lane {
       0;  ///< All that was posted before this epoch began has taken effect.
 };
 
-/// The threads of one node. Thread-safe.
+/// The slots of one node's threads. It also finds out when operations have drained, by epochs: each
+/// `after_drain` starts an epoch, and is due once every slot has flushed past it. Thread-safe.
 class ThreadTable {
  public:
   ThreadTable(Node& node, fabric::Fabric& fabric, const Windows& windows)
       : node_(node), fabric_(fabric), windows_(windows) {}
 
-  /// The lowest that is neither taken nor reserved. Throws ResourceError if there is none.
+  /// Takes the lowest slot that is neither taken nor reserved. Throws ResourceError if there is
+  /// none.
   ThreadSlot& acquire_slot();
   void release_slot(ThreadSlot& slot) noexcept;
   void set_reserved(int index, bool reserved) noexcept;
@@ -60,17 +63,17 @@ class ThreadTable {
   /// background thread does so for one that makes none. Nobody waits.
   void after_drain(std::function<void()> action);
 
-  /// Makes each thread's next call catch_up to the failure of `rank`. The inline path, which looks
-  /// for no failure, closes for good.
+  /// Makes each thread's next call deal with the failure of `rank`. The inline path does not check
+  /// for failures, so it closes permanently.
   void notify_failure(Rank rank);
 
-  /// On the slot's own thread: moves that flush along, and writes off failed ranks.
+  /// On the slot's own thread: advances its flush, and writes off operations to failed ranks.
   void catch_up(ThreadSlot& slot);
 
-  /// Says that the calling thread sits there, or that it is ending.
+  /// Records that the calling thread now uses the slot, or that it is ending.
   void set_thread(ThreadSlot& slot, bool is_there);
 
-  /// Visits each slot that is taken, with the crew locked.
+  /// Visits each slot that is taken, with the table locked.
   void for_each_thread(const std::function<void(ThreadSlot&)>& visit);
 
   [[nodiscard]] Counters counters(Rank peer) const;
@@ -92,12 +95,12 @@ class ThreadTable {
 
   mutable std::mutex mutex_;
   std::uint64_t epoch_ = 0;
-  Ranks failed_;                   ///< In the order of the alerts.
+  Ranks failed_;                   ///< In the order of `notify_failure`.
   std::deque<Deferred> deferred_;  ///< Before the slots, so that queue pairs close first.
   std::deque<ThreadSlot> slots_;
-  std::condition_variable returned_;  ///< A borrowed endpoint.
+  std::condition_variable returned_;  ///< Signalled when a borrowed endpoint is given back.
   std::condition_variable_any deferred_changed_;
-  std::jthread flusher_;  ///< From when it is first needed.
+  std::jthread flusher_;  ///< Flushes for idle threads; started on first need.
 };
 
 }  // namespace farside::core

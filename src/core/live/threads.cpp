@@ -1,4 +1,4 @@
-// A live node's threads.
+// The attached threads, spawned threads and daemons of a node in a real job.
 
 #include <pthread.h>
 
@@ -26,7 +26,7 @@ class Cancelled : public Error {
             "let the thread end before its owner throws") {}
 };
 
-/// In a child that `fork` has just made, so that every call takes the path that refuses it.
+/// Runs in a child that `fork` has just made, so that every call takes the path that refuses it.
 void detach_inherited() {
   current_lane = nullptr;
   base::sleep_observer = nullptr;
@@ -35,7 +35,7 @@ void detach_inherited() {
 
 }  // namespace
 
-/// Owns a slot, which the calling thread may then take.
+/// Owns a thread slot. The thread that is to use it calls `bind_to_this_thread`.
 class LiveHost::LiveAttachment final : public Attached {
  public:
   explicit LiveAttachment(LiveHost& host)
@@ -62,7 +62,7 @@ class LiveHost::LiveAttachment final : public Attached {
   }
 
  private:
-  /// A thread may end while it is attached, and its state ends with it.
+  /// A thread may end while it is attached. Its slots must then forget its thread-local state.
   struct ThreadExitGuard {
     ~ThreadExitGuard() {
       for (Lane* lane = current_lane; lane != nullptr; lane = lane->outer) {
@@ -74,8 +74,8 @@ class LiveHost::LiveAttachment final : public Attached {
     }
   };
 
-  /// There is no next call to report an error. But a peer's failure is no reason for this node's:
-  /// the other threads hear of it themselves.
+  /// A detaching thread has no next call to throw a kept error from, so the error fails the node. A
+  /// peer's failure is the exception, since the other threads learn of that themselves.
   void report_kept_error() {
     const std::exception_ptr error = std::exchange(slot_.kept_error, nullptr);
     if (!error) return;
@@ -103,6 +103,7 @@ class LiveHost::LiveAttachment final : public Attached {
   std::optional<base::KnownThread> known_;
 };
 
+/// A thread from `spawn` or `spawn_daemon`.
 class LiveHost::LiveThread final : public Running {
  public:
   /// How long the thread's index stays taken.
@@ -110,8 +111,8 @@ class LiveHost::LiveThread final : public Running {
 
   LiveThread(LiveHost& host, std::function<void()> body, Index index)
       : host_(host.shared_from_this()), reserves_index_(index == Index::kUntilJoined) {
-    auto attachment =
-        std::make_unique<LiveAttachment>(host);  // here, so that `spawn` reports a lack of slots
+    // On the spawning thread, so that `spawn` itself throws if there is no free slot.
+    auto attachment = std::make_unique<LiveAttachment>(host);
     slot_ = &attachment->slot();
     index_ = slot_->index;
     reserve_index(true);
@@ -128,8 +129,7 @@ class LiveHost::LiveThread final : public Running {
   ~LiveThread() override {
     if (!thread_.joinable()) return;
     if (host_->is_inherited()) {
-      std::construct_at(
-          &thread_);  // it runs only in the parent, so it cannot be joined or detached
+      std::construct_at(&thread_);  // it runs only in the parent, so it cannot be joined
       return;
     }
     if (std::uncaught_exceptions() > exceptions_at_start_) {
@@ -200,6 +200,7 @@ class LiveHost::LiveThread final : public Running {
   std::thread thread_;
 };
 
+/// A daemon's waits, which also end once every participant has let go of its object.
 class LiveHost::LiveDaemon final : public Daemon {
  public:
   LiveDaemon(LiveHost& host, ClaimId object, const std::string& name)

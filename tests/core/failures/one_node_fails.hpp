@@ -23,7 +23,7 @@ class OneNodeFails : public ::testing::Test {
     if (node.rank() == kVictim) throw std::range_error("out of cheese");
   }
 
-  /// The same, and they have heard of it.
+  /// The same, and the others return only when they know of the failure.
   void fail_victim_and_await_news(Node& node) {
     fail_victim(node);
     EXPECT_TRUE(blames_victim([&] { node.await([] { return false; }, {kVictim}); }));

@@ -9,10 +9,10 @@
 
 namespace farside::detail {
 
-/// Entering costs one locked instruction, and so is a memory fence.
+/// Admits one thread at a time. Entering costs one locked instruction, and so is a memory fence.
 class OneCaller {
  public:
-  /// From construction to destruction, the calling thread is the one.
+  /// The calling thread is inside from construction to destruction.
   class Scope {
    public:
     Scope(OneCaller& guard, const Call& call) : guard_(guard) { guard.enter(call); }

@@ -1,4 +1,4 @@
-// How a live node's thread waits for memory.
+// How a thread waits for memory in a real job, and how it finds that the wait cannot end.
 
 #include <fmt/core.h>
 
@@ -76,7 +76,7 @@ class Pacer {
     const Deadline now = Deadline::clock::now();
     const Duration left = std::max(await_.deadline, now) - now;
     if (!subscription_ && std::exchange(was_woken_, false) && ++futile_wakes_ > 2) {
-      // Others keep writing something else, and would pay a system call each time.
+      // Unrelated writes keep waking this thread, and each costs its writer a system call.
       const Duration pause = std::min(kShortestSleep * (futile_wakes_ - 2), kPollInterval);
       return std::this_thread::sleep_for(std::min(pause, left));
     }
@@ -95,7 +95,7 @@ class Pacer {
     return awaits_value() ? await_.trigger.rank : slot_.node->rank();
   }
 
-  /// How long to sleep if nobody wakes the thread: an eighth of what it has waited so far.
+  /// How long to sleep if nobody wakes the thread: in general, an eighth of its wait so far.
   Duration sleep_limit(Deadline now) {
     if (!reads_memory() || will_be_woken_) reads_.update();
     will_be_woken_ = will_be_woken_ && !reads_.remote_memory();
@@ -201,7 +201,7 @@ void LiveHost::poison(const Lease& object, std::string_view cause,
   if (!fork_.is_inherited() && !failed_) directory_.poison(claim_of(object), cause, argument);
 }
 
-/// The cause for the innermost of this thread's calls that is on a poisoned object, if any is.
+/// Why one of this thread's calls in progress is on a poisoned object, if any is.
 std::optional<std::string> LiveHost::find_poison() const {
   for (const Call* call = Call::current(); call != nullptr; call = call->outer()) {
     if (&call->object().node() != &node_) continue;
@@ -227,7 +227,7 @@ void LiveHost::note_failed_try() {
 void LiveHost::remove(const detail::LockHolders& holders) noexcept {
   if (fork_.is_inherited()) return;
   deadlocks_.remove(holders);
-  if (std::uncaught_exceptions() > 0) return;  // the waiters had better hear of that exception
+  if (std::uncaught_exceptions() > 0) return;  // the waiters should get that exception instead
   for (int thread = 0; thread < identity_.max_threads; ++thread) {
     holders.abandon(thread, "its node destroyed that lock");
   }

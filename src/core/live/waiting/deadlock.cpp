@@ -20,6 +20,7 @@ using Role = DeadlockDetector::Blocked::Role;
 
 }  // namespace
 
+/// The message that goes round the ranks, collecting a line for each blocked thread.
 struct DeadlockDetector::Probe {
   Rank origin = 0;
   Word number = 0;
@@ -116,7 +117,7 @@ void DeadlockDetector::on_message(std::string_view message) {
   if (add_this_node(probe)) pass_on(std::move(probe));
 }
 
-/// Downwards, so that a probe soon meets a node that outranks its origin.
+/// Probes travel down the ranks, so that one soon reaches a lower sender, which drops it.
 void DeadlockDetector::pass_on(Probe probe) {
   Rank next = mesh_.rank();
   do {
@@ -126,7 +127,8 @@ void DeadlockDetector::pass_on(Probe probe) {
   if (next == probe.origin) conclude(std::move(probe));
 }
 
-/// False unless all its threads are blocked. Only the lowest rank that sends probes gets them back.
+/// Returns false unless all of this node's threads are blocked. A node also drops the probes of
+/// higher ranks if it sends its own, so only the lowest sender gets one back.
 bool DeadlockDetector::add_this_node(Probe& probe) {
   const std::string building = directory_.in_progress();
   const bool has_finished = reporter_.finisher().is_waiting();

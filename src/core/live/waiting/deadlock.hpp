@@ -15,10 +15,9 @@ namespace farside::core {
 
 /// Finds that no thread of the job can ever go on. Thread-safe, and it never waits for a peer.
 ///
-/// A node whose threads are all blocked sends a probe round the ranks, and a node with a thread
-/// that is not drops it. If two probes come back, one after the other, and show the same waits,
-/// then at one moment every thread was blocked with nothing in flight, and has looked at its memory
-/// since.
+/// A node whose threads are all blocked sends a probe round the ranks, and a node with a running
+/// thread drops it. If two successive probes come back and show the same waits, then at one moment
+/// every thread was blocked with nothing in flight, and each has retried its predicate since.
 class DeadlockDetector {
  public:
   /// The first byte of its messages.
@@ -28,11 +27,10 @@ class DeadlockDetector {
   class Blocked {
    public:
     enum class Role : std::uint8_t {
-      kThrows,
+      kThrows,     ///< Throws once the deadlock is certain.
       kBuilds,     ///< Throws too, and even if some others only seem to be blocked.
       kPassive,    ///< Takes part in a deadlock but cannot throw, as a join.
-      kUncertain,  ///< Reads network memory, but may be watching a clock as well. It gets only a
-                   ///< report.
+      kUncertain,  ///< May be watching a clock as well, so it causes only a wait report.
     };
 
     Blocked(DeadlockDetector& detector, ThreadSlot& slot, Role role)
@@ -93,7 +91,7 @@ class DeadlockDetector {
     std::optional<std::string> verdict = {};
   };
 
-  /// From one probe's return to the next one's start. The second demands an attempt in that time.
+  /// The time from one probe's return to the next one's start, in which each waiter must retry.
   [[nodiscard]] Deadline::duration pause() const;
   void start_probe();
   void pass_on(Probe probe);

@@ -58,7 +58,7 @@ void WaitReporter::run() {
     const base::Subscription wakeup = base::subscribe_reporter();  // first, so that none is missed
     if (stopping_) return;
     if (signal_->take()) print("report on a signal");
-    // The nodes at one barrier call within moments of each other, and one report answers them all.
+    // The nodes at one barrier all ask at about the same time, and one report answers them all.
     const Deadline now = Deadline::clock::now();
     const Rank requester = requester_.exchange(kNobody);
     if (requester != kNobody && now >= quiet_until_) report_stall(requester);
@@ -67,7 +67,7 @@ void WaitReporter::run() {
       mesh_.broadcast(kRequest);
       report_stall(mesh_.rank());
     } else {
-      // A wait that has yet to begin is due no sooner than this, so none has to ring.
+      // A wait that begins later is due no sooner than this, so it need not wake this thread.
       const Deadline until = report_after_.count() == 0 ? due : std::min(due, now + report_after_);
       std::ignore = wakeup.sleep(until - now);
     }
@@ -88,7 +88,7 @@ void WaitReporter::report_stall(Rank stalled) {
   quiet_until_ = Deadline::clock::now() + report_after_ / 2;
 }
 
-/// With one write, and the rank on each line: a launcher mixes the lines of all nodes.
+/// Uses one write, and puts the rank on each line, since a launcher mixes the lines of all nodes.
 void WaitReporter::print(std::string_view occasion) const {
   const std::string lines = fmt::format("{}\n{}", occasion, describe());
   std::string text;

@@ -27,6 +27,7 @@ class WaitReporter {
   /// Ends the reports, and gives the signal back. For the thread that ends the node.
   void stop() noexcept;
 
+  /// `peer` has a wait that is taking long, and asks this node to report too.
   void on_request(Rank peer);
 
   /// Has every node report now, unless reports are off here.
@@ -35,7 +36,7 @@ class WaitReporter {
   /// A line for each thread.
   [[nodiscard]] std::string describe() const;
 
-  /// Of the thread that is finishing the node, which has no slot by then.
+  /// The status of the thread that is finishing the node, which has no slot by then.
   [[nodiscard]] WaitStatus& finisher() { return finisher_; }
 
  private:

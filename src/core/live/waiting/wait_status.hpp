@@ -1,6 +1,7 @@
 #pragma once
 
-// What a thread is waiting for. It says so only once it sleeps, so a short wait costs nothing.
+// What a thread is waiting for. It publishes that only once it sleeps, so a short wait costs
+// nothing.
 
 #include <cstdint>
 #include <mutex>
@@ -18,7 +19,8 @@ class Call;
 
 namespace farside::core {
 
-/// Borrows all that it names from the waiting thread, which cannot leave while another reads it.
+/// Describes one wait. It borrows from the waiting thread, which cannot go on while another reads
+/// it.
 struct Wait {
   enum class Kind : std::uint8_t { kAwait, kWork, kFence, kFabric, kBuild, kJoin, kFinish };
 
@@ -39,8 +41,8 @@ class WaitStatus final : public base::SleepObserver {
 
   [[nodiscard]] bool is_waiting() const;
 
-  /// When the wait calls for a report: after `report_after`, or as postponed. `Deadline::max()` if
-  /// the thread runs, or if its wait may rightly last.
+  /// When the wait is to be reported: after `report_after`, or as postponed. `Deadline::max()` if
+  /// the thread is running, or if its wait may rightly be long.
   [[nodiscard]] Deadline due(Deadline::duration report_after) const;
 
   /// The wait has been reported, and is next due when it has lasted four times as long.
@@ -49,7 +51,7 @@ class WaitStatus final : public base::SleepObserver {
   /// Names the object whose daemon this thread is; empty if it is none.
   void set_daemon_of(std::string object);
 
-  /// A polling loop that no `PublishedWait` explains is the fabric's.
+  /// A polling loop that sleeps outside any `PublishedWait` is waiting for the fabric.
   void on_sleep() override;
   void on_wake() override;
 
