@@ -26,7 +26,7 @@ class RangeError : public UsageError {
   using UsageError::UsageError;
 };
 
-/// The machine lacks something: memory, a device, or room under a limit.
+/// The machine lacks something: memory, a device, or room under a limit. The node can go on.
 class ResourceError : public Error {
  public:
   using Error::Error;

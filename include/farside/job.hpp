@@ -57,7 +57,8 @@ struct JobOptions {
   std::string numa = {};
 };
 
-/// Membership of a job, for a program that owns `main` and its threads. `run` wraps it.
+/// Membership of a job, for a program that owns `main` and its threads. `run` wraps it. A child
+/// that `fork` makes is no member, but may start a job with a name, rank and size of its own.
 class Job {
  public:
   /// Returns when every node has joined. Attaches the calling thread, which must also end the job.

@@ -11,8 +11,9 @@ namespace farside {
 /// One element of any node's network memory, as the NIC sees it. The default is null.
 ///
 /// It is one word that means the same on every node, so it can be stored in network memory and
-/// followed by any participant of its region, while that participant holds the region. After
-/// that, an operation on it throws RangeError.
+/// followed by any participant that holds its region. After that, an operation on it throws
+/// RangeError, until its host has built about a million more regions, or 16 TiB, and reuses the
+/// address. The checker catches even that.
 template <class T>
 class Remote {
  public:

@@ -69,7 +69,7 @@ class Budget {
 
   Limits limits_;
   Clock::time_point start_ = Clock::now();
-  Clock::time_point measured_ = start_;  ///< When `check_if_due` last measured the memory.
+  Clock::time_point measured_ = start_;  ///< When the memory was last measured.
   std::size_t work_ = 0;
 };
 

@@ -78,8 +78,8 @@ Ranks LiveHost::note_failures() {
   return failed;
 }
 
-/// Follows an notify_failure. A thread whose operation finds the memory gone then finds its path
-/// closed too.
+/// Call it after `notify_failure`, so that a thread whose operation finds the memory gone also
+/// finds its inline path closed.
 void LiveHost::close_access_to(Rank peer) {
   windows_.close_all(peer);
   fabric_->withdraw_from(peer);
