@@ -26,7 +26,7 @@ class RangeError : public UsageError {
   using UsageError::UsageError;
 };
 
-/// The machine lacks something: memory, a device, or room under a limit.
+/// The machine lacks something: memory, a device, or room under a limit. The node can go on.
 class ResourceError : public Error {
  public:
   using Error::Error;
@@ -41,7 +41,8 @@ class ExpectationError : public Error {
 /// Another node failed, or cannot be reached.
 class PeerError : public Error {
  public:
-  PeerError(Rank rank, const std::string& cause);
+  PeerError(Rank rank, const std::string& cause)
+      : Error("rank " + std::to_string(rank) + " failed: " + cause), rank_(rank) {}
 
   [[nodiscard]] Rank rank() const noexcept { return rank_; }
 

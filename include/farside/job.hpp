@@ -57,7 +57,8 @@ struct JobOptions {
   std::string numa = {};
 };
 
-/// Membership of a job, for a program that owns `main` and its threads. `run` wraps it.
+/// Membership of a job, for a program that owns `main` and its threads. `run` wraps it. A child
+/// that `fork` makes is no member, but may start a job with a name, rank and size of its own.
 class Job {
  public:
   /// Returns when every node has joined. Attaches the calling thread, which must also end the job.
@@ -70,9 +71,9 @@ class Job {
 
   [[nodiscard]] Node& node();
 
-  /// Ends this node's part: a global fence, then it serves its memory and runs its daemons until
-  /// their users have let go. Other threads must have detached. Throws if this node failed, or a
-  /// node that it was waiting for did.
+  /// Ends this node's part in the job. After a global fence, it serves its memory and runs its
+  /// daemons until their users have released them. Other threads must have detached. Throws if this
+  /// node has failed, or a node that it was waiting for has.
   void finish();
 
   /// Leaves at once, and tells the other nodes and the launcher why. Any thread may call it; this

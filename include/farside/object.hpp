@@ -44,9 +44,9 @@ class Object {
   /// The name of one of this object's parts: "name/part".
   [[nodiscard]] std::string part(std::string_view part) const;
 
-  /// Says that calls on this object can no longer end, as when a thread has given up in the middle
-  /// of its protocol. From then on, on every participant, a call that has to wait throws UsageError
-  /// with `cause`. With an `argument`, only calls whose first argument is that one do.
+  /// Marks the object as unusable, as when a thread has given up in the middle of its protocol.
+  /// From then on, on every participant, a call that has to wait throws UsageError with `cause`.
+  /// With an `argument`, only calls whose first argument equals it do.
   void poison(std::string_view cause, std::optional<Word> argument = {}) const noexcept;
 
   /// For the library.
@@ -72,29 +72,14 @@ class Call {
   /// `method` must outlive the job, as a literal does. `where` is the method's caller. Arguments
   /// past `limits::kMaxCallArguments` are not recorded.
   Call(const Object& object, const char* method, Where where,
-       std::initializer_list<Word> arguments = {})
-      : object_(object), method_(method), where_(where), outer_(detail::this_thread.call) {
-    for (const Word argument : arguments) {
-      if (argument_count_ < arguments_.size()) arguments_[argument_count_++] = argument;
-    }
-    detail::this_thread.call = this;
-  }
+       std::initializer_list<Word> arguments = {});
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call() {
-    if (followed_) [[unlikely]] {
-      report_end();
-    }
-    detail::this_thread.call = outer_;
-  }
+  ~Call();
 
   /// Records the method's result and hands it back: `return call.returns(value);`.
   template <std::convertible_to<Word> T>
-  T returns(T result) const {
-    result_ = static_cast<Word>(result);
-    has_result_ = true;
-    return result;
-  }
+  T returns(T result) const;
 
   /// True if the method is to skip its body and call `spec::perform`. Never so in a real run.
   [[nodiscard]] bool is_abstract() const { return object_.abstract_identity() != 0; }
@@ -114,7 +99,7 @@ class Call {
   /// The scope around this one, or null.
   [[nodiscard]] const Call* outer() const { return outer_; }
 
-  /// For the checker: asks to hear of this scope's end. False if it has asked before.
+  /// For the checker: asks to be told when this scope ends. False if it has asked before.
   bool follow() const { return !std::exchange(followed_, true); }
 
  private:
@@ -137,21 +122,23 @@ template <class T>
 class PerThread {
  public:
   explicit PerThread(Node& node)
-      : node_(node), seats_(static_cast<std::size_t>(node.max_threads())) {}
+      : node_(node), states_(static_cast<std::size_t>(node.max_threads())) {}
 
   /// The calling thread's.
   [[nodiscard]] T& mine() { return of(node_.thread_index()); }
 
-  /// That of the thread with this index, which must not be using it.
-  [[nodiscard]] T& of(int thread) { return seats_[static_cast<std::size_t>(thread)].state; }
+  /// The state of the thread with this index, which must not be using it.
+  [[nodiscard]] T& of(int thread) { return states_[static_cast<std::size_t>(thread)].state; }
 
  private:
-  struct alignas(64) Seat {  // a cache line each
+  struct alignas(64) Padded {  // a cache line each
     T state{};
   };
 
   Node& node_;
-  std::vector<Seat> seats_;
+  std::vector<Padded> states_;
 };
 
 }  // namespace farside
+
+#include "farside/detail/call_inline.hpp"

@@ -7,14 +7,14 @@
 
 namespace farside::base {
 
-/// Hears when one of its thread's polling loops starts to sleep, and when such a loop ends.
-class Sleeper {
+/// Is told when a polling loop of its thread starts to sleep, and when that loop ends.
+class SleepObserver {
  public:
-  virtual ~Sleeper() = default;
-  virtual void falls_asleep() = 0;
-  virtual void wakes() = 0;
+  virtual ~SleepObserver() = default;
+  virtual void on_sleep() = 0;
+  virtual void on_wake() = 0;
 };
-extern constinit thread_local Sleeper* this_sleeper;
+extern constinit thread_local SleepObserver* sleep_observer;
 
 /// Paces one polling loop: it spins briefly, then yields, then sleeps up to 1 ms at a time.
 ///
@@ -41,9 +41,10 @@ class Backoff {
     return true;
   }
 
-  /// False once pauses enter the kernel, and a look at a clock or for errors costs nothing extra.
+  /// False once pauses enter the kernel, after which reading a clock or checking for errors is
+  /// cheap.
   [[nodiscard]] bool spinning() const { return attempts_ <= detail::this_thread.spins; }
-  [[nodiscard]] bool sleeping() const { return nap_.count() != 0; }
+  [[nodiscard]] bool sleeping() const { return sleep_.count() != 0; }
 
  private:
   bool yield();
@@ -53,7 +54,7 @@ class Backoff {
   std::uint64_t attempts_ = 0;
   bool slow_yield_ = false;
   std::chrono::steady_clock::time_point first_yield_;
-  std::chrono::microseconds nap_{0};
+  std::chrono::microseconds sleep_{0};
 };
 
 }  // namespace farside::base

@@ -1,13 +1,17 @@
 #pragma once
 
+// Keeps signals away from the library's threads, and handles the one that asks for a wait report.
+
 #include <csignal>
+#include <cstdint>
 #include <optional>
 
+#include "base/sleepers.hpp"
 #include "base/threads.hpp"
 
 namespace farside::base {
 
-/// Signals are for the application's threads: one started in this scope takes none.
+/// A thread that starts in this scope counts as the library's, and has all signals blocked.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -23,6 +27,31 @@ class SignalsBlocked {
   LibraryThreads library_threads_;
   sigset_t before_ = {};
 };
+
+/// The futex that threads which print wait reports sleep on. It is static, so that the signal
+/// handler touches nothing that could be destroyed under it. Waking is async-signal-safe.
+[[nodiscard]] Subscription subscribe_reporter();
+void wake_reporters() noexcept;
+
+/// While any lives, its signal wakes the reporters. The last one puts the former action back,
+/// unless the program has set another since. Signal 0 does nothing.
+class SignalWatch {
+ public:
+  explicit SignalWatch(int signal);
+  SignalWatch(const SignalWatch&) = delete;
+  SignalWatch& operator=(const SignalWatch&) = delete;
+  ~SignalWatch();
+
+  /// True if the signal has come since the last call.
+  bool take();
+
+ private:
+  int signal_;
+  std::uint32_t taken_;
+};
+
+/// True if a handler other than the library's takes `signal`.
+bool program_handles(int signal);
 
 /// Throws UsageError unless a handler may take `signal` and let the program go on. 0 passes.
 void check_report_signal(int signal);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Wrappers of system calls, and facts about this machine and process.
+
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -69,5 +71,33 @@ std::string format_bytes(std::size_t bytes);
 constexpr std::size_t round_up(std::size_t n, std::size_t unit) {
   return (n + unit - 1) / unit * unit;
 }
+
+/// A string that is equal for two threads that can reach each other's abstract Unix sockets. It
+/// names the running kernel, the network namespace and the user. Empty if /proc does not tell.
+std::string network_identity();
+
+/// Likewise for two that can also open each other's files by process id: it adds the process and
+/// user namespaces.
+std::string host_identity();
+
+/// A library that is loaded only when a job needs it. It stays loaded until the process ends.
+class SharedLibrary {
+ public:
+  /// Throws ResourceError, which names the Debian `package` that has the file.
+  SharedLibrary(std::string file, const std::string& package);
+
+  /// Throws ResourceError if there is none. Use it as `function<decltype(name)>("name")`.
+  /// Without a `version` it is the newest, whose structures may be larger than this build's.
+  template <class Function>
+  [[nodiscard]] Function* function(const char* name, const char* version = nullptr) const {
+    return reinterpret_cast<Function*>(symbol(name, version));
+  }
+
+ private:
+  [[nodiscard]] void* symbol(const char* name, const char* version) const;
+
+  std::string file_;
+  void* handle_;
+};
 
 }  // namespace farside::base

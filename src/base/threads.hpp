@@ -1,5 +1,8 @@
 #pragma once
 
+// Facts about this process's threads. The deadlock detector needs to know whether any can still
+// act.
+
 #include <array>
 #include <optional>
 #include <string>
@@ -20,7 +23,7 @@ class LibraryThreads {
   std::array<char, 16> former_name_ = {};
 };
 
-/// While it lives, a node of `job` accounts for what the thread that made it does.
+/// While it lives, a node of `job` tracks whether the thread that made it is blocked.
 class KnownThread {
  public:
   explicit KnownThread(const std::string& job);
@@ -32,8 +35,10 @@ class KnownThread {
   std::pair<std::string, int> job_and_id_;
 };
 
-/// Empties the store buffer of every thread of the process, where the kernel has membarrier(2).
-void fence_all_threads();
+/// Empties the store buffer of every thread of the process, with membarrier(2). Returns false and
+/// sets `errno` if the kernel refuses, which `can_fence_all_threads` finds out more cheaply.
+bool fence_all_threads();
+bool can_fence_all_threads();
 
 /// The id of the thread that the one with this id is joining, if it is joining any.
 std::optional<int> joined_by(int thread);

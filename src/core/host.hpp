@@ -10,16 +10,15 @@
 
 #include "farside/counters.hpp"
 #include "farside/detail/access.hpp"
-#include "farside/detail/function_ref.hpp"
-#include "farside/detail/holdings.hpp"
+#include "farside/detail/lock_holders.hpp"
 #include "farside/thread.hpp"
 
 namespace farside::core {
 
 struct Lane;
 
-/// Holds a name, some memory, or both. Destruction lets go, and neither throws nor waits for a
-/// peer.
+/// Holds a name, some memory, or both. Destruction releases them, and neither throws nor waits for
+/// a peer.
 class Lease {
  public:
   virtual ~Lease() = default;
@@ -39,7 +38,7 @@ class Running {
   virtual void join() = 0;
 };
 
-/// One node's side of an object or region.
+/// What one node says about an object or region that it is building.
 struct Declaration {
   std::string name;
   std::string kind;
@@ -53,6 +52,7 @@ struct Declaration {
   [[nodiscard]] std::string signature() const;
 };
 
+/// What a node gets when it builds an object or region, or allocates a buffer.
 struct Grant {
   std::unique_ptr<Lease> lease;
   detail::Place local;                  ///< Null if this node hosts nothing.
@@ -60,6 +60,7 @@ struct Grant {
   Word abstract_identity = 0;           ///< Of an object that its specification stands in for.
 };
 
+/// The arguments of one `Node::await`.
 struct Await {
   detail::Predicate done;
   Deadline deadline;
@@ -68,8 +69,9 @@ struct Await {
   detail::Trigger trigger = {};
 };
 
-/// What a `Node` stands on, apart from each thread's endpoint: names, memory, threads and waiting.
-/// The core has checked the arguments by the time that it calls one.
+/// Implements names, memory, threads and waiting for a `Node`: `LiveHost` in a real job, and the
+/// checker's guest in a check. Data moves through each thread's endpoint instead. The core has
+/// checked all arguments before it calls a host.
 class Host {
  public:
   struct Identity {
@@ -84,7 +86,7 @@ class Host {
 
   [[nodiscard]] virtual const Identity& identity() const = 0;
 
-  /// Returns when all participants have declared the same.
+  /// Builds an object or region: returns when all participants have made the same declaration.
   virtual Grant enrol(Lane& lane, const Declaration& declaration) = 0;
   virtual Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) = 0;
   virtual Grant pin(std::span<std::byte> memory) = 0;
@@ -103,9 +105,8 @@ class Host {
   /// False if the deadline came first.
   virtual bool await(Lane& lane, const Await& await) = 0;
 
-  /// Does what made the host close the lane's fast path, if anything did, and reopens it once
-  /// nothing is left.
-  virtual void attend(Lane& lane) = 0;
+  /// Does whatever work made the host close the lane, and reopens it once none is left.
+  virtual void catch_up(Lane& lane) = 0;
 
   /// Fails the node, unless it has failed already.
   virtual void fail(const std::exception_ptr& error) noexcept = 0;
@@ -115,12 +116,11 @@ class Host {
   virtual void check_health(Peers ranks) = 0;
   virtual Ranks failed_ranks() = 0;
   virtual Ranks shut_out_ranks(Rank /*host*/) { return {}; }
-  /// `rank` has failed.
+  /// As `Node::acknowledge` and `Node::evict`.
   virtual void acknowledge(Rank rank) = 0;
-  /// `rank` is another node.
   virtual void evict(Rank rank, Where where) = 0;
 
-  // The checker needs none of these, since it finds every wait that cannot end.
+  // The checker needs no poison, since it finds every wait that cannot end.
 
   /// As `Object::poison`. `object` is a lease from `enrol`.
   virtual void poison(const Lease& /*object*/, std::string_view /*cause*/,
@@ -128,12 +128,18 @@ class Host {
   /// Throws UsageError if one of the calling thread's calls is on an object that is poisoned.
   virtual void check_not_poisoned() {}
   virtual void note_failed_try() {}
-  virtual void add(const detail::Holdings& /*holdings*/) {}
+  virtual void add(const detail::LockHolders& /*holders*/) {}
   /// Poisons the locks that are still held.
-  virtual void remove(const detail::Holdings& /*holdings*/) noexcept {}
+  virtual void remove(const detail::LockHolders& /*holders*/) noexcept {}
+
+  /// As in farside/detail/fences.hpp. The checker has no such fence. It keeps these defaults, so
+  /// that an object takes the same path as in a real run, and gains no order that the real run
+  /// lacks.
+  virtual bool fence_all_threads() { return true; }
+  virtual bool can_fence_all_threads() { return true; }
 
   /// Throws UsageError in a child that has inherited the node through `fork`.
-  virtual void check_origin() const {}
+  virtual void check_not_forked() const {}
 
   /// False if the name has been observed before.
   virtual bool observe(std::string_view name, Word value) = 0;

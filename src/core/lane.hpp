@@ -3,12 +3,13 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "core/simulator.hpp"
 #include "fabric/endpoint.hpp"
 #include "farside/node.hpp"
+#include "farside/object.hpp"
 
 namespace farside::core {
 
@@ -16,12 +17,42 @@ using detail::Traffic;
 using detail::Window;
 using detail::Windows;
 
-/// An attached thread's state: all that its fast path reads. Only that thread touches it, except
-/// where said.
+/// Set in the `owner` of a lane that has a simulator, and so in its Work.
+inline constexpr std::uint32_t kSimulated = 1U << 31;
+
+/// Simulates one thread's CPU under the checker, as its endpoint simulates the NIC. The checker's
+/// memory is not registered, so even inline accesses come here.
+class Simulator {
+ public:
+  virtual ~Simulator() = default;
+
+  virtual void load(void* to, detail::Place from, std::size_t size) = 0;
+  virtual void store(detail::Place to, const void* from, std::size_t size) = 0;
+  virtual Word update(detail::Place at, fabric::Atomic operation) = 0;
+  /// A plain pointer to that place.
+  virtual void* view(detail::Place at) = 0;
+  virtual void memory_fence() = 0;
+
+  /// Towards one peer, or towards all if there is none.
+  virtual void global_fence(std::optional<Rank> peer) = 0;
+
+  /// A ticket for exactly the operations of both.
+  virtual fabric::Ticket both(fabric::Ticket a, fabric::Ticket b) = 0;
+
+  /// The index of a Work that is done, or nothing if the deadline comes first.
+  virtual std::optional<std::size_t> wait(std::span<const Work> works, Deadline deadline) = 0;
+
+  /// Reports the end of a call scope on which `Call::follow` was called.
+  virtual void end_call(const Call& call) noexcept = 0;
+};
+
+/// A lane is one attached thread's state on one node: all that its operations read. Only that
+/// thread touches it, except where a comment says otherwise.
 struct alignas(64) Lane {
-  /// The node, unless the next call has something to attend to first. Any thread may clear it.
+  /// The node while the lane is open. Any thread may close the lane by clearing this, which makes
+  /// the next call go through `Host::catch_up` first.
   std::atomic<const Node*> open_to = nullptr;
-  Windows windows;  ///< May be outgrown.
+  Windows windows;  ///< May be an old table, whose windows are all closed.
   fabric::Endpoint* endpoint = nullptr;
   std::vector<Traffic> traffic;  ///< By rank.
   std::uint32_t owner = 0;       ///< Marks this attachment's Work.
@@ -50,8 +81,8 @@ struct alignas(64) Lane {
 /// How many `InCall`s the calling thread has open. Other threads read it.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local detail::Tally calls_in_progress;
 
-/// Comes before the `enter` of every call that uses the endpoint. Outside such calls, another
-/// thread may borrow the endpoint of a lane that is not open.
+/// Marks the thread as inside a call that uses its endpoint, and must precede that call's `enter`.
+/// Outside such calls, another thread may borrow the endpoint of a closed lane.
 class InCall {
  public:
   InCall() {
@@ -71,7 +102,7 @@ Lane* find_lane(const Node& node) noexcept;
 
 Lane& enter_slowly(const Node& node, Where where);
 
-/// The calling thread's lane on `node`, if it is the newest and has nothing to attend to; or null.
+/// The calling thread's lane on `node`, if that is its newest lane and is open; otherwise null.
 [[gnu::always_inline]] inline Lane* open_lane(const Node& node) {
   Lane* lane = current_lane;
   return lane != nullptr && lane->open_to.load(std::memory_order_relaxed) == &node ? lane : nullptr;
@@ -86,10 +117,18 @@ Lane& enter_slowly(const Node& node, Where where);
   return enter_slowly(node, where);
 }
 
-/// Does nothing unless the endpoint allows it. On the lane's own thread.
+/// An `InCall` and an `enter` in one: `const auto [in_call, lane] = Entry(node, where);`.
+struct Entry {
+  [[gnu::always_inline]] Entry(const Node& node, Where where) : lane(enter(node, where)) {}
+
+  InCall in_call;
+  Lane& lane;
+};
+
+/// Lets the calling thread, whose lane it is, take the inline path if its endpoint allows that.
 void open_inline_path(Lane& lane);
 
-/// On any thread.
+/// Sends that thread's later operations down the general path. Any thread may call it.
 void close_inline_path(detail::ThreadState& thread) noexcept;
 
 /// Keeps `error` for the thread's next call, unless an earlier one is kept.

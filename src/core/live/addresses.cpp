@@ -23,12 +23,12 @@ constinit std::atomic<Word> next_in_process = 1;
 Word chunk_of(Address address) { return (address >> kChunkBits) % kChunks; }
 std::size_t owner_of(Address address) { return address >> detail::kRankShift; }
 
-/// Those of a region's bytes, and of the address behind them, where an empty span may start.
+/// How many chunks hold a region's bytes and the address after them, where an empty span may start.
 Word chunks_of(Address start, std::size_t bytes) {
   return ((start + bytes) >> kChunkBits) - (start >> kChunkBits) + 1;
 }
 
-/// An address in each of them.
+/// An address in each of those chunks.
 std::vector<Address> each_chunk(Address start, std::size_t bytes) {
   std::vector<Address> chunks(chunks_of(start, bytes));
   for (Word chunk = 0; chunk < chunks.size(); ++chunk)
@@ -101,17 +101,16 @@ Windows WindowTable::windows() {
   return windows_;
 }
 
-fabric::Window WindowTable::import(Rank owner, const Directions& directions) {
+fabric::Window WindowTable::import(Rank owner, const BlockLocator& locator) {
   std::unique_lock lock(mutex_);
-  auto segment = segments_.find({owner, directions.segment});
+  auto segment = segments_.find({owner, locator.segment});
   if (segment == segments_.end()) {
     lock.unlock();  // an import may wait for the control thread, which closes windows
-    const fabric::Window imported =
-        fabric_.import(owner, directions.descriptor, directions.segment_size);
+    const fabric::Window imported = fabric_.import(owner, locator.descriptor, locator.segment_size);
     lock.lock();
-    segment = segments_.try_emplace({owner, directions.segment}, imported).first;
+    segment = segments_.try_emplace({owner, locator.segment}, imported).first;
   }
-  return {segment->second.base + directions.offset, segment->second.key};
+  return {segment->second.base + locator.offset, segment->second.key};
 }
 
 /// On `shm` an import costs a file and a mapping, and in a large job most are never used.
@@ -163,18 +162,18 @@ void WindowTable::open_deferred(const Deferred& deferred) {
   }
 
   const std::scoped_lock lock(mutex_);
-  if (closed_[owner] || deferred_.erase(location.start) == 0)
-    return;  // or another thread was first
+  // The owner may have failed meanwhile, or another thread may have opened the window.
+  if (closed_[owner] || deferred_.erase(location.start) == 0) return;
   window.sleepers = &windows_.sleepers_of(owner);
   // A host's regions never collide in a table as large as the one in its AddressSpace.
   for (bool fits = try_insert(*open_.emplace(location.start, window).first); !fits;) {
-    for (const Open& region : open_) shut(region);
+    for (const Open& region : open_) clear_windows(region);
     make_table((Word{2} << windows_.row_bits) / sizeof(Window));
     fits = std::ranges::all_of(open_, [&](const Open& region) { return try_insert(region); });
   }
 }
 
-/// False if another region has one of its places.
+/// False if another region already has one of the table entries that this one needs.
 bool WindowTable::try_insert(const Open& region) {
   const Window& window = region.second;
   return std::ranges::all_of(each_chunk(region.first, window.size), [&](Address chunk) {
@@ -184,14 +183,14 @@ bool WindowTable::try_insert(const Open& region) {
     place.displacement = window.displacement;
     place.key = window.key;
     place.sleepers = window.sleepers;
-    // Last, since a thread that looks reads these first.
+    // These are stored last, since other threads test them before they read the rest.
     std::atomic_ref(place.size).store(window.size);
     std::atomic_ref(place.words).store(window.words);
     return true;
   });
 }
 
-void WindowTable::shut(const Open& region) {
+void WindowTable::clear_windows(const Open& region) {
   for (const Address chunk : each_chunk(region.first, region.second.size)) {
     Window& place = windows_.at(chunk);
     if (place.start != region.second.start) continue;
@@ -205,7 +204,7 @@ void WindowTable::close(Address start) {
   deferred_.erase(start);
   const auto region = open_.find(start);
   if (region == open_.end()) return;
-  shut(*region);
+  clear_windows(*region);
   open_.erase(region);
 }
 
@@ -215,7 +214,7 @@ void WindowTable::close_all(Rank owner) {
   closed_[rank] = true;
   auto window = open_.lower_bound(Address{rank} << detail::kRankShift);
   for (; window != open_.end() && owner_of(window->first) == rank; window = open_.erase(window)) {
-    shut(*window);
+    clear_windows(*window);
   }
 }
 

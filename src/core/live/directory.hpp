@@ -16,7 +16,7 @@
 
 namespace farside::core {
 
-/// Numbers one node's declarations.
+/// A claim is one node's record of one object or region. Each node numbers its own.
 using ClaimId = std::uint64_t;
 
 /// What a participant tells the others when it builds an object.
@@ -27,11 +27,11 @@ struct Announcement {
   std::string participants = {};
   std::string refusal = {};             ///< Why it could not do its part, if it could not.
   WindowTable::Location location = {};  ///< At address 0 if it hosts nothing.
-  std::uint64_t attempt = 0;            ///< Counts those that it has given up.
+  std::uint64_t attempt = 0;            ///< How many earlier attempts it has given up.
 };
 
 /// Matches each node's objects with their counterparts by name, and keeps memory until every
-/// participant has let go of it. A node's k-th use of a name meets each peer's k-th. Thread-safe.
+/// participant has let go of it. A node's k-th use of a name matches each peer's k-th. Thread-safe.
 class Directory {
  public:
   struct Enrolled {
@@ -40,24 +40,24 @@ class Directory {
     std::vector<detail::Address> starts;
   };
 
-  /// Called now and then during a wait, with the ranks that it is for. It returns how soon to call
+  /// Called repeatedly during a wait, with the ranks that are awaited. It returns how soon to call
   /// it again, or throws to end the wait.
-  using Watch = std::function<Deadline::duration(const Ranks& awaited)>;
+  using Poll = std::function<Deadline::duration(const Ranks& awaited)>;
 
   /// The first byte of its messages.
   static constexpr char kPrefix = 'd';
 
   /// `sleepers` are woken when a daemon or a poisoned call may have to stop. Peers that are to
-  /// wake them get `to_sleepers`.
+  /// wake them get `sleepers_locator`.
   Directory(membership::Mesh& mesh, Arena& arena, WindowTable& windows, detail::Sleepers& sleepers,
-            Directions to_sleepers)
+            BlockLocator sleepers_locator)
       : mesh_(mesh),
         arena_(arena),
         windows_(windows),
         sleepers_(sleepers),
-        to_sleepers_(std::move(to_sleepers)) {}
+        sleepers_locator_(std::move(sleepers_locator)) {}
 
-  Enrolled enrol(const Declaration& declaration, const Watch& watch);
+  Enrolled enrol(const Declaration& declaration, const Poll& poll);
 
   /// The name may be used again, if `claim` still has it. So may those of an object's parts, which
   /// its daemon may hold for longer.
@@ -72,7 +72,7 @@ class Directory {
   /// As `Node::shut_out_ranks`.
   [[nodiscard]] Ranks shut_out_ranks(Rank host) const;
 
-  /// Those that were shut out while they held some of this node's memory.
+  /// The ranks that were shut out while they held some of this node's memory.
   [[nodiscard]] Ranks lost_users() const;
 
   /// True once every participant has let go.
@@ -95,17 +95,17 @@ class Directory {
   [[nodiscard]] Ranks finished_among(Peers ranks) const;
 
   /// Lets go of everything, and waits until the others have let go of this node's memory.
-  void close(const Watch& watch);
+  void close(const Poll& poll);
 
   /// The objects that this node is waiting to build, in words; empty if none.
   [[nodiscard]] std::string in_progress() const;
 
   void on_message(Rank from, std::string_view message);
 
-  /// `rank` has left in good order, so it has let go of everything, even if that word was lost.
+  /// `rank` has left in good order, so it has let go of everything, even if that message was lost.
   void on_left(Rank rank);
 
-  /// Makes every wait call its watch.
+  /// Makes every wait call its `Poll` now.
   void wake();
 
  private:
@@ -117,22 +117,20 @@ class Directory {
     detail::Address start = 0;  ///< Of the block.
     std::set<Rank> holders;
     std::uint64_t attempt = 0;
-    std::set<Rank> declined = {};  ///< Holders again, if an attempt that was given up is resumed.
-    std::vector<std::pair<Rank, ClaimId>> counterparts;  ///< Its name on the other participants.
+    std::set<Rank> declined = {};  ///< They become holders again if the attempt is resumed.
+    std::vector<std::pair<Rank, ClaimId>> counterparts;       ///< Its id on each other participant.
     std::map<std::optional<Word>, std::string> poisons = {};  ///< Argument to cause.
   };
 
-  /// Announcements that no declaration here has met yet: oldest first, for each sender.
+  /// Announcements that no declaration here has matched yet: for each sender, the oldest first.
   using Inbox = std::map<Rank, std::list<Announcement>>;
 
-  void send(Rank to, const Message& message);
-  void broadcast(const Message& message);
   std::optional<Announcement> resume(const Declaration& declaration);
   ClaimId open_claim(const Declaration& declaration);
   void on_declined(ClaimId claim, Rank holder);
   Announcement prepare(const Declaration& declaration, ClaimId claim);
   std::vector<Announcement> gather(const Declaration& declaration, const Announcement& mine,
-                                   const Watch& watch);
+                                   const Poll& poll);
   Ranks still_missing(const Declaration& declaration, const Announcement& mine);
   /// Each participant's oldest announcement, unless its signature is `except`.
   std::vector<Announcement> take_arrived(const Declaration& declaration, std::string_view except);
@@ -142,27 +140,29 @@ class Directory {
   /// The other nodes that hold some of this node's memory.
   [[nodiscard]] Ranks users() const;
   void note_changes(std::uint64_t count);
-  void nap(std::unique_lock<std::mutex>& lock, const Watch& watch, const Ranks& awaited);
+  void wait_for_change(std::unique_lock<std::mutex>& lock, const Poll& poll, const Ranks& awaited);
 
   membership::Mesh& mesh_;
   Arena& arena_;
   WindowTable& windows_;
   detail::Sleepers& sleepers_;
-  Directions to_sleepers_;
+  BlockLocator sleepers_locator_;
   std::atomic<std::uint64_t> closed_claims_ = 0;
+  std::atomic<bool> any_poison_ = false;  ///< Until it is set, `poison_of` takes no lock.
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::uint64_t changes_ = 0;
-  std::uint64_t wake_at_ = 0;  ///< The fewest changes that any wait is for.
+  std::uint64_t wake_at_ = 0;  ///< The lowest value of `changes_` that any thread waits for.
   ClaimId last_claim_ = 0;
   AddressSpace addresses_{mesh_.rank()};
   std::map<std::string, ClaimId> names_;         ///< Those in use, and by what.
   std::map<std::string, std::string> building_;  ///< Name to signature.
   std::map<std::string, Inbox> inboxes_;
   std::map<ClaimId, Claim> claims_;
-  std::map<std::string, Announcement> given_up_;    ///< By name, while a peer may hold its claim.
-  std::set<std::pair<Rank, ClaimId>> met_already_;  ///< Withdrawn too late; a repeat is ignored.
+  std::map<std::string, Announcement> given_up_;  ///< By name, while a peer may hold its claim.
+  std::set<std::pair<Rank, ClaimId>>
+      matched_already_;  ///< Withdrawn too late; a repeat is ignored.
   std::set<Rank> finished_;
   std::set<Rank> shut_out_;
   std::map<Rank, std::set<Rank>> shut_out_by_;  ///< As other hosts have said.

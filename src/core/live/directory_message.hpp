@@ -5,6 +5,7 @@
 
 namespace farside::core {
 
+/// What the directories of two nodes send each other.
 struct Directory::Message {
   enum Kind : std::uint8_t {
     kAnnounce,
@@ -21,6 +22,8 @@ struct Directory::Message {
   std::string text = {};  ///< A name, or the cause of a poisoning.
   Announcement about = {};
   std::optional<Word> argument = {};
+
+  [[nodiscard]] std::string encode() const { return kPrefix + base::encode(*this); }
 
   MSGPACK_DEFINE(kind, text, argument, about.claim, about.attempt, about.signature,
                  about.participants, about.refusal, about.location.start,

@@ -27,8 +27,8 @@ void LiveHost::fail(const std::exception_ptr& error, std::string_view cause) noe
     failure_ = error;
     failed_ = true;
     on_failure_(error);
-    crew_.alert(rank());
-    for (Rank peer = 0; peer < size(); ++peer) stop_reaching(peer);
+    threads_.notify_failure(rank());
+    for (Rank peer = 0; peer < size(); ++peer) close_access_to(peer);
     mesh_.say_failed(cause);
   }
   directory_.wake();
@@ -49,8 +49,8 @@ void LiveHost::on_departure(Rank peer) {
   directory_.wake();
 }
 
-/// A thread of the program waits for the job's verdict, so that it never goes on without a peer
-/// that goes on without it. A fabric's own thread has other peers to serve.
+/// A thread of the program waits until the job has agreed on the failure, so that two nodes never
+/// each go on without the other. A fabric's own thread must not wait: it has other peers to serve.
 void LiveHost::lose(Rank peer, std::string_view cause) {
   if (failed_ || peer == rank()) return;
   mesh_.lose(peer, cause);
@@ -68,18 +68,19 @@ Ranks LiveHost::note_failures() {
   const std::scoped_lock lock(noting_failures_);
   Ranks failed = mesh_.failed();
   for (const Rank peer : failed) {
-    if (peer == rank() || standing(peer) != Standing::kAlive) continue;
+    if (peer == rank() || state_of(peer) != PeerState::kAlive) continue;
     any_peer_failed_ = true;
-    crew_.alert(peer);
-    stop_reaching(peer);
-    standing(peer) = Standing::kFailed;
+    threads_.notify_failure(peer);
+    close_access_to(peer);
+    state_of(peer) = PeerState::kFailed;
     revoker_.take(peer);
   }
   return failed;
 }
 
-/// Follows an alert. A thread whose operation finds the memory gone then finds its path closed too.
-void LiveHost::stop_reaching(Rank peer) {
+/// Call it after `notify_failure`, so that a thread whose operation finds the memory gone also
+/// finds its inline path closed.
+void LiveHost::close_access_to(Rank peer) {
   windows_.close_all(peer);
   fabric_->withdraw_from(peer);
 }
@@ -89,22 +90,22 @@ void LiveHost::revoke_access(Rank peer) noexcept try {
   fabric_->shut_out(peer);
   directory_.on_shut_out(peer);
 } catch (...) {
-  fail(std::current_exception());  // its memory is no longer its own
+  fail(std::current_exception());  // the failed rank may still write to this node's memory
 }
 
 void LiveHost::check_health(Peers ranks) {
-  origin_.check();
+  fork_.check();
   if (failed_) std::rethrow_exception(failure());
   if (!any_peer_failed_) return;
   const auto check_peer = [&](Rank peer) {
     if (!mesh_.has_failed(peer)) return;
-    if (standing(peer) == Standing::kAlive) note_failures();  // this thread is ahead of the news
+    if (state_of(peer) == PeerState::kAlive) note_failures();  // `on_departure` has not run yet
     check(peer);
   };
   for (const Rank peer : ranks) check_peer(peer);
   if (!ranks.empty()) return;
   for (Rank peer = 0; peer < size(); ++peer) {
-    if (standing(peer) != Standing::kAcknowledged) check_peer(peer);
+    if (state_of(peer) != PeerState::kAcknowledged) check_peer(peer);
   }
 }
 
@@ -117,12 +118,13 @@ void LiveHost::check(Rank peer) const {
   mesh_.check(peer);
 }
 
-void LiveHost::acknowledge(Rank rank) { standing(rank) = Standing::kAcknowledged; }
+void LiveHost::acknowledge(Rank rank) { state_of(rank) = PeerState::kAcknowledged; }
 
 void LiveHost::evict(Rank peer, Where /*where*/) {
   check_health({rank()});
   mesh_.expel(peer, eviction_by(rank()));
-  // A stopped peer's own vote may be needed. Where shutting it out ends it, no majority is.
+  // A majority may need the vote of the stopped peer itself. On a direct fabric, shutting it out
+  // ends its process, after which no majority is needed.
   constexpr std::chrono::milliseconds kUsualVote(500);
   if (fabric_->is_direct() && !mesh_.await_departure(peer, Deadline::clock::now() + kUsualVote)) {
     fabric_->shut_out(peer);
@@ -136,15 +138,15 @@ void LiveHost::evict(Rank peer, Where /*where*/) {
   if (mesh_.has_failed(peer)) directory_.on_shut_out(peer);
 }
 
-void LiveHost::attend(Lane& lane) {
+void LiveHost::catch_up(Lane& lane) {
   if (lane.kept_error) {
     const std::optional<Rank> blamed = rank_blamed_by(lane.kept_error);
     if (blamed && *blamed >= 0 && *blamed < size() &&
-        standing(*blamed) == Standing::kAcknowledged) {
+        state_of(*blamed) == PeerState::kAcknowledged) {
       lane.kept_error = nullptr;
     }
   }
-  crew_.attend(static_cast<Seat&>(lane));
+  threads_.catch_up(static_cast<ThreadSlot&>(lane));
 }
 
 }  // namespace farside::core

@@ -6,19 +6,18 @@
 #include <set>
 #include <string>
 
-#include "core/live/crew.hpp"
 #include "core/live/directory.hpp"
-#include "core/live/reports/watchman.hpp"
-#include "farside/detail/holdings.hpp"
+#include "core/live/thread_table.hpp"
+#include "core/live/waiting/wait_reporter.hpp"
+#include "farside/detail/lock_holders.hpp"
 
 namespace farside::core {
 
 /// Finds that no thread of the job can ever go on. Thread-safe, and it never waits for a peer.
 ///
-/// A node whose threads are all blocked sends a probe round the ranks, and a node with a thread
-/// that is not drops it. If two probes come back, one after the other, and show the same waits,
-/// then at one moment every thread was blocked with nothing in flight, and has looked at its memory
-/// since.
+/// A node whose threads are all blocked sends a probe round the ranks, and a node with a running
+/// thread drops it. If two successive probes come back and show the same waits, then at one moment
+/// every thread was blocked with nothing in flight, and each has retried its predicate since.
 class DeadlockDetector {
  public:
   /// The first byte of its messages.
@@ -28,22 +27,21 @@ class DeadlockDetector {
   class Blocked {
    public:
     enum class Role : std::uint8_t {
-      kThrows,
-      kBuilds,   ///< Throws too, and even if some others only seem to be blocked.
-      kPassive,  ///< Takes part in a deadlock but cannot throw, as a join.
-      kSeems,    ///< Reads network memory, but may be watching a clock as well. It gets only a
-                 ///< report.
+      kThrows,     ///< Throws once the deadlock is certain.
+      kBuilds,     ///< Throws too, and even if some others only seem to be blocked.
+      kPassive,    ///< Takes part in a deadlock but cannot throw, as a join.
+      kUncertain,  ///< May be watching a clock as well, so it causes only a wait report.
     };
 
-    Blocked(DeadlockDetector& detector, Seat& seat, Role role)
-        : detector_(detector), seat_(seat), role_(role) {}
+    Blocked(DeadlockDetector& detector, ThreadSlot& slot, Role role)
+        : detector_(detector), slot_(slot), role_(role) {}
     Blocked(const Blocked&) = delete;
     Blocked& operator=(const Blocked&) = delete;
     ~Blocked();
 
     /// Call it after each attempt that failed, at least every `longest_sleep()`. Once the job is
     /// deadlocked, it returns who waits for what.
-    [[nodiscard]] std::optional<std::string> look();
+    [[nodiscard]] std::optional<std::string> poll();
 
     [[nodiscard]] Role role() const { return role_; }
 
@@ -51,22 +49,22 @@ class DeadlockDetector {
     bool has_nothing_in_flight();
 
     DeadlockDetector& detector_;
-    Seat& seat_;
+    ThreadSlot& slot_;
     Role role_;
     Deadline start_ = Deadline::clock::now();
-    Deadline last_look_ = start_;
+    Deadline last_poll_ = start_;
     std::optional<fabric::Ticket> flush_;
     bool is_listed_ = false;
   };
 
   /// A deadlock is reported after about `timeout`. `job` is the same for the nodes of this job that
   /// share the process, and for no other.
-  DeadlockDetector(membership::Mesh& mesh, Crew& crew, const Directory& directory,
-                   Watchman& watchman, Deadline::duration timeout, std::string job)
+  DeadlockDetector(membership::Mesh& mesh, ThreadTable& threads, const Directory& directory,
+                   WaitReporter& reporter, Deadline::duration timeout, std::string job)
       : mesh_(mesh),
-        crew_(crew),
+        threads_(threads),
         directory_(directory),
-        watchman_(watchman),
+        reporter_(reporter),
         timeout_(timeout),
         job_(std::move(job)) {}
 
@@ -76,8 +74,8 @@ class DeadlockDetector {
 
   void on_message(std::string_view message);
 
-  void add(const detail::Holdings& holdings);
-  void remove(const detail::Holdings& holdings);
+  void add(const detail::LockHolders& holders);
+  void remove(const detail::LockHolders& holders);
   /// The calling thread, which has that index, is ending.
   void abandon_locks(int thread);
 
@@ -93,7 +91,7 @@ class DeadlockDetector {
     std::optional<std::string> verdict = {};
   };
 
-  /// From one probe's return to the next one's start. The second demands an attempt in that time.
+  /// The time from one probe's return to the next one's start, in which each waiter must retry.
   [[nodiscard]] Deadline::duration pause() const;
   void start_probe();
   void pass_on(Probe probe);
@@ -101,9 +99,9 @@ class DeadlockDetector {
   void conclude(Probe probe);
 
   membership::Mesh& mesh_;
-  Crew& crew_;
+  ThreadTable& threads_;
   const Directory& directory_;
-  Watchman& watchman_;
+  WaitReporter& reporter_;
   Deadline::duration timeout_;
   std::string job_;
 
@@ -116,8 +114,8 @@ class DeadlockDetector {
   Word reported_waits_ = 0;
   Word last_waits_ = 0;  ///< The digest of the last probe that came back.
 
-  std::mutex holdings_mutex_;
-  std::set<const detail::Holdings*> holdings_;
+  std::mutex holders_mutex_;
+  std::set<const detail::LockHolders*> holders_;
 };
 
 }  // namespace farside::core

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "core/lane.hpp"
+#include "core/live/waiting/wait_status.hpp"
+#include "fabric/fabric.hpp"
+
+namespace farside::core {
+
+/// A lane, and what other threads need to know about it. There is one for each thread index, and
+/// its endpoint passes to the next thread that gets the index.
+struct ThreadSlot : Lane {
+  std::unique_ptr<fabric::Endpoint> own_endpoint;
+  WaitStatus status;
+  int poisoned_tries = 0;  ///< How often its thread has failed in `try_lock` on a poisoned lock.
+
+  /// The futex that its thread sleeps on, if any.
+  std::atomic<std::uint32_t*> futex = nullptr;
+  /// The time from which its thread's awaits throw.
+  std::atomic<Deadline> cancelled_at = Deadline::max();
+
+  struct Flush {
+    std::uint64_t epoch;
+    fabric::Ticket ticket;
+  };
+  std::optional<Flush> flush;  ///< The one that the table has in flight on this endpoint.
+
+  // Guarded by the table's mutex.
+  bool taken = false;
+  bool reserved = false;                  ///< Nobody else may take it, even once it is free.
+  detail::ThreadState* thread = nullptr;  ///< That of the attached thread, while it lives.
+  const detail::Tally* calls = nullptr;   ///< The same thread's `calls_in_progress`.
+  int thread_id = 0;                      ///< The same thread's, or 0.
+  bool is_borrowed = false;               ///< Another thread is flushing its endpoint.
+  std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
+  std::uint64_t drained_epoch =
+      0;  ///< All that was posted before this epoch began has taken effect.
+};
+
+/// The slots of one node's threads. It also finds out when operations have drained, by epochs: each
+/// `after_drain` starts an epoch, and is due once every slot has flushed past it. Thread-safe.
+class ThreadTable {
+ public:
+  ThreadTable(Node& node, fabric::Fabric& fabric, const Windows& windows)
+      : node_(node), fabric_(fabric), windows_(windows) {}
+
+  /// Takes the lowest slot that is neither taken nor reserved. Throws ResourceError if there is
+  /// none.
+  ThreadSlot& acquire_slot();
+  void release_slot(ThreadSlot& slot) noexcept;
+  void set_reserved(int index, bool reserved) noexcept;
+  [[nodiscard]] int slots_taken() const;
+
+  /// Runs `action`, on whichever thread, once all that any thread has posted so far has taken
+  /// effect. A thread with operations in flight flushes them during its next calls, and a
+  /// background thread does so for one that makes none. Nobody waits.
+  void after_drain(std::function<void()> action);
+
+  /// Makes each thread's next call deal with the failure of `rank`. The inline path does not check
+  /// for failures, so it closes permanently.
+  void notify_failure(Rank rank);
+
+  /// On the slot's own thread: advances its flush, and writes off operations to failed ranks.
+  void catch_up(ThreadSlot& slot);
+
+  /// Records that the calling thread now uses the slot, or that it is ending.
+  void set_thread(ThreadSlot& slot, bool is_there);
+
+  /// Visits each slot that is taken, with the table locked.
+  void for_each_thread(const std::function<void(ThreadSlot&)>& visit);
+
+  [[nodiscard]] Counters counters(Rank peer) const;
+
+ private:
+  struct Deferred {
+    std::uint64_t epoch;
+    std::function<void()> action;
+  };
+
+  void advance(ThreadSlot& slot, std::unique_lock<std::mutex>& lock);
+  void run_due_actions(std::unique_lock<std::mutex> lock);
+  void start_flusher();
+  void flush_idle_threads(const std::stop_token& stop);
+
+  Node& node_;
+  fabric::Fabric& fabric_;
+  Windows windows_;
+
+  mutable std::mutex mutex_;
+  std::uint64_t epoch_ = 0;
+  Ranks failed_;                   ///< In the order of `notify_failure`.
+  std::deque<Deferred> deferred_;  ///< Before the slots, so that queue pairs close first.
+  std::deque<ThreadSlot> slots_;
+  std::condition_variable returned_;  ///< Signalled when a borrowed endpoint is given back.
+  std::condition_variable_any deferred_changed_;
+  std::jthread flusher_;  ///< Flushes for idle threads; started on first need.
+};
+
+}  // namespace farside::core
