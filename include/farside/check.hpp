@@ -76,6 +76,8 @@ struct Violation {
   std::string picture = {};
   /// For `CheckOptions::replay`; empty if it cannot be replayed.
   std::string replay = {};
+  /// The status with which the program exited, if that is the violation.
+  std::optional<int> exit_status = {};
 };
 
 /// A race that the model allows and that is seldom meant. It does not change the verdict.

@@ -70,9 +70,8 @@ std::vector<Leftover> Execution::leftovers_of(const Thread& thread, const Turn& 
           !thread.node->machine.is_state(shared.touch->address, turn.live_stack))
         continue;
       // A word that the turn changes and changes back may be seen in between, as a mutex's is.
-      const Segment* writer = path_[at].segment;
       if (!turn.is_attempt && ((shared.before ^ shared.touch->after) & shared.written) != 0)
-        explore_race({shared.touch->address, writer, writer});
+        explore_word(shared.touch->address, {path_[at].segment});
       leftovers.push_back(leftover_at(shared.touch->address, false, shared.touch->written));
     }
   }

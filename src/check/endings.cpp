@@ -14,40 +14,15 @@ using model::Op;
 using model::ThreadId;
 
 std::string_view name_of(Label label) {
-  constexpr std::array<std::string_view, 34> kNames = {"",
-                                                       "load",
-                                                       "store",
-                                                       "fetch_add",
-                                                       "compare_swap",
-                                                       "exchange",
-                                                       "atomic update",
-                                                       "put",
-                                                       "get",
-                                                       "read",
-                                                       "wait",
-                                                       "test",
-                                                       "flush",
-                                                       "memory_fence",
-                                                       "remote_fence",
-                                                       "global_fence",
-                                                       "await",
-                                                       "choose",
-                                                       "moment",
-                                                       "spawn",
-                                                       "join",
-                                                       "end",
-                                                       "fail",
-                                                       "lock",
-                                                       "try_lock",
-                                                       "unlock",
-                                                       "notify",
-                                                       "wakeup",
-                                                       "timeout",
-                                                       "clock",
-                                                       "sleep",
-                                                       "time",
-                                                       "build",
-                                                       "dismissal"};
+  // clang-format off
+  constexpr auto kNames = std::to_array<std::string_view>({
+      "", "load", "store", "fetch_add", "compare_swap", "exchange", "atomic update",
+      "put", "get", "read", "wait", "test", "flush",
+      "memory_fence", "remote_fence", "global_fence",
+      "await", "choose", "moment", "spawn", "join", "end", "fail",
+      "lock", "try_lock", "unlock", "notify", "wakeup", "timeout",
+      "clock", "sleep", "time", "build", "thread id", "release"});
+  // clang-format on
   static_assert(kNames.size() == static_cast<std::size_t>(Label::kDismissal) + 1);
   return kNames[static_cast<std::size_t>(label)];
 }

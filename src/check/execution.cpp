@@ -42,8 +42,6 @@ Execution::Execution(Catalog& catalog) : catalog_(catalog) {
   }
 }
 
-Execution::~Execution() = default;
-
 ThreadId Execution::restart() {
   truncate(0);
   steps_.clear();
@@ -124,7 +122,7 @@ void Execution::prune() {
   Thread& thread = threads_[id];
   Segment* at = thread.last == kNone ? thread.root : path_[thread.last].segment;
   if (at == thread.root && thread.spawn != nullptr) {
-    yielded = std::get<Spawn>(thread.spawn->detail).function_and_argument;
+    yielded = std::get<Spawn>(thread.spawn->detail).arguments;
   }
   try {
     for (at = &follow(thread, *at, yielded); !at->has_instruction;) {
@@ -138,7 +136,7 @@ void Execution::prune() {
       }
     }
   } catch (const Sharing::Race& race) {
-    explore_race(race);
+    explore_word(race.address, {race.earlier, race.later});
   }
   if (at->instruction.op == model::Op::kSpawn) thread_at(at->instruction.argument).spawn = at;
   if (at->instruction.op == model::Op::kJoin)
@@ -227,18 +225,24 @@ void Execution::share(Node& node, std::span<const Word> addresses) {
   }
 }
 
-[[gnu::noinline]] void Execution::explore_race(const Sharing::Race& race) {
-  const Rank rank = catalog_.threads[race.later->thread].rank;
-  const Fact fact = {Fact::kRacy, Word(rank), catalog_.process(rank).name_of(race.address)};
+/// Starts the search again with an ordinary word as a location of the model. `users` are segments
+/// of one node that access it.
+[[gnu::noinline]] void Execution::explore_word(Word address,
+                                               const std::vector<const Segment*>& users) {
+  const Rank rank = catalog_.threads[users.front()->thread].rank;
+  const Fact fact = {Fact::kRacy, Word(rank), catalog_.process(rank).name_of(address)};
   const auto count = std::ranges::distance(about(catalog_.facts, Fact::kRacy, rank));
   if (std::cmp_less(count, kMostRacyWords) && catalog_.facts.insert(fact).second)
     throw Restart{true};
-  throw base::LimitReached(fmt::format(
-      "threads race for over {} words of ordinary memory, the last of them {}: {} before {}, and "
-      "{} before {}",
-      count, catalog_.name_of(kOrdinary + Locations::on(rank) + race.address),
-      catalog_.title_of(race.earlier->thread), catalog_.sites.outer_line(race.earlier->site()).text,
-      catalog_.title_of(race.later->thread), catalog_.sites.outer_line(race.later->site()).text));
+  std::string places;
+  for (const Segment* user : users) {
+    places +=
+        fmt::format("{}{} before {}", places.empty() ? "" : ", and ",
+                    catalog_.title_of(user->thread), catalog_.sites.outer_line(user->site()).text);
+  }
+  throw base::LimitReached(
+      fmt::format("threads race for over {} words of ordinary memory, the last of them {}: {}",
+                  count, catalog_.name_of(kOrdinary + Locations::on(rank) + address), places));
 }
 
 const Segment* Execution::last_of(ThreadId thread) const {

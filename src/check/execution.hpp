@@ -22,7 +22,6 @@ class Execution final : public explore::Program, private Sharing::Order {
   explicit Execution(Catalog& catalog);
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
-  ~Execution() override;
 
   model::ThreadId restart() override;
   const model::Instruction& step(model::ThreadId id, std::span<const Word> yielded) override;
@@ -97,7 +96,7 @@ class Execution final : public explore::Program, private Sharing::Order {
   void take(Thread& thread, Segment& segment);
   void let_go(const Segment& segment);
   void share(Node& node, std::span<const Word> addresses);
-  [[noreturn]] void explore_race(const Sharing::Race& race);
+  [[noreturn]] void explore_word(Word address, const std::vector<const Segment*>& users);
   [[nodiscard]] const Segment* last_of(model::ThreadId thread) const override;
   [[nodiscard]] bool plainly_precedes(const Segment& earlier, const Segment& later) const override;
   bool precedes(const Segment& earlier, const Segment& later) override;

@@ -64,6 +64,7 @@ struct ThreadState {
 struct Stop {
   std::optional<Violation::Kind> violation;
   std::string message;
+  std::optional<int> exit_status = {};
 };
 
 /// Some bytes of one word, which a turn of a loop has changed.
@@ -106,7 +107,7 @@ struct Observation {
 };
 
 struct Spawn {
-  std::array<Word, 2> function_and_argument;
+  std::array<Word, 3> arguments;  ///< The new thread's function, its argument and the thread's id.
 };
 
 struct AttemptStart {};

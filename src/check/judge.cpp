@@ -77,7 +77,8 @@ bool Judge::settle(const Stop& stop, const Graph& graph) {
   report_.verdict = Verdict::kViolation;
   report_.violation = {.kind = *stop.violation,
                        .message = stop.message,
-                       .replay = encode_replay(graph, catalog_.facts)};
+                       .replay = encode_replay(graph, catalog_.facts),
+                       .exit_status = stop.exit_status};
   if (catalog_.extras.explains) report::explain(graph, execution_.trace(), *report_.violation);
   if (catalog_.subject.on_violation) catalog_.subject.on_violation(execution_.dump());
   return false;

@@ -82,11 +82,12 @@ std::unique_ptr<Segment> Machine::root_of(model::ThreadId thread) const {
 }
 
 /// The start of a thread's control block points to itself, and holds the stack protector's secrets.
-void Machine::start_thread(std::span<const Word> function_and_argument) {
+void Machine::start_thread(std::span<const Word> arguments) {
   constexpr std::size_t kHeaderWords = 8;
   x86::Registers& registers = cpu_.registers();
-  registers[x86::kRdi] = function_and_argument[0];
-  registers[x86::kRsi] = function_and_argument[1];
+  registers[x86::kRdi] = arguments[0];
+  registers[x86::kRsi] = arguments[1];
+  registers[x86::kRcx] = arguments[2];
   auto header =
       process_.image().read<std::array<Word, kHeaderWords>>(process_.interface().thread_pointer);
   header[0] = header[2] = registers[x86::kFs];

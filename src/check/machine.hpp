@@ -53,7 +53,7 @@ class Machine final : private x86::Monitor {
 
   // machine.cpp: running code, and making segments of it.
   x86::Memory::Protection load_page(Word address, x86::Memory::Words& words, x86::Tag& tag) const;
-  void start_thread(std::span<const Word> function_and_argument);
+  void start_thread(std::span<const Word> arguments);
   void run();
   bool run_slice(std::uint64_t count);
   Segments finish();
@@ -122,7 +122,7 @@ class Machine final : private x86::Monitor {
     memory_.read(pointer, std::as_writable_bytes(std::span(&value, 1)));
     return value;
   }
-  Word spawn(Word function, Word argument);
+  Word spawn(Word function, Word argument, Word id);
   void exit(int status);
   void fail(Word kind, std::string message);
   std::optional<Word> build(Word pointer);

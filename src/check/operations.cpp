@@ -216,9 +216,12 @@ Word Machine::update(Word address, std::size_t size, x86::Atomic atomic) {
   return *old;
 }
 
-/// Whether the dynamic linker runs depends on what has been called before, so it orders nothing.
+/// The locked instructions of the dynamic linker order nothing, because it runs only at a
+/// function's first call. Nor do those that guard the free thread ids, which are no part of the
+/// program.
 void Machine::fence() {
-  if (state_.is_unfenced && !process_.interface().loader.contains(cpu_.registers().rip)) {
+  if (state_.is_unfenced && !process_.interface().loader.contains(cpu_.registers().rip) &&
+      position().label != Label::kThreadId) {
     issue_fence(Op::kFence, Label::kUpdate);
   }
 }

@@ -59,7 +59,7 @@ void Machine::write_bytes(Word pointer, std::span<const std::byte> bytes, x86::T
 // Threads.
 
 /// Words that threads race for are explored from the node's first spawn on.
-Word Machine::spawn(Word function, Word argument) {
+Word Machine::spawn(Word function, Word argument, Word id) {
   const model::ThreadId child = catalog_.child_of(thread_, state_.threads);
   if (child == model::kNone) cannot_model(fmt::format("over {} threads in one job", area::kCount));
   if (state_.threads++ == 0 && thread_ == static_cast<model::ThreadId>(rank_)) {
@@ -67,9 +67,11 @@ Word Machine::spawn(Word function, Word argument) {
       explore_word(process_.address_of(racy.value), kRacy);
     }
   }
+  if (id == 0) id = area::of(child) + area::kControlBlock;
+  memory_.write(id + area::kIdHolder, sizeof(Word), child);
   issue_fence(Op::kSpawn, Label::kSpawn);
   made_.back()->instruction.argument = child;
-  made_.back()->detail = Spawn{{function, argument}};
+  made_.back()->detail = Spawn{{function, argument, id}};
   return child;
 }
 
@@ -77,7 +79,7 @@ void Machine::exit(int status) {
   if (status == 0 && thread_ == static_cast<model::ThreadId>(rank_))
     return issue_fence(Op::kEnd, Label::kEnd);
   if (status == 0) cannot_model("a call of exit on a thread other than the main one");
-  stop({Violation::Kind::kCrash, fmt::format("the program exits with status {}", status)});
+  stop({Violation::Kind::kCrash, fmt::format("the program exits with status {}", status), status});
 }
 
 void Machine::fail(Word kind, std::string message) {
@@ -334,7 +336,7 @@ std::optional<Word> Machine::serve() {
     case Service::kIdentity:
       return rank_ + 256 * catalog_.options.nodes + (catalog_.options.abstract ? 65536 : 0);
     case Service::kSpawn:
-      return spawn(arguments[0], arguments[1]);
+      return spawn(arguments[0], arguments[1], arguments[2]);
     case Service::kJoin:
       state_.has_waited = true;
       if (state_.first_held != model::kNone) note_held_batch(site());

@@ -27,11 +27,13 @@ void validate(const CheckOptions& options);
 
 struct Checked {
   CheckReport report;
-  /// What the program prints, if it ends without making a job.
-  std::optional<std::string> jobless_output;
+  bool is_jobless;  ///< The program ends without making a job, so there is nothing to check.
 };
 
 Checked check_subject(const Subject& subject, const CheckOptions& options,
                       const Extras& extras = {});
+
+/// What the program prints in one random execution.
+std::string sample_output(const Subject& subject, CheckOptions options);
 
 }  // namespace farside::checker

@@ -55,14 +55,18 @@ void validate(const CheckOptions& options) {
 Checked check_subject(const Subject& subject, const CheckOptions& options, const Extras& extras) {
   Task task(subject, options, extras);
   CheckReport report = task.run();
-  if (report.verdict == Verdict::kIncomplete || task.facts().contains({Fact::kJob}))
-    return {std::move(report), std::nullopt};
-  CheckOptions once = options;
-  once.samples = 1;
-  once.replay.clear();
-  Task sample(subject, once, extras);
-  sample.run();
-  return {std::move(report), sample.output()};
+  const bool is_jobless =
+      report.verdict != Verdict::kIncomplete && !task.facts().contains({Fact::kJob});
+  return {std::move(report), is_jobless};
+}
+
+std::string sample_output(const Subject& subject, CheckOptions options) {
+  options.samples = 1;
+  options.replay.clear();
+  const Extras none;
+  Task task(subject, options, none);
+  task.run();
+  return task.output();
 }
 
 Task::Task(const Subject& subject, const CheckOptions& options, const Extras& extras)

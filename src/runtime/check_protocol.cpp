@@ -9,7 +9,7 @@ namespace farside::runtime {
 namespace {
 
 /// Raise the protocol's number with any change to it, or to check/guest/interface.hpp.
-constexpr std::string_view kDialect = FARSIDE_VERSION " (check protocol 4)";
+constexpr std::string_view kDialect = FARSIDE_VERSION " (check protocol 5)";
 
 struct EncodedOffer {
   std::string dialect;

@@ -37,6 +37,75 @@ TEST(Threads, AFailedExpectOnAStandardOneIsAnExpectation) {
   expect_needed(Kind::kExpectation, [](bool holds) { std::thread([=] { expect(holds); }).join(); });
 }
 
+/// Throws unless threads get the ids that the C library gives them.
+void reuse_ids() {
+  std::array<std::thread::id, 3> ids;
+  const auto start = [&](std::size_t index) {
+    return std::thread([&ids, index] { ids.at(index) = std::this_thread::get_id(); });
+  };
+  std::thread first = start(0);
+  std::thread second = start(1);
+  first.join();
+  second.join();
+  std::thread third = start(2);
+  const std::thread::id handle = third.get_id();
+  third.join();
+  expect(ids[0] != ids[1] && ids[2] == ids[1] && handle == ids[2]);
+}
+
+TEST(ThreadIds, ANewThreadTakesThatOfTheLastOneJoined) {
+  EXPECT_NO_THROW(reuse_ids());
+  EXPECT_EQ(verified(2, [](Node&) { reuse_ids(); }).executions, 1);
+}
+
+TEST(ThreadIds, DataKeyedByOneIsOverwrittenAfterAJoin) {
+  const auto counts_threads = [](bool overlap) {
+    return [=](Node& node) {
+      std::array<std::thread::id, 2> ids;
+      Thread first = node.spawn([&] { ids[0] = std::this_thread::get_id(); });
+      if (!overlap) first.join();
+      std::thread([&] { ids[1] = std::this_thread::get_id(); }).join();
+      first.join();
+      expect(ids[0] != ids[1]);
+    };
+  };
+  verified(1, counts_threads(true));
+  violates(Kind::kExpectation, {.nodes = 1}, counts_threads(false));
+}
+
+/// Whether two threads have the same id, if `release_first` runs beside the start of the second.
+Values same_id(void (*release_first)(std::thread&)) {
+  return values(1, [=](Node&) {
+    std::thread first([] {});
+    const std::thread::id id = first.get_id();
+    const std::jthread releaser([&] { release_first(first); });
+    observe("v", std::jthread([] {}).get_id() == id);
+  });
+}
+
+TEST(ThreadIds, OneThatAnotherThreadReleasesMayBeReusedOrNot) {
+  EXPECT_EQ(same_id([](std::thread& thread) { thread.join(); }), Values({0, 1}));
+  EXPECT_EQ(same_id([](std::thread& thread) { thread.detach(); }), Values({0, 1}));
+}
+
+TEST(ThreadIds, ADetachedThreadKeepsItsOwnUntilItEnds) {
+  const auto differs = [](bool waits) {
+    return [=](Node&) {
+      static std::atomic<bool> may_end = false;
+      std::thread first([=] {
+        while (waits && !may_end) {
+        }
+      });
+      const std::thread::id id = first.get_id();
+      first.detach();
+      expect(std::jthread([] {}).get_id() != id);
+      may_end = true;
+    };
+  };
+  verified(1, differs(true));
+  violates(Kind::kExpectation, {.nodes = 1}, differs(false));
+}
+
 struct Signal {
   std::mutex mutex;
   std::condition_variable changed;
@@ -223,7 +292,6 @@ TEST(Mutexes, OnlyARecursiveOneCanBeTakenTwice) {
   violates(Kind::kDeadlock, {.nodes = 1}, add_under_two_locks<std::mutex>);
 }
 
-// Disabled, since the checker does not end this loop, and takes memory without a limit.
 TEST(Mutexes, PollingUnderOneEndsOnceTheFlagIsSet) {
   expect_needed(Kind::kSpin, [](bool sets) {
     Signal signal;

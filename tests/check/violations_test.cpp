@@ -23,6 +23,16 @@ TEST(Violations, Crashes) {
   violates(Kind::kCrash, {}, [](Node&) { overflow(0); });
 }
 
+TEST(Violations, OnlyAnExitHasAStatus) {
+  const auto status_of = [](int jobs, const Body& body) {
+    return check({.jobs = jobs}, body).violation.value_or(Violation{.exit_status = -1}).exit_status;
+  };
+  for (const int jobs : {1, 2}) {
+    EXPECT_EQ(status_of(jobs, [](Node&) { _exit(7); }), 7);
+    EXPECT_EQ(status_of(jobs, [](Node&) { std::abort(); }), std::nullopt);
+  }
+}
+
 TEST(Violations, ALoopOnPrivateMemorySpins) {
   violates(Kind::kSpin, {}, [](Node&) {
     for (const std::atomic<bool> flag; !flag;) {

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <optional>
 #include <span>
 #include <vector>
@@ -66,7 +67,10 @@ struct ThreadData {
 
   Position position;
   Word number;
+  Word id;  ///< What `pthread_self` returns.
   bool is_main;
+  std::atomic<Word> has_ended;
+  ThreadData* next_released;  ///< In the list of threads whose ids may be reused.
   void* result;
   Destructor* destructors;            ///< Of its thread-local objects.
   std::array<std::byte*, 64> blocks;  ///< Its thread-local storage, by module.
@@ -113,8 +117,9 @@ void await(Predicate&& done) {
   }
 }
 
-/// Starts a thread that calls `function(argument)`, and returns its number.
-Word spawn(void* (*function)(void*), void* argument);
+/// Takes the id that the C library would give to a new thread, or returns 0 if that is a new one.
+Word reuse_thread_id();
+/// Waits for a thread to end, frees its id, and returns its result.
 void* join(Word thread);
 
 /// A sleep has ended, or a wait has timed out. `time` is a length, unless it `is_absolute`.
@@ -155,6 +160,6 @@ std::vector<Replacement> lock_replacements();
 std::vector<Replacement> system_replacements();
 void prepare_thread_local_storage();
 void prepare_windows();
-[[noreturn]] void thread_entry(void* (*function)(void*), void* argument, Word thread);
+[[noreturn]] void thread_entry(void* (*function)(void*), void* argument, Word thread, Word id);
 
 }  // namespace farside::checker::guest

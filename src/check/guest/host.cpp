@@ -65,7 +65,8 @@ class Host::Thread final : public core::Running {
   /// A daemon's index is free once it ends, and another thread's once it is joined.
   Thread(Host& host, std::function<void()> body, bool is_daemon)
       : host_(host), index_(host.take_index()), body_(std::move(body)), is_daemon_(is_daemon) {
-    number_ = Lane::current().request(Label::kSpawn, Service::kSpawn, &Thread::run, this);
+    number_ = Lane::current().request(Label::kSpawn, Service::kSpawn, &Thread::run, this,
+                                      reuse_thread_id());
   }
 
   Thread(const Thread&) = delete;

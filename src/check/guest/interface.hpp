@@ -30,6 +30,9 @@ inline constexpr Word kBlockRecords = kHeapBytes;
 inline constexpr Word kData = Word{24} << 30;
 inline constexpr Word kDataEnd = Word{25} << 30;
 inline constexpr Word kControlBlock = Word{26} << 30;  ///< Thread-local storage is below it.
+/// A thread's id is the address of a control block, which may be that of an earlier thread. This
+/// far past an id is the number of the thread that has it now.
+inline constexpr Word kIdHolder = 4088;
 inline constexpr Word kStackTop = Word{28} << 30;
 inline constexpr Word kStackBytes = 8 << 20;
 
@@ -83,6 +86,7 @@ enum class Label : std::uint8_t {
   kSleep,
   kTime,
   kBuild,
+  kThreadId,
   kDismissal
 };
 
@@ -116,7 +120,7 @@ enum class Service : std::uint8_t {
 
   // Threads.
   kIdentity,  ///< -> rank + 256 * nodes + 65536 * whether objects are abstract
-  kSpawn,     ///< function, argument -> thread
+  kSpawn,     ///< function, argument, an id to reuse or 0 -> thread
   kJoin,      ///< thread
   kEnd,
   kExit,  ///< status
@@ -231,7 +235,7 @@ struct Interface {
     bool takes_stream;
   };
 
-  Word thread_entry;  ///< Takes a function, its argument and the thread's number.
+  Word thread_entry;  ///< Takes a function, its argument, and the thread's number and id.
   Word system_call_entry;
   Word thread_pointer;   ///< The main thread's.
   Word stack_anchor;     ///< Main's frames are as far from it in every run.

@@ -213,6 +213,7 @@ bool is_running() { return is_guest; }
   is_guest = true;
   self = reinterpret_cast<ThreadData*>(area::of(thread) + area::kData);
   self->number = thread;
+  self->id = to_word(__builtin_thread_pointer());
   self->is_main = true;
   farside_main_stack = area::of(thread) + area::kStackTop;
   detail::this_thread = {.unfenced = false};

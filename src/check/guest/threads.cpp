@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <clocale>
 #include <cstdlib>
 #include <cstring>
@@ -69,19 +70,58 @@ int at_thread_exit(void (*function)(void*), void* object, void* library) {
   return 0;
 }
 
+ThreadData* data_of(Word thread) {
+  return reinterpret_cast<ThreadData*>(area::of(thread) + area::kData);
+}
+
+/// The threads that have been joined or detached and whose ids are not yet reused, latest first.
+constinit ThreadData* released = nullptr;
+constinit std::atomic<Word> released_lock = 0;
+
+template <class Function>
+void change_released(Function change) {
+  const Labelled labelled(Label::kThreadId);
+  await([] {
+    Word seen = 0;
+    return released_lock.compare_exchange_strong(seen, 1);
+  });
+  change();
+  released_lock.store(0, std::memory_order_release);
+}
+
+void release_id(Word thread) {
+  ThreadData* data = data_of(thread);
+  change_released([&] { data->next_released = std::exchange(released, data); });
+}
+
+Word holder_of(pthread_t id) { return *reinterpret_cast<const Word*>(id + area::kIdHolder); }
+pthread_t own_id() { return self->id; }
+
+int detach_thread(pthread_t handle) {
+  if (area::contains(handle)) release_id(holder_of(handle));
+  return 0;
+}
+
 int create_thread(pthread_t* handle, const pthread_attr_t* attributes, void* (*function)(void*),
                   void* argument) {
   std::size_t stack_bytes = area::kStackBytes;
-  if (attributes != nullptr) pthread_attr_getstacksize(attributes, &stack_bytes);
+  int state = PTHREAD_CREATE_JOINABLE;
+  if (attributes != nullptr) {
+    pthread_attr_getstacksize(attributes, &stack_bytes);
+    pthread_attr_getdetachstate(attributes, &state);
+  }
   if (stack_bytes != area::kStackBytes) cannot_model("a thread whose stack is not of 8 MiB");
-  *handle = area::of(spawn(function, argument)) + area::kControlBlock;
+  const Word id = reuse_thread_id();
+  const Word thread = call(Service::kSpawn, function, argument, id);
+  *handle = id != 0 ? id : area::of(thread) + area::kControlBlock;
+  if (state == PTHREAD_CREATE_DETACHED) release_id(thread);
   return 0;
 }
 
 int join_thread(pthread_t handle, void** result) {
   if (handle == pthread_self()) return EDEADLK;
   if (!area::contains(handle)) cannot_model("a thread that was started before the check");
-  void* value = join(area::thread_at(handle));
+  void* value = join(holder_of(handle));
   if (result != nullptr) *result = value;
   return 0;
 }
@@ -119,37 +159,52 @@ void destroy_thread_locals() {
 void prepare_thread_local_storage() { dl_iterate_phdr(add_module, nullptr); }
 
 [[gnu::no_sanitize_address]] void thread_entry(void* (*function)(void*), void* argument,
-                                               Word thread) {
+                                               Word thread, Word id) {
   auto* pointer = static_cast<std::byte*>(__builtin_thread_pointer());
   for (const Module& module : std::span(modules).first(module_count)) {
     if (module.offset != 0) std::ranges::copy(module.first_values, pointer - module.offset);
   }
   asm volatile("" ::: "memory");  // that has overwritten `self`
-  self = reinterpret_cast<ThreadData*>(area::of(thread) + area::kData);
+  self = data_of(thread);
   self->number = thread;
+  self->id = id;
   uselocale(LC_GLOBAL_LOCALE);  // for the tables of isdigit and its like
 
   self->result = function(argument);
   destroy_thread_locals();
+  {
+    const Labelled labelled(Label::kThreadId);
+    self->has_ended.store(1, std::memory_order_release);
+  }
   call(Service::kEnd);
   __builtin_unreachable();
 }
 
-Word spawn(void* (*function)(void*), void* argument) {
-  return call(Service::kSpawn, function, argument);
+/// The C library's id is an address in the thread's stack, and it gives a new thread the stack that
+/// was released last, among those whose threads have ended.
+Word reuse_thread_id() {
+  Word id = 0;
+  change_released([&] {
+    ThreadData** entry = &released;
+    while (*entry != nullptr && (*entry)->has_ended == 0) entry = &(*entry)->next_released;
+    if (*entry != nullptr) id = std::exchange(*entry, (*entry)->next_released)->id;
+  });
+  return id;
 }
 
 void* join(Word thread) {
   call(Service::kJoin, thread);
-  return reinterpret_cast<ThreadData*>(area::of(thread) + area::kData)->result;
+  release_id(thread);
+  return data_of(thread)->result;
 }
 
 std::vector<Replacement> thread_replacements() {
   return {replace("pthread_create", create_thread), replace("pthread_join", join_thread),
           replace("pthread_tryjoin_np", try_to_join), replace("pthread_timedjoin_np", try_to_join),
-          replace("pthread_clockjoin_np", try_to_join), replace("pthread_detach", do_nothing),
-          replace("pthread_setname_np", do_nothing), replace("pthread_exit", exit_thread),
-          replace("pthread_cancel", exit_thread), replace("pthread_key_create", create_key),
+          replace("pthread_clockjoin_np", try_to_join), replace("pthread_detach", detach_thread),
+          replace("pthread_self", own_id), replace("pthread_setname_np", do_nothing),
+          replace("pthread_exit", exit_thread), replace("pthread_cancel", exit_thread),
+          replace("pthread_key_create", create_key),
           replace("__tls_get_addr", thread_local_address),
           replace("__cxa_thread_atexit_impl", at_thread_exit),
           // The first would clear the real stack's shadow, and the others ask the kernel.

@@ -121,9 +121,4 @@ void Programs::reply(runtime::Reply reply) {
   }
 }
 
-std::string_view Programs::last_line() const {
-  const std::string_view text = std::string_view(tail_).substr(0, tail_.find_last_not_of('\n') + 1);
-  return text.substr(text.rfind('\n') + 1);
-}
-
 }  // namespace farside::cli

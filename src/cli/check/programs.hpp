@@ -32,8 +32,8 @@ class Programs {
   [[nodiscard]] std::span<const Rank> ranks() const { return ranks_; }
   /// To every program that waits.
   void reply(runtime::Reply reply);
-  /// The last line that they have written to standard error.
-  [[nodiscard]] std::string_view last_line() const;
+  /// The last few hundred bytes that the processes have written to standard error.
+  [[nodiscard]] std::string_view error_tail() const { return tail_; }
 
  private:
   void start(const Order& order, int rank);

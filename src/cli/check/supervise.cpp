@@ -32,8 +32,11 @@ std::string progress_text(const CheckProgress& progress, Seconds elapsed) {
                      elapsed.count());
 }
 
-std::string describe_exit(const std::string& end, std::string_view last_line) {
-  return last_line.empty() ? end : fmt::format("{} after printing \"{}\"", end, last_line);
+/// Adds the last line of `output` to the description of how a program ended.
+std::string describe_exit(const std::string& end, std::string_view output) {
+  output = output.substr(0, output.find_last_not_of('\n') + 1);
+  output.remove_prefix(output.rfind('\n') + 1);
+  return output.empty() ? end : fmt::format("{} after printing \"{}\"", end, output);
 }
 
 /// Checks each program that the command line starts, and makes one report of them all.
@@ -96,9 +99,15 @@ class Supervisor {
 
     const bool is_replayed =
         order_.is_replay() && (checked_ == order_.replayed_program || order_.is_debugging());
-    auto [part, jobless_output] = checker::check_subject(subject, options_for(is_replayed));
-    if (jobless_output && is_script()) return programs_.reply(Reply::kRun);
-    if (jobless_output) refuse_exit(part, *jobless_output);
+    const CheckOptions options = options_for(is_replayed);
+    auto [part, is_jobless] = checker::check_subject(subject, options);
+    if (is_jobless && is_script()) return programs_.reply(Reply::kRun);
+    if (is_jobless && !part.violation) refuse_without_job("exited with status 0");
+    if (is_jobless && part.violation->exit_status) {
+      refuse_without_job(
+          describe_exit(fmt::format("exited with status {}", *part.violation->exit_status),
+                        checker::sample_output(subject, options)));
+    }
     if (processes.size() < programs_.ranks().size()) {
       throw UsageError("only some ranks run a program that makes a job, and the others " +
                        describe_end());
@@ -123,19 +132,6 @@ class Supervisor {
     return checked_ > 0 || std::ranges::none_of(programs_.ranks(), [](const Programs::Rank& it) {
              return it.offer && it.offer->process == it.process;
            });
-  }
-
-  /// For a program that makes no job. Returns only if it is at fault in another way than by
-  /// exiting.
-  void refuse_exit(const CheckReport& report, std::string_view output) const {
-    constexpr std::string_view kExits = "the program exits with status ";
-    const std::string end =
-        report.violation ? report.violation->message : fmt::format("{}0", kExits);
-    if (!end.starts_with(kExits)) return;
-    output = output.substr(0, output.find_last_not_of('\n') + 1);
-    output.remove_prefix(output.rfind('\n') + 1);
-    refuse_without_job(describe_exit("exited with status " + end.substr(kExits.size()),
-                                     report.violation ? output : ""));
   }
 
   [[noreturn]] void refuse_without_job(std::string_view end) const {
@@ -202,7 +198,7 @@ class Supervisor {
     std::string end = WIFSIGNALED(status)
                           ? "was killed by " + signal_name(WTERMSIG(status))
                           : fmt::format("exited with status {}", WEXITSTATUS(status));
-    return status == 0 ? end : describe_exit(end, programs_.last_line());
+    return status == 0 ? end : describe_exit(end, programs_.error_tail());
   }
 
   const Order& order_;
