@@ -1,5 +1,8 @@
 #pragma once
 
+// The checker, for use in a unit test. It runs a function on several emulated nodes, through every
+// execution that the memory model allows. docs/checking.md describes it.
+
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -13,11 +16,13 @@
 
 namespace farside {
 
+/// How far a check has got.
 struct CheckProgress {
   std::uint64_t executions = 0;
   std::uint64_t estimated_total = 0;  ///< A rough guess.
 };
 
+/// What to check, and the limits of the search.
 struct CheckOptions {
   Rank nodes = 2;
   int max_threads = 64;  ///< As in `JobOptions`.
@@ -29,7 +34,7 @@ struct CheckOptions {
   int jobs = 1;
 
   /// If not 0, tries this many random executions instead of all, in this process whatever `jobs`
-  /// is. Those that come to a dead end count too. The same seed gives the same report.
+  /// is. Executions that cannot be completed count too. The same seed gives the same report.
   std::uint64_t samples = 0;
   std::uint64_t seed = 0;
 
@@ -45,16 +50,17 @@ struct CheckOptions {
   /// Called a few times a second.
   std::function<void(const CheckProgress&)> on_progress = {};
 
-  /// Each call of an object that has a specification is one specified event.
+  /// Runs each object that has a specification as that specification, and not as its code.
   bool abstract = false;
 };
 
 enum class Verdict : std::uint8_t {
-  kVerified,    ///< Every execution that the model allows was visited, and none is at fault.
-  kViolation,   ///< One is at fault.
-  kIncomplete,  ///< None that was visited is, but some were not visited.
+  kVerified,    ///< Every execution that the model allows was visited, and all pass.
+  kViolation,   ///< An execution fails.
+  kIncomplete,  ///< The executions that were visited pass, but others were left out.
 };
 
+/// An execution that fails, and its explanation.
 struct Violation {
   enum class Kind : std::uint8_t {
     kExpectation,
@@ -100,9 +106,10 @@ struct Warning {
 /// What one execution passed to `observe`. A name that several ranks use gets "@rank".
 using Outcome = std::map<std::string, Word, std::less<>>;
 
+/// The result of a check.
 struct CheckReport {
   Verdict verdict = Verdict::kVerified;
-  std::uint64_t executions = 0;  ///< Complete ones.
+  std::uint64_t executions = 0;  ///< The complete executions that passed.
   std::set<Outcome> outcomes = {};
   std::set<Warning> warnings = {};
   std::optional<Violation> violation = {};

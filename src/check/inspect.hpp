@@ -1,6 +1,7 @@
-// Checks of what no thread can see for itself, such as the order of calls in real time.
-
 #pragma once
+
+// Lets the library's own checks examine each complete execution, for properties that no thread can
+// test by itself, such as the order of calls in real time.
 
 #include <cstring>
 #include <functional>
@@ -8,14 +9,14 @@
 #include <span>
 #include <string>
 
-#include "check/abstraction.hpp"
+#include "check/instrumentation.hpp"
 #include "farside/check.hpp"
 #include "model/graph.hpp"
 
 namespace farside::checker {
 
-/// Something that a checked thread has told an inspector. Its memory is its own, so this is the
-/// only way out.
+/// Data that a checked thread passes to an inspector. A thread's memory is a private copy, so this
+/// is its only way to do so.
 struct Record {
   Word key;
   std::string_view bytes;
@@ -28,7 +29,7 @@ struct Record {
   }
 };
 
-/// Only inside a check.
+/// Makes a Record. Call it only inside a check.
 void record(Word key, std::string_view bytes);
 
 template <class T>
@@ -48,10 +49,10 @@ struct Inspection {
 using Inspector = std::function<std::optional<std::string>(const Inspection&)>;
 
 /// What the library's own checks can ask for, beyond `CheckOptions`.
-struct Extras {
-  /// An execution that it objects to is a failed expectation.
+struct InternalOptions {
+  /// An execution that it finds wrong counts as a failed expectation.
   Inspector inspector = {};
-  /// Hears each record of any execution, even of one that is given up, at least once.
+  /// Is given each record of any execution, even of one that is abandoned, at least once.
   std::function<void(Record)> listener = {};
   /// In place of the one that `CheckOptions::abstract` asks for.
   std::optional<Abstraction> abstraction = {};
@@ -60,9 +61,9 @@ struct Extras {
 
 /// As `farside::check`.
 CheckReport check_inspecting(const CheckOptions& options, const std::function<void(Node&)>& body,
-                             const Extras& extras);
+                             const InternalOptions& internal);
 
-/// A moment in a checked thread.
+/// A point in a checked thread's program order, which an inspector can find in the graph.
 struct Moment {
   model::ThreadId thread = 0;
   std::uint32_t ordinal = 0;

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "check/guest/interface.hpp"
-#include "check/hash.hpp"
 #include "x86/memory.hpp"
 
 namespace farside::checker {
@@ -14,9 +13,10 @@ using detail::Address;
 /// Allocations start here, so that none is at a null address.
 constexpr Address kFirst = Locations::kMaxAllocationBytes;
 
-/// The value of a `Fact::kCut` is 8 times a word's place, from 1, plus the byte that starts a
-/// location. Place 0 stands for every word of the allocation, once this many cuts have been made.
-constexpr std::ptrdiff_t kMostSingleCuts = 24;
+/// The value of a `Discovery::kSplit` is 8 times the word's index, counted from 1, plus the byte at
+/// which a location starts. Once an allocation has this many splits, index 0 splits all its words
+/// alike.
+constexpr std::ptrdiff_t kMostSingleSplits = 24;
 
 }  // namespace
 
@@ -38,18 +38,18 @@ const Locations::Allocation* Locations::find(Address address) const {
 
 void Locations::append(Address address, std::size_t size, const std::byte* data,
                        std::vector<model::Access>& accesses) {
-  bool is_void = false;
+  bool must_restart = false;
   for (std::size_t done = 0; done < size;) {
     const auto first = static_cast<unsigned>((address + done) % sizeof(Word));
     const Address word = address + done - first;
     const auto end = first + static_cast<unsigned>(x86::piece_size(first, size - done));
     Cells& cells = cells_of(word);
-    is_void |= cut(word, cells, first);
-    is_void |= cut(word, cells, end);
+    must_restart |= split(word, cells, first);
+    must_restart |= split(word, cells, end);
 
     for (unsigned start = first; start < end;) {
-      const unsigned later_cuts = (cells.cuts | 0x100U) >> (start + 1);
-      const auto bytes = static_cast<std::uint8_t>(std::countr_zero(later_cuts) + 1);
+      const unsigned later_splits = (cells.splits | 0x100U) >> (start + 1);
+      const auto bytes = static_cast<std::uint8_t>(std::countr_zero(later_splits) + 1);
       if (cells.starts[start] == model::kNone) {
         cells.starts[start] = static_cast<model::Location>(addresses_.size());
         cells.used |= static_cast<std::uint8_t>(x86::byte_mask(start, bytes));
@@ -62,7 +62,7 @@ void Locations::append(Address address, std::size_t size, const std::byte* data,
       done += bytes;
     }
   }
-  if (is_void) throw Restart{true};
+  if (must_restart) throw Restart{true};
 }
 
 Locations::Cells& Locations::cells_of(Address word) {
@@ -70,37 +70,40 @@ Locations::Cells& Locations::cells_of(Address word) {
   Cells& cells = entry->second;
   if (!is_new) return cells;
   cells.starts.fill(model::kNone);
-  if (facts_.lower_bound({Fact::kCut}) == facts_.lower_bound({Fact::kRacy})) return cells;
-  const Fact mine = fact_about(word);
+  if (discoveries_.lower_bound({Discovery::kSplit}) == discoveries_.lower_bound({Discovery::kRacy}))
+    return cells;
+  const Discovery mine = split_of(word);
   for (const Word place : {Word{0}, mine.value}) {
     for (unsigned byte = 1; byte < sizeof(Word); ++byte) {
-      if (facts_.contains({Fact::kCut, mine.key, place + byte})) cells.cuts |= 1 << byte;
+      if (discoveries_.contains({Discovery::kSplit, mine.key, place + byte}))
+        cells.splits |= 1 << byte;
     }
   }
   return cells;
 }
 
-/// True if it splits a location that is in use.
-bool Locations::cut(Address word, Cells& cells, unsigned byte) {
-  if (byte == sizeof(Word) || (cells.cuts >> byte & 1) != 0) return false;
-  cells.cuts |= 1 << byte;
+/// Makes a location start at this byte. Returns true if that splits one that is in use.
+bool Locations::split(Address word, Cells& cells, unsigned byte) {
+  if (byte == sizeof(Word) || (cells.splits >> byte & 1) != 0) return false;
+  cells.splits |= 1 << byte;
   const bool is_used = (cells.used >> byte & 1) != 0;
-  Fact fact = fact_about(word);
-  if (is_used && std::ranges::distance(about(facts_, Fact::kCut, fact.key)) >= kMostSingleCuts) {
-    facts_.insert({Fact::kCut, fact.key, byte});
+  Discovery discovery = split_of(word);
+  if (is_used && std::ranges::distance(about(discoveries_, Discovery::kSplit, discovery.key)) >=
+                     kMostSingleSplits) {
+    discoveries_.insert({Discovery::kSplit, discovery.key, byte});
   }
-  fact.value += byte;
-  facts_.insert(fact);
+  discovery.value += byte;
+  discoveries_.insert(discovery);
   return is_used;
 }
 
 /// Ordinary memory counts as one allocation for each page.
-Fact Locations::fact_about(Address word) const {
+Discovery Locations::split_of(Address word) const {
   const Allocation* allocation = find(word);
   const Word name = allocation == nullptr ? name_of_(word) : 0;
   const Word key = allocation == nullptr ? name / x86::Memory::kPageBytes : allocation->key;
   const Word offset = allocation == nullptr ? name % x86::Memory::kPageBytes : offset_of(word);
-  return {Fact::kCut, shorten(mix(key, rank_of(word))), offset + sizeof(Word)};
+  return {Discovery::kSplit, shorten(mix(key, rank_of(word))), offset + sizeof(Word)};
 }
 
 }  // namespace farside::checker

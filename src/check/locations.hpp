@@ -6,17 +6,17 @@
 #include <unordered_map>
 #include <vector>
 
-#include "check/facts.hpp"
+#include "check/discovery.hpp"
 #include "farside/detail/access.hpp"
 #include "model/instruction.hpp"
 
 namespace farside::checker {
 
-/// The memory that the search explores, as the model's locations. It holds no values: the graph
-/// does. An address is in an allocation of network memory, or has `kOrdinary` set.
+/// Maps addresses to the model's locations. It holds no values; the graph does. An address is in an
+/// allocation of network memory, or has `kOrdinary` set.
 ///
 /// A word is one location until the program accesses a part of it. If that splits a location that
-/// is in use, the search must start again.
+/// is in use, the search must restart.
 class Locations {
  public:
   using Address = detail::Address;
@@ -26,17 +26,17 @@ class Locations {
   static constexpr std::size_t kMaxAllocations = (1 << (detail::kTagShift - kSizeBits)) - 1;
 
   struct Allocation {
-    Word key = 0;      ///< Names it alike in every execution.
+    Word key = 0;      ///< Identifies it in every execution.
     std::string name;  ///< Empty for a buffer.
     std::uint32_t site = 0;
     std::size_t bytes = 0;
     std::size_t element_size = 1;
-    bool is_fact = false;  ///< Every node reaches it, in every way, and always.
+    bool is_fact = false;  ///< It is a specification's fact, which every node can always access.
   };
 
   /// `name_of` gives an ordinary address a name that is the same when the program is started again.
-  Locations(Facts& facts, std::function<Word(Address)> name_of)
-      : facts_(facts), name_of_(std::move(name_of)) {}
+  Locations(Discoveries& discoveries, std::function<Word(Address)> name_of)
+      : discoveries_(discoveries), name_of_(std::move(name_of)) {}
 
   /// The allocation's address on rank 0, or 0 if there are too many. Add `on(rank)` for another.
   Address reserve(const Allocation& allocation);
@@ -61,16 +61,16 @@ class Locations {
 
  private:
   struct Cells {
-    std::uint8_t cuts = 1;                  ///< A bit for each byte that starts a location.
+    std::uint8_t splits = 1;                ///< A bit for each byte that starts a location.
     std::uint8_t used = 0;                  ///< The bytes that are in a location.
     std::array<model::Location, 8> starts;  ///< The location that starts at each byte.
   };
 
   Cells& cells_of(Address word);
-  bool cut(Address word, Cells& cells, unsigned byte);
-  [[nodiscard]] Fact fact_about(Address word) const;
+  bool split(Address word, Cells& cells, unsigned byte);
+  [[nodiscard]] Discovery split_of(Address word) const;
 
-  Facts& facts_;
+  Discoveries& discoveries_;
   std::function<Word(Address)> name_of_;
   std::vector<Allocation> allocations_;
   std::unordered_map<Word, std::size_t> by_key_;

@@ -12,14 +12,13 @@
 #include <algorithm>
 
 #include "base/budget.hpp"
-#include "check/hash.hpp"
 
 namespace farside::checker {
 namespace {
 
 using Mapping = x86::Image::Mapping;
 
-// A name is an address, or else an offset from an anchor under a hash of the anchor's name.
+// A name is a plain address, or a hash of a mapping's name followed by an offset from its start.
 constexpr int kOffsetBits = 48;
 constexpr Word kStackName = 1;
 
@@ -174,12 +173,13 @@ StandardInput::StandardInput()
   if (!copy_ || !counts_) base::throw_system_error("keep the program's input");
 }
 
-std::string StandardInput::read(Word offset, Word count, const std::function<void()>& look) const {
+std::string StandardInput::read(Word offset, Word count,
+                                const std::function<void()>& poll_limits) const {
   constexpr int kPollMilliseconds = 20;
   std::string bytes(std::min<Word>(count, 1 << 16), '\0');
   const auto place = static_cast<off_t>(offset * sizeof(Word));
   Word arrived = 0;
-  for (bool has_ended = bytes.empty(); !has_ended; look()) {
+  for (bool has_ended = bytes.empty(); !has_ended; poll_limits()) {
     struct flock lock = {.l_type = F_WRLCK};
     fcntl(copy_.get(), F_SETLKW, &lock);
     const Word size = lseek(copy_.get(), 0, SEEK_END);

@@ -12,7 +12,8 @@ struct Dwfl;
 
 namespace farside::checker {
 
-/// A process whose memory is the starting point of one or more nodes. It never runs their code.
+/// A stopped process whose memory is the initial state of one or more nodes. Their code is
+/// emulated, and never runs in the process.
 class Process {
  public:
   /// How a node's main thread starts. With a stack pointer of 0 it gets a stack of its own.
@@ -30,12 +31,13 @@ class Process {
   [[nodiscard]] x86::Code& code() const { return *code_; }
   [[nodiscard]] const Interface& interface() const { return interface_; }
   [[nodiscard]] const Start& start() const { return start_; }
+  /// True if races on the word are ignored; see `Interface::unwatched`.
   [[nodiscard]] bool is_unwatched(Word address) const;
-  /// Where the dynamic linker has bound a function in the guest, it would bind the same in the
-  /// process. This does so there too, and returns those of the touches.
+  /// Copies to the process each binding of a function that the dynamic linker has made in the
+  /// guest, as it would make the same one there. Returns the touches that are such bindings.
   [[nodiscard]] std::vector<x86::Touch> keep_bindings(std::span<const x86::Touch> touches) const;
 
-  /// A name for an address that stays the same when the program is started again, and back.
+  /// Turns an address into a name that is the same when the program is started again, and back.
   [[nodiscard]] Word name_of(Word address) const;
   [[nodiscard]] Word address_of(Word name) const;
 
@@ -72,9 +74,10 @@ class StandardInput {
 
   StandardInput();
 
-  /// What had arrived when this offset was first read, and nothing only at the end. It calls `look`
-  /// while it waits. Throws LimitReached.
-  std::string read(Word offset, Word count, const std::function<void()>& look) const;
+  /// Returns what had arrived when this offset was first read, so that every execution sees the
+  /// same. Returns nothing only at the end. Calls `poll_limits` while it waits. Throws
+  /// LimitReached.
+  std::string read(Word offset, Word count, const std::function<void()>& poll_limits) const;
 
  private:
   // Shared with forked workers.

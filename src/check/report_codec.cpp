@@ -84,4 +84,10 @@ void merge(CheckReport& whole, CheckReport part) {
   whole.cut_short = std::move(part.cut_short);
 }
 
+void cut_short(CheckReport& report, std::string reason) {
+  if (report.verdict != Verdict::kVerified) return;
+  report.verdict = Verdict::kIncomplete;
+  report.cut_short = std::move(reason);
+}
+
 }  // namespace farside::checker

@@ -1,6 +1,6 @@
 #pragma once
 
-// A report on its way from one process to another.
+// Sends reports between processes, and combines them.
 
 #include <string>
 #include <string_view>
@@ -15,7 +15,10 @@ std::string encode_report(const CheckReport& report);
 CheckReport decode_report(std::string_view bytes);
 
 /// Adds the executions, outcomes and warnings of `part` to `whole`. A violation outranks an
-/// incomplete search, which outranks a verified one. Between equals, that of `whole` stays.
+/// incomplete search, which outranks a verified one. In a tie, `whole` keeps its verdict.
 void merge(CheckReport& whole, CheckReport part);
+
+/// Makes the report incomplete, unless it has a violation or a reason already.
+void cut_short(CheckReport& report, std::string reason);
 
 }  // namespace farside::checker

@@ -4,8 +4,6 @@
 
 #include <ranges>
 
-#include "check/hash.hpp"
-
 namespace farside::checker {
 namespace {
 
@@ -57,7 +55,7 @@ std::uint32_t Sites::number(const Process& process, const Position& position, Wo
                             std::span<const x86::Frame> frames) {
   const auto where = std::bit_cast<Word>(position.where);
   const auto caller = std::bit_cast<Word>(position.caller);
-  // One call of the library may ask the host several times.
+  // One call of the library may make several hypercalls, which all count as one site.
   if (where != 0 && !frames.empty()) frames = frames.first(frames.size() - 1);
   frames = frames.last(std::min(frames.size(), kMostFrames));
   if (where != 0) instruction = 0;
@@ -69,7 +67,7 @@ std::uint32_t Sites::number(const Process& process, const Position& position, Wo
   if (!is_new) return entry->second;
 
   Site& site = sites_.emplace_back(Site{&process, where, caller, {}, process.name_of(instruction)});
-  if (instruction > x86::kHostCallAddress) site.stack.push_back(instruction);
+  if (instruction > x86::kHypercallAddress) site.stack.push_back(instruction);
   for (const x86::Frame& frame : frames | std::views::reverse) {
     if (frame.tail_call != 0) site.stack.push_back(frame.tail_call - 1);
     site.stack.push_back(frame.return_address - 1);

@@ -9,7 +9,8 @@
 
 namespace farside::checker {
 
-/// Numbers the places in the program that instructions come from. An instruction's tag is one.
+/// Numbers the *sites*, the places in the program that instructions come from, and finds their
+/// source lines. The tag of each instruction is the number of its site.
 class Sites {
  public:
   /// Where a thread is: in a call of the library if `position` says so, else at `instruction`.
@@ -18,14 +19,14 @@ class Sites {
 
   /// True if it is in a call of the library.
   [[nodiscard]] bool is_call(std::uint32_t site) const { return sites_[site].where != 0; }
-  /// The access itself.
+  /// The line of the access itself.
   [[nodiscard]] report::Line line(std::uint32_t site) const;
   /// The outermost call of an object's method, or else the access.
   [[nodiscard]] report::Line outer_line(std::uint32_t site) const;
   /// "file:line" of the access, and then of that call if there is one.
   [[nodiscard]] std::string lines(std::uint32_t site) const;
 
-  /// Is the same when the program is started again.
+  /// A hash of the site that is the same when the program is started again.
   [[nodiscard]] Word name(std::uint32_t site) const { return sites_[site].name; }
 
  private:

@@ -9,35 +9,35 @@ namespace farside::runtime {
 namespace {
 
 /// Raise the protocol's number with any change to it, or to check/guest/interface.hpp.
-constexpr std::string_view kDialect = FARSIDE_VERSION " (check protocol 5)";
+constexpr std::string_view kProtocol = FARSIDE_VERSION " (check protocol 5)";
 
-struct EncodedOffer {
-  std::string dialect;
+struct EncodedReady {
+  std::string protocol;
   pid_t process = 0;
   Word interface = 0;
   Word registers = 0;
-  MSGPACK_DEFINE(dialect, process, interface, registers)
+  MSGPACK_DEFINE(protocol, process, interface, registers)
 };
 
 }  // namespace
 
-std::string encode_offer(const Offer& offer) {
+std::string encode_ready(const Ready& ready) {
   return base::encode(
-      EncodedOffer{std::string(kDialect), offer.process, offer.interface, offer.registers});
+      EncodedReady{std::string(kProtocol), ready.process, ready.interface, ready.registers});
 }
 
-Offer decode_offer(std::string_view bytes) {
-  EncodedOffer message;
+Ready decode_ready(std::string_view bytes) {
+  EncodedReady message;
   try {
-    message = base::decode<EncodedOffer>(bytes);
+    message = base::decode<EncodedReady>(bytes);
   } catch (const Error&) {
-    message.dialect = "of another version";
+    message.protocol = "of another version";
   }
-  if (message.dialect != kDialect) {
+  if (message.protocol != kProtocol) {
     throw UsageError(fmt::format(
         "the program was built with Farside {} and the command is {}; rebuild the program, or use "
         "the command that came with its library",
-        message.dialect, kDialect));
+        message.protocol, kProtocol));
   }
   return {message.process, message.interface, message.registers};
 }

@@ -1,7 +1,8 @@
-// What `farside check` and a program that it starts say to each other, over a socket that the
-// program inherits. Before any of its own code has run, the program offers its memory, and waits.
-
 #pragma once
+
+// What `farside check` and a program that it starts say to each other, over a socket that the
+// program inherits. Before any of its own code has run, the program says that it is ready, and
+// waits.
 
 #include <sys/types.h>
 
@@ -14,23 +15,23 @@ namespace farside::runtime {
 
 inline constexpr const char* kCheckVariable = "FARSIDE_CHECK_FD";
 
-struct Offer {
+/// Tells the command which process to read, and where in its memory to start.
+struct Ready {
   pid_t process = 0;
-  // Addresses in it.
-  Word interface = 0;
-  Word registers = 0;  ///< Those with which its main thread goes on.
+  Word interface = 0;  ///< The address of its `checker::Interface`.
+  Word registers = 0;  ///< The address of the registers with which its main thread goes on.
 };
 
-std::string encode_offer(const Offer& offer);
+std::string encode_ready(const Ready& ready);
 /// Throws UsageError if another version of Farside has encoded it.
-Offer decode_offer(std::string_view bytes);
+Ready decode_ready(std::string_view bytes);
 
 /// The command's answer, in one byte.
 enum class Reply : char {
-  kPassed = 0,  ///< Exit with that status, as for the next.
-  kFailed = 1,
-  kRun,   ///< It makes no job, so it runs as usual.
-  kShow,  ///< Answer with a byte, take a node's memory, read registers, and stop in the debugger.
+  kPassed = 0,  ///< Exit with status 0.
+  kFailed = 1,  ///< Exit with status 1.
+  kRun,         ///< Run as usual, since the program makes no job.
+  kDebug,       ///< Send a byte, receive a node's memory and registers, and stop in the debugger.
 };
 
 }  // namespace farside::runtime

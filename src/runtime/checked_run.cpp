@@ -10,18 +10,19 @@
 #include <csignal>
 
 #include "base/system.hpp"
+#include "check/inspect.hpp"
 #include "runtime/check_protocol.hpp"
 #include "spec/library/all.hpp"
 #include "x86/state.hpp"
 
 #if defined(__x86_64__)
-extern "C" [[noreturn]] void farside_show(int socket, farside::x86::Registers* registers);
+extern "C" [[noreturn]] void farside_enter_debugger(int socket, farside::x86::Registers* registers);
 
 // The command overwrites the stack meanwhile, so this uses none. It ends with the trap flag set, so
 // that the debugger stops at the new instruction pointer.
 asm(R"(
   .pushsection .text
-farside_show:
+farside_enter_debugger:
   mov %rsi, %rbx
   mov $1, %edx;   mov $1, %eax;   syscall                          # write
   mov $160, %edx; xor %eax, %eax; syscall                          # read
@@ -40,6 +41,12 @@ farside_show:
 )");
 #endif
 
+farside::CheckReport farside::check(const CheckOptions& options,
+                                    const std::function<void(Node&)>& body) {
+  if (options.abstract) spec::make_all_specifications();
+  return checker::check_inspecting(options, body, {});
+}
+
 namespace farside::runtime {
 
 namespace guest = checker::guest;
@@ -55,18 +62,18 @@ void set_lock(int socket, short type) {
   TEMP_FAILURE_RETRY(fcntl(socket, F_SETLKW, &whole));
 }
 
-[[noreturn]] [[gnu::noinline]] void show(int socket) {
+[[noreturn]] [[gnu::noinline]] void enter_debugger(int socket) {
   constexpr std::size_t kStackBytes = 1 << 20;
   static_cast<volatile char*>(alloca(kStackBytes))[0] = 0;  // the node's stack may be deeper
   std::ignore = mmap(reinterpret_cast<void*>(checker::area::kFirst),
                      checker::area::kCount * checker::area::kBytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
-  farside_show(socket, &registers);
+  farside_enter_debugger(socket, &registers);
 }
 
 /// Returns only if the program is to run as usual.
-[[gnu::noinline]] void offer(int socket, const checker::Interface& interface,
-                             const mcontext_t& context) {
+[[gnu::noinline]] void report_ready(int socket, const checker::Interface& interface,
+                                    const mcontext_t& context) {
   for (const auto& [ours, theirs] : {std::pair{x86::kRbx, REG_RBX},
                                      {x86::kRbp, REG_RBP},
                                      {x86::kRsp, REG_RSP},
@@ -78,7 +85,7 @@ void set_lock(int socket, short type) {
   }
   registers.rip = context.gregs[REG_RIP];
   const std::string message =
-      encode_offer({getpid(), guest::to_word(&interface), guest::to_word(&registers)});
+      encode_ready({getpid(), guest::to_word(&interface), guest::to_word(&registers)});
 
   sigset_t interrupts;
   sigemptyset(&interrupts);
@@ -94,21 +101,22 @@ void set_lock(int socket, short type) {
   } else {
     TEMP_FAILURE_RETRY(recv(socket, &reply, sizeof reply, 0));
   }
-  if (reply == Reply::kShow) show(socket);
+  if (reply == Reply::kDebug) enter_debugger(socket);
   if (reply != Reply::kRun) _exit(static_cast<int>(reply));
   set_lock(socket, F_UNLCK);
   sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
-/// Under `farside check`, the process goes no further than this, and the guest goes on from here.
-/// It comes before the program's own constructors.
+/// Under `farside check`, the real process goes no further than this, which runs before the
+/// program's own constructors. The emulated guest resumes at `getcontext`, with a result other than
+/// 0.
 [[gnu::constructor(101)]] void become_guest() {
   const char* socket = std::getenv(kCheckVariable);
   if (socket == nullptr) return;
   const checker::Interface& interface = guest::prepare();
   static ucontext_t context;
   const int thread_plus_one = getcontext(&context);
-  if (thread_plus_one == 0) return offer(std::atoi(socket), interface, context.uc_mcontext);
+  if (thread_plus_one == 0) return report_ready(std::atoi(socket), interface, context.uc_mcontext);
 
   guest::start(thread_plus_one - 1);
   on_exit([](int status, void* /*unused*/) { guest::exit(status); }, nullptr);

@@ -9,7 +9,7 @@
 
 namespace farside::runtime {
 
-/// In the checker's guest, what stands in for a job. Elsewhere, null.
+/// The Host that replaces a real job under the checker, or null in a real run.
 std::unique_ptr<checker::guest::Host> join_checked(const JobOptions& options);
 
 }  // namespace farside::runtime

@@ -225,7 +225,7 @@ class Translator {
 }  // namespace
 
 Code::Code() : stubs_(std::make_unique<Stubs>()) {
-  decoded_[kHostCallAddress] = {.action = Action::kHostCall, .address = kHostCallAddress};
+  decoded_[kHypercallAddress] = {.action = Action::kHypercall, .address = kHypercallAddress};
 }
 
 Code::~Code() = default;

@@ -11,8 +11,8 @@ namespace farside::x86 {
 
 class Stubs;
 
-/// A call of this address, at which no process has code, stops the CPU.
-inline constexpr Word kHostCallAddress = 0x800;
+/// A call of this address, at which no process has code, is a hypercall: it stops the CPU.
+inline constexpr Word kHypercallAddress = 0x800;
 
 /// A process's instructions, decoded as they are first reached.
 class Code {
@@ -22,7 +22,7 @@ class Code {
   Code& operator=(const Code&) = delete;
   ~Code();
 
-  // Both come before the address is first reached.
+  // Call these two before the address is first reached.
 
   /// Runs the code at `to` in place of that at `from`.
   void redirect(Word from, Word to) { redirects_[from] = to; }

@@ -114,7 +114,7 @@ Word Cpu::peek(const Instruction& instruction, const Operand& operand) {
   return instruction.target;
 }
 
-/// Returns the next instruction, or null at a host call.
+/// Returns the next instruction, or null at a hypercall.
 [[gnu::always_inline]] inline const Instruction* Cpu::execute(const Instruction& instruction) {
   Registers& registers = state_.registers;
   const Operand& first = instruction.operands[0];
@@ -245,7 +245,7 @@ const Instruction* Cpu::execute_rare(const Instruction& instruction) {
       registers[kRcx] = instruction.end;
       state_.extended.general_tags[kRcx] = {};
       return jump(instruction, system_call_);
-    case Action::kHostCall:
+    case Action::kHypercall:
       return nullptr;
     case Action::kSignal:
       throw Fault{static_cast<int>(instruction.immediate)};
@@ -358,7 +358,7 @@ bool Cpu::run_string(const Instruction& instruction) {
   return count == elements;
 }
 
-/// Here, since a stub would take the checker down with a division by zero.
+/// Division is emulated, since a division by zero in a stub would crash the checker.
 void Cpu::divide(const Instruction& instruction) {
   __extension__ using Wide = __int128;
   __extension__ using UnsignedWide = unsigned __int128;
@@ -390,12 +390,12 @@ Cpu::Stop Cpu::run(std::uint64_t count) {
   for (const Instruction* next = &code_.at(image_, rip); left_ != 0; rip = next->address) {
     --left_;
     next = follows_tags_ ? execute_with_tags(*next) : execute(*next);
-    if (next == nullptr) return Stop::kHostCall;
+    if (next == nullptr) return Stop::kHypercall;
   }
   return is_interrupted_ ? Stop::kInterrupted : Stop::kDone;
 }
 
-void Cpu::finish_host_call(Word return_address, Word result, Tag tag) {
+void Cpu::finish_hypercall(Word return_address, Word result, Tag tag) {
   Registers& registers = state_.registers;
   registers.rip = return_address;
   registers[kRsp] += sizeof(Word);
@@ -408,32 +408,32 @@ void Cpu::finish_host_call(Word return_address, Word result, Tag tag) {
   state_.extended.general_tags[kRax] = tag;
 }
 
-Context Cpu::save(bool is_at_call) const {
-  Context context = {.registers = state_.registers, .frames = frames_};
+SavedThread Cpu::save(bool is_at_call) const {
+  SavedThread saved = {.registers = state_.registers, .frames = frames_};
   std::size_t first = 0;
   std::size_t end = kExtendedWords;
   if (is_at_call) {
-    context.registers[kR10] = context.registers[kR11] = context.registers.flags = 0;
-    if (context.registers.rip == kHostCallAddress) context.registers[kRax] = 0;
+    saved.registers[kR10] = saved.registers[kR11] = saved.registers.flags = 0;
+    if (saved.registers.rip == kHypercallAddress) saved.registers[kRax] = 0;
     first = offsetof(ExtendedRegisters, general_tags) / sizeof(Word);
     end = follows_tags_ ? first + kRegisters : first;
   }
   static constexpr ExtendedRegisters kUnused = {};
   for (auto index = static_cast<std::uint32_t>(first); index < end; ++index) {
     const Word bits = word_of(state_.extended, index);
-    if (bits != word_of(kUnused, index)) context.extended.push_back({index, is_tag(index), bits});
+    if (bits != word_of(kUnused, index)) saved.extended.push_back({index, is_tag(index), bits});
   }
-  return context;
+  return saved;
 }
 
-void Cpu::restore(const Context& context) {
-  state_.registers = context.registers;
+void Cpu::restore(const SavedThread& saved) {
+  state_.registers = saved.registers;
   state_.extended = {};
-  for (const SavedWord& word : context.extended) {
+  for (const SavedWord& word : saved.extended) {
     std::memcpy(reinterpret_cast<std::byte*>(&state_.extended) + word.index * sizeof(Word),
                 &word.bits, sizeof(Word));
   }
-  frames_ = context.frames;
+  frames_ = saved.frames;
 }
 
 }  // namespace farside::x86

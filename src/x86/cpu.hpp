@@ -21,11 +21,11 @@ struct Atomic {
   Word expected = 0;
 };
 
-/// Decides all that the program's own state does not. Any of its functions may throw. The
-/// instruction has then changed nothing, and can be run again.
+/// The CPU's callbacks, for all that the program's own state does not decide. Any of them may
+/// throw. The instruction has then changed nothing, and can be run again.
 class Monitor : public Memory::Bus {
  public:
-  /// On an explored word. Returns the old value.
+  /// Performs an atomic update of an explored word, and returns the old value.
   virtual Word update(Word address, std::size_t size, Atomic atomic) = 0;
   /// The store buffer is emptied.
   virtual void fence() = 0;
@@ -33,12 +33,12 @@ class Monitor : public Memory::Bus {
 
   /// Whether a condition holds of values that depend on inputs, or nothing if it cannot tell.
   virtual std::optional<bool> decide(const Comparison& comparison, unsigned condition) = 0;
-  /// What the program does next depends on the very value that has this tag.
+  /// What the program does next depends on the exact value that has this tag.
   virtual void use(Tag tag) = 0;
-  /// An instruction makes something opaque of this linear value.
-  virtual void lose(Word value, Tag tag) = 0;
-  /// Before an instruction that `Code::watch` has named.
-  virtual void reach(Word address) = 0;
+  /// An instruction computes an opaque result from this linear value.
+  virtual void on_tag_lost(Word value, Tag tag) = 0;
+  /// The CPU is about to run an instruction that `Code::watch` has named.
+  virtual void on_watched(Word address) = 0;
 };
 
 /// Whether a condition holds after `cmp left, right`.
@@ -47,7 +47,7 @@ bool compare(Word left, Word right, unsigned condition);
 /// Runs the threads of an x86-64 process, one at a time, without touching the process.
 class Cpu {
  public:
-  enum class Stop : std::uint8_t { kDone, kInterrupted, kHostCall };
+  enum class Stop : std::uint8_t { kDone, kInterrupted, kHypercall };
 
   /// Borrows all four. A `syscall` jumps to `system_call`, with the address after it in rcx.
   Cpu(const Image& image, Code& code, Memory& memory, Monitor& monitor, Word system_call)
@@ -57,12 +57,12 @@ class Cpu {
   Stop run(std::uint64_t count);
   /// Makes `run` return after the current instruction.
   void interrupt() { left_ = 0, is_interrupted_ = true; }
-  /// After kHostCall: returns from the call.
-  void finish_host_call(Word return_address, Word result, Tag tag);
+  /// After kHypercall: returns from the call.
+  void finish_hypercall(Word return_address, Word result, Tag tag);
 
-  /// Just before or after a host call, it can leave out the registers that a call does not keep.
-  [[nodiscard]] Context save(bool is_at_call) const;
-  void restore(const Context& context);
+  /// Just before or after a hypercall, it can leave out the registers that a call does not keep.
+  [[nodiscard]] SavedThread save(bool is_at_call) const;
+  void restore(const SavedThread& saved);
 
   [[nodiscard]] Registers& registers() { return state_.registers; }
   [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
@@ -72,9 +72,9 @@ class Cpu {
   [[nodiscard]] Tag tag_of(Register name) const { return state_.extended.general_tags[name]; }
   /// The arguments of the function that is being entered lose their tags.
   void clear_argument_tags();
-  /// Of any byte in a range of memory.
+  /// A tag that covers every byte in a range of memory.
   Tag tag_in(Word address, std::size_t size);
-  /// Gives that to each byte in a range that has just been written.
+  /// Gives a tag to each byte in a range that has just been written.
   void set_tags(Word address, std::size_t size, Tag tag);
 
  private:

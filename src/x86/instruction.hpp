@@ -1,5 +1,7 @@
 #pragma once
 
+// The emulator's form of a decoded machine instruction.
+
 #include "x86/state.hpp"
 
 namespace farside::x86 {
@@ -45,7 +47,7 @@ enum class Action : std::uint8_t {
   kReadTime,
   kReadRandom,
   kSystemCall,
-  kHostCall,
+  kHypercall,
   kSignal,  ///< Raises `immediate`.
   kUnsupported,
 };

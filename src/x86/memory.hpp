@@ -32,7 +32,7 @@ constexpr Word low_bytes(Word value, std::size_t size) {
   return value & ~Word{0} >> 8 * (8 - size);
 }
 
-/// What some instructions did with one word.
+/// The net effect of a run of instructions on one word.
 struct Touch {
   Word address;
   Word before;
@@ -55,7 +55,7 @@ class Memory {
     kAbsent,
     kConstant,
     kWritable,
-    kExplored,  ///< Every word has that tag, for good.
+    kExplored,  ///< Every word is explored, permanently.
     kZero,      ///< Writes are ignored.
   };
 
@@ -98,15 +98,15 @@ class Memory {
   void set_tag(Word address, Tag tag);
   /// Counts as a read of the word.
   bool is_explored(Word address);
-  /// What the word holds here, even if it is explored. It is no access.
+  /// What the word holds here, even if it is explored. This is not logged as an access.
   Word peek(Word address) { return page_of(address).words[index_of(address)]; }
-  /// Changes a word for good, past the log.
+  /// Changes a word without logging it, so that the change is never undone.
   void poke(Word address, Word value) { page_of(address).words[index_of(address)] = value; }
 
   // The log.
 
-  /// Ends the log, and gives it with the writes first. Those from `dead` up to `live` are undone
-  /// and left out.
+  /// Returns the log, with the writes first, and starts a new one. Writes to the dead stack, from
+  /// `dead` up to `live`, are undone and left out.
   std::vector<Touch> take_touches(Word dead, Word live);
   /// Makes the writes of a log again.
   void redo(std::span<const Touch> touches);
@@ -116,13 +116,13 @@ class Memory {
 
   /// Sixteen bits beside each word, for the caller. They start as 0.
   std::uint16_t& label(Word address) { return page_of(address).labels[index_of(address)]; }
-  /// Every word that differs from the first content may be visited, and some more than once.
+  /// Visits every word that differs from its first content, and perhaps some more than once.
   void for_each_written(const std::function<void(Word address, Word value)>& visit);
 
  private:
   struct Page {
     Words words;
-    // The bytes that can be read, or written, without more ado: the log has them already.
+    // The bytes that can be read, or written, on the fast path, because the log has them already.
     std::array<std::uint8_t, kPageWords> known;
     std::array<std::uint8_t, kPageWords> written;
     std::array<std::uint32_t, kPageWords> entries;  ///< One more than a place in the log, or 0.

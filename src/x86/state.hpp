@@ -1,5 +1,7 @@
 #pragma once
 
+// The registers of an emulated thread, while it runs and while it is saved.
+
 #include <array>
 #include <vector>
 
@@ -69,7 +71,7 @@ struct State {
   alignas(64) std::array<std::byte, 128> operand;
 };
 
-/// Set in the target of a jump, it passes over `Code::redirect`.
+/// A jump whose target has this bit set ignores `Code::redirect`.
 inline constexpr Word kNotRedirected = Word{1} << 62;
 
 /// A call that has not returned.
@@ -80,7 +82,7 @@ struct Frame {
 };
 
 /// A thread that is not running.
-struct Context {
+struct SavedThread {
   Registers registers = {};
   std::vector<SavedWord> extended = {};
   std::vector<Frame> frames = {};

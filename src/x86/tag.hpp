@@ -1,5 +1,8 @@
 #pragma once
 
+// Taint tracking. A *tag* says how a value depends on an input that could have been different, such
+// as a reading of the clock, and follows the value through registers and memory.
+
 #include <bit>
 #include <cstdint>
 
@@ -7,10 +10,10 @@
 
 namespace farside::x86 {
 
-/// Where a value comes from that could have been another.
+/// The kinds of input.
 enum class Input : std::uint8_t { kTime, kRandom, kCounter };
 
-/// What is known about a word besides its value. Tags follow values through the program.
+/// The tag of one word.
 struct Tag {
   enum Kind : std::uint8_t {
     kNone,

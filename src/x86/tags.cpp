@@ -18,7 +18,8 @@ Word flags_for(unsigned condition, bool holds) {
   return holds == (condition % 2 == 0) ? kFlags[condition / 2] : 0;
 }
 
-/// A random value may be taken as it comes, and the others may not. So the others prevail.
+/// The opaque tag of a result of both values. A thread can go on after using a random value, but
+/// not after using another input, so the other input prevails.
 Tag blend(Tag a, Tag b, unsigned bytes = 0xff) {
   if (!a && !b) return {};
   return Tag::opaque(!a || (b && a.input() == Input::kRandom) ? b.input() : a.input(), bytes);
@@ -135,7 +136,7 @@ Tag Cpu::settle_condition(const Instruction& instruction) {
   return holds ? Tag() : tag;
 }
 
-/// `any` stands for all of the instruction's inputs.
+/// The tags of the instruction's result. `any` is the blend of the tags of all its inputs.
 Cpu::Lanes Cpu::result_of(const Instruction& instruction, Word address, Tag any) {
   const std::span<const Operand> operands = instruction.operands;
   const auto source = [&](std::size_t index) { return tags_of(operands[index], address); };
@@ -174,7 +175,7 @@ Cpu::Lanes Cpu::result_of(const Instruction& instruction, Word address, Tag any)
       continue;
     const Tag tag = tags_of(operand, address)[0];
     if (tag.kind == Tag::kLinear && instruction.stub != nullptr)
-      monitor_.lose(peek(instruction, operand), tag);
+      monitor_.on_tag_lost(peek(instruction, operand), tag);
   }
   Lanes lanes;
   lanes.fill(any);
@@ -219,7 +220,7 @@ const Instruction* Cpu::execute_on_stack(const Instruction& instruction) {
 }
 
 const Instruction* Cpu::execute_with_tags(const Instruction& instruction) {
-  if (instruction.is_watched) monitor_.reach(instruction.address);
+  if (instruction.is_watched) monitor_.on_watched(instruction.address);
   const auto& tags = state_.extended.general_tags;
   const Tag scaled =
       instruction.scale > 1 ? blend(tags[instruction.index], {}) : tags[instruction.index];
@@ -246,7 +247,7 @@ const Instruction* Cpu::execute_with_tags(const Instruction& instruction) {
   return execute_on_operands(instruction, flags);
 }
 
-/// `flags` is the tag of the flags that it reads.
+/// `flags` is the tag of the flags that the instruction reads.
 const Instruction* Cpu::execute_on_operands(const Instruction& instruction, Tag flags) {
   const Action action = instruction.action;
   const Word address = address_of(instruction);

@@ -99,14 +99,14 @@ Script generated(std::uint32_t seed) {
   return litmus::generate(seed, {.size = 5 + seed % 3, .polls = false}).script;
 }
 
-TEST(Native, AgreesOnTheCorpus) {
+TEST(CheckerAndGraphEngine, AgreeOnTheCorpus) {
   for (const litmus::Test& test : corpus_tests("")) {
     SCOPED_TRACE(test.name);
     compare(test.script);
   }
 }
 
-TEST(Native, AgreesOnGeneratedPrograms) {
+TEST(CheckerAndGraphEngine, AgreeOnGeneratedPrograms) {
   for (std::uint32_t seed = 0; seed < seeds(300); ++seed) {
     SCOPED_TRACE(seed);
     compare(generated(seed));

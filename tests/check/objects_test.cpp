@@ -8,7 +8,7 @@
 namespace farside::testing {
 namespace {
 
-TEST(Building, AddsNoOrder) {
+TEST(CheckedBuilds, AddsNoOrder) {
   const Values seen = values(2, [](Node& node) {
     const Region<Word> x(node, "x");
     if (node.rank() == 0) {
@@ -21,7 +21,7 @@ TEST(Building, AddsNoOrder) {
   EXPECT_EQ(seen, (Values{0, 1}));
 }
 
-TEST(Building, LetsSeparateGroupsShareAName) {
+TEST(CheckedBuilds, LetsSeparateGroupsShareAName) {
   const Values seen = values(4, [](Node& node) {
     const Rank host = node.rank() / 2 * 2;
     const Region<Word> x(node, "x", 1, {.participants = {host, host + 1}, .hosts = {host}});
@@ -31,7 +31,7 @@ TEST(Building, LetsSeparateGroupsShareAName) {
   EXPECT_EQ(seen, (Values{0, 1}));
 }
 
-TEST(Awaits, MayEndWithACompareSwap) {
+TEST(CheckedAwaits, MayEndWithACompareSwap) {
   verified(1, [](Node& node) {
     const Region<Word> held(node, "held");
     const Region<Word> count(node, "count");
@@ -47,7 +47,7 @@ TEST(Awaits, MayEndWithACompareSwap) {
   });
 }
 
-TEST(Accesses, IgnorePadding) {
+TEST(CheckedAccesses, IgnorePadding) {
   struct Padded {
     char tag;
     Word value;
@@ -60,7 +60,7 @@ TEST(Accesses, IgnorePadding) {
   EXPECT_EQ(seen, (Values{0, 7}));
 }
 
-TEST(LockGuards, InOppositeOrdersDeadlockByName) {
+TEST(CheckedLockGuards, InOppositeOrdersDeadlockByName) {
   const CheckReport report = check({.nodes = 2}, [](Node& node) {
     StrongLock a(node, "a");
     StrongLock b(node, "b");

@@ -18,7 +18,7 @@ std::uint64_t executions(int count,
       .executions;
 }
 
-TEST(Counts, AreExact) {
+TEST(CheckedCounts, AreExact) {
   EXPECT_EQ(executions(5, [](Node&, const WordRegion& x, int) { x.local().store(1); }), 120);
   EXPECT_EQ(executions(7, [](Node&, const WordRegion& x,
                              int id) { id == 3 ? x.local().store(1) : (void)x.local().load(); }),
@@ -40,7 +40,7 @@ TEST(Counts, AreExact) {
             1);
 }
 
-TEST(Accesses, AReadOfNoBytesShowsThatEarlierPutsHaveLanded) {
+TEST(CheckedAccesses, AReadOfNoBytesShowsThatEarlierPutsHaveLanded) {
   const auto hands_over = [](bool reads) {
     return [=](Node& node) {
       const WordRegion data(node, "data");
@@ -58,7 +58,7 @@ TEST(Accesses, AReadOfNoBytesShowsThatEarlierPutsHaveLanded) {
   violates(Kind::kExpectation, {}, hands_over(false));
 }
 
-TEST(Accesses, TearBetweenWordsOnly) {
+TEST(CheckedAccesses, TearBetweenWordsOnly) {
   using Pair = std::array<Word, 2>;
   EXPECT_EQ(values(2,
                    [](Node& node) {
@@ -88,7 +88,7 @@ TEST(Accesses, TearBetweenWordsOnly) {
             Values({0, 2, 0x101, 0x103}));
 }
 
-TEST(Waits, CoverOnlyTheirWork) {
+TEST(CheckedWaits, CoverOnlyTheirWork) {
   EXPECT_EQ(values(1,
                    [](Node& node) {
                      const WordRegion x(node, "x", 3);
@@ -107,7 +107,7 @@ TEST(Waits, CoverOnlyTheirWork) {
             Values({0, 1, 2}));
 }
 
-TEST(Awaits, NestAndMayMakeBuffers) {
+TEST(CheckedAwaits, NestAndMayMakeBuffers) {
   const Body body = [](Node& node) {
     const WordRegion x(node, "x", 2);
     if (node.rank() == 1) return x.local().store(1), x.local(1).store(1);
@@ -122,7 +122,7 @@ TEST(Awaits, NestAndMayMakeBuffers) {
   EXPECT_EQ(check({.samples = 50}, body).executions, 50);
 }
 
-TEST(Daemons, ServeUntilDismissed) {
+TEST(CheckedDaemons, ServeUntilTheirObjectIsReleased) {
   EXPECT_EQ(values(2,
                    [](Node& node) {
                      const Object server(node, "server", "Server");
@@ -138,7 +138,7 @@ TEST(Daemons, ServeUntilDismissed) {
             Values({7}));
 }
 
-TEST(Warnings, NameBothLinesAndGoWithTheRepair) {
+TEST(CheckedWarnings, NameBothLinesAndGoWithTheRepair) {
   const auto warnings = [](bool repaired) {
     return verified(1,
                     [=](Node& node) {
@@ -179,7 +179,7 @@ struct Guard {
   }
 };
 
-TEST(Awaits, EitherOfTwoFlagsWillDo) {
+TEST(CheckedAwaits, EitherOfTwoFlagsWillDo) {
   verified(2, [](Node& node) {
     const WordRegion flags(node, "flags", 2);
     if (node.rank() == 1) node.put(flags.on(0), 1);
@@ -188,7 +188,7 @@ TEST(Awaits, EitherOfTwoFlagsWillDo) {
   });
 }
 
-TEST(Buffers, NoTwoThreadsShareOne) {
+TEST(CheckedBuffers, NoTwoThreadsShareOne) {
   verified(2, [](Node& node) {
     const auto use_a_buffer = [&](const std::function<void()>& meanwhile) {
       const Buffer<Word> mine(node);
@@ -201,7 +201,7 @@ TEST(Buffers, NoTwoThreadsShareOne) {
   });
 }
 
-TEST(Awaits, ADeadlockIsFoundInDestructorsAndCannotBeCaught) {
+TEST(CheckedAwaits, ADeadlockIsFoundInDestructorsAndCannotBeCaught) {
   violates(Kind::kDeadlock, {}, [](Node& node) {
     const WordRegion x(node, "x");
     const Thread thread = node.spawn([&] { const Guard guard{node, x}; });

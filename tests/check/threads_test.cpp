@@ -1,4 +1,4 @@
-// The standard library's threads, locks and atomics, and the histories that hold their runs.
+// The standard library's threads, locks and atomics, and the segments that hold their runs.
 
 #include <unistd.h>
 
@@ -33,7 +33,7 @@ void expect_needed(Kind kind, void (*program)(bool is_right)) {
   violates(kind, {.nodes = 1}, [=](Node&) { program(false); });
 }
 
-TEST(Threads, AFailedExpectOnAStandardOneIsAnExpectation) {
+TEST(CheckedThreads, AFailedExpectOnAStandardOneIsAnExpectation) {
   expect_needed(Kind::kExpectation, [](bool holds) { std::thread([=] { expect(holds); }).join(); });
 }
 
@@ -127,7 +127,7 @@ struct Signal {
   }
 };
 
-TEST(ConditionVariables, AWakeUpIsLostUnlessTheMutexIsHeld) {
+TEST(CheckedConditionVariables, AWakeUpIsLostUnlessTheMutexIsHeld) {
   expect_needed(Kind::kDeadlock, [](bool locks) {
     Signal signal;
     std::atomic<bool> ready = false;
@@ -144,7 +144,7 @@ TEST(ConditionVariables, AWakeUpIsLostUnlessTheMutexIsHeld) {
   });
 }
 
-TEST(ConditionVariables, AWaitNeedsItsLoop) {
+TEST(CheckedConditionVariables, AWaitNeedsItsLoop) {
   expect_needed(Kind::kExpectation, [](bool loops) {
     Signal signal;
     together({[&] {
@@ -157,7 +157,7 @@ TEST(ConditionVariables, AWaitNeedsItsLoop) {
   });
 }
 
-TEST(ConditionVariables, NotifyOneMayLeaveASecondWaiterAsleep) {
+TEST(CheckedConditionVariables, NotifyOneMayLeaveASecondWaiterAsleep) {
   expect_needed(Kind::kDeadlock, [](bool notifies_all) {
     Signal signal;
     const Action wait = [&] { signal.wait(); };
@@ -169,7 +169,7 @@ TEST(ConditionVariables, NotifyOneMayLeaveASecondWaiterAsleep) {
   });
 }
 
-TEST(ConditionVariables, AWaitWithATimeLimitMayEndEitherWay) {
+TEST(CheckedConditionVariables, AWaitWithATimeLimitMayEndEitherWay) {
   const auto results = [](bool is_signalled) {
     return values(1, [=](Node&) {
       Signal signal;
@@ -184,7 +184,7 @@ TEST(ConditionVariables, AWaitWithATimeLimitMayEndEitherWay) {
   EXPECT_EQ(results(false), Values({0}));
 }
 
-TEST(ConditionVariables, ATickerEndsOnceItIsStopped) {
+TEST(CheckedConditionVariables, ATickerEndsOnceItIsStopped) {
   verified(1, [](Node&) {
     Signal signal;
     const auto tick = [&] {
@@ -196,7 +196,7 @@ TEST(ConditionVariables, ATickerEndsOnceItIsStopped) {
   });
 }
 
-TEST(ConditionVariables, AStopRequestEndsAWait) {
+TEST(CheckedConditionVariables, AStopRequestEndsAWait) {
   verified(1, [](Node&) {
     std::mutex mutex;
     std::condition_variable_any never;
@@ -207,7 +207,7 @@ TEST(ConditionVariables, AStopRequestEndsAWait) {
   });
 }
 
-TEST(ConditionVariables, DestroyingOneWaitsForItsSleepers) {
+TEST(CheckedConditionVariables, DestroyingOneWaitsForItsSleepers) {
   violates(Kind::kDeadlock, {.nodes = 1}, [](Node&) {
     static Signal signal;
     std::thread([] { signal.wait(); }).detach();
@@ -215,14 +215,14 @@ TEST(ConditionVariables, DestroyingOneWaitsForItsSleepers) {
   });
 }
 
-TEST(Futures, TimeOutIfThePromiseIsNotKept) {
+TEST(CheckedFutures, TimeOutIfThePromiseIsNotKept) {
   verified(1, [](Node&) {
     std::promise<int> promise;
     expect(promise.get_future().wait_for(10ms) == std::future_status::timeout);
   });
 }
 
-TEST(Futures, OrderOnlyWhatComesBeforeThePromise) {
+TEST(CheckedFutures, OrderOnlyWhatComesBeforeThePromise) {
   expect_needed(Kind::kExpectation, [](bool writes_first) {
     std::promise<int> promise;
     std::future<int> future = promise.get_future();
@@ -236,7 +236,7 @@ TEST(Futures, OrderOnlyWhatComesBeforeThePromise) {
   });
 }
 
-TEST(Futures, WaitForEverForAPromiseThatIsNotKept) {
+TEST(CheckedFutures, WaitForEverForAPromiseThatIsNotKept) {
   expect_needed(Kind::kDeadlock, [](bool keeps) {
     std::promise<void> promise;
     const std::future<void> future = promise.get_future();
@@ -244,14 +244,14 @@ TEST(Futures, WaitForEverForAPromiseThatIsNotKept) {
   });
 }
 
-TEST(Futures, CarryAnExceptionFromAsync) {
+TEST(CheckedFutures, CarryAnExceptionFromAsync) {
   expect_needed(Kind::kException, [](bool succeeds) {
     const auto task = [=] { return succeeds ? 7 : throw Error("no result"); };
     expect(std::async(std::launch::async, task).get() == 7);
   });
 }
 
-TEST(Mutexes, ASharedLockExcludesOnlyAnExclusiveOne) {
+TEST(CheckedMutexes, ASharedLockExcludesOnlyAnExclusiveOne) {
   expect_needed(Kind::kExpectation, [](bool is_exclusive) {
     std::shared_mutex mutex;
     volatile int first = 0;
@@ -287,12 +287,12 @@ void add_under_two_locks(Node& /*node*/) {
   expect(count == 2);
 }
 
-TEST(Mutexes, OnlyARecursiveOneCanBeTakenTwice) {
+TEST(CheckedMutexes, OnlyARecursiveOneCanBeTakenTwice) {
   EXPECT_EQ(verified(1, add_under_two_locks<std::recursive_mutex>).executions, 2);
   violates(Kind::kDeadlock, {.nodes = 1}, add_under_two_locks<std::mutex>);
 }
 
-TEST(Mutexes, PollingUnderOneEndsOnceTheFlagIsSet) {
+TEST(CheckedMutexes, PollingUnderOneEndsOnceTheFlagIsSet) {
   expect_needed(Kind::kSpin, [](bool sets) {
     Signal signal;
     const auto is_set = [&] {
@@ -306,7 +306,7 @@ TEST(Mutexes, PollingUnderOneEndsOnceTheFlagIsSet) {
   });
 }
 
-TEST(Mutexes, ATryLockMayMeetAThreadThatPolls) {
+TEST(CheckedMutexes, ATryLockMayMeetAThreadThatPolls) {
   violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
     std::mutex mutex;
     std::atomic<bool> stop = false;
@@ -320,7 +320,7 @@ TEST(Mutexes, ATryLockMayMeetAThreadThatPolls) {
   });
 }
 
-TEST(Threads, MayBuildOneNameOnlyInTurn) {
+TEST(CheckedThreads, MayBuildOneNameOnlyInTurn) {
   const auto builds = [](bool joins_first) {
     return [=](Node& node) {
       Thread other = node.spawn([&] { const Region<Word> x(node, "x"); });
@@ -339,7 +339,7 @@ TEST(Threads, MayBuildOneNameOnlyInTurn) {
   together({raise, raise});
 }
 
-TEST(Threads, AStackWordThatTheyRacedForMayLaterHoldAReturnAddress) {
+TEST(CheckedThreads, AStackWordThatTheyRacedForMayLaterHoldAReturnAddress) {
   for (std::size_t offset = 32; offset < 64; ++offset) {
     verified(1, [=](Node& node) {
       race_for_the_stack(offset);
@@ -348,7 +348,7 @@ TEST(Threads, AStackWordThatTheyRacedForMayLaterHoldAReturnAddress) {
   }
 }
 
-TEST(Threads, CallOnceRunsOnce) {
+TEST(CheckedThreads, CallOnceRunsOnce) {
   verified(1, [](Node&) {
     std::once_flag once;
     int calls = 0;
@@ -358,14 +358,14 @@ TEST(Threads, CallOnceRunsOnce) {
   });
 }
 
-TEST(Threads, ShareTheFlagsOfAStream) {
+TEST(CheckedThreads, ShareTheFlagsOfAStream) {
   violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
     together({[] { expect((std::cout.flags() & std::ios::hex) == 0); },
               [] { std::cout << std::hex << 255 << std::dec; }});
   });
 }
 
-TEST(Atomics, AStopFlagMustBeSetBeforeTheJoin) {
+TEST(CheckedAtomics, AStopFlagMustBeSetBeforeTheJoin) {
   expect_needed(Kind::kSpin, [](bool stops_first) {
     std::atomic<bool> stop = false;
     std::thread worker([&] {
@@ -378,7 +378,7 @@ TEST(Atomics, AStopFlagMustBeSetBeforeTheJoin) {
   });
 }
 
-TEST(Atomics, CanBeAwaited) {
+TEST(CheckedAtomics, CanBeAwaited) {
   verified(1, [](Node& node) {
     std::atomic<bool> flag = false;
     const Thread setter = node.spawn([&] { flag = true; });
@@ -399,7 +399,7 @@ void store_buffering(Node& /*node*/) {
   observe("v", 2 * seen[0] + seen[1]);
 }
 
-TEST(Atomics, RelaxedOnesShowTheStoreBuffer) {
+TEST(CheckedAtomics, RelaxedOnesShowTheStoreBuffer) {
   EXPECT_EQ(values(1, store_buffering<std::memory_order_relaxed>), Values({0, 1, 2, 3}));
   EXPECT_EQ(values(1, store_buffering<std::memory_order_seq_cst>), Values({1, 2, 3}));
 }
@@ -411,9 +411,9 @@ std::size_t resident_bytes() {
   return resident * static_cast<std::size_t>(getpagesize());
 }
 
-TEST(Histories, PruningThemChangesNoResult) {
+TEST(SegmentTrees, PruningThemChangesNoResult) {
   const std::size_t limit = resident_bytes() + (48 << 20);
-  // Each of a thread's 15 pairs of tickets fills this many words. In all, the histories of the
+  // Each of a thread's 15 pairs of tickets fills this many words. In all, the segments of the
   // three threads take about half of the limit, and they may have a quarter.
   const std::size_t words = limit / 4096;
   const Body body = [=](Node& node) {

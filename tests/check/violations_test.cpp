@@ -168,7 +168,7 @@ TEST(Violations, AThreadThatIsNotAttachedIsRefused) {
               HasSubstr("attach"));
 }
 
-TEST(Limits, MakeACheckIncomplete) {
+TEST(CheckLimits, MakeACheckIncomplete) {
   const Body big = [](Node& node) {
     const Region<Word> x(node, "x");
     for (int round = 0; round < 20; ++round) node.put(x.on(0), 1);

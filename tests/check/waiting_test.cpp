@@ -5,7 +5,7 @@
 #include <random>
 #include <thread>
 
-#include "check/clock.hpp"
+#include "check/thread/clock.hpp"
 #include "checks.hpp"
 
 namespace farside::testing {
@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-TEST(Time, AWindowBetweenTwoDurationsIsHitUnlessItIsEmpty) {
+TEST(CheckedTime, AWindowBetweenTwoDurationsIsHitUnlessItIsEmpty) {
   const auto misses = [](Clock::duration after, Clock::duration before) {
     return [=](Node&) {
       const Clock::time_point start = Clock::now();
@@ -48,12 +48,12 @@ Body lease(Clock::duration patience) {
   };
 }
 
-TEST(Time, ALeaseHoldsBecauseClocksAdvanceTogether) {
+TEST(CheckedTime, ALeaseHoldsBecauseClocksAdvanceTogether) {
   verified(2, lease(10ms));
   violates(Kind::kExpectation, {}, lease(9ms));
 }
 
-TEST(Time, ASleepIsOnlyALowerBound) {
+TEST(CheckedTime, ASleepIsOnlyALowerBound) {
   const auto is_at_least = [](Clock::duration bound) {
     return values(1, [=](Node&) {
       const Clock::time_point start = Clock::now();
@@ -67,7 +67,7 @@ TEST(Time, ASleepIsOnlyALowerBound) {
   EXPECT_EQ(is_at_least(1000h), Values({0, 1}));
 }
 
-TEST(Time, AWaitThatEndsAtADeadlineHasPassedIt) {
+TEST(CheckedTime, AWaitThatEndsAtADeadlineHasPassedIt) {
   verified(1, [](Node&) {
     Clock::time_point end = Clock::now() + 10ms;
     std::this_thread::sleep_until(end);
@@ -80,7 +80,7 @@ TEST(Time, AWaitThatEndsAtADeadlineHasPassedIt) {
   });
 }
 
-TEST(Time, ADeadlineThatHasOverflowedIsPast) {
+TEST(CheckedTime, ADeadlineThatHasOverflowedIsPast) {
   verified(1, [](Node&) {
     const volatile Word longest = Clock::duration::max().count();
     const Word end = static_cast<Word>(Clock::now().time_since_epoch().count()) + longest;
@@ -88,7 +88,7 @@ TEST(Time, ADeadlineThatHasOverflowedIsPast) {
   });
 }
 
-TEST(Time, ASleepOrdersNothing) {
+TEST(CheckedTime, ASleepOrdersNothing) {
   EXPECT_EQ(values(2,
                    [](Node& node) {
                      const Region<Word> x(node, "x");
@@ -99,7 +99,7 @@ TEST(Time, ASleepOrdersNothing) {
             Values({0, 1}));
 }
 
-TEST(Time, ADurationMayBePrinted) {
+TEST(CheckedTime, ADurationMayBePrinted) {
   verified(1, [](Node&) {
     const Clock::time_point start = Clock::now();
     const Clock::duration elapsed = Clock::now() - start;
@@ -112,7 +112,7 @@ void expect_stop_at(int line, const std::string& reason, const Body& body) {
   stops("waiting_test.cpp:" + std::to_string(line) + ": " + reason, {.nodes = 1}, body);
 }
 
-TEST(Time, ABranchOnAConvertedDurationIsIncomplete) {
+TEST(CheckedTime, ABranchOnAConvertedDurationIsIncomplete) {
   expect_stop_at(__LINE__ + 3, "the checker cannot model this use of a time", [](Node& node) {
     const Clock::time_point start = Clock::now();
     const auto ms = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
@@ -120,7 +120,7 @@ TEST(Time, ABranchOnAConvertedDurationIsIncomplete) {
   });
 }
 
-TEST(Randomness, ABranchOnItIsIncomplete) {
+TEST(CheckedRandomness, ABranchOnItIsIncomplete) {
   expect_stop_at(__LINE__ + 2, "the program depends on a random number", [](Node& node) {
     std::random_device device;
     if (device() % 2 == 0) node.memory_fence();
@@ -157,7 +157,7 @@ bool admits(const Case& range, std::int64_t difference) {
                                                              {kEarly, kLate, -difference}}});
 }
 
-TEST(Constraints, ContradictEachOtherOnlyInACycleBelowZero) {
+TEST(ClockConstraints, ContradictEachOtherOnlyInACycleBelowZero) {
   const auto allows_within = [](std::int64_t total) {
     return checker::are_satisfiable(std::array<Constraint, 3>{
         {{kEarly, kOther, -3}, {kOther, kLate, -4}, {kLate, kEarly, total}}});
@@ -167,7 +167,7 @@ TEST(Constraints, ContradictEachOtherOnlyInACycleBelowZero) {
   EXPECT_FALSE(allows_within(6));
 }
 
-TEST(Constraints, AComparisonSplitsAtItsBoundWithTheLongestTimeFirst) {
+TEST(ClockConstraints, AComparisonSplitsAtItsBoundWithTheLongestTimeFirst) {
   const std::vector<Case> cases = against_ten(kLess, {kInOrder});
   ASSERT_EQ(cases.size(), 2);
   EXPECT_FALSE(cases[0].holds);
@@ -178,7 +178,7 @@ TEST(Constraints, AComparisonSplitsAtItsBoundWithTheLongestTimeFirst) {
   }
 }
 
-TEST(Constraints, EqualityHasThreeRanges) {
+TEST(ClockConstraints, EqualityHasThreeRanges) {
   const std::vector<Case> cases = against_ten(kEqual, {kInOrder});
   ASSERT_EQ(cases.size(), 3);
   for (const std::int64_t difference : {9, 10, 11}) {
@@ -188,18 +188,18 @@ TEST(Constraints, EqualityHasThreeRanges) {
   }
 }
 
-TEST(Constraints, WhatIsKnownLeavesOneCase) {
+TEST(ClockConstraints, WhatIsKnownLeavesOneCase) {
   const std::vector<Case> cases = against_ten(kLess, {{kEarly, kOther, -5}, {kOther, kLate, -5}});
   ASSERT_EQ(cases.size(), 1);
   EXPECT_FALSE(cases[0].holds);
 }
 
-TEST(Constraints, ASumOfTwoReadingsCannotBeCompared) {
+TEST(ClockConstraints, ASumOfTwoReadingsCannotBeCompared) {
   EXPECT_TRUE(checker::cases_of({0, 0, Tag::linear(kLate, 0), Tag::linear(0, kEarly)}, kLess, {}, 0)
                   .empty());
 }
 
-TEST(Constraints, ADeadlineBoundsALaterReading) {
+TEST(ClockConstraints, ADeadlineBoundsALaterReading) {
   const auto bound = checker::not_before(kLate, kNominalTime + 10, Tag::linear(kEarly, 0));
   ASSERT_TRUE(bound);
   EXPECT_EQ(std::tuple(bound->later, bound->earlier, bound->bound), std::tuple(kEarly, kLate, -10));
@@ -215,7 +215,7 @@ Body polling(const std::function<void(Node&, Local<Word> flag)>& poll) {
   };
 }
 
-TEST(Loops, AFailedAttemptsLeftoverIsSeenUnlessItIsOverwritten) {
+TEST(CheckedLoops, AFailedAttemptsLeftoverIsSeenUnlessItIsOverwritten) {
   const auto leftovers = [](bool overwrites) {
     return values(2, polling([=](Node& node, Local<Word> flag) {
                     volatile Word has_failed = 0;
@@ -232,7 +232,7 @@ TEST(Loops, AFailedAttemptsLeftoverIsSeenUnlessItIsOverwritten) {
   EXPECT_EQ(leftovers(true), Values({0}));
 }
 
-TEST(Loops, AHeartbeatInAPollingLoopIsSeen) {
+TEST(CheckedLoops, AHeartbeatInAPollingLoopIsSeen) {
   const auto beats = [](Word most) {
     return [=](Node& node) {
       const Region<Word> flag(node, "flag");
@@ -249,7 +249,7 @@ TEST(Loops, AHeartbeatInAPollingLoopIsSeen) {
   violates(Kind::kExpectation, {}, beats(0));
 }
 
-TEST(Loops, CountingTurnsIsIncompleteUnlessTheCountHasABound) {
+TEST(CheckedLoops, CountingIterationsIsIncompleteUnlessTheCountHasABound) {
   const auto counts_to = [](Word bound) {
     return polling([=](Node&, Local<Word> flag) {
       Word turns = 0;
@@ -261,7 +261,7 @@ TEST(Loops, CountingTurnsIsIncompleteUnlessTheCountHasABound) {
   stops("steps", {.max_steps = 100}, counts_to(~Word{0}));
 }
 
-TEST(Loops, OnlyAnAwaitSendsWhatABatchHolds) {
+TEST(CheckedLoops, OnlyAnAwaitSendsWhatABatchHolds) {
   const auto asks = [](bool awaits) {
     return [=](Node& node) {
       const Region<Word> x(node, "x");
@@ -277,7 +277,7 @@ TEST(Loops, OnlyAnAwaitSendsWhatABatchHolds) {
   stops("Batch may hold back", {.nodes = 1}, asks(false));
 }
 
-TEST(Loops, TestingAWorkEndsOnceItIsDone) {
+TEST(CheckedLoops, TestingAWorkEndsOnceItIsDone) {
   verified(1, [](Node& node) {
     const Region<Word> x(node, "x", 2);
     x.local().store(1);

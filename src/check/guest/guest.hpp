@@ -14,7 +14,7 @@
 #include "x86/state.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" farside::Word farside_host_call(farside::Word, farside::Word, farside::Word,
+extern "C" farside::Word farside_hypercall(farside::Word, farside::Word, farside::Word,
                                            farside::Word, farside::Word, farside::Word);
 
 namespace farside::checker::guest {
@@ -23,7 +23,7 @@ namespace farside::checker::guest {
 /// that the checker cannot emulate.
 const Interface& prepare();
 
-/// The first thing that a node's main thread does, with the number that the host has given it.
+/// The first thing that a node's main thread does, with the number that the checker has given it.
 void start(Word thread);
 
 /// Ends the node's process.
@@ -41,11 +41,11 @@ Word to_word(T value) {
   }
 }
 
-/// Has the host perform a service.
+/// Makes a hypercall.
 template <class... Arguments>
 Word call(Service service, Arguments... arguments) {
   const std::array<Word, 5> words = {to_word(arguments)...};
-  return farside_host_call(to_word(service), words[0], words[1], words[2], words[3], words[4]);
+  return farside_hypercall(to_word(service), words[0], words[1], words[2], words[3], words[4]);
 }
 
 inline void note(NoteKind::Kind kind, Word number, std::string_view text = {}) {
@@ -77,7 +77,7 @@ struct ThreadData {
 
   // Its heap.
   Word small_used, large_used, zeroed_used;
-  std::array<Word, 14> free_blocks;  ///< By the logarithm of their room.
+  std::array<Word, 14> free_blocks;  ///< By the logarithm of their capacity.
   bool allocates_data;               ///< Allocations go after this struct, and stay.
   Word data_used;
 };
@@ -96,11 +96,12 @@ class Labelled {
   Label before_;
 };
 
-/// Any number below `count`. If a loop can only end by a choice, 0 must be the one that it is sure
-/// to get in the end.
+/// Returns each number below `count` in some execution. If only a choice can end a loop, 0 must be
+/// the choice that the loop is sure to get in the end.
 Word choose(Word count, Label label);
 
-/// Returns once `done()` is true. The host ends the loop if a failed attempt has changed nothing.
+/// Returns once `done()` is true. The checker blocks the thread if a failed attempt changes
+/// nothing.
 template <class Predicate>
 void await(Predicate&& done) {
   for (;;) {
@@ -129,7 +130,7 @@ long futex(const std::uint32_t* word, int operation, std::uint32_t value, const 
 /// The system calls on files, or nothing for any other.
 std::optional<long> file_call(std::span<const Word, 7> call);
 
-/// Calls past a replacement.
+/// Calls the system library's own function, and not its replacement.
 template <class Function, class... Arguments>
 __attribute__((no_sanitize("undefined"))) auto call_original(Function* function,
                                                              Arguments... arguments) {

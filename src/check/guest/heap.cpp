@@ -1,5 +1,5 @@
 // The guest's malloc. Each thread allocates from its own area, so an address depends only on what
-// that thread has done. The host traps accesses to small blocks that are free, and all of those
+// that thread has done. The checker traps accesses to small blocks that are free, and all of those
 // look alike, so a loop that allocates and frees comes back to the same state.
 
 #include <malloc.h>
@@ -16,7 +16,8 @@ namespace {
 
 constexpr Word kAlignment = 16;
 
-/// Twice a block's size while it is in use, and one more than the next free block while it is free.
+/// A block's record: twice its size while it is in use, and else the next free block's address plus
+/// 1.
 Word& record_of(Word block) {
   const Word offset = block % area::kBytes;
   return *reinterpret_cast<Word*>(block - offset + area::kBlockRecords + offset / 2);
@@ -26,7 +27,7 @@ bool is_ours(const void* block) {
   return area::contains(to_word(block)) && to_word(block) % area::kBytes < area::kHeapBytes;
 }
 
-/// The logarithm of a small block's room, which has a word to spare.
+/// The logarithm of a small block's capacity, which includes a spare word to trap an overrun.
 Word order_of(Word size) {
   const Word words = (size + sizeof(Word) - 1) / sizeof(Word) + 1;
   return std::bit_width(std::max(words * sizeof(Word), kAlignment) - 1);
@@ -136,8 +137,8 @@ std::vector<Replacement> heap_replacements() {
                                   replace("aligned_alloc", allocate_aligned),
                                   replace("posix_memalign", allocate_into),
                                   replace("malloc_usable_size", usable_size)};
-  // The library's operators would call those, but a sanitizer's or an allocator's would not. The
-  // program's own stay, since they may do more.
+  // The C++ library's `new` and `delete` call the functions above, but a sanitizer's or another
+  // allocator's do not, so those are replaced too. The program's own stay, since they may do more.
   if (dlsym(RTLD_DEFAULT, "malloc") == dlsym(RTLD_DEFAULT, "__libc_malloc")) return all;
   for (const char* name : {"_Znwm", "_Znam"}) all.push_back(replace(name, new_object));
   for (const char* name : {"_ZnwmRKSt9nothrow_t", "_ZnamRKSt9nothrow_t"}) {

@@ -1,4 +1,4 @@
-// A guest node's life, and its threads.
+// Starts and finishes a guest node's job, and runs its threads.
 
 #include "check/guest/host.hpp"
 
@@ -115,7 +115,7 @@ Host::Host(int max_threads, const Abstraction& abstraction)
                                  max_threads, limits::kMaxThreads));
   }
   slots_ = static_cast<Slot*>(std::calloc(max_threads, sizeof(Slot)));
-  maker_ = attach();
+  main_attachment_ = attach();
   const std::string kind = "a job with max_threads " + std::to_string(max_threads);
   BuildRequest request = {.kind = Text::of(kind), .participants = ~Word{0} >> (64 - node_.size())};
   build(Lane::current(), request);
@@ -137,12 +137,12 @@ void Host::run(const std::function<void(Node&)>& body) {
 }
 
 void Host::finish() {
-  if (!maker_) return;
-  maker_.reset();
+  if (!main_attachment_) return;
+  main_attachment_.reset();
   std::unique_lock lock(mutex_);
-  const std::vector<std::shared_ptr<Claim>> claims = std::move(claims_);
+  const std::vector<std::shared_ptr<DaemonReference>> references = std::move(references_);
   lock.unlock();
-  for (const std::shared_ptr<Claim>& claim : claims) claim->let_go();
+  for (const std::shared_ptr<DaemonReference>& reference : references) reference->release();
   for (;;) {
     std::vector<std::unique_ptr<core::Running>> daemons;  // joined once the lock is released
     const std::scoped_lock again(mutex_);

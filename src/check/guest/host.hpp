@@ -3,28 +3,29 @@
 #include <atomic>
 #include <mutex>
 
-#include "check/abstraction.hpp"
 #include "check/guest/lane.hpp"
+#include "check/instrumentation.hpp"
 
 namespace farside::checker::guest {
 
 /// The violation that an exception is if nothing catches it.
 Violation::Kind kind_of(const std::exception_ptr& error);
 
-/// A node's hold on an object that has daemons, which serve until every participant has let go.
-class Claim {
+/// A node's reference to an object that has daemons. They serve until every participant releases
+/// it.
+class DaemonReference {
  public:
-  explicit Claim(const BuildRequest& build) : build_(build) {}
+  explicit DaemonReference(const BuildRequest& build) : build_(build) {}
 
   /// Does nothing the second time.
-  void let_go();
+  void release();
 
  private:
   BuildRequest build_;
   std::atomic<Word> is_held_ = 1;
 };
 
-/// What a node stands on in the guest, for one job. The thread that makes it is attached to it.
+/// The guest's implementation of `core::Host`, for one job. The thread that makes it is attached.
 class Host final : public core::Host {
  public:
   Host(int max_threads, const Abstraction& abstraction);
@@ -45,7 +46,7 @@ class Host final : public core::Host {
   void run(const std::function<void(Node&)>& body);
   /// As `Job::finish`. Does nothing the second time.
   void finish();
-  [[nodiscard]] bool has_finished() const { return !maker_; }
+  [[nodiscard]] bool has_finished() const { return !main_attachment_; }
 
   [[nodiscard]] const Identity& identity() const override { return identity_; }
   [[nodiscard]] std::string describe_waits() const override { cannot_model("describe_waits"); }
@@ -73,11 +74,11 @@ class Host final : public core::Host {
   class Attachment;
   class Thread;
 
-  /// A thread index.
+  /// The state of one thread index.
   struct Slot {
     std::atomic<Word> is_taken;
-    Word is_used;  ///< It has been taken.
-    Lane* lane;    ///< The latest.
+    Word is_used;  ///< It has been taken at least once.
+    Lane* lane;    ///< That of the latest thread with this index.
   };
 
   int take_index();
@@ -89,14 +90,14 @@ class Host final : public core::Host {
   Abstraction abstraction_;
   Word job_;
   Slot* slots_;
-  std::unique_ptr<core::Attached> maker_;
+  std::unique_ptr<core::Attached> main_attachment_;
   std::vector<std::unique_ptr<core::Running>> daemons_;
-  /// Of the objects that have a daemon somewhere. A node that finishes lets go of all.
-  std::vector<std::shared_ptr<Claim>> claims_;
-  std::mutex mutex_;  ///< For those two.
+  /// For the objects that have a daemon on any node. A node that finishes releases them all.
+  std::vector<std::shared_ptr<DaemonReference>> references_;
+  std::mutex mutex_;  ///< Guards `daemons_` and `references_`.
 };
 
-/// Sends a request to build, and throws UsageError if the host refuses it.
+/// Sends a request to build, and throws UsageError if the checker refuses it.
 void build(Lane& lane, BuildRequest& request);
 
 }  // namespace farside::checker::guest

@@ -1,10 +1,14 @@
-// What the two sides of a check agree on. The *guest* is the program under check, with the code in
-// this folder, and runs on an emulated CPU. The *host* is the checker. The guest asks the host for
-// whatever touches other threads, other nodes or the world outside.
-
 #pragma once
 
+// What the two sides of a check agree on. The *guest* is the program under check, together with the
+// code in this folder, and runs on an emulated CPU. It makes a *hypercall* to the checker for
+// whatever involves other threads, other nodes or the environment.
+//
+// Memory is *explored* if each access to it is a step of the memory model, as for all network
+// memory. The program's own variables are *ordinary* memory, explored only where threads race.
+
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -25,7 +29,7 @@ inline constexpr Word kHeapPartBytes = Word{5} << 30;
 inline constexpr Word kLargeBlocks = kHeapPartBytes;
 inline constexpr Word kZeroedBlocks = 2 * kHeapPartBytes;
 inline constexpr Word kHeapBytes = Word{16} << 30;
-/// The heap's records, and then the ThreadData. No loop is judged by what lies here.
+/// The heap's records, and then the ThreadData. Loop detection ignores both.
 inline constexpr Word kBlockRecords = kHeapBytes;
 inline constexpr Word kData = Word{24} << 30;
 inline constexpr Word kDataEnd = Word{25} << 30;
@@ -50,6 +54,15 @@ inline constexpr Word kSmallBytes = 4096;
 
 /// Set in the address of a `Local` whose bytes are the program's own, at the rest of the address.
 inline constexpr Word kOrdinary = Word{1} << 63;
+
+/// Mixes a part into a hash that is the same in every process.
+constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t part) {
+  // `hash` is spread first, or small numbers on the two sides would cancel.
+  return std::rotl((~hash * 0xd6e8'feb8'6659'fd93 + part) * 0x9e37'79b9'7f4a'7c15, 31);
+}
+
+/// Enough of a hash to name something in a replay token.
+constexpr std::uint64_t shorten(std::uint64_t hash) { return static_cast<std::uint32_t>(hash); }
 
 /// What a counterexample calls an operation.
 enum class Label : std::uint8_t {
@@ -87,12 +100,12 @@ enum class Label : std::uint8_t {
   kTime,
   kBuild,
   kThreadId,
-  kDismissal
+  kRelease
 };
 
 std::string_view name_of(Label label);
 
-/// The host's services, with their arguments and results. A *ticket* is as in `fabric::Endpoint`.
+/// The hypercalls, with their arguments and results. A *ticket* is as in `fabric::Endpoint`.
 enum class Service : std::uint8_t {
   // The CPU and the NIC. A peer of -1 is all of them.
   kLoad,      ///< address, size (within a word) -> value
@@ -116,7 +129,7 @@ enum class Service : std::uint8_t {
   // Waiting.
   kBeginAttempt,
   kEndAttempt,  ///< whether it has failed, the end of the stack that only the wait itself uses
-  kAbandon,     ///< This execution is of no interest, unless what the thread has read changes.
+  kAbandon,     ///< Drops this execution, unless what the thread has read changes.
 
   // Threads.
   kIdentity,  ///< -> rank + 256 * nodes + 65536 * whether objects are abstract
@@ -128,7 +141,7 @@ enum class Service : std::uint8_t {
 
   // Network memory.
   kBuild,     ///< pointer to a BuildRequest -> pointer to an error's text, or 0
-  kLetGo,     ///< key, start
+  kRelease,   ///< key, start
   kServe,     ///< key: the object has a daemon here
   kAllocate,  ///< pointer to an AllocationRequest -> address
   kFact,      ///< pointer to a FactRequest -> address
@@ -152,23 +165,23 @@ enum class Service : std::uint8_t {
   kReadFile,   ///< path (null for standard input), offset, pointer, size -> size, or -errno
   kAskKernel,  ///< pointer to a system call's number and arguments -> its result
   kIsOmitted,  ///< Ordering -> bool
-  kNote,       ///< Note::Kind, number, text, size
+  kNote,       ///< NoteKind::Kind, number, text, size
 };
 
-/// Something that a thread tells the host, and that is no step of the model.
+/// The kinds of note: something that a thread tells the checker, and that is no step of the model.
 struct NoteKind {
   enum Kind : std::uint8_t {
     kOutput,  ///< The number is the descriptor.
     kFileSought,
-    kFileRead,  ///< The text is the path, as for the next.
+    kFileRead,  ///< The text is the path, in all three notes on files.
     kFileWritten,
     kSignalHandler,
     kCall,           ///< The number points to a CallRecord.
     kSpecifiedCall,  ///< The same, or 0 if it is the outermost call.
-    kReturn,         ///< The text is the result, if there is one, as for the next.
+    kReturn,         ///< The text is the result, if there is one, in both notes of a return.
     kSpecifiedReturn,
-    kRecord,  ///< For an Inspector.
-    kLetGo,   ///< The number is a build's key.
+    kRecord,   ///< For an Inspector.
+    kRelease,  ///< The number is a build's key.
   };
 };
 
@@ -210,7 +223,7 @@ struct BuildRequest {
   Word waits;    ///< Whether building is to wait for the other participants.
 };
 
-/// What the host reads to say where a thread is. It is at `area::kData`.
+/// What the checker reads to say where a thread is. It is at `area::kData`.
 struct Position {
   Where where;   ///< Of the library call in progress, if there is one.
   Where caller;  ///< Of the outermost object's method around it, if there is one.
@@ -223,7 +236,7 @@ struct AddressRange {
   [[nodiscard]] bool contains(Word address) const { return address - start < end - start; }
 };
 
-/// What a process tells the host about itself, before the guest starts. Lists end with a zero.
+/// What a process tells the checker about itself, before the guest starts. Lists end with a zero.
 struct Interface {
   struct Redirect {
     Word from, to;

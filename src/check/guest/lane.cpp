@@ -11,7 +11,8 @@
 namespace farside::checker::guest {
 namespace {
 
-/// One for each rank, which lets all but its first chunk through unchanged.
+/// A window for each rank that maps all but its first chunk unchanged. The checker tests the
+/// bounds.
 constinit std::array<detail::Window, limits::kMaxCheckedNodes> whole_ranks = {};
 constinit std::array<detail::Sleepers*, limits::kMaxCheckedNodes> nobody_sleeps = {};
 
@@ -35,7 +36,7 @@ bool is_constant(Deadline deadline) {
   return call(Service::kIsInput, &deadline, sizeof deadline) == 0;
 }
 
-/// A wait has given up, so its deadline has passed.
+/// Advances the clock past the deadline of a wait that has timed out.
 void pass(Deadline deadline) {
   if (is_constant(deadline)) return;
   const Labelled labelled(Label::kSleep);
@@ -99,12 +100,14 @@ void Lane::end_call(const Call& ended) noexcept { note_return(NoteKind::kReturn,
 
 template <class... Arguments>
 Word Lane::access(Label label, Service service, Arguments... arguments) {
-  if (const Witness* witness = Host::of(*node).abstraction().witness) witness->accesses_memory();
+  if (const CallObserver* observer = Host::of(*node).abstraction().observer)
+    observer->accesses_memory();
   return request(label, service, arguments...);
 }
 
 bool Lane::is_omitted(Ordering ordering) {
-  if (!Omission::is_in_force() || (Call::current() != nullptr && Call::current()->is_abstract()))
+  if (!FenceMutation::is_in_force() ||
+      (Call::current() != nullptr && Call::current()->is_abstract()))
     return false;
   return request(Label::kNone, Service::kIsOmitted, ordering) != 0;
 }

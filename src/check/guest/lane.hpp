@@ -1,13 +1,13 @@
 #pragma once
 
 #include "check/guest/guest.hpp"
-#include "check/omission.hpp"
+#include "check/instrumentation.hpp"
 #include "core/host.hpp"
 #include "core/lane.hpp"
 
 namespace farside::checker::guest {
 
-/// One thread's CPU and NIC in the guest: hands the core's calls to the host.
+/// A thread's lane in the guest, which turns each of the core's operations into a hypercall.
 class Lane final : public core::Lane, private fabric::Endpoint, private core::Simulator {
  public:
   /// It lies in the calling thread's data, and is never destroyed. With `spells_out_fences`, a
@@ -17,7 +17,7 @@ class Lane final : public core::Lane, private fabric::Endpoint, private core::Si
   /// The calling thread's.
   static Lane& current() { return static_cast<Lane&>(*core::current_lane); }
 
-  /// Has the host perform a service for the library call in progress.
+  /// Makes a hypercall for the library call in progress.
   template <class... Arguments>
   Word request(Label label, Service service, Arguments... arguments) {
     const Located located(*this, label);
@@ -27,7 +27,7 @@ class Lane final : public core::Lane, private fabric::Endpoint, private core::Si
   bool await(const core::Await& await);
   /// Waits until all that this thread has posted has taken effect.
   void drain();
-  /// Any number below `count`.
+  /// Returns each number below `count` in some execution.
   Word choose(Word count, Label label);
   Lane* earlier = nullptr;  ///< The lane that had its index before.
 
@@ -36,7 +36,7 @@ class Lane final : public core::Lane, private fabric::Endpoint, private core::Si
   using Target = fabric::Target;
   using Place = detail::Place;
 
-  /// Tells the host where the thread is, until the scope ends.
+  /// Tells the checker where the thread is, until the scope ends.
   class Located {
    public:
     Located(Lane& lane, Label label);
@@ -93,7 +93,7 @@ class Lane final : public core::Lane, private fabric::Endpoint, private core::Si
 void note_call(NoteKind::Kind kind, const Call& call);
 void note_return(NoteKind::Kind kind, std::optional<Word> result);
 
-/// A place in the guest is an address of the host's, without a key.
+/// In the guest, a place holds one of the checker's addresses, and no key.
 inline detail::Place place_at(detail::Address address) {
   return {reinterpret_cast<std::byte*>(address), 0};
 }

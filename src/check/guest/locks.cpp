@@ -1,5 +1,5 @@
 // The guest's mutexes, condition variables and futexes. They are ordinary atomics on one word each,
-// which the host explores once it sees two threads use it.
+// which the checker explores once it sees two threads use it.
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -18,8 +18,8 @@ std::atomic_ref<Word> word_of(void* object) { return std::atomic_ref(*static_cas
 /// What a lock's word holds while this thread has it alone. Smaller values count readers.
 Word as_owner() { return (self->number + 1) << 32; }
 
-/// Makes attempts until one succeeds, or there is a deadline. A success before that is an execution
-/// in which the one attempt comes later.
+/// Makes attempts until one succeeds. With a deadline it makes only one, since a later success is
+/// covered by the execution in which that one attempt comes later.
 template <class Attempt>
 int acquire(const timespec* deadline, Attempt attempt) {
   const Labelled labelled(Label::kLock);
@@ -27,8 +27,7 @@ int acquire(const timespec* deadline, Attempt attempt) {
   return attempt() ? 0 : (pass_time(deadline, true), ETIMEDOUT);
 }
 
-/// The three forms of a call that waits: for good, and until a time of the default or a named
-/// clock.
+/// The three forms of a call that waits: without a deadline, and with one on either kind of clock.
 template <auto kUntil, class... Objects>
 struct Forms {
   static int untimed(Objects*... objects) { return kUntil(objects..., nullptr); }
@@ -114,8 +113,8 @@ Word my_bit() {
   return Word{1} << self->number;
 }
 
-/// A wait that times out is modelled as one that was never in the queue. So one that has a time-out
-/// and gets here is woken, or else is of no interest.
+/// A wait that times out is modelled as one that never joined the queue. So if a wait with a
+/// time-out gets here and is not woken, the execution is redundant and is dropped.
 void await_wakeup(void* queue, bool has_timeout) {
   const auto is_woken = [&] { return (word_of(queue).load() & my_bit()) == 0; };
   if (!has_timeout) return await(is_woken);
@@ -151,7 +150,7 @@ int wait_on(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* d
 int notify_one(pthread_cond_t* condition) { return wake(condition, 1), 0; }
 int notify_all(pthread_cond_t* condition) { return wake(condition, 64), 0; }
 
-/// The C library's waits for the threads that are still asleep on it.
+/// As in the C library, this waits for the threads that are still asleep on the condition variable.
 int destroy(pthread_cond_t* condition) {
   const Labelled labelled(Label::kNotify);
   return await([&] { return word_of(condition).load() == 0; }), 0;

@@ -18,7 +18,8 @@ Word mask_of(const Ranks& ranks) {
   return mask;
 }
 
-/// A word for each participant of a build on every rank, which only the checker knows of.
+/// Flags by which the participants of a build signal to each other: a word for each of them on
+/// every rank, which the program cannot see.
 class Flags {
  public:
   Flags(const BuildRequest& build, Label purpose) : purpose_(purpose) {
@@ -28,7 +29,7 @@ class Flags {
     start_ = call(Service::kAllocate, &request);
   }
 
-  /// It follows the thread's earlier puts to each of them.
+  /// Sets this rank's flag on `ranks`. The put follows the thread's earlier puts to each of them.
   void raise(Word ranks) const {
     const Labelled labelled(purpose_);
     const Rank me = call(Service::kIdentity) % 256;
@@ -56,16 +57,18 @@ class Flags {
   Address start_;
 };
 
-class BuildLease final : public core::Lease {
+/// Keeps an object, a region or a buffer alive. For a buffer, the request is empty.
+class AllocationLease final : public core::Lease {
  public:
-  BuildLease(const BuildRequest& build, Address start, std::shared_ptr<Claim> claim)
-      : build_(build), start_(start), claim_(std::move(claim)) {}
-  BuildLease(const BuildLease&) = delete;
-  BuildLease& operator=(const BuildLease&) = delete;
+  AllocationLease(const BuildRequest& build, Address start,
+                  std::shared_ptr<DaemonReference> reference)
+      : build_(build), start_(start), reference_(std::move(reference)) {}
+  AllocationLease(const AllocationLease&) = delete;
+  AllocationLease& operator=(const AllocationLease&) = delete;
 
-  ~BuildLease() override {
-    call(Service::kLetGo, build_.key, start_);
-    if (claim_) claim_->let_go();
+  ~AllocationLease() override {
+    call(Service::kRelease, build_.key, start_);
+    if (reference_) reference_->release();
   }
 
   [[nodiscard]] const BuildRequest& build() const { return build_; }
@@ -73,20 +76,10 @@ class BuildLease final : public core::Lease {
  private:
   BuildRequest build_;
   Address start_;
-  std::shared_ptr<Claim> claim_;
+  std::shared_ptr<DaemonReference> reference_;
 };
 
-class BufferLease final : public core::Lease {
- public:
-  explicit BufferLease(Address start) : start_(start) {}
-  BufferLease(const BufferLease&) = delete;
-  BufferLease& operator=(const BufferLease&) = delete;
-  ~BufferLease() override { call(Service::kLetGo, 0, start_); }
-
- private:
-  Address start_;
-};
-
+/// Keeps a buffer over the program's own memory registered.
 class PinLease final : public core::Lease {
  public:
   explicit PinLease(Node& node) : node_(node) {
@@ -107,21 +100,23 @@ class PinLease final : public core::Lease {
   detail::Registration* registration_ = new detail::Registration;  ///< Stale `Local`s look at it.
 };
 
-class Dismissal final : public Daemon {
+/// Lets a daemon wait for work, until every participant has released its object.
+class GuestDaemon final : public Daemon {
  public:
-  Dismissal(Node& node, const BuildRequest& build)
-      : node_(node), participants_(build.participants), let_go_(build, Label::kDismissal) {}
+  GuestDaemon(Node& node, const BuildRequest& build)
+      : node_(node), participants_(build.participants), released_(build, Label::kRelease) {}
 
  private:
   bool await_erased(bool /*needs_write*/, detail::Predicate ready, Where where) override {
     bool is_ready = false;
     node_.await(
         [&] {
-          // Apart, or the flags that are raised so far would tell equal executions apart.
+          // The choice tests the predicate or the flags. Reading both in every attempt would split
+          // equal executions by which flags are raised so far.
           if (Lane::current().choose(2, Label::kChoose) != 0) return is_ready = ready();
-          const bool is_dismissed = let_go_.are_raised(node_.rank(), participants_);
+          const bool is_released = released_.are_raised(node_.rank(), participants_);
           if (ready()) call(Service::kAbandon);
-          return is_dismissed;
+          return is_released;
         },
         {}, where);
     return is_ready;
@@ -129,13 +124,13 @@ class Dismissal final : public Daemon {
 
   Node& node_;
   Word participants_;
-  Flags let_go_;
+  Flags released_;
 };
 
 }  // namespace
 
-void Claim::let_go() {
-  if (is_held_.exchange(0) != 0) Flags(build_, Label::kDismissal).raise(build_.daemons);
+void DaemonReference::release() {
+  if (is_held_.exchange(0) != 0) Flags(build_, Label::kRelease).raise(build_.daemons);
 }
 
 void build(Lane& lane, BuildRequest& request) {
@@ -161,12 +156,12 @@ core::Grant Host::enrol(core::Lane& caller, const core::Declaration& declaration
     for (const Rank host : declaration.hosts) grant.starts[host] = start + on(host);
     grant.local = place_at(grant.starts[node_.rank()]);
   }
-  std::shared_ptr<Claim> claim;
+  std::shared_ptr<DaemonReference> reference;
   if (request.daemons != 0) {
     const std::scoped_lock lock(mutex_);
-    claim = claims_.emplace_back(std::make_shared<Claim>(request));
+    reference = references_.emplace_back(std::make_shared<DaemonReference>(request));
   }
-  grant.lease = std::make_unique<BuildLease>(request, start, std::move(claim));
+  grant.lease = std::make_unique<AllocationLease>(request, start, std::move(reference));
   if (abstraction_.is_on && declaration.name != abstraction_.real_object) {
     grant.abstract_identity = request.key | 1;
   }
@@ -183,7 +178,8 @@ core::Grant Host::enrol(core::Lane& caller, const core::Declaration& declaration
 core::Grant Host::allocate(std::size_t bytes, std::size_t element_size, std::size_t /*alignment*/) {
   const AllocationRequest request = {0, {}, bytes, element_size, Word{1} << node_.rank()};
   const Address start = Lane::current().request(Label::kBuild, Service::kAllocate, &request);
-  return {std::make_unique<BufferLease>(start), place_at(start + on(node_.rank()))};
+  return {std::make_unique<AllocationLease>(BuildRequest(), start, nullptr),
+          place_at(start + on(node_.rank()))};
 }
 
 core::Grant Host::pin(std::span<std::byte> memory) {
@@ -195,10 +191,10 @@ core::Grant Host::pin(std::span<std::byte> memory) {
 }
 
 void Host::spawn_daemon(const core::Lease& object, std::function<void(Daemon&)> body) {
-  const BuildRequest& served = static_cast<const BuildLease&>(object).build();
+  const BuildRequest& served = static_cast<const AllocationLease&>(object).build();
   call(Service::kServe, served.key);
   start_daemon([this, served, body = std::move(body)] {
-    Dismissal daemon(node_, served);
+    GuestDaemon daemon(node_, served);
     body(daemon);
   });
 }

@@ -1,4 +1,5 @@
-// How a process gets ready to be a guest.
+// Prepares a process to be a guest: lists what the checker needs to know, and starts the main
+// thread.
 
 #include <link.h>
 #include <stdio_ext.h>
@@ -26,13 +27,14 @@ void farside_enter_main();
 // NOLINTEND(readability-identifier-naming)
 
 #if defined(__x86_64__)
-// The second moves `main` to the thread's own stack, whose addresses are the same in a replay. The
-// third keeps the registers that the kernel would, around the guest's own handler.
+// `farside_hypercall` jumps to `x86::kHypercallAddress`. `farside_enter_main` moves `main` to the
+// thread's own stack, whose addresses are the same in a replay. `farside_system_call` preserves the
+// registers that the kernel would, around the guest's own handler.
 asm(R"(
   .pushsection .text
-  .globl farside_host_call, farside_enter_main, farside_system_call
-  .hidden farside_host_call, farside_enter_main, farside_system_call
-farside_host_call:
+  .globl farside_hypercall, farside_enter_main, farside_system_call
+  .hidden farside_hypercall, farside_enter_main, farside_system_call
+farside_hypercall:
   mov $0x800, %eax
   jmp *%rax
 
@@ -58,7 +60,7 @@ farside_system_call:
   .popsection
 )");
 #else
-farside::Word farside_host_call(farside::Word, farside::Word, farside::Word, farside::Word,
+farside::Word farside_hypercall(farside::Word, farside::Word, farside::Word, farside::Word,
                                 farside::Word, farside::Word) {
   return 0;
 }
@@ -151,7 +153,7 @@ void list_unwatched() {
     // Each output resets the stream's width.
     const Word width = to_word(static_cast<const std::ios_base*>(stream)) + 2 * sizeof(Word);
     append(interface.unwatched, count, {width, width + sizeof(Word)});
-    stream->fill();  // which is found on first use
+    stream->fill();  // the stream computes this on first use, which threads would race for
   }
   const auto visit = [](dl_phdr_info* module, std::size_t /*size*/, void* counter) {
     return add_module(*module, *static_cast<std::size_t*>(counter)), 0;

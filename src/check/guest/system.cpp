@@ -1,4 +1,4 @@
-// The guest's clocks, system calls and ways to die.
+// The guest's clocks, system calls, signals and failed assertions.
 
 #include <cxxabi.h>
 #include <fmt/core.h>
@@ -33,7 +33,7 @@ T as_input(Input input, T value) {
 Word steady_now() { return call(Service::kClock); }
 Word system_now() { return steady_now() + kSystemClockOffset; }
 
-// C's clocks give seconds and parts of them, which the host cannot follow.
+// C's clocks give seconds and parts of them, which the checker cannot follow.
 
 int get_time(clockid_t /*clock*/, timespec* now) {
   return *now = as_input(Input::kTime, timespec{1, 0}), 0;
@@ -125,7 +125,7 @@ long map_memory(std::span<const Word, 7> call) {
   return static_cast<long>(pages);
 }
 
-/// How libstdc++ waits for a future. It would branch on the seconds.
+/// Replaces libstdc++'s wait for a future, which would branch on an opaque count of seconds.
 bool wait_for_future(void* /*object*/, const std::uint32_t* word, std::uint32_t value,
                      bool has_timeout, time_t seconds, long nanoseconds) {
   const timespec deadline = {seconds, nanoseconds};
@@ -134,7 +134,7 @@ bool wait_for_future(void* /*object*/, const std::uint32_t* word, std::uint32_t 
 
 int get_cpu() { return as_input(Input::kRandom, 0) & 1; }
 
-/// The same at each call, though the host takes it for a random number.
+/// A process or thread id. It is the same at each call, but is tagged as a random number.
 long as_id(Word number) {
   constexpr Word kFirstId = 1000;
   const volatile Word no_bits = 0;
@@ -144,20 +144,16 @@ long as_id(Word number) {
 void test_exceptions() { cannot_model("the flags of floating-point exceptions"); }
 
 long system_call(std::span<const Word, 7> arguments) {
-  const auto pointer = [&]<class T>(std::size_t index, T* /*type*/) {
-    return reinterpret_cast<T*>(arguments[index]);
-  };
-  constexpr const timespec* kSpan = nullptr;
-  constexpr Word* kWords = nullptr;
-  constexpr const std::uint32_t* kFutex = nullptr;
+  const auto time = [&](std::size_t at) { return reinterpret_cast<timespec*>(arguments[at]); };
+  const auto words = [&](std::size_t at) { return reinterpret_cast<Word*>(arguments[at]); };
   switch (arguments[0]) {
     case SYS_futex:
-      return futex(pointer(1, kFutex), static_cast<int>(arguments[2]),
-                   static_cast<std::uint32_t>(arguments[3]), pointer(4, kSpan));
+      return futex(reinterpret_cast<std::uint32_t*>(arguments[1]), static_cast<int>(arguments[2]),
+                   static_cast<std::uint32_t>(arguments[3]), time(4));
     case SYS_nanosleep:
-      return pass_time(pointer(1, kSpan), false), 0;
+      return pass_time(time(1), false), 0;
     case SYS_clock_nanosleep:
-      return pass_time(pointer(3, kSpan), (arguments[2] & TIMER_ABSTIME) != 0), 0;
+      return pass_time(time(3), (arguments[2] & TIMER_ABSTIME) != 0), 0;
     case SYS_mmap:
       return map_memory(arguments);
     case SYS_munmap:
@@ -172,7 +168,7 @@ long system_call(std::span<const Word, 7> arguments) {
     case SYS_gettid:
       return as_id(1 + self->number);
     case SYS_rt_sigaction:
-      return set_handler(static_cast<int>(arguments[1]), pointer(2, kWords), pointer(3, kWords));
+      return set_handler(static_cast<int>(arguments[1]), words(2), words(3));
     case SYS_exit_group:
       exit(static_cast<int>(arguments[1]));
     // clang-format off
@@ -181,7 +177,7 @@ long system_call(std::span<const Word, 7> arguments) {
       return 0;
     // clang-format on
     case SYS_madvise:
-      if (arguments[3] == MADV_DONTNEED) std::memset(pointer(1, kWords), 0, arguments[2]);
+      if (arguments[3] == MADV_DONTNEED) std::memset(words(1), 0, arguments[2]);
       return 0;
     default:
       if (const std::optional<long> result = file_call(arguments)) return *result;

@@ -1,4 +1,5 @@
-// The guest's threads. The C library's own share lists and locks, whose orders would be explored.
+// The guest's threads. The C library's version shares lists and locks among all threads, and every
+// order of those would be explored.
 
 #include <cxxabi.h>
 #include <link.h>

@@ -2,8 +2,7 @@
 
 #include <cstdio>
 
-#include "cli/check/print.hpp"
-#include "cli/check/supervise.hpp"
+#include "cli/check/request.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch/program.hpp"
 #include "cli/litmus/output.hpp"
@@ -50,13 +49,13 @@ class CheckCommand final : public Command {
                     {"--max-memory", &max_memory_, kMaxMemoryHelp, "SIZE"},
                     {"--max-executions", &max_executions_, "Stop after N (default: no limit)", "N"},
                     {"--max-steps", &max_steps_, steps_help, "N"}},
-        .program = &order_.command,
+        .program = &request_.command,
         .footer = kCheckFooter};
   }
 
   ExitStatus execute() override {
     const CheckReport report = check_or_explain();
-    print_now(json_ ? report_json(order_, report) : report_text(order_, report));
+    print_now(json_ ? report_json(request_, report) : report_text(request_, report));
     if (witness_ != kAbsent) draw(report);
     if (report.verdict == Verdict::kVerified) return ExitStatus::kDone;
     return report.verdict == Verdict::kViolation ? ExitStatus::kFailed : ExitStatus::kIncomplete;
@@ -69,16 +68,16 @@ class CheckCommand final : public Command {
       read_search();
       read_limits();
       read_program();
-      return supervise(order_);
+      return supervise(request_);
     } catch (const std::exception& error) {
       const CheckReport nothing = {.verdict = Verdict::kIncomplete, .cut_short = error.what()};
-      if (json_) print_now(report_json(order_, nothing));
+      if (json_) print_now(report_json(request_, nothing));
       throw UsageError(error.what());
     }
   }
 
   void read_search() {
-    CheckOptions& options = order_.options;
+    CheckOptions& options = request_.options;
     options.nodes = static_cast<Rank>(parse_number("-n", nodes_, 1, limits::kMaxCheckedNodes));
     options.jobs = static_cast<int>(parse_number("-j", jobs_, 1, limits::kMaxCheckJobs));
     options.robust = robust_;
@@ -90,13 +89,13 @@ class CheckCommand final : public Command {
     }
     if (replay_ != kAbsent) {
       if (samples_ != kAbsent) throw UsageError("--replay runs one execution; leave out --sample");
-      read_token(replay_, order_);
+      read_token(replay_, request_);
     }
     if (witness_ != kAbsent) report::check_picture_name(witness_);
   }
 
   void read_limits() {
-    CheckOptions& options = order_.options;
+    CheckOptions& options = request_.options;
     const base::Budget::Limits limits = parse_limits(timeout_, max_memory_);
     budget_ = base::Budget({.time = limits.time, .memory = {}});
     options.timeout = limits.time;
@@ -114,10 +113,10 @@ class CheckCommand final : public Command {
   }
 
   void read_program() {
-    if (order_.command.empty()) {
+    if (request_.command.empty()) {
       throw UsageError("name a program, as in `farside check -n 2 ./program`");
     }
-    order_.path = find_program(order_.command.front());
+    request_.path = find_program(request_.command.front());
   }
 
   /// A picture that cannot be saved does not change the verdict.
@@ -132,7 +131,7 @@ class CheckCommand final : public Command {
     }
   }
 
-  Order order_;
+  CheckRequest request_;
   base::Budget budget_;
   bool json_ = false;
   bool robust_ = false;

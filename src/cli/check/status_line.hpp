@@ -7,8 +7,7 @@
 
 namespace farside::cli {
 
-/// One line on standard error, if that is a terminal. It is rewritten in place and erased at the
-/// end.
+/// A line of progress on standard error, if that is a terminal. It is erased at the end.
 class StatusLine {
  public:
   StatusLine() = default;

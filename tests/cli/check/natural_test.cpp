@@ -1,4 +1,4 @@
-// The right result of each program in programs/, under the checker and for real.
+// The right result of each program in programs/natural_cases, under the checker and for real.
 
 #include <gmock/gmock.h>
 
@@ -23,7 +23,7 @@ struct Row {
 };
 
 constexpr auto kRows = std::to_array<Row>({
-    // programs/nodes.cpp
+    // nodes.cpp
     {"check -n 2", "build_order_by_value bug", "deadlock"},
     {"check -n 2", "build_order_by_value fixed", "verified"},
     {"check -n 2", "captured_variable bug", "expectation"},
@@ -54,7 +54,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"check -n 2", "result_used_after_run bug", "violation"},
     {"check -n 2", "result_used_after_run fixed", "verified"},
     {"run -n 2", "result_used_after_run fixed", "exit 0"},
-    // programs/threads.cpp
+    // threads.cpp
     {"check -n 2", "attached_threads bug", "expectation"},
     {"check -n 2", "attached_threads fixed", "verified"},
     {"run -n 2", "attached_threads fixed", "exit 0"},
@@ -85,7 +85,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"check -n 1", "thread_local_context fixed", "verified"},
     {"run -n 1", "thread_local_context bug", "exit 1"},
     {"run -n 1", "thread_local_context fixed", "exit 0"},
-    // programs/waiting.cpp
+    // waiting.cpp
     {"check -n 2", "await_counts_attempts bug", "violation"},
     {"check -n 2", "await_counts_attempts fixed", "verified"},
     {"run -n 2", "await_counts_attempts fixed", "exit 0"},
@@ -117,7 +117,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"check -n 2", "worker_until_stop bug", "expectation"},
     {"check -n 2", "worker_until_stop fixed", "verified"},
     {"run -n 2", "worker_until_stop fixed", "exit 0"},
-    // programs/memory.cpp
+    // memory.cpp
     {"check -n 2", "buffer_over_vector bug", "violation"},
     {"check -n 2", "buffer_over_vector fixed", "verified"},
     {"run -n 2", "buffer_over_vector fixed", "exit 0"},
@@ -173,9 +173,9 @@ std::string name_of(const ::testing::TestParamInfo<Row>& info) {
   return name;
 }
 
-class Natural : public ::testing::TestWithParam<Row> {};
+class NaturalPrograms : public ::testing::TestWithParam<Row> {};
 
-TEST_P(Natural, HasTheRightResult) {
+TEST_P(NaturalPrograms, HasTheRightResult) {
   const Row& row = GetParam();
   Words line = split(row.command, ' ');
   const bool is_check = line.front() == "check";
@@ -193,7 +193,7 @@ TEST_P(Natural, HasTheRightResult) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Natural, ::testing::ValuesIn(kRows), name_of);
+INSTANTIATE_TEST_SUITE_P(, NaturalPrograms, ::testing::ValuesIn(kRows), name_of);
 
 }  // namespace
 }  // namespace farside::testing

@@ -43,12 +43,12 @@ TEST(CheckProtocol, TheWorstVerdictWinsAMerge) {
 }
 
 TEST(CheckProtocol, AnotherVersionIsRefused) {
-  std::string bytes = encode_offer({.process = 7});
-  EXPECT_EQ(decode_offer(bytes).process, 7);
+  std::string bytes = encode_ready({.process = 7});
+  EXPECT_EQ(decode_ready(bytes).process, 7);
   bytes[bytes.find(FARSIDE_VERSION)] = '?';
-  EXPECT_THAT([&] { decode_offer(bytes); },
+  EXPECT_THAT([&] { decode_ready(bytes); },
               ::testing::ThrowsMessage<UsageError>(::testing::HasSubstr("rebuild the program")));
-  EXPECT_THAT([] { decode_offer("\x18 in another format"); },
+  EXPECT_THAT([] { decode_ready("\x18 in another format"); },
               ::testing::ThrowsMessage<UsageError>(::testing::HasSubstr("rebuild the program")));
 }
 

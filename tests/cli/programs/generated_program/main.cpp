@@ -18,7 +18,7 @@ constexpr const char* kUsage =
     "  with PATTERN          add mutex, flag, global or view\n"
     "  broken                break that pattern\n";
 
-struct Order {
+struct Arguments {
   std::uint64_t seed = 0;
   bool show = false;
   Settings settings;
@@ -28,25 +28,25 @@ class Parser {
  public:
   explicit Parser(std::span<char*> words) : words_(words) {}
 
-  std::optional<Order> parse() {
-    Order order = {.seed = number()};
+  std::optional<Arguments> parse() {
+    Arguments arguments = {.seed = number()};
     while (is_good_ && !words_.empty()) {
       const std::string_view option = word();
       if (option == "show") {
-        order.show = true;
+        arguments.show = true;
       } else if (option == "schedule") {
-        order.settings.schedule = number();
+        arguments.settings.schedule = number();
       } else if (option == "forbid") {
-        for (farside::Word& hash : order.settings.forbidden.emplace()) hash = number();
+        for (farside::Word& hash : arguments.settings.forbidden.emplace()) hash = number();
       } else if (option == "with") {
-        order.settings.pattern = pattern();
+        arguments.settings.pattern = pattern();
       } else if (option == "broken") {
-        order.settings.broken = true;
+        arguments.settings.broken = true;
       } else {
         is_good_ = false;
       }
     }
-    return is_good_ ? std::optional(order) : std::nullopt;
+    return is_good_ ? std::optional(arguments) : std::nullopt;
   }
 
  private:
@@ -79,16 +79,17 @@ class Parser {
 }  // namespace generated
 
 int main(int argc, char** argv) {
-  const auto order = generated::Parser({argv + 1, argv + argc}).parse();
-  if (!order) {
+  const auto arguments = generated::Parser({argv + 1, argv + argc}).parse();
+  if (!arguments) {
     std::fputs(generated::kUsage, stderr);
     return 2;
   }
-  const generated::Script script = generated::generate(order->seed, order->settings.pattern);
-  if (order->show) {
+  const generated::Script script =
+      generated::generate(arguments->seed, arguments->settings.pattern);
+  if (arguments->show) {
     generated::print(script);
     return 0;
   }
   return farside::run(
-      [&](farside::Node& node) { generated::interpret(node, script, order->settings); });
+      [&](farside::Node& node) { generated::interpret(node, script, arguments->settings); });
 }

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "check/check_program.hpp"
+#include "check/inspect.hpp"
+#include "check/locations.hpp"
+#include "check/sites.hpp"
+#include "check/thread/segment.hpp"
+
+namespace farside::checker {
+
+/// What all executions of one program share: the options, and the tables that give each thread,
+/// location, site and call the same number in every execution.
+class Context {
+ public:
+  /// A call of an object's method.
+  struct Call {
+    report::Trace::Call words;  ///< Without its line and its result.
+    std::uint32_t site;
+  };
+
+  struct Thread {
+    Word key;
+    Rank rank;
+    model::ThreadId parent = model::kNone;
+  };
+
+  /// Borrows all but `poll_limits`, which is called now and then during long work, and may throw.
+  Context(const CheckedProgram& of, const CheckOptions& asked, const InternalOptions& wanted,
+          Discoveries& known, std::function<void()> poll_limits);
+
+  [[nodiscard]] const Process& process(Rank rank) const { return *program.processes[rank]; }
+
+  /// The number of a thread's k-th child; kNone if there are too many threads.
+  model::ThreadId child_of(model::ThreadId parent, std::uint32_t earlier_children);
+  /// "rank 1", or "thread 2 of rank 1".
+  [[nodiscard]] std::string title_of(model::ThreadId thread) const;
+  /// "counter[2]", without the rank.
+  [[nodiscard]] std::string name_of(detail::Address address) const;
+
+  /// Stores bytes, after their size, where every node can read them. Returns their hash, never 0.
+  Word intern(std::string_view bytes);
+  /// Where the bytes of a hash are, or 0.
+  [[nodiscard]] Word address_of_interned(Word hash) const;
+  [[nodiscard]] std::string_view interned_at(Word address) const;
+
+  /// A ticket that stands for the operations of both tickets.
+  Word both(Word a, Word b);
+  /// The ticket of the operation that is a thread's `ordinal`-th instruction.
+  static Word ticket_of(std::uint32_t ordinal);
+  static bool is_ticket(Word value);
+  /// The ticket's operations that are pending, in descending order.
+  [[nodiscard]] std::vector<std::uint32_t> pending_of(Word ticket,
+                                                      std::span<const Pending> pending) const;
+
+  /// Records a use of a file. Each node has its own copy of a file that it writes, so the check is
+  /// incomplete if another node uses that file.
+  void note_file(Rank rank, const std::string& path, NoteKind::Kind use);
+  /// Records that the search leaves something out, which makes the check incomplete. The first
+  /// reason is kept, and only it is computed.
+  void leave_unexplored(const std::function<std::string()>& reason) {
+    if (unexplored.empty()) unexplored = reason();
+  }
+
+  const CheckedProgram& program;
+  const CheckOptions& options;
+  const InternalOptions& internal;
+  Discoveries& discoveries;
+  std::function<void()> poll;
+
+  Locations locations;
+  Sites sites;
+  std::vector<Thread> threads;
+  std::vector<Call> calls;
+  std::unordered_map<Word, std::size_t> call_numbers;  ///< By a hash.
+  std::string unexplored;                              ///< Why the check is incomplete, or empty.
+  bool reads_counters = false;
+  bool compares_times = false;
+  bool handles_signals = false;
+
+ private:
+  struct FileUse {
+    Word seekers = 0;  ///< A bit for each rank.
+    Word readers = 0;
+    Word writers = 0;
+  };
+
+  std::vector<std::string> interned_;
+  std::unordered_map<Word, std::size_t> interned_numbers_;
+  std::vector<std::pair<Word, Word>> unions_;
+  std::map<std::pair<Word, Word>, Word> union_tickets_;
+  std::map<std::string, FileUse> files_;
+};
+
+/// Ranges of every node's address space that the checker reserves for itself.
+namespace reserved {
+
+/// A gibibyte for each allocation of network memory, through which the CPU reaches it.
+inline constexpr AddressRange kViews = {Word{0x11} << 40, Word{0x1d} << 40};
+inline constexpr AddressRange kInterned = {Word{0x1d} << 40, Word{0x1e} << 40};
+inline constexpr Word kMostInternedBytes = 1 << 20;
+/// Words about other words: each futex's queue, and whether each racy word has been freed.
+inline constexpr AddressRange kMetadata = {Word{0x1e} << 40, Word{0x1f} << 40};
+/// A word for each allocation. It has a bit for each host while this node holds it, and is else 0.
+inline constexpr AddressRange kLiveness = {Word{0x1f} << 40, Word{0x20} << 40};
+
+}  // namespace reserved
+
+}  // namespace farside::checker

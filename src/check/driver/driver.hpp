@@ -1,0 +1,88 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "base/budget.hpp"
+#include "check/execution/execution.hpp"
+#include "explore/search.hpp"
+
+namespace farside::checker {
+
+/// How often a check polls its limits, and how often it reports its progress.
+inline constexpr std::chrono::milliseconds kPollPeriod(20);
+inline constexpr std::chrono::milliseconds kProgressPeriod(250);
+
+/// Says when something that is done periodically is due.
+class IntervalTimer {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  explicit IntervalTimer(Clock::duration period) : period_(period) {}
+
+  /// True once a period at most.
+  bool is_due() {
+    const Clock::time_point now = Clock::now();
+    if (now - last_ < period_) return false;
+    last_ = now;
+    return true;
+  }
+
+ private:
+  Clock::duration period_;
+  Clock::time_point last_ = Clock::now();
+};
+
+/// Runs one check: an exhaustive search in one or several processes, random samples, or a replay.
+/// Each of those adds to a report, and may throw LimitReached or Restart.
+class Driver {
+ public:
+  /// Borrows all three.
+  Driver(const CheckedProgram& program, const CheckOptions& options,
+         const InternalOptions& internal);
+
+  /// Runs what the options ask for, and again after each Restart.
+  CheckReport run();
+
+  [[nodiscard]] const Discoveries& discoveries() const { return discoveries_; }
+  /// What the last execution has printed.
+  [[nodiscard]] std::string output() const { return execution_ ? execution_->output() : ""; }
+
+ private:
+  class Worker;
+
+  /// What a search calls as it goes. Each may end the search by throwing.
+  struct SearchHooks {
+    std::function<void(const explore::Search&)> on_poll;
+    // Before and after a complete execution is evaluated.
+    std::function<void()> before_counting = [] {};
+    std::function<void(explore::Search&)> after_counting = [](explore::Search&) {};
+  };
+
+  CheckReport run_to_end();
+  void search(CheckReport& report, const SearchHooks& hooks);
+  void search_alone(CheckReport& report);
+  void search_with_workers(CheckReport& report);
+  void sample(CheckReport& report);
+  void replay(CheckReport& report);
+
+  Execution& execution();
+  void try_samples();
+  void poll();
+
+  const CheckedProgram& program_;
+  const CheckOptions& options_;
+  const InternalOptions& internal_;
+  base::Budget budget_;
+  Discoveries discoveries_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  bool has_sampled_ = options_.samples > 0 || !options_.replay.empty();
+  std::optional<Violation> sampled_;
+  std::function<void()> on_poll_;
+  std::unique_ptr<Context> context_;
+  std::unique_ptr<Execution> execution_;
+};
+
+CheckProgress progress_of(std::uint64_t executions, double remaining);
+
+}  // namespace farside::checker

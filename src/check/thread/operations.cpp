@@ -1,0 +1,389 @@
+// Turns the guest's accesses and RDMA operations into the model's instructions.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "check/thread/node_emulator.hpp"
+
+namespace farside::checker {
+
+using detail::Address;
+using model::Instruction;
+using model::Op;
+
+namespace {
+
+/// The C library's string functions read whole vectors, past the end of what they are given.
+constexpr std::size_t kMostOverread = 256;
+
+model::Update update_of(x86::Atomic atomic) {
+  static_assert(int(x86::Atomic::Kind::kXor) == int(model::Update::Kind::kXor));
+  return {static_cast<model::Update::Kind>(atomic.kind), atomic.operand, atomic.expected};
+}
+
+Label label_of(model::Update::Kind kind) {
+  constexpr std::array kLabels = {Label::kFetchAdd, Label::kCompareSwap, Label::kExchange};
+  const auto index = static_cast<std::size_t>(kind);
+  return index < kLabels.size() ? kLabels[index] : Label::kUpdate;
+}
+
+/// Makes the accesses from `first` on one of the instruction's lists.
+void close_list(Segment& segment, std::span<const model::Access> Instruction::*list,
+                std::size_t first) {
+  Instruction& instruction = segment.instruction;
+  instruction.*list = std::span(segment.accesses).subspan(first);
+  std::size_t start = 0;
+  for (auto* each : {&instruction.reads, &instruction.writes, &instruction.results}) {
+    *each = std::span(segment.accesses).subspan(start, each->size());  // the vector may have moved
+    start += each->size();
+  }
+}
+
+}  // namespace
+
+// Addresses.
+
+/// What a plain pointer to explored memory stands for.
+Address NodeEmulator::address_at(Word pointer) const {
+  if (!reserved::kViews.contains(pointer)) return kOrdinary + Locations::on(rank_) + pointer;
+  return Locations::start_of(0) + Locations::on(rank_) + (pointer - reserved::kViews.start);
+}
+
+Word NodeEmulator::liveness_of(const Locations::Allocation& allocation) {
+  return reserved::kLiveness.start + shorten(allocation.key) * sizeof(Word);
+}
+
+void NodeEmulator::check_bounds(Address address, std::size_t size) {
+  if (size > kMaxTransferBytes) {
+    cannot_model(
+        fmt::format("a transfer of {} bytes; check with at most {}", size, kMaxTransferBytes));
+  }
+  if ((address & kOrdinary) != 0) {
+    if (memory_.tag(address % Locations::on(1)) != kRegisteredAndFreed) return;
+    halt({Violation::Kind::kOutOfBounds,
+          fmt::format("{}: the memory under this buffer has been freed", place())});
+  }
+  const Locations::Allocation* allocation = context_.locations.find(address);
+  if (allocation == nullptr || Locations::offset_of(address) + size > allocation->bytes) {
+    halt({Violation::Kind::kOutOfBounds,
+          fmt::format(
+              "{}: {} bytes at address {:#x} are out of bounds: they are not inside one region",
+              place(), size, address)});
+  }
+  const Rank host = Locations::rank_of(address);
+  if (allocation->is_fact ||
+      (memory_.read(liveness_of(*allocation), sizeof(Word)) >> host & 1) != 0)
+    return;
+  halt({Violation::Kind::kOutOfBounds,
+        allocation->name.empty()
+            ? fmt::format("{}: {} is out of bounds: the buffer has been destroyed", place(),
+                          context_.name_of(address))
+            : fmt::format("{}: {} on rank {} is out of bounds: that rank is no host of the region, "
+                          "or rank {} does not hold it",
+                          place(), context_.name_of(address), host, rank_)});
+}
+
+void NodeEmulator::check_local(Address address, std::size_t size) {
+  const Locations::Allocation* allocation = context_.locations.find(address);
+  if (Locations::rank_of(address) != rank_ && (allocation == nullptr || !allocation->is_fact)) {
+    halt({Violation::Kind::kOutOfBounds,
+          fmt::format("{}: this Local is another node's; send a Remote instead", place())});
+  }
+  check_bounds(address, size);
+}
+
+/// Adds the accesses to a range to one list of the last instruction. Until it is first written in
+/// an execution, an ordinary word holds the value that it had when it became explored.
+void NodeEmulator::add(List list, Address address, std::size_t size, const void* data) {
+  std::vector<Word> first_values;
+  if ((address & kOrdinary) != 0 && list == &Instruction::reads) {
+    const Word pointer = address % Locations::on(1);
+    for (Word word = pointer - pointer % sizeof(Word); word < pointer + size;
+         word += sizeof(Word)) {
+      memory_.is_explored(word);  // so that the segment depends on it
+      first_values.push_back(memory_.peek(word));
+    }
+    data = reinterpret_cast<const std::byte*>(first_values.data()) + pointer % sizeof(Word);
+  }
+  Segment& segment = *made_.back();
+  const std::size_t first = segment.accesses.size();
+  context_.locations.append(address, size, static_cast<const std::byte*>(data), segment.accesses);
+  close_list(segment, list, first);
+  if (list != &Instruction::results) segment.address = address;
+}
+
+/// Adds accesses to private locations, one for each word that a range at `like` would touch.
+void NodeEmulator::add_private(List list, Address like, std::size_t size, const void* data) {
+  Segment& segment = *made_.back();
+  const std::size_t first = segment.accesses.size();
+  for (std::size_t done = 0; done < size; done += segment.accesses.back().size) {
+    model::Access& access = segment.accesses.emplace_back();
+    access.offset = static_cast<std::uint32_t>(done);
+    access.size = static_cast<std::uint8_t>(x86::piece_size(like + done, size - done));
+    if (data != nullptr)
+      std::memcpy(&access.value, static_cast<const char*>(data) + done, access.size);
+  }
+  close_list(segment, list, first);
+}
+
+// The CPU.
+
+std::optional<Word> NodeEmulator::issue_load(Address address, std::size_t size, Label label) {
+  check_local(address, size);
+  if (has_answer()) return take_answer();
+  issue(Op::kLoad, label);
+  add(&Instruction::reads, address, size);
+  return ask();
+}
+
+void NodeEmulator::issue_store(Address address, std::span<const char> bytes, Label label) {
+  check_local(address, bytes.size());
+  for (std::size_t done = 0, piece = 0; done < bytes.size(); done += piece) {
+    piece = x86::piece_size(address + done, bytes.size() - done);
+    issue(Op::kStore, label);
+    add(&Instruction::writes, address + done, piece, &bytes[done]);
+  }
+  state_.is_unfenced = true;
+}
+
+std::optional<Word> NodeEmulator::issue_update(Address address, std::size_t size,
+                                               model::Update update) {
+  check_local(address, size);
+  if (has_answer()) return take_answer();
+  issue_fence(Op::kUpdate, label_of(update.kind));
+  made_.back()->instruction.update = update;
+  add(&Instruction::reads, address, size);
+  add(&Instruction::writes, address, size);
+  return ask();
+}
+
+std::optional<Word> NodeEmulator::issue_choice(Word count, Label label) {
+  if (has_answer()) return take_answer();
+  issue(Op::kChoose, label).instruction.argument = static_cast<std::uint32_t>(count);
+  return ask();
+}
+
+/// Issues an instruction that is also a memory fence.
+void NodeEmulator::issue_fence(Op op, Label label) {
+  state_.is_unfenced = false;
+  issue(op, label);
+}
+
+bool NodeEmulator::may_overread() {
+  const Word instruction = cpu_.registers().rip;
+  const x86::Image::Mapping* code = process_.image().find(instruction);
+  return code != nullptr && code->name.find("/libc.so") != std::string::npos &&
+         !process_.interface().memmove.contains(instruction);
+}
+
+/// Reports a crash if the word is not allocated. Returns true instead if the C library is only
+/// reading past the end of a string.
+bool NodeEmulator::is_unallocated(Word pointer, bool is_read) {
+  const Word word = pointer - pointer % sizeof(Word);
+  const bool is_freed = memory_.tag(word) == kRacy && area::contains(word) &&
+                        word % area::kBytes < area::kHeapBytes &&
+                        memory_.read(metadata_of(word, Metadata::kIsFreed), sizeof(Word)) != 0;
+  const x86::Tag tag = memory_.tag(word);
+  if (!is_freed && tag != kUnallocated && tag != kRegisteredAndFreed) return false;
+  if (is_read && may_overread()) return true;
+  halt({Violation::Kind::kCrash,
+        fmt::format(
+            "{}: the program {} memory that it has freed, or past the end of what it has allocated",
+            place(), is_read ? "reads" : "writes")});
+}
+
+Word NodeEmulator::load(Word address, std::size_t size) {
+  if (is_unallocated(address, true)) return x86::low_bytes(kGarbage, size);
+  const Address explored = address_at(address);
+  if (const Locations::Allocation* allocation = context_.locations.find(explored)) {
+    const std::size_t offset = Locations::offset_of(explored);
+    if (offset - allocation->bytes < kMostOverread && may_overread()) return 0;
+    if (offset < allocation->bytes) size = std::min(size, allocation->bytes - offset);
+  }
+  const std::optional<Word> value = issue_load(explored, size, Label::kLoad);
+  if (!value) throw Suspended();
+  return *value;
+}
+
+void NodeEmulator::store(Word address, std::size_t size, Word value) {
+  is_unallocated(address, false);
+  issue_store(address_at(address), {reinterpret_cast<const char*>(&value), size}, Label::kStore);
+}
+
+Word NodeEmulator::update(Word address, std::size_t size, x86::Atomic atomic) {
+  is_unallocated(address, false);
+  const std::optional<Word> old = issue_update(address_at(address), size, update_of(atomic));
+  if (!old) throw Suspended();
+  return *old;
+}
+
+/// The locked instructions of the dynamic linker order nothing, because it runs only at a
+/// function's first call. Nor do those that guard the free thread ids, which are no part of the
+/// program.
+void NodeEmulator::fence() {
+  if (state_.is_unfenced && !process_.interface().loader.contains(cpu_.registers().rip) &&
+      position().label != Label::kThreadId) {
+    issue_fence(Op::kFence, Label::kUpdate);
+  }
+}
+
+// The NIC.
+
+/// Records the instruction that has just been issued as pending, and returns its ticket.
+Word NodeEmulator::posted(Op op, Rank peer) {
+  made_.back()->instruction.peer = peer;
+  state_.pending.push_back({state_.instructions - 1, peer});
+  if (state_.is_batching) state_.first_held = std::min(state_.first_held, state_.instructions - 1);
+  state_.unflushed &= ~(Word{1} << peer);  // a get reads only after earlier writes have landed
+  if (op != Op::kGet) state_.unflushed |= Word{1} << peer;
+  return Context::ticket_of(state_.instructions - 1);
+}
+
+/// This get fetches nothing, but like any get it follows the earlier writes to its peer.
+Word NodeEmulator::issue_empty_get(Rank peer) {
+  issue(Op::kGet, Label::kFlush);
+  add_private(&Instruction::reads, 0, sizeof(Word));
+  add_private(&Instruction::results, 0, sizeof(Word));
+  return posted(Op::kGet, peer);
+}
+
+Word NodeEmulator::issue_transfer(Op op, Address to, Address from, std::size_t size, Rank peer) {
+  if (size == 0) return op == Op::kGet ? issue_empty_get(peer) : 0;
+  check_local(op == Op::kPut ? from : to, size);
+  check_bounds(op == Op::kPut ? to : from, size);
+  issue(op, Label::kNone);
+  add(&Instruction::reads, from, size);
+  add(op == Op::kPut ? &Instruction::writes : &Instruction::results, to, size);
+  return posted(op, peer);
+}
+
+Word NodeEmulator::issue_put_value(Address to, Word pointer, std::size_t size, Rank peer) {
+  if (size == 0) return 0;
+  check_bounds(to, size);
+  const std::string bytes = read_data(pointer, size);
+  issue(Op::kPut, Label::kPut);
+  add_private(&Instruction::reads, to, size, bytes.data());
+  add(&Instruction::writes, to, size);
+  return posted(Op::kPut, peer);
+}
+
+std::optional<Word> NodeEmulator::issue_read(Word pointer, Address from, std::size_t size,
+                                             Rank peer) {
+  if (size == 0) return issue_wait(issue_empty_get(peer)), 0;
+  check_bounds(from, size);
+  if (!has_answer()) {
+    issue(Op::kGet, Label::kRead);
+    add(&Instruction::reads, from, size);
+    add_private(&Instruction::results, from, size);
+    issue_wait(posted(Op::kGet, peer));
+    return ask();
+  }
+  std::vector<std::byte> bytes(size);
+  for (std::size_t done = 0, piece = 0; done < size; done += piece) {
+    piece = x86::piece_size(from + done, size - done);
+    const Word value = take_answer();
+    std::memcpy(&bytes[done], &value, piece);
+  }
+  write_bytes(pointer, bytes);
+  return 0;
+}
+
+/// If `old` is 0, it waits for the result and returns that.
+std::optional<Word> NodeEmulator::issue_atomic(Address at, Address old, Rank peer,
+                                               model::Update update) {
+  if (old != 0) check_local(old, sizeof(Word));
+  check_bounds(at, sizeof(Word));
+  if (has_answer()) return take_answer();
+  issue(Op::kAtomic, label_of(update.kind)).instruction.update = update;
+  add(&Instruction::reads, at, sizeof(Word));
+  add(&Instruction::writes, at, sizeof(Word));
+  if (old != 0) return add(&Instruction::results, old, sizeof(Word)), posted(Op::kAtomic, peer);
+  add_private(&Instruction::results, 0, sizeof(Word));
+  issue_wait(posted(Op::kAtomic, peer));
+  return ask();
+}
+
+/// Flushes as on a real NIC, with a get to each peer that has writes which no get has followed.
+Word NodeEmulator::issue_flush(Rank peer, bool is_spelled_out) {
+  const auto is_covered = [&](Rank rank) { return peer < 0 || rank == peer; };
+  for (Rank rank = context_.options.nodes; rank-- > 0;) {
+    if (!is_covered(rank) || (!is_spelled_out && (state_.unflushed >> rank & 1) == 0)) continue;
+    issue_empty_get(rank);
+  }
+  Word all = 0;
+  for (const Pending pending : state_.pending) {
+    if (is_covered(pending.peer)) all = context_.both(all, Context::ticket_of(pending.ordinal));
+  }
+  return all;
+}
+
+void NodeEmulator::issue_wait(Word ticket) {
+  std::vector<std::uint32_t> awaited = context_.pending_of(ticket, state_.pending);
+  if (awaited.empty()) return;
+  state_.first_held = model::kNone;
+  std::erase_if(state_.pending, [&](Pending pending) {
+    return std::ranges::binary_search(awaited, pending.ordinal, std::greater());
+  });
+  Segment& segment = issue(Op::kWait, Label::kWait);
+  segment.awaited = std::move(awaited);
+  segment.instruction.awaited = segment.awaited;
+}
+
+/// The model assumes that every posted operation is sent in the end. A Batch breaks that while its
+/// thread waits outside the library.
+void NodeEmulator::note_held_batch(std::uint32_t wait) {
+  context_.leave_unexplored([&] {
+    return context_.sites.outer_line(wait).text +
+           ": a thread waits while its Batch may hold back operations; end the Batch first, or "
+           "wait with Node::await";
+  });
+}
+
+std::optional<Word> NodeEmulator::serve_operation(Service service, const Arguments& arguments) {
+  using Kind = model::Update::Kind;
+  const auto [a, b, c, d, e] = arguments;
+  const auto peer = static_cast<Rank>(d);
+  switch (service) {
+    case Service::kLoad:
+      return issue_load(a, b, Label::kLoad);
+    case Service::kStore:
+      return issue_store(a, read_data(b, c), Label::kStore), 0;
+    case Service::kUpdate:
+      return issue_update(a, sizeof(Word), {static_cast<Kind>(b), c, d});
+    case Service::kFence:
+      if (state_.is_unfenced || a != 0) issue_fence(Op::kFence, Label::kMemoryFence);
+      return 0;
+    case Service::kPutValue:
+      return issue_put_value(a, b, c, peer);
+    case Service::kPut:
+      return issue_transfer(Op::kPut, a, b, c, peer);
+    case Service::kGet:
+      return issue_transfer(Op::kGet, a, b, c, peer);
+    case Service::kRead:
+      return issue_read(a, b, c, peer);
+    case Service::kAtomic:
+      return issue_atomic(a, b, static_cast<Rank>(c / 256), {static_cast<Kind>(c % 256), d, e});
+    case Service::kRemoteFence:
+      issue(Op::kRemoteFence, Label::kRemoteFence).instruction.peer = static_cast<Rank>(a);
+      return 0;
+    case Service::kFlush:
+      return issue_flush(static_cast<Rank>(a), b != 0);
+    case Service::kBoth:
+      return context_.both(a, b);
+    case Service::kBatch:
+      return state_.is_batching = a != 0, state_.first_held = model::kNone, 0;
+    case Service::kIsPending:
+      state_.first_held = model::kNone;
+      return context_.pending_of(a, state_.pending).empty() ? 0 : 1;
+    case Service::kWait:
+      return issue_wait(a), 0;
+    case Service::kChoose:
+      return issue_choice(a, Label::kChoose);
+    default:
+      return issue(Op::kWait, Label::kMoment).ordinal;
+  }
+}
+
+}  // namespace farside::checker
