@@ -148,7 +148,7 @@ std::vector<std::uint32_t> Context::pending_of(Word ticket,
 }
 
 /// Several nodes may write one file, such as a log, as long as none reads it.
-void Context::note_file(Rank rank, const std::string& path, NoteKind::Kind use) {
+void Context::note_file(Rank rank, const std::string& path, NoteKind use) {
   auto& [seekers, readers, writers] = files_[path];
   (use == NoteKind::kFileSought ? seekers
    : use == NoteKind::kFileRead ? readers

@@ -57,7 +57,7 @@ class Context {
 
   /// Records a use of a file. Each node has its own copy of a file that it writes, so the check is
   /// incomplete if another node uses that file.
-  void note_file(Rank rank, const std::string& path, NoteKind::Kind use);
+  void note_file(Rank rank, const std::string& path, NoteKind use);
   /// Records that the search leaves something out, which makes the check incomplete. The first
   /// reason is kept, and only it is computed.
   void leave_unexplored(const std::function<std::string()>& reason) {

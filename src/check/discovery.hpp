@@ -35,7 +35,7 @@ struct Discovery {
 
 using Discoveries = std::set<Discovery>;
 
-/// The facts of one kind about one key.
+/// The discoveries of one kind about one key.
 inline auto about(const Discoveries& discoveries, Discovery::Kind kind, Word key) {
   return std::ranges::subrange(discoveries.lower_bound({kind, key}),
                                discoveries.lower_bound({kind, key + 1}));

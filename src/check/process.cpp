@@ -59,7 +59,7 @@ void add_inlined_calls(Dwarf_Die scope, Word address, Dwarf_Files* files,
 
 }  // namespace
 
-Process::Process(pid_t id, const Interface& interface, const Start& start,
+Process::Process(pid_t id, const Interface& interface, const x86::Registers& start,
                  std::shared_ptr<x86::Code> code)
     : image_(id), interface_(interface), start_(start), code_(std::move(code)) {
   for (const auto& [from, to] : interface.redirects) {

@@ -16,12 +16,10 @@ namespace farside::checker {
 /// emulated, and never runs in the process.
 class Process {
  public:
-  /// How a node's main thread starts. With a stack pointer of 0 it gets a stack of its own.
-  /// Its thread's number, plus 1, is put in rax and in rsi.
-  using Start = x86::Registers;
-
+  /// `start` holds the registers with which a node's main thread starts, except that its number
+  /// plus 1 is put in rax and rsi. If the stack pointer is 0, the thread gets a stack of its own.
   /// `code` may have been used for the same process before.
-  Process(pid_t id, const Interface& interface, const Start& start,
+  Process(pid_t id, const Interface& interface, const x86::Registers& start,
           std::shared_ptr<x86::Code> code = std::make_shared<x86::Code>());
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -30,7 +28,7 @@ class Process {
   [[nodiscard]] const x86::Image& image() const { return image_; }
   [[nodiscard]] x86::Code& code() const { return *code_; }
   [[nodiscard]] const Interface& interface() const { return interface_; }
-  [[nodiscard]] const Start& start() const { return start_; }
+  [[nodiscard]] const x86::Registers& start() const { return start_; }
   /// True if races on the word are ignored; see `Interface::unwatched`.
   [[nodiscard]] bool is_unwatched(Word address) const;
   /// Copies to the process each binding of a function that the dynamic linker has made in the
@@ -60,7 +58,7 @@ class Process {
 
   x86::Image image_;
   Interface interface_;
-  Start start_;
+  x86::Registers start_;
   std::shared_ptr<x86::Code> code_;
   std::vector<AddressRange> unwatched_;  ///< In ascending order.
   std::vector<Word> anchors_;  ///< By mapping: the hash of its name, or of the last one before it.

@@ -1,17 +1,19 @@
 #include "runtime/checked_run.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#include <climits>
 #include <csignal>
+#include <tuple>
 
+#include "base/codec.hpp"
 #include "base/system.hpp"
 #include "check/inspect.hpp"
-#include "runtime/check_protocol.hpp"
+#include "farside/error.hpp"
 #include "spec/library/all.hpp"
 #include "x86/state.hpp"
 
@@ -50,6 +52,30 @@ farside::CheckReport farside::check(const CheckOptions& options,
 namespace farside::runtime {
 
 namespace guest = checker::guest;
+
+/// Raise the protocol's number with any change to it, or to check/guest/interface.hpp.
+constexpr std::string_view kCheckProtocol = FARSIDE_VERSION " (check protocol 5)";
+
+std::string encode_ready(const Ready& ready) {
+  return base::encode(
+      std::tuple(std::string(kCheckProtocol), ready.process, ready.interface, ready.registers));
+}
+
+Ready decode_ready(std::string_view bytes) {
+  std::string protocol;
+  Ready ready;
+  try {
+    std::tie(protocol, ready.process, ready.interface, ready.registers) =
+        base::decode<std::tuple<std::string, pid_t, Word, Word>>(bytes);
+  } catch (const Error&) {
+    protocol = "of another version";
+  }
+  if (protocol == kCheckProtocol) return ready;
+  throw UsageError(fmt::format(
+      "the program was built with Farside {} and the command is {}; rebuild the program, or use "
+      "the command that came with its library",
+      protocol, kCheckProtocol));
+}
 
 #if defined(__x86_64__)
 namespace {

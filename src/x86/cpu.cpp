@@ -383,16 +383,15 @@ void Cpu::divide(const Instruction& instruction) {
   set(instruction, low, static_cast<Word>(quotient));
 }
 
-Cpu::Stop Cpu::run(std::uint64_t count) {
+bool Cpu::run(std::uint64_t count) {
   Word& rip = state_.registers.rip;
-  is_interrupted_ = false;
   left_ = count;
   for (const Instruction* next = &code_.at(image_, rip); left_ != 0; rip = next->address) {
     --left_;
     next = follows_tags_ ? execute_with_tags(*next) : execute(*next);
-    if (next == nullptr) return Stop::kHypercall;
+    if (next == nullptr) return true;
   }
-  return is_interrupted_ ? Stop::kInterrupted : Stop::kDone;
+  return false;
 }
 
 void Cpu::finish_hypercall(Word return_address, Word result, Tag tag) {

@@ -47,17 +47,16 @@ bool compare(Word left, Word right, unsigned condition);
 /// Runs the threads of an x86-64 process, one at a time, without touching the process.
 class Cpu {
  public:
-  enum class Stop : std::uint8_t { kDone, kInterrupted, kHypercall };
-
   /// Borrows all four. A `syscall` jumps to `system_call`, with the address after it in rcx.
   Cpu(const Image& image, Code& code, Memory& memory, Monitor& monitor, Word system_call)
       : image_(image), code_(code), memory_(memory), monitor_(monitor), system_call_(system_call) {}
 
-  /// Runs up to `count` instructions. Throws Fault or Unsupported, with rip at the instruction.
-  Stop run(std::uint64_t count);
+  /// Runs up to `count` instructions, and returns true if it has stopped at a hypercall. Throws
+  /// Fault or Unsupported, with rip at the instruction.
+  bool run(std::uint64_t count);
   /// Makes `run` return after the current instruction.
-  void interrupt() { left_ = 0, is_interrupted_ = true; }
-  /// After kHypercall: returns from the call.
+  void interrupt() { left_ = 0; }
+  /// Returns from the hypercall at which `run` has stopped.
   void finish_hypercall(Word return_address, Word result, Tag tag);
 
   /// Just before or after a hypercall, it can leave out the registers that a call does not keep.
@@ -121,7 +120,6 @@ class Cpu {
   Monitor& monitor_;
   Word system_call_;
   std::uint64_t left_ = 0;
-  bool is_interrupted_ = false;
   bool follows_tags_ = false;
 };
 

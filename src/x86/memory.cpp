@@ -161,8 +161,10 @@ void Memory::undo(std::size_t mark) {
   }
 }
 
-void Memory::for_each_written(const std::function<void(Word address, Word value)>& visit) {
-  for (const Old& old : undo_) visit(old.address, peek(old.address));
+std::vector<std::pair<Word, Word>> Memory::written_words() {
+  std::vector<std::pair<Word, Word>> words;
+  for (const Old& old : undo_) words.emplace_back(old.address, peek(old.address));
+  return words;
 }
 
 }  // namespace farside::x86

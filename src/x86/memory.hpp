@@ -116,8 +116,8 @@ class Memory {
 
   /// Sixteen bits beside each word, for the caller. They start as 0.
   std::uint16_t& label(Word address) { return page_of(address).labels[index_of(address)]; }
-  /// Visits every word that differs from its first content, and perhaps some more than once.
-  void for_each_written(const std::function<void(Word address, Word value)>& visit);
+  /// Every word that differs from its first content, with its value. Some may be there twice.
+  std::vector<std::pair<Word, Word>> written_words();
 
  private:
   struct Page {

@@ -9,28 +9,14 @@
 
 namespace farside::x86 {
 
+// clang-format off
 /// The general registers by their numbers, then one that is always 0, and the base of fs.
 enum Register : std::uint8_t {
-  kRax,
-  kRcx,
-  kRdx,
-  kRbx,
-  kRsp,
-  kRbp,
-  kRsi,
-  kRdi,
-  kR8,
-  kR9,
-  kR10,
-  kR11,
-  kR12,
-  kR13,
-  kR14,
-  kR15,
-  kZero,
-  kFs,
-  kRegisters
+  kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi,
+  kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15,
+  kZero, kFs, kRegisters
 };
+// clang-format on
 
 /// The registers that every thread uses all the time.
 struct Registers {
@@ -40,7 +26,6 @@ struct Registers {
 
   Word& operator[](std::size_t index) { return general[index]; }
   Word operator[](std::size_t index) const { return general[index]; }
-  friend bool operator==(const Registers&, const Registers&) = default;
 };
 
 inline constexpr std::size_t kVectors = 32;

@@ -50,7 +50,7 @@ CheckReport check_inspecting(const CheckOptions& options, const std::function<vo
 
   const Entry entry = {body, options.max_threads,
                        internal.abstraction.value_or(Abstraction{options.abstract})};
-  Process::Start start;
+  x86::Registers start;
   start.rip = guest::to_word(&run_node);
   start[x86::kRdi] = guest::to_word(&entry);
   const Process process(getpid(), guest::prepare(), start, own_code());

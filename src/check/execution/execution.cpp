@@ -354,12 +354,9 @@ CheckedProgram::Dump Execution::dump() {
   Node& node = *threads_[last->thread].node;
   if (const Segment* elided = elided_of(threads_[last->thread])) last = elided;
   while (!last->state) last = last->first_child;
-  CheckedProgram::Dump dump = {last->state->cpu.registers, {}};
   x86::Memory& memory =
       node.emulator.memory_after(node.path, std::exchange(node.unchanged, node.path.size()));
-  memory.for_each_written(
-      [&](Word address, Word value) { dump.words.emplace_back(address, value); });
-  return dump;
+  return {last->state->cpu.registers, memory.written_words()};
 }
 
 }  // namespace farside::checker

@@ -105,8 +105,6 @@ class Execution final : public explore::Program, private SharedWords::Order {
   void find_causes(Thread& thread, const Segment& segment);
   void truncate(std::size_t size);
   void prune();
-  template <class T>
-  void save(T& value);
   void save_builds();
   bool is_late(Thread& thread, const Segment& request);
   std::span<const Word> answer_to(Thread& thread, const Segment& request);
@@ -141,10 +139,5 @@ class Execution final : public explore::Program, private SharedWords::Order {
   model::Marks seen_;
   std::vector<model::EventId> stack_;
 };
-
-template <class T>
-void Execution::save(T& value) {
-  undo_.emplace_back([&value, old = value]() mutable { value = std::move(old); });
-}
 
 }  // namespace farside::checker

@@ -166,7 +166,7 @@ void Execution::watch_leftovers(Node& node, const Segment& segment) {
                                 !context_.discoveries.contains({Discovery::kStateful, loop});
   if (node.watched.empty() && !starts_iteration) return;
 
-  save(node.watched);
+  undo_.emplace_back([&node, old = node.watched]() mutable { node.watched = std::move(old); });
   if (starts_attempt) check_watched();  // its code comes before the iteration
   if (starts_iteration) {
     for (const Discovery& discovery : about(context_.discoveries, Discovery::kLeftover, loop)) {

@@ -14,20 +14,6 @@ using model::kNone;
 using model::Op;
 using model::ThreadId;
 
-std::string_view name_of(Label label) {
-  // clang-format off
-  constexpr auto kNames = std::to_array<std::string_view>({
-      "", "load", "store", "fetch_add", "compare_swap", "exchange", "atomic update",
-      "put", "get", "read", "wait", "test", "flush",
-      "memory_fence", "remote_fence", "global_fence",
-      "await", "choose", "moment", "spawn", "join", "end", "fail",
-      "lock", "try_lock", "unlock", "notify", "wakeup", "timeout",
-      "clock", "sleep", "time", "build", "thread id", "release"});
-  // clang-format on
-  static_assert(kNames.size() == static_cast<std::size_t>(Label::kRelease) + 1);
-  return kNames[static_cast<std::size_t>(label)];
-}
-
 /// All nodes' clocks run at one rate, so a reading is no earlier than any that comes before it.
 bool Execution::has_possible_times() const {
   if (!context_.compares_times) return true;
@@ -215,8 +201,8 @@ report::Trace Execution::trace() const {
     report::Line line = lines[segment.site()];
     line.in_library |= segment.label >= Label::kBuild || segment.label == Label::kEnd ||
                        context_.discoveries.contains({Discovery::kBuildingWaits});
-    trace.operations.push_back({std::string(name_of(segment.label)), std::move(line),
-                                open.outermost, open.specified,
+    trace.operations.push_back({std::string(kLabelNames[std::size_t(segment.label)]),
+                                std::move(line), open.outermost, open.specified,
                                 segment.instruction.attempt != model::Attempt::kOutside});
   }
   return trace;

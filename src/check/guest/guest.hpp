@@ -48,7 +48,7 @@ Word call(Service service, Arguments... arguments) {
   return farside_hypercall(to_word(service), words[0], words[1], words[2], words[3], words[4]);
 }
 
-inline void note(NoteKind::Kind kind, Word number, std::string_view text = {}) {
+inline void note(NoteKind kind, Word number, std::string_view text = {}) {
   call(Service::kNote, kind, number, text.data(), text.size());
 }
 

@@ -64,46 +64,23 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t part) {
 /// Enough of a hash to name something in a replay token.
 constexpr std::uint64_t shorten(std::uint64_t hash) { return static_cast<std::uint32_t>(hash); }
 
-/// What a counterexample calls an operation.
+// clang-format off
+/// What a counterexample calls an operation. Those in the last row are the checker's own.
 enum class Label : std::uint8_t {
-  kNone,
-  kLoad,
-  kStore,
-  kFetchAdd,
-  kCompareSwap,
-  kExchange,
-  kUpdate,
-  kPut,
-  kGet,
-  kRead,
-  kWait,
-  kTest,
-  kFlush,
-  kMemoryFence,
-  kRemoteFence,
-  kGlobalFence,
-  kAwait,
-  kChoose,
-  kMoment,
-  kSpawn,
-  kJoin,
-  kEnd,
-  kFail,
-  kLock,
-  kTryLock,
-  kUnlock,
-  kNotify,
-  kWakeup,
-  kTimeout,
-  kClock,
-  kSleep,
-  kTime,
-  kBuild,
-  kThreadId,
-  kRelease
+  kNone, kLoad, kStore, kFetchAdd, kCompareSwap, kExchange, kUpdate,
+  kPut, kGet, kRead, kWait, kTest, kFlush, kMemoryFence, kRemoteFence, kGlobalFence,
+  kAwait, kChoose, kMoment, kSpawn, kJoin, kEnd, kFail,
+  kLock, kTryLock, kUnlock, kNotify, kWakeup, kTimeout, kClock, kSleep, kTime,
+  kBuild, kThreadId, kRelease
 };
-
-std::string_view name_of(Label label);
+inline constexpr auto kLabelNames = std::to_array<std::string_view>({
+    "", "load", "store", "fetch_add", "compare_swap", "exchange", "atomic update",
+    "put", "get", "read", "wait", "test", "flush", "memory_fence", "remote_fence", "global_fence",
+    "await", "choose", "moment", "spawn", "join", "end", "fail",
+    "lock", "try_lock", "unlock", "notify", "wakeup", "timeout", "clock", "sleep", "time",
+    "build", "thread id", "release"});
+// clang-format on
+static_assert(kLabelNames.size() == static_cast<std::size_t>(Label::kRelease) + 1);
 
 /// The hypercalls, with their arguments and results. A *ticket* is as in `fabric::Endpoint`.
 enum class Service : std::uint8_t {
@@ -165,24 +142,22 @@ enum class Service : std::uint8_t {
   kReadFile,   ///< path (null for standard input), offset, pointer, size -> size, or -errno
   kAskKernel,  ///< pointer to a system call's number and arguments -> its result
   kIsOmitted,  ///< Ordering -> bool
-  kNote,       ///< NoteKind::Kind, number, text, size
+  kNote,       ///< NoteKind, number, text, size
 };
 
 /// The kinds of note: something that a thread tells the checker, and that is no step of the model.
-struct NoteKind {
-  enum Kind : std::uint8_t {
-    kOutput,  ///< The number is the descriptor.
-    kFileSought,
-    kFileRead,  ///< The text is the path, in all three notes on files.
-    kFileWritten,
-    kSignalHandler,
-    kCall,           ///< The number points to a CallRecord.
-    kSpecifiedCall,  ///< The same, or 0 if it is the outermost call.
-    kReturn,         ///< The text is the result, if there is one, in both notes of a return.
-    kSpecifiedReturn,
-    kRecord,   ///< For an Inspector.
-    kRelease,  ///< The number is a build's key.
-  };
+enum class NoteKind : std::uint8_t {
+  kOutput,  ///< The number is the descriptor.
+  kFileSought,
+  kFileRead,  ///< The text is the path, in all three notes on files.
+  kFileWritten,
+  kSignalHandler,
+  kCall,           ///< The number points to a CallRecord.
+  kSpecifiedCall,  ///< The same, or 0 if it is the outermost call.
+  kReturn,         ///< The text is the result, if there is one, in both notes of a return.
+  kSpecifiedReturn,
+  kRecord,   ///< For an Inspector.
+  kRelease,  ///< The number is a build's key.
 };
 
 /// Text in the guest's memory.

@@ -55,7 +55,7 @@ void prepare_windows() {
   }
 }
 
-void note_call(NoteKind::Kind kind, const Call& call) {
+void note_call(NoteKind kind, const Call& call) {
   const CallRecord record = {Text::of(call.object().name()),
                              Text::of(call.object().kind()),
                              Text::of(call.method()),
@@ -64,7 +64,7 @@ void note_call(NoteKind::Kind kind, const Call& call) {
   note(kind, to_word(&record));
 }
 
-void note_return(NoteKind::Kind kind, std::optional<Word> result) {
+void note_return(NoteKind kind, std::optional<Word> result) {
   const Word value = result.value_or(0);
   note(kind, 0, {reinterpret_cast<const char*>(&value), result ? sizeof value : 0});
 }

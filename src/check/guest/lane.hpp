@@ -89,9 +89,9 @@ class Lane final : public core::Lane, private fabric::Endpoint, private core::Si
   bool spells_out_fences_;
 };
 
-/// Tells the host of a call that it is to name in a counterexample.
-void note_call(NoteKind::Kind kind, const Call& call);
-void note_return(NoteKind::Kind kind, std::optional<Word> result);
+/// Tells the checker of a call, and of its return, so that a counterexample can name it.
+void note_call(NoteKind kind, const Call& call);
+void note_return(NoteKind kind, std::optional<Word> result);
 
 /// In the guest, a place holds one of the checker's addresses, and no key.
 inline detail::Place place_at(detail::Address address) {

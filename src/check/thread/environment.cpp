@@ -182,7 +182,7 @@ Word NodeEmulator::serve_environment(Service service, const Arguments& arguments
     case Service::kIsOmitted:
       return FenceMutation::covers(static_cast<Ordering>(first), position().where) ? 1 : 0;
     default:
-      return note(static_cast<NoteKind::Kind>(first), second, read_text(third, fourth)), 0;
+      return note(static_cast<NoteKind>(first), second, read_text(third, fourth)), 0;
   }
 }
 

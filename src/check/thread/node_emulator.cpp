@@ -192,7 +192,7 @@ bool NodeEmulator::run_slice(std::uint64_t count) {
     answers_taken_ = 0;
     is_at_call_ = false;
     site_.reset();
-    const bool is_hypercall = cpu_.run(count) == x86::Cpu::Stop::kHypercall;
+    const bool is_hypercall = cpu_.run(count);
     if (is_hypercall) {
       is_at_call_ = true;
       result_tag_ = {};

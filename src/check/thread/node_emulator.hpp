@@ -90,6 +90,7 @@ class NodeEmulator final : private x86::Monitor {
   [[nodiscard]] static Word liveness_of(const Locations::Allocation& allocation);
   [[nodiscard]] bool may_overread();
   bool is_unallocated(Word pointer, bool is_read);
+  [[noreturn]] void out_of_bounds(std::string_view message);
   void check_bounds(Address address, std::size_t size);
   void check_local(Address address, std::size_t size);
   void add(List list, Address address, std::size_t size, const void* data = nullptr);
@@ -141,7 +142,7 @@ class NodeEmulator final : private x86::Monitor {
   void mark_counters(Word pointer);
   Word read_file(Word path, Word offset, Word pointer, Word size);
   Word ask_kernel(Word pointer);
-  void note(NoteKind::Kind kind, Word number, std::string text);
+  void note(NoteKind kind, Word number, std::string text);
   Word number_call(const CallRecord& record);
 
   // loop_detection.cpp

@@ -55,6 +55,10 @@ Word NodeEmulator::liveness_of(const Locations::Allocation& allocation) {
   return reserved::kLiveness.start + shorten(allocation.key) * sizeof(Word);
 }
 
+void NodeEmulator::out_of_bounds(std::string_view message) {
+  halt({Violation::Kind::kOutOfBounds, fmt::format("{}: {}", place(), message)});
+}
+
 void NodeEmulator::check_bounds(Address address, std::size_t size) {
   if (size > kMaxTransferBytes) {
     cannot_model(
@@ -62,35 +66,31 @@ void NodeEmulator::check_bounds(Address address, std::size_t size) {
   }
   if ((address & kOrdinary) != 0) {
     if (memory_.tag(address % Locations::on(1)) != kRegisteredAndFreed) return;
-    halt({Violation::Kind::kOutOfBounds,
-          fmt::format("{}: the memory under this buffer has been freed", place())});
+    out_of_bounds("the memory under this buffer has been freed");
   }
   const Locations::Allocation* allocation = context_.locations.find(address);
   if (allocation == nullptr || Locations::offset_of(address) + size > allocation->bytes) {
-    halt({Violation::Kind::kOutOfBounds,
-          fmt::format(
-              "{}: {} bytes at address {:#x} are out of bounds: they are not inside one region",
-              place(), size, address)});
+    out_of_bounds(
+        fmt::format("{} bytes at address {:#x} are out of bounds: they are not inside one region",
+                    size, address));
   }
   const Rank host = Locations::rank_of(address);
   if (allocation->is_fact ||
       (memory_.read(liveness_of(*allocation), sizeof(Word)) >> host & 1) != 0)
     return;
-  halt({Violation::Kind::kOutOfBounds,
-        allocation->name.empty()
-            ? fmt::format("{}: {} is out of bounds: the buffer has been destroyed", place(),
-                          context_.name_of(address))
-            : fmt::format("{}: {} on rank {} is out of bounds: that rank is no host of the region, "
-                          "or rank {} does not hold it",
-                          place(), context_.name_of(address), host, rank_)});
+  const std::string name = context_.name_of(address);
+  if (allocation->name.empty())
+    out_of_bounds(name + " is out of bounds: the buffer has been destroyed");
+  out_of_bounds(
+      fmt::format("{} on rank {} is out of bounds: that rank is no host of the region, or rank {} "
+                  "does not hold it",
+                  name, host, rank_));
 }
 
 void NodeEmulator::check_local(Address address, std::size_t size) {
   const Locations::Allocation* allocation = context_.locations.find(address);
-  if (Locations::rank_of(address) != rank_ && (allocation == nullptr || !allocation->is_fact)) {
-    halt({Violation::Kind::kOutOfBounds,
-          fmt::format("{}: this Local is another node's; send a Remote instead", place())});
-  }
+  if (Locations::rank_of(address) != rank_ && (allocation == nullptr || !allocation->is_fact))
+    out_of_bounds("this Local is another node's; send a Remote instead");
   check_bounds(address, size);
 }
 

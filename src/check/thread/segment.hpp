@@ -119,7 +119,7 @@ struct Spawn {
 struct AttemptStart {};
 
 struct Note {
-  NoteKind::Kind kind;
+  NoteKind kind;
   Word number;
   std::string text;
 };

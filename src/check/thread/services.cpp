@@ -271,7 +271,7 @@ std::optional<Word> NodeEmulator::serve_memory(Service service, const Arguments&
 
 // Notes.
 
-void NodeEmulator::note(NoteKind::Kind kind, Word number, std::string text) {
+void NodeEmulator::note(NoteKind kind, Word number, std::string text) {
   if (kind == NoteKind::kFileSought || kind == NoteKind::kFileRead ||
       kind == NoteKind::kFileWritten) {
     return context_.note_file(rank_, text, kind);

@@ -1,12 +1,13 @@
-// Prints a check's report as text or as JSON.
+// Prints a check's report as text or as JSON. Control characters in the program's own text are
+// escaped, so that it cannot steer the terminal or pose as lines of the report.
 
 #include <fmt/format.h>
 
 #include <array>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "base/counted.hpp"
+#include "base/printable.hpp"
 #include "base/wrap.hpp"
 #include "cli/check/request.hpp"
 
@@ -15,21 +16,10 @@ namespace {
 
 constexpr std::size_t kMaxListedOutcomes = 50;
 
-/// Escapes control characters, so that the program's text cannot steer the terminal or pose as
-/// lines of the report.
-std::string one_line(std::string_view text) {
-  std::string line;
-  for (const unsigned char c : text) {
-    line +=
-        std::iscntrl(c) != 0 ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
-  }
-  return line;
-}
-
 /// Indented, so that no word of the program's starts a line.
 std::string paragraph(std::string_view text) {
   constexpr std::size_t kWidth = 96;
-  return fmt::format("\n  {}\n", fmt::join(base::wrap(one_line(text), kWidth), "\n  "));
+  return fmt::format("\n  {}\n", fmt::join(base::wrap(base::printable(text), kWidth), "\n  "));
 }
 
 std::string verdict_text(const CheckRequest& request, const CheckReport& report) {
@@ -42,7 +32,7 @@ std::string verdict_text(const CheckRequest& request, const CheckReport& report)
   }
   if (report.verdict == Verdict::kIncomplete) {
     return fmt::format("incomplete: {}\n{} with {} showed no violation; others may.\n",
-                       one_line(report.cut_short), executions, nodes);
+                       base::printable(report.cut_short), executions, nodes);
   }
   if (request.is_replay()) return fmt::format("violation: replayed with {}\n", nodes);
   return fmt::format("violation: found with {}, after {} without one\n", nodes, executions);
@@ -64,18 +54,20 @@ std::string outcomes_text(const CheckReport& report) {
   std::size_t listed = 0;
   for (const Outcome& outcome : outcomes) {
     if (listed++ == kMaxListedOutcomes) return text + "  ... (--json lists them all)\n";
-    for (const auto& [name, value] : outcome) text += fmt::format("  {}={}", one_line(name), value);
+    for (const auto& [name, value] : outcome)
+      text += fmt::format("  {}={}", base::printable(name), value);
     text += outcome.empty() ? "  (nothing observed)\n" : "\n";
   }
   return text;
 }
 
 std::string violation_text(const CheckRequest& request, const Violation& violation) {
-  std::string text = fmt::format("\n{}\n", one_line(violation.message));
+  std::string text = fmt::format("\n{}\n", base::printable(violation.message));
   if (!violation.steps.empty()) text += '\n';
   const std::size_t width = std::to_string(violation.steps.size()).size();
   for (std::size_t index = 0; index < violation.steps.size(); ++index) {
-    text += fmt::format("  {:>{}}. {}\n", index + 1, width, one_line(violation.steps[index]));
+    text +=
+        fmt::format("  {:>{}}. {}\n", index + 1, width, base::printable(violation.steps[index]));
   }
   if (!violation.reordering.empty()) text += paragraph(violation.reordering);
   if (violation.replay.empty() || request.is_debugging()) return text;
@@ -151,7 +143,7 @@ std::string report_text(const CheckRequest& request, const CheckReport& report) 
       verdict_text(request, report) + basis_text(request, report) + outcomes_text(report);
   if (!report.warnings.empty()) text += '\n';
   for (const Warning& warning : report.warnings) {
-    text += fmt::format("warning: {}\n", one_line(warning.message));
+    text += fmt::format("warning: {}\n", base::printable(warning.message));
   }
   if (report.violation) text += violation_text(request, *report.violation);
   return text;

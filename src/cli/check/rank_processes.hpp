@@ -7,7 +7,7 @@
 #include "cli/check/request.hpp"
 #include "cli/launch/pipe.hpp"
 #include "cli/launch/processes.hpp"
-#include "runtime/check_protocol.hpp"
+#include "runtime/checked_run.hpp"
 
 namespace farside::cli {
 

@@ -2,7 +2,7 @@
 
 #include "check/report_codec.hpp"
 #include "farside/error.hpp"
-#include "runtime/check_protocol.hpp"
+#include "runtime/checked_run.hpp"
 
 namespace farside::runtime {
 namespace {
