@@ -58,6 +58,10 @@ class Context {
   /// Records a use of a file. Each node has its own copy of a file that it writes, so the check is
   /// incomplete if another node uses that file.
   void note_file(Rank rank, const std::string& path, NoteKind use);
+  /// Records a discovery, and returns true if it is new.
+  bool discover(Discovery discovery) { return discoveries.insert(discovery).second; }
+  [[nodiscard]] bool knows(Discovery discovery) const { return discoveries.contains(discovery); }
+
   /// Records that the search leaves something out, which makes the check incomplete. The first
   /// reason is kept, and only it is computed.
   void leave_unexplored(const std::function<std::string()>& reason) {

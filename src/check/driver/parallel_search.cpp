@@ -38,11 +38,6 @@ Discoveries discoveries_in(const WorkerResult& result) {
   return discoveries;
 }
 
-CheckProgress progress_on(const ProcessShared<SharedProgress>& shared) {
-  return progress_of(shared->executions,
-                     std::accumulate(shared->remaining.begin(), shared->remaining.end(), 0.0));
-}
-
 }  // namespace
 
 /// Searches one part of the executions, in a process of the pool.
@@ -140,8 +135,11 @@ void Driver::search_with_workers(CheckReport& report) {
     try {
       poll();
       check_outcome_limit(report);
-      if (!shared->is_decided && options_.on_progress && progress.is_due())
-        options_.on_progress(progress_on(shared));
+      if (!shared->is_decided && options_.on_progress && progress.is_due()) {
+        const double left =
+            std::accumulate(shared->remaining.begin(), shared->remaining.end(), 0.0);
+        options_.on_progress(progress_of(shared->executions, left));
+      }
     } catch (const base::LimitReached& limit) {
       cut_short(report, limit.what());
     }
@@ -156,8 +154,7 @@ void Driver::search_with_workers(CheckReport& report) {
     budget_.check();
     throw Restart{true};
   }
-  if (const std::optional<std::string> lost_worker = pool.lost_worker())
-    cut_short(report, *lost_worker);
+  if (const std::optional<std::string> lost = pool.lost_worker()) cut_short(report, *lost);
   if (!unexplored.empty()) cut_short(report, unexplored);
 }
 

@@ -18,7 +18,7 @@ using model::Kind;
 
 bool Evaluator::evaluate(Ending ending, const Graph& graph) {
   if (ending == Ending::kDeadEnd || !execution_.has_possible_times()) return true;
-  if (execution_.has_late_build()) context_.discoveries.insert({Discovery::kLateBuild});
+  if (execution_.has_late_build()) context_.discover({Discovery::kLateBuild});
   if (ending == Ending::kFailed) return record_stop(execution_.failure(), graph);
   if (ending == Ending::kComplete) return evaluate_complete(graph);
   return !execution_.check_elisions() || ending == Ending::kBlocked || evaluate_deadlock(graph);

@@ -48,7 +48,7 @@ class Evaluator {
   Execution& execution_;
   CheckReport& report_;
   WarningFinder warnings_;
-  bool seeks_only_builds_ = context_.discoveries.contains({Discovery::kBuildingWaits});
+  bool seeks_only_builds_ = context_.knows({Discovery::kBuildingWaits});
   bool has_seen_order_ = false;
 };
 

@@ -236,8 +236,7 @@ void Execution::share(Node& node, std::span<const Word> addresses) {
   const Discovery discovery = {Discovery::kRacy, Word(rank),
                                context_.process(rank).name_of(address)};
   const auto count = std::ranges::distance(about(context_.discoveries, Discovery::kRacy, rank));
-  if (std::cmp_less(count, kMostRacyWords) && context_.discoveries.insert(discovery).second)
-    throw Restart{true};
+  if (std::cmp_less(count, kMostRacyWords) && context_.discover(discovery)) throw Restart{true};
   std::string places;
   for (const Segment* user : users) {
     places +=

@@ -21,7 +21,7 @@ using model::Op;
 
 namespace {
 
-/// A loop that leaves more behind than this is taken to have a state.
+/// A loop with more leftovers than this is treated as if one of them were read.
 constexpr std::ptrdiff_t kMostLeftovers = 4096;
 
 /// True if the operation is in the elided iteration at which its thread has blocked.
@@ -58,8 +58,7 @@ bool matters(const model::Graph& graph, EventId id, bool is_ordinary) {
 /// If a loop's leftovers are read later, what it gets into a buffer counts as a write.
 bool Execution::has_writes(const Iteration& iteration) const {
   return iteration.writes ||
-         (!iteration.leftovers.empty() &&
-          context_.discoveries.contains({Discovery::kStateful, iteration.loop}));
+         (!iteration.leftovers.empty() && context_.knows({Discovery::kStateful, iteration.loop}));
 }
 
 /// Adds the shared words that the iteration changes in this execution. They may have had other
@@ -84,35 +83,30 @@ std::vector<Leftover> Execution::leftovers_of(const Thread& thread, const Iterat
 }
 
 bool Execution::may_elide(const Thread& thread, const Iteration& iteration) {
-  Discoveries& discoveries = context_.discoveries;
+  const Word loop = iteration.loop;
   if (const std::vector<Leftover> leftovers = leftovers_of(thread, iteration); !leftovers.empty()) {
-    const bool is_stateful = discoveries.contains({Discovery::kStateful, iteration.loop});
+    const bool is_stateful = context_.knows({Discovery::kStateful, iteration.loop});
     const bool is_ordinary =
         std::ranges::any_of(leftovers, [](Leftover it) { return it.is_network == 0; });
     if (is_ordinary && (is_stateful || !iteration.is_attempt)) return false;
     if (!is_stateful && context_.options.replay.empty()) {
-      const std::size_t known = discoveries.size();
+      bool is_new = false;
       for (const Leftover leftover : leftovers)
-        discoveries.insert({Discovery::kLeftover, iteration.loop, std::bit_cast<Word>(leftover)});
-      if (discoveries.size() != known) {
-        if (std::ranges::distance(about(discoveries, Discovery::kLeftover, iteration.loop)) >
-            kMostLeftovers) {
-          discoveries.insert({Discovery::kStateful, iteration.loop});
-        }
-        throw Restart{false};
-      }
+        is_new |= context_.discover({Discovery::kLeftover, loop, std::bit_cast<Word>(leftover)});
+      const auto known = about(context_.discoveries, Discovery::kLeftover, loop);
+      if (is_new && std::ranges::distance(known) > kMostLeftovers)
+        context_.discover({Discovery::kStateful, loop});
+      if (is_new) throw Restart{false};
     }
   }
   if (has_writes(iteration) &&
-      discoveries.contains({Discovery::kUnrolled, iteration.loop, iteration.earlier_iterations}))
+      context_.knows({Discovery::kUnrolled, loop, iteration.earlier_iterations}))
     return false;
 
   if (iteration.gets || iteration.puts) {
-    const Discovery polls = {Discovery::kPolls,
-                             Word(context_.threads[iteration.start->thread].rank),
-                             iteration.puts ? 1U : 0U};
-    const bool is_new = discoveries.insert(polls).second;
-    if (iteration.gets) discoveries.insert({Discovery::kPolls, polls.key, 0});
+    const Word rank = context_.threads[iteration.start->thread].rank;
+    const bool is_new = context_.discover({Discovery::kPolls, rank, iteration.puts ? 1U : 0U});
+    if (iteration.gets) context_.discover({Discovery::kPolls, rank, 0});
     if (is_new && context_.reads_counters && context_.options.replay.empty()) throw Restart{true};
   }
   return true;
@@ -153,7 +147,7 @@ void Execution::watch_leftovers(Node& node, const Segment& segment) {
   const auto check_watched = [&] {
     for (Watched& watched : node.watched) {
       if (!is_leftover_read(watched, segment)) continue;
-      context_.discoveries.insert({Discovery::kStateful, watched.loop});
+      context_.discover({Discovery::kStateful, watched.loop});
       throw Restart{false};
     }
     std::erase_if(node.watched, [](const Watched& it) { return it.leftover.bytes == 0; });
@@ -163,7 +157,7 @@ void Execution::watch_leftovers(Node& node, const Segment& segment) {
   const Word loop = may_start_iteration ? loop_name(context_, segment) : 0;
   const bool starts_iteration = may_start_iteration &&
                                 !about(context_.discoveries, Discovery::kLeftover, loop).empty() &&
-                                !context_.discoveries.contains({Discovery::kStateful, loop});
+                                !context_.knows({Discovery::kStateful, loop});
   if (node.watched.empty() && !starts_iteration) return;
 
   undo_.emplace_back([&node, old = node.watched]() mutable { node.watched = std::move(old); });
@@ -197,26 +191,21 @@ bool Execution::check_elisions() {
       if (event.thread != elided->thread || !is_write(event.kind) || !event.is_shared() ||
           !is_elided(graph, graph.operation_of(id)))
         continue;
-      const bool is_leftover =
-          event.kind == model::Kind::kNicLocalWrite &&
-          !context_.discoveries.contains({Discovery::kStateful, iteration.loop}) &&
-          std::ranges::any_of(iteration.leftovers, [&](Leftover it) {
-            return it.address == context_.locations.address_of(event.location);
-          });
-      if (is_leftover ||
-          !matters(graph, id, (context_.locations.address_of(event.location) & kOrdinary) != 0))
-        continue;
+      const detail::Address address = context_.locations.address_of(event.location);
+      const auto is_there = [&](Leftover it) { return it.address == address; };
+      const bool is_leftover = event.kind == model::Kind::kNicLocalWrite &&
+                               !context_.knows({Discovery::kStateful, iteration.loop}) &&
+                               std::ranges::any_of(iteration.leftovers, is_there);
+      if (is_leftover || !matters(graph, id, (address & kOrdinary) != 0)) continue;
 
       if (iteration.earlier_iterations < kMostUnrolled) {
-        context_.discoveries.insert(
-            {Discovery::kUnrolled, iteration.loop, iteration.earlier_iterations});
+        context_.discover({Discovery::kUnrolled, iteration.loop, iteration.earlier_iterations});
         throw Restart{false};
       }
       context_.leave_unexplored([&] {
         return fmt::format(
             "{}: each iteration of this loop writes something that may be seen, and it may take "
-            "any "
-            "number of them; only {} were explored",
+            "any number of them; only {} were explored",
             context_.sites.outer_line(elided->site()).text, kMostUnrolled);
       });
       return false;

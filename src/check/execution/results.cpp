@@ -200,7 +200,7 @@ report::Trace Execution::trace() const {
       lines[segment.site()] = context_.sites.line(segment.site());
     report::Line line = lines[segment.site()];
     line.in_library |= segment.label >= Label::kBuild || segment.label == Label::kEnd ||
-                       context_.discoveries.contains({Discovery::kBuildingWaits});
+                       context_.knows({Discovery::kBuildingWaits});
     trace.operations.push_back({std::string(kLabelNames[std::size_t(segment.label)]),
                                 std::move(line), open.outermost, open.specified,
                                 segment.instruction.attempt != model::Attempt::kOutside});

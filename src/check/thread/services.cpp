@@ -117,7 +117,7 @@ std::optional<Word> NodeEmulator::build(Word pointer) {
     write_bytes(pointer, std::as_bytes(std::span(&request, 1)));
     return 0;
   }
-  context_.discoveries.insert({Discovery::kJob});
+  context_.discover({Discovery::kJob});
   const Word key = mix(mix(hash_of(name), request.participants), request.job);
   add_segment().detail = Build{
       {std::move(name), std::move(kind), ranks_of(request.participants), ranks_of(request.hosts)},
@@ -232,7 +232,7 @@ std::optional<Word> NodeEmulator::serve_memory(Service service, const Arguments&
       if (first != 0) notes_.push_back({NoteKind::kRelease, first, {}});
       return 0;
     case Service::kServe:
-      if (context_.discoveries.insert({Discovery::kDaemon, shorten(first), Word(rank_)}).second)
+      if (context_.discover({Discovery::kDaemon, shorten(first), Word(rank_)}))
         throw Restart{false};
       return 0;
     case Service::kAllocate:

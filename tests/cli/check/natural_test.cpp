@@ -166,7 +166,7 @@ void PrintTo(const Row& row, std::ostream* stream) {
   *stream << row.command << ' ' << row.arguments;
 }
 
-std::string name_of(const ::testing::TestParamInfo<Row>& info) {
+std::string test_name(const ::testing::TestParamInfo<Row>& info) {
   std::string name = std::string(info.param.arguments) + ' ' + info.param.command;
   std::erase(name, '-');
   std::ranges::replace(name, ' ', '_');
@@ -193,7 +193,7 @@ TEST_P(NaturalPrograms, HasTheRightResult) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, NaturalPrograms, ::testing::ValuesIn(kRows), name_of);
+INSTANTIATE_TEST_SUITE_P(, NaturalPrograms, ::testing::ValuesIn(kRows), test_name);
 
 }  // namespace
 }  // namespace farside::testing
