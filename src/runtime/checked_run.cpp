@@ -1,27 +1,30 @@
 #include "runtime/checked_run.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#include <climits>
 #include <csignal>
+#include <tuple>
 
+#include "base/codec.hpp"
 #include "base/system.hpp"
-#include "runtime/check_protocol.hpp"
+#include "check/inspect.hpp"
+#include "farside/error.hpp"
 #include "spec/library/all.hpp"
 #include "x86/state.hpp"
 
 #if defined(__x86_64__)
-extern "C" [[noreturn]] void farside_show(int socket, farside::x86::Registers* registers);
+extern "C" [[noreturn]] void farside_enter_debugger(int socket, farside::x86::Registers* registers);
 
 // The command overwrites the stack meanwhile, so this uses none. It ends with the trap flag set, so
 // that the debugger stops at the new instruction pointer.
 asm(R"(
   .pushsection .text
-farside_show:
+farside_enter_debugger:
   mov %rsi, %rbx
   mov $1, %edx;   mov $1, %eax;   syscall                          # write
   mov $160, %edx; xor %eax, %eax; syscall                          # read
@@ -40,9 +43,39 @@ farside_show:
 )");
 #endif
 
+farside::CheckReport farside::check(const CheckOptions& options,
+                                    const std::function<void(Node&)>& body) {
+  if (options.abstract) spec::make_all_specifications();
+  return checker::check_inspecting(options, body, {});
+}
+
 namespace farside::runtime {
 
 namespace guest = checker::guest;
+
+/// Raise the protocol's number with any change to it, or to check/guest/interface.hpp.
+constexpr std::string_view kCheckProtocol = FARSIDE_VERSION " (check protocol 5)";
+
+std::string encode_ready(const Ready& ready) {
+  return base::encode(
+      std::tuple(std::string(kCheckProtocol), ready.process, ready.interface, ready.registers));
+}
+
+Ready decode_ready(std::string_view bytes) {
+  std::string protocol;
+  Ready ready;
+  try {
+    std::tie(protocol, ready.process, ready.interface, ready.registers) =
+        base::decode<std::tuple<std::string, pid_t, Word, Word>>(bytes);
+  } catch (const Error&) {
+    protocol = "of another version";
+  }
+  if (protocol == kCheckProtocol) return ready;
+  throw UsageError(fmt::format(
+      "the program was built with Farside {} and the command is {}; rebuild the program, or use "
+      "the command that came with its library",
+      protocol, kCheckProtocol));
+}
 
 #if defined(__x86_64__)
 namespace {
@@ -55,18 +88,18 @@ void set_lock(int socket, short type) {
   TEMP_FAILURE_RETRY(fcntl(socket, F_SETLKW, &whole));
 }
 
-[[noreturn]] [[gnu::noinline]] void show(int socket) {
+[[noreturn]] [[gnu::noinline]] void enter_debugger(int socket) {
   constexpr std::size_t kStackBytes = 1 << 20;
   static_cast<volatile char*>(alloca(kStackBytes))[0] = 0;  // the node's stack may be deeper
   std::ignore = mmap(reinterpret_cast<void*>(checker::area::kFirst),
                      checker::area::kCount * checker::area::kBytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
-  farside_show(socket, &registers);
+  farside_enter_debugger(socket, &registers);
 }
 
 /// Returns only if the program is to run as usual.
-[[gnu::noinline]] void offer(int socket, const checker::Interface& interface,
-                             const mcontext_t& context) {
+[[gnu::noinline]] void report_ready(int socket, const checker::Interface& interface,
+                                    const mcontext_t& context) {
   for (const auto& [ours, theirs] : {std::pair{x86::kRbx, REG_RBX},
                                      {x86::kRbp, REG_RBP},
                                      {x86::kRsp, REG_RSP},
@@ -78,7 +111,7 @@ void set_lock(int socket, short type) {
   }
   registers.rip = context.gregs[REG_RIP];
   const std::string message =
-      encode_offer({getpid(), guest::to_word(&interface), guest::to_word(&registers)});
+      encode_ready({getpid(), guest::to_word(&interface), guest::to_word(&registers)});
 
   sigset_t interrupts;
   sigemptyset(&interrupts);
@@ -94,21 +127,22 @@ void set_lock(int socket, short type) {
   } else {
     TEMP_FAILURE_RETRY(recv(socket, &reply, sizeof reply, 0));
   }
-  if (reply == Reply::kShow) show(socket);
+  if (reply == Reply::kDebug) enter_debugger(socket);
   if (reply != Reply::kRun) _exit(static_cast<int>(reply));
   set_lock(socket, F_UNLCK);
   sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
-/// Under `farside check`, the process goes no further than this, and the guest goes on from here.
-/// It comes before the program's own constructors.
+/// Under `farside check`, the real process goes no further than this, which runs before the
+/// program's own constructors. The emulated guest resumes at `getcontext`, with a result other than
+/// 0.
 [[gnu::constructor(101)]] void become_guest() {
   const char* socket = std::getenv(kCheckVariable);
   if (socket == nullptr) return;
   const checker::Interface& interface = guest::prepare();
   static ucontext_t context;
   const int thread_plus_one = getcontext(&context);
-  if (thread_plus_one == 0) return offer(std::atoi(socket), interface, context.uc_mcontext);
+  if (thread_plus_one == 0) return report_ready(std::atoi(socket), interface, context.uc_mcontext);
 
   guest::start(thread_plus_one - 1);
   on_exit([](int status, void* /*unused*/) { guest::exit(status); }, nullptr);

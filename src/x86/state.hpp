@@ -1,5 +1,7 @@
 #pragma once
 
+// The registers of an emulated thread, while it runs and while it is saved.
+
 #include <array>
 #include <vector>
 
@@ -7,28 +9,14 @@
 
 namespace farside::x86 {
 
+// clang-format off
 /// The general registers by their numbers, then one that is always 0, and the base of fs.
 enum Register : std::uint8_t {
-  kRax,
-  kRcx,
-  kRdx,
-  kRbx,
-  kRsp,
-  kRbp,
-  kRsi,
-  kRdi,
-  kR8,
-  kR9,
-  kR10,
-  kR11,
-  kR12,
-  kR13,
-  kR14,
-  kR15,
-  kZero,
-  kFs,
-  kRegisters
+  kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi,
+  kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15,
+  kZero, kFs, kRegisters
 };
+// clang-format on
 
 /// The registers that every thread uses all the time.
 struct Registers {
@@ -38,7 +26,6 @@ struct Registers {
 
   Word& operator[](std::size_t index) { return general[index]; }
   Word operator[](std::size_t index) const { return general[index]; }
-  friend bool operator==(const Registers&, const Registers&) = default;
 };
 
 inline constexpr std::size_t kVectors = 32;
@@ -69,7 +56,7 @@ struct State {
   alignas(64) std::array<std::byte, 128> operand;
 };
 
-/// Set in the target of a jump, it passes over `Code::redirect`.
+/// A jump whose target has this bit set ignores `Code::redirect`.
 inline constexpr Word kNotRedirected = Word{1} << 62;
 
 /// A call that has not returned.
@@ -80,7 +67,7 @@ struct Frame {
 };
 
 /// A thread that is not running.
-struct Context {
+struct SavedThread {
   Registers registers = {};
   std::vector<SavedWord> extended = {};
   std::vector<Frame> frames = {};

@@ -1,4 +1,4 @@
-// The standard library's threads, locks and atomics, and the histories that hold their runs.
+// The standard library's threads, locks and atomics, and the segments that hold their runs.
 
 #include <unistd.h>
 
@@ -33,8 +33,77 @@ void expect_needed(Kind kind, void (*program)(bool is_right)) {
   violates(kind, {.nodes = 1}, [=](Node&) { program(false); });
 }
 
-TEST(Threads, AFailedExpectOnAStandardOneIsAnExpectation) {
+TEST(CheckedThreads, AFailedExpectOnAStandardOneIsAnExpectation) {
   expect_needed(Kind::kExpectation, [](bool holds) { std::thread([=] { expect(holds); }).join(); });
+}
+
+/// Throws unless threads get the ids that the C library gives them.
+void reuse_ids() {
+  std::array<std::thread::id, 3> ids;
+  const auto start = [&](std::size_t index) {
+    return std::thread([&ids, index] { ids.at(index) = std::this_thread::get_id(); });
+  };
+  std::thread first = start(0);
+  std::thread second = start(1);
+  first.join();
+  second.join();
+  std::thread third = start(2);
+  const std::thread::id handle = third.get_id();
+  third.join();
+  expect(ids[0] != ids[1] && ids[2] == ids[1] && handle == ids[2]);
+}
+
+TEST(ThreadIds, ANewThreadTakesThatOfTheLastOneJoined) {
+  EXPECT_NO_THROW(reuse_ids());
+  EXPECT_EQ(verified(2, [](Node&) { reuse_ids(); }).executions, 1);
+}
+
+TEST(ThreadIds, DataKeyedByOneIsOverwrittenAfterAJoin) {
+  const auto counts_threads = [](bool overlap) {
+    return [=](Node& node) {
+      std::array<std::thread::id, 2> ids;
+      Thread first = node.spawn([&] { ids[0] = std::this_thread::get_id(); });
+      if (!overlap) first.join();
+      std::thread([&] { ids[1] = std::this_thread::get_id(); }).join();
+      first.join();
+      expect(ids[0] != ids[1]);
+    };
+  };
+  verified(1, counts_threads(true));
+  violates(Kind::kExpectation, {.nodes = 1}, counts_threads(false));
+}
+
+/// Whether two threads have the same id, if `release_first` runs beside the start of the second.
+Values same_id(void (*release_first)(std::thread&)) {
+  return values(1, [=](Node&) {
+    std::thread first([] {});
+    const std::thread::id id = first.get_id();
+    const std::jthread releaser([&] { release_first(first); });
+    observe("v", std::jthread([] {}).get_id() == id);
+  });
+}
+
+TEST(ThreadIds, OneThatAnotherThreadReleasesMayBeReusedOrNot) {
+  EXPECT_EQ(same_id([](std::thread& thread) { thread.join(); }), Values({0, 1}));
+  EXPECT_EQ(same_id([](std::thread& thread) { thread.detach(); }), Values({0, 1}));
+}
+
+TEST(ThreadIds, ADetachedThreadKeepsItsOwnUntilItEnds) {
+  const auto differs = [](bool waits) {
+    return [=](Node&) {
+      static std::atomic<bool> may_end = false;
+      std::thread first([=] {
+        while (waits && !may_end) {
+        }
+      });
+      const std::thread::id id = first.get_id();
+      first.detach();
+      expect(std::jthread([] {}).get_id() != id);
+      may_end = true;
+    };
+  };
+  verified(1, differs(true));
+  violates(Kind::kExpectation, {.nodes = 1}, differs(false));
 }
 
 struct Signal {
@@ -58,7 +127,7 @@ struct Signal {
   }
 };
 
-TEST(ConditionVariables, AWakeUpIsLostUnlessTheMutexIsHeld) {
+TEST(CheckedConditionVariables, AWakeUpIsLostUnlessTheMutexIsHeld) {
   expect_needed(Kind::kDeadlock, [](bool locks) {
     Signal signal;
     std::atomic<bool> ready = false;
@@ -75,7 +144,7 @@ TEST(ConditionVariables, AWakeUpIsLostUnlessTheMutexIsHeld) {
   });
 }
 
-TEST(ConditionVariables, AWaitNeedsItsLoop) {
+TEST(CheckedConditionVariables, AWaitNeedsItsLoop) {
   expect_needed(Kind::kExpectation, [](bool loops) {
     Signal signal;
     together({[&] {
@@ -88,7 +157,7 @@ TEST(ConditionVariables, AWaitNeedsItsLoop) {
   });
 }
 
-TEST(ConditionVariables, NotifyOneMayLeaveASecondWaiterAsleep) {
+TEST(CheckedConditionVariables, NotifyOneMayLeaveASecondWaiterAsleep) {
   expect_needed(Kind::kDeadlock, [](bool notifies_all) {
     Signal signal;
     const Action wait = [&] { signal.wait(); };
@@ -100,7 +169,7 @@ TEST(ConditionVariables, NotifyOneMayLeaveASecondWaiterAsleep) {
   });
 }
 
-TEST(ConditionVariables, AWaitWithATimeLimitMayEndEitherWay) {
+TEST(CheckedConditionVariables, AWaitWithATimeLimitMayEndEitherWay) {
   const auto results = [](bool is_signalled) {
     return values(1, [=](Node&) {
       Signal signal;
@@ -115,7 +184,7 @@ TEST(ConditionVariables, AWaitWithATimeLimitMayEndEitherWay) {
   EXPECT_EQ(results(false), Values({0}));
 }
 
-TEST(ConditionVariables, ATickerEndsOnceItIsStopped) {
+TEST(CheckedConditionVariables, ATickerEndsOnceItIsStopped) {
   verified(1, [](Node&) {
     Signal signal;
     const auto tick = [&] {
@@ -127,7 +196,7 @@ TEST(ConditionVariables, ATickerEndsOnceItIsStopped) {
   });
 }
 
-TEST(ConditionVariables, AStopRequestEndsAWait) {
+TEST(CheckedConditionVariables, AStopRequestEndsAWait) {
   verified(1, [](Node&) {
     std::mutex mutex;
     std::condition_variable_any never;
@@ -138,7 +207,7 @@ TEST(ConditionVariables, AStopRequestEndsAWait) {
   });
 }
 
-TEST(ConditionVariables, DestroyingOneWaitsForItsSleepers) {
+TEST(CheckedConditionVariables, DestroyingOneWaitsForItsSleepers) {
   violates(Kind::kDeadlock, {.nodes = 1}, [](Node&) {
     static Signal signal;
     std::thread([] { signal.wait(); }).detach();
@@ -146,14 +215,14 @@ TEST(ConditionVariables, DestroyingOneWaitsForItsSleepers) {
   });
 }
 
-TEST(Futures, TimeOutIfThePromiseIsNotKept) {
+TEST(CheckedFutures, TimeOutIfThePromiseIsNotKept) {
   verified(1, [](Node&) {
     std::promise<int> promise;
     expect(promise.get_future().wait_for(10ms) == std::future_status::timeout);
   });
 }
 
-TEST(Futures, OrderOnlyWhatComesBeforeThePromise) {
+TEST(CheckedFutures, OrderOnlyWhatComesBeforeThePromise) {
   expect_needed(Kind::kExpectation, [](bool writes_first) {
     std::promise<int> promise;
     std::future<int> future = promise.get_future();
@@ -167,7 +236,7 @@ TEST(Futures, OrderOnlyWhatComesBeforeThePromise) {
   });
 }
 
-TEST(Futures, WaitForEverForAPromiseThatIsNotKept) {
+TEST(CheckedFutures, WaitForEverForAPromiseThatIsNotKept) {
   expect_needed(Kind::kDeadlock, [](bool keeps) {
     std::promise<void> promise;
     const std::future<void> future = promise.get_future();
@@ -175,14 +244,14 @@ TEST(Futures, WaitForEverForAPromiseThatIsNotKept) {
   });
 }
 
-TEST(Futures, CarryAnExceptionFromAsync) {
+TEST(CheckedFutures, CarryAnExceptionFromAsync) {
   expect_needed(Kind::kException, [](bool succeeds) {
     const auto task = [=] { return succeeds ? 7 : throw Error("no result"); };
     expect(std::async(std::launch::async, task).get() == 7);
   });
 }
 
-TEST(Mutexes, ASharedLockExcludesOnlyAnExclusiveOne) {
+TEST(CheckedMutexes, ASharedLockExcludesOnlyAnExclusiveOne) {
   expect_needed(Kind::kExpectation, [](bool is_exclusive) {
     std::shared_mutex mutex;
     volatile int first = 0;
@@ -218,13 +287,12 @@ void add_under_two_locks(Node& /*node*/) {
   expect(count == 2);
 }
 
-TEST(Mutexes, OnlyARecursiveOneCanBeTakenTwice) {
+TEST(CheckedMutexes, OnlyARecursiveOneCanBeTakenTwice) {
   EXPECT_EQ(verified(1, add_under_two_locks<std::recursive_mutex>).executions, 2);
   violates(Kind::kDeadlock, {.nodes = 1}, add_under_two_locks<std::mutex>);
 }
 
-// Disabled, since the checker does not end this loop, and takes memory without a limit.
-TEST(Mutexes, PollingUnderOneEndsOnceTheFlagIsSet) {
+TEST(CheckedMutexes, PollingUnderOneEndsOnceTheFlagIsSet) {
   expect_needed(Kind::kSpin, [](bool sets) {
     Signal signal;
     const auto is_set = [&] {
@@ -238,7 +306,7 @@ TEST(Mutexes, PollingUnderOneEndsOnceTheFlagIsSet) {
   });
 }
 
-TEST(Mutexes, ATryLockMayMeetAThreadThatPolls) {
+TEST(CheckedMutexes, ATryLockMayMeetAThreadThatPolls) {
   violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
     std::mutex mutex;
     std::atomic<bool> stop = false;
@@ -252,7 +320,7 @@ TEST(Mutexes, ATryLockMayMeetAThreadThatPolls) {
   });
 }
 
-TEST(Threads, MayBuildOneNameOnlyInTurn) {
+TEST(CheckedThreads, MayBuildOneNameOnlyInTurn) {
   const auto builds = [](bool joins_first) {
     return [=](Node& node) {
       Thread other = node.spawn([&] { const Region<Word> x(node, "x"); });
@@ -271,7 +339,7 @@ TEST(Threads, MayBuildOneNameOnlyInTurn) {
   together({raise, raise});
 }
 
-TEST(Threads, AStackWordThatTheyRacedForMayLaterHoldAReturnAddress) {
+TEST(CheckedThreads, AStackWordThatTheyRacedForMayLaterHoldAReturnAddress) {
   for (std::size_t offset = 32; offset < 64; ++offset) {
     verified(1, [=](Node& node) {
       race_for_the_stack(offset);
@@ -280,7 +348,7 @@ TEST(Threads, AStackWordThatTheyRacedForMayLaterHoldAReturnAddress) {
   }
 }
 
-TEST(Threads, CallOnceRunsOnce) {
+TEST(CheckedThreads, CallOnceRunsOnce) {
   verified(1, [](Node&) {
     std::once_flag once;
     int calls = 0;
@@ -290,14 +358,14 @@ TEST(Threads, CallOnceRunsOnce) {
   });
 }
 
-TEST(Threads, ShareTheFlagsOfAStream) {
+TEST(CheckedThreads, ShareTheFlagsOfAStream) {
   violates(Kind::kExpectation, {.nodes = 1}, [](Node&) {
     together({[] { expect((std::cout.flags() & std::ios::hex) == 0); },
               [] { std::cout << std::hex << 255 << std::dec; }});
   });
 }
 
-TEST(Atomics, AStopFlagMustBeSetBeforeTheJoin) {
+TEST(CheckedAtomics, AStopFlagMustBeSetBeforeTheJoin) {
   expect_needed(Kind::kSpin, [](bool stops_first) {
     std::atomic<bool> stop = false;
     std::thread worker([&] {
@@ -310,7 +378,7 @@ TEST(Atomics, AStopFlagMustBeSetBeforeTheJoin) {
   });
 }
 
-TEST(Atomics, CanBeAwaited) {
+TEST(CheckedAtomics, CanBeAwaited) {
   verified(1, [](Node& node) {
     std::atomic<bool> flag = false;
     const Thread setter = node.spawn([&] { flag = true; });
@@ -331,7 +399,7 @@ void store_buffering(Node& /*node*/) {
   observe("v", 2 * seen[0] + seen[1]);
 }
 
-TEST(Atomics, RelaxedOnesShowTheStoreBuffer) {
+TEST(CheckedAtomics, RelaxedOnesShowTheStoreBuffer) {
   EXPECT_EQ(values(1, store_buffering<std::memory_order_relaxed>), Values({0, 1, 2, 3}));
   EXPECT_EQ(values(1, store_buffering<std::memory_order_seq_cst>), Values({1, 2, 3}));
 }
@@ -343,9 +411,9 @@ std::size_t resident_bytes() {
   return resident * static_cast<std::size_t>(getpagesize());
 }
 
-TEST(Histories, PruningThemChangesNoResult) {
+TEST(SegmentTrees, PruningThemChangesNoResult) {
   const std::size_t limit = resident_bytes() + (48 << 20);
-  // Each of a thread's 15 pairs of tickets fills this many words. In all, the histories of the
+  // Each of a thread's 15 pairs of tickets fills this many words. In all, the segments of the
   // three threads take about half of the limit, and they may have a quarter.
   const std::size_t words = limit / 4096;
   const Body body = [=](Node& node) {

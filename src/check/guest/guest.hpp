@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <optional>
 #include <span>
 #include <vector>
@@ -13,7 +14,7 @@
 #include "x86/state.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" farside::Word farside_host_call(farside::Word, farside::Word, farside::Word,
+extern "C" farside::Word farside_hypercall(farside::Word, farside::Word, farside::Word,
                                            farside::Word, farside::Word, farside::Word);
 
 namespace farside::checker::guest {
@@ -22,7 +23,7 @@ namespace farside::checker::guest {
 /// that the checker cannot emulate.
 const Interface& prepare();
 
-/// The first thing that a node's main thread does, with the number that the host has given it.
+/// The first thing that a node's main thread does, with the number that the checker has given it.
 void start(Word thread);
 
 /// Ends the node's process.
@@ -40,14 +41,14 @@ Word to_word(T value) {
   }
 }
 
-/// Has the host perform a service.
+/// Makes a hypercall.
 template <class... Arguments>
 Word call(Service service, Arguments... arguments) {
   const std::array<Word, 5> words = {to_word(arguments)...};
-  return farside_host_call(to_word(service), words[0], words[1], words[2], words[3], words[4]);
+  return farside_hypercall(to_word(service), words[0], words[1], words[2], words[3], words[4]);
 }
 
-inline void note(NoteKind::Kind kind, Word number, std::string_view text = {}) {
+inline void note(NoteKind kind, Word number, std::string_view text = {}) {
   call(Service::kNote, kind, number, text.data(), text.size());
 }
 
@@ -66,14 +67,17 @@ struct ThreadData {
 
   Position position;
   Word number;
+  Word id;  ///< What `pthread_self` returns.
   bool is_main;
+  std::atomic<Word> has_ended;
+  ThreadData* next_released;  ///< In the list of threads whose ids may be reused.
   void* result;
   Destructor* destructors;            ///< Of its thread-local objects.
   std::array<std::byte*, 64> blocks;  ///< Its thread-local storage, by module.
 
   // Its heap.
   Word small_used, large_used, zeroed_used;
-  std::array<Word, 14> free_blocks;  ///< By the logarithm of their room.
+  std::array<Word, 14> free_blocks;  ///< By the logarithm of their capacity.
   bool allocates_data;               ///< Allocations go after this struct, and stay.
   Word data_used;
 };
@@ -92,11 +96,12 @@ class Labelled {
   Label before_;
 };
 
-/// Any number below `count`. If a loop can only end by a choice, 0 must be the one that it is sure
-/// to get in the end.
+/// Returns each number below `count` in some execution. If only a choice can end a loop, 0 must be
+/// the choice that the loop is sure to get in the end.
 Word choose(Word count, Label label);
 
-/// Returns once `done()` is true. The host ends the loop if a failed attempt has changed nothing.
+/// Returns once `done()` is true. The checker blocks the thread if a failed attempt changes
+/// nothing.
 template <class Predicate>
 void await(Predicate&& done) {
   for (;;) {
@@ -113,8 +118,9 @@ void await(Predicate&& done) {
   }
 }
 
-/// Starts a thread that calls `function(argument)`, and returns its number.
-Word spawn(void* (*function)(void*), void* argument);
+/// Takes the id that the C library would give to a new thread, or returns 0 if that is a new one.
+Word reuse_thread_id();
+/// Waits for a thread to end, frees its id, and returns its result.
 void* join(Word thread);
 
 /// A sleep has ended, or a wait has timed out. `time` is a length, unless it `is_absolute`.
@@ -124,7 +130,7 @@ long futex(const std::uint32_t* word, int operation, std::uint32_t value, const 
 /// The system calls on files, or nothing for any other.
 std::optional<long> file_call(std::span<const Word, 7> call);
 
-/// Calls past a replacement.
+/// Calls the system library's own function, and not its replacement.
 template <class Function, class... Arguments>
 __attribute__((no_sanitize("undefined"))) auto call_original(Function* function,
                                                              Arguments... arguments) {
@@ -155,6 +161,6 @@ std::vector<Replacement> lock_replacements();
 std::vector<Replacement> system_replacements();
 void prepare_thread_local_storage();
 void prepare_windows();
-[[noreturn]] void thread_entry(void* (*function)(void*), void* argument, Word thread);
+[[noreturn]] void thread_entry(void* (*function)(void*), void* argument, Word thread, Word id);
 
 }  // namespace farside::checker::guest

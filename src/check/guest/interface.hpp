@@ -1,10 +1,14 @@
-// What the two sides of a check agree on. The *guest* is the program under check, with the code in
-// this folder, and runs on an emulated CPU. The *host* is the checker. The guest asks the host for
-// whatever touches other threads, other nodes or the world outside.
-
 #pragma once
 
+// What the two sides of a check agree on. The *guest* is the program under check, together with the
+// code in this folder, and runs on an emulated CPU. It makes a *hypercall* to the checker for
+// whatever involves other threads, other nodes or the environment.
+//
+// Memory is *explored* if each access to it is a step of the memory model, as for all network
+// memory. The program's own variables are *ordinary* memory, explored only where threads race.
+
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -25,11 +29,14 @@ inline constexpr Word kHeapPartBytes = Word{5} << 30;
 inline constexpr Word kLargeBlocks = kHeapPartBytes;
 inline constexpr Word kZeroedBlocks = 2 * kHeapPartBytes;
 inline constexpr Word kHeapBytes = Word{16} << 30;
-/// The heap's records, and then the ThreadData. No loop is judged by what lies here.
+/// The heap's records, and then the ThreadData. Loop detection ignores both.
 inline constexpr Word kBlockRecords = kHeapBytes;
 inline constexpr Word kData = Word{24} << 30;
 inline constexpr Word kDataEnd = Word{25} << 30;
 inline constexpr Word kControlBlock = Word{26} << 30;  ///< Thread-local storage is below it.
+/// A thread's id is the address of a control block, which may be that of an earlier thread. This
+/// far past an id is the number of the thread that has it now.
+inline constexpr Word kIdHolder = 4088;
 inline constexpr Word kStackTop = Word{28} << 30;
 inline constexpr Word kStackBytes = 8 << 20;
 
@@ -48,47 +55,34 @@ inline constexpr Word kSmallBytes = 4096;
 /// Set in the address of a `Local` whose bytes are the program's own, at the rest of the address.
 inline constexpr Word kOrdinary = Word{1} << 63;
 
-/// What a counterexample calls an operation.
+/// Mixes a part into a hash that is the same in every process.
+constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t part) {
+  // `hash` is spread first, or small numbers on the two sides would cancel.
+  return std::rotl((~hash * 0xd6e8'feb8'6659'fd93 + part) * 0x9e37'79b9'7f4a'7c15, 31);
+}
+
+/// Enough of a hash to name something in a replay token.
+constexpr std::uint64_t shorten(std::uint64_t hash) { return static_cast<std::uint32_t>(hash); }
+
+// clang-format off
+/// What a counterexample calls an operation. Those in the last row are the checker's own.
 enum class Label : std::uint8_t {
-  kNone,
-  kLoad,
-  kStore,
-  kFetchAdd,
-  kCompareSwap,
-  kExchange,
-  kUpdate,
-  kPut,
-  kGet,
-  kRead,
-  kWait,
-  kTest,
-  kFlush,
-  kMemoryFence,
-  kRemoteFence,
-  kGlobalFence,
-  kAwait,
-  kChoose,
-  kMoment,
-  kSpawn,
-  kJoin,
-  kEnd,
-  kFail,
-  kLock,
-  kTryLock,
-  kUnlock,
-  kNotify,
-  kWakeup,
-  kTimeout,
-  kClock,
-  kSleep,
-  kTime,
-  kBuild,
-  kDismissal
+  kNone, kLoad, kStore, kFetchAdd, kCompareSwap, kExchange, kUpdate,
+  kPut, kGet, kRead, kWait, kTest, kFlush, kMemoryFence, kRemoteFence, kGlobalFence,
+  kAwait, kChoose, kMoment, kSpawn, kJoin, kEnd, kFail,
+  kLock, kTryLock, kUnlock, kNotify, kWakeup, kTimeout, kClock, kSleep, kTime,
+  kBuild, kThreadId, kRelease
 };
+inline constexpr auto kLabelNames = std::to_array<std::string_view>({
+    "", "load", "store", "fetch_add", "compare_swap", "exchange", "atomic update",
+    "put", "get", "read", "wait", "test", "flush", "memory_fence", "remote_fence", "global_fence",
+    "await", "choose", "moment", "spawn", "join", "end", "fail",
+    "lock", "try_lock", "unlock", "notify", "wakeup", "timeout", "clock", "sleep", "time",
+    "build", "thread id", "release"});
+// clang-format on
+static_assert(kLabelNames.size() == static_cast<std::size_t>(Label::kRelease) + 1);
 
-std::string_view name_of(Label label);
-
-/// The host's services, with their arguments and results. A *ticket* is as in `fabric::Endpoint`.
+/// The hypercalls, with their arguments and results. A *ticket* is as in `fabric::Endpoint`.
 enum class Service : std::uint8_t {
   // The CPU and the NIC. A peer of -1 is all of them.
   kLoad,      ///< address, size (within a word) -> value
@@ -112,11 +106,11 @@ enum class Service : std::uint8_t {
   // Waiting.
   kBeginAttempt,
   kEndAttempt,  ///< whether it has failed, the end of the stack that only the wait itself uses
-  kAbandon,     ///< This execution is of no interest, unless what the thread has read changes.
+  kAbandon,     ///< Drops this execution, unless what the thread has read changes.
 
   // Threads.
   kIdentity,  ///< -> rank + 256 * nodes + 65536 * whether objects are abstract
-  kSpawn,     ///< function, argument -> thread
+  kSpawn,     ///< function, argument, an id to reuse or 0 -> thread
   kJoin,      ///< thread
   kEnd,
   kExit,  ///< status
@@ -124,7 +118,7 @@ enum class Service : std::uint8_t {
 
   // Network memory.
   kBuild,     ///< pointer to a BuildRequest -> pointer to an error's text, or 0
-  kLetGo,     ///< key, start
+  kRelease,   ///< key, start
   kServe,     ///< key: the object has a daemon here
   kAllocate,  ///< pointer to an AllocationRequest -> address
   kFact,      ///< pointer to a FactRequest -> address
@@ -148,24 +142,22 @@ enum class Service : std::uint8_t {
   kReadFile,   ///< path (null for standard input), offset, pointer, size -> size, or -errno
   kAskKernel,  ///< pointer to a system call's number and arguments -> its result
   kIsOmitted,  ///< Ordering -> bool
-  kNote,       ///< Note::Kind, number, text, size
+  kNote,       ///< NoteKind, number, text, size
 };
 
-/// Something that a thread tells the host, and that is no step of the model.
-struct NoteKind {
-  enum Kind : std::uint8_t {
-    kOutput,  ///< The number is the descriptor.
-    kFileSought,
-    kFileRead,  ///< The text is the path, as for the next.
-    kFileWritten,
-    kSignalHandler,
-    kCall,           ///< The number points to a CallRecord.
-    kSpecifiedCall,  ///< The same, or 0 if it is the outermost call.
-    kReturn,         ///< The text is the result, if there is one, as for the next.
-    kSpecifiedReturn,
-    kRecord,  ///< For an Inspector.
-    kLetGo,   ///< The number is a build's key.
-  };
+/// The kinds of note: something that a thread tells the checker, and that is no step of the model.
+enum class NoteKind : std::uint8_t {
+  kOutput,  ///< The number is the descriptor.
+  kFileSought,
+  kFileRead,  ///< The text is the path, in all three notes on files.
+  kFileWritten,
+  kSignalHandler,
+  kCall,           ///< The number points to a CallRecord.
+  kSpecifiedCall,  ///< The same, or 0 if it is the outermost call.
+  kReturn,         ///< The text is the result, if there is one, in both notes of a return.
+  kSpecifiedReturn,
+  kRecord,   ///< For an Inspector.
+  kRelease,  ///< The number is a build's key.
 };
 
 /// Text in the guest's memory.
@@ -206,7 +198,7 @@ struct BuildRequest {
   Word waits;    ///< Whether building is to wait for the other participants.
 };
 
-/// What the host reads to say where a thread is. It is at `area::kData`.
+/// What the checker reads to say where a thread is. It is at `area::kData`.
 struct Position {
   Where where;   ///< Of the library call in progress, if there is one.
   Where caller;  ///< Of the outermost object's method around it, if there is one.
@@ -219,7 +211,7 @@ struct AddressRange {
   [[nodiscard]] bool contains(Word address) const { return address - start < end - start; }
 };
 
-/// What a process tells the host about itself, before the guest starts. Lists end with a zero.
+/// What a process tells the checker about itself, before the guest starts. Lists end with a zero.
 struct Interface {
   struct Redirect {
     Word from, to;
@@ -231,7 +223,7 @@ struct Interface {
     bool takes_stream;
   };
 
-  Word thread_entry;  ///< Takes a function, its argument and the thread's number.
+  Word thread_entry;  ///< Takes a function, its argument, and the thread's number and id.
   Word system_call_entry;
   Word thread_pointer;   ///< The main thread's.
   Word stack_anchor;     ///< Main's frames are as far from it in every run.
