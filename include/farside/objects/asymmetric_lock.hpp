@@ -4,13 +4,13 @@
 
 #include "farside/object.hpp"
 #include "farside/objects/detail/cohort.hpp"
-#include "farside/objects/detail/lock_seats.hpp"
+#include "farside/objects/detail/lock_calls.hpp"
 #include "farside/objects/locks.hpp"
 
 namespace farside {
 
 /// A lock that costs the threads of its home no NIC operation. It protects memory on the home, or
-/// everywhere if it is `strong`. Errors are those of the other locks.
+/// everywhere if it is `strong`. Errors are those of the locks in locks.hpp.
 ///
 /// The home's threads form one cohort and all others a second. While one cohort waits, the other
 /// hands the lock on within itself no more often than its budget allows.
@@ -30,7 +30,7 @@ class AsymmetricLock {
   Rank home_;
   bool strong_;
   Word budget_;  ///< Of this node's cohort.
-  detail::LockSeats seats_;
+  detail::LockCalls calls_;
   detail::Cohort cohort_;
 };
 

@@ -16,7 +16,7 @@ struct AtomicOptions {
 
 /// A word, at first 0. Each call takes effect at one instant before it returns, whichever thread of
 /// whichever node makes it. All go through the NIC, the home's too, and throw PeerError only if the
-/// home fails.
+/// home fails. `load` and `compare_swap` may be used in an `await`.
 class Atomic {
  public:
   Atomic(Node& node, std::string_view name, const AtomicOptions& options = {},

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "farside/object.hpp"
-#include "farside/objects/detail/interruption.hpp"
+#include "farside/objects/detail/failures.hpp"
 #include "farside/objects/detail/one_caller.hpp"
 #include "farside/region.hpp"
 
@@ -14,8 +14,8 @@ struct BarrierOptions {
   Ranks participants = {};
 };
 
-/// Holds one thread of each participant until all have arrived, again and again. It may be a
-/// different thread each time. A second thread of one node is refused with UsageError.
+/// A reusable barrier for one thread of each participant, which may be a different thread in each
+/// round. A second thread of one node is refused with UsageError.
 class Barrier {
  public:
   Barrier(Node& node, std::string_view name, const BarrierOptions& options = {},
@@ -23,7 +23,8 @@ class Barrier {
 
   /// Returns when every participant has arrived, and all that the arriving threads posted before
   /// has taken effect, on any node. Throws PeerError if a participant fails meanwhile.
-  /// Once a call has thrown after it arrived, later ones throw too.
+  /// If the wait throws, this node has still arrived; later calls throw, and the barrier is
+  /// poisoned.
   void arrive_and_wait(Where where = Where::current());
 
  private:
@@ -34,7 +35,7 @@ class Barrier {
   Region<Word> flags_;  ///< Two for each signal: one for even rounds, one for odd.
   Word round_ = 0;      ///< How often this node has arrived.
   detail::OneCaller caller_;
-  detail::Interruption interruption_;
+  detail::AbandonedCall abandoned_;
 };
 
 }  // namespace farside

@@ -2,21 +2,11 @@
 
 #include <algorithm>
 #include <concepts>
-#include <cstdint>
-#include <cstring>
-#include <functional>
 #include <span>
-#include <string>
 #include <string_view>
-#include <type_traits>
-#include <typeinfo>
-#include <vector>
 
 #include "farside/object.hpp"
-#include "farside/objects/detail/interruption.hpp"
-#include "farside/objects/detail/one_caller.hpp"
-#include "farside/objects/detail/tree.hpp"
-#include "farside/objects/detail/value.hpp"
+#include "farside/objects/detail/group.hpp"
 
 namespace farside {
 
@@ -44,7 +34,8 @@ struct Max {
 };
 
 struct GroupOptions {
-  /// Longer data goes in pieces of this size, one after another. From 1 to 1 GiB.
+  /// Longer data goes in pieces of this size, one after another. From 1 to 1 GiB, and no less than
+  /// an element to reduce. With N participants, a node keeps up to 3 * ceil(log4 N) + 3 pieces.
   std::size_t piece_bytes = std::size_t{64} << 10;
   /// None means every node.
   Ranks participants = {};
@@ -67,107 +58,40 @@ class Group {
   /// Overwrites everybody's `data` with that of `root`.
   template <Plain T, std::size_t N>
   void broadcast(std::span<T, N> data, Rank root, Where where = Where::current()) {
-    const Call call(object_, "broadcast", where, {data.size(), static_cast<Word>(root)});
-    run(root, elements_of<T>(data), {});
+    protocol_.run(Call(object_, "broadcast", where, {data.size(), static_cast<Word>(root)}), root,
+                  detail::elements_of<T>(data), {});
   }
 
   /// Returns the `value` of `root`.
   template <Plain T>
   [[nodiscard]] T broadcast(T value, Rank root, Where where = Where::current()) {
-    Call call(object_, "broadcast", where, {detail::first_word(value), static_cast<Word>(root)});
-    run(root, elements_of<T>({&value, 1}), {});
-    call.returns(detail::first_word(value));
-    return value;
+    const Call call(object_, "broadcast", where,
+                    {detail::first_word(value), static_cast<Word>(root)});
+    return protocol_.run_on_value(call, root, value, {});
   }
 
   /// Replaces each element with everybody's, combined in the order of their ranks. `operation` must
   /// be associative, up to rounding. All get the same bits, in every run on as many participants.
-  /// Two operations are the same if they have one type, and point to one function if to any.
+  ///
+  /// Two operations are the same if they have one type and, for pointers, point to one function. A
+  /// `std::function` counts as what it holds; captures are not compared. If the operation throws,
+  /// the other nodes get UsageError, earlier pieces stay reduced and the group stays usable.
   template <Plain T, std::size_t N, std::invocable<const T&, const T&> Operation>
   void all_reduce(std::span<T, N> data, Operation operation, Where where = Where::current()) {
-    const Call call(object_, "all_reduce", where, {data.size()});
-    reduce<T>(data, operation);
+    protocol_.run(Call(object_, "all_reduce", where, {data.size()}), 0,
+                  detail::elements_of<T>(data), detail::reduction_of<T>(operation));
   }
 
   /// The same for one value.
   template <Plain T, std::invocable<const T&, const T&> Operation>
   [[nodiscard]] T all_reduce(T value, Operation operation, Where where = Where::current()) {
-    Call call(object_, "all_reduce", where, {detail::first_word(value)});
-    reduce<T>({&value, 1}, operation);
-    call.returns(detail::first_word(value));
-    return value;
+    const Call call(object_, "all_reduce", where, {detail::first_word(value)});
+    return protocol_.run_on_value(call, 0, value, detail::reduction_of<T>(operation));
   }
 
  private:
-  using Bytes = std::span<std::byte>;
-  /// Folds the elements of its second argument into those of its first.
-  using Combine = std::function<void(Bytes, Bytes)>;
-  class Round;
-
-  struct Elements {
-    Bytes bytes;
-    std::size_t each;
-    std::string_view type;
-  };
-
-  /// An operation, with its type erased. A broadcast has none.
-  struct Reduction {
-    Combine combine;
-    const std::type_info* type = nullptr;
-    std::uintptr_t function = 0;  ///< The address of the function that it points to, or 0.
-  };
-
-  template <class T>
-  static Elements elements_of(std::span<T> data) {
-    static const std::string type = type_name<T>();
-    return {std::as_writable_bytes(data), sizeof(T), type};
-  }
-
-  template <class T, class Operation>
-  void reduce(std::span<T> data, Operation& operation) {
-    const auto combine = [&operation](Bytes lower, Bytes higher) {
-      for (std::size_t at = 0; at < lower.size(); at += sizeof(T)) {
-        detail::Storage<T> a;
-        detail::Storage<T> b;
-        std::memcpy(&a, &lower[at], sizeof(T));
-        std::memcpy(&b, &higher[at], sizeof(T));
-        const T both = operation(a.value(), b.value());
-        std::memcpy(&lower[at], &both, sizeof(T));
-      }
-    };
-    run(0, elements_of(data), {combine, &type_of(operation), function_of(operation)});
-  }
-
-  template <class Operation>
-  static const std::type_info& type_of(const Operation& /*operation*/) {
-    return typeid(Operation);
-  }
-  template <class Signature>
-  static const std::type_info& type_of(const std::function<Signature>& operation) {
-    return operation.target_type();
-  }
-
-  template <class Operation>
-  static std::uintptr_t function_of(const Operation& operation) {
-    if constexpr (std::is_pointer_v<Operation>) return reinterpret_cast<std::uintptr_t>(operation);
-    return 0;
-  }
-  template <class Signature>
-  static std::uintptr_t function_of(const std::function<Signature>& operation) {
-    const auto* pointer = operation.template target<Signature*>();
-    return pointer == nullptr ? 0 : function_of(*pointer);
-  }
-
-  void run(Rank root, const Elements& data, const Reduction& reduction);
-  /// The bytes of `data` in each piece; 0 if the call is one that no group of this kind can serve.
-  [[nodiscard]] std::size_t stride_of(Rank root, const Elements& data, bool reduces) const;
-
   Object object_;
-  std::size_t piece_bytes_;
-  detail::Tree tree_;
-  std::vector<std::byte> scratch_;
-  detail::OneCaller caller_;
-  detail::Interruption interruption_;
+  detail::GroupProtocol protocol_;
 };
 
 }  // namespace farside

@@ -5,7 +5,7 @@
 
 #include "farside/detail/holdings.hpp"
 #include "farside/object.hpp"
-#include "farside/objects/detail/ticket_pair.hpp"
+#include "farside/objects/detail/ticket_locks.hpp"
 #include "farside/region.hpp"
 
 namespace farside {
@@ -18,12 +18,12 @@ struct LockTableOptions {
 };
 
 /// Many fair locks in one region, 16 bytes each. With N participants, the home of lock i is
-/// participant i % N. Each is a NodeLock in all it does, unless the table is `strong`. A thread may
+/// participant i % N. Each behaves as a NodeLock, unless the table is `strong`. A thread may
 /// hold any number of them.
 class LockTable {
  public:
-  /// One lock of the table. Cheap to copy, and valid while the table lives. Handles with the same
-  /// index are the same lock.
+  /// One lock of the table. It is cheap to copy, and handles with the same index are the same lock.
+  /// Once the table is destroyed, `unlock` does nothing and the other calls throw UsageError.
   class Handle {
    public:
     void lock(Where where = Where::current()) const;
@@ -34,9 +34,13 @@ class LockTable {
 
    private:
     friend class LockTable;
-    Handle(LockTable& table, std::size_t index) : table_(&table), index_(index) {}
+    Handle(LockTable& table, std::size_t index);
+
+    [[nodiscard]] bool is_stale() const;
+    [[nodiscard]] LockTable& checked_table() const;
 
     LockTable* table_;
+    detail::Place memory_;  ///< The table's, which stops being registered when it is destroyed.
     std::size_t index_;
   };
 
@@ -58,9 +62,9 @@ class LockTable {
     Word ticket;
   };
 
-  [[nodiscard]] detail::TicketPair tickets_of(std::size_t index) const;
-  /// Where this thread will record that lock. Throws if it may not take it.
-  std::vector<Held>::iterator admit(std::size_t index);
+  [[nodiscard]] detail::RemoteTicketLock tickets_of(std::size_t index) const;
+  /// Throws if this thread may not take that lock. Returns where in `held_` it will be recorded.
+  std::vector<Held>::iterator check_may_lock(std::size_t index);
 
   Object object_;
   std::size_t size_;

@@ -7,13 +7,15 @@
 //
 // `try_lock` throws as `lock` does, and never waits for a holder. It may fail while the last
 // release is on its way. A failure changes nothing, so it can be the predicate of an `await`.
+//
+// A WeakLock or StrongLock takes a word on every participant for each thread that the participants
+// may have (`JobOptions::max_threads` each). A NodeLock takes two words on its home.
 
 #include <string_view>
 
 #include "farside/object.hpp"
-#include "farside/objects/detail/lock_seats.hpp"
-#include "farside/objects/detail/ticket_pair.hpp"
-#include "farside/objects/detail/ticket_queue.hpp"
+#include "farside/objects/detail/lock_calls.hpp"
+#include "farside/objects/detail/ticket_locks.hpp"
 #include "farside/region.hpp"
 
 namespace farside {
@@ -24,13 +26,11 @@ struct LockOptions {
   /// None means every node.
   Ranks participants = {};
 
-  // For AsymmetricLock.
-
-  /// How often in a row the home's threads may hand the lock to each other. At least 1.
+  /// For AsymmetricLock: how often in a row the home's threads may hand it on. At least 1.
   int local_budget = 5;
   /// The same for the threads of all other nodes.
   int remote_budget = 20;
-  /// Protects memory everywhere, not only on the home. WeakLock and NodeLock refuse it.
+  /// An AsymmetricLock then protects memory everywhere. WeakLock and NodeLock refuse it.
   bool strong = false;
 };
 
@@ -46,8 +46,8 @@ class WeakLock {
 
  private:
   Object object_;
-  detail::LockSeats seats_;
-  detail::TicketQueue queue_;
+  detail::LockCalls calls_;
+  detail::ReplicatedTicketLock tickets_;
 };
 
 /// Protects memory on the lock's home. `unlock` does not wait for the network.
@@ -62,10 +62,10 @@ class NodeLock {
 
  private:
   Object object_;
-  detail::LockSeats seats_;
+  detail::LockCalls calls_;
   Region<Word> next_ticket_;
   Region<Word> serving_;
-  detail::TicketPair tickets_;
+  detail::RemoteTicketLock tickets_;
 };
 
 /// Protects memory everywhere: all that one holder posted takes effect before the next one enters.
@@ -80,8 +80,8 @@ class StrongLock {
 
  private:
   Object object_;
-  detail::LockSeats seats_;
-  detail::TicketQueue queue_;
+  detail::LockCalls calls_;
+  detail::ReplicatedTicketLock tickets_;
 };
 
 }  // namespace farside

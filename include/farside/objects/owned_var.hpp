@@ -1,16 +1,12 @@
 #pragma once
 
 #include <concepts>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "farside/object.hpp"
-#include "farside/objects/detail/cells.hpp"
-#include "farside/objects/detail/one_caller.hpp"
-#include "farside/objects/detail/roles.hpp"
-#include "farside/objects/detail/value.hpp"
-#include "farside/spec/library.hpp"
-#include "farside/spec/perform.hpp"
+#include "farside/objects/detail/variables.hpp"
 
 namespace farside {
 
@@ -23,6 +19,7 @@ struct OwnedVarOptions {
 
 /// A variable of any size that one node writes and every participant caches, at first all zero
 /// bytes. A reader sees a whole value that was stored, and never an older one than it saw before.
+/// A writer that stalls or dies blocks no `load`. Each replica takes three times the size of T.
 ///
 /// Any thread may read. Threads of the owner may take turns to store and broadcast; such a call
 /// that overlaps another is refused with UsageError.
@@ -34,60 +31,39 @@ class OwnedVar {
       : object_(node, name,
                 "OwnedVar<" + type_name<T>() + ">(owner=" + std::to_string(options.owner) + ")",
                 options.participants, where),
-        owner_(detail::participant(object_, "owner", options.owner)),
-        cell_(object_, 1, sizeof(T), where) {}
+        owner_(options.owner),
+        value_(object_, owner_, sizeof(T), where) {}
 
   [[nodiscard]] Rank owner() const { return owner_; }
 
-  /// Reads this node's copy.
+  /// Reads this node's replica.
   [[nodiscard]] T load(Where where = Where::current()) const {
-    Call call(object_, "load", where);
-    const T value =
-        call.is_abstract() ? spec::perform(call, spec::owned_var()).value<T>() : cell_.load<T>(0);
-    call.returns(detail::first_word(value));
-    return value;
+    return value_.load<T>(Call(object_, "load", where), owner_);
   }
 
   /// Waits for a value that is `wanted`, and returns it. Values in between may be missed.
   /// Throws PeerError if the owner fails.
   template <std::predicate<const T&> Predicate>
   T await(Predicate wanted, Where where = Where::current()) const {
-    Call call(object_, "await", where);
-    detail::Storage<T> value = {};
-    object_.node().await([&] { return detail::keep_if(load(where), wanted, value); }, {owner_});
-    call.returns(detail::first_word(value.value()));
-    return value.value();
+    const auto load_value = [&] { return load(where); };
+    return value_.await<T>(Call(object_, "await", where), owner_, load_value, wanted);
   }
 
-  /// Writes the owner's copy. Throws UsageError on any other node.
+  /// Writes the owner's replica. Throws UsageError on any other node.
   void store(const T& value, Where where = Where::current()) {
-    const Call call(object_, "store", where, {detail::first_word(value)});
-    detail::check_caller(object_, "owner", owner_);
-    const detail::OneCaller::Scope alone(writer_, call);
-    if (call.is_abstract()) {
-      spec::perform(call, spec::owned_var(), {spec::encode(value)});
-      return;
-    }
-    cell_.store(0, value);
+    value_.store(Call(object_, "store", where, {detail::first_word(value)}),
+                 std::as_bytes(std::span(&value, 1)));
   }
 
-  /// Sends the owner's copy to `to`, or to all other participants. The next `store` need not wait.
+  /// Sends the owner's replica to `to`, or to all other participants. `store` may follow at once.
   Work broadcast(Peers to = {}, Where where = Where::current()) {
-    const Call call(object_, "broadcast", where);
-    detail::check_caller(object_, "owner", owner_);
-    const detail::OneCaller::Scope alone(writer_, call);
-    if (call.is_abstract()) {
-      const Word receivers = spec::word_for(detail::receivers(object_, to));
-      return spec::perform(call, spec::owned_var(), {receivers}).work;
-    }
-    return cell_.broadcast<T>(0, to);
+    return value_.broadcast<T>(Call(object_, "broadcast", where), to);
   }
 
  private:
   Object object_;
   Rank owner_;
-  detail::Cells cell_;
-  detail::OneCaller writer_;
+  detail::ReplicatedValues value_;
 };
 
 }  // namespace farside

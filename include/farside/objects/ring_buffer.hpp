@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "farside/object.hpp"
-#include "farside/objects/detail/interruption.hpp"
+#include "farside/objects/detail/failures.hpp"
 #include "farside/objects/detail/one_caller.hpp"
 #include "farside/region.hpp"
 
@@ -15,14 +15,15 @@ namespace farside {
 
 struct RingOptions {
   Rank writer = 0;
-  /// In bytes, and also the largest message. From 1 to `RingBuffer::kMaxCapacity`.
+  /// In bytes, and also the largest message. From 1 to `RingBuffer::kMaxCapacity`. Each reader
+  /// allocates it rounded up to a power of two, and then once more, so that no message is split.
   std::size_t capacity = 1 << 20;
   /// None means every node.
   Ranks participants = {};
 };
 
 /// A stream of messages from one writer to all other participants. Each reader gets every message
-/// once, whole and in order. docs/ring-buffer.md has the details.
+/// once, whole and in order. With no reader, a send succeeds and goes to nobody.
 ///
 /// Threads of a node may take turns; a call that overlaps another is refused with UsageError.
 /// The `try_` calls may serve as `await` predicates.
@@ -39,14 +40,14 @@ class RingBuffer {
   /// The largest message.
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
-  // For the writer. A message is copied and posted before the call returns. Once a reader has
-  // failed these throw PeerError, and that message goes to nobody.
+  // For the writer. A message is copied and posted before the call returns. One that is too large
+  // is a RangeError. Once a reader has failed they throw PeerError. Either way, nothing is sent.
 
   /// Waits until every reader has room.
   void send(Message message, Where where = Where::current());
-  /// False if a reader has no room; nothing is sent then.
+  /// False if a reader has no room, as far as the writer has heard; nothing is sent then.
   [[nodiscard]] bool try_send(Message message, Where where = Where::current());
-  /// As `send` of each, but announces together as many as there is room for.
+  /// As `send` of each, but as many as there is room for go with one doorbell.
   void send_batch(std::span<const Message> messages, Where where = Where::current());
 
   // For readers. Where no message has arrived, the `try_` calls return nothing and the others wait.
@@ -73,7 +74,7 @@ class RingBuffer {
   using Alone = detail::BiasedOneCaller::Scope;
 
   /// One word on a cache line of its own.
-  struct alignas(64) Line {
+  struct alignas(64) CacheLine {
     Word word;
   };
 
@@ -82,11 +83,11 @@ class RingBuffer {
     RemoteSpan<std::byte> records;
     Remote<Word> head;
     Remote<Word> tail;
-    Local<Word> report;
+    Local<Word> report;  ///< The last tail that it has put to the writer.
   };
 
   static constexpr Word kHeaderBytes = sizeof(Word);
-  static constexpr Word kLookAhead = 768;  ///< Bytes; enough to hide a cache miss.
+  static constexpr Word kLookAhead = 768;  ///< Bytes to prefetch ahead; it hides a cache miss.
   static constexpr Deadline kNoWait = Deadline::min();
   static constexpr Deadline kForEver = Deadline::max();
 
@@ -94,21 +95,23 @@ class RingBuffer {
     return kHeaderBytes + (message_bytes + sizeof(Word) - 1) / sizeof(Word) * sizeof(Word);
   }
 
+  /// If another thread made the last call, waits until its puts have landed.
   void take_over(const Alone& alone) {
-    if (!alone.is_biased()) [[unlikely]] {
+    if (!alone.is_biased()) [[unlikely]]
       take_over_slowly(alone.thread());
-    }
   }
   void take_over_slowly(int thread);
-  void await_sent();
-  void await_reported();
 
+  // The writer's side.
+  void await_sent();
   void check_message(Message message) const;
   bool make_room(Message message, Deadline deadline);
   bool await_room(Word end, Deadline deadline);
   [[nodiscard]] Word tail_of(const Reader& reader, Word needed) const;
   void post(std::span<const Message> messages);
 
+  // A reader's side.
+  void await_reported();
   bool has_message(Deadline deadline);
   bool await_message(Deadline deadline);
   [[nodiscard]] LocalSpan<std::byte> front() const;
@@ -121,25 +124,24 @@ class RingBuffer {
                                         std::span<std::byte> into);
   std::optional<LocalSpan<std::byte>> peek_by(Deadline deadline, const Call& call);
   Word& peeked_by(int thread) { return peeked_[static_cast<std::size_t>(thread)]; }
-  void note_take(int thread) {
-    peeked_by(thread) = 0;
-    ++taken_;
-  }
+  void note_take(int thread);
 
-  [[nodiscard]] Word offset_of(Word position) const { return position & (lap_ - 1); }
-  [[nodiscard]] bool is_report_due(Word from, Word to) const { return (from ^ to) >= stride_; }
+  [[nodiscard]] Word offset_of(Word position) const { return position & (ring_bytes_ - 1); }
+  [[nodiscard]] bool is_report_due(Word from, Word to) const {
+    return (from ^ to) >= report_interval_;
+  }
 
   Object object_;
   Rank writer_;
   std::size_t capacity_;
-  Word lap_;     ///< A power of two, at least the capacity.
-  Word stride_;  ///< A power of two. A reader reports when it passes a multiple.
+  Word ring_bytes_;       ///< A power of two, at least the capacity.
+  Word report_interval_;  ///< A power of two. A reader reports when it passes a multiple.
   Region<std::byte> records_;
-  Region<Line> lines_;
+  Region<CacheLine> lines_;
   // A reader's part of those two.
   LocalSpan<std::byte> inbox_;
   Local<Word> head_;        ///< The end of what has arrived.
-  Local<Word> tail_;        ///< Its position, for the writer to read.
+  Local<Word> tail_;        ///< The end of what it has taken.
   Buffer<Word> peek_copy_;  ///< Used only if the specification runs in place of the code.
   Remote<Word> report_;
   std::vector<Reader> readers_;  ///< On the writer.
@@ -149,10 +151,10 @@ class RingBuffer {
   Word position_ = 0;       ///< The end of what this node has sent or taken.
   Word limit_ = 0;          ///< How far it may go before it looks at the other side again.
   bool in_stream_ = false;  ///< A reader's last look showed several messages, and room for more.
-  detail::Interruption interruption_;
+  detail::AbandonedCall abandoned_;
   int last_thread_ = -1;
-  Word taken_ = 0;            ///< Messages, on a reader.
-  std::vector<Word> peeked_;  ///< By thread: the message that it has peeked at, from 1; or 0.
+  Word taken_ = 0;            ///< How many messages a reader has taken.
+  std::vector<Word> peeked_;  ///< By thread: the number, from 1, of the message peeked at; or 0.
 };
 
 }  // namespace farside

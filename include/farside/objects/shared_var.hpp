@@ -1,15 +1,9 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
-#include "farside/error.hpp"
 #include "farside/object.hpp"
-#include "farside/objects/detail/roles.hpp"
-#include "farside/objects/detail/value.hpp"
-#include "farside/region.hpp"
-#include "farside/spec/library.hpp"
-#include "farside/spec/perform.hpp"
+#include "farside/objects/detail/variables.hpp"
 
 namespace farside {
 
@@ -27,55 +21,29 @@ class SharedVar {
  public:
   SharedVar(Node& node, std::string_view name, const SharedVarOptions& options = {},
             Where where = Where::current())
-      : object_(node, name, checked_kind(name), options.participants, where),
-        replica_(object_, "replica", 1, {}, where) {}
+      : object_(node, name, detail::ReplicatedWord::kind(name, type_name<T>(), sizeof(T)),
+                options.participants, where),
+        word_(object_, where) {}
 
   /// Reads this node's replica.
   [[nodiscard]] T load(Where where = Where::current()) const {
-    Call call(object_, "load", where);
-    const T value = call.is_abstract() ? spec::perform(call, spec::shared_var()).value<T>()
-                                       : detail::from_word<T>(replica_.local().load());
-    call.returns(detail::first_word(value));
-    return value;
+    return detail::from_word<T>(word_.load(Call(object_, "load", where)));
   }
 
   /// Writes this node's replica.
   void store(const T& value, Where where = Where::current()) {
-    const Call call(object_, "store", where, {detail::first_word(value)});
-    if (call.is_abstract()) {
-      spec::perform(call, spec::shared_var());
-      return;
-    }
-    replica_.local().store(detail::first_word(value));
+    const Word word = detail::first_word(value);
+    word_.store(Call(object_, "store", where, {word}), word);
   }
 
   /// Puts what this node's replica holds now into those of `to`, or of all other participants.
   Work broadcast(Peers to = {}, Where where = Where::current()) {
-    const Call call(object_, "broadcast", where);
-    const Peers receivers = detail::receivers(object_, to);
-    if (call.is_abstract()) {
-      return spec::perform(call, spec::shared_var(), {spec::word_for(receivers)}).work;
-    }
-    Node& node = object_.node();
-    const Word value = replica_.local().load();
-    Work work;
-    detail::send_to_each(receivers, [&](Rank peer) {
-      if (peer != node.rank()) work |= node.put(replica_.on(peer), value);
-    });
-    return work;
+    return word_.broadcast(Call(object_, "broadcast", where), to);
   }
 
  private:
-  static std::string checked_kind(std::string_view name) {
-    std::string kind = "SharedVar<" + type_name<T>() + ">";
-    if (sizeof(T) <= sizeof(Word)) return kind;
-    throw UsageError("\"" + std::string(name) + "\" is a " + kind +
-                     ", but a value of over 8 bytes could tear; use an OwnedVar if one node "
-                     "writes it, or else a Versioned");
-  }
-
   Object object_;
-  Region<Word> replica_;
+  detail::ReplicatedWord word_;
 };
 
 }  // namespace farside

@@ -1,5 +1,5 @@
 // Each piece of a call is one round up the tree and down again. The way up gathers the data and
-// compares the calls; the way down spreads the result and the verdict. One node computes each
+// compares the calls; the way down spreads the result, or the fault. One node computes each
 // result, which is why all get the same bits.
 
 #include "farside/objects/group.hpp"
@@ -11,11 +11,12 @@
 #include <exception>
 
 #include "farside/error.hpp"
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
 
 namespace farside {
+namespace detail {
 namespace {
 
 constexpr std::size_t kMaxPieceBytes = std::size_t{1} << 30;
@@ -23,7 +24,7 @@ constexpr std::size_t kMaxPieceBytes = std::size_t{1} << 30;
 /// All that the participants' calls must agree on.
 struct Signature {
   Word bytes;
-  Word types;  ///< A hash of the element's, and of the operation.
+  Word types;  ///< A hash of the elements' type and of the operation.
   Word root;
 
   friend bool operator==(const Signature&, const Signature&) = default;
@@ -35,20 +36,17 @@ enum class Fault : Word { kNone, kCallsDiffer, kOperationThrew };
 /// The start of every message. A piece follows if the receiver needs it.
 struct Header {
   Signature call;
-  Rank finder = 0;  ///< The rank that met the fault,
-  Rank child = 0;   ///< in the message of this one.
+  Rank finder = 0;  ///< The rank that found the fault.
+  Rank child = 0;   ///< The child whose message it was handling.
   Fault fault = Fault::kNone;
 };
 
-std::size_t checked_piece(std::string_view group, std::size_t bytes) {
-  if (bytes == 0 || bytes > kMaxPieceBytes) {
-    throw UsageError(fmt::format("piece_bytes of group \"{}\" is {}; choose from 1 to {}", group,
-                                 bytes, kMaxPieceBytes));
-  }
-  return bytes;
+std::string group_kind(std::string_view name, std::size_t piece_bytes) {
+  check_option(name, "piece_bytes", piece_bytes, 1, kMaxPieceBytes);
+  return fmt::format("Group(piece_bytes={})", piece_bytes);
 }
 
-/// How far a function lies into its executable or library, which each process loads elsewhere.
+/// A function's offset in its executable or library. Unlike its address, all processes agree on it.
 Word offset_in_module(std::uintptr_t function) {
   const auto subtract_base = [](dl_phdr_info* module, std::size_t /*size*/, void* argument) {
     std::uintptr_t& address = *static_cast<std::uintptr_t*>(argument);
@@ -71,13 +69,13 @@ Word hash_of(std::string_view element, const std::type_info* operation, std::uin
 
 std::string name_of(const std::type_info& type) {
   const std::string with_size =
-      detail::describe({.type = &type, .element_size = 1, .alignment = 1, .count = 1});
+      describe({.type = &type, .element_size = 1, .alignment = 1, .count = 1});
   return with_size.substr(0, with_size.rfind(", "));
 }
 
 /// The specification yields the root's data, or everybody's for this node to combine.
-void run_specified(const Call& call, const Signature& signature, std::span<std::byte> data,
-                   const std::function<void(std::span<std::byte>, std::span<std::byte>)>& combine) {
+void run_abstractly(const Call& call, const Signature& signature, std::span<std::byte> data,
+                    const Reduction::Combine& combine) {
   const Word result =
       spec::perform(call, spec::group(),
                     {spec::encode(signature), spec::encode_bytes(data), signature.root})
@@ -98,9 +96,12 @@ void run_specified(const Call& call, const Signature& signature, std::span<std::
 
 }  // namespace
 
-class Group::Round {
+/// One piece's trip up the tree and down again.
+class GroupProtocol::Round {
  public:
-  Round(Group& group, const Signature& call, const Combine& combine, Bytes piece)
+  using Bytes = std::span<std::byte>;
+
+  Round(GroupProtocol& group, const Signature& call, const Reduction::Combine& combine, Bytes piece)
       : tree_(group.tree_),
         me_(group.object_.node().rank()),
         combine_(combine),
@@ -123,20 +124,20 @@ class Group::Round {
       send(*parent, goes_up(*parent));
       const LocalSpan<std::byte> message = tree_.receive(*parent, number_);
       header_ = header_of(message);
-      if (is_sound() && goes_down(*parent)) load_piece(message, result_);
+      if (is_ok() && goes_down(*parent)) load_piece(message, result_);
     }
     for (std::size_t child = tree_.children().size(); child-- > 0;) {  // the deepest first
       send(tree_.children()[child], goes_down(tree_.children()[child]));
     }
     thrown = thrown_;
-    if (is_sound()) std::ranges::copy(result_, piece_.begin());
+    if (is_ok()) std::ranges::copy(result_, piece_.begin());
     return header_;
   }
 
  private:
-  using Edge = detail::Tree::Edge;
+  using Edge = GroupTree::Edge;
 
-  [[nodiscard]] bool is_sound() const { return header_.fault == Fault::kNone; }
+  [[nodiscard]] bool is_ok() const { return header_.fault == Fault::kNone; }
   [[nodiscard]] Rank root() const { return static_cast<Rank>(header_.call.root); }
 
   // A broadcast crosses each edge once, away from its root.
@@ -149,12 +150,12 @@ class Group::Round {
 
   void gather(const Edge& child) {
     const LocalSpan<std::byte> message = tree_.receive(child, number_);
-    if (!is_sound()) return;
+    if (!is_ok()) return;
     const Header theirs = header_of(message);
     if (theirs.fault != Fault::kNone) {
       header_ = theirs;
     } else if (theirs.call != header_.call) {
-      blame(Fault::kCallsDiffer, child);
+      note_fault(Fault::kCallsDiffer, child);
     } else if (combine_) {
       load_piece(message, operand_);
       fold(child);
@@ -169,11 +170,11 @@ class Group::Round {
       combine_(result_, operand_);
     } catch (...) {
       thrown_ = std::current_exception();
-      blame(Fault::kOperationThrew, child);
+      note_fault(Fault::kOperationThrew, child);
     }
   }
 
-  void blame(Fault fault, const Edge& child) {
+  void note_fault(Fault fault, const Edge& child) {
     header_.fault = fault;
     header_.finder = me_;
     header_.child = child.peer;
@@ -181,7 +182,7 @@ class Group::Round {
 
   void send(const Edge& edge, bool with_piece) {
     std::memcpy(message_.data(), &header_, sizeof(Header));
-    tree_.send(edge, number_, with_piece && is_sound() ? message_ : message_.first(sizeof(Header)));
+    tree_.send(edge, number_, with_piece && is_ok() ? message_ : message_.first(sizeof(Header)));
   }
 
   static Header header_of(LocalSpan<std::byte> message) {
@@ -192,9 +193,9 @@ class Group::Round {
     if (!to.empty()) message.subspan(sizeof(Header), to.size()).load(to);
   }
 
-  detail::Tree& tree_;
+  GroupTree& tree_;
   Rank me_;
-  const Combine& combine_;  ///< Empty in a broadcast.
+  const Reduction::Combine& combine_;  ///< Empty in a broadcast.
   Bytes piece_;
   Word number_;
   Header header_;
@@ -204,71 +205,76 @@ class Group::Round {
   std::exception_ptr thrown_;
 };
 
-Group::Group(Node& node, std::string_view name, const GroupOptions& options, Where where)
-    : object_(node, name,
-              fmt::format("Group(piece_bytes={})", checked_piece(name, options.piece_bytes)),
-              options.participants, where),
-      piece_bytes_(options.piece_bytes),
-      tree_(object_, sizeof(Header) + piece_bytes_, where) {}
+GroupProtocol::GroupProtocol(const Object& object, std::size_t piece_bytes, Where where)
+    : object_(object),
+      piece_bytes_(piece_bytes),
+      tree_(object, sizeof(Header) + piece_bytes, where) {}
 
-std::size_t Group::stride_of(Rank root, const Elements& data, bool reduces) const {
-  if (reduces) return piece_bytes_ - piece_bytes_ % data.each;
-  return std::ranges::binary_search(participants(), root) ? piece_bytes_ : 0;
+std::size_t GroupProtocol::stride_of(Rank root, const GroupElements& data, bool reduces) const {
+  if (reduces) return piece_bytes_ - piece_bytes_ % data.element_bytes;
+  return std::ranges::binary_search(object_.participants(), root) ? piece_bytes_ : 0;
 }
 
-void Group::run(Rank root, const Elements& data, const Reduction& reduction) {
-  const Call& scope = *Call::current();
-  const Combine& combine = reduction.combine;
+void GroupProtocol::run(const Call& call, Rank root, const GroupElements& data,
+                        const Reduction& reduction) {
+  const Reduction::Combine& combine = reduction.combine;
   Node& node = object_.node();
-  node.check_alive(participants());
+  node.check_alive(object_.participants());
   static_cast<void>(node.thread_index());  // throws a kept error now, and not in mid-round
-  const detail::OneCaller::Scope alone(caller_, scope);
-  interruption_.check();
+  const OneCaller::Scope alone(caller_, call);
+  abandoned_.throw_if_any();
 
-  const Signature call = {.bytes = data.bytes.size(),
-                          .types = hash_of(data.type, reduction.type, reduction.function),
-                          .root = static_cast<Word>(root)};
+  const Signature signature = {.bytes = data.bytes.size(),
+                               .types = hash_of(data.type, reduction.type, reduction.function),
+                               .root = static_cast<Word>(root)};
   // A bad call takes part too, with no data, or this node's next one would pair with the others'.
   const std::size_t stride = stride_of(root, data, static_cast<bool>(combine));
-  Bytes rest = stride == 0 ? Bytes() : data.bytes;
-  Header verdict;
+  std::span<std::byte> rest = data.bytes.first(stride == 0 ? 0 : data.bytes.size());
+  Header outcome;
   std::exception_ptr thrown;
-  if (scope.is_abstract()) {
-    run_specified(scope, call, rest, combine);
+  if (call.is_abstract()) {
+    run_abstractly(call, signature, rest, combine);
   } else {
     try {
       do {
-        const Bytes piece = rest.first(std::min(stride, rest.size()));
-        verdict = Round(*this, call, combine, piece).run(thrown);
+        const std::span<std::byte> piece = rest.first(std::min(stride, rest.size()));
+        outcome = Round(*this, signature, combine, piece).run(thrown);
         rest = rest.subspan(piece.size());
-      } while (verdict.fault == Fault::kNone && !rest.empty());
+      } while (outcome.fault == Fault::kNone && !rest.empty());
     } catch (...) {
-      interruption_.record(object_);
+      abandoned_.record(object_);
       throw;
     }
   }
 
   if (thrown) std::rethrow_exception(thrown);
-  if (!combine) detail::participant(object_, "root", root);
+  if (!combine) checked_participant(object_, "root", root);
   if (stride == 0) {
     throw UsageError(
         fmt::format("group \"{}\" cannot reduce elements of {} bytes in pieces of {}; raise its "
                     "piece_bytes",
-                    object_.name(), data.each, piece_bytes_));
+                    object_.name(), data.element_bytes, piece_bytes_));
   }
-  if (verdict.fault == Fault::kOperationThrew) {
+  if (outcome.fault == Fault::kOperationThrew) {
     throw UsageError(fmt::format("the operation of an all_reduce on group \"{}\" threw on rank {}",
-                                 object_.name(), verdict.finder));
+                                 object_.name(), outcome.finder));
   }
-  if (verdict.fault == Fault::kCallsDiffer) {
+  if (outcome.fault == Fault::kCallsDiffer) {
     throw UsageError(fmt::format(
         "ranks {} and {} made different calls on group \"{}\", where all must make the same; that "
         "of rank {} is {}, on {} x {}",
-        verdict.finder, verdict.child, object_.name(), node.rank(),
+        outcome.finder, outcome.child, object_.name(), node.rank(),
         combine ? fmt::format("an all_reduce with the operation {}", name_of(*reduction.type))
                 : fmt::format("a broadcast from rank {}", root),
-        data.bytes.size() / data.each, data.type));
+        data.bytes.size() / data.element_bytes, data.type));
   }
 }
+
+}  // namespace detail
+
+Group::Group(Node& node, std::string_view name, const GroupOptions& options, Where where)
+    : object_(node, name, detail::group_kind(name, options.piece_bytes), options.participants,
+              where),
+      protocol_(object_, options.piece_bytes, where) {}
 
 }  // namespace farside

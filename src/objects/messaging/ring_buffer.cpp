@@ -1,5 +1,6 @@
-// Each reader has a copy of the ring. The writer puts records into it, and then the head; readers
-// put their tails back now and then. Positions count bytes, and only grow.
+// Each reader has a copy of the ring. The writer puts records into it, and then the head: the end
+// of what it has sent. A reader's tail is the end of what it has taken. It reports that to the
+// writer about eight times a lap. Positions count bytes, and only grow.
 //
 // A record is a word with the message's size, and the message padded to words. One that starts near
 // the end of a lap runs on into spare memory behind it, so none is split. Only one such record is
@@ -20,7 +21,7 @@
 #include <bit>
 
 #include "farside/error.hpp"
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 #include "objects/messaging/abstract_reader.hpp"
 
 namespace farside {
@@ -28,12 +29,12 @@ namespace {
 
 constexpr Word kReportsInRing = 8;
 
-// A node's lines. On the writer, the reports are indexed like the participants.
+// A node's cache lines. On the writer, the reports are indexed like the participants.
 constexpr std::size_t kHeadLine = 0;
 constexpr std::size_t kTailLine = 1;
 constexpr std::size_t kFirstReportLine = 2;
 
-std::string kind_of_ring(std::string_view name, const RingOptions& options) {
+std::string ring_kind(std::string_view name, const RingOptions& options) {
   if (options.capacity == 0 || options.capacity > RingBuffer::kMaxCapacity) {
     throw UsageError(fmt::format("the capacity of \"{}\" is {} bytes; choose from 1 to {}", name,
                                  options.capacity, RingBuffer::kMaxCapacity));
@@ -49,32 +50,32 @@ Ranks all_but(Ranks ranks, Rank rank) {
 }  // namespace
 
 RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& options, Where where)
-    : object_(node, name, kind_of_ring(name, options), options.participants, where),
-      writer_(detail::participant(object_, "writer", options.writer)),
+    : object_(node, name, ring_kind(name, options), options.participants, where),
+      writer_(detail::checked_participant(object_, "writer", options.writer)),
       capacity_(options.capacity),
-      lap_(std::bit_ceil(capacity_)),
-      stride_(std::bit_floor(capacity_ / kReportsInRing)),
-      records_(object_, "records", lap_ + record_bytes(capacity_),
+      ring_bytes_(std::bit_ceil(capacity_)),
+      report_interval_(std::bit_floor(capacity_ / kReportsInRing)),
+      records_(object_, "records", ring_bytes_ + record_bytes(capacity_),
                {.hosts = all_but(object_.participants(), writer_)}, where),
       lines_(object_, "lines", kFirstReportLine + object_.participants().size(), {}, where),
-      head_(lines_.local(kHeadLine).member(&Line::word)),
-      tail_(lines_.local(kTailLine).member(&Line::word)),
+      head_(lines_.local(kHeadLine).member(&CacheLine::word)),
+      tail_(lines_.local(kTailLine).member(&CacheLine::word)),
       peek_copy_(
           node, object_.abstract_identity() == 0 ? 1 : detail::AbstractReader::words_for(capacity_),
           where),
       caller_(head_),
       peeked_(static_cast<std::size_t>(node.max_threads())) {
   const auto report_line = [&](Rank rank) { return kFirstReportLine + object_.index_of(rank); };
-  report_ = lines_.on(writer_, report_line(node.rank())).member(&Line::word);
+  report_ = lines_.on(writer_, report_line(node.rank())).member(&CacheLine::word);
   if (node.rank() != writer_) {
     inbox_ = records_.local_span();
     return;
   }
   for (const Rank rank : all_but(object_.participants(), writer_)) {
     readers_.push_back({.records = records_.span_on(rank),
-                        .head = lines_.on(rank, kHeadLine).member(&Line::word),
-                        .tail = lines_.on(rank, kTailLine).member(&Line::word),
-                        .report = lines_.local(report_line(rank)).member(&Line::word)});
+                        .head = lines_.on(rank, kHeadLine).member(&CacheLine::word),
+                        .tail = lines_.on(rank, kTailLine).member(&CacheLine::word),
+                        .report = lines_.local(report_line(rank)).member(&CacheLine::word)});
   }
 }
 

@@ -19,8 +19,8 @@ using detail::AbstractReader;
                                ring.node().rank(), ring.name()));
 }
 
-/// A reader on the writer's heels takes from it each cache line that it is about to write, and both
-/// crawl. So one that has caught up with a stream pauses, as in FastForward (Giacomoni et al.).
+/// A reader just behind the writer pulls away each cache line that is being written, which slows
+/// both. So one that has caught up with a stream pauses, as in FastForward (Giacomoni et al.).
 void let_writer_get_ahead() {
   constexpr int kPauses = 100;
   for (int pause = 0; pause < kPauses; ++pause) detail::relax();
@@ -34,8 +34,8 @@ void let_writer_get_ahead() {
   return inbox_.subspan(offset + kHeaderBytes, size);
 }
 
-/// Looks at the head only when all that it last showed is taken, since a look takes the head's
-/// cache line from the writer.
+/// Loads the head only once all known messages are taken, since a load pulls the head's cache line
+/// away from the writer.
 [[gnu::always_inline]] inline bool RingBuffer::has_message(Deadline deadline) {
   return position_ < limit_ || await_message(deadline);
 }
@@ -90,6 +90,11 @@ void RingBuffer::await_reported() {
   message.load(into.first(message.size()));
   drop(message);
   return message.size();
+}
+
+[[gnu::always_inline]] inline void RingBuffer::note_take(int thread) {
+  peeked_by(thread) = 0;
+  ++taken_;
 }
 
 [[gnu::always_inline]] inline void RingBuffer::check_reader() const {

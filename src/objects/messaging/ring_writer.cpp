@@ -8,7 +8,7 @@
 
 #include "farside/detail/prefetch.hpp"
 #include "farside/error.hpp"
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 #include "farside/objects/ring_buffer.hpp"
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
@@ -23,7 +23,7 @@ namespace {
       size, ring.name(), capacity));
 }
 
-/// A short message is cheaper to copy behind its size than to put apart from it.
+/// A short message is copied behind its size, since that costs less than a second put.
 [[gnu::always_inline]] inline void put_record(Node& node, RemoteSpan<std::byte> to,
                                               RingBuffer::Message message) {
   std::array<Word, 32> record;
@@ -38,7 +38,7 @@ namespace {
   node.put(to, std::as_bytes(std::span(record)).first(to.size()));
 }
 
-[[gnu::cold]] bool send_as_specified(const Call& call, RingBuffer::Message message) {
+[[gnu::cold]] bool send_abstractly(const Call& call, RingBuffer::Message message) {
   return spec::perform(call, spec::ring_buffer(), {spec::word_for(message)}).value<bool>();
 }
 
@@ -52,13 +52,13 @@ inline void RingBuffer::check_message(Message message) const {
 void RingBuffer::await_sent() {
   Node& node = object_.node();
   node.check_alive(object_.participants());
-  interruption_.check();
+  abandoned_.throw_if_any();
   for (const Reader& reader : readers_) {
     node.await_write([&] { return node.read(reader.head) == position_; }, object_.participants());
   }
 }
 
-/// A reader's last report will do, unless it falls short of `needed` and no other is to come.
+/// A reader's last report, or its tail itself if that report is below `needed` and no other is due.
 Word RingBuffer::tail_of(const Reader& reader, Word needed) const {
   const Word reported = reader.report.load();
   if (reported >= needed || is_report_due(reported, position_)) return reported;
@@ -68,7 +68,7 @@ Word RingBuffer::tail_of(const Reader& reader, Word needed) const {
 [[gnu::always_inline]] inline bool RingBuffer::make_room(Message message, Deadline deadline) {
   Node& node = object_.node();
   if (!detail::is_direct(&node)) node.check_alive(object_.participants());  // else none has failed
-  interruption_.check();
+  abandoned_.throw_if_any();
   const Word end = position_ + record_bytes(message.size());
   return end <= limit_ || await_room(end, deadline);
 }
@@ -108,10 +108,10 @@ bool RingBuffer::await_room(Word end, Deadline deadline) {
       }
     } catch (const PeerError& error) {
       if (error.rank() == reader.head.rank()) continue;  // the next send reports it
-      interruption_.record(object_);
+      abandoned_.record(object_);
       throw;
     } catch (...) {
-      interruption_.record(object_);  // some readers may have the message, and others not
+      abandoned_.record(object_);  // some readers may have the message, and others not
       throw;
     }
   }
@@ -123,7 +123,7 @@ void RingBuffer::send(Message message, Where where) {
   check_message(message);
   const Alone alone(caller_, call);
   take_over(alone);
-  if (call.is_abstract()) return void(send_as_specified(call, message));
+  if (call.is_abstract()) return void(send_abstractly(call, message));
   make_room(message, kForEver);
   post({&message, 1});
 }
@@ -133,7 +133,7 @@ bool RingBuffer::try_send(Message message, Where where) {
   check_message(message);
   const Alone alone(caller_, call);
   take_over(alone);
-  if (call.is_abstract()) return send_as_specified(call, message);
+  if (call.is_abstract()) return send_abstractly(call, message);
   if (!make_room(message, kNoWait)) return call.returns(false);
   post({&message, 1});
   return call.returns(true);
@@ -146,7 +146,7 @@ void RingBuffer::send_batch(std::span<const Message> messages, Where where) {
   const Alone alone(caller_, call);
   take_over(alone);
   if (call.is_abstract()) {
-    for (const Message message : messages) send_as_specified(call, message);
+    for (const Message message : messages) send_abstractly(call, message);
     return;
   }
   while (!messages.empty()) {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "farside/objects/detail/atomic_word.hpp"
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
+#include "farside/objects/detail/words.hpp"
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
 
@@ -12,8 +12,8 @@ namespace farside {
 Atomic::Atomic(Node& node, std::string_view name, const AtomicOptions& options, Where where)
     : object_(node, name, fmt::format("Atomic(home={})", options.home), options.participants,
               where),
-      memory_(object_, "word", 1, {.hosts = {detail::participant(object_, "home", options.home)}},
-              where),
+      memory_(object_, "word", 1,
+              {.hosts = {detail::checked_participant(object_, "home", options.home)}}, where),
       word_(memory_.on(options.home)) {}
 
 Word Atomic::load(Where where) const {
@@ -24,10 +24,7 @@ Word Atomic::load(Where where) const {
 
 void Atomic::store(Word value, Where where) {
   const Call call(object_, "store", where, {value});
-  if (call.is_abstract()) {
-    spec::perform(call, spec::atomic());
-    return;
-  }
+  if (call.is_abstract()) return void(spec::perform(call, spec::atomic()));
   detail::atomic_exchange(object_.node(), word_, value);
 }
 

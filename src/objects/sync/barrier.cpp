@@ -6,10 +6,9 @@
 
 #include <algorithm>
 
+#include "farside/detail/signals.hpp"
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
-
-#include "farside/detail/signals.hpp"
 
 namespace farside {
 namespace {
@@ -62,17 +61,18 @@ void Barrier::arrive_and_wait(Where where) {
   Node& node = object_.node();
   if (!detail::is_direct(&node)) node.check_alive(object_.participants());  // else none has failed
   const detail::OneCaller::Scope alone(caller_, call);
-  interruption_.check();
+  abandoned_.throw_if_any();
   if (call.is_abstract()) return void(spec::perform(call, spec::barrier()));
 
-  // Entering was a memory fence. No more is needed on shm, or between two barriers in a row.
+  // Entering `alone` was a memory fence, which is all that shm needs. Nor is a global fence needed
+  // if this thread has posted nothing but the signals of a barrier since its last one.
   if (!detail::is_direct(&node) && !detail::has_only_signalled(node)) {
     node.global_fence();  // or a signal overtakes this thread's gets, and its puts to other nodes
   }
   try {
     signal_and_wait();
   } catch (...) {
-    interruption_.record(object_);
+    abandoned_.record(object_);
     throw;
   }
   detail::mark_signals(node);

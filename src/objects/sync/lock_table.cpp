@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "farside/error.hpp"
-#include "farside/objects/detail/living_fence.hpp"
+#include "farside/objects/detail/failures.hpp"
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
 
@@ -42,13 +42,13 @@ LockTable::Handle LockTable::operator[](std::size_t index) {
   return {*this, index};
 }
 
-detail::TicketPair LockTable::tickets_of(std::size_t index) const {
+detail::RemoteTicketLock LockTable::tickets_of(std::size_t index) const {
   const Ranks& homes = object_.participants();
   const Remote<Tickets> tickets = tickets_.on(homes[index % homes.size()], index / homes.size());
   return {object_, tickets.member(&Tickets::next), tickets.member(&Tickets::serving)};
 }
 
-std::vector<LockTable::Held>::iterator LockTable::admit(std::size_t index) {
+std::vector<LockTable::Held>::iterator LockTable::check_may_lock(std::size_t index) {
   std::vector<Held>& held = held_.mine();
   const auto place = std::ranges::lower_bound(held, index, {}, &Held::index);
   if (place != held.end() && place->index == index) {
@@ -61,51 +61,71 @@ std::vector<LockTable::Held>::iterator LockTable::admit(std::size_t index) {
   return place;
 }
 
-Rank LockTable::Handle::home() const { return table_->tickets_of(index_).home(); }
+LockTable::Handle::Handle(LockTable& table, std::size_t index)
+    : table_(&table), memory_(table.tickets_.local().place()), index_(index) {}
+
+/// Emulated memory has no key, and is never registered.
+bool LockTable::Handle::is_stale() const {
+  return memory_.key != 0 && !detail::is_registered(memory_);
+}
+
+LockTable& LockTable::Handle::checked_table() const {
+  if (!is_stale()) return *table_;
+  throw UsageError(fmt::format(
+      "the table of lock {} was destroyed, or inherited by a fork; keep a LockTable for as long as "
+      "its handles are used",
+      index_));
+}
+
+Rank LockTable::Handle::home() const { return checked_table().tickets_of(index_).home(); }
 
 void LockTable::Handle::lock(Where where) const {
-  const Call call(table_->object_, "lock", where, {index_});
-  const auto place = table_->admit(index_);
+  LockTable& table = checked_table();
+  const Call call(table.object_, "lock", where, {index_});
+  const auto place = table.check_may_lock(index_);
   try {
     const Word ticket = call.is_abstract() ? spec::perform(call, spec::lock_table()).value()
-                                           : table_->tickets_of(index_).enter();
-    table_->held_.mine().insert(place, {index_, ticket});
+                                           : table.tickets_of(index_).enter();
+    table.held_.mine().insert(place, {index_, ticket});
   } catch (...) {
-    table_->holdings_.give_up(index_);
+    table.holdings_.give_up(index_);
     throw;
   }
 }
 
 bool LockTable::Handle::try_lock(Where where) const {
-  Call call(table_->object_, "try_lock", where, {index_});
-  const auto place = table_->admit(index_);
+  LockTable& table = checked_table();
+  const Call call(table.object_, "try_lock", where, {index_});
+  const auto place = table.check_may_lock(index_);
   Word ticket = 0;
   const bool entered = call.is_abstract() ? spec::perform(call, spec::lock_table()).value<bool>()
-                                          : table_->tickets_of(index_).try_enter(ticket);
-  if (entered) table_->held_.mine().insert(place, {index_, ticket});
-  if (!entered) table_->holdings_.note_failed_try();
+                                          : table.tickets_of(index_).try_enter(ticket);
+  if (entered) table.held_.mine().insert(place, {index_, ticket});
+  if (!entered) table.holdings_.note_failed_try();
   return call.returns(entered);
 }
 
 void LockTable::Handle::unlock(Where where) const noexcept {
-  const Call call(table_->object_, "unlock", where, {index_});
-  Node& node = table_->object_.node();
+  if (is_stale()) return;
+  LockTable& table = *table_;
+  const Call call(table.object_, "unlock", where, {index_});
+  Node& node = table.object_.node();
   node.without_throwing([&] {
-    std::vector<Held>& held = table_->held_.mine();
+    std::vector<Held>& held = table.held_.mine();
     const auto place = std::ranges::lower_bound(held, index_, {}, &Held::index);
     if (place == held.end() || place->index != index_) {
       throw UsageError(
           fmt::format("this thread unlocked lock {} of \"{}\" but does not hold it; only the "
                       "thread that locked may unlock",
-                      index_, table_->object_.name()));
+                      index_, table.object_.name()));
     }
     const Word ticket = place->ticket;
     held.erase(place);
     if (call.is_abstract()) return void(spec::perform(call, spec::lock_table()));
 
-    const detail::TicketPair tickets = table_->tickets_of(index_);
-    if (table_->strong_) {
-      detail::fence_the_living(node);  // or the release overtakes gets, and puts to other nodes
+    const detail::RemoteTicketLock tickets = table.tickets_of(index_);
+    if (table.strong_) {
+      detail::fence_live_peers(node);  // or the release overtakes gets, and puts to other nodes
     } else {
       node.remote_fence(tickets.home());  // or the release overtakes gets from the home
     }

@@ -1,19 +1,82 @@
-// Weak, node and strong locks follow Ambal, Stuppel, Dongol and Raad (ESOP 2026).
+// The weak, node and strong locks of Ambal, Stuppel, Dongol and Raad (ESOP 2026), and their parts.
 
 #include "farside/objects/locks.hpp"
 
 #include <fmt/core.h>
 
-#include "farside/objects/detail/living_fence.hpp"
-#include "farside/objects/detail/roles.hpp"
+#include <algorithm>
+#include <bit>
+
+#include "farside/error.hpp"
+#include "farside/objects/detail/arguments.hpp"
+#include "farside/objects/detail/failures.hpp"
 #include "farside/spec/library.hpp"
 
 namespace farside {
+namespace detail {
+
+LockCalls::LockCalls(const Object& lock, GetSpecification specification)
+    : lock_(lock),
+      specification_(specification),
+      states_(lock.node()),
+      holdings_(lock, [this](int thread) {
+        const ThreadLockState& state = states_.of(thread);
+        return std::vector<Holdings::Index>(state.holds && !state.gave_up ? 1 : 0);
+      }) {}
+
+void LockCalls::refuse_to_lock() const {
+  holdings_.check_not_poisoned();
+  lock_.node().check_alive(lock_.participants());
+  throw UsageError(
+      fmt::format("this thread already holds lock \"{}\", which is not recursive; unlock it first",
+                  lock_.name()));
+}
+
+void LockCalls::refuse_to_unlock() const {
+  throw UsageError(fmt::format(
+      "this thread unlocked \"{}\" but does not hold it; only the thread that locked may unlock",
+      lock_.name()));
+}
+
+ReplicatedTicketLock::ReplicatedTicketLock(const Object& lock, Rank home, Where where,
+                                           int max_ticket_bits)
+    : lock_(lock),
+      node_(lock.node()),
+      dispenser_memory_(lock, "dispenser", 1, {.hosts = {checked_participant(lock, "home", home)}},
+                        where),
+      row_memory_(lock, "rows",
+                  lock.participants().size() * static_cast<std::size_t>(node_.max_threads()), {},
+                  where),
+      row_bits_(
+          std::max(static_cast<int>(std::bit_width(row_memory_.size())), 64 - max_ticket_bits)),
+      dispenser_(dispenser_memory_.on(home)),
+      rows_(row_memory_.local_span()) {
+  for (const Rank peer : lock.participants()) {
+    if (peer != lock.node().rank()) copies_.push_back(row_memory_.span_on(peer));
+  }
+}
+
+bool ReplicatedTicketLock::try_enter(ThreadLockState& state) {
+  const Word one_ticket = Word{1} << row_bits_;
+  const Word seen = node_.read(dispenser_);
+  const std::size_t claimed = seen & (one_ticket - 1);
+  const Word serving = highest(rows_.subspan(0, claimed));
+  if (serving * one_ticket != seen - claimed) return false;
+
+  const Word drawn = seen + one_ticket + (state.row ? 0 : 1);
+  if (node_.compare_swap(dispenser_, seen, drawn) != seen) return false;
+  if (!state.row) state.row = claimed;
+  state.ticket = serving;
+  return true;
+}
+
+}  // namespace detail
+
 namespace {
 
-using detail::LockSeat;
+using detail::ThreadLockState;
 
-std::string kind_of(std::string_view lock, const LockOptions& options) {
+std::string lock_kind(std::string_view lock, const LockOptions& options) {
   return fmt::format("{}(home={})", lock, options.home);
 }
 
@@ -29,84 +92,66 @@ const LockOptions& not_strong(std::string_view name, const LockOptions& options)
 }  // namespace
 
 WeakLock::WeakLock(Node& node, std::string_view name, const LockOptions& options, Where where)
-    : object_(node, name, kind_of("WeakLock", not_strong(name, options)), options.participants,
+    : object_(node, name, lock_kind("WeakLock", not_strong(name, options)), options.participants,
               where),
-      seats_(object_),
-      queue_(object_, options.home, where) {}
+      calls_(object_, spec::weak_lock),
+      tickets_(object_, options.home, where) {}
 
 void WeakLock::lock(Where where) {
-  const Call call(object_, "lock", where);
-  if (call.is_abstract()) return seats_.acquire_as(call, spec::weak_lock());
-  seats_.acquire([&](LockSeat& seat) { queue_.enter(seat); });
+  calls_.lock(where, [&](ThreadLockState& state) { tickets_.enter(state); });
 }
 
 bool WeakLock::try_lock(Where where) {
-  Call call(object_, "try_lock", where);
-  if (call.is_abstract()) return seats_.try_acquire_as(call, spec::weak_lock());
-  return call.returns(seats_.try_acquire([&](LockSeat& seat) { return queue_.try_enter(seat); }));
+  return calls_.try_lock(where, [&](ThreadLockState& state) { return tickets_.try_enter(state); });
 }
 
 void WeakLock::unlock(Where where) noexcept {
-  const Call call(object_, "unlock", where);
-  if (call.is_abstract()) return seats_.release_as(call, spec::weak_lock());
-  seats_.release([&](const LockSeat& seat) { queue_.leave(seat); });
+  calls_.unlock(where, [&](const ThreadLockState& state) { tickets_.leave(state); });
 }
 
 NodeLock::NodeLock(Node& node, std::string_view name, const LockOptions& options, Where where)
-    : object_(node, name, kind_of("NodeLock", not_strong(name, options)), options.participants,
+    : object_(node, name, lock_kind("NodeLock", not_strong(name, options)), options.participants,
               where),
-      seats_(object_),
+      calls_(object_, spec::node_lock),
       next_ticket_(object_, "next_ticket", 1,
-                   {.hosts = {detail::participant(object_, "home", options.home)}}, where),
+                   {.hosts = {detail::checked_participant(object_, "home", options.home)}}, where),
       serving_(object_, "serving", 1, {.hosts = {options.home}}, where),
       tickets_(object_, next_ticket_.on(options.home), serving_.on(options.home)) {}
 
 void NodeLock::lock(Where where) {
-  const Call call(object_, "lock", where);
-  if (call.is_abstract()) return seats_.acquire_as(call, spec::node_lock());
-  seats_.acquire([&](LockSeat& seat) { seat.ticket = tickets_.enter(); });
+  calls_.lock(where, [&](ThreadLockState& state) { state.ticket = tickets_.enter(); });
 }
 
 bool NodeLock::try_lock(Where where) {
-  Call call(object_, "try_lock", where);
-  if (call.is_abstract()) return seats_.try_acquire_as(call, spec::node_lock());
-  return call.returns(
-      seats_.try_acquire([&](LockSeat& seat) { return tickets_.try_enter(seat.ticket); }));
+  return calls_.try_lock(where,
+                         [&](ThreadLockState& state) { return tickets_.try_enter(state.ticket); });
 }
 
 void NodeLock::unlock(Where where) noexcept {
-  const Call call(object_, "unlock", where);
-  if (call.is_abstract()) return seats_.release_as(call, spec::node_lock());
-  seats_.release([&](const LockSeat& seat) {
+  calls_.unlock(where, [&](const ThreadLockState& state) {
     object_.node().remote_fence(tickets_.home());  // or the release overtakes gets from the home
-    tickets_.leave(seat.ticket);
+    tickets_.leave(state.ticket);
   });
 }
 
 StrongLock::StrongLock(Node& node, std::string_view name, const LockOptions& options, Where where)
-    : object_(node, name, kind_of("StrongLock", options), options.participants, where),
-      seats_(object_),
-      queue_(object_, options.home, where) {}
+    : object_(node, name, lock_kind("StrongLock", options), options.participants, where),
+      calls_(object_, spec::strong_lock),
+      tickets_(object_, options.home, where) {}
 
 void StrongLock::lock(Where where) {
-  const Call call(object_, "lock", where);
-  if (call.is_abstract()) return seats_.acquire_as(call, spec::strong_lock());
-  seats_.acquire([&](LockSeat& seat) { queue_.enter(seat); });
+  calls_.lock(where, [&](ThreadLockState& state) { tickets_.enter(state); });
 }
 
 bool StrongLock::try_lock(Where where) {
-  Call call(object_, "try_lock", where);
-  if (call.is_abstract()) return seats_.try_acquire_as(call, spec::strong_lock());
-  return call.returns(seats_.try_acquire([&](LockSeat& seat) { return queue_.try_enter(seat); }));
+  return calls_.try_lock(where, [&](ThreadLockState& state) { return tickets_.try_enter(state); });
 }
 
 void StrongLock::unlock(Where where) noexcept {
-  const Call call(object_, "unlock", where);
-  if (call.is_abstract()) return seats_.release_as(call, spec::strong_lock());
-  seats_.release([&](const LockSeat& seat) {
+  calls_.unlock(where, [&](const ThreadLockState& state) {
     // Or the release overtakes gets, and puts to other nodes.
-    detail::fence_the_living(object_.node());
-    queue_.leave(seat);
+    detail::fence_live_peers(object_.node());
+    tickets_.leave(state);
   });
 }
 

@@ -9,11 +9,11 @@ namespace farside::detail {
 ///
 /// A cohort is an MCS queue, whose tail is a word on the home. The home's cohort reaches that
 /// node's words by CPU and the other by NIC, so no word meets both kinds of atomic. The heads of
-/// the two queues meet by Peterson's algorithm, in which a tail that is not empty is the flag.
+/// the two queues compete by Peterson's algorithm, in which a tail that is not empty is the flag.
 class Cohort {
  public:
-  /// What a thread's predecessor tells it: how many handovers the budget had left, this included.
-  /// With none, the thread heads the queue but does not have the lock.
+  /// How many handovers the budget had left, this one included. A thread's predecessor sends it.
+  /// If it is 0, the thread heads the queue but does not have the lock.
   using Handovers = Word;
 
   Cohort(const Object& lock, Rank home, Where where);
@@ -32,24 +32,24 @@ class Cohort {
   void leave(Word successor, Handovers handovers);
 
  private:
-  /// Where a thread hears from its neighbours in the queue, and from its NIC.
+  /// One thread's words, which its neighbours in the queue and its NIC write.
   struct alignas(64) Mailbox {
     Word successor;  ///< 0 between uses.
     Word grant;      ///< Handovers + 1, and 0 between uses.
-    Word own_tail;
-    Word rival_tail;
+    Word own_tail;   ///< This and the next receive the results in `arrive`.
+    Word other_tail;
   };
 
   struct Tails {
     Word own;
-    Word rival;
+    Word other;
   };
 
   /// Joins the queue if it is empty. Returns what its tail was, and then the other's.
   Tails arrive();
-  Handovers line_up_behind(Word last);
-  [[nodiscard]] bool rival_is_absent() const;
-  void yield_to_rival();
+  Handovers enqueue_behind(Word last);
+  [[nodiscard]] bool other_is_empty() const;
+  void yield_to_other();
 
   [[nodiscard]] Word me() const;
   [[nodiscard]] Local<Word> mine(Word Mailbox::*word) const;

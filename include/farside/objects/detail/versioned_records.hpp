@@ -7,28 +7,29 @@
 #include "farside/detail/function_ref.hpp"
 #include "farside/object.hpp"
 #include "farside/region.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside::detail {
 
 /// Values of one size, `count` on each host, that any thread may read and update. Every call is
 /// linearizable. Each record has a version, which counts its updates.
-class Records {
+class VersionedRecords {
  public:
   using Bytes = std::span<std::byte>;
 
   /// Where a record lies.
   struct Record {
     Remote<Word> next_ticket;
-    RemoteSpan<Word> image;
+    RemoteSpan<Word> image;  ///< The version and the value, as they are stored.
   };
 
-  Records(const Object& object, std::size_t count, std::size_t value_bytes, const Ranks& hosts,
-          Where where);
+  VersionedRecords(const Object& object, std::size_t count, std::size_t value_bytes,
+                   const Ranks& hosts, Where where);
 
   /// Throws if there is no such record.
   [[nodiscard]] Record on(Rank host, std::size_t index) const;
 
-  /// One get. Returns the version, or nothing if the get met an update.
+  /// One get. Returns the version, or nothing if the get overlapped an update.
   std::optional<Word> try_read(const Record& record, Bytes value) const;
   Word read(const Record& record, Bytes value) const;
 
@@ -39,16 +40,19 @@ class Records {
   /// False, and no update, unless the record is at `version`.
   bool write_if(const Record& record, Word version, std::span<const std::byte> value);
 
-  /// Throws if this thread is inside `run_change`, or if a participant has failed.
-  void check_may_update() const;
-  void run_change(FunctionRef<void> change);
+  // What a Versioned does when the checker runs its specification in its place.
+  Word abstract_update(Bytes value, FunctionRef<void> change, Where where);
+  Word abstract_write(const Call& call, std::initializer_list<Word> arguments);
 
  private:
-  struct Seat {
-    std::vector<Word> image;
+  /// What one thread remembers about the records.
+  struct ThreadRecordState {
+    std::vector<Word> image;  ///< The last that it got or put.
     bool is_changing = false;
   };
 
+  void check_may_update() const;
+  void run_change(FunctionRef<void> change);
   [[nodiscard]] std::span<Word> my_image() const;
   std::optional<Word> fetch(const Record& record) const;
   void await_version(const Record& record, Word least, Where where = Where::current()) const;
@@ -59,7 +63,10 @@ class Records {
   std::size_t image_words_;
   Region<Word> tickets_;
   Region<Word> images_;
-  mutable PerThread<Seat> seats_;
+  mutable PerThread<ThreadRecordState> states_;
 };
+
+/// Reads a Versioned as its specification says. Returns the version, or nothing if the read fails.
+std::optional<Word> abstract_read(const Call& call, std::span<std::byte> value);
 
 }  // namespace farside::detail

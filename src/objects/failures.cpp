@@ -1,4 +1,4 @@
-#include "farside/objects/detail/interruption.hpp"
+#include "farside/objects/detail/failures.hpp"
 
 #include <fmt/core.h>
 
@@ -12,8 +12,7 @@ namespace farside::detail {
 std::string abandon_call(const Object& object) {
   const auto because_of = [&](std::string_view error) {
     return fmt::format(
-        "\"{}\" is of no more use, since rank {} left {}() half done ({}); build "
-        "another",
+        "\"{}\" is of no more use, since rank {} left {}() half done ({}); build another",
         object.name(), object.node().rank(), Call::current()->method(), error);
   };
   std::string cause;
@@ -21,7 +20,7 @@ std::string abandon_call(const Object& object) {
     throw;
   } catch (const PeerError& error) {
     cause = because_of(error.what());
-    // The others hear of a participant's failure themselves, and as a PeerError.
+    // No poison is needed: the others learn of a participant's failure themselves, as a PeerError.
     if (std::ranges::binary_search(object.participants(), error.rank())) return cause;
   } catch (const std::exception& error) {
     cause = because_of(error.what());
@@ -32,6 +31,6 @@ std::string abandon_call(const Object& object) {
   return cause;
 }
 
-void Interruption::refuse() const { throw UsageError(cause_); }
+void AbandonedCall::refuse() const { throw UsageError(cause_); }
 
 }  // namespace farside::detail
