@@ -31,6 +31,4 @@ std::string abandon_call(const Object& object) {
   return cause;
 }
 
-void AbandonedCall::refuse() const { throw UsageError(cause_); }
-
 }  // namespace farside::detail

@@ -22,7 +22,6 @@
 
 #include "farside/error.hpp"
 #include "farside/objects/detail/arguments.hpp"
-#include "objects/messaging/abstract_reader.hpp"
 
 namespace farside {
 namespace {
@@ -60,9 +59,7 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
       lines_(object_, "lines", kFirstReportLine + object_.participants().size(), {}, where),
       head_(lines_.local(kHeadLine).member(&CacheLine::word)),
       tail_(lines_.local(kTailLine).member(&CacheLine::word)),
-      peek_copy_(
-          node, object_.abstract_identity() == 0 ? 1 : detail::AbstractReader::words_for(capacity_),
-          where),
+      peek_copy_(node, object_.abstract_identity() == 0 ? 1 : 2 + capacity_ / sizeof(Word), where),
       caller_(head_),
       peeked_(static_cast<std::size_t>(node.max_threads())) {
   const auto report_line = [&](Rank rank) { return kFirstReportLine + object_.index_of(rank); };

@@ -2,17 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "farside/detail/prefetch.hpp"
 #include "farside/error.hpp"
 #include "farside/objects/ring_buffer.hpp"
-#include "objects/messaging/abstract_reader.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
 
 namespace farside {
 namespace {
-
-using detail::AbstractReader;
 
 [[noreturn]] void throw_not_a_reader(const Object& ring) {
   throw UsageError(fmt::format("rank {} is the writer of \"{}\"; only the other ranks may receive",
@@ -25,6 +25,61 @@ void let_writer_get_ahead() {
   constexpr int kPauses = 100;
   for (int pause = 0; pause < kPauses; ++pause) detail::relax();
 }
+
+[[noreturn]] void throw_too_small(const Object& ring, std::size_t size, std::size_t room) {
+  throw RangeError(
+      fmt::format("the next message of \"{}\" has {} bytes and the buffer only {}; receive it into "
+                  "a larger one",
+                  ring.name(), size, room));
+}
+
+/// Runs the specification in place of one call of a ring's reader. The specification has no memory
+/// to peek at, so `peek` returns a copy. Taking the message overwrites that copy, as the writer of
+/// a real ring may. Each method gives nothing if the call finds no message.
+class AbstractReader {
+ public:
+  /// `memory` has a word that counts the words of the copy, and then the copy.
+  [[gnu::cold]] AbstractReader(const Call& call, const Buffer<Word>& memory)
+      : call_(call),
+        copied_words_(memory.local(0)),
+        copy_(memory.local_span().subspan(1, memory.size() - 1)) {}
+
+  /// Takes the next message, which must fit in `room` bytes.
+  [[nodiscard, gnu::cold]] std::optional<RingBuffer::Message> take(Word room = ~Word{0}) const {
+    const auto message = perform(room);
+    if (message && message->size() > room) throw_too_small(call_.object(), message->size(), room);
+    if (message) overwrite_copy();
+    return message;
+  }
+
+  [[nodiscard, gnu::cold]] std::optional<LocalSpan<std::byte>> peek() const {
+    const auto message = perform(0);
+    if (!message) return std::nullopt;
+    std::vector<Word> words(1 + message->size() / sizeof(Word));
+    std::ranges::copy(*message, std::as_writable_bytes(std::span(words)).begin());
+    copy_.store(words);
+    copied_words_.store(words.size());
+    return copy_.bytes().subspan(0, message->size());
+  }
+
+ private:
+  [[nodiscard, gnu::cold]] std::optional<RingBuffer::Message> perform(Word room) const {
+    const std::optional<Word> message = spec::perform(call_, spec::ring_buffer(), {room}).result;
+    if (!message) return std::nullopt;
+    call_.returns(spec::bytes_for(*message).size());
+    return spec::bytes_for(*message);
+  }
+
+  void overwrite_copy() const {
+    const Word words = copied_words_.load();
+    for (std::size_t index = 0; index < words; ++index) copy_[index].store(~copy_[index].load());
+    if (words != 0) copied_words_.store(0);
+  }
+
+  const Call& call_;
+  Local<Word> copied_words_;
+  LocalSpan<Word> copy_;
+};
 
 }  // namespace
 
@@ -79,14 +134,12 @@ void RingBuffer::await_reported() {
   if (is_report_due(position_, end)) report(end);
   position_ = end;
   tail_.store(end);
-  if (end + kLookAhead < limit_) {
-    detail::prefetch_for_load(inbox_, offset_of(end + kLookAhead));
-  }
+  if (end + kLookAhead < limit_) detail::prefetch_for_load(inbox_, offset_of(end + kLookAhead));
 }
 
 [[gnu::always_inline]] inline std::size_t RingBuffer::take(std::span<std::byte> into) {
   const LocalSpan<std::byte> message = front();
-  if (message.size() > into.size()) detail::throw_too_small(object_, message.size(), into.size());
+  if (message.size() > into.size()) throw_too_small(object_, message.size(), into.size());
   message.load(into.first(message.size()));
   drop(message);
   return message.size();
@@ -107,7 +160,8 @@ std::optional<std::vector<std::byte>> RingBuffer::receive_by(Deadline deadline, 
   take_over(alone);
   std::optional<std::vector<std::byte>> message;
   if (call.is_abstract()) {
-    message = AbstractReader(call, peek_copy_).take();
+    const auto taken = AbstractReader(call, peek_copy_).take();
+    if (taken) message.emplace(taken->begin(), taken->end());
   } else if (has_message(deadline)) {
     take(message.emplace(front().size()));
   }
@@ -122,7 +176,8 @@ std::optional<std::vector<std::byte>> RingBuffer::receive_by(Deadline deadline, 
   take_over(alone);
   std::optional<std::size_t> size;
   if (call.is_abstract()) {
-    size = AbstractReader(call, peek_copy_).take(into);
+    const auto taken = AbstractReader(call, peek_copy_).take(into.size());
+    if (taken) size = std::ranges::copy(*taken, into.begin()).out - into.begin();
   } else if (has_message(deadline)) {
     size = take(into);
   }

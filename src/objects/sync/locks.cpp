@@ -76,24 +76,18 @@ namespace {
 
 using detail::ThreadLockState;
 
-std::string lock_kind(std::string_view lock, const LockOptions& options) {
-  return fmt::format("{}(home={})", lock, options.home);
-}
-
-const LockOptions& not_strong(std::string_view name, const LockOptions& options) {
-  if (options.strong) {
-    throw UsageError(fmt::format(
-        "lock \"{}\" is of a kind that cannot be strong; use a StrongLock or an AsymmetricLock",
-        name));
-  }
-  return options;
+/// For the locks that cannot be strong.
+std::string lock_kind(std::string_view type, std::string_view name, const LockOptions& options) {
+  if (!options.strong) return fmt::format("{}(home={})", type, options.home);
+  throw UsageError(fmt::format(
+      "lock \"{}\" is of a kind that cannot be strong; use a StrongLock or an AsymmetricLock",
+      name));
 }
 
 }  // namespace
 
 WeakLock::WeakLock(Node& node, std::string_view name, const LockOptions& options, Where where)
-    : object_(node, name, lock_kind("WeakLock", not_strong(name, options)), options.participants,
-              where),
+    : object_(node, name, lock_kind("WeakLock", name, options), options.participants, where),
       calls_(object_, spec::weak_lock),
       tickets_(object_, options.home, where) {}
 
@@ -110,8 +104,7 @@ void WeakLock::unlock(Where where) noexcept {
 }
 
 NodeLock::NodeLock(Node& node, std::string_view name, const LockOptions& options, Where where)
-    : object_(node, name, lock_kind("NodeLock", not_strong(name, options)), options.participants,
-              where),
+    : object_(node, name, lock_kind("NodeLock", name, options), options.participants, where),
       calls_(object_, spec::node_lock),
       next_ticket_(object_, "next_ticket", 1,
                    {.hosts = {detail::checked_participant(object_, "home", options.home)}}, where),
@@ -135,7 +128,8 @@ void NodeLock::unlock(Where where) noexcept {
 }
 
 StrongLock::StrongLock(Node& node, std::string_view name, const LockOptions& options, Where where)
-    : object_(node, name, lock_kind("StrongLock", options), options.participants, where),
+    : object_(node, name, fmt::format("StrongLock(home={})", options.home), options.participants,
+              where),
       calls_(object_, spec::strong_lock),
       tickets_(object_, options.home, where) {}
 

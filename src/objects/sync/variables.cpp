@@ -48,8 +48,7 @@ ReplicatedValues::ReplicatedValues(const Object& object, std::optional<Rank> own
       replica_words_(words_of_replica(value_words_)),
       words_(object, "cells", (owner ? 1 : object.participants().size()) * replica_words_, {},
              where),
-      sent_(static_cast<std::size_t>(object.node().size())),
-      senders_(object.node(), sent_.size(), where) {}
+      sent_(static_cast<std::size_t>(object.node().size())) {}
 
 void ReplicatedValues::load(const Call& call, Rank writer, std::span<std::byte> value) const {
   const std::size_t index = owner_ ? 0 : object_.index_of(writer);
@@ -104,14 +103,13 @@ Work ReplicatedValues::broadcast(const Call& call, Peers to, std::span<std::byte
 Work ReplicatedValues::send_to(Rank peer, std::span<const std::byte> value) {
   Node& node = object_.node();
   Sent& sent = sent_[static_cast<std::size_t>(peer)];
-  const Local<Word> sender = senders_.local(static_cast<std::size_t>(peer));
-  const Word me = static_cast<Word>(node.thread_index()) + 1;
-  if (const Word last = sender.load(); last != me && last != 0) {
+  const int me = node.thread_index();
+  if (sent.thread != me && sent.thread >= 0) {
     node.await_write([&] { return node.read(sent.to) == sent.value; }, {peer});
   }
   const auto put_last = [&](std::size_t at, Word word) {
     const Work work = node.put(words_.on(peer, at), word);
-    sender.store(me);
+    sent.thread = me;
     sent.to = words_.on(peer, at);
     sent.value = word;
     return work;

@@ -135,9 +135,22 @@ TEST(Ring, RefusesBadCallsAndLosesNothing) {
   });
 }
 
-/// Runs `before` on both nodes, fails `victim`, and runs `after` on the other.
-void lose(Rank victim, const std::function<void(RingBuffer&)>& before,
-          const std::function<void(RingBuffer&)>& after) {
+TEST(Ring, APeekedMessageThatOutlivesItsRingIsRefused) {
+  run_nodes(2, [](Node& node) {
+    LocalSpan<std::byte> peeked;
+    {
+      RingBuffer ring(node, "ring", {.capacity = 64});
+      if (node.rank() == 0) return ring.send(message_of(0, 8));
+      peeked = ring.peek();
+    }
+    EXPECT_THROW(std::ignore = peeked[0].load(), UsageError);
+    EXPECT_THROW(std::ignore = peeked.view(), UsageError);
+  });
+}
+
+/// Runs `before` on the writer, fails `victim`, and runs `after` on the other.
+void fail_one(Rank victim, const std::function<void(RingBuffer&)>& before,
+              const std::function<void(RingBuffer&)>& after) {
   errors_of(2, [&](Node& node) {
     RingBuffer ring(node, "ring", {.capacity = 64});
     if (node.rank() == 0) before(ring);
@@ -159,7 +172,7 @@ TEST(Ring, GivesWhatAFailedWriterSentAndThenNamesIt) {
   const auto send = [](RingBuffer& ring) {
     for (std::size_t number = 0; number < 3; ++number) ring.send(message_of(number, 8));
   };
-  lose(0, send, [&](RingBuffer& ring) {
+  fail_one(0, send, [&](RingBuffer& ring) {
     while (received < 3 && ring.receive() == message_of(received, 8)) ++received;
     EXPECT_THROW(std::ignore = ring.try_receive(), PeerError);
     ring.receive();
@@ -169,7 +182,7 @@ TEST(Ring, GivesWhatAFailedWriterSentAndThenNamesIt) {
 
 TEST(Ring, NamesAFailedReader) {
   bool tried = false;
-  lose(
+  fail_one(
       1, [](RingBuffer&) {},
       [&](RingBuffer& ring) {
         tried = true;

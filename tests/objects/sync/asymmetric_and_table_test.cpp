@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <random>
 
 #include "farside/objects/asymmetric_lock.hpp"
@@ -99,10 +100,10 @@ TEST(AsymmetricLock, CostsTheHomeNothingAndOthersThreeOperations) {
 
 /// Node `busy` holds the lock with six more threads in line, and then a thread of the other node
 /// comes. Returns how many of the six enter before it.
-int handovers_before_the_rival(Rank busy, const LockOptions& options) {
+int handovers_before_other_cohort(Rank busy, const LockOptions& options) {
   constexpr int kInLine = 6;
   std::atomic<int> entered = 0;
-  std::atomic<int> before_rival = -1;
+  std::atomic<int> before_other = -1;
   const Body body = [&](Node& node) {
     AsymmetricLock lock(node, "lock", options);
     Barrier step(node, "step");
@@ -122,19 +123,19 @@ int handovers_before_the_rival(Rank busy, const LockOptions& options) {
       for (int thread = 0; thread < kInLine; ++thread) line_up([&] { ++entered; });
     }
     step.arrive_and_wait();
-    if (node.rank() != busy) line_up([&] { before_rival = entered.load(); });
+    if (node.rank() != busy) line_up([&] { before_other = entered.load(); });
     step.arrive_and_wait();
     if (node.rank() == busy) lock.unlock();
   };
   run_nodes(2, body, {.fabric = "shm"});  // where a thread that waits has nothing in flight
-  return before_rival;
+  return before_other;
 }
 
 TEST(AsymmetricLock, LetsTheOtherCohortInOnceABudgetIsSpent) {
-  EXPECT_EQ(handovers_before_the_rival(0, {}), 5);
-  EXPECT_EQ(handovers_before_the_rival(0, {.local_budget = 1}), 1);
-  EXPECT_EQ(handovers_before_the_rival(1, {.remote_budget = 3}), 3);
-  EXPECT_EQ(handovers_before_the_rival(1, {}), 6);
+  EXPECT_EQ(handovers_before_other_cohort(0, {}), 5);
+  EXPECT_EQ(handovers_before_other_cohort(0, {.local_budget = 1}), 1);
+  EXPECT_EQ(handovers_before_other_cohort(1, {.remote_budget = 3}), 3);
+  EXPECT_EQ(handovers_before_other_cohort(1, {}), 6);
 }
 
 TEST(AsymmetricLock, RefusesABudgetOfZero) {
@@ -194,6 +195,28 @@ TEST(LockTable, RefusesBadInputAndStaysUsable) {
                 HasSubstr("unlocked lock 1 of \"locks\" but does not hold it"));
     table[2].unlock();
     for (std::size_t index = 0; index < table.size(); ++index) EXPECT_TRUE(table[index].try_lock());
+  });
+}
+
+TEST(LockTable, AHandleThatOutlivesItsTableIsRefused) {
+  run_nodes(2, [](Node& node) {
+    std::optional<LockTable> table(std::in_place, node, "locks", 4);
+    const LockTable::Handle stale = (*table)[3];
+    const auto expect_refused = [&] {
+      const auto names_the_cause = HasSubstr("the table of lock 3 was destroyed");
+      EXPECT_THAT(thrown<UsageError>([&] { stale.lock(); }), names_the_cause);
+      EXPECT_THAT(thrown<UsageError>([&] { return stale.try_lock(); }), names_the_cause);
+      EXPECT_THAT(thrown<UsageError>([&] { return stale.home(); }), names_the_cause);
+      stale.unlock();
+    };
+    table.reset();
+    expect_refused();
+
+    table.emplace(node, "locks", 4);  // at the same address
+    const LockTable::Handle fresh = (*table)[3];
+    const std::lock_guard held(fresh);
+    expect_refused();
+    EXPECT_THAT(thrown<UsageError>([&] { fresh.lock(); }), HasSubstr("already holds lock 3"));
   });
 }
 

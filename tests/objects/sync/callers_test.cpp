@@ -1,4 +1,4 @@
-// Several threads of a node call one object, and calls end in the middle of their protocol.
+// Several threads of a node call one object whose calls are for one thread at a time.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -14,14 +14,10 @@
 namespace farside::testing {
 namespace {
 
-using namespace std::chrono_literals;
 using ::testing::AllOf;
-using ::testing::Contains;
 using ::testing::HasSubstr;
 using Action = std::function<void()>;
 using Block = std::array<Word, 64>;
-
-JobOptions impatient() { return {.stall_timeout = 50ms}; }
 
 Block block_of(Word number) {
   Block block;
@@ -30,7 +26,7 @@ Block block_of(Word number) {
 }
 
 /// Makes `call` until it is not refused for an overlap.
-void insist(const Action& call) {
+void retry_until_admitted(const Action& call) {
   for (;; std::this_thread::yield()) {
     try {
       return call();
@@ -43,7 +39,8 @@ void insist(const Action& call) {
 /// Two threads of this node run `step` at once, each `rounds` times.
 void race(Node& node, Word rounds, const std::function<void(Word thread, Word round)>& step) {
   const auto run = [&](Word thread) {
-    for (Word round = 0; round < rounds; ++round) insist([&] { step(thread, round); });
+    for (Word round = 0; round < rounds; ++round)
+      retry_until_admitted([&] { step(thread, round); });
   };
   Thread other = node.spawn([&] { run(1); });
   run(0);
@@ -148,99 +145,6 @@ TEST(TwoCallers, APopDropsNoMessageButThePeekedOne) {
     ring.pop();
     EXPECT_EQ(ring.receive().size(), 3);
   });
-}
-
-/// `call` must throw an error that names both waits.
-void expect_deadlock(Node& node, const Action& call, const char* first, const char* second) {
-  EXPECT_THAT(thrown<UsageError>(call),
-              AllOf(HasSubstr("deadlock"), HasSubstr(first), HasSubstr(second)))
-      << "on rank " << node.rank();
-}
-
-TEST(Deadlock, TwoFullRingsNameBothAndLoseNothing) {
-  const auto body = [](Node& node) {
-    RingBuffer east(node, "east", {.writer = 0, .capacity = 16});
-    RingBuffer west(node, "west", {.writer = 1, .capacity = 16});
-    const Region<Word> caught(node, "caught");
-    RingBuffer& out = node.rank() == 0 ? east : west;
-    RingBuffer& in = node.rank() == 0 ? west : east;
-    out.send(message_of(0, 8));
-    expect_deadlock(
-        node, [&] { out.send(message_of(1, 8)); }, "send() of \"east\"", "send() of \"west\"");
-    node.put(caught.on(1 - node.rank()), 1);
-    node.await([&] { return caught.local().load() == 1; });
-    EXPECT_EQ(in.receive(), message_of(0, 8));
-    out.send(message_of(2, 8));
-    EXPECT_EQ(in.receive(), message_of(2, 8));
-  };
-  run_nodes(2, body, impatient());
-}
-
-TEST(Deadlock, ARingNamesTheReaderThatLeft) {
-  const auto body = [](Node& node) {
-    RingBuffer ring(node, "ring", {.capacity = 16});
-    for (std::size_t n = 0; node.rank() != 1 && n < 3; ++n) {
-      node.rank() == 0 ? ring.send(message_of(n, 8)) : void(ring.receive());
-    }
-  };
-  EXPECT_THAT(errors_of(3, body, impatient()),
-              Contains(AllOf(HasSubstr("rank 1 has finished"), HasSubstr("send() of \"ring\""))));
-}
-
-/// Rank 0 calls `first` and rank 1 `second`, which is a deadlock. Neither may then be used again.
-void expect_no_use_after_deadlock(Node& node, const Action& first, const Action& second) {
-  const Region<Word> caught(node, "caught");
-  const Action& mine = node.rank() == 0 ? first : second;
-  const Action& theirs = node.rank() == 0 ? second : first;
-  expect_deadlock(node, mine, "of \"first\"", "of \"second\"");
-  node.put(caught.on(1 - node.rank()), 1);
-  node.await([&] { return caught.local().load() == 1; });
-  const auto names_the_cause = AllOf(HasSubstr("half done"), HasSubstr("deadlock"));
-  EXPECT_THAT(thrown<UsageError>(mine), names_the_cause);
-  // One call may still pair with the one that the other rank left half done.
-  EXPECT_THAT(thrown<UsageError>([&] { theirs(), theirs(); }), names_the_cause);
-}
-
-TEST(Deadlock, BarriersInOppositeOrdersRefuseLaterCalls) {
-  const auto body = [](Node& node) {
-    Barrier first(node, "first");
-    Barrier second(node, "second");
-    expect_no_use_after_deadlock(
-        node, [&] { first.arrive_and_wait(); }, [&] { second.arrive_and_wait(); });
-  };
-  run_nodes(2, body, impatient());
-}
-
-TEST(Deadlock, GroupsInOppositeOrdersRefuseLaterCalls) {
-  const auto body = [](Node& node) {
-    Group first(node, "first");
-    Group second(node, "second");
-    expect_no_use_after_deadlock(
-        node, [&] { EXPECT_EQ(first.all_reduce(1, Sum()), 2); },
-        [&] { EXPECT_EQ(second.all_reduce(2, Sum()), 4); });
-  };
-  run_nodes(2, body, impatient());
-}
-
-TEST(Deadlock, AnUpdateThatGivesUpItsTurnEndsLaterWaits) {
-  const auto body = [](Node& node) {
-    Versioned<Word> first(node, "first");
-    Versioned<Word> second(node, "second");
-    Barrier both_inside(node, "both inside");
-    Versioned<Word>& mine = node.rank() == 0 ? first : second;
-    Versioned<Word>& theirs = node.rank() == 0 ? second : first;
-    const Region<Word> caught(node, "caught");
-    const auto nested = [&](Word& /*value*/) {
-      both_inside.arrive_and_wait();
-      expect_deadlock(
-          node, [&] { theirs.write(1); }, "of \"first\"", "of \"second\"");
-      node.put(caught.on(1 - node.rank()), 1);
-      node.await([&] { return caught.local().load() == 1; });
-    };
-    thrown<UsageError>([&] { mine.update(nested); });  // only if its own last wait is a long one
-    EXPECT_THAT(thrown<UsageError>([&] { mine.write(2); }), HasSubstr("left write() half done"));
-  };
-  run_nodes(2, body, impatient());
 }
 
 }  // namespace

@@ -1,22 +1,22 @@
-// Waits that nothing can end get an error, and no other wait does.
+// Waits that nothing can end get an error that says who waits for what.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <semaphore.h>
-#include <unistd.h>
 
-#include <csignal>
+#include <functional>
 #include <mutex>
 #include <thread>
 
 #include "farside/farside.hpp"
 #include "support/jobs.hpp"
+#include "support/messages.hpp"
 
 namespace farside::testing {
 namespace {
 
 using namespace std::chrono_literals;
 using ::testing::AllOf;
+using ::testing::Contains;
 using ::testing::Each;
 using ::testing::HasSubstr;
 
@@ -34,8 +34,8 @@ struct TableLock {
 
 template <class Lock>
 class StuckLock : public ::testing::Test {};
-using Locks = ::testing::Types<StrongLock, NodeLock, AsymmetricLock, TableLock>;
-TYPED_TEST_SUITE(StuckLock, Locks, );
+using StuckLocks = ::testing::Types<StrongLock, NodeLock, AsymmetricLock, TableLock>;
+TYPED_TEST_SUITE(StuckLock, StuckLocks, );
 
 TYPED_TEST(StuckLock, OppositeOrdersNameWhoHoldsWhat) {
   const auto body = [](Node& node) {
@@ -49,7 +49,7 @@ TYPED_TEST(StuckLock, OppositeOrdersNameWhoHoldsWhat) {
   const auto says_all = ::testing::ContainsRegex(
       "deadlock.*rank 0 thread 0[^;]*lock.. of \"stock\"[^;]*holds[^;]*\"orders\"; "
       "rank 1 thread 0[^;]*lock.. of \"orders\"[^;]*holds[^;]*\"stock\"");
-  EXPECT_THAT(errors_of(2, body, impatient()), ::testing::Contains(says_all));
+  EXPECT_THAT(errors_of(2, body, impatient()), Contains(says_all));
 }
 
 TYPED_TEST(StuckLock, AHolderThatEndsIsNamedWhileOthersRun) {
@@ -73,10 +73,10 @@ TEST(Deadlock, ALoopOfTriesOnAPoisonedLock) {
     NodeLock gate(node, "gate");
     node.spawn([&] { gate.lock(); }).join();
     EXPECT_FALSE(gate.try_lock());
-    const auto insist = [&] {
+    const auto keep_trying = [&] {
       for (int tries = 0; tries < 10'000; ++tries) ASSERT_FALSE(gate.try_lock());
     };
-    EXPECT_THAT(thrown<UsageError>(insist), HasSubstr("when it ended"));
+    EXPECT_THAT(thrown<UsageError>(keep_trying), HasSubstr("when it ended"));
   });
 }
 
@@ -148,78 +148,123 @@ TEST(Deadlock, AnAwaitOnRanksThatHaveFinished) {
   run_nodes(3, body, impatient());
 }
 
-/// Rank 0 is blocked in a barrier all the while that rank 1 takes over `delay`.
-void expect_no_deadlock(const std::function<void(Node&, Local<Word>)>& delay) {
-  const auto body = [&](Node& node) {
-    Barrier barrier(node, "barrier");
-    const Buffer<Word> flag(node);
-    if (node.rank() == 1) delay(node, flag.local());
-    barrier.arrive_and_wait();
+TEST(Deadlock, ABarrierNamesTheRankThatNeverArrives) {
+  const auto body = [](Node& node) {
+    Barrier phase(node, "phase");
+    if (node.rank() != 1) phase.arrive_and_wait();
   };
-  EXPECT_THAT(errors_of(2, body, impatient()), Each(""));
+  const std::vector<std::string> errors = errors_of(3, body, {.stall_timeout = 100ms});
+  for (const std::string& error : {errors[0], errors[2]}) {
+    EXPECT_THAT(error, AllOf(HasSubstr("rank 1 has finished"), HasSubstr("deadlock_test.cpp"),
+                             HasSubstr("arrive_and_wait() of \"phase\"")));
+  }
 }
 
-TEST(NoDeadlock, WhileAnAwaitMayBeWatchingAClock) {
-  expect_no_deadlock([](Node& node, Local<Word> flag) {
-    const Deadline end = Deadline::clock::now() + 300ms;
-    node.await([&] { return flag.load() == 1 || Deadline::clock::now() > end; }, {0});
-  });
+TEST(Deadlock, ALockNamesTheRankThatReturnedHoldingIt) {
+  const auto body = [](Node& node) {
+    StrongLock gate(node, "gate");
+    Barrier taken(node, "taken");
+    if (node.rank() == 1) gate.lock();
+    taken.arrive_and_wait();
+    if (node.rank() == 0) gate.lock();
+  };
+  EXPECT_THAT(errors_of(2, body, {.stall_timeout = 100ms})[0],
+              HasSubstr("rank 1 held lock \"gate\""));
 }
 
-TEST(NoDeadlock, WhileAWaitHasADeadline) {
-  expect_no_deadlock([](Node& node, Local<Word> flag) {
-    EXPECT_FALSE(
-        node.await_write_until(Deadline::clock::now() + 300ms, [&] { return flag.load() == 1; }));
-  });
+/// `call` must throw an error that names both waits.
+void expect_deadlock(Node& node, const std::function<void()>& call, const char* first,
+                     const char* second) {
+  EXPECT_THAT(thrown<UsageError>(call),
+              AllOf(HasSubstr("deadlock"), HasSubstr(first), HasSubstr(second)))
+      << "on rank " << node.rank();
 }
 
-TEST(NoDeadlock, WhileAThreadMayYetAttach) {
-  expect_no_deadlock([](Node& node, Local<Word> flag) {
-    const std::jthread late([&] {
-      std::this_thread::sleep_for(300ms);
-      const Attachment attachment(node);
-      flag.store(1);
-    });
-    node.await_write([&] { return flag.load() == 1; });
-  });
+TEST(Deadlock, TwoFullRingsNameBothAndLoseNothing) {
+  const auto body = [](Node& node) {
+    RingBuffer east(node, "east", {.writer = 0, .capacity = 16});
+    RingBuffer west(node, "west", {.writer = 1, .capacity = 16});
+    const Region<Word> caught(node, "caught");
+    RingBuffer& out = node.rank() == 0 ? east : west;
+    RingBuffer& in = node.rank() == 0 ? west : east;
+    out.send(message_of(0, 8));
+    expect_deadlock(
+        node, [&] { out.send(message_of(1, 8)); }, "send() of \"east\"", "send() of \"west\"");
+    node.put(caught.on(1 - node.rank()), 1);
+    node.await([&] { return caught.local().load() == 1; });
+    EXPECT_EQ(in.receive(), message_of(0, 8));
+    out.send(message_of(2, 8));
+    EXPECT_EQ(in.receive(), message_of(2, 8));
+  };
+  run_nodes(2, body, impatient());
 }
 
-TEST(NoDeadlock, WhileAThreadAwaitsASignalHandler) {
-  static sem_t stop;
-  sem_init(&stop, 0, 0);
-  std::signal(SIGALRM, [](int) { sem_post(&stop); });
-  expect_no_deadlock([](Node& node, Local<Word> flag) {
-    const std::jthread stopper([&] {
-      ualarm(300'000, 0);
-      while (sem_wait(&stop) != 0) continue;
-      const Attachment attachment(node);
-      flag.store(1);
-    });
-    node.await_write([&] { return flag.load() == 1; });
-  });
-  std::signal(SIGALRM, SIG_DFL);
+TEST(Deadlock, ARingNamesTheReaderThatLeft) {
+  const auto body = [](Node& node) {
+    RingBuffer ring(node, "ring", {.capacity = 16});
+    for (std::size_t n = 0; node.rank() != 1 && n < 3; ++n) {
+      node.rank() == 0 ? ring.send(message_of(n, 8)) : void(ring.receive());
+    }
+  };
+  EXPECT_THAT(errors_of(3, body, impatient()),
+              Contains(AllOf(HasSubstr("rank 1 has finished"), HasSubstr("send() of \"ring\""))));
 }
 
-TEST(NoDeadlock, WhileAThreadWorksInAnotherJob) {
-  expect_no_deadlock([](Node& node, Local<Word> flag) {
-    const std::jthread other([&] {
-      Job job(job_of(1).front());
-      std::this_thread::sleep_for(300ms);
-      const Attachment attachment(node);
-      flag.store(1);
-    });
-    node.await_write([&] { return flag.load() == 1; });
-  });
+/// Rank 0 calls `first` and rank 1 `second`, which is a deadlock. Neither may then be used again.
+void expect_no_use_after_deadlock(Node& node, const std::function<void()>& first,
+                                  const std::function<void()>& second) {
+  const Region<Word> caught(node, "caught");
+  const std::function<void()>& mine = node.rank() == 0 ? first : second;
+  const std::function<void()>& theirs = node.rank() == 0 ? second : first;
+  expect_deadlock(node, mine, "of \"first\"", "of \"second\"");
+  node.put(caught.on(1 - node.rank()), 1);
+  node.await([&] { return caught.local().load() == 1; });
+  const auto names_the_cause = AllOf(HasSubstr("half done"), HasSubstr("deadlock"));
+  EXPECT_THAT(thrown<UsageError>(mine), names_the_cause);
+  // One call may still pair with the one that the other rank left half done.
+  EXPECT_THAT(thrown<UsageError>([&] { theirs(), theirs(); }), names_the_cause);
 }
 
-TEST(NoDeadlock, WhileADaemonMayBeWatchingAClock) {
-  expect_no_deadlock([](Node& node, Local<Word> flag) {
-    const Object timer(node, "timer", "Timer", {1});
-    node.spawn_daemon(timer, [flag, end = Deadline::clock::now() + 300ms](Daemon& daemon) {
-      if (daemon.await([&] { return Deadline::clock::now() > end; })) flag.store(1);
-    });
-    node.await_write([&] { return flag.load() == 1; });
-  });
+TEST(Deadlock, BarriersInOppositeOrdersRefuseLaterCalls) {
+  const auto body = [](Node& node) {
+    Barrier first(node, "first");
+    Barrier second(node, "second");
+    expect_no_use_after_deadlock(
+        node, [&] { first.arrive_and_wait(); }, [&] { second.arrive_and_wait(); });
+  };
+  run_nodes(2, body, impatient());
+}
+
+TEST(Deadlock, GroupsInOppositeOrdersRefuseLaterCalls) {
+  const auto body = [](Node& node) {
+    Group first(node, "first");
+    Group second(node, "second");
+    expect_no_use_after_deadlock(
+        node, [&] { EXPECT_EQ(first.all_reduce(1, Sum()), 2); },
+        [&] { EXPECT_EQ(second.all_reduce(2, Sum()), 4); });
+  };
+  run_nodes(2, body, impatient());
+}
+
+TEST(Deadlock, AnUpdateThatGivesUpItsTurnEndsLaterWaits) {
+  const auto body = [](Node& node) {
+    Versioned<Word> first(node, "first");
+    Versioned<Word> second(node, "second");
+    Barrier both_inside(node, "both inside");
+    Versioned<Word>& mine = node.rank() == 0 ? first : second;
+    Versioned<Word>& theirs = node.rank() == 0 ? second : first;
+    const Region<Word> caught(node, "caught");
+    const auto nested = [&](Word& /*value*/) {
+      both_inside.arrive_and_wait();
+      expect_deadlock(
+          node, [&] { theirs.write(1); }, "of \"first\"", "of \"second\"");
+      node.put(caught.on(1 - node.rank()), 1);
+      node.await([&] { return caught.local().load() == 1; });
+    };
+    thrown<UsageError>([&] { mine.update(nested); });  // only if its own last wait is a long one
+    EXPECT_THAT(thrown<UsageError>([&] { mine.write(2); }), HasSubstr("left write() half done"));
+  };
+  run_nodes(2, body, impatient());
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ class Section {
  public:
   void visit() {
     expect(inside_++ == 0, "nobody else holds the lock");
-    if (++visits_ % 16 == 0) std::this_thread::yield();  // invite company
+    if (++visits_ % 16 == 0) std::this_thread::yield();  // give others a chance to enter
     --inside_;
   }
   [[nodiscard]] int visits() const { return visits_; }
@@ -74,7 +74,7 @@ TYPED_TEST(EveryLock, ServesASubset) {
   EXPECT_EQ(section.visits(), 2 * rounds);
 }
 
-TYPED_TEST(EveryLock, ServesEverySeatAndOutlivesItsThreads) {
+TYPED_TEST(EveryLock, ServesEveryThreadIndexAndOutlivesItsThreads) {
   Section section;
   const Body body = [&](Node& node) {
     TypeParam lock(node, "lock");
@@ -134,7 +134,7 @@ TYPED_TEST(EveryLock, IsTakenWithAnotherInEitherOrder) {
   EXPECT_EQ(section.visits(), 2 * 2 * rounds);
 }
 
-TYPED_TEST(EveryLock, ReportsAStrangersUnlockByItsNextCall) {
+TYPED_TEST(EveryLock, ReportsAnUnlockByAnotherThreadAtThatThreadsNextCall) {
   run_nodes(1, [](Node& node) {
     TypeParam lock(node, "gate");
     lock.lock();
@@ -229,27 +229,27 @@ TEST(WeakLock, CostsOneAtomicAndAPutToEachOtherNode) {
   });
 }
 
-TEST(TicketQueue, ExcludesWhileTicketsWrapPastAnIdleRow) {
+TEST(ReplicatedTicketLock, ExcludesWhileTicketsWrapPastAnIdleRow) {
   constexpr int kTicketBits = 5;
   const int rounds = std::max(scaled(1000), 2 << kTicketBits);
   Section section;
   run_nodes(3, [&](Node& node) {
-    const Object lock(node, "lock", "TicketQueue");
-    detail::TicketQueue queue(lock, 0, Where::current(), kTicketBits);
+    const Object lock(node, "lock", "ReplicatedTicketLock");
+    detail::ReplicatedTicketLock queue(lock, 0, Where::current(), kTicketBits);
     Barrier idle(node, "idle");
-    detail::LockSeat seat;
+    detail::ThreadLockState state;
     const auto visit = [&] {
-      queue.enter(seat);
+      queue.enter(state);
       section.visit();
       node.global_fence();
-      queue.leave(seat);
+      queue.leave(state);
     };
     if (node.rank() == 0) visit();
     idle.arrive_and_wait();
     for (int round = 0; node.rank() != 0 && round < rounds; ++round) visit();
     idle.arrive_and_wait();
     visit();
-    EXPECT_GT(seat.ticket, 2 * rounds);
+    EXPECT_GT(state.ticket, 2 * rounds);
   });
   EXPECT_EQ(section.visits(), 1 + 2 * rounds + 3);
 }

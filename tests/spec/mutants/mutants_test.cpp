@@ -1,5 +1,5 @@
-// No fence too few, none too many: each fence and wait of the shipped objects is left out in turn,
-// and the object must then be refuted, unless a comment above it says why not.
+// Shows that the objects have no needless fence or wait. Each is left out in turn, which makes a
+// mutant, and a check must then refute the object, unless a comment above the call says why not.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -22,8 +22,8 @@ using checker::Omission;
 using checker::Ordering;
 using ::testing::HasSubstr;
 
-/// A survivor would cost all of the slow cases, so one that is marked faces only the quick ones.
-Fate fate_without(const Site& site) {
+/// A mutant that is expected to survive would run every slow case, so it runs only the quick ones.
+MutantResult result_without(const Site& site) {
   bool is_reached = false;
   std::set<std::string> unknown;
   const Omission omission([&](Ordering call, Where where) {
@@ -35,23 +35,23 @@ Fate fate_without(const Site& site) {
     return false;
   });
   const bool is_refuted = std::ranges::any_of(trials_of(site), [&](const Trial& trial) {
-    if (!trial.is_quick && site.expected != Fate::kRefuted) return false;
+    if (!trial.is_quick && site.expected != MutantResult::kRefuted) return false;
     const spec::VerifyReport report = trial.verify();
     EXPECT_NE(report.verdict, Verdict::kIncomplete) << to_string(report);
     if (report.violation) std::cout << report.violation->message << '\n';
     return report.verdict == Verdict::kViolation;
   });
   EXPECT_THAT(unknown, ::testing::IsEmpty()) << "the scan of the source misses these";
-  if (!is_reached) return Fate::kUnreached;
-  return is_refuted ? Fate::kRefuted : Fate::kUnneeded;
+  if (!is_reached) return MutantResult::kUnreached;
+  return is_refuted ? MutantResult::kRefuted : MutantResult::kUnneeded;
 }
 
 class Mutants : public ::testing::TestWithParam<Site> {};
 
 TEST_P(Mutants, AreRefutedOrExplained) {
-  const Fate fate = fate_without(GetParam());
-  std::cout << GetParam() << ": " << fate << '\n';
-  EXPECT_EQ(fate, GetParam().expected)
+  const MutantResult result = result_without(GetParam());
+  std::cout << GetParam() << ": " << result << '\n';
+  EXPECT_EQ(result, GetParam().expected)
       << "add a case that needs it, remove it, or correct the comment above it (see sites.hpp)";
 }
 
@@ -100,10 +100,10 @@ TEST(ScanForMutants, FindsCallsWithTheirLinesOwnersAndMarkers) {
   ASSERT_EQ(sites.size(), 2U);
   EXPECT_EQ(sites[0].owner, "Lock");
   EXPECT_EQ(sites[0].call, Ordering::kWait);
-  EXPECT_EQ(sites[0].expected, Fate::kUnneeded);
+  EXPECT_EQ(sites[0].expected, MutantResult::kUnneeded);
   EXPECT_EQ(sites[1].first_line, 5U);
   EXPECT_EQ(sites[1].last_line, 6U);
-  EXPECT_EQ(sites[1].expected, Fate::kRefuted);
+  EXPECT_EQ(sites[1].expected, MutantResult::kRefuted);
 }
 
 }  // namespace

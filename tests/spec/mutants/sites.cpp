@@ -19,7 +19,7 @@ constexpr std::array<std::pair<std::string_view, Ordering>, 15> kSpellings = {{
     {".memory_fence(", Ordering::kMemoryFence},
     {".remote_fence(", Ordering::kRemoteFence},
     {".global_fence(", Ordering::kGlobalFence},
-    {"::fence_the_living(", Ordering::kGlobalFence},
+    {"::fence_live_peers(", Ordering::kGlobalFence},
     {".flush(", Ordering::kFlush},
     {".wait(", Ordering::kWait},
     {".wait_until(", Ordering::kWait},
@@ -58,15 +58,15 @@ std::string_view owner_named_in(std::string_view line) {
 std::vector<Site> sites_in(const std::string& file, const std::string& text) {
   std::vector<Site> sites;
   std::string owner;
-  Fate marked = Fate::kRefuted;
+  MutantResult marked = MutantResult::kRefuted;
   std::uint32_t number = 0;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     const std::string_view code = line.substr(0, line.find("//"));
     ++number;
     if (const std::string_view named = owner_named_in(code); !named.empty()) owner = named;
-    if (line.find("// No case needs it: ") != kNowhere) marked = Fate::kUnneeded;
-    if (line.find("// No case reaches it: ") != kNowhere) marked = Fate::kUnreached;
+    if (line.find("// No case needs it: ") != kNowhere) marked = MutantResult::kUnneeded;
+    if (line.find("// No case reaches it: ") != kNowhere) marked = MutantResult::kUnreached;
     for (const auto& [spelling, call] : kSpellings) {
       const std::size_t start = code.find(spelling);
       if (start == kNowhere) continue;
@@ -75,7 +75,7 @@ std::vector<Site> sites_in(const std::string& file, const std::string& text) {
       const auto breaks = static_cast<std::uint32_t>(std::ranges::count(made, '\n'));
       sites.push_back({file, number, number + breaks, call, owner, marked});
     }
-    if (code.find_first_not_of(' ') != kNowhere) marked = Fate::kRefuted;
+    if (code.find_first_not_of(' ') != kNowhere) marked = MutantResult::kRefuted;
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
   return sites;
@@ -116,9 +116,9 @@ std::ostream& operator<<(std::ostream& out, const Site& site) {
   return out << site.file << ':' << site.first_line;
 }
 
-std::ostream& operator<<(std::ostream& out, Fate fate) {
+std::ostream& operator<<(std::ostream& out, MutantResult result) {
   constexpr std::array kNames = {"refuted", "no case needs it", "no case reaches it"};
-  return out << kNames.at(static_cast<std::size_t>(fate));
+  return out << kNames.at(static_cast<std::size_t>(result));
 }
 
 }  // namespace farside::testing

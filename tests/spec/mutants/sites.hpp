@@ -1,5 +1,7 @@
 #pragma once
 
+// Finds the fences and waits in the source of the objects.
+
 #include <cstdint>
 #include <ostream>
 #include <string>
@@ -10,7 +12,7 @@
 namespace farside::testing {
 
 /// What becomes of an object that loses one fence or wait.
-enum class Fate : std::uint8_t {
+enum class MutantResult : std::uint8_t {
   kRefuted,
   kUnneeded,   ///< The comment above it has "No case needs it:", and why it is there.
   kUnreached,  ///< The comment above it has "No case reaches it:", and why.
@@ -24,7 +26,7 @@ struct Site {
   std::uint32_t last_line;
   checker::Ordering call;
   std::string owner;  ///< The class in whose code it stands.
-  Fate expected;
+  MutantResult expected;
 
   [[nodiscard]] bool is(checker::Ordering made, Where where) const;
 };
@@ -38,6 +40,6 @@ const std::vector<Site>& shipped_sites();
 bool is_in_objects(Where where);
 
 std::ostream& operator<<(std::ostream& out, const Site& site);
-std::ostream& operator<<(std::ostream& out, Fate fate);
+std::ostream& operator<<(std::ostream& out, MutantResult result);
 
 }  // namespace farside::testing

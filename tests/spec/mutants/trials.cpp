@@ -16,12 +16,13 @@
 namespace farside::testing {
 namespace {
 
-/// Whether `object` is the one whose cases a site is tried on.
-bool answers_for(const std::string& object, const Site& site) {
+/// Whether `object` is one whose cases a site is tried on. A part is tried on objects that use it.
+bool is_tried_on(const std::string& object, const Site& site) {
   static const std::multimap<std::string, std::string> users = {
-      {"TicketQueue", "WeakLock"}, {"TicketPair", "NodeLock"}, {"Cohort", "AsymmetricLock"},
-      {"Records", "Versioned"},    {"Records", "ScRegion"},    {"Tree", "Group"},
-      {"Cells", "OwnedVar"}};
+      {"ReplicatedTicketLock", "WeakLock"}, {"RemoteTicketLock", "NodeLock"},
+      {"Cohort", "AsymmetricLock"},         {"VersionedRecords", "Versioned"},
+      {"VersionedRecords", "ScRegion"},     {"GroupTree", "Group"},
+      {"ReplicatedValues", "OwnedVar"}};
   if (site.file.starts_with("src/objects/stores/kv/")) return object == "KvStore";
   const auto [first, last] = users.equal_range(site.owner);
   return object == site.owner ||
@@ -82,10 +83,10 @@ spec::VerifyReport verify_get_many() {
 std::vector<Trial> trials_of(const Site& site) {
   std::vector<Trial> trials;
   for (const spec::Case& each : spec::all_cases()) {
-    if (!answers_for(each.object, site)) continue;
+    if (!is_tried_on(each.object, site)) continue;
     trials.push_back({each.is_quick, [each] { return spec::verify(each.subject, each.bound); }});
   }
-  if (answers_for("KvStore", site)) {
+  if (is_tried_on("KvStore", site)) {
     trials.push_back({true, verify_get_many});
     for (const spec::StoreCase& each : spec::kv_store_cases()) {
       trials.push_back({each.is_quick, [each] { return spec::verify(each, std::nullopt); }});

@@ -1,5 +1,7 @@
 #pragma once
 
+// Chooses the checks that are run on an object from which one fence or wait is left out.
+
 #include <functional>
 #include <vector>
 

@@ -3,6 +3,7 @@
 // How objects go on when a peer has failed, or when an exception ends a call half way.
 
 #include <algorithm>
+#include <exception>
 #include <string>
 
 #include "farside/error.hpp"
@@ -20,14 +21,10 @@ class AbandonedCall {
  public:
   void record(const Object& object) { cause_ = abandon_call(object); }
   void throw_if_any() const {
-    if (!cause_.empty()) [[unlikely]] {
-      refuse();
-    }
+    if (!cause_.empty()) throw UsageError(cause_);
   }
 
  private:
-  [[noreturn]] void refuse() const;
-
   std::string cause_;
 };
 
@@ -47,19 +44,15 @@ class AbandonedCall {
 /// first PeerError is thrown at the end.
 template <class Receivers, class Send>
 [[gnu::always_inline]] inline void send_to_each(const Receivers& receivers, Send send) {
-  auto next = receivers.begin();
-  try {
-    while (next != receivers.end()) send(*next++);
-  } catch (const PeerError&) {
-    while (next != receivers.end()) {
-      try {
-        send(*next++);
-      } catch (const PeerError&) {
-        continue;
-      }
+  std::exception_ptr first;
+  for (const auto& receiver : receivers) {
+    try {
+      send(receiver);
+    } catch (const PeerError&) {
+      if (!first) first = std::current_exception();
     }
-    throw;
   }
+  if (first) std::rethrow_exception(first);
 }
 
 }  // namespace farside::detail

@@ -101,7 +101,8 @@ class ReplicatedValues {
   struct Sent {
     Word version = 0;
     Word highest = 0;  ///< The highest value, if values fit a word.
-    Remote<Word> to;   ///< Where the last put went,
+    int thread = -1;   ///< The thread that made the last put,
+    Remote<Word> to;   ///< where that went,
     Word value = 0;    ///< and what it wrote, which that word had never held before.
   };
 
@@ -122,7 +123,6 @@ class ReplicatedValues {
   std::size_t replica_words_;
   Region<Word> words_;
   std::vector<Sent> sent_;  ///< By rank.
-  Buffer<Word> senders_;    ///< By rank: 1 more than the thread that made the last put there, or 0.
   OneCaller caller_;
 };
 

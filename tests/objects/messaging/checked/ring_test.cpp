@@ -44,23 +44,27 @@ Body stream(std::size_t capacity, const Sizes& sizes, Style style) {
   };
 }
 
-class RingInStyle : public ::testing::TestWithParam<Style> {};
+class CheckedRingInStyle : public ::testing::TestWithParam<Style> {};
 
-INSTANTIATE_TEST_SUITE_P(All, RingInStyle,
+INSTANTIATE_TEST_SUITE_P(All, CheckedRingInStyle,
                          ::testing::Values(Style::kBlocking, Style::kTrying, Style::kInPlace));
 
-TEST_P(RingInStyle, WrapsWithAnyLength) { verify(2, stream(32, {8, 0, 11, 3, 32, 8}, GetParam())); }
+TEST_P(CheckedRingInStyle, WrapsWithAnyLength) {
+  verify(2, stream(32, {8, 0, 11, 3, 32, 8}, GetParam()));
+}
 
-TEST_P(RingInStyle, WaitsForTheSlowerOfTwoReaders) { verify(3, stream(32, {8, 8, 8}, GetParam())); }
+TEST_P(CheckedRingInStyle, WaitsForTheSlowerOfTwoReaders) {
+  verify(3, stream(32, {8, 8, 8}, GetParam()));
+}
 
-TEST_P(RingInStyle, HasACapacityOfOneByte) { verify(2, stream(1, {1, 0, 1}, GetParam())); }
+TEST_P(CheckedRingInStyle, HasACapacityOfOneByte) { verify(2, stream(1, {1, 0, 1}, GetParam())); }
 
 // The first record is too short to be reported, and the second needs the whole ring.
-TEST_P(RingInStyle, FetchesATailThatIsNotReported) {
+TEST_P(CheckedRingInStyle, FetchesATailThatIsNotReported) {
   verify(2, stream(256, {8, 256, 8}, GetParam()));
 }
 
-TEST(Ring, RefusesOnlyUntilTheReaderHasRead) {
+TEST(CheckedRing, RefusesOnlyUntilTheReaderHasRead) {
   const Outcomes outcomes = verify(2, [](Node& node) {
     RingBuffer ring(node, "ring", {.capacity = 8});
     Barrier barrier(node, "barrier");
@@ -89,12 +93,12 @@ Body send_then_try(bool with_barrier) {
   };
 }
 
-TEST(Ring, DeliversAcrossABarrier) {
+TEST(CheckedRing, DeliversAcrossABarrier) {
   verify(3, send_then_try(true));
   refute(3, send_then_try(false));
 }
 
-TEST(Ring, PassesFromThreadToThread) {
+TEST(CheckedRing, PassesFromThreadToThread) {
   verify(2, [](Node& node) {
     RingBuffer ring(node, "ring", {.capacity = 32});
     const auto step = [&](std::size_t number) {
@@ -107,7 +111,7 @@ TEST(Ring, PassesFromThreadToThread) {
   });
 }
 
-TEST(Ring, MayOverwriteWhatWasPopped) {
+TEST(CheckedRing, MayOverwriteWhatWasPopped) {
   refute(2, [](Node& node) {
     RingBuffer ring(node, "ring", {.capacity = 16});
     if (node.rank() == 0) {

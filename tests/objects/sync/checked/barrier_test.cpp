@@ -1,4 +1,4 @@
-#include "checking.hpp"
+#include "objects/sync/checked/checking.hpp"
 
 namespace farside::testing {
 namespace {
@@ -40,13 +40,13 @@ Body exchange_with_own_barrier(bool fenced) {
   };
 }
 
-TEST(Barrier, OrdersPutsToThirdNodesOverTwoRounds) { verify(3, rounds_of_exchange(2)); }
+TEST(CheckedBarrier, OrdersPutsToThirdNodesOverTwoRounds) { verify(3, rounds_of_exchange(2)); }
 
-TEST(Barrier, OrdersPutsOverTwoRoundsOfTwoStages) { verify(6, rounds_of_exchange(2)); }
+TEST(CheckedBarrier, OrdersPutsOverTwoRoundsOfTwoStages) { verify(6, rounds_of_exchange(2)); }
 
-TEST(Barrier, HoldsWhenItsFlagsAreReused) { verify(3, rounds_of_exchange(3)); }
+TEST(CheckedBarrier, HoldsWhenItsFlagsAreReused) { verify(3, rounds_of_exchange(3)); }
 
-TEST(Barrier, CoversPutsToANodeThatTakesNoPart) {
+TEST(CheckedBarrier, CoversPutsToANodeThatTakesNoPart) {
   verify(3, [](Node& node) {
     const Region<Word> x(node, "x");
     if (node.rank() == 2) return;
@@ -57,7 +57,7 @@ TEST(Barrier, CoversPutsToANodeThatTakesNoPart) {
   });
 }
 
-TEST(Barrier, CoversGets) {
+TEST(CheckedBarrier, CoversGets) {
   verify(3, [](Node& node) {
     const Region<Word> x(node, "x");
     const Buffer<Word> got(node);
@@ -70,7 +70,7 @@ TEST(Barrier, CoversGets) {
   });
 }
 
-TEST(Barrier, NeedsItsGlobalFence) {
+TEST(CheckedBarrier, NeedsItsGlobalFence) {
   refute(3, exchange_with_own_barrier(false));
   verify(3, exchange_with_own_barrier(true));
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs a test's program under the checker.
+
 #include <gtest/gtest.h>
 
 #include <farside/farside.hpp>

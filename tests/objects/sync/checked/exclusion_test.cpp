@@ -87,22 +87,22 @@ void count_asymmetrically(const Plan& plan) {
   });
 }
 
-TEST(AsymmetricLock, ExcludesCohortsThatComeBack) { count_asymmetrically({{2}, {2}}); }
-TEST(AsymmetricLock, HandsOverAtHome) { count_asymmetrically({{1, 1}, {1}}); }
-TEST(AsymmetricLock, HandsOverBetweenNodes) { count_asymmetrically({{1}, {1}, {1}}); }
-TEST(AsymmetricLock, HandsOverWithinANodeAway) { count_asymmetrically({{1}, {1, 1}}); }
-TEST(AsymmetricLock, ExhaustsTheLocalBudget) { count_asymmetrically({{2, 1}, {1}}); }
-TEST(AsymmetricLock, ExhaustsTheRemoteBudget) { count_asymmetrically({{1}, {2}, {1}}); }
+TEST(CheckedAsymmetricLock, ExcludesCohortsThatComeBack) { count_asymmetrically({{2}, {2}}); }
+TEST(CheckedAsymmetricLock, HandsOverAtHome) { count_asymmetrically({{1, 1}, {1}}); }
+TEST(CheckedAsymmetricLock, HandsOverBetweenNodes) { count_asymmetrically({{1}, {1}, {1}}); }
+TEST(CheckedAsymmetricLock, HandsOverWithinANodeAway) { count_asymmetrically({{1}, {1, 1}}); }
+TEST(CheckedAsymmetricLock, ExhaustsTheLocalBudget) { count_asymmetrically({{2, 1}, {1}}); }
+TEST(CheckedAsymmetricLock, ExhaustsTheRemoteBudget) { count_asymmetrically({{1}, {2}, {1}}); }
 
-TEST(AsymmetricLock, PassesOnTheQueueWhenATryBacksOut) {
-  for (const Rank rival : {0, 1}) {
-    verify(2, [rival](Node& node) {
+TEST(CheckedAsymmetricLock, PassesOnTheQueueWhenATryBacksOut) {
+  for (const Rank waiting_node : {0, 1}) {
+    verify(2, [waiting_node](Node& node) {
       Counter<AsymmetricLock> counter(node, {});
       {
         const Thread other = node.spawn([&] {
-          if (node.rank() != rival) counter.add();
+          if (node.rank() != waiting_node) counter.add();
         });
-        if (node.rank() == rival || !counter.try_add()) counter.add();
+        if (node.rank() == waiting_node || !counter.try_add()) counter.add();
       }
       counter.expect_total(3);
     });
@@ -110,11 +110,11 @@ TEST(AsymmetricLock, PassesOnTheQueueWhenATryBacksOut) {
 }
 
 template <class Lock>
-class TryLock : public ::testing::Test {};
+class CheckedTryLock : public ::testing::Test {};
 using AllLocks = ::testing::Types<WeakLock, NodeLock, StrongLock, AsymmetricLock, TableLock>;
-TYPED_TEST_SUITE(TryLock, AllLocks, );
+TYPED_TEST_SUITE(CheckedTryLock, AllLocks, );
 
-TYPED_TEST(TryLock, MayWinOrLoseAndExcludes) {
+TYPED_TEST(CheckedTryLock, MayWinOrLoseAndExcludes) {
   const Outcomes outcomes = verify(2, [](Node& node) {
     Counter<TypeParam> counter(node, {});
     const bool won = counter.try_add();
@@ -128,11 +128,11 @@ TYPED_TEST(TryLock, MayWinOrLoseAndExcludes) {
 }
 
 template <class Lock>
-class TicketLock : public ::testing::Test {};
+class CheckedTicketLock : public ::testing::Test {};
 using TicketLocks = ::testing::Types<WeakLock, NodeLock, StrongLock, TableLock>;
-TYPED_TEST_SUITE(TicketLock, TicketLocks, );
+TYPED_TEST_SUITE(CheckedTicketLock, TicketLocks, );
 
-TYPED_TEST(TicketLock, CanBeAwaited) {
+TYPED_TEST(CheckedTicketLock, CanBeAwaited) {
   verify(3, [](Node& node) {
     Counter<TypeParam> counter(node, {});
     node.rank() == 2 ? counter.add() : counter.await_and_add();
@@ -162,17 +162,17 @@ Body pair_on(Rank host, Rank writer, Rank reader, bool strong) {
 }
 
 template <class Lock>
-class Protection : public ::testing::Test {};
+class CheckedProtection : public ::testing::Test {};
 using LocksWithAChoice = ::testing::Types<AsymmetricLock, TableLock>;
-TYPED_TEST_SUITE(Protection, LocksWithAChoice, );
+TYPED_TEST_SUITE(CheckedProtection, LocksWithAChoice, );
 
-TYPED_TEST(Protection, CoversTheHome) {
+TYPED_TEST(CheckedProtection, CoversTheHome) {
   verify(3, pair_on<TypeParam>(kHome, 1, 2, false));
   verify(2, pair_on<TypeParam>(kHome, kHome, 1, false));
   verify(2, pair_on<TypeParam>(kHome, 1, kHome, false));
 }
 
-TYPED_TEST(Protection, CoversOtherNodesOnlyIfStrong) {
+TYPED_TEST(CheckedProtection, CoversOtherNodesOnlyIfStrong) {
   refute(3, pair_on<TypeParam>(2, 1, 2, false));
   verify(3, pair_on<TypeParam>(2, 1, 2, true));
   verify(3, pair_on<TypeParam>(2, kHome, 1, true));

@@ -1,18 +1,19 @@
 #include <mutex>
 
-#include "checking.hpp"
+#include "objects/sync/checked/checking.hpp"
 
 namespace farside::testing {
 namespace {
 
-constexpr Rank kHome = 1;
+/// Of three nodes, neither the first nor the last, which are the clients.
+constexpr Rank kMiddleHome = 1;
 
 /// Adds 1 to a word on the home. Only the weak lock needs help.
 template <class Lock>
 void increment(Node& node, Lock& lock, const Region<Word>& counter) {
   const std::scoped_lock guard(lock);
-  node.put(counter.on(kHome), node.read(counter.on(kHome)) + 1);
-  if constexpr (std::is_same_v<Lock, WeakLock>) node.global_fence(kHome);
+  node.put(counter.on(kMiddleHome), node.read(counter.on(kMiddleHome)) + 1);
+  if constexpr (std::is_same_v<Lock, WeakLock>) node.global_fence(kMiddleHome);
 }
 
 /// Runs `client(node, add)` on three nodes, and expects `total` increments in all.
@@ -20,24 +21,24 @@ template <class Lock>
 void count_to(Word total, const std::function<void(Node&, const std::function<void()>&)>& client) {
   verify(3, [&](Node& node) {
     const Region<Word> counter(node, "counter");
-    Lock lock(node, "lock", {.home = kHome});
+    Lock lock(node, "lock", {.home = kMiddleHome});
     Barrier done(node, "done");
     client(node, [&] { increment(node, lock, counter); });
     done.arrive_and_wait();
-    if (node.rank() == kHome) expect(counter.local().load() == total, "no increment is lost");
+    if (node.rank() == kMiddleHome) expect(counter.local().load() == total, "no increment is lost");
   });
 }
 
 template <class Lock>
-class EveryLock : public ::testing::Test {};
+class CheckedFairLock : public ::testing::Test {};
 using Locks = ::testing::Types<WeakLock, NodeLock, StrongLock>;
-TYPED_TEST_SUITE(EveryLock, Locks, );
+TYPED_TEST_SUITE(CheckedFairLock, Locks, );
 
-TYPED_TEST(EveryLock, ExcludesThreeNodes) {
+TYPED_TEST(CheckedFairLock, ExcludesThreeNodes) {
   count_to<TypeParam>(3, [](Node&, const auto& add) { add(); });
 }
 
-TYPED_TEST(EveryLock, ExcludesTwoThreadsOfANode) {
+TYPED_TEST(CheckedFairLock, ExcludesTwoThreadsOfANode) {
   count_to<TypeParam>(3, [](Node& node, const auto& add) {
     if (node.rank() == 0) {
       const Thread other = node.spawn(add);
@@ -47,9 +48,9 @@ TYPED_TEST(EveryLock, ExcludesTwoThreadsOfANode) {
   });
 }
 
-TYPED_TEST(EveryLock, CanBeTakenTwice) {
+TYPED_TEST(CheckedFairLock, CanBeTakenTwice) {
   count_to<TypeParam>(4, [](Node& node, const auto& add) {
-    if (node.rank() == kHome) return;
+    if (node.rank() == kMiddleHome) return;
     add();
     add();
   });
@@ -61,8 +62,8 @@ Outcomes reads_of_pair_on(Rank host) {
   return verify(3, [host](Node& node) {
     const Region<Word> x(node, "x");
     const Region<Word> y(node, "y");
-    Lock lock(node, "lock", {.home = kHome});
-    if (node.rank() == kHome) return;
+    Lock lock(node, "lock", {.home = kMiddleHome});
+    if (node.rank() == kMiddleHome) return;
     const std::scoped_lock guard(lock);
     if (node.rank() == 0) {
       node.put(x.on(host), 1);
@@ -74,17 +75,19 @@ Outcomes reads_of_pair_on(Rank host) {
   });
 }
 
-Outcome reads(Word x, Word y) { return {{"x", x}, {"y", y}}; }
-Outcomes equal_reads() { return {reads(0, 0), reads(1, 1)}; }
-Outcomes any_reads() { return {reads(0, 0), reads(0, 1), reads(1, 0), reads(1, 1)}; }
-
-TEST(Locks, OnlyTheWeakOneLeavesItsHomeUnprotected) {
-  EXPECT_EQ(reads_of_pair_on<WeakLock>(kHome), any_reads());
-  EXPECT_EQ(reads_of_pair_on<NodeLock>(kHome), equal_reads());
-  EXPECT_EQ(reads_of_pair_on<StrongLock>(kHome), equal_reads());
+Outcome pair_read(Word x, Word y) { return {{"x", x}, {"y", y}}; }
+Outcomes equal_reads() { return {pair_read(0, 0), pair_read(1, 1)}; }
+Outcomes any_reads() {
+  return {pair_read(0, 0), pair_read(0, 1), pair_read(1, 0), pair_read(1, 1)};
 }
 
-TEST(Locks, OnlyTheStrongOnePromisesToProtectOtherNodes) {
+TEST(CheckedLocks, OnlyTheWeakOneLeavesItsHomeUnprotected) {
+  EXPECT_EQ(reads_of_pair_on<WeakLock>(kMiddleHome), any_reads());
+  EXPECT_EQ(reads_of_pair_on<NodeLock>(kMiddleHome), equal_reads());
+  EXPECT_EQ(reads_of_pair_on<StrongLock>(kMiddleHome), equal_reads());
+}
+
+TEST(CheckedLocks, OnlyTheStrongOnePromisesToProtectOtherNodes) {
   EXPECT_EQ(reads_of_pair_on<NodeLock>(2), any_reads());
   EXPECT_EQ(reads_of_pair_on<StrongLock>(2), equal_reads());
   // More than the weak lock promises: its release follows the puts on the reader's queue pair.
@@ -123,12 +126,12 @@ template <class Lock>
 void get_pair(Node& node) {
   const Region<Word> pair(node, "pair", 2);
   const Buffer<Word> got(node, 2);
-  Lock lock(node, "lock", {.home = kHome});
-  if (node.rank() == kHome) return;
+  Lock lock(node, "lock", {.home = kMiddleHome});
+  if (node.rank() == kMiddleHome) return;
   Work work;
   lock.lock();
   for (std::size_t i = 0; i < 2; ++i) {
-    const Remote<Word> word = pair.on(kHome, i);
+    const Remote<Word> word = pair.on(kMiddleHome, i);
     work |= node.rank() == 0 ? node.put(word, 1) : node.get(got.local(i), word);
   }
   lock.unlock();
@@ -136,12 +139,12 @@ void get_pair(Node& node) {
   expect(got.local(0).load() == got.local(1).load(), "the gets stay inside the lock");
 }
 
-TEST(Locks, NodeAndStrongLocksKeepGetsInside) {
+TEST(CheckedLocks, NodeAndStrongLocksKeepGetsInside) {
   verify(3, get_pair<NodeLock>);
   verify(3, get_pair<StrongLock>);
 }
 
-TEST(Locks, ANodeLockNeedsItsRemoteFence) {
+TEST(CheckedLocks, ANodeLockNeedsItsRemoteFence) {
   refute(3, get_pair<OwnNodeLock<false>>);
   verify(3, get_pair<OwnNodeLock<true>>);
 }

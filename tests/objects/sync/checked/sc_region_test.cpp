@@ -120,7 +120,7 @@ std::map<std::string, Threads> classics() {
   };
 }
 
-TEST(ScRegion, TheReferenceForbidsWhatRawMemoryAllows) {
+TEST(CheckedScRegion, TheReferenceForbidsWhatRawMemoryAllows) {
   const Outcome both_miss = {{"0:r1", 0}, {"1:r1", 0}};
   EXPECT_EQ(interleavings(store_buffering()).size(), 3);
   EXPECT_FALSE(interleavings(store_buffering()).contains(both_miss));
@@ -131,7 +131,7 @@ TEST(ScRegion, TheReferenceForbidsWhatRawMemoryAllows) {
               }).contains(both_miss));
 }
 
-TEST(ScRegion, ClassicTestsOnWords) {
+TEST(CheckedScRegion, ClassicTestsOnWords) {
   for (const auto& [name, threads] : classics()) {
     SCOPED_TRACE(name);
     expect_exact(threads, threads.size());
@@ -139,7 +139,7 @@ TEST(ScRegion, ClassicTestsOnWords) {
   }
 }
 
-TEST(ScRegion, ClassicTestsOnRecords) {
+TEST(CheckedScRegion, ClassicTestsOnRecords) {
   for (const auto& [name, threads] : classics()) {
     SCOPED_TRACE(name);
     expect_exact<Wide>(threads, threads.size());
@@ -147,7 +147,7 @@ TEST(ScRegion, ClassicTestsOnRecords) {
   }
 }
 
-TEST(ScRegion, AddsRaceWithWrites) {
+TEST(CheckedScRegion, AddsRaceWithWrites) {
   expect_exact({{adds(kX, 1), reads(kY)}, {adds(kY, 1), adds(kX, 2)}, {writes(kX, 8), reads(kX)}},
                3);
 }
@@ -163,14 +163,14 @@ Threads random_program(std::uint64_t seed, unsigned kinds) {
   return threads;
 }
 
-TEST(ScRegion, RandomProgramsOnWords) {
+TEST(CheckedScRegion, RandomProgramsOnWords) {
   for (std::uint64_t seed = 0; seed < seeds(40); ++seed) {
     SCOPED_TRACE(seed);
     expect_exact(random_program(seed, Step::kAdd + 1), 2);
   }
 }
 
-TEST(ScRegion, RandomProgramsOnRecords) {
+TEST(CheckedScRegion, RandomProgramsOnRecords) {
   for (std::uint64_t seed = 0; seed < seeds(10); ++seed) {
     SCOPED_TRACE(seed);
     expect_exact<Wide>(random_program(seed, Step::kCompareSwap + 1), 2);

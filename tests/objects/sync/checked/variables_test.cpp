@@ -1,4 +1,4 @@
-#include "checking.hpp"
+#include "objects/sync/checked/checking.hpp"
 
 namespace farside::testing {
 namespace {
@@ -13,7 +13,7 @@ Word whole(const Pair& pair) {
   return pair.first;
 }
 
-TEST(SharedVar, ABroadcastSendsWhatWasStoredBeforeIt) {
+TEST(CheckedSharedVar, ABroadcastSendsWhatWasStoredBeforeIt) {
   verify(3, [](Node& node) {
     SharedVar<Word> var(node, "var");
     Barrier sent(node, "sent");
@@ -27,7 +27,7 @@ TEST(SharedVar, ABroadcastSendsWhatWasStoredBeforeIt) {
   });
 }
 
-TEST(OwnedVar, ReadersSeeWholeValuesAndNeverGoBack) {
+TEST(CheckedOwnedVar, ReadersSeeWholeValuesAndNeverGoBack) {
   verify(3, [](Node& node) {
     OwnedVar<Pair> var(node, "var");
     if (node.rank() == 0) {
@@ -46,7 +46,7 @@ TEST(OwnedVar, ReadersSeeWholeValuesAndNeverGoBack) {
 const Outcomes kAnyOfFourWrites = {
     {{"seen", 0}}, {{"seen", 1}}, {{"seen", 2}}, {{"seen", 3}}, {{"seen", 4}}};
 
-TEST(OwnedVar, ARemoteReaderSurvivesBeingLapped) {
+TEST(CheckedOwnedVar, ARemoteReaderSurvivesBeingLapped) {
   const Outcomes outcomes = verify(3, [](Node& node) {
     OwnedVar<Pair> var(node, "var");
     if (node.rank() == 1) observe("seen", whole(var.load()));
@@ -58,7 +58,7 @@ TEST(OwnedVar, ARemoteReaderSurvivesBeingLapped) {
   EXPECT_EQ(outcomes, kAnyOfFourWrites);
 }
 
-TEST(OwnedVar, AReaderOnTheOwnerSurvivesBeingLapped) {
+TEST(CheckedOwnedVar, AReaderOnTheOwnerSurvivesBeingLapped) {
   const Outcomes outcomes = verify(3, [](Node& node) {
     OwnedVar<Pair> var(node, "var");
     if (node.rank() != 0) return;
@@ -68,7 +68,7 @@ TEST(OwnedVar, AReaderOnTheOwnerSurvivesBeingLapped) {
   EXPECT_EQ(outcomes, kAnyOfFourWrites);
 }
 
-TEST(StateTable, EveryNodeReceivesEveryRow) {
+TEST(CheckedStateTable, EveryNodeReceivesEveryRow) {
   verify(3, [](Node& node) {
     StateTable<Pair> table(node, "table");
     const Word mine = static_cast<Word>(node.rank()) + 1;
@@ -81,7 +81,7 @@ TEST(StateTable, EveryNodeReceivesEveryRow) {
   });
 }
 
-TEST(StateTable, AReaderSurvivesBeingLappedAndNeverGoesBack) {
+TEST(CheckedStateTable, AReaderSurvivesBeingLappedAndNeverGoesBack) {
   verify(3, [](Node& node) {
     StateTable<Pair> table(node, "table");
     for (Word n = 1; node.rank() == 1 && n <= 3; ++n) {

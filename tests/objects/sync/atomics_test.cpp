@@ -1,3 +1,5 @@
+// Atomic, Versioned and ScRegion: data that any thread of any node may change.
+
 #include <gmock/gmock.h>
 
 #include <cstring>
@@ -17,28 +19,28 @@ namespace {
 using ::testing::Each;
 using ::testing::HasSubstr;
 
-constexpr Rank kCellNodes = 3;
-constexpr Word kCellThreads = 2 * kCellNodes;
+constexpr Rank kContendingNodes = 3;
+constexpr Word kContendingThreads = 2 * kContendingNodes;
 
-Word cell_rounds() { return scaled(100) * seeds(1); }
+Word contended_rounds() { return scaled(100) * seeds(1); }
 
 /// Runs `round` on two threads of every node, each with its own seed, and waits for them all.
-void hammer(Node& node, const std::function<void(std::mt19937&)>& round) {
+void contend(Node& node, const std::function<void(std::mt19937&)>& round) {
   Barrier done(node, "done");
   const auto rounds = [&](int seed) {
     std::mt19937 random(seed);
-    for (Word left = cell_rounds(); left > 0; --left) round(random);
+    for (Word left = contended_rounds(); left > 0; --left) round(random);
   };
-  Thread other = node.spawn([&] { rounds(kCellNodes + node.rank()); });
+  Thread other = node.spawn([&] { rounds(kContendingNodes + node.rank()); });
   rounds(node.rank());
   other.join();
   done.arrive_and_wait();
 }
 
 TEST(Atomic, LosesNothingUnderAMixOfCalls) {
-  run_nodes(kCellNodes, [](Node& node) {
+  run_nodes(kContendingNodes, [](Node& node) {
     Atomic total(node, "total", {.home = 1});
-    hammer(node, [&](std::mt19937& random) {
+    contend(node, [&](std::mt19937& random) {
       if (random() % 2 == 0) {
         total.fetch_add(total.exchange(0) + 1);
         return;
@@ -46,7 +48,7 @@ TEST(Atomic, LosesNothingUnderAMixOfCalls) {
       Word old = total.load();
       while (total.compare_swap(old, old + 1) != old) old = total.load();
     });
-    EXPECT_EQ(total.load(), kCellThreads * cell_rounds());
+    EXPECT_EQ(total.load(), kContendingThreads * contended_rounds());
   });
 }
 
@@ -62,13 +64,13 @@ TEST(Atomic, ALoadOfAnyValueMayBeAwaited) {
 
 TEST(Versioned, ReadsAreWholeAndNoUpdateIsLost) {
   using Block = std::array<std::uint8_t, 1001>;
-  run_nodes(kCellNodes, [](Node& node) {
+  run_nodes(kContendingNodes, [](Node& node) {
     Versioned<Block> record(node, "record", {.home = 2});
     const auto check = [](const Versioned<Block>::Snapshot& seen) {
       EXPECT_EQ(std::ranges::count(seen.value, seen.version % 256), seen.value.size());
       return seen;
     };
-    hammer(node, [&](std::mt19937& random) {
+    contend(node, [&](std::mt19937& random) {
       if (const auto seen = record.try_read()) check(*seen);
       if (random() % 2 == 0) {
         const Word mine = check(record.update([](Block& b) { b.fill(b[0] + 1); })).version;
@@ -81,7 +83,7 @@ TEST(Versioned, ReadsAreWholeAndNoUpdateIsLost) {
         is_written = record.write_if(version, block);
       }
     });
-    EXPECT_EQ(check(record.read()).version, kCellThreads * cell_rounds());
+    EXPECT_EQ(check(record.read()).version, kContendingThreads * contended_rounds());
   });
 }
 
@@ -109,10 +111,10 @@ TEST(Versioned, RefusesAHomeThatTakesNoPart) {
 
 TEST(ScRegion, CountsStayInOrderAcrossHostsAndRegions) {
   using Pair = std::array<Word, 2>;
-  run_nodes(kCellNodes, [](Node& node) {
+  run_nodes(kContendingNodes, [](Node& node) {
     ScRegion<int> begun(node, "begun", 2);
     ScRegion<Pair> ended(node, "ended", 2);
-    hammer(node, [&](std::mt19937& random) {
+    contend(node, [&](std::mt19937& random) {
       const std::size_t index = random() % 2;
       begun.fetch_add({0, index}, 1);
       Pair old = ended.read({1, index});
@@ -122,7 +124,8 @@ TEST(ScRegion, CountsStayInOrderAcrossHostsAndRegions) {
       EXPECT_EQ(old[0], old[1]);
       EXPECT_GT(begun.read({0, index}), old[0]);
     });
-    EXPECT_EQ(ended.read({1, 0})[1] + ended.read({1, 1})[1], kCellThreads * cell_rounds());
+    EXPECT_EQ(ended.read({1, 0})[1] + ended.read({1, 1})[1],
+              kContendingThreads * contended_rounds());
   });
 }
 
