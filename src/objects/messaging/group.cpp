@@ -106,7 +106,7 @@ class GroupProtocol::Round {
         me_(group.object_.node().rank()),
         combine_(combine),
         piece_(piece),
-        number_(++group.rounds_),
+        number_(tree_.next_round()),
         header_{.call = call} {
     std::vector<std::byte>& scratch = group.scratch_;
     scratch.resize(std::max(scratch.size(), sizeof(Header) + 2 * piece.size()));

@@ -49,7 +49,8 @@ GroupTree::GroupTree(const Object& object, std::size_t message_bytes, Where wher
                      (kLineBytes / sizeof(Word))),
       mailboxes_(object, "mailboxes",
                  (1 + children_of(0, object.participants().size()).size()) * mailbox_words_, {},
-                 where) {
+                 where),
+      round_(object.node(), 1, where) {
   const Ranks& ranks = object.participants();
   const std::size_t me = object.index_of(object.node().rank());
   for (const std::size_t child : children_of(me, ranks.size())) {
@@ -59,6 +60,12 @@ GroupTree::GroupTree(const Object& object, std::size_t message_bytes, Where wher
   parent_ = edge_to(me, ranks);
   parent_->peer = ranks[parent_of(me)];
   std::swap(parent_->inbox, parent_->outbox);
+}
+
+Word GroupTree::next_round() {
+  const Word round = round_.local().load() + 1;
+  round_.local().store(round);
+  return round;
 }
 
 /// No fence is needed, since one thread's puts to one peer land in order.

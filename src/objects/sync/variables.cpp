@@ -48,7 +48,8 @@ ReplicatedValues::ReplicatedValues(const Object& object, std::optional<Rank> own
       replica_words_(words_of_replica(value_words_)),
       words_(object, "cells", (owner ? 1 : object.participants().size()) * replica_words_, {},
              where),
-      sent_(static_cast<std::size_t>(object.node().size())) {}
+      sent_(static_cast<std::size_t>(object.node().size())),
+      senders_(object.node(), sent_.size(), where) {}
 
 void ReplicatedValues::load(const Call& call, Rank writer, std::span<std::byte> value) const {
   const std::size_t index = owner_ ? 0 : object_.index_of(writer);
@@ -89,8 +90,9 @@ Work ReplicatedValues::broadcast(const Call& call, Peers to, std::span<std::byte
   if (owner_) check_caller(object_, "owner", *owner_);
   const OneCaller::Scope alone(caller_, call);
   const Peers receivers = checked_receivers(object_, to);
-  if (call.is_abstract())
+  if (call.is_abstract()) {
     return spec::perform(call, specification(), {spec::word_for(receivers)}).work;
+  }
   read_replica(mine_, scratch);
   Work work;
   send_to_each(receivers, [&](Rank peer) {
@@ -103,13 +105,14 @@ Work ReplicatedValues::broadcast(const Call& call, Peers to, std::span<std::byte
 Work ReplicatedValues::send_to(Rank peer, std::span<const std::byte> value) {
   Node& node = object_.node();
   Sent& sent = sent_[static_cast<std::size_t>(peer)];
-  const int me = node.thread_index();
-  if (sent.thread != me && sent.thread >= 0) {
+  const Local<Word> sender = senders_.local(static_cast<std::size_t>(peer));
+  const Word me = static_cast<Word>(node.thread_index()) + 1;
+  if (const Word last = sender.load(); last != me && last != 0) {
     node.await_write([&] { return node.read(sent.to) == sent.value; }, {peer});
   }
   const auto put_last = [&](std::size_t at, Word word) {
     const Work work = node.put(words_.on(peer, at), word);
-    sent.thread = me;
+    sender.store(me);
     sent.to = words_.on(peer, at);
     sent.value = word;
     return work;

@@ -96,7 +96,8 @@ class GroupTree {
   /// In ascending order.
   [[nodiscard]] const std::vector<Edge>& children() const { return children_; }
 
-  /// Rounds are numbered from 1.
+  /// Starts a round and returns its number.
+  Word next_round();
   void send(const Edge& edge, Word round, std::span<const std::byte> message);
   /// Waits for the round's message, which stays until this node sends on that edge.
   [[nodiscard]] LocalSpan<std::byte> receive(const Edge& edge, Word round) const;
@@ -107,6 +108,7 @@ class GroupTree {
   std::optional<Edge> parent_;
   std::vector<Edge> children_;
   Region<Word> mailboxes_;  ///< Each is the round of its message, and then the message.
+  Buffer<Word> round_;
 };
 
 /// Carries out one node's broadcasts and all-reduces.
@@ -132,7 +134,6 @@ class GroupProtocol {
   const Object& object_;
   std::size_t piece_bytes_;
   GroupTree tree_;
-  Word rounds_ = 0;
   std::vector<std::byte> scratch_;
   OneCaller caller_;
   AbandonedCall abandoned_;

@@ -101,8 +101,7 @@ class ReplicatedValues {
   struct Sent {
     Word version = 0;
     Word highest = 0;  ///< The highest value, if values fit a word.
-    int thread = -1;   ///< The thread that made the last put,
-    Remote<Word> to;   ///< where that went,
+    Remote<Word> to;   ///< Where the last put went,
     Word value = 0;    ///< and what it wrote, which that word had never held before.
   };
 
@@ -123,6 +122,9 @@ class ReplicatedValues {
   std::size_t replica_words_;
   Region<Word> words_;
   std::vector<Sent> sent_;  ///< By rank.
+  /// By rank: 1 more than the thread that made the last put there, or 0. It is in network memory,
+  /// since the checker counts entering `caller_` as a fence only after a store to such memory.
+  Buffer<Word> senders_;
   OneCaller caller_;
 };
 
