@@ -23,8 +23,7 @@ class Barrier {
 
   /// Returns when every participant has arrived, and all that the arriving threads posted before
   /// has taken effect, on any node. Throws PeerError if a participant fails meanwhile.
-  /// If the wait throws, this node has still arrived; later calls throw, and the barrier is
-  /// poisoned.
+  /// If the wait throws, this node has still arrived, and its later calls throw too.
   void arrive_and_wait(Where where = Where::current());
 
  private:

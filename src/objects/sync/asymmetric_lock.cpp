@@ -76,8 +76,7 @@ Cohort::Tails Cohort::arrive() {
   return {own.load(), other.load()};
 }
 
-/// Returns at the head of the queue. A NIC has no exchange, so this guesses the tail until it is
-/// right.
+/// Returns at the head of the queue. A NIC has no exchange, so this repeats a compare-swap.
 Cohort::Handovers Cohort::enqueue_behind(Word last) {
   const Word self = me();
   for (Word seen = swap_tail(last, self); seen != last; seen = swap_tail(last, self)) last = seen;
