@@ -1,5 +1,5 @@
-// The library is compiled with hidden symbols, and each of its units starts with this header. So the
-// shared library exports what the public headers declare, and nothing else.
+// The library is compiled with hidden symbols, and each of its units starts with this header. So
+// the shared library exports what the public headers declare, and nothing else.
 
 #pragma once
 

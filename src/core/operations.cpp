@@ -16,7 +16,6 @@ namespace {
 using core::Lane;
 using detail::Address;
 using detail::Place;
-using fabric::Atomic;
 using fabric::Target;
 
 Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRankShift); }
@@ -101,11 +100,11 @@ Target start_get(Lane& lane, Address from, std::size_t size, Where where) {
   return target;
 }
 
-Target start_atomic(Lane& lane, Remote<Word> at, Atomic operation, Where where) {
+Target start_atomic(Lane& lane, Remote<Word> at, fabric::Atomic operation, Where where) {
   detail::check_aligned(at.pack(), sizeof(Word));
   const Target target = resolve(lane, at.pack(), sizeof(Word), where);
   traffic(lane, target.rank).atomics.add();
-  if (operation.kind == Atomic::Kind::kFetchAdd) detail::this_thread.changed = true;
+  if (operation.kind == fabric::Atomic::Kind::kFetchAdd) detail::this_thread.changed = true;
   return target;
 }
 
@@ -137,7 +136,8 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
   return posted(lane, target, ticket);
 }
 
-Work post_atomic(const Node& node, Place old, Remote<Word> at, Atomic operation, Where where) {
+Work post_atomic(const Node& node, Place old, Remote<Word> at, fabric::Atomic operation,
+                 Where where) {
   const auto [in_call, lane] = core::Entry(node, where);
   old = core::in_fabric(old, sizeof(Word), where);
   const Target target = start_atomic(lane, at, operation, where);
@@ -148,10 +148,11 @@ Work post_atomic(const Node& node, Place old, Remote<Word> at, Atomic operation,
   return posted(lane, target, ticket);
 }
 
-Word atomic_now(const Node& node, Remote<Word> at, Atomic operation, Where where) {
+Word atomic_now(const Node& node, Remote<Word> at, fabric::Atomic operation, Where where) {
   const auto [in_call, lane] = core::Entry(node, where);
   const Word old = lane.endpoint->atomic_now(start_atomic(lane, at, operation, where), operation);
-  if (operation.kind == Atomic::Kind::kFetchAdd || old == operation.operand) wake(lane, at.rank());
+  if (operation.kind == fabric::Atomic::Kind::kFetchAdd || old == operation.operand)
+    wake(lane, at.rank());
   check_source(lane, at.pack());
   return old;
 }
@@ -225,21 +226,21 @@ void Node::read_bytes(void* to, Address from, std::size_t size, Where where) {
 }
 
 Work Node::fetch_add(Local<Word> old, Remote<Word> at, Word n, Where where) {
-  return post_atomic(*this, old.place(), at, {Atomic::Kind::kFetchAdd, n, 0}, where);
+  return post_atomic(*this, old.place(), at, {fabric::Atomic::Kind::kFetchAdd, n, 0}, where);
 }
 
 Work Node::compare_swap(Local<Word> old, Remote<Word> at, Word expected, Word desired,
                         Where where) {
-  return post_atomic(*this, old.place(), at, {Atomic::Kind::kCompareSwap, expected, desired},
-                     where);
+  return post_atomic(*this, old.place(), at,
+                     {fabric::Atomic::Kind::kCompareSwap, expected, desired}, where);
 }
 
 Word Node::fetch_add_slowly(Remote<Word> at, Word n, Where where) {
-  return atomic_now(*this, at, {Atomic::Kind::kFetchAdd, n, 0}, where);
+  return atomic_now(*this, at, {fabric::Atomic::Kind::kFetchAdd, n, 0}, where);
 }
 
 Word Node::compare_swap(Remote<Word> at, Word expected, Word desired, Where where) {
-  return atomic_now(*this, at, {Atomic::Kind::kCompareSwap, expected, desired}, where);
+  return atomic_now(*this, at, {fabric::Atomic::Kind::kCompareSwap, expected, desired}, where);
 }
 
 }  // namespace farside

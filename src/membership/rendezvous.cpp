@@ -11,7 +11,7 @@
 #include <system_error>
 #include <thread>
 
-#include "base/host_identity.hpp"
+#include "base/system.hpp"
 #include "farside/error.hpp"
 #include "membership/startup.hpp"
 

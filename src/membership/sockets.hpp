@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fork.hpp"
 #include "base/system.hpp"
-#include "base/uninherited.hpp"
 #include "membership/address.hpp"
 
 namespace farside::membership {

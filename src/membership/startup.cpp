@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "base/ranks.hpp"
+#include "base/text.hpp"
 #include "membership/protocol/view.hpp"
 
 namespace farside::membership {

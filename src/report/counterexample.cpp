@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "base/wrap.hpp"
+#include "base/text.hpp"
 #include "report/picture.hpp"
 #include "report/trace_to_text.hpp"
 

@@ -12,8 +12,8 @@
 #include <tuple>
 
 #include "base/codec.hpp"
-#include "base/host_identity.hpp"
-#include "base/ranks.hpp"
+#include "base/system.hpp"
+#include "base/text.hpp"
 #include "fabric/ofi/ofi.hpp"
 #include "fabric/shm/shm.hpp"
 #include "farside/error.hpp"

@@ -9,7 +9,7 @@
 #include <thread>
 #include <tuple>
 
-#include "base/uninherited.hpp"
+#include "base/fork.hpp"
 #include "core/live/live_host.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
@@ -119,7 +119,7 @@ class LiveJob {
   [[nodiscard]] bool is_inherited() const { return host_->is_inherited(); }
 
   void finish(core::LateFailures late_failures) {
-    host_->check_origin();
+    host_->check_not_forked();
     if (std::this_thread::get_id() != owner_) throw wrong_thread();
     try {
       if (!has_ended()) {

@@ -9,7 +9,6 @@
 
 #include "base/signals.hpp"
 #include "base/system.hpp"
-#include "core/live/reports/bell.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
 #include "membership/address.hpp"
@@ -114,7 +113,7 @@ void complete_reports(JobOptions& options) {
   if (!options.report_signal) {
     // The environment does not take a signal away from the program.
     const int signal = base::report_signal_from_environment().value_or(0);
-    options.report_signal = signal != 0 && core::program_handles(signal) ? 0 : signal;
+    options.report_signal = signal != 0 && base::program_handles(signal) ? 0 : signal;
   }
   base::check_report_signal(*options.report_signal);
 }

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <vector>
 
+#include "check/guest/interface.hpp"
 #include "check/guest/lane.hpp"
-#include "check/hash.hpp"
 #include "core/misuse.hpp"
 #include "farside/spec/perform.hpp"
 #include "farside/spec/specification.hpp"

@@ -97,7 +97,7 @@ Effect perform(const Call& call, const Specification& specification,
   }
   core::enter(call.object().node(), call.where());
   const checker::Abstraction& abstraction = guest::Host::of(call.object().node()).abstraction();
-  if (abstraction.witness != nullptr) abstraction.witness->performs(call);
+  if (abstraction.observer != nullptr) abstraction.observer->performs(call);
   Event event(call, arguments.size() != 0 ? std::span(arguments) : call.arguments());
   const Specified scope(call, event);
   try {
@@ -106,7 +106,7 @@ Effect perform(const Call& call, const Specification& specification,
   } catch (const BrokenDuty&) {
     throw;
   } catch (const std::exception& fault) {
-    if (abstraction.witness != nullptr) abstraction.witness->fails(fault);
+    if (abstraction.observer != nullptr) abstraction.observer->fails(fault);
     throw;
   }
   return {event.result(), event.work()};

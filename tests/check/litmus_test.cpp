@@ -4,10 +4,10 @@
 #include "explore/sampler.hpp"
 #include "explore/script_program.hpp"
 #include "farside/objects/barrier.hpp"
+#include "litmus/corpus.hpp"
 #include "litmus/engines.hpp"
 #include "litmus/generate.hpp"
-#include "litmus/hardware/corpus.hpp"
-#include "litmus/hardware/interpreter.hpp"
+#include "litmus/run/interpreter.hpp"
 #include "support/seeds.hpp"
 
 namespace farside::testing {
@@ -24,7 +24,7 @@ void run_script(Node& node, const Script& script, Deadline deadline) {
   const std::size_t count = script.variables.size();
   const Region<Word> memory(node, "memory", count + 1);
   Barrier barrier(node, "barrier");
-  litmus::Places places;
+  litmus::Addresses places;
   for (Rank rank = 0; rank < node.size(); ++rank) places.fresh.push_back(memory.on(rank, count));
   for (std::size_t at = 0; at < count; ++at) {
     const auto [home, initial] = script.variables[at];

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "farside/detail/holdings.hpp"
+#include "farside/detail/lock_holders.hpp"
 #include "farside/object.hpp"
 #include "farside/objects/detail/ticket_locks.hpp"
 #include "farside/region.hpp"
@@ -71,7 +71,7 @@ class LockTable {
   bool strong_;
   Region<Tickets> tickets_;
   PerThread<std::vector<Held>> held_;  ///< In the order of their indices.
-  detail::Holdings holdings_;
+  detail::LockHolders holders_;
 };
 
 }  // namespace farside

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "chain/serve/executor.hpp"
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 
 namespace farside::chain {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 
 namespace farside::chain {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t whole_lines(std::size_t bytes) { return (bytes + 63) / 64 
 
 Wire::Wire(const Object& service, const ServiceOptions& options, Where where)
     : node_(service.node()),
-      server_(detail::participant(service, "server", options.server)),
+      server_(detail::checked_participant(service, "server", options.server)),
       participants_(service.participants()),
       threads_(static_cast<std::size_t>(node_.max_threads())),
       first_connection_(service.index_of(node_.rank()) * threads_),

@@ -153,7 +153,7 @@ void Driver::search(CheckReport& report, const SearchHooks& hooks) {
   const auto poll_if_due = [&] {
     if (timer.is_due()) poll();
   };
-  search.set_pulse(poll_if_due);
+  search.set_progress_callback(poll_if_due);
 
   while (const std::optional<Ending> ending = search.next()) {
     if (ending == Ending::kComplete) hooks.before_counting();

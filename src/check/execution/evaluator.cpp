@@ -6,7 +6,7 @@
 #include "check/execution/replay.hpp"
 #include "check/report_codec.hpp"
 #include "model/sequential.hpp"
-#include "report/explain.hpp"
+#include "report/counterexample.hpp"
 
 namespace farside::checker {
 

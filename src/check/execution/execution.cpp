@@ -298,8 +298,9 @@ void Execution::find_causes(Thread& thread, const Segment& segment) {
     known = std::max(known, graph.operation(event.operation).ordinal + 1);
     if (event.lead != id) reach(id - 1);
     if (is_read(event.kind)) reach(event.source);
-    for (const model::Link& link : graph.links(event)) {
-      for (model::EventId cause = link.first; cause != link.first + link.count; ++cause)
+    for (const model::Dependency& dependency : graph.dependencies(event)) {
+      for (model::EventId cause = dependency.first; cause != dependency.first + dependency.count;
+           ++cause)
         reach(cause);
     }
   }

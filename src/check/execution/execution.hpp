@@ -136,7 +136,7 @@ class Execution final : public explore::Program, private SharedWords::Order {
   std::vector<const Segment*> observations_;
 
   std::vector<Word> answer_;
-  model::Marks seen_;
+  model::IdSet seen_;
   std::vector<model::EventId> stack_;
 };
 

@@ -148,8 +148,9 @@ class GraphBuilder {
  private:
   bool try_place(EventId id, EventId choice) {
     const Event& event = graph_.event(id);
-    for (const model::Link& link : graph_.links(event)) {
-      if (!std::ranges::all_of(graph_.events().subspan(link.first, link.count), &Event::placed)) {
+    for (const model::Dependency& dependency : graph_.dependencies(event)) {
+      if (!std::ranges::all_of(graph_.events().subspan(dependency.first, dependency.count),
+                               &Event::placed)) {
         return false;
       }
     }
@@ -249,18 +250,19 @@ Ending Replay::run(explore::Program& program, Graph& graph) const {
     if (used == numbers_.size()) refuse_replay();
     return numbers_[used++];
   };
-  explore::Player player(program);
-  player.start(graph);
+  explore::ProgramDriver driver(program);
+  driver.start(graph);
   GraphBuilder builder(graph);
   for (ThreadId thread = 0; graph.operations().size() < operations_;) {
     const std::uint64_t position = next();
     if (position > builder.threads().size()) refuse_replay();
     if (position != 0) thread = builder.threads()[position - 1];
-    player.catch_up(graph);
+    driver.catch_up(graph);
     const model::Instruction* instruction =
-        can_step(graph, thread) ? player.next(graph, thread) : nullptr;
+        can_step(graph, thread) ? driver.next(graph, thread) : nullptr;
     if (instruction == nullptr) refuse_replay();
-    const model::Operation& operation = graph.operation(graph.declare(thread, *instruction));
+    const model::Operation& operation =
+        graph.operation(graph.add_instruction(thread, *instruction));
     if (operation.op == Op::kSpawn) builder.threads().push_back(operation.argument);
     for (EventId id = operation.first; id < operation.end(); ++id) {
       builder.add(id, has_choice(graph.event(id)) ? next() : kUsual);
@@ -269,7 +271,7 @@ Ending Replay::run(explore::Program& program, Graph& graph) const {
   }
   if (!builder.all_placed() || shape_of(graph) != shape_ || !model::Consistency().holds(graph))
     refuse_replay();
-  player.catch_up(graph);
+  driver.catch_up(graph);
   return ending_of(graph, builder.threads());
 }
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "check/execution/execution.hpp"
-#include "explore/ancestors.hpp"
+#include "explore/placements.hpp"
 
 namespace farside::checker {
 

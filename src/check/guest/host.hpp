@@ -61,7 +61,7 @@ class Host final : public core::Host {
   bool await(core::Lane& lane, const core::Await& await) override {
     return static_cast<Lane&>(lane).await(await);
   }
-  void attend(core::Lane& /*lane*/) override {}
+  void catch_up(core::Lane& /*lane*/) override {}
   [[noreturn]] void fail(const std::exception_ptr& error) noexcept override;
   void check_health(Peers /*ranks*/) override {}  // a failure ends the execution
   Ranks failed_ranks() override { return {}; }

@@ -16,6 +16,8 @@
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 extern void* __libc_stack_end;
+int __libc_start_main(void* main, int count, char** arguments, void* init, void* fini,
+                      void* loader_fini, void* stack_end);
 [[gnu::weak]] extern int __asan_option_detect_stack_use_after_return;
 void farside_system_call();
 void farside_enter_main();
@@ -89,9 +91,18 @@ AddressRange range_of(const T* object) {
   return {to_word(object), to_word(object + 1)};
 }
 
+/// A program that links Farside as a shared library is emulated from before its entry point. It
+/// must end as any other does, before the dynamic loader tears the libraries down, so the loader's
+/// exit handler is left out.
+int start_main(void* main, int count, char** arguments, void* init, void* fini,
+               void* /*loader_fini*/, void* stack_end) {
+  return call_original(__libc_start_main, main, count, arguments, init, fini, nullptr, stack_end);
+}
+
 /// A sanitizer or an allocator may have put a function of its own in front of the C library's.
 void list_redirects() {
   std::size_t count = 0;
+  append(interface.redirects, count, {to_word(__libc_start_main), to_word(start_main)});
   if (farside_main != nullptr)
     append(interface.redirects, count, {to_word(farside_main), to_word(farside_enter_main)});
   for (const auto& list :

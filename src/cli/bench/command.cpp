@@ -8,7 +8,7 @@
 #include "base/system.hpp"
 #include "cli/bench/run_self.hpp"
 #include "cli/bench/workloads.hpp"
-#include "cli/commands.hpp"
+#include "cli/command.hpp"
 #include "farside/core.hpp"
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/locks.hpp"

@@ -3,8 +3,8 @@
 #include <cstdio>
 
 #include "cli/check/request.hpp"
-#include "cli/commands.hpp"
-#include "cli/launch/program.hpp"
+#include "cli/command.hpp"
+#include "cli/launch/processes.hpp"
 #include "cli/litmus/output.hpp"
 #include "cli/litmus/values.hpp"
 #include "farside/limits.hpp"

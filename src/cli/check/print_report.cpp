@@ -6,9 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "base/counted.hpp"
-#include "base/printable.hpp"
-#include "base/wrap.hpp"
+#include "base/text.hpp"
 #include "cli/check/request.hpp"
 
 namespace farside::cli {

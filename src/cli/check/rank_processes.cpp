@@ -9,7 +9,7 @@
 
 #include <array>
 
-#include "cli/launch/program.hpp"
+#include "cli/launch/processes.hpp"
 #include "cli/launch/signals.hpp"
 
 namespace farside::cli {

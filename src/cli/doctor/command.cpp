@@ -7,14 +7,14 @@
 
 #include "base/system.hpp"
 #include "cli/bench/run_self.hpp"
-#include "cli/commands.hpp"
+#include "cli/command.hpp"
 #include "cli/doctor/diagnosis.hpp"
 #include "cli/doctor/machine.hpp"
 #include "cli/doctor/pairs.hpp"
 #include "farside/error.hpp"
-#include "runtime/cards.hpp"
+#include "runtime/fabric_choice.hpp"
 #include "runtime/join.hpp"
-#include "runtime/launcher.hpp"
+#include "runtime/options.hpp"
 
 namespace farside::cli {
 namespace {
@@ -86,19 +86,19 @@ class DoctorCommand final : public Command {
     doctor::Findings problems = doctor::examine_rdma_and_limits().findings;
     std::erase_if(problems, [](const Finding& one) { return one.level != kProblem; });
     runtime::Joined joined = join_job();
-    const Rank size = joined.roster.size;
+    const Rank size = joined.control_plane.size;
     if (size > doctor::kMaxTestedNodes) {
       throw UsageError(fmt::format("the doctor tests at most {} nodes, not {}; start one a host",
                                    doctor::kMaxTestedNodes, size));
     }
     Diagnosis diagnosis = {{{kOk, "fabric", joined.fabric.name + ": " + joined.fabric.reason}},
                            joined.fabric.name};
-    for (const std::string& card : joined.roster.cards) {
-      diagnosis.hosts.push_back(runtime::decode_card(card).host_name);
+    for (const std::string& info : joined.control_plane.node_infos) {
+      diagnosis.hosts.push_back(runtime::decode_node_info(info).host_name);
     }
     std::signal(SIGALRM, SIG_DFL);
     alarm(static_cast<unsigned>(seconds_ * (size + 5)));  // for a driver that never returns
-    diagnosis.nodes = doctor::test_pairs(std::move(joined.roster), joined.fabric.open,
+    diagnosis.nodes = doctor::test_pairs(std::move(joined.control_plane), joined.fabric.open,
                                          std::chrono::seconds(seconds_), problems);
     alarm(0);
     if (diagnosis.nodes.empty()) return {};

@@ -7,9 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "base/printable.hpp"
-#include "base/ranks.hpp"
-#include "base/wrap.hpp"
+#include "base/text.hpp"
 #include "farside/job.hpp"
 
 namespace farside::cli::doctor {

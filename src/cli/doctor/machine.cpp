@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "base/shared_library.hpp"
 #include "base/system.hpp"
 #include "fabric/ofi/ofi.hpp"
 #include "farside/error.hpp"
-#include "runtime/fabrics.hpp"
+#include "runtime/fabric_choice.hpp"
 
 namespace farside::cli::doctor {
 namespace {

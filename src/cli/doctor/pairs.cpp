@@ -136,8 +136,8 @@ NodeReport decode_report(std::string_view bytes, Rank size) {
 /// local buffer of its own operations.
 class PairTester final : private fabric::Control, private membership::Mesh::Listener {
  public:
-  PairTester(membership::Roster roster, const OpenFabric& open, std::chrono::milliseconds limit)
-      : mesh_(std::move(roster)), limit_(limit) {
+  PairTester(membership::JoinResult joined, const OpenFabric& open, std::chrono::milliseconds limit)
+      : mesh_(std::move(joined)), limit_(limit) {
     try {
       fabric_ = open(*this);
       segment_ = fabric_->allocate(segment_bytes());
@@ -270,9 +270,9 @@ std::chrono::nanoseconds test_operations(fabric::Endpoint& endpoint, fabric::Pla
   return run.median_read();
 }
 
-std::vector<NodeReport> test_pairs(membership::Roster roster, const OpenFabric& open,
+std::vector<NodeReport> test_pairs(membership::JoinResult joined, const OpenFabric& open,
                                    std::chrono::milliseconds limit, const Findings& problems) {
-  return PairTester(std::move(roster), open, limit).run(problems);
+  return PairTester(std::move(joined), open, limit).run(problems);
 }
 
 }  // namespace farside::cli::doctor

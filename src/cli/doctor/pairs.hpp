@@ -31,7 +31,7 @@ using OpenFabric = std::function<std::unique_ptr<fabric::Fabric>(fabric::Control
 
 /// Tests every node from this one, for at most `limit` each, and serves the others' tests. Returns
 /// each node's report on rank 0, and nothing on the others.
-std::vector<NodeReport> test_pairs(membership::Roster roster, const OpenFabric& open,
+std::vector<NodeReport> test_pairs(membership::JoinResult joined, const OpenFabric& open,
                                    std::chrono::milliseconds limit, const Findings& problems);
 
 }  // namespace farside::cli::doctor

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <span>
 
-#include "cli/commands.hpp"
+#include "cli/command.hpp"
 #include "cli/litmus/output.hpp"
 #include "cli/litmus/values.hpp"
 #include "farside/job.hpp"

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "base/system.hpp"
-#include "cli/commands.hpp"
+#include "cli/command.hpp"
 #include "cli/litmus/output.hpp"
 #include "cli/litmus/values.hpp"
 #include "litmus/engines.hpp"

@@ -4,8 +4,8 @@
 
 #include <cstdio>
 
-#include "base/printable.hpp"
 #include "base/system.hpp"
+#include "base/text.hpp"
 #include "report/picture_file.hpp"
 
 namespace farside::cli {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/check/status_line.hpp"
-#include "cli/commands.hpp"
+#include "cli/command.hpp"
 #include "cli/litmus/output.hpp"
 #include "cli/litmus/values.hpp"
 #include "cli/verify/pool.hpp"

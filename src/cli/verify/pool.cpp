@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/codec.hpp"
-#include "check/crew.hpp"
+#include "check/driver/process_pool.hpp"
 #include "check/report_codec.hpp"
 
 namespace farside::cli {
@@ -55,17 +55,17 @@ void take_answer(std::string_view bytes, Row& row) {
 class RowWorker {
  public:
   RowWorker(Row& row, std::optional<Seconds> timeout)
-      : row_(row), crew_(1, [&](checker::Crew&) { return answer(row, timeout); }) {}
+      : row_(row), process_(1, [&](checker::ProcessPool&) { return answer(row, timeout); }) {}
 
   /// True once the row has its results.
   bool collect() {
-    const std::optional<std::string> message = crew_.receive({});
-    if (!message && !crew_.is_done()) return false;
+    const std::optional<std::string> message = process_.receive({});
+    if (!message && !process_.is_done()) return false;
     row_.time = Clock::now() - start_;
     if (message) {
       take_answer(*message, row_);
     } else {
-      row_.error = crew_.loss().value_or("a worker process gave no answer");
+      row_.error = process_.lost_worker().value_or("a worker process gave no answer");
     }
     return true;
   }
@@ -73,7 +73,7 @@ class RowWorker {
  private:
   Row& row_;
   Clock::time_point start_ = Clock::now();
-  checker::Crew crew_;
+  checker::ProcessPool process_;
 };
 
 }  // namespace

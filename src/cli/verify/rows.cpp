@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/counted.hpp"
-#include "base/printable.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "farside/spec/library.hpp"
 #include "spec/shipped/catalogue.hpp"

@@ -53,7 +53,7 @@ void LiveHost::on_departure(Rank peer) {
 /// each go on without the other. A fabric's own thread must not wait: it has other peers to serve.
 void LiveHost::lose(Rank peer, std::string_view cause) {
   if (failed_ || peer == rank()) return;
-  mesh_.lose(peer, cause);
+  mesh_.suspect(peer, cause);
   if (find_lane(node_) != nullptr) mesh_.await_departure(peer);
 }
 
@@ -122,7 +122,7 @@ void LiveHost::acknowledge(Rank rank) { state_of(rank) = PeerState::kAcknowledge
 
 void LiveHost::evict(Rank peer, Where /*where*/) {
   check_health({rank()});
-  mesh_.expel(peer, eviction_by(rank()));
+  mesh_.evict(peer, eviction_by(rank()));
   // A majority may need the vote of the stopped peer itself. On a direct fabric, shutting it out
   // ends its process, after which no majority is needed.
   constexpr std::chrono::milliseconds kUsualVote(500);

@@ -21,14 +21,14 @@ auto LiveHost::announce_if_throws(Make make) try {
   throw;
 }
 
-LiveHost::LiveHost(membership::Roster roster, const JobOptions& options, const FabricChoice& choice,
-                   OnFailure on_failure, OnKill on_kill)
+LiveHost::LiveHost(membership::JoinResult joined, const JobOptions& options,
+                   const FabricChoice& choice, OnFailure on_failure, OnKill on_kill)
     : options_(options),
-      identity_{roster.rank, roster.size, options.max_threads, choice.name, choice.reason},
+      identity_{joined.rank, joined.size, options.max_threads, choice.name, choice.reason},
       on_failure_(std::move(on_failure)),
       on_kill_(std::move(on_kill)),
       node_(*this),
-      mesh_(std::move(roster)),
+      mesh_(std::move(joined)),
       fabric_(announce_if_throws([&] {
         const base::LibraryThreads provider_threads;
         return choice.open(*this);

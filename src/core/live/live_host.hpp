@@ -34,7 +34,7 @@ class LiveHost final : public Host,
   /// Is told why this node is about to kill that rank's process.
   using OnKill = std::function<void(Rank, const std::string& cause)>;
 
-  LiveHost(membership::Roster roster, const JobOptions& options, const FabricChoice& choice,
+  LiveHost(membership::JoinResult joined, const JobOptions& options, const FabricChoice& choice,
            OnFailure on_failure, OnKill on_kill);
   LiveHost(const LiveHost&) = delete;
   LiveHost& operator=(const LiveHost&) = delete;

@@ -12,7 +12,7 @@
 #include <filesystem>
 #include <new>
 
-#include "base/shared_library.hpp"
+#include "base/system.hpp"
 #include "farside/error.hpp"
 
 namespace farside::fabric::ofi {

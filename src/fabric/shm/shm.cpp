@@ -20,8 +20,8 @@
 #include <vector>
 
 #include "base/codec.hpp"
+#include "base/fork.hpp"
 #include "base/system.hpp"
-#include "base/uninherited.hpp"
 #include "fabric/shm/endpoint.hpp"
 #include "farside/error.hpp"
 

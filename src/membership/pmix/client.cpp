@@ -12,7 +12,7 @@
 #include <mutex>
 #include <span>
 
-#include "base/shared_library.hpp"
+#include "base/system.hpp"
 #include "base/threads.hpp"
 #include "farside/error.hpp"
 

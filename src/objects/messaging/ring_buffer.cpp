@@ -60,7 +60,6 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
       head_(lines_.local(kHeadLine).member(&CacheLine::word)),
       tail_(lines_.local(kTailLine).member(&CacheLine::word)),
       peek_copy_(node, object_.abstract_identity() == 0 ? 1 : 2 + capacity_ / sizeof(Word), where),
-      caller_(head_),
       peeked_(static_cast<std::size_t>(node.max_threads())) {
   const auto report_line = [&](Rank rank) { return kFirstReportLine + object_.index_of(rank); };
   report_ = lines_.on(writer_, report_line(node.rank())).member(&CacheLine::word);

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "farside/detail/signals.hpp"
+#include "farside/detail/fences.hpp"
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
 

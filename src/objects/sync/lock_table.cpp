@@ -28,8 +28,8 @@ LockTable::LockTable(Node& node, std::string_view name, std::size_t size,
       strong_(options.strong),
       tickets_(object_, "tickets", (size - 1) / object_.participants().size() + 1, {}, where),
       held_(node),
-      holdings_(object_, [this](int thread) {
-        std::vector<detail::Holdings::Index> indices;
+      holders_(object_, [this](int thread) {
+        std::vector<detail::LockHolders::Index> indices;
         for (const Held& held : held_.of(thread)) indices.emplace_back(held.index);
         return indices;
       }) {}
@@ -52,7 +52,7 @@ std::vector<LockTable::Held>::iterator LockTable::check_may_lock(std::size_t ind
   std::vector<Held>& held = held_.mine();
   const auto place = std::ranges::lower_bound(held, index, {}, &Held::index);
   if (place != held.end() && place->index == index) {
-    holdings_.check_not_poisoned();
+    holders_.check_not_poisoned();
     throw UsageError(fmt::format(
         "this thread already holds lock {} of \"{}\", which is not recursive; unlock it first",
         index, object_.name()));
@@ -88,7 +88,7 @@ void LockTable::Handle::lock(Where where) const {
                                            : table.tickets_of(index_).enter();
     table.held_.mine().insert(place, {index_, ticket});
   } catch (...) {
-    table.holdings_.give_up(index_);
+    table.holders_.give_up(index_);
     throw;
   }
 }
@@ -101,7 +101,7 @@ bool LockTable::Handle::try_lock(Where where) const {
   const bool entered = call.is_abstract() ? spec::perform(call, spec::lock_table()).value<bool>()
                                           : table.tickets_of(index_).try_enter(ticket);
   if (entered) table.held_.mine().insert(place, {index_, ticket});
-  if (!entered) table.holdings_.note_failed_try();
+  if (!entered) table.holders_.note_failed_try();
   return call.returns(entered);
 }
 

@@ -19,13 +19,13 @@ LockCalls::LockCalls(const Object& lock, GetSpecification specification)
     : lock_(lock),
       specification_(specification),
       states_(lock.node()),
-      holdings_(lock, [this](int thread) {
+      holders_(lock, [this](int thread) {
         const ThreadLockState& state = states_.of(thread);
-        return std::vector<Holdings::Index>(state.holds && !state.gave_up ? 1 : 0);
+        return std::vector<LockHolders::Index>(state.holds && !state.gave_up ? 1 : 0);
       }) {}
 
 void LockCalls::refuse_to_lock() const {
-  holdings_.check_not_poisoned();
+  holders_.check_not_poisoned();
   lock_.node().check_alive(lock_.participants());
   throw UsageError(
       fmt::format("this thread already holds lock \"{}\", which is not recursive; unlock it first",

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "objects/stores/kv/shards.hpp"
+
 namespace farside::spec {
 
 Response perform(KvStore& store, const Request& request) {
@@ -28,9 +30,8 @@ Response perform(KvStore& store, const Request& request) {
 
 StoreBuilder kv_store_with(const KvOptions& options) {
   return [options](Node& node) -> Store {
-    return [store = std::make_shared<KvStore>(node, "store", options)](const Request& request) {
-      return perform(*store, request);
-    };
+    return [store = std::make_shared<kv::CollidingStore>(node, "store", options)](
+               const Request& request) { return perform(*store, request); };
   };
 }
 

@@ -136,8 +136,7 @@ std::vector<StoreCase> kv_store_cases() {
 
 /// It has just so much room that records of one granule are announced as in a store of usual size.
 CheckReport check_kv_store(CheckOptions options, const Client& client) {
-  const KvOptions tiny = {
-      .entries_per_host = 1, .bytes_per_host = 4096, .hosts = {0}, .fingerprint_bits = 0};
+  const KvOptions tiny = {.entries_per_host = 1, .bytes_per_host = 4096, .hosts = {0}};
   options.nodes = 3;
   return check_linearizable(options, kv_store_with(tiny), client);
 }

@@ -11,7 +11,7 @@ namespace farside::spec {
 /// Watches a client run on the specification, for what would make the comparison worthless: a
 /// faulty specification, whose clients would be skipped; and a method that does not hand over,
 /// whose code would be compared with itself.
-class Audit final : public checker::Witness {
+class Audit final : public checker::CallObserver {
  public:
   /// `object` is the subject's name.
   explicit Audit(std::string_view object) : object_(object) {}

@@ -80,8 +80,9 @@ CheckReport Refinement::specify(CheckOptions options) {
     }
     return std::nullopt;
   };
-  CheckReport report = explore(
-      options, {.is_on = true, .substitute = options_.against, .witness = &audit_}, collect, false);
+  CheckReport report =
+      explore(options, {.is_on = true, .substitute = options_.against, .observer = &audit_},
+              collect, false);
   audit_.conclude(report);
   return report;
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/counted.hpp"
+#include "base/text.hpp"
 #include "farside/error.hpp"
 #include "spec/library/all.hpp"
 #include "spec/verify/deadline.hpp"

@@ -52,8 +52,8 @@ Diagnosis diagnose(const std::string& fabric, std::chrono::milliseconds limit,
     nodes.push_back(std::async(std::launch::async, [&, options] {
       runtime::Joined joined = runtime::join(options);
       const Findings problems(*options.rank / 2, {kProblem, "memlock", "low", "raise it"});
-      return test_pairs(std::move(joined.roster), change(*options.rank, joined.fabric.open), limit,
-                        problems);
+      return test_pairs(std::move(joined.control_plane), change(*options.rank, joined.fabric.open),
+                        limit, problems);
     }));
   }
   Diagnosis diagnosis = {{}, fabric, {"a", "b\x1b", "c"}, nodes[0].get()};

@@ -52,10 +52,10 @@ TEST(VerbsOpening, EachUnfitMachineGetsItsCause) {
 
 /// What a job of one node on each of these hosts chooses.
 core::FabricChoice choice_of(const std::vector<std::vector<fake::Card>>& hosts) {
-  std::vector<runtime::Card> cards;
+  std::vector<runtime::NodeInfo> cards;
   for (const std::vector<fake::Card>& host : hosts) {
     fake::plug(host);
-    cards.push_back(runtime::decode_card(encode(runtime::own_card("", true))));
+    cards.push_back(runtime::decode_node_info(encode(runtime::own_node_info("", true))));
     cards.back().host_name = std::to_string(cards.size());
     cards.back().has_ofi = true;
   }

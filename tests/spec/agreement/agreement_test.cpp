@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "check/omission.hpp"
+#include "check/instrumentation.hpp"
 #include "spec/agreement/mixed_client.hpp"
 #include "support/seeds.hpp"
 
@@ -57,9 +57,9 @@ bool some_client_shows_an_unfenced_barrier() {
     if (client.text().find("Barrier") == std::string::npos) continue;
     const std::optional<Outcomes> allowed = specified_outcomes(client);
     if (!allowed) continue;
-    const checker::Omission omission([&](checker::Ordering call, Where where) {
+    const checker::FenceMutation mutation([&](checker::Ordering call, Where where) {
       return call == checker::Ordering::kGlobalFence &&
-             std::string_view(where.file_name()).ends_with("objects/barrier.cpp");
+             std::string_view(where.file_name()).ends_with("objects/sync/barrier.cpp");
     });
     if (!std::ranges::includes(*allowed, client.check(false).outcomes)) return true;
   }

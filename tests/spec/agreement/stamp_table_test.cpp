@@ -73,7 +73,7 @@ class LoneThread {
       instruction.writes = {updates ? &word : &other, 1};
     }
     if (op == Op::kGet || op == Op::kAtomic) instruction.results = {&other, 1};
-    const model::Operation declared = graph_.operation(graph_.declare(0, instruction));
+    const model::Operation declared = graph_.operation(graph_.add_instruction(0, instruction));
     for (model::EventId id = declared.first; id != declared.end(); ++id) graph_.place(id);
   }
 

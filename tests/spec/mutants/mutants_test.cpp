@@ -18,7 +18,7 @@
 namespace farside::testing {
 namespace {
 
-using checker::Omission;
+using checker::FenceMutation;
 using checker::Ordering;
 using ::testing::HasSubstr;
 
@@ -26,7 +26,7 @@ using ::testing::HasSubstr;
 MutantResult result_without(const Site& site) {
   bool is_reached = false;
   std::set<std::string> unknown;
-  const Omission omission([&](Ordering call, Where where) {
+  const FenceMutation mutation([&](Ordering call, Where where) {
     if (!is_in_objects(where)) return false;
     if (site.is(call, where)) return is_reached = true;
     if (std::ranges::none_of(shipped_sites(), [&](const Site& it) { return it.is(call, where); })) {
@@ -62,7 +62,7 @@ INSTANTIATE_TEST_SUITE_P(Shipped, Mutants, ::testing::ValuesIn(shipped_sites()),
                          });
 
 TEST(NamedMutants, ABarrierWithoutItsGlobalFenceIsRefuted) {
-  const Omission omission([](Ordering call, Where where) {
+  const FenceMutation mutation([](Ordering call, Where where) {
     return call == Ordering::kGlobalFence && is_in_objects(where);
   });
   const spec::Case barrier = spec::barrier_cases().front();
@@ -80,7 +80,7 @@ TEST(NamedMutants, AFlushCanBeLeftOutToo) {
     expect(word.local().load() == 1);
   };
   EXPECT_EQ(check({.nodes = 1}, flushed_put).verdict, Verdict::kVerified);
-  const Omission omission([](Ordering call, Where) { return call == Ordering::kFlush; });
+  const FenceMutation mutation([](Ordering call, Where) { return call == Ordering::kFlush; });
   EXPECT_EQ(check({.nodes = 1}, flushed_put).verdict, Verdict::kViolation);
 }
 

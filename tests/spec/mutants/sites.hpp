@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "check/omission.hpp"
+#include "check/instrumentation.hpp"
 
 namespace farside::testing {
 

@@ -10,6 +10,7 @@
 #include "objects/memory/checked/heap_races.hpp"
 #include "objects/memory/checked/rome_races.hpp"
 #include "objects/stores/checked/range_races.hpp"
+#include "objects/stores/kv/shards.hpp"
 #include "spec/shipped/catalogue.hpp"
 #include "spec/shipped/kv_store.hpp"
 
@@ -30,8 +31,8 @@ bool is_tried_on(const std::string& object, const Site& site) {
 }
 
 void race_get_many(Node& node) {
-  KvStore store(node, "store",
-                {.entries_per_host = 1, .bytes_per_host = 64, .hosts = {0}, .fingerprint_bits = 0});
+  kv::CollidingStore store(node, "store",
+                           {.entries_per_host = 1, .bytes_per_host = 64, .hosts = {0}});
   Barrier filled(node, "filled");
   if (node.rank() == 0) store.put("k", "old old old");
   filled.arrive_and_wait();
@@ -68,7 +69,7 @@ const std::multimap<std::string, void (*)(Node&)>& races() {
       {"src/objects/memory/rome/", rome_races::long_read},
       {"src/objects/stores/range/fetcher", range_races::remote_get},
       {"src/objects/stores/range/writer", range_races::two_writers},
-      {"src/objects/stores/range/shipping", rome_races::shared_lane},
+      {"src/objects/stores/range/rpc_channel", range_races::shared_call_slot},
   };
   return table;
 }

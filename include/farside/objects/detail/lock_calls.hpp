@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "farside/detail/holdings.hpp"
+#include "farside/detail/lock_holders.hpp"
 #include "farside/object.hpp"
 #include "farside/spec/perform.hpp"
 
@@ -34,7 +34,7 @@ class LockCalls {
       call.is_abstract() ? void(spec::perform(call, specification_())) : algorithm(state);
     } catch (...) {
       state.holds = state.gave_up = true;
-      holdings_.give_up();
+      holders_.give_up();
       throw;
     }
     state.holds = true;
@@ -46,7 +46,7 @@ class LockCalls {
     ThreadLockState& state = check_may_lock();
     state.holds = call.is_abstract() ? spec::perform(call, specification_()).value<bool>()
                                      : call.returns(algorithm(state));
-    if (!state.holds) holdings_.note_failed_try();
+    if (!state.holds) holders_.note_failed_try();
     return state.holds;
   }
 
@@ -75,7 +75,7 @@ class LockCalls {
   const Object& lock_;
   GetSpecification specification_;
   PerThread<ThreadLockState> states_;
-  Holdings holdings_;
+  LockHolders holders_;
 };
 
 }  // namespace farside::detail

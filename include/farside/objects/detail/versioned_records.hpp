@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "farside/detail/function_ref.hpp"
+#include "farside/detail/access.hpp"
 #include "farside/object.hpp"
 #include "farside/region.hpp"
 #include "farside/spec/perform.hpp"

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "farside/objects/detail/arguments.hpp"
 #include "objects/memory/heap/arenas.hpp"
-#include "objects/size_checks.hpp"
 
 namespace farside {
 namespace {

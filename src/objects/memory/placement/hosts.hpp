@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 #include "farside/objects/topology.hpp"
 
 namespace farside::placement {
@@ -25,7 +25,7 @@ inline void check_topology(const Node& node, std::string_view name,
 /// Throws UsageError if a host takes no part, or if a preferred rank is no host.
 inline Ranks choose_hosts(const Object& object, Ranks hosts, const Ranks& preferred) {
   if (hosts.empty()) hosts = preferred.empty() ? object.participants() : preferred;
-  for (const Rank host : hosts) detail::participant(object, "host", host);
+  for (const Rank host : hosts) detail::checked_participant(object, "host", host);
   std::ranges::sort(hosts);
   hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
   for (const Rank peer : preferred) {

@@ -1,9 +1,8 @@
 #include "farside/objects/rome.hpp"
 #include <fmt/format.h>
 
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 #include "objects/memory/rome/versions.hpp"
-#include "objects/size_checks.hpp"
 
 namespace farside {
 namespace {

@@ -14,7 +14,7 @@
 
 #include <bit>
 
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 
 namespace farside::rome {
 namespace {
@@ -37,7 +37,7 @@ constexpr std::size_t whole_lines(std::size_t bytes) { return (bytes + 63) / 64 
 Versions::Versions(const Object& rome, const RomeOptions& options, Where where, int version_bits)
     : object_(rome),
       node_(rome.node()),
-      host_(detail::participant(rome, "host", options.host)),
+      host_(detail::checked_participant(rome, "host", options.host)),
       slots_(options.versions),
       base_capacity_(options.base_capacity),
       log_capacity_(options.log_capacity),

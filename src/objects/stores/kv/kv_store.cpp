@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "objects/size_checks.hpp"
+#include "farside/objects/detail/arguments.hpp"
 #include "objects/stores/kv/shards.hpp"
 
 namespace farside {

@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 
 namespace farside::range {
 namespace {
@@ -17,8 +17,8 @@ Rank host_for(const Object& store, const RangeOptions& options, std::size_t part
   const Ranks& ranks = options.hosts.empty() ? store.participants() : options.hosts;
   const Rank owner = ranks[partition % ranks.size()];
   if (!options.topology) return owner;
-  return detail::participant(store, "preferred host",
-                             options.topology->place(owner, partition / ranks.size()));
+  return detail::checked_participant(store, "preferred host",
+                                     options.topology->place(owner, partition / ranks.size()));
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ Partitions::Partitions(const Object& store, const RangeOptions& options, Where w
       patience_(options.patience),
       table_(std::make_shared<Table>()),
       encoded_(store.node()) {
-  for (const Rank host : options.hosts) detail::participant(store, "host", host);
+  for (const Rank host : options.hosts) detail::checked_participant(store, "host", host);
   table_->splits = options.splits;
   table_->partitions.reserve(options.splits.size() + 1);
   for (std::size_t index = 0; index <= options.splits.size(); ++index) {

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "farside/objects/detail/arguments.hpp"
 #include "objects/memory/placement/hosts.hpp"
-#include "objects/size_checks.hpp"
 #include "objects/stores/range/partitions.hpp"
 
 #define XXH_INLINE_ALL

@@ -12,9 +12,8 @@
 
 #include "farside/error.hpp"
 #include "farside/expect.hpp"
-#include "farside/objects/detail/roles.hpp"
+#include "farside/objects/detail/arguments.hpp"
 #include "farside/region.hpp"
-#include "objects/size_checks.hpp"
 
 namespace farside::range {
 namespace {
@@ -62,7 +61,7 @@ class RpcChannel::Impl {
  public:
   Impl(const Object& channel, const RpcOptions& options, Where where)
       : node_(channel.node()),
-        host_(detail::participant(channel, "host", options.host)),
+        host_(detail::checked_participant(channel, "host", options.host)),
         max_request_bytes_(options.max_request_bytes),
         piece_bytes_(options.piece_bytes),
         slots_(channel, "call_slots", options.call_slots, {}, where),

@@ -7,3 +7,5 @@ target_include_directories(farside_fake_verbs PUBLIC ${PROJECT_SOURCE_DIR}/tests
 target_link_libraries(farside_fake_verbs
   PUBLIC PkgConfig::farside_ibverbs Threads::Threads
   PRIVATE farside farside_internal)
+# Or libfabric, which a test may load, would hand a fake device to the real libibverbs.
+set_target_properties(farside_fake_verbs PROPERTIES CXX_VISIBILITY_PRESET hidden)

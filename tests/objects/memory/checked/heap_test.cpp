@@ -1,4 +1,4 @@
-#include "check/omission.hpp"
+#include "check/instrumentation.hpp"
 #include "objects/memory/checked/heap_races.hpp"
 #include "objects/memory/heap/arenas.hpp"
 #include "objects/sync/checked/checking.hpp"
@@ -187,7 +187,7 @@ TEST(CheckedHeap, EachFenceIsNeeded) {
   const auto needs = [](const Body& race, Ordering fence, std::string_view file) {
     SCOPED_TRACE(file);
     verify(2, race);
-    const checker::Omission omission([&](Ordering call, Where where) {
+    const checker::FenceMutation mutation([&](Ordering call, Where where) {
       return call == fence && std::string_view(where.file_name()).ends_with(file);
     });
     expect_caught(race);

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "check/omission.hpp"
+#include "check/instrumentation.hpp"
 #include "objects/memory/checked/rome_races.hpp"
 #include "objects/memory/rome/versions.hpp"
 #include "objects/sync/checked/checking.hpp"
@@ -17,8 +17,8 @@ Outcomes every_state() {
 }
 
 /// Leaves one kind of call out of the shipped protocol.
-checker::Omission without(checker::Ordering omitted) {
-  return checker::Omission([omitted](checker::Ordering call, Where where) {
+checker::FenceMutation without(checker::Ordering omitted) {
+  return checker::FenceMutation([omitted](checker::Ordering call, Where where) {
     return call == omitted && std::string_view(where.file_name()).find("objects/memory/rome/") !=
                                   std::string_view::npos;
   });
@@ -169,7 +169,7 @@ TEST(RomeMutants, MergingTheTwoReadsIsCaught) {
 }
 
 TEST(RomeMutants, NotWaitingForTheFirstReadIsCaught) {
-  const checker::Omission omission = without(checker::Ordering::kWait);
+  const checker::FenceMutation mutation = without(checker::Ordering::kWait);
   refute(2, remote_reader);
   refute(2, returning_reader);
 }
@@ -218,7 +218,7 @@ TEST(RomeMutants, ReusingAVersionThatAReaderLeftTooEarlyIsCaught) {
 }
 
 TEST(RomeMutants, ReusingASlotBeforeTheCompactionIsVisibleIsCaught) {
-  const checker::Omission omission = without(checker::Ordering::kGlobalFence);
+  const checker::FenceMutation mutation = without(checker::Ordering::kGlobalFence);
   refute(1, local_reader);
 }
 
