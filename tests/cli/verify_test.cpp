@@ -5,7 +5,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "cli/verify/pool.hpp"
+#include "cli/verify/rows.hpp"
 #include "support/command.hpp"
 
 namespace farside::testing {

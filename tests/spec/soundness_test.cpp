@@ -177,7 +177,9 @@ TEST(Soundness, AMoveThatNoClientFinishesLeavesTheCheckIncomplete) {
 
 TEST(Soundness, RanksMustFit) {
   const auto peek_by = [](Ranks callers) {
-    return spec::Move<Tickets>("peek", kPeek.call, std::move(callers));
+    spec::Move<Tickets> move = kPeek;
+    move.callers = std::move(callers);
+    return move;
   };
   expect_refused([] { verify(Flaw::kNone, {kTake}, {.alike = {1, 3}}); }, "rank 3 is among");
   expect_refused([&] { verify(Flaw::kNone, {kTake, peek_by({-1})}); }, "callers of \"peek\"");

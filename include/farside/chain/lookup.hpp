@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "farside/chain/hash_table.hpp"
-#include "farside/chain/list.hpp"
 #include "farside/chain/program.hpp"
 #include "farside/chain/runner.hpp"
 #include "farside/chain/service.hpp"

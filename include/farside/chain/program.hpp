@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 
 #include "farside/error.hpp"
 
@@ -41,5 +42,12 @@ class Program {
 
 /// Compiles what `builder` holds. Throws CompileError if that passes a limit.
 [[nodiscard]] Program compile(const Builder& builder, const CompileOptions& options = {});
+
+/// Each queue's requests as they are first posted, decoded from their bytes, with their source
+/// lines and the fields of other requests that they edit.
+[[nodiscard]] std::string disassemble(const Program& program);
+
+/// The same as a picture, in Graphviz's DOT language.
+[[nodiscard]] std::string draw(const Program& program);
 
 }  // namespace farside::chain

@@ -12,33 +12,21 @@
 
 namespace farside::spec {
 
+/// One call that a client may make, on an object whose type is erased.
+struct AnyMove {
+  std::string name;
+  Ranks callers;  ///< The ranks that may make it. None means every node.
+  std::function<std::optional<Word>(void* object, Word value)> call;
+};
+
 /// One call that a client may make on a T.
 template <class T>
-struct Move {
+struct Move : AnyMove {
   /// `make(object)` or `make(object, value)`, where `value` is not 0 and differs for each call of a
-  /// client. It returns nothing, or what the caller learns: a Word or an optional one.
+  /// client. It returns nothing, or what the caller learns: a Word or an optional one. Only what it
+  /// returns is compared with the specification, and a Work counts only if it waits for it.
   template <class Make>
-  Move(std::string title, Make make, Ranks allowed = {})
-      : name(std::move(title)), callers(std::move(allowed)) {
-    call = [make](T& object, Word value) -> std::optional<Word> {
-      const auto invoke = [&] {
-        if constexpr (std::invocable<Make, T&, Word>) {
-          return make(object, value);
-        } else {
-          return make(object);
-        }
-      };
-      if constexpr (std::is_void_v<decltype(invoke())>) {
-        return invoke(), std::nullopt;
-      } else {
-        return invoke();
-      }
-    };
-  }
-
-  std::string name;
-  Ranks callers;  ///< None means every node.
-  std::function<std::optional<Word>(T&, Word)> call;
+  Move(std::string_view title, Make make, const Ranks& allowed = {});
 };
 
 /// The bound: all clients of this many nodes, with up to this many calls a thread.
@@ -76,30 +64,14 @@ std::string to_string(const VerifyReport& report);
 
 /// An object of any type, as `verify` sees it.
 struct Subject {
-  struct Option {
-    std::string name;
-    Ranks callers;
-    std::function<std::optional<Word>(void*, Word)> call;
-  };
-
   /// Builds it under the given name.
   std::function<std::shared_ptr<void>(Node&, std::string_view)> build;
-  std::vector<Option> moves = {};
+  std::vector<AnyMove> moves = {};
 };
 
 /// A T that is built as `T(node, name, arguments...)`.
 template <class T, class... Arguments>
-Subject subject(const std::vector<Move<T>>& moves, Arguments... arguments) {
-  Subject erased{.build = [=](Node& node, std::string_view name) {
-    return std::make_shared<T>(node, name, arguments...);
-  }};
-  for (const Move<T>& move : moves) {
-    erased.moves.push_back({move.name, move.callers, [call = move.call](void* object, Word value) {
-                              return call(*static_cast<T*>(object), value);
-                            }});
-  }
-  return erased;
-}
+Subject subject(const std::vector<Move<T>>& moves, Arguments... arguments);
 
 /// Checks an object against its specification. For each client within the bound, each execution of
 /// its code must have the results of one that the specification allows, and all the order that that
@@ -107,3 +79,5 @@ Subject subject(const std::vector<Move<T>>& moves, Arguments... arguments) {
 VerifyReport verify(const Subject& subject, const VerifyOptions& options = {});
 
 }  // namespace farside::spec
+
+#include "farside/spec/detail/verify.hpp"

@@ -1,5 +1,7 @@
 #include "chain/compile/flow.hpp"
 
+#include <algorithm>
+
 namespace farside::chain::compiler {
 namespace {
 
@@ -66,5 +68,132 @@ class Cutter {
 }  // namespace
 
 Flow flow_of(const source::Tree& tree) { return Cutter().cut(tree.body); }
+
+namespace {
+
+constexpr std::size_t kMaxGuarded = 3;  ///< Statements of an If that are cheaper in line.
+constexpr std::size_t kMaxCopied = 12;  ///< Steps that a block may copy to save itself a jump.
+
+/// Points each edge past the empty blocks that it leads through.
+void skip_empty_blocks(Flow& flow) {
+  const auto destination = [&](BlockId id) {
+    std::vector<BlockId> path;
+    // The bound ends the walk in a loop with no body.
+    while (id != kEntry && flow[id].steps.empty() && flow[id].equal != id &&
+           path.size() < flow.size()) {
+      path.push_back(id);
+      id = flow[id].equal;
+    }
+    for (const BlockId passed : path) flow[passed].jump_to(id);
+    return id;
+  };
+  for (BasicBlock& block : flow) {
+    block.equal = destination(block.equal);
+    block.different = destination(block.different);
+  }
+}
+
+/// How many edges from reachable blocks lead to each block. The call counts as one.
+std::vector<std::size_t> count_entrances(const Flow& flow) {
+  std::vector<std::size_t> entrances(flow.size());
+  for (std::vector<BlockId> edges{kEntry}; !edges.empty();) {
+    const BlockId id = edges.back();
+    edges.pop_back();
+    if (entrances[id]++ > 0) continue;
+    edges.push_back(flow[id].equal);
+    if (flow[id].branches()) edges.push_back(flow[id].different);
+  }
+  return entrances;
+}
+
+void drop_unreachable_blocks(Flow& flow) {
+  const std::vector<std::size_t> entrances = count_entrances(flow);
+  std::vector<BlockId> renamed(flow.size());
+  Flow kept;
+  for (BlockId id = 0; id < flow.size(); ++id) {
+    renamed[id] = kept.size();
+    if (entrances[id] > 0) kept.push_back(std::move(flow[id]));
+  }
+  for (BasicBlock& block : kept) {
+    block.equal = renamed[block.equal];
+    block.different = renamed[block.different];
+  }
+  flow = std::move(kept);
+}
+
+/// The block that `id` always goes on to, if it could run that block's steps itself.
+const BasicBlock* sequel(const Flow& flow, BlockId id) {
+  const BlockId next = flow[id].equal;
+  const bool is_endless = !flow[next].branches() && flow[next].equal == next;
+  return flow[id].branches() || next == kEntry || is_endless ? nullptr : &flow[next];
+}
+
+void absorb(BasicBlock& block, const BasicBlock& next) {
+  block.steps.insert(block.steps.end(), next.steps.begin(), next.steps.end());
+  block.equal = next.equal;
+  block.different = next.different;
+}
+
+/// Joins each block to the only one that leads to it.
+void merge_blocks(Flow& flow) {
+  std::vector<std::size_t> entrances = count_entrances(flow);
+  for (BlockId id = 0; id < flow.size(); ++id) {
+    while (entrances[id] > 0 && sequel(flow, id) != nullptr && entrances[flow[id].equal] == 1) {
+      entrances[flow[id].equal] = 0;
+      absorb(flow[id], flow[flow[id].equal]);
+    }
+  }
+  drop_unreachable_blocks(flow);
+}
+
+/// Replaces a jump to a short block by a copy of it. A `while` thus gets its test at the end of its
+/// body, and runs in one queue.
+void copy_short_blocks(Flow& flow) {
+  for (BlockId id = 0; id < flow.size(); ++id) {
+    const std::size_t most = flow[id].steps.size() + kMaxCopied;
+    while (const BasicBlock* next = sequel(flow, id)) {
+      if (flow[id].steps.size() + next->steps.size() > most) break;
+      absorb(flow[id], *next);
+    }
+  }
+  drop_unreachable_blocks(flow);
+}
+
+/// Moves the arms of `block`'s If in line, if they are short and straight and meet at `join`.
+bool guard_arms(const Flow& flow, BasicBlock& block, BlockId join) {
+  Step test = block.steps.back();
+  const auto take = [&](BlockId id, std::vector<const source::Statement*>& arm) {
+    if (id == join) return true;
+    if (id == kEntry || flow[id].branches() || flow[id].equal != join) return false;
+    return std::ranges::all_of(flow[id].steps, [&](const Step& step) {
+      arm.push_back(step.statement);
+      return test.equal.size() + test.different.size() <= kMaxGuarded &&
+             !std::holds_alternative<source::If>(step.statement->action);
+    });
+  };
+  if (!take(block.equal, test.equal) || !take(block.different, test.different)) return false;
+  block.steps.back() = std::move(test);
+  block.jump_to(join);
+  return true;
+}
+
+void guard_short_arms(Flow& flow) {
+  for (BasicBlock& block : flow) {
+    if (!block.branches()) continue;
+    for (const BlockId join : {block.equal, block.different, flow[block.equal].equal}) {
+      if (guard_arms(flow, block, join)) break;
+    }
+  }
+}
+
+}  // namespace
+
+void simplify(Flow& flow) {
+  skip_empty_blocks(flow);
+  merge_blocks(flow);
+  guard_short_arms(flow);
+  merge_blocks(flow);
+  copy_short_blocks(flow);
+}
 
 }  // namespace farside::chain::compiler

@@ -1,10 +1,108 @@
 #include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <map>
+#include <vector>
 
-#include "chain/compile/hazards.hpp"
+#include "chain/compile/code.hpp"
+#include "chain/compile/layout.hpp"
 #include "chain/compile/passes.hpp"
 
 namespace farside::chain::compiler {
 namespace {
+
+/// The bytes that something may read and write.
+struct Footprint {
+  std::vector<Span> reads{};
+  std::vector<Span> writes{};
+};
+
+using wqe::Opcode;
+
+/// Stands for all that others can see: the call, the grants, a fault and the reply. Whatever
+/// touches one of them counts as writing it, and so they keep the order of the source.
+constexpr Span kOutside{kUnplaced - 1, 1};
+
+Footprint footprint_of(const Move& move) { return {{move.from}, {{move.to, move.from.size}}}; }
+
+Footprint footprint_of(const wqe::Request& request, const Layout& layout) {
+  Footprint footprint;
+  const auto touch = [&](std::vector<Span>& spans, std::uint32_t key, Span span) {
+    spans.push_back(key == kOwnKey ? span : layout.window_of(key));
+    if (key != kOwnKey) footprint.writes.push_back(kOutside);
+  };
+  const auto touch_data = [&](std::vector<Span>& spans) {
+    std::uint64_t total = 0;
+    for (const wqe::Data& data : request.data) {
+      touch(spans, data.key, {data.address, data.length});
+      total += data.length;
+    }
+    return total;
+  };
+  const auto [key, address] = request.remote;
+  switch (request.opcode) {
+    case Opcode::kRead:
+      touch(footprint.reads, key, {address, touch_data(footprint.writes)});
+      break;
+    case Opcode::kWrite:
+      touch(footprint.writes, key, {address, touch_data(footprint.reads)});
+      break;
+    case Opcode::kCompareSwap:
+    case Opcode::kAdd:
+      touch(footprint.writes, key, {address, sizeof(Word)});
+      break;
+    case Opcode::kSend:
+      touch_data(footprint.reads);
+      footprint.writes.push_back(kOutside);
+      break;
+    case Opcode::kEnableReceive:
+      footprint.writes = {layout.arguments(), kOutside};
+      break;
+    default:
+      break;
+  }
+  return footprint;
+}
+
+/// Remembers, for each byte, the phases that last read and wrote it.
+class Hazards {
+ public:
+  /// The first phase in which nothing recorded so far conflicts with `footprint`.
+  [[nodiscard]] std::size_t earliest(const Footprint& footprint);
+
+  void record(const Footprint& footprint, std::size_t phase) {
+    for_each_run(footprint.reads,
+                 [&](Free& run) { run.to_write = std::max(run.to_write, phase + 1); });
+    for_each_run(footprint.writes, [&](Free& run) { run = {phase + 1, phase + 1}; });
+  }
+
+ private:
+  /// The first phases that may read, and write, a run of bytes.
+  struct Free {
+    std::size_t to_read = 0;
+    std::size_t to_write = 0;
+  };
+
+  template <class Visit>
+  void for_each_run(const std::vector<Span>& spans, Visit visit) {
+    const auto split = [&](Address at) {
+      return runs_.try_emplace(at, std::prev(runs_.upper_bound(at))->second).first;
+    };
+    for (const Span& span : spans) {
+      const auto end = split(span.end());
+      for (auto run = split(span.address); run != end; ++run) visit(run->second);
+    }
+  }
+
+  std::map<Address, Free> runs_{{0, Free{0, 0}}};  ///< Each reaches up to the next.
+};
+
+std::size_t Hazards::earliest(const Footprint& footprint) {
+  std::size_t phase = 0;
+  for_each_run(footprint.reads, [&](Free& run) { phase = std::max(phase, run.to_read); });
+  for_each_run(footprint.writes, [&](Free& run) { phase = std::max(phase, run.to_write); });
+  return phase;
+}
 
 /// One of the phases from `first` to `last` must start with a doorbell.
 struct Need {

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <string>
+
+#include "farside/error.hpp"
 
 namespace farside::chain {
 
@@ -27,5 +31,26 @@ struct Fault {
   std::uint32_t index = 0;  ///< Of the request's first entry.
   std::string cause{};      ///< "queue 2, index 17: " and the reason.
 };
+
+namespace nic {
+/// A fault on its way to Nic::run, which adds where it happened.
+class Refusal : public Error {
+ public:
+  Refusal(Fault::Kind kind, const std::string& reason) : Error(reason), kind_(kind) {}
+
+  [[nodiscard]] Fault::Kind kind() const { return kind_; }
+
+ private:
+  Fault::Kind kind_;
+};
+
+/// Out of line, and takes values, so that a check costs its caller only a branch.
+template <class... Values>
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(Fault::Kind kind,
+                                                   fmt::format_string<Values&...> reason,
+                                                   Values... values) {
+  throw Refusal(kind, fmt::format(reason, values...));
+}
+}  // namespace nic
 
 }  // namespace farside::chain

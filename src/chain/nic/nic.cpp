@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include "chain/nic/schedule.hpp"
+#include "chain/nic/device.hpp"
 
 namespace farside::chain {
 

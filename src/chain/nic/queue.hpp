@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "chain/image.hpp"
-#include "chain/nic/refusal.hpp"
+#include "chain/nic/fault.hpp"
 #include "chain/wqe.hpp"
 
 namespace farside::chain::nic {
@@ -83,8 +83,14 @@ class Queue {
     return index & (shape_.size - 1);
   }
 
-  [[noreturn]] static void refuse_head(wqe::Opcode opcode, std::size_t segments);
-  void piece_together(std::uint32_t blocks);
+  [[noreturn, gnu::noinline]] static void refuse_head(wqe::Opcode opcode, std::size_t segments) {
+    if (wqe::name(opcode).empty()) {
+      refuse(Fault::Kind::kInvalidOpcode, "invalid opcode {:#04x}", static_cast<unsigned>(opcode));
+    }
+    refuse(Fault::Kind::kMalformed, "a {} cannot have {} segments", wqe::name(opcode), segments);
+  }
+
+  [[gnu::noinline]] void piece_together(std::uint32_t blocks);
 
   std::uint32_t number_;
   Image::Queue shape_;

@@ -11,7 +11,7 @@
 #include <span>
 
 #include "chain/image.hpp"
-#include "chain/nic/keys.hpp"
+#include "chain/nic/memory.hpp"
 
 namespace farside::chain::nic {
 

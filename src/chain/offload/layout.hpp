@@ -9,6 +9,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -44,6 +45,10 @@ struct Link {
   }
   explicit operator bool() const { return size != 0; }
 };
+
+/// The first byte of a search's reply. The value follows kFound. kOvertaken means that the writer
+/// reclaimed entries under each walk, and the client should call again.
+enum Answer : std::uint8_t { kAbsent, kFound, kOvertaken };
 
 constexpr Word entry_size(std::size_t key_size, std::size_t value_size) {
   return (kKeyAt + key_size + value_size + 7) / 8 * 8;

@@ -2,12 +2,32 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
+#include "chain/image.hpp"
 #include "chain/nic/nic.hpp"
-#include "chain/serve/installation.hpp"
 #include "farside/chain/call.hpp"
+#include "farside/chain/grant.hpp"
+#include "farside/chain/program.hpp"
 
 namespace farside::chain {
+
+/// A program whose memories are bound to bytes. It keeps both alive for its instances.
+class Installation {
+ public:
+  /// Throws UsageError unless there is one fitting grant for each memory, and no other.
+  Installation(Program program, Grants grants);
+
+  [[nodiscard]] const Image& image() const;
+
+  /// In the order of the image's slots.
+  [[nodiscard]] std::span<const std::span<std::byte>> slots() const { return slots_; }
+
+ private:
+  Program program_;
+  Grants grants_;
+  std::vector<std::span<std::byte>> slots_;
+};
 
 /// One caller's copy of a chain. A call lasts from its message until the NIC is idle, so all that
 /// it stores has taken effect by its end, and a fault is never blamed on the next call.

@@ -1,11 +1,24 @@
 #include "farside/chain/runner.hpp"
 
+#include <fmt/format.h>
+
+#include <cstring>
 #include <limits>
 #include <mutex>
 
 #include "chain/serve/instance.hpp"
+#include "farside/chain/call.hpp"
 
 namespace farside::chain {
+
+Word word_of(std::span<const std::byte> reply, std::size_t index) {
+  if (index >= reply.size() / sizeof(Word)) {
+    throw RangeError(fmt::format("a reply of {} bytes has no word {}", reply.size(), index));
+  }
+  Word word = 0;
+  std::memcpy(&word, &reply[index * sizeof(Word)], sizeof(Word));
+  return word;
+}
 
 struct Runner::State {
   State(const Program& program, const Grants& grants, const RunnerOptions& options)

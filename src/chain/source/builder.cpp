@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "chain/source/draft.hpp"
 #include "chain/source/flatten.hpp"
+#include "chain/source/tree_builder.hpp"
 
 namespace farside::chain {
 namespace {

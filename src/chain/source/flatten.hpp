@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "chain/source/draft.hpp"
 #include "chain/source/expression.hpp"
+#include "chain/source/tree_builder.hpp"
 
 namespace farside::chain::source {
 

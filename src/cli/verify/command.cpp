@@ -1,11 +1,11 @@
 #include <fmt/core.h>
+#include <sched.h>
 
 #include "cli/check/status_line.hpp"
 #include "cli/commands.hpp"
 #include "cli/litmus/output.hpp"
 #include "cli/litmus/values.hpp"
-#include "cli/verify/pool.hpp"
-#include "cli/verify/table.hpp"
+#include "cli/verify/rows.hpp"
 #include "farside/limits.hpp"
 
 namespace farside::cli {
@@ -20,6 +20,13 @@ For each client within a bound, each execution of the object's code must have re
 specification allows, and all the order that it promises. KvStore must be linearizable.
 "Verified up to" a bound says nothing of larger clients.
 Exit status: 0 verified, 1 refuted or an error, 2 bad usage, 3 incomplete.)";
+
+/// The cores that this process may use.
+std::size_t usable_cores() {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return 1;
+  return static_cast<std::size_t>(CPU_COUNT(&cpus));
+}
 
 class VerifyCommand final : public Command {
  public:

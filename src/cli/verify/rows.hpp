@@ -3,9 +3,11 @@
 #include <chrono>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "cli/command.hpp"
 #include "farside/spec/verify.hpp"
 
 namespace farside::cli {
@@ -40,5 +42,19 @@ struct Selection {
 
 /// Names match whatever their case and underscores. Throws UsageError, which lists the known ones.
 std::vector<Row> select_rows(const Selection& selection);
+
+/// Verifies each row in a process of its own, `jobs` at a time, and fills in its results. `timeout`
+/// is for them all. `on_progress` hears how many rows are done, at the start and after each.
+void run_rows(std::span<Row> rows, std::size_t jobs, std::optional<Seconds> timeout,
+              const std::function<void(std::size_t)>& on_progress);
+
+/// A refutation or an error outranks an incomplete row, which outranks the verified ones.
+ExitStatus status_of(std::span<const Row> rows);
+
+/// The table, then what went wrong in each row, then the verdict on them all.
+std::string table_text(std::span<const Row> rows, const Selection& selection);
+
+/// One object, on one line.
+std::string table_json(std::span<const Row> rows, const Selection& selection);
 
 }  // namespace farside::cli

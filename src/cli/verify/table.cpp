@@ -1,10 +1,10 @@
-#include "cli/verify/table.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+
+#include "cli/verify/rows.hpp"
 
 namespace farside::cli {
 namespace {

@@ -14,7 +14,7 @@
 #include "farside/objects/barrier.hpp"
 #include "farside/thread.hpp"
 #include "model/consistency.hpp"
-#include "spec/linearizability/linearize.hpp"
+#include "spec/linearizability/history.hpp"
 #include "spec/linearizability/timings.hpp"
 
 namespace farside::spec {

@@ -2,7 +2,9 @@
 
 // Calls of a key-value store, as its users see them.
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,5 +47,35 @@ using History = std::vector<Entry>;
 
 /// `insert("k", "v") -> false`, with long strings cut short.
 std::string describe(const Request& request, const Response& response);
+
+inline Request get(const std::string& key) { return {Method::kGet, key}; }
+inline Request erase(const std::string& key) { return {Method::kErase, key}; }
+inline Request put(const std::string& key, const std::string& value) {
+  return {Method::kPut, key, value};
+}
+inline Request insert(const std::string& key, const std::string& value) {
+  return {Method::kInsert, key, value};
+}
+inline Request compare_and_set(const std::string& key, const std::string& expected,
+                               const std::string& value) {
+  return {Method::kCompareAndSet, key, value, expected};
+}
+
+/// The search is exponential in the calls that overlap on a key. It keeps at most this many states.
+inline constexpr std::size_t kMaxSearchStates = 10'000'000;
+
+/// Where the search got furthest on a key whose calls no order explains.
+struct Impasse {
+  std::string key;
+  /// By place in the history: the last call to write, if any, and the calls that could come next.
+  std::optional<std::size_t> last_write;
+  std::vector<std::size_t> stuck;
+};
+
+/// Nothing if the history is linearizable: if its calls, one at a time in some order that keeps
+/// every `precedes`, would get the same responses from a map. Throws LimitReached.
+std::optional<Impasse> find_impasse(const History& history);
+
+std::string describe(const Impasse& impasse, const History& history);
 
 }  // namespace farside::spec

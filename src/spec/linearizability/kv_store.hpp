@@ -1,12 +1,28 @@
 #pragma once
 
+// Lets both checkers of linearizability call a KvStore.
+
 #include "farside/objects/kv_store.hpp"
-#include "spec/linearizability/exhaustive.hpp"
+#include "spec/linearizability/history.hpp"
 
 namespace farside::spec {
 
-Response perform(KvStore& store, const Request& request);
-
-StoreBuilder kv_store_with(const KvOptions& options);
+inline Response perform(KvStore& store, const Request& request) {
+  Response response;
+  switch (request.method) {
+    case Method::kGet:
+      response.succeeded = store.get(request.key, response.value);
+      return response;
+    case Method::kInsert:
+      return {store.insert(request.key, request.value)};
+    case Method::kCompareAndSet:
+      return {store.compare_and_set(request.key, request.expected, request.value)};
+    case Method::kErase:
+      return {store.erase(request.key)};
+    case Method::kPut:
+      store.put(request.key, request.value);
+  }
+  return response;
+}
 
 }  // namespace farside::spec

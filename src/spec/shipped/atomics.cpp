@@ -4,7 +4,6 @@
 #include "farside/objects/sc_region.hpp"
 #include "farside/objects/versioned.hpp"
 #include "spec/shipped/catalogue.hpp"
-#include "spec/shipped/values.hpp"
 
 namespace farside::spec {
 namespace {

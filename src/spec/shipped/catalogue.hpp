@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "farside/spec/verify.hpp"
+#include "farside/types.hpp"
 
 namespace farside::spec {
 
@@ -29,5 +30,25 @@ Cases group_cases();
 
 /// All of them, lower floors of the tower first.
 Cases all_cases();
+
+/// `subject`, with its first move made under a mutex. Threads then take turns at that move, with no
+/// global fence between them.
+Subject with_mutex_on_first_move(Subject subject);
+
+struct Short {
+  static Short of(Word value) { return {value}; }
+  [[nodiscard]] Word digest() const { return word; }
+
+  Word word;
+};
+
+/// The digest of a torn one is not that of a whole one.
+struct Long {
+  static Long of(Word value) { return {value, value}; }
+  [[nodiscard]] Word digest() const { return 1000 * first + second; }
+
+  Word first;
+  Word second;
+};
 
 }  // namespace farside::spec

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "spec/linearizability/history.hpp"
 #include "spec/linearizability/kv_store.hpp"
-#include "spec/linearizability/requests.hpp"
-#include "spec/verify/deadline.hpp"
+#include "spec/verify/series.hpp"
 
 namespace farside::spec {
 namespace {
@@ -139,7 +139,11 @@ CheckReport check_kv_store(CheckOptions options, const Client& client) {
   const KvOptions tiny = {
       .entries_per_host = 1, .bytes_per_host = 4096, .hosts = {0}, .fingerprint_bits = 0};
   options.nodes = 3;
-  return check_linearizable(options, kv_store_with(tiny), client);
+  const auto build = [&](Node& node) -> Store {
+    const auto store = std::make_shared<KvStore>(node, "store", tiny);
+    return [store](const Request& request) { return perform(*store, request); };
+  };
+  return check_linearizable(options, build, client);
 }
 
 VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<double>> timeout) {

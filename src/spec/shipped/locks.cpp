@@ -46,8 +46,7 @@ Subject table_subject(const std::vector<std::size_t>& indices, Attempts attempts
 void add_cases(Cases& cases, const char* name, const Subject& plain, const Subject& trying) {
   const Ranks away = {1, 2};
   Subject unpaired = trying;  // a thread's only call cannot be an unlock
-  std::erase_if(unpaired.moves,
-                [](const Subject::Option& move) { return move.name.ends_with("unlock"); });
+  std::erase_if(unpaired.moves, [](const AnyMove& move) { return move.name.ends_with("unlock"); });
   cases.insert(cases.end(),
                {{name, "", plain, {.alike = away}},
                 {name, "try_lock", unpaired, {.calls = 1, .alike = away}},

@@ -4,7 +4,6 @@
 
 #include "farside/spec/perform.hpp"
 #include "spec/shipped/catalogue.hpp"
-#include "spec/shipped/in_turns.hpp"
 
 namespace farside::spec {
 namespace {
@@ -92,34 +91,22 @@ Cases ring_cases() {
   const char* name = "RingBuffer";
   const VerifyOptions two_readers = {.alike = kRingReaders};
   const VerifyOptions longer = {.nodes = 2, .calls = 3};
+  const Subject basic = ring_of(32, {send, try_send, receive, try_receive});
+  const Subject unreported = ring_of(256, {send, trying_to_send(256), receive});
+  const Subject senders = with_mutex_on_first_move(ring_of(32, {send, receive}));
+  const Subject receivers = with_mutex_on_first_move(ring_of(32, {receive, send_three}));
+  const Subject wrapping = ring_of(32, {send, sending(11), receive});
+  const Subject nearly_full = ring_of(256, {send, trying_to_send(216), try_receive});
   return {
       {name, "room for one", ring_of(16, {send, try_send, receive, try_receive}), two_readers},
       {name, "batches", ring_of(32, {batch, into, try_into}), longer},
       {name, "in place", ring_of(16, {send, peek, try_peek, pop}), longer},
-      {name,
-       "a read that is not reported",
-       ring_of(256, {send, trying_to_send(256), receive}),
-       {.nodes = 2}},
-      {name,
-       "senders take turns",
-       in_turns<RingBuffer>({send}, {receive}, RingOptions{.capacity = 32}),
-       {.nodes = 2, .threads = {0, 0, 1}}},
-      {name,
-       "receivers take turns",
-       in_turns<RingBuffer>({receive}, {send_three}, RingOptions{.capacity = 32}),
-       {.nodes = 2, .calls = 1, .threads = {0, 1, 1}}},
-      {name,
-       "wrapping",
-       ring_of(32, {send, sending(11), receive}),
-       {.nodes = 2, .calls = 4},
-       false},
-      {name, "the last eighth", ring_of(256, {send, trying_to_send(216), try_receive}), longer,
-       false},
-      {name,
-       "room for two",
-       ring_of(32, {send, try_send, receive, try_receive}),
-       {.calls = 3, .alike = kRingReaders},
-       false},
+      {name, "a read that is not reported", unreported, {.nodes = 2}},
+      {name, "senders take turns", senders, {.nodes = 2, .threads = {0, 0, 1}}},
+      {name, "receivers take turns", receivers, {.nodes = 2, .calls = 1, .threads = {0, 1, 1}}},
+      {name, "wrapping", wrapping, {.nodes = 2, .calls = 4}, false},
+      {name, "the last eighth", nearly_full, longer, false},
+      {name, "room for two", basic, {.calls = 3, .alike = kRingReaders}, false},
   };
 }
 

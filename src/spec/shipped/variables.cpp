@@ -2,8 +2,6 @@
 #include "farside/objects/shared_var.hpp"
 #include "farside/objects/state_table.hpp"
 #include "spec/shipped/catalogue.hpp"
-#include "spec/shipped/in_turns.hpp"
-#include "spec/shipped/values.hpp"
 
 namespace farside::spec {
 namespace {
@@ -98,16 +96,12 @@ void add_owned_var(Cases& cases, const std::string& size) {
   const Subject stream = subject<Var>({M::publish({0}), M::load({1})});
   cases.push_back({"OwnedVar", size, all});
   cases.push_back({"OwnedVar", size + ", wrapping around", stream, {.nodes = 2, .calls = 4}});
-  cases.push_back({"OwnedVar",
-                   size + ", writers take turns",
-                   in_turns<Var>({M::publish({0})}, {M::load({1})}),
-                   {.nodes = 2, .threads = {0, 0, 1}}});
+  const VerifyOptions two_writers = {.nodes = 2, .threads = {0, 0, 1}};
+  cases.push_back(
+      {"OwnedVar", size + ", writers take turns", with_mutex_on_first_move(stream), two_writers});
   cases.push_back({"OwnedVar", size, all, {.calls = 3}, false});
-  cases.push_back({"OwnedVar",
-                   size + ", two local readers",
-                   stream,
-                   {.nodes = 2, .calls = 3, .threads = {0, 1, 1}},
-                   false});
+  const VerifyOptions two_readers = {.nodes = 2, .calls = 3, .threads = {0, 1, 1}};
+  cases.push_back({"OwnedVar", size + ", two local readers", stream, two_readers, false});
 }
 
 template <class Value>

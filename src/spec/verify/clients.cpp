@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "farside/error.hpp"
-#include "spec/verify/probes.hpp"
+#include "spec/verify/call_context.hpp"
 
 namespace farside::spec {
 namespace {
@@ -32,7 +32,7 @@ void check_ranks(const Ranks& ranks, Rank nodes, std::string_view role) {
 /// A mistake here would leave clients out, unnoticed.
 void check_roles(const Subject& subject, const VerifyOptions& options) {
   check_ranks(options.alike, options.nodes, "those that are alike");
-  for (const Subject::Option& move : subject.moves) {
+  for (const AnyMove& move : subject.moves) {
     if (move.name.empty()) throw UsageError("a move has no name; give it its method's");
     if (!move.callers.empty()) {  // the others may exist at a larger bound
       check_ranks({std::ranges::min(move.callers)}, options.nodes,

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "spec/verify/audit.hpp"
-#include "spec/verify/probes.hpp"
+#include "spec/verify/call_context.hpp"
+#include "spec/verify/specification_monitor.hpp"
 
 namespace farside::spec {
 

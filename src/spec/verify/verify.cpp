@@ -5,8 +5,8 @@
 #include "base/counted.hpp"
 #include "farside/error.hpp"
 #include "spec/library/all.hpp"
-#include "spec/verify/deadline.hpp"
 #include "spec/verify/refinement.hpp"
+#include "spec/verify/series.hpp"
 
 namespace farside::spec {
 namespace {

@@ -8,7 +8,6 @@
 #include "chain/compile/compiled.hpp"
 #include "chain/nic/nic.hpp"
 #include "chain/offload/log.hpp"
-#include "chain/offload/search.hpp"
 #include "ledger.hpp"
 #include "support/jobs.hpp"
 #include "support/seeds.hpp"

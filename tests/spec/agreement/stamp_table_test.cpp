@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "model/consistency.hpp"
-#include "spec/raw.hpp"
+#include "spec/raw_stamps.hpp"
 
 namespace farside::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <farside/core.hpp>
 #include <memory>
 
-#include "spec/linearizability/requests.hpp"
+#include "spec/linearizability/history.hpp"
 
 namespace farside::spec {
 namespace {

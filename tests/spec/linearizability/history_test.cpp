@@ -6,8 +6,7 @@
 #include <random>
 #include <set>
 
-#include "spec/linearizability/linearize.hpp"
-#include "spec/linearizability/requests.hpp"
+#include "spec/linearizability/history.hpp"
 #include "spec/linearizability/timings.hpp"
 #include "support/seeds.hpp"
 

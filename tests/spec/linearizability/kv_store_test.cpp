@@ -7,7 +7,7 @@
 #include <iostream>
 #include <random>
 
-#include "spec/linearizability/requests.hpp"
+#include "spec/linearizability/history.hpp"
 #include "support/seeds.hpp"
 
 namespace farside::spec {

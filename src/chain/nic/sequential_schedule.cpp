@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "chain/nic/schedule.hpp"
+#include "chain/nic/device.hpp"
 
 namespace farside::chain::nic {
 namespace {

@@ -1,4 +1,4 @@
-#include "spec/verify/audit.hpp"
+#include "spec/verify/specification_monitor.hpp"
 
 #include <fmt/core.h>
 

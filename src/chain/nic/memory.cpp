@@ -1,4 +1,4 @@
-#include "chain/nic/place.hpp"
+#include "chain/nic/memory.hpp"
 
 namespace farside::chain::nic {
 namespace {

@@ -3,14 +3,93 @@
 // behind for long, so the odds themselves are drawn, and drawn again now and then.
 
 #include <array>
+#include <bit>
+#include <cstddef>
 #include <deque>
 #include <exception>
+#include <optional>
+#include <random>
+#include <utility>
+#include <vector>
 
-#include "chain/nic/flight.hpp"
-#include "chain/nic/schedule.hpp"
+#include "chain/nic/device.hpp"
+#include "chain/nic/transfer.hpp"
 
 namespace farside::chain::nic {
 namespace {
+
+using Random = std::mt19937_64;
+
+/// A piece is a word, unless a place would then have more than about this many.
+constexpr std::size_t kMaxPieces = 512;
+
+/// A Mover that notes a transfer, to carry it out later: a piece at a time, in any order.
+class Flight {
+ public:
+  void load(Place from) {
+    cut(from, buffer_.size(), loads_) {
+      constexpr std::size_t kWordSize = 8;
+      const std::size_t stride = std::max(kWordSize, std::bit_ceil(place.size / kMaxPieces));
+      for (std::size_t at = 0; at < place.size;) {
+        const std::size_t skew = reinterpret_cast<std::uintptr_t>(place.bytes + at) % kWordSize;
+        const std::size_t size = std::min(stride - skew, place.size - at);
+        pieces.push_back({{place.bytes + at, size, place.is_shared}, offset + at});
+        at += size;
+      }
+    }
+
+    buffer_.resize(buffer_.size() + from.size);
+  }
+
+  void load_bytes(Bytes from);
+  void load_old(const Atomic& atomic) {
+    atomic_ = atomic;
+    buffer_.resize(atomic.word.size);
+  }
+
+  void store(Place to) {
+    cut(to, stored_, stores_);
+    stored_ += to.size;
+  }
+
+  [[nodiscard]] bool has_landed() const { return !atomic_ && loads_.empty() && stores_.empty(); }
+
+  /// Moves one piece. Needs !has_landed().
+  void advance(Random& random) {
+    if (atomic_) {
+      atomic_->apply(buffer_.data());
+      atomic_.reset();
+      return;
+    }
+    const bool is_loading = !loads_.empty();
+    std::vector<Piece>& pieces = is_loading ? loads_ : stores_;
+    const Piece piece = std::exchange(pieces[random() % pieces.size()], Piece(pieces.back()));
+    pieces.pop_back();
+    if (is_loading) {
+      nic::load(&buffer_[piece.offset], piece.place);
+    } else {
+      nic::store(piece.place, &buffer_[piece.offset]);
+    }
+  }
+
+  [[nodiscard]] const std::vector<std::byte>& loaded() const { return buffer_; }
+
+ private:
+  struct Piece {
+    Place place;
+    std::size_t offset;  ///< In the buffer.
+  };
+
+  static void cut(Place place, std::size_t offset, std::vector<Piece>& pieces);
+
+  std::optional<Atomic> atomic_;
+  std::vector<Piece> loads_;
+  std::vector<Piece> stores_;
+  std::vector<std::byte> buffer_;
+  std::size_t stored_ = 0;
+};
+
+void Flight::load_bytes(Bytes from) { buffer_.insert(buffer_.end(), from.begin(), from.end()); }
 
 constexpr std::size_t kMaxInFlight = 64;  ///< In one queue.
 constexpr std::uint64_t kMovesPerMood = 256;

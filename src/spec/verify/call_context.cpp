@@ -1,11 +1,11 @@
-#include "spec/verify/probes.hpp"
+#include "spec/verify/call_context.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "farside/error.hpp"
-#include "spec/raw.hpp"
+#include "spec/raw_stamps.hpp"
 
 namespace farside::spec {
 namespace {

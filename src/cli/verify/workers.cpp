@@ -1,7 +1,3 @@
-#include "cli/verify/pool.hpp"
-
-#include <sched.h>
-
 #include <algorithm>
 #include <list>
 #include <thread>
@@ -9,6 +5,7 @@
 #include "base/codec.hpp"
 #include "check/crew.hpp"
 #include "check/report_codec.hpp"
+#include "cli/verify/rows.hpp"
 
 namespace farside::cli {
 namespace {
@@ -104,12 +101,6 @@ void run_rows(std::span<Row> rows, std::size_t jobs, std::optional<Seconds> time
       std::this_thread::sleep_for(kPollPeriod);
     }
   }
-}
-
-std::size_t usable_cores() {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return 1;
-  return static_cast<std::size_t>(CPU_COUNT(&cpus));
 }
 
 }  // namespace farside::cli

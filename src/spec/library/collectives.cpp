@@ -10,6 +10,13 @@
 namespace farside::spec {
 namespace {
 
+/// Each GF of a round comes before each CR of that round.
+void arrive_and_wait(Event& call) {
+  const Word round = call.count({"rounds", call.rank()});
+  call.write(GF, {"arrived", call.rank(), round});
+  for (const Rank rank : call.participants()) call.await(CR, {"arrived", rank, round});
+}
+
 /// Returns the number of the round.
 Word meet(Event& call) {
   const Word round = call.count({"rounds", call.rank()});
@@ -34,6 +41,11 @@ void all_reduce(Event& call) {
 }
 
 }  // namespace
+
+const Specification& barrier() {
+  static const Specification specification = {"Barrier", {{"arrive_and_wait", arrive_and_wait}}};
+  return specification;
+}
 
 const Specification& group() {
   static const Specification specification = {"Group",

@@ -1,4 +1,4 @@
-#include "chain/source/draft.hpp"
+#include "chain/source/tree_builder.hpp"
 
 #include <fmt/format.h>
 
