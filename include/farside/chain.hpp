@@ -1,5 +1,7 @@
 #pragma once
 
+// Chains: programs that are compiled to RDMA work requests. docs/chains.md is the guide.
+
 #include "farside/chain/builder.hpp"
 #include "farside/chain/call.hpp"
 #include "farside/chain/grant.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+// What the compiler gives to the software NIC.
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,7 +10,7 @@
 
 namespace farside::chain {
 
-/// All that a loader needs to install a chain. Requests name a key, a queue, a completion queue
+/// All that a loader needs to install a chain. Requests name a key, a queue or a completion queue
 /// by its position in the list here.
 ///
 /// Indices and counts have 32 bits and wrap: `a` has reached `b` if int32_t(a - b) >= 0.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Work requests in the format of mlx5 cards (infiniband/mlx5dv.h). See docs/chain-nic.md.
+// Work requests in the format of mlx5 cards (infiniband/mlx5dv.h). See docs/chain-internals.md.
 //
 // A request is a row of 16-byte segments, and takes up whole 64-byte blocks of a ring:
 //

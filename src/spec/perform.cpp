@@ -1,5 +1,6 @@
-// A fact is a location without a home, and a stamp is the model's event of that kind. So the search
-// that explores raw operations explores specified calls too, and the two mix freely.
+// Runs a specification inside a check. A fact is a location that lies on no node, and a stamp is
+// the model's event of that kind. So the search that explores raw operations explores specified
+// calls too, and the two mix freely.
 
 #include "farside/spec/perform.hpp"
 
@@ -20,8 +21,8 @@
 namespace farside::spec {
 namespace {
 
-/// What `Event::require` throws. Any other exception from a specification is its own fault.
-class BrokenDuty : public UsageError {
+/// What `Event::require` throws. Any other exception from a specification is a bug in it.
+class PreconditionError : public UsageError {
  public:
   using UsageError::UsageError;
 };
@@ -67,10 +68,10 @@ detail::Address address_of(const Call& call, Fact fact) {
   return guest::call(Service::kFact, &request);
 }
 
-/// Lets a counterexample tell of the call in place of its facts.
-class Specified {
+/// Marks the extent of a specified call, so that a counterexample shows the call and not its facts.
+class SpecifiedCallScope {
  public:
-  Specified(const Call& call, const Event& event) : event_(event) {
+  SpecifiedCallScope(const Call& call, const Event& event) : event_(event) {
     const Call* outermost = &call;
     while (outermost->outer() != nullptr) outermost = outermost->outer();
     if (outermost->follow()) guest::note_call(NoteKind::kCall, *outermost);
@@ -81,10 +82,10 @@ class Specified {
     }
   }
 
-  Specified(const Specified&) = delete;
-  Specified& operator=(const Specified&) = delete;
+  SpecifiedCallScope(const SpecifiedCallScope&) = delete;
+  SpecifiedCallScope& operator=(const SpecifiedCallScope&) = delete;
 
-  ~Specified() {
+  ~SpecifiedCallScope() {
     const bool is_hash = !bytes_for(event_.result().value_or(0)).empty();
     guest::note_return(NoteKind::kSpecifiedReturn, is_hash ? std::nullopt : event_.result());
   }
@@ -217,9 +218,9 @@ Word Event::choose(Word count) {
   return lane_of(call_).choose(count, checker::Label::kChoose);
 }
 
-void Event::require(bool holds, std::string_view duty) const {
+void Event::require(bool holds, std::string_view precondition) const {
   if (holds) return;
-  throw BrokenDuty(fmt::format("{}: {}", core::locate(call_.where()), duty));
+  throw PreconditionError(fmt::format("{}: {}", core::locate(call_.where()), precondition));
 }
 
 Word word_for(std::span<const std::byte> bytes) {
@@ -265,11 +266,11 @@ Effect perform(const Call& call, const Specification& specification,
   const checker::Abstraction& abstraction = guest::Host::of(call.object().node()).abstraction();
   if (abstraction.witness != nullptr) abstraction.witness->performs(call);
   Event event(call, arguments.size() != 0 ? std::span(arguments) : call.arguments());
-  const Specified scope(call, event);
+  const SpecifiedCallScope scope(call, event);
   try {
     method_of(abstraction.substitute != nullptr ? *abstraction.substitute : specification,
               call)(event);
-  } catch (const BrokenDuty&) {
+  } catch (const PreconditionError&) {
     throw;
   } catch (const std::exception& fault) {
     if (abstraction.witness != nullptr) abstraction.witness->fails(fault);

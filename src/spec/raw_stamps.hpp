@@ -1,8 +1,7 @@
 #pragma once
 
-// The specification of the raw operations. Their rules and edges are the model's own, so what is
-// left to say is their stamps: a put is NLR then NRW, a get NRR then NLW, and an atomic NAR, then
-// NRW and NLW.
+// The stamps of the raw operations: a put is NLR then NRW, a get NRR then NLW, and an atomic NAR,
+// then NRW and NLW in no order. Their rules and edges are the memory model's own.
 
 #include "farside/spec/stamp.hpp"
 #include "model/event.hpp"

@@ -89,7 +89,7 @@ TEST(CheckAbstract, AVerdictRestsOnTheSpecifications) {
   EXPECT_THAT(run.out, AllOf(HasSubstr("rests on the objects' spec"), Not(HasSubstr("warning"))));
 }
 
-TEST(CheckAbstract, AStoryTellsOfCallsAndNotOfFacts) {
+TEST(CheckAbstract, ACounterexampleShowsCallsAndNotFacts) {
   EXPECT_EQ(
       run_farside({"check", "-n", "2", FARSIDE_TEST_PROGRAMS "/verify_clients", "weak"}).status, 0);
   for (const Words& options : {Words{}, Words{"-j", "2"}, Words{"--sample", "500"}}) {

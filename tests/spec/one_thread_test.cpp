@@ -24,7 +24,7 @@ struct Use {
   std::function<void()> finish = [] {};
 };
 
-struct Client {
+struct ObjectCase {
   const char* name;
   Use (*build)(Node&);
 };
@@ -80,7 +80,7 @@ Use use_group(Node& node) {
   }};
 }
 
-constexpr auto kClients = std::to_array<Client>({
+constexpr auto kObjectCases = std::to_array<ObjectCase>({
     {"OwnedVar", write_variable<OwnedVar, Pair>},
     {"OwnedVarOfAWord", write_variable<OwnedVar, std::array<Word, 1>>},
     {"StateTable", write_variable<StateTable, Pair, 0>},
@@ -106,9 +106,9 @@ void take_turns(Node& node, const Use& use, Turns turns) {
   use.step(3);
 }
 
-void PrintTo(const Client& client, std::ostream* stream) { *stream << client.name; }
+void PrintTo(const ObjectCase& client, std::ostream* stream) { *stream << client.name; }
 
-class OneThread : public ::testing::TestWithParam<Client> {
+class OneThread : public ::testing::TestWithParam<ObjectCase> {
  protected:
   static CheckReport check_with(Turns turns, bool abstract) {
     return check({.nodes = 2, .abstract = abstract}, [turns, build = GetParam().build](Node& node) {
@@ -142,7 +142,7 @@ TEST_P(OneThread, TwoAtOnceAreRefused) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, OneThread, ::testing::ValuesIn(kClients),
+INSTANTIATE_TEST_SUITE_P(, OneThread, ::testing::ValuesIn(kObjectCases),
                          ::testing::PrintToStringParamName());
 
 }  // namespace

@@ -160,7 +160,7 @@ TEST(Soundness, AFailingMoveOrConstructorIsAnError) {
   expect_refused([] { verify(Flaw::kBadOption); }, "a bad option");
 }
 
-TEST(Soundness, ABrokenDutySkipsOnlyItsClients) {
+TEST(Soundness, ABrokenPreconditionSkipsOnlyItsClients) {
   const Method only_rank_0 = [](spec::Event& call) {
     call.require(call.rank() == 0, "only rank 0 peeks");
     peek_next(call);

@@ -1,5 +1,7 @@
 #pragma once
 
+// The statements of the chain language, and its limits.
+
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -15,7 +17,7 @@
 namespace farside::chain {
 
 namespace source {
-class Draft;
+class TreeBuilder;
 struct Tree;
 }  // namespace source
 
@@ -30,8 +32,8 @@ inline constexpr std::size_t kMaxTerms = 256;           ///< Nodes in one expres
 inline constexpr std::size_t kMaxStatements = 1 << 16;  ///< After flattening and unrolling.
 
 struct BuilderOptions {
-  /// A reply whose length is known only in the call fails if it is longer than this, and than every
-  /// reply of a constant length.
+  /// The limit on a reply whose length is known only at run time. If the program has a longer reply
+  /// of a constant length, that length is the limit.
   std::size_t max_reply = 4096;
 };
 
@@ -49,12 +51,13 @@ struct Argument {
   std::variant<Word, std::span<const std::byte>> content;
 };
 
-/// Writes the source of a chain; see docs/chains.md. Each statement is appended to the block that
-/// is being built, and each Body is called once, at once. A call runs the statements in order, and
-/// its loads and stores of memories take effect in that order. One that reaches the end replies
-/// with no bytes.
+/// Records the source of a chain. Each statement is appended to the block that is being built, and
+/// each Body is called once, immediately. A call runs the statements in order, and its loads and
+/// stores of memories take effect in that order. The bytes of one copy or reply are read in any
+/// order. A call that reaches the end of the program replies with no bytes.
 ///
-/// Misuse throws UsageError, and leaves the statement out. One thread at a time.
+/// Misuse throws UsageError, with the statement's file and line, and leaves the statement out. Only
+/// one thread at a time may use a builder.
 class Builder {
  public:
   using Body = std::function<void()>;
@@ -66,7 +69,8 @@ class Builder {
 
   // Declarations. They may stand anywhere, and hold for the whole program. Names must differ.
 
-  /// Arguments are read-only. A call is all of them, in the order of declaration, with no padding.
+  /// Arguments are read-only. A call carries them little-endian, in the order of declaration, with
+  /// no padding.
   Value argument(std::string_view name, std::size_t width = 8);
   Bytes bytes_argument(std::string_view name, std::size_t size);
 
@@ -80,9 +84,11 @@ class Builder {
   /// Computes `value` here, once, and keeps it, with its width.
   Value let(const Value& value, Where where = Where::current());
 
+  /// Read-only bytes. A number needs no declaration.
   Bytes constant(std::span<const std::byte> bytes);
   Bytes constant(std::string_view text);
 
+  /// Memories are bound to bytes by a Grant. Only they outlast a call, and are shared by callers.
   Memory memory(std::string_view name);  ///< Read-only.
   Memory writable_memory(std::string_view name);
 
@@ -125,7 +131,7 @@ class Builder {
   [[nodiscard]] source::Tree tree() const;
 
  private:
-  std::unique_ptr<source::Draft> draft_;
+  std::unique_ptr<source::TreeBuilder> tree_;
 };
 
 }  // namespace farside::chain

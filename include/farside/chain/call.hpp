@@ -1,5 +1,7 @@
 #pragma once
 
+// What a call of a chain gives back, whether it goes through a Runner or a Service.
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -17,11 +19,12 @@ using Reply = std::vector<std::byte>;
 /// The word at `8 * index` in a reply. Throws RangeError if the reply ends before it does.
 [[nodiscard]] Word word_of(std::span<const std::byte> reply, std::size_t index = 0);
 
-/// The steps that one call may take, unless an option says otherwise. A request is one step, and
-/// one more for each 256 bytes that it moves.
+/// The steps that one call may take, unless an option says otherwise. A work request is one step,
+/// and one more for each 256 bytes that it moves.
 inline constexpr std::uint64_t kDefaultStepBudget = std::uint64_t{1} << 24;
 
-/// One call failed. What it stored in granted memory stays, and the next call is served as usual.
+/// One call failed. What it stored in granted memory before the fault stays, nothing after the
+/// fault happens, and the caller's next call is served as usual.
 class CallError : public Error {
  public:
   enum class Kind : std::uint8_t {
@@ -42,10 +45,10 @@ class CallError : public Error {
   Kind kind_;
 };
 
-/// What an executor has done so far. Subtract two readings to measure what lies between them.
+/// What a Runner or a Service has done so far. Subtract two readings to measure an interval.
 struct Counts {
-  std::uint64_t calls = 0;     ///< Those that have ended, in a reply or an error.
-  std::uint64_t errors = 0;    ///< Calls that failed. Nothing else makes it write to a queue.
+  std::uint64_t calls = 0;     ///< Calls that have ended, in a reply or an error.
+  std::uint64_t errors = 0;    ///< Calls that failed. Only then does the CPU reload the queues.
   std::uint64_t requests = 0;  ///< Work requests that those calls executed.
 
   friend bool operator==(const Counts&, const Counts&) = default;

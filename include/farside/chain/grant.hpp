@@ -1,5 +1,7 @@
 #pragma once
 
+// How a chain is given access to memory.
+
 #include <cstddef>
 #include <memory>
 #include <ranges>
@@ -33,7 +35,7 @@ class Grant {
         is_writable_(!std::is_const_v<T>),
         owner_(std::move(owner)) {}
 
-  /// A vector or an array, which must keep its size.
+  /// The elements of a vector or an array, which must keep its size.
   template <std::ranges::contiguous_range Elements>
   Grant(std::string memory, const std::shared_ptr<Elements>& elements)
       : Grant(std::move(memory), std::span(present(elements)), elements) {}

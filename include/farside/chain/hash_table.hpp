@@ -1,5 +1,7 @@
 #pragma once
 
+// A hash table and a list that the server's CPU writes, and that chains search: see lookup.hpp.
+
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -12,14 +14,14 @@
 
 namespace farside::chain {
 
-/// The writer, the executor and the clients of a table must all have the same.
+/// The shape of a table. Its writer, server and clients must agree on it, or they get a UsageError.
 struct TableOptions {
-  /// Up to 2^28. With one for each key, a get that hits visits 1.5 entries on average.
+  /// Up to 2^28. With a bucket for each key, a get that hits visits 1.5 entries on average.
   std::size_t buckets = 1 << 16;
   /// Bytes of entries, up to 256 GiB. An entry is its key, its value and 12 bytes, rounded up to 8.
   std::size_t capacity = 16 << 20;
   std::size_t max_key = 250;     ///< At most 250.
-  std::size_t max_value = 4096;  ///< At most 1 MiB.
+  std::size_t max_value = 4096;  ///< At most 1 MiB. Each get clears a buffer of this size.
   /// The bytes that the writer may reclaim during a get without disturbing it, up to 1 GiB. Zero
   /// means 1 MiB or 64 of the largest entries, whichever is more.
   std::size_t grace = 0;
@@ -31,16 +33,19 @@ class TableFullError : public ResourceError {
   using ResourceError::ResourceError;
 };
 
-/// The writer of a hash table in plain memory, which chains read meanwhile: see Lookup. Zeroed
-/// memory is an empty table. Any thread may call it, and they take turns.
+/// The writer of a hash table in plain memory, which chains read meanwhile. Zeroed memory is an
+/// empty table. Any thread may call it, under an internal mutex. The table never grows or evicts,
+/// and it does not fragment, so overwriting a value with no more bytes always works. Its hash has
+/// no secret, so whoever chooses the keys can fill a bucket.
 ///
-/// Its process may be killed at any instruction. The call under way has then happened or not, gets
-/// go on, and the next HashTable on that memory continues.
+/// Its process may be killed at any instruction. The call under way has then happened wholly or not
+/// at all, no space is lost, gets go on, and the next HashTable on that memory carries on.
 class HashTable {
  public:
   static constexpr std::size_t kMaxInBucket = 256;
 
-  /// About twice the capacity. Throws UsageError for an option that is out of range.
+  /// Twice the capacity, twice the grace, two of the largest entries, 8 bytes a bucket and a header
+  /// of 128. Throws UsageError for an option that is out of range.
   [[nodiscard]] static std::size_t bytes_needed(const TableOptions& options = {});
 
   /// Attaches to `memory`, which starts at a multiple of 8, outlives this object and has no other
@@ -64,7 +69,7 @@ class HashTable {
   /// False if the key was absent.
   bool erase(std::string_view key);
 
-  /// By the CPU.
+  /// Searches with the CPU, not with a chain.
   [[nodiscard]] std::optional<std::string> get(std::string_view key) const;
 
   [[nodiscard]] std::size_t size() const;
@@ -75,7 +80,7 @@ class HashTable {
   std::unique_ptr<Writer> writer_;
 };
 
-/// As in TableOptions.
+/// The shape of a list. The fields mean what they do in TableOptions.
 struct ListOptions {
   std::size_t capacity = 1 << 20;
   std::size_t max_key = 250;

@@ -1,5 +1,7 @@
 #pragma once
 
+// The ready-made chain that searches a HashTable or a List.
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -26,8 +28,8 @@ enum class Walk : std::uint8_t {
 /// read-only memory, "table". Copies are cheap, and threads may share one.
 ///
 /// A get is linearizable with the writer's calls, and never waits for the writer. It starts again
-/// only if the writer reclaims more than the table's `grace` meanwhile: kMaxWalks times in a call,
-/// and then in a new call. After kMaxCalls of those it throws ResourceError.
+/// only if the writer reclaims more than the table's `grace` meanwhile. The chain tries kMaxWalks
+/// times in a call, and the client makes up to kMaxCalls calls before it throws ResourceError.
 class Lookup {
  public:
   static constexpr int kMaxWalks = 3;
@@ -61,7 +63,8 @@ struct LookupServiceOptions {
 };
 
 /// A Lookup as a Service: any thread of any participant gets a value in one round trip. Nodes that
-/// disagree on the table's options get an error.
+/// disagree on the table's options get an error. Clients can read all of the table's memory, old
+/// values included, and one that sends a malformed call harms only its own answer.
 class LookupService {
  public:
   /// For the server: `{"table", memory}`. Throws UsageError as HashTable's constructor does.
@@ -76,7 +79,7 @@ class LookupService {
   [[nodiscard]] std::optional<std::string> get(std::string_view key,
                                                Where where = Where::current());
 
-  /// For its counts, and for calls of one's own making.
+  /// The underlying service, for its counts or for calls that are packed by hand.
   [[nodiscard]] Service& service() { return service_; }
 
  private:

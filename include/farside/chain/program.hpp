@@ -1,5 +1,7 @@
 #pragma once
 
+// Compiling a chain, and looking at the result.
+
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -11,7 +13,7 @@ namespace farside::chain {
 class Builder;
 struct Compiled;
 
-/// The source is more than a chain can hold.
+/// The source passes a limit of the compiler.
 class CompileError : public UsageError {
  public:
   using UsageError::UsageError;
@@ -29,7 +31,8 @@ class Program {
   /// For the compiler. Throws UsageError for a null pointer.
   explicit Program(std::shared_ptr<const Compiled> compiled);
 
-  /// The work requests in the queues. A call runs some of them, and a loop's many times.
+  /// The work requests in the queues. A call skips some of them, and runs those of a loop many
+  /// times.
   [[nodiscard]] std::size_t requests() const;
   [[nodiscard]] std::size_t queues() const;
 
@@ -40,14 +43,18 @@ class Program {
   std::shared_ptr<const Compiled> compiled_;
 };
 
-/// Compiles what `builder` holds. Throws CompileError if that passes a limit.
+/// Compiles what `builder` holds. Throws CompileError past `max_requests`, or if over 255 memories
+/// and buffers need a key of their own, as a buffer does that has a run-time offset or length.
 [[nodiscard]] Program compile(const Builder& builder, const CompileOptions& options = {});
 
-/// Each queue's requests as they are first posted, decoded from their bytes, with their source
-/// lines and the fields of other requests that they edit.
+/// Lists each queue's requests as they are first posted, decoded from their bytes, with their
+/// source lines and the fields of other requests that they edit. docs/chain-internals.md has the
+/// notation.
 [[nodiscard]] std::string disassemble(const Program& program);
 
-/// The same as a picture, in Graphviz's DOT language.
+/// The listing as a picture in Graphviz's DOT language, with a column for each queue. A yellow
+/// request is posted as a NOP. A red arrow is an edit, a grey one only renews the index of a WAIT
+/// or an ENABLE, and a dashed one enables another queue. Past 64 requests the layout is rougher.
 [[nodiscard]] std::string draw(const Program& program);
 
 }  // namespace farside::chain

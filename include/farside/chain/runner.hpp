@@ -1,5 +1,7 @@
 #pragma once
 
+// Running a chain in the calling thread.
+
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -17,12 +19,13 @@ class Program;
 struct RunnerOptions {
   /// The steps that one call may take: see kDefaultStepBudget.
   std::uint64_t step_budget = kDefaultStepBudget;
-  /// Makes the NIC prefetch, delay and interleave as its orderings allow, by this seed.
+  /// If set, the NIC prefetches, delays and interleaves requests as far as their orderings allow. A
+  /// seed gives one schedule, so this tests a chain and proves nothing.
   std::optional<std::uint64_t> adversarial_seed = {};
 };
 
-/// One instance of a program on the software NIC, run by the calling thread. It needs no job.
-/// Any thread may call it, and they take turns. Movable.
+/// One instance of a program on the software NIC, run by the calling thread. It needs no job. Any
+/// thread may call it, under an internal mutex.
 class Runner {
  public:
   /// Throws UsageError unless `grants` match the program's memories. `program` need not outlive it.

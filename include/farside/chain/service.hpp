@@ -1,5 +1,7 @@
 #pragma once
 
+// Calling a chain from other nodes.
+
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -15,6 +17,9 @@ namespace farside::chain {
 
 class Program;
 
+/// With T as `max_threads`, each participant reserves T * depth * max_reply_bytes, and the server
+/// also T * depth * max_call_bytes for each participant. It adds max_reply_bytes for each slot that
+/// has had a reply of 8 KiB or more.
 struct ServiceOptions {
   /// The node that installs the chain.
   Rank server = 0;
@@ -32,8 +37,9 @@ struct ServiceOptions {
 /// A chain on one node that any thread of any participant calls, in one round trip. Each calling
 /// thread has an instance of its own, so callers share only the grants.
 ///
-/// A daemon on the server plays the NIC, until every participant has let go of this object. A
-/// caller that dies holds up no other. The checker refuses a Service.
+/// A daemon on the server runs the software NIC until every participant has let go of this object.
+/// It counts towards `max_threads`. If a caller dies, its call is dropped where it stands and the
+/// others are served on. A check of a program that serves a chain is incomplete.
 class Service {
  public:
   /// A posted call, for the thread that posted it.
@@ -48,7 +54,7 @@ class Service {
   };
 
   /// For the server, which keeps the program and the grants' owners while it serves. Throws
-  /// UsageError for a borrowed grant. On any other node it is the same as the next.
+  /// UsageError for a borrowed grant. Any other node ignores `program` and `grants`.
   Service(Node& node, std::string_view name, const Program& program, const Grants& grants,
           const ServiceOptions& options = {}, Where where = Where::current());
 
@@ -66,8 +72,9 @@ class Service {
     return call(std::as_bytes(std::span(arguments)), where);
   }
 
-  /// `call` in two halves. A thread's calls run in the order that it posted them. A reply is kept
-  /// until the thread has posted `depth` more calls, the last of which waits for it to arrive.
+  /// Starts a call, for `collect` to finish. A thread's calls run in the order that it posted them.
+  /// A reply is kept until the thread has posted `depth` more calls, the last of which waits for
+  /// it.
   Ticket post(std::span<const std::byte> arguments, Where where = Where::current());
   Ticket post(std::initializer_list<Word> arguments, Where where = Where::current()) {
     return post(std::as_bytes(std::span(arguments)), where);
@@ -77,7 +84,7 @@ class Service {
   /// UsageError for a reply that is no longer kept.
   void collect(Ticket ticket, Reply& reply, Where where = Where::current());
 
-  /// Of all callers. A call is counted before it is answered. Only on the server.
+  /// The totals of all callers. A call is counted before it is answered. Only the server may ask.
   [[nodiscard]] Counts counts(Where where = Where::current()) const;
 
  private:

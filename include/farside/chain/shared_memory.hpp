@@ -1,5 +1,7 @@
 #pragma once
 
+// Memory that a process outside the job can write while a chain reads it.
+
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -14,14 +16,17 @@ namespace farside::chain {
 /// needs no job. Copies of a handle share one mapping, and any thread may use them.
 ///
 /// The name lasts until the owner's last handle goes or the owner dies, however it dies. The bytes
-/// last while anyone has them mapped. Nothing is left in any file system.
+/// last while anyone has them mapped. The name is that of an abstract Unix socket, so nothing is
+/// left in any file system, and the processes must share a network namespace. Another user can
+/// occupy a name, but can neither read nor supply the memory. A forked child that does not `exec`
+/// keeps its parent's names and claims held.
 class SharedMemory {
  public:
   static constexpr std::size_t kMaxNameBytes = 64;
   static constexpr std::size_t kMaxBytes = std::size_t{1} << 40;
 
-  /// The right to be the only writer, among those who ask. Its end releases it, and so does the
-  /// death of its process. Movable.
+  /// An advisory lock that makes its holder the only writer. It is released by its destructor, or
+  /// by the death of its process.
   class Claim {
    public:
     Claim(Claim&& other) noexcept : lock_(std::exchange(other.lock_, -1)) {}
@@ -42,7 +47,8 @@ class SharedMemory {
   /// Throws UsageError for a bad name or size, and ResourceError if the name is taken.
   [[nodiscard]] static SharedMemory create(std::string_view name, std::size_t size);
 
-  /// Throws UsageError for a bad name, and ResourceError if no process of this user owns it.
+  /// Throws UsageError for a bad name, and ResourceError if no process of this user owns it, or if
+  /// the owner does not answer within 5 seconds.
   [[nodiscard]] static SharedMemory attach(std::string_view name);
 
   [[nodiscard]] const std::string& name() const;

@@ -52,7 +52,8 @@ class Bytes {
   [[nodiscard]] Slot word(const Value& offset = 0, std::size_t width = 8) const;
   [[nodiscard]] Slot byte(const Value& offset) const { return word(offset, 1); }
 
-  /// A length that is not a constant is cheapest if it is at most 3 bytes wide.
+  /// A run-time length is cheapest if it is at most 3 bytes wide. One of 16 MiB or more fails the
+  /// call, as an access outside a key of 1 byte.
   [[nodiscard]] Bytes bytes(const Value& offset, const Value& length) const;
 
   [[nodiscard]] const source::Handle& expression() const { return expression_; }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The specifications of the shipped objects. src/spec/library has their text.
+// The specifications of the shipped objects. src/spec/library says what each promises.
 
 namespace farside::spec {
 

@@ -12,15 +12,16 @@ namespace farside::spec {
 
 struct Specification;
 
-/// A word, never 0, that stands for these bytes in a specification; and the bytes of such a word.
-/// 0 stands for none.
+/// A specification deals only in words. `word_for` gives a word, never 0, that stands for these
+/// bytes, and `bytes_for` gives them back, or no bytes for 0. Both work only inside a check.
 Word word_for(std::span<const std::byte> bytes);
 std::span<const std::byte> bytes_for(Word word);
 
 /// A bit for each rank.
 Word word_for(Peers ranks);
 
-/// A value that fits a word is that word. A longer one is 0 if all its bytes are, as a fact starts.
+/// A value that fits a word is encoded as that word, and a longer one by `word_for`. A value whose
+/// bytes are all zero is encoded as 0, which is what a fact starts with.
 Word encode_bytes(std::span<const std::byte> value);
 void decode_bytes(Word word, std::span<std::byte> value);
 
@@ -41,7 +42,7 @@ struct Effect {
   std::optional<Word> result;
   Work work;
 
-  /// The result of a call that cannot fail, and of one that can.
+  /// `value` is the result of a call that cannot fail, and `value_if_any` that of one that can.
   template <Plain T = Word>
   [[nodiscard]] T value() const {
     return decode<T>(result.value_or(0));
@@ -52,8 +53,9 @@ struct Effect {
   }
 };
 
-/// Does the call as `specification` says, in place of its method's body. Only if
-/// `call.is_abstract()`. Without `arguments`, it has those that the call scope records.
+/// Does the call as `specification` says, in place of its method's body. The call's method name
+/// selects the function. Use it only if `call.is_abstract()`. Without `arguments`, the event has
+/// those that `call` recorded.
 [[gnu::cold]] Effect perform(const Call& call, const Specification& specification,
                              std::initializer_list<Word> arguments = {});
 

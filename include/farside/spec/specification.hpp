@@ -1,5 +1,7 @@
 #pragma once
 
+// The language in which an object's promises are written. docs/specifications.md is the guide.
+
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -12,8 +14,9 @@
 
 namespace farside::spec {
 
-/// A word of an object's abstract state, at first 0: `{"arrived", rank, round}`. It has no home and
-/// no layout. Calls speak of each other only through facts.
+/// A word of an object's abstract state, named by a string and up to two numbers, as in
+/// `{"arrived", rank, round}`. It starts at 0, and lies on no node. Calls affect each other only
+/// through facts.
 struct Fact {
   template <std::integral First = Word, std::integral Second = Word>
   constexpr Fact(const char* title, First i = 0, Second j = 0)  // NOLINT(*-explicit-constructor)
@@ -53,18 +56,20 @@ class Event {
 
   // Stamps and edges.
 
-  /// One that is no end of an edge: MF, RF(n), GF or GF(n); or WT, after this call's NIC stamps.
+  /// A stamp that only orders, and uses no fact: MF, RF(n), GF or GF(n); or WT, which waits for
+  /// this call's NIC stamps.
   void stamp(Stamp stamp);
 
-  /// At CW, MF, GF, GF(n) or NRW(n).
+  /// Writes a fact, at CW, MF, GF, GF(n) or NRW(n).
   void write(Stamp stamp, Fact fact, Word value = 1);
 
-  /// At CR, WT, MF or NRR(n). Gives any value that leaves the execution allowed. The call waits
-  /// for a value from the NIC, so NRR(n), and NAR(n) below, bring NLW(n) and WT with them.
+  /// Reads a fact, at CR, WT, MF or NRR(n). It gives any value that leaves the execution allowed.
+  /// The call waits for a value from the NIC, so NLW(n) and WT follow NRR(n), and NAR(n) below.
   [[nodiscard]] Word read(Stamp stamp, Fact fact);
 
   /// A read and a write, at CAS, MF or NAR(n). Both return the old value. They exclude each other
-  /// if all on a fact are at CAS or MF, or all at NAR towards one node.
+  /// if all on a fact are at CAS or MF, or all at NAR towards one node. A mixture allows lost
+  /// updates.
   Word add(Stamp stamp, Fact fact, Word n);
   Word compare_swap(Stamp stamp, Fact fact, Word expected, Word desired);
 
@@ -83,13 +88,13 @@ class Event {
   /// The same for a fact that is not 0. Returns it.
   Word await(Stamp stamp, Fact fact);
 
-  /// Any number below `count`: the implementation is free to pick.
+  /// Any number below `count`, which is at most 1,024: the implementation is free to pick.
   [[nodiscard]] Word choose(Word count);
 
-  /// A duty of the caller. Throws UsageError if it does not hold.
-  void require(bool holds, std::string_view duty) const;
+  /// A precondition that the caller must meet. Throws UsageError if it does not hold.
+  void require(bool holds, std::string_view precondition) const;
 
-  /// A call that may fail, and does, returns nothing.
+  /// Sets the result. A call that fails, such as an empty `try_receive`, sets none.
   void returns(Word result) { result_ = call_.returns(result); }
 
   [[nodiscard]] std::optional<Word> result() const { return result_; }

@@ -1,5 +1,7 @@
 #pragma once
 
+// Checking an object's code against its specification, for every small client.
+
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -35,21 +37,23 @@ struct VerifyOptions {
   int calls = 2;
   /// The rank of each of a client's threads. None means one on every node.
   Ranks threads = {};
-  /// Ranks that the object treats alike. Of clients that only swap them, one is tried.
+  /// Ranks that the object treats alike, which is taken on trust. Of clients that differ only by
+  /// swapping them, one is tried.
   Ranks alike = {};
 
   /// Holds the object to this specification in place of its own.
   const Specification* against = nullptr;
-  /// The object's parts run as their specifications. Otherwise as their code.
+  /// Whether the object's parts run as their specifications, or else as their code.
   bool abstract_parts = true;
 
+  /// Reaching it makes the verdict incomplete.
   std::optional<std::chrono::duration<double>> timeout = {};
 };
 
 struct VerifyReport {
   /// kVerified means up to the bound, and no further.
   Verdict verdict = Verdict::kVerified;
-  /// Those that the specification lets finish. The rest misuse the object, or deadlock.
+  /// The clients that were checked. One that misuses the object or may deadlock is skipped.
   std::uint64_t clients = 0;
   std::uint64_t executions = 0;  ///< Of the object's code.
 
@@ -75,7 +79,13 @@ Subject subject(const std::vector<Move<T>>& moves, Arguments... arguments);
 
 /// Checks an object against its specification. For each client within the bound, each execution of
 /// its code must have the results of one that the specification allows, and all the order that that
-/// one promises to whatever the threads do around their calls. Throws UsageError for bad options.
+/// one promises to whatever the threads do around their calls.
+///
+/// The verdict is incomplete if some move is in no client that can finish. Throws UsageError:
+/// - for bad options, such as over 9 calls a thread;
+/// - for over 1,000,000 clients, or one with over 512 / (6 * nodes + 2) calls;
+/// - if the specification or the constructor throws, or a move's `expect` fails on the former;
+/// - if a method or a move uses memory and never hands over to the specification.
 VerifyReport verify(const Subject& subject, const VerifyOptions& options = {});
 
 }  // namespace farside::spec

@@ -21,7 +21,8 @@ inline constexpr Address kUnplaced = Address{1} << 40;
 inline constexpr std::size_t kMaxRequestSize = wqe::kMaxBlocks * wqe::kBlockSize;
 inline constexpr std::size_t kMaxPlaces = wqe::kMaxSegments - wqe::kDataAt / wqe::kSegmentSize;
 
-/// Covers all of Image::memory. Addresses and lengths under it are never edited.
+/// The memory key that covers all of Image::memory, the queues included. Only constant addresses
+/// and lengths are used with it, so a caller cannot reach a request through it.
 inline constexpr std::uint32_t kOwnKey = 0;
 
 struct Span {
@@ -41,28 +42,30 @@ struct Move {
 /// What an index grows by in each lap of its queue.
 enum class Stride : std::uint8_t { kNone, kOne, kRing, kCompletions };
 
-struct Work {
+/// A work request that has no place in a ring yet, with what the later passes need to know about
+/// it.
+struct Instruction {
   wqe::Request request;
   std::string_view label;
   Where where{};
   Address self = 0;                  ///< Its own bytes, if anything may edit them.
-  bool is_off = false;               ///< Posted as a NOP.
+  bool is_off = false;               ///< Placed as a NOP.
   std::optional<Address> counter{};  ///< A WAIT or an ENABLE: the word that its index comes from.
   Stride stride = Stride::kNone;     ///< An add: it advances such a word.
 };
 
-/// A basic block in program order, and the one or two ENABLEs that leave it.
+/// A basic block in program order, and the one or two ENABLEs that jump out of it.
 struct Lowered {
-  std::vector<std::variant<Move, Work>> body;
-  std::vector<Work> jumps;
+  std::vector<std::variant<Move, Instruction>> body;
+  std::vector<Instruction> jumps;
 };
 
 /// Moves and requests that may take effect in any order.
 struct Phase {
   Ordering ordering = Ordering::kWorkQueue;  ///< After the phase before.
-  std::vector<Work> barrier{};               ///< The WAIT and the ENABLE that give that ordering.
+  std::vector<Instruction> barrier{};        ///< The WAIT and the ENABLE that give that ordering.
   std::vector<Move> moves{};
-  std::vector<Work> work{};
+  std::vector<Instruction> instructions{};
 };
 
 /// One lap of a queue. The last phase holds the jumps, and nothing else.

@@ -1,5 +1,7 @@
 #pragma once
 
+// The compiler's output, which a Program holds.
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -15,8 +17,8 @@ namespace farside::chain {
 /// What keeps a request behind those before it in its queue, cheapest first.
 enum class Ordering : std::uint8_t { kWorkQueue, kCompletion, kDoorbell };
 
-/// What a disassembler cannot tell from the bytes. The NIC never sees it.
-struct Notes {
+/// What the disassembler cannot tell from the bytes. The NIC never sees it.
+struct DebugInfo {
   struct Request {
     std::uint64_t offset = 0;  ///< In Image::memory.
     std::string label{};
@@ -41,20 +43,20 @@ struct Notes {
 
 struct Compiled {
   Image image;
-  Notes notes;
+  DebugInfo debug;
 };
 
-/// Switches for tests.
-struct Tweaks {
-  /// Gives edits only completion ordering, but for those that recycle a queue.
+/// Ways in which tests make the compiler go wrong, or reach rare states.
+struct TestOptions {
+  /// Gives edits only completion ordering, except those that recycle a queue.
   bool weaken_doorbells = false;
   /// Gives dependences within a queue only work-queue ordering.
   bool weaken_completions = false;
-  /// Starts each queue's indices and counts so many of its laps short of 2^32.
+  /// Starts each queue's indices and counts this many laps short of 2^32.
   std::uint32_t laps_before_wrap = 0;
 };
 
 [[nodiscard]] Program compile(const Builder& builder, const CompileOptions& options,
-                              const Tweaks& tweaks);
+                              const TestOptions& testing);
 
 }  // namespace farside::chain

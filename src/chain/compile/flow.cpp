@@ -5,7 +5,8 @@
 namespace farside::chain::compiler {
 namespace {
 
-class Cutter {
+/// Cuts a tree of statements into basic blocks.
+class FlowBuilder {
  public:
   Flow cut(const source::Block& body) && {
     append(body, kEntry);
@@ -67,7 +68,7 @@ class Cutter {
 
 }  // namespace
 
-Flow flow_of(const source::Tree& tree) { return Cutter().cut(tree.body); }
+Flow flow_of(const source::Tree& tree) { return FlowBuilder().cut(tree.body); }
 
 namespace {
 
@@ -93,26 +94,26 @@ void skip_empty_blocks(Flow& flow) {
   }
 }
 
-/// How many edges from reachable blocks lead to each block. The call counts as one.
-std::vector<std::size_t> count_entrances(const Flow& flow) {
-  std::vector<std::size_t> entrances(flow.size());
+/// How many edges from reachable blocks lead to each block. The arrival of a call counts as one.
+std::vector<std::size_t> count_predecessors(const Flow& flow) {
+  std::vector<std::size_t> predecessors(flow.size());
   for (std::vector<BlockId> edges{kEntry}; !edges.empty();) {
     const BlockId id = edges.back();
     edges.pop_back();
-    if (entrances[id]++ > 0) continue;
+    if (predecessors[id]++ > 0) continue;
     edges.push_back(flow[id].equal);
     if (flow[id].branches()) edges.push_back(flow[id].different);
   }
-  return entrances;
+  return predecessors;
 }
 
 void drop_unreachable_blocks(Flow& flow) {
-  const std::vector<std::size_t> entrances = count_entrances(flow);
+  const std::vector<std::size_t> predecessors = count_predecessors(flow);
   std::vector<BlockId> renamed(flow.size());
   Flow kept;
   for (BlockId id = 0; id < flow.size(); ++id) {
     renamed[id] = kept.size();
-    if (entrances[id] > 0) kept.push_back(std::move(flow[id]));
+    if (predecessors[id] > 0) kept.push_back(std::move(flow[id]));
   }
   for (BasicBlock& block : kept) {
     block.equal = renamed[block.equal];
@@ -121,14 +122,14 @@ void drop_unreachable_blocks(Flow& flow) {
   flow = std::move(kept);
 }
 
-/// The block that `id` always goes on to, if it could run that block's steps itself.
-const BasicBlock* sequel(const Flow& flow, BlockId id) {
+/// The only successor of block `id`, if there is one whose steps could be appended to that block.
+const BasicBlock* sole_successor(const Flow& flow, BlockId id) {
   const BlockId next = flow[id].equal;
   const bool is_endless = !flow[next].branches() && flow[next].equal == next;
   return flow[id].branches() || next == kEntry || is_endless ? nullptr : &flow[next];
 }
 
-void absorb(BasicBlock& block, const BasicBlock& next) {
+void append_block(BasicBlock& block, const BasicBlock& next) {
   block.steps.insert(block.steps.end(), next.steps.begin(), next.steps.end());
   block.equal = next.equal;
   block.different = next.different;
@@ -136,11 +137,12 @@ void absorb(BasicBlock& block, const BasicBlock& next) {
 
 /// Joins each block to the only one that leads to it.
 void merge_blocks(Flow& flow) {
-  std::vector<std::size_t> entrances = count_entrances(flow);
+  std::vector<std::size_t> predecessors = count_predecessors(flow);
   for (BlockId id = 0; id < flow.size(); ++id) {
-    while (entrances[id] > 0 && sequel(flow, id) != nullptr && entrances[flow[id].equal] == 1) {
-      entrances[flow[id].equal] = 0;
-      absorb(flow[id], flow[flow[id].equal]);
+    while (predecessors[id] > 0 && sole_successor(flow, id) != nullptr &&
+           predecessors[flow[id].equal] == 1) {
+      predecessors[flow[id].equal] = 0;
+      append_block(flow[id], flow[flow[id].equal]);
     }
   }
   drop_unreachable_blocks(flow);
@@ -151,9 +153,9 @@ void merge_blocks(Flow& flow) {
 void copy_short_blocks(Flow& flow) {
   for (BlockId id = 0; id < flow.size(); ++id) {
     const std::size_t most = flow[id].steps.size() + kMaxCopied;
-    while (const BasicBlock* next = sequel(flow, id)) {
+    while (const BasicBlock* next = sole_successor(flow, id)) {
       if (flow[id].steps.size() + next->steps.size() > most) break;
-      absorb(flow[id], *next);
+      append_block(flow[id], *next);
     }
   }
   drop_unreachable_blocks(flow);

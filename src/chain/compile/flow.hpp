@@ -1,5 +1,7 @@
 #pragma once
 
+// The control-flow graph of a chain.
+
 #include <cstddef>
 #include <vector>
 
@@ -9,7 +11,7 @@ namespace farside::chain::compiler {
 
 using BlockId = std::size_t;
 
-/// Takes the call. A reply is followed by a jump to it, and that is how a chain re-arms itself.
+/// The block that receives a call. A reply is followed by a jump to it, which re-arms the chain.
 inline constexpr BlockId kEntry = 0;
 
 /// A Copy, an Add or a Reply; or an If, with those statements of its arms that run in line.
@@ -29,7 +31,7 @@ struct BasicBlock {
   void jump_to(BlockId target) { equal = different = target; }
 };
 
-/// It points into the tree.
+/// The blocks, by BlockId. They point into the tree, which must outlive them.
 using Flow = std::vector<BasicBlock>;
 
 /// Cuts the tree into basic blocks, and unrolls the loops that ask for it.

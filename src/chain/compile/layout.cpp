@@ -71,12 +71,12 @@ std::uint32_t Layout::key_of(source::StorageId id) {
   return known->second;
 }
 
-Span Layout::window_of(std::uint32_t key) const {
+Span Layout::span_of_key(std::uint32_t key) const {
   return {out_.image.keys[key].offset, out_.image.keys[key].size};
 }
 
-Address Layout::entrance_of(std::size_t queue) {
-  const auto [known, is_new] = entrances_.try_emplace(queue);
+Address Layout::jump_counter_of(std::size_t queue) {
+  const auto [known, is_new] = jump_counters_.try_emplace(queue);
   if (is_new) known->second = new_word("counters");
   return known->second;
 }
@@ -97,7 +97,7 @@ Span Layout::allocate(std::size_t size, std::size_t alignment, const std::string
   std::vector<std::byte>& memory = out_.image.memory;
   const Span span{(memory.size() + alignment - 1) / alignment * alignment, size};
   memory.resize(span.end());
-  std::vector<Notes::Symbol>& symbols = out_.notes.symbols;
+  std::vector<DebugInfo::Symbol>& symbols = out_.debug.symbols;
   if (!symbols.empty() && symbols.back().name == name) {
     symbols.back().size = span.end() - symbols.back().offset;
   } else if (size > 0) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Where a chain's private data lies, and which memory keys cover it.
+
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -15,7 +17,7 @@ namespace farside::chain::compiler {
 /// one READ can move many of them.
 class Layout {
  public:
-  /// Where results and skipped bytes go. Nothing reads it.
+  /// Where unwanted results and the gaps of a scattering READ go. Nothing reads it.
   static constexpr Span kSink{0, 512};
 
   /// Places the tree's storages in `out`. Both must outlive it.
@@ -30,11 +32,11 @@ class Layout {
   /// A key that covers this storage and nothing else. Throws CompileError if none is left.
   std::uint32_t key_of(source::StorageId id);
 
-  /// The private bytes under such a key: none, for a grant.
-  [[nodiscard]] Span window_of(std::uint32_t key) const;
+  /// The private bytes that such a key covers. A grant's key covers none.
+  [[nodiscard]] Span span_of_key(std::uint32_t key) const;
 
-  /// The counter with the index to which a jump must enable this queue.
-  Address entrance_of(std::size_t queue);
+  /// The counter that holds the index up to which a jump must enable this queue.
+  Address jump_counter_of(std::size_t queue);
 
   Address new_word(const std::string& name);
   Address new_constant(std::uint8_t value);
@@ -48,14 +50,14 @@ class Layout {
   Compiled& out_;
   std::vector<Address> addresses_;
   std::map<source::StorageId, std::uint32_t> keys_;
-  std::map<std::size_t, Address> entrances_;
+  std::map<std::size_t, Address> jump_counters_;
   Span arguments_;
   Span variables_;
   Span zeros_;
   Address next_request_ = kUnplaced;
 };
 
-/// An atomic on a private word, whose result nobody wants.
+/// An atomic on a private word, whose old value is dropped.
 [[nodiscard]] inline wqe::Request atomic(wqe::Opcode opcode, Address word, Word operand = 0,
                                          Word compare = 0) {
   return {.opcode = opcode,

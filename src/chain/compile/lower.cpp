@@ -1,3 +1,5 @@
+// Turns each statement into a work request, and each comparison into compare-swaps.
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -27,11 +29,11 @@ using Pattern = std::array<Byte, sizeof(Word)>;
 /// The bytes of a request's first word that the NIC ignores.
 constexpr std::array<std::size_t, 6> kSpare{4, 5, 6, 0, 1, 2};
 
-/// A test in two halves gives up one of them, to mark that the first half was equal.
+/// A comparison in two halves gives up one spare byte, to mark that the first half was equal.
 constexpr std::size_t kHalf = kSpare.size() - 1;
 constexpr std::size_t kMarkAt = kSpare.back();
 
-/// A word of private data has room for a mark and this many bytes.
+/// A wider comparison is made in private words, each with room for a mark and this many bytes.
 constexpr std::size_t kPiece = sizeof(Word) - 1;
 
 constexpr Byte kMark{.value = 1};
@@ -57,9 +59,9 @@ Pattern head_with(std::uint64_t head, std::span<const Byte> spare = {}) {
 }
 
 /// Emits the test of an If, as compare-swaps on the first 8 bytes of the requests that it guards.
-class Equality {
+class Comparison {
  public:
-  Equality(const source::If& test, Where where, Layout& layout, Lowered& out)
+  Comparison(const source::If& test, Where where, Layout& layout, Lowered& out)
       : where_(where),
         layout_(layout),
         out_(out),
@@ -71,7 +73,8 @@ class Equality {
   void guard(Address request, std::uint64_t equal, std::uint64_t different);
 
  private:
-  /// Compares all pieces at once. What is left to test is that each has got its mark.
+  /// Compares all pieces at once. Each equal piece gets a mark, which leaves only the marks to
+  /// compare.
   void condense() {
     std::vector<Byte> marks;
     for (std::size_t at = 0; at < left_.size(); at += kPiece) {
@@ -113,8 +116,8 @@ class Equality {
     };
     const Word swap = operand(desired, wqe::kOperandAt);
     const Word compare = operand(expected, wqe::kCompareAt);
-    out_.body.emplace_back(
-        Work{atomic(wqe::Opcode::kCompareSwap, word, swap, compare), "compare", where_, self});
+    out_.body.emplace_back(Instruction{atomic(wqe::Opcode::kCompareSwap, word, swap, compare),
+                                       "compare", where_, self});
   }
 
   Where where_;
@@ -124,7 +127,7 @@ class Equality {
   std::vector<Byte> right_;
 };
 
-void Equality::guard(Address request, std::uint64_t equal, std::uint64_t different) {
+void Comparison::guard(Address request, std::uint64_t equal, std::uint64_t different) {
   while (left_.size() > 2 * kHalf) condense();
   const std::span<const Byte> left = left_;
   const std::span<const Byte> right = right_;
@@ -145,56 +148,57 @@ void Equality::guard(Address request, std::uint64_t equal, std::uint64_t differe
 static_assert(kMaxLength < wqe::kInline && kMaxLength <= Image::kMaxTransfer);
 
 /// The one request that a Copy, an Add or a Reply comes to, and the edits that it needs first.
-class Action {
+class LoweredStatement {
  public:
-  Action(const source::Statement& statement, Layout& layout)
-      : layout_(&layout), work_{{}, {}, statement.where, layout.new_request()} {
+  LoweredStatement(const source::Statement& statement, Layout& layout)
+      : layout_(&layout), instruction_{{}, {}, statement.where, layout.new_request()} {
     if (const auto* copy = std::get_if<source::Copy>(&statement.action)) lower(*copy);
     if (const auto* add = std::get_if<source::Add>(&statement.action)) lower(*add);
     if (const auto* reply = std::get_if<source::Reply>(&statement.action)) lower(*reply);
   }
 
   /// Lets it run only if the test comes out as `runs_if_equal` says.
-  void guard(Equality& test, bool runs_if_equal) {
-    const auto segments = static_cast<std::uint8_t>(wqe::segments_of(work_.request));
-    const std::uint64_t on = wqe::head(work_.request.opcode, segments);
+  void guard(Comparison& test, bool runs_if_equal) {
+    const auto segments = static_cast<std::uint8_t>(wqe::segments_of(instruction_.request));
+    const std::uint64_t on = wqe::head(instruction_.request.opcode, segments);
     const std::uint64_t off = wqe::head(Opcode::kNop, segments);
-    test.guard(work_.self, runs_if_equal ? on : off, runs_if_equal ? off : on);
-    work_.is_off = runs_if_equal;
+    test.guard(instruction_.self, runs_if_equal ? on : off, runs_if_equal ? off : on);
+    instruction_.is_off = runs_if_equal;
     is_guarded_ = true;
   }
 
   void emit(Lowered& out) const {
-    const wqe::Request& request = work_.request;
+    const wqe::Request& request = instruction_.request;
     if (!is_guarded_ && request.opcode == Opcode::kWrite && request.remote.key == kOwnKey &&
         request.data[0].key == kOwnKey) {
       const wqe::Data& from = request.data[0];
-      out.body.emplace_back(Move{request.remote.address, {from.address, from.length}, work_.where});
+      out.body.emplace_back(
+          Move{request.remote.address, {from.address, from.length}, instruction_.where});
       return;
     }
     out.body.insert(out.body.end(), edits_.begin(), edits_.end());
-    out.body.emplace_back(work_);
+    out.body.emplace_back(instruction_);
   }
 
  private:
   void lower(const source::Copy& copy) {
     const bool is_load = layout_->storage(copy.from.storage).is_memory();
-    work_.label = is_load ? "load" : "copy";
-    if (layout_->storage(copy.to.storage).is_memory()) work_.label = "store";
-    work_.request.opcode = is_load ? Opcode::kRead : Opcode::kWrite;
-    work_.request.remote = locate(is_load ? copy.from : copy.to, wqe::kRemoteAddressAt);
+    instruction_.label = is_load ? "load" : "copy";
+    if (layout_->storage(copy.to.storage).is_memory()) instruction_.label = "store";
+    instruction_.request.opcode = is_load ? Opcode::kRead : Opcode::kWrite;
+    instruction_.request.remote = locate(is_load ? copy.from : copy.to, wqe::kRemoteAddressAt);
     append_data(is_load ? copy.to : copy.from, wqe::kDataAt);
   }
 
   void lower(const source::Add& add) {
-    work_.label = "add";
-    work_.request = atomic(Opcode::kAdd, layout_->span_of({add.to}).address,
-                           fill(add.addend, wqe::kOperandAt + sizeof(Word)));
+    instruction_.label = "add";
+    instruction_.request = atomic(Opcode::kAdd, layout_->span_of({add.to}).address,
+                                  fill(add.addend, wqe::kOperandAt + sizeof(Word)));
   }
 
   void lower(const source::Reply& reply) {
-    work_.label = "reply";
-    work_.request.opcode = Opcode::kSend;
+    instruction_.label = "reply";
+    instruction_.request.opcode = Opcode::kSend;
     for (const source::Range& part : reply.parts) append_data(part, wqe::kSendDataAt);
   }
 
@@ -202,7 +206,7 @@ class Action {
   std::uint64_t fill(const source::Operand& operand, std::size_t end) {
     if (const auto* constant = std::get_if<Word>(&operand)) return *constant;
     const Span number = layout_->span_of(std::get<source::Field>(operand));
-    reverse(number, work_.self + end, work_.where, edits_);
+    reverse(number, instruction_.self + end, instruction_.where, edits_);
     return 0;
   }
 
@@ -217,19 +221,20 @@ class Action {
   }
 
   void append_data(const source::Range& range, std::size_t first_at) {
-    const std::size_t at = first_at + work_.request.data.size() * wqe::kSegmentSize;
+    const std::size_t at = first_at + instruction_.request.data.size() * wqe::kSegmentSize;
     const wqe::Remote place = locate(range, at + wqe::kDataAddressAt);
     const Word length = fill(range.length, at + wqe::kDataLengthAt + sizeof(std::uint32_t));
-    work_.request.data.push_back({place.key, place.address, static_cast<std::uint32_t>(length)});
+    instruction_.request.data.push_back(
+        {place.key, place.address, static_cast<std::uint32_t>(length)});
   }
 
   Layout* layout_;
-  Work work_;
+  Instruction instruction_;
   std::vector<Move> edits_;
   bool is_guarded_ = false;
 };
 
-Work enable(Opcode opcode, std::size_t queue, std::string_view label, Layout& layout) {
+Instruction enable(Opcode opcode, std::size_t queue, std::string_view label, Layout& layout) {
   return {.request = {.opcode = opcode, .number = static_cast<std::uint32_t>(queue)},
           .label = label,
           .self = layout.new_request()};
@@ -245,26 +250,26 @@ void lower_entry(std::size_t receive_queue, Layout& layout, Lowered& out) {
   }
 }
 
-/// All tests come ahead of the arms, which may change what is compared. `decides` says that the
-/// test also chooses between the block's jumps.
+/// All comparisons come ahead of the arms, which may change what is compared. `decides` says that
+/// the comparison also chooses between the block's jumps.
 void lower_if(const Step& step, bool decides, Layout& layout, Lowered& out) {
   const Where where = step.statement->where;
-  Equality test(std::get<source::If>(step.statement->action), where, layout, out);
-  std::vector<Action> arms;
+  Comparison test(std::get<source::If>(step.statement->action), where, layout, out);
+  std::vector<LoweredStatement> arms;
   for (const auto* statement : step.equal) arms.emplace_back(*statement, layout).guard(test, true);
   for (const auto* statement : step.different) {
     arms.emplace_back(*statement, layout).guard(test, false);
   }
   if (decides) {
     // Turned on, the first jump also grows to cover the second, which is then never run.
-    Work& jump = out.jumps[0];
+    Instruction& jump = out.jumps[0];
     const auto segments = static_cast<std::uint8_t>(wqe::segments_of(jump.request));
     test.guard(jump.self, wqe::head(Opcode::kEnable, 2 * wqe::kBlockSize / wqe::kSegmentSize),
                wqe::head(Opcode::kNop, segments));
     jump.is_off = true;
     jump.where = out.jumps[1].where = where;
   }
-  for (const Action& action : arms) action.emit(out);
+  for (const LoweredStatement& action : arms) action.emit(out);
 }
 
 }  // namespace
@@ -283,10 +288,11 @@ Lowered lower(const Flow& flow, BlockId id, Layout& layout, const CompileOptions
     if (std::holds_alternative<source::If>(step.statement->action)) {
       lower_if(step, block.branches() && &step == &block.steps.back(), layout, out);
     } else {
-      Action(*step.statement, layout).emit(out);
+      LoweredStatement(*step.statement, layout).emit(out);
     }
-    requests += std::count_if(out.body.begin() + before, out.body.end(),
-                              [](const auto& item) { return std::holds_alternative<Work>(item); });
+    requests += std::count_if(out.body.begin() + before, out.body.end(), [](const auto& item) {
+      return std::holds_alternative<Instruction>(item);
+    });
     check_size(requests, options);  // early, since one wide comparison makes hundreds
   }
   return out;

@@ -1,3 +1,5 @@
+// Sorts a block's requests into phases by their hazards, and chooses the ordering between phases.
+
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
@@ -19,8 +21,8 @@ struct Footprint {
 
 using wqe::Opcode;
 
-/// Stands for all that others can see: the call, the grants, a fault and the reply. Whatever
-/// touches one of them counts as writing it, and so they keep the order of the source.
+/// An imaginary byte that stands for all that others can see: the call, the grants, a fault and the
+/// reply. Whatever touches one of those counts as writing it, so they keep the order of the source.
 constexpr Span kOutside{kUnplaced - 1, 1};
 
 Footprint footprint_of(const Move& move) { return {{move.from}, {{move.to, move.from.size}}}; }
@@ -28,7 +30,7 @@ Footprint footprint_of(const Move& move) { return {{move.from}, {{move.to, move.
 Footprint footprint_of(const wqe::Request& request, const Layout& layout) {
   Footprint footprint;
   const auto touch = [&](std::vector<Span>& spans, std::uint32_t key, Span span) {
-    spans.push_back(key == kOwnKey ? span : layout.window_of(key));
+    spans.push_back(key == kOwnKey ? span : layout.span_of_key(key));
     if (key != kOwnKey) footprint.writes.push_back(kOutside);
   };
   const auto touch_data = [&](std::vector<Span>& spans) {
@@ -72,13 +74,13 @@ class Hazards {
 
   void record(const Footprint& footprint, std::size_t phase) {
     for_each_run(footprint.reads,
-                 [&](Free& run) { run.to_write = std::max(run.to_write, phase + 1); });
-    for_each_run(footprint.writes, [&](Free& run) { run = {phase + 1, phase + 1}; });
+                 [&](FirstFree& run) { run.to_write = std::max(run.to_write, phase + 1); });
+    for_each_run(footprint.writes, [&](FirstFree& run) { run = {phase + 1, phase + 1}; });
   }
 
  private:
   /// The first phases that may read, and write, a run of bytes.
-  struct Free {
+  struct FirstFree {
     std::size_t to_read = 0;
     std::size_t to_write = 0;
   };
@@ -94,22 +96,23 @@ class Hazards {
     }
   }
 
-  std::map<Address, Free> runs_{{0, Free{0, 0}}};  ///< Each reaches up to the next.
+  std::map<Address, FirstFree> runs_{{0, FirstFree{0, 0}}};  ///< Each reaches up to the next.
 };
 
 std::size_t Hazards::earliest(const Footprint& footprint) {
   std::size_t phase = 0;
-  for_each_run(footprint.reads, [&](Free& run) { phase = std::max(phase, run.to_read); });
-  for_each_run(footprint.writes, [&](Free& run) { phase = std::max(phase, run.to_write); });
+  for_each_run(footprint.reads, [&](FirstFree& run) { phase = std::max(phase, run.to_read); });
+  for_each_run(footprint.writes, [&](FirstFree& run) { phase = std::max(phase, run.to_write); });
   return phase;
 }
 
 /// One of the phases from `first` to `last` must start with a doorbell.
-struct Need {
+struct DoorbellRange {
   std::size_t first = 0;
   std::size_t last = 0;
 };
 
+/// Puts each move and request in the earliest phase that has no conflict with those before it.
 class Scheduler {
  public:
   explicit Scheduler(const Layout& layout) : layout_(layout) {}
@@ -119,33 +122,33 @@ class Scheduler {
     lap_[phase].moves.push_back(move);
   }
 
-  void place(const Work& work, std::size_t not_before = 0) {
+  void place(const Instruction& instruction, std::size_t not_before = 0) {
     // Fetching a request reads its bytes, and is the one read that a WAIT does not hold back.
-    const std::size_t edited = hazards_.earliest({.reads = {{work.self, kMaxRequestSize}}});
+    const std::size_t edited = hazards_.earliest({.reads = {{instruction.self, kMaxRequestSize}}});
     const std::size_t phase =
-        reserve(footprint_of(work.request, layout_), std::max(not_before, edited));
-    lap_[phase].work.push_back(work);
-    if (edited > 0) needs_.push_back({edited, phase});
+        reserve(footprint_of(instruction.request, layout_), std::max(not_before, edited));
+    lap_[phase].instructions.push_back(instruction);
+    if (edited > 0) doorbells_.push_back({edited, phase});
   }
 
   /// A jump waits for all of its block: no hazard crosses from one queue to another.
-  void place_jumps(const std::vector<Work>& jumps) {
+  void place_jumps(const std::vector<Instruction>& jumps) {
     const std::size_t last = std::max<std::size_t>(lap_.size(), 2);
-    for (const Work& jump : jumps) place(jump, last);
-    needs_.push_back({1, last - 1});  // for recycling
+    for (const Instruction& jump : jumps) place(jump, last);
+    doorbells_.push_back({1, last - 1});  // for recycling
   }
 
-  /// Meets every need with the fewest doorbells, by ringing each as late as it may be.
-  Lap finish(const Tweaks& tweaks) && {
-    if (tweaks.weaken_doorbells) needs_ = {{1, 1}};
+  /// Uses the fewest doorbells that cover all the ranges, by ringing each as late as it may be.
+  Lap finish(const TestOptions& testing) && {
+    if (testing.weaken_doorbells) doorbells_ = {{1, 1}};
     for (std::size_t i = 1; i < lap_.size(); ++i) {
       const bool is_inner = i > 1 && i + 1 < lap_.size();
-      if (!is_inner || !tweaks.weaken_completions) lap_[i].ordering = Ordering::kCompletion;
+      if (!is_inner || !testing.weaken_completions) lap_[i].ordering = Ordering::kCompletion;
     }
-    std::ranges::sort(needs_, {}, &Need::last);
+    std::ranges::sort(doorbells_, {}, &DoorbellRange::last);
     std::size_t rung = 0;
-    for (const Need& need : needs_) {
-      if (rung < need.first) rung = need.last;
+    for (const DoorbellRange& range : doorbells_) {
+      if (rung < range.first) rung = range.last;
       lap_[rung].ordering = Ordering::kDoorbell;
     }
     return std::move(lap_);
@@ -162,18 +165,18 @@ class Scheduler {
   const Layout& layout_;
   Hazards hazards_;
   Lap lap_;
-  std::vector<Need> needs_;
+  std::vector<DoorbellRange> doorbells_;
 };
 
 }  // namespace
 
-Lap order(const Lowered& block, const Layout& layout, const Tweaks& tweaks) {
+Lap order(const Lowered& block, const Layout& layout, const TestOptions& testing) {
   Scheduler scheduler(layout);
   for (const auto& item : block.body) {
     std::visit([&](const auto& one) { scheduler.place(one); }, item);
   }
   scheduler.place_jumps(block.jumps);
-  return std::move(scheduler).finish(tweaks);
+  return std::move(scheduler).finish(testing);
 }
 
 }  // namespace farside::chain::compiler

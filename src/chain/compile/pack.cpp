@@ -14,15 +14,18 @@ constexpr std::size_t kLong = 4096;
 /// How many READs a move is offered to, which keeps packing linear.
 constexpr std::size_t kMaxOpen = 16;
 
-class Scatter {
+/// One READ that is being filled with moves, in ascending order of their sources.
+class ScatterRead {
  public:
-  explicit Scatter(Address start)
-      : work_{{.opcode = wqe::Opcode::kRead, .remote = {kOwnKey, start}}, "re-arm"}, end_(start) {}
+  explicit ScatterRead(Address start)
+      : instruction_{{.opcode = wqe::Opcode::kRead, .remote = {kOwnKey, start}}, "re-arm"},
+        end_(start) {}
 
   /// Whether it might still take a move from `address`, or beyond.
   [[nodiscard]] bool is_open(Address address) const {
-    return address <= end_ + Layout::kSink.size && work_.request.data.size() + 2 <= kMaxPlaces &&
-           end_ - work_.request.remote.address < kLong;
+    return address <= end_ + Layout::kSink.size &&
+           instruction_.request.data.size() + 2 <= kMaxPlaces &&
+           end_ - instruction_.request.remote.address < kLong;
   }
 
   [[nodiscard]] bool fits(Span from) const { return from.address >= end_ && from.size < kLong; }
@@ -30,18 +33,18 @@ class Scatter {
   void take(const Move& move) {
     if (move.from.address > end_) append(Layout::kSink.address, move.from.address - end_);
     append(move.to, move.from.size);
-    if (work_.where.line() == 0 && move.where.line() != 0) {
-      work_.where = move.where;
-      work_.label = "move operands";
+    if (instruction_.where.line() == 0 && move.where.line() != 0) {
+      instruction_.where = move.where;
+      instruction_.label = "move operands";
     }
   }
 
-  [[nodiscard]] const Work& work() const { return work_; }
+  [[nodiscard]] const Instruction& instruction() const { return instruction_; }
 
  private:
   void append(Address to, std::uint64_t bytes) {
     const auto size = static_cast<std::uint32_t>(bytes);
-    std::vector<wqe::Data>& places = work_.request.data;
+    std::vector<wqe::Data>& places = instruction_.request.data;
     if (!places.empty() && places.back().address + places.back().length == to) {
       places.back().length += size;
     } else {
@@ -50,7 +53,7 @@ class Scatter {
     end_ += size;
   }
 
-  Work work_;
+  Instruction instruction_;
   Address end_;
 };
 
@@ -58,19 +61,19 @@ class Scatter {
 
 void pack(Phase& phase) {
   std::ranges::stable_sort(phase.moves, {}, [](const Move& move) { return move.from.address; });
-  std::vector<Scatter> open;
+  std::vector<ScatterRead> open;
   for (const Move& move : phase.moves) {
     const Address from = move.from.address;
     const bool is_crowded = open.size() == kMaxOpen;
-    std::erase_if(open, [&](const Scatter& scatter) {
+    std::erase_if(open, [&](const ScatterRead& scatter) {
       const bool is_done = is_crowded || !scatter.is_open(from);
-      if (is_done) phase.work.push_back(scatter.work());
+      if (is_done) phase.instructions.push_back(scatter.instruction());
       return is_done;
     });
     const auto fit = std::ranges::find_if(open, [&](auto& one) { return one.fits(move.from); });
     (fit == open.end() ? open.emplace_back(from) : *fit).take(move);
   }
-  for (const Scatter& scatter : open) phase.work.push_back(scatter.work());
+  for (const ScatterRead& scatter : open) phase.instructions.push_back(scatter.instruction());
   phase.moves.clear();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The passes that turn a basic block into a queue, in their order. See docs/chain-compiler.md.
+// The passes that turn a basic block into a queue, in their order. See docs/chain-internals.md.
 //
 // Block i runs on queue i, and counts its completions on completion queue i. The receive queue
 // comes after them all.
@@ -23,7 +23,7 @@ void check_size(std::size_t requests, const CompileOptions& options);
 
 /// Puts everything in the earliest phase that its hazards allow, and chooses the orderings. Some
 /// phase before the last always starts with a doorbell, for recycle().
-[[nodiscard]] Lap order(const Lowered& block, const Layout& layout, const Tweaks& tweaks);
+[[nodiscard]] Lap order(const Lowered& block, const Layout& layout, const TestOptions& testing);
 
 /// Adds the WAITs and ENABLEs between phases, and what gives each its index for the next lap.
 void recycle(Lap& lap, BlockId id, Layout& layout);
@@ -32,9 +32,9 @@ void recycle(Lap& lap, BlockId id, Layout& layout);
 void pack(Phase& phase);
 
 /// Appends the queue to `out`, and sets its counters. All private data must have its place.
-void encode(Lap lap, Address entrance, const Tweaks& tweaks, Compiled& out);
+void encode(Lap lap, Address jump_counter, const TestOptions& testing, Compiled& out);
 
 /// Appends the receive queue, which completes the image.
-void encode_receive_queue(Span arguments, const Tweaks& tweaks, Compiled& out);
+void encode_receive_queue(Span arguments, const TestOptions& testing, Compiled& out);
 
 }  // namespace farside::chain::compiler

@@ -1,3 +1,5 @@
+// `compile`: runs the passes in order.
+
 #include "farside/chain/program.hpp"
 
 #include <fmt/format.h>
@@ -11,7 +13,8 @@ namespace {
 
 constexpr std::size_t kMostRequests = std::size_t{1} << 18;
 
-Compiled translate(const source::Tree& tree, const CompileOptions& options, const Tweaks& tweaks) {
+Compiled translate(const source::Tree& tree, const CompileOptions& options,
+                   const TestOptions& testing) {
   Flow flow = flow_of(tree);
   simplify(flow);
 
@@ -23,20 +26,20 @@ Compiled translate(const source::Tree& tree, const CompileOptions& options, cons
   std::vector<Lap> laps(flow.size());
   std::size_t requests = 0;
   for (BlockId id = 0; id < flow.size(); ++id) {
-    laps[id] = order(lower(flow, id, layout, options), layout, tweaks);
+    laps[id] = order(lower(flow, id, layout, options), layout, testing);
     recycle(laps[id], id, layout);
     for (Phase& phase : laps[id]) {
       pack(phase);
-      requests += phase.barrier.size() + phase.work.size();
+      requests += phase.barrier.size() + phase.instructions.size();
       check_size(requests, options);
     }
   }
 
   for (BlockId id = 0; id < flow.size(); ++id) {
-    encode(std::move(laps[id]), layout.entrance_of(id), tweaks, out);
+    encode(std::move(laps[id]), layout.jump_counter_of(id), testing, out);
   }
-  encode_receive_queue(layout.arguments(), tweaks, out);
-  check_size(out.notes.requests.size(), options);
+  encode_receive_queue(layout.arguments(), testing, out);
+  check_size(out.debug.requests.size(), options);
   return out;
 }
 
@@ -55,16 +58,16 @@ Program::Program(std::shared_ptr<const Compiled> compiled) : compiled_(std::move
   if (compiled_ == nullptr) throw UsageError("a program was made from a null pointer");
 }
 
-std::size_t Program::requests() const { return compiled_->notes.requests.size(); }
+std::size_t Program::requests() const { return compiled_->debug.requests.size(); }
 
 std::size_t Program::queues() const { return compiled_->image.queues.size(); }
 
-Program compile(const Builder& builder, const CompileOptions& options, const Tweaks& tweaks) {
+Program compile(const Builder& builder, const CompileOptions& options, const TestOptions& testing) {
   if (options.max_requests > compiler::kMostRequests) {
     throw UsageError(fmt::format("max_requests is {}, and may be at most {}", options.max_requests,
                                  compiler::kMostRequests));
   }
-  return Program(std::make_shared<Compiled>(compiler::translate(builder.tree(), options, tweaks)));
+  return Program(std::make_shared<Compiled>(compiler::translate(builder.tree(), options, testing)));
 }
 
 Program compile(const Builder& builder, const CompileOptions& options) {

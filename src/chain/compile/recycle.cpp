@@ -15,12 +15,13 @@ namespace {
 using wqe::Opcode;
 
 void advance(Address counter, Stride stride, Phase& phase) {
-  phase.work.push_back(
+  phase.instructions.push_back(
       {.request = atomic(Opcode::kAdd, counter), .label = "advance an index", .stride = stride});
 }
 
-void copy_index(Address counter, const Work& work, Phase& phase) {
-  reverse({counter, sizeof(std::uint32_t)}, work.self + wqe::kTargetNumberAt, {}, phase.moves);
+void copy_index(Address counter, const Instruction& instruction, Phase& phase) {
+  reverse({counter, sizeof(std::uint32_t)}, instruction.self + wqe::kTargetNumberAt, {},
+          phase.moves);
 }
 
 void add_barrier(Phase& phase, std::uint32_t queue, Layout& layout) {
@@ -42,27 +43,27 @@ void recycle(Lap& lap, BlockId id, Layout& layout) {
   const auto front = back - 1;
 
   // The front's indices are renewed for the next lap, and the back's for this one.
-  const auto renew = [&](Work& work, bool is_in_front, Stride stride) {
+  const auto renew = [&](Instruction& instruction, bool is_in_front, Stride stride) {
     const Address counter = layout.new_word("counters");
-    work.counter = counter;
-    copy_index(counter, work, is_in_front ? *back : *front);
+    instruction.counter = counter;
+    copy_index(counter, instruction, is_in_front ? *back : *front);
     advance(counter, stride, is_in_front ? lap.front() : *back);
   };
-  if (id == kEntry) renew(lap.front().work.front(), true, Stride::kOne);
+  if (id == kEntry) renew(lap.front().instructions.front(), true, Stride::kOne);
   for (auto phase = lap.begin(); phase != lap.end(); ++phase) {
-    for (Work& work : phase->barrier) {
-      const bool is_wait = work.request.opcode == Opcode::kWait;
-      renew(work, phase <= back, is_wait ? Stride::kCompletions : Stride::kRing);
+    for (Instruction& instruction : phase->barrier) {
+      const bool is_wait = instruction.request.opcode == Opcode::kWait;
+      renew(instruction, phase <= back, is_wait ? Stride::kCompletions : Stride::kRing);
     }
   }
 
   // Only a block knows how often it has run, so a jump takes its index from its target.
-  advance(layout.entrance_of(id), Stride::kRing, lap.front());
-  for (Work& jump : lap.back().work) {
+  advance(layout.jump_counter_of(id), Stride::kRing, lap.front());
+  for (Instruction& jump : lap.back().instructions) {
     if (jump.request.number == id && front == lap.begin()) {
       renew(jump, false, Stride::kRing);  // no phase lies between that add and the doorbell
     } else {
-      copy_index(layout.entrance_of(jump.request.number), jump, *front);
+      copy_index(layout.jump_counter_of(jump.request.number), jump, *front);
     }
   }
 }

@@ -1,6 +1,6 @@
-// The adversarial schedule. Fetching, starting, moving a word and completing are moves of their
-// own, and a seed picks among those that are allowed. Even odds would seldom leave one request
-// behind for long, so the odds themselves are drawn, and drawn again now and then.
+// The adversarial schedule. Fetching, starting, moving a word and completing are separate
+// transitions, and a seed picks among those that are allowed. Equal odds would seldom leave one
+// request behind for long, so the odds themselves are drawn at random, and redrawn now and then.
 
 #include <array>
 #include <bit>
@@ -23,8 +23,8 @@ using Random = std::mt19937_64;
 /// A piece is a word, unless a place would then have more than about this many.
 constexpr std::size_t kMaxPieces = 512;
 
-/// A Mover that notes a transfer, to carry it out later: a piece at a time, in any order.
-class Flight {
+/// A Mover (see transfer.hpp) that records a transfer, to carry it out in pieces and in any order.
+class DeferredTransfer {
  public:
   void load(Place from) {
     cut(from, buffer_.size(), loads_) {
@@ -89,37 +89,39 @@ class Flight {
   std::size_t stored_ = 0;
 };
 
-void Flight::load_bytes(Bytes from) { buffer_.insert(buffer_.end(), from.begin(), from.end()); }
+void DeferredTransfer::load_bytes(Bytes from) {
+  buffer_.insert(buffer_.end(), from.begin(), from.end());
+}
 
 constexpr std::size_t kMaxInFlight = 64;  ///< In one queue.
-constexpr std::uint64_t kMovesPerMood = 256;
+constexpr std::uint64_t kTransitionsPerDraw = 256;
 
 /// A request that has started and not completed.
 struct Started {
-  Flight flight{};
+  DeferredTransfer transfer{};
   Queue* to_enable = nullptr;
   std::uint32_t enable_index = 0;
   bool has_to_send = false;
   bool is_signalled = false;
 
   [[nodiscard]] bool is_done() const {
-    return flight.has_landed() && to_enable == nullptr && !has_to_send;
+    return transfer.has_landed() && to_enable == nullptr && !has_to_send;
   }
 };
 
-class Adversary final : public Schedule {
+class AdversarialSchedule final : public Schedule {
  public:
-  Adversary(Device& device, std::uint64_t seed)
+  AdversarialSchedule(Device& device, std::uint64_t seed)
       : device_(device), random_(seed), started_(device.queues.size()) {
-    change_mood();
+    redraw_odds();
     for (Queue& queue : device.queues) maybe_prefetch(queue);
   }
 
   Nic::Status run(std::uint64_t slice) override {
     has_sent_ = false;
     for (const std::uint64_t before = device_.steps_left; before - device_.steps_left < slice;) {
-      if (!move_any_queue()) {
-        if (refusal_) std::rethrow_exception(refusal_);
+      if (!step_any_queue()) {
+        if (fault_) std::rethrow_exception(fault_);
         return Nic::Status::kIdle;
       }
       if (has_sent_) return Nic::Status::kSent;
@@ -128,42 +130,43 @@ class Adversary final : public Schedule {
   }
 
  private:
-  enum Move : std::uint8_t { kFetch, kStart, kAdvance, kComplete, kMoves };
+  enum Transition : std::uint8_t { kFetch, kStart, kAdvance, kComplete, kNone };
+  static constexpr std::size_t kTransitions = kNone;
 
   bool one_in(std::uint64_t n) { return random_() % n == 0; }
 
-  void change_mood() {
+  void redraw_odds() {
     for (std::uint64_t& weight : weights_) weight = std::uint64_t{1} << (3 * (random_() % 3));
-    patience_ = std::uint64_t{1} << (2 * (random_() % 4));
-    is_greedy_ = !one_in(3);
+    stickiness_ = std::uint64_t{1} << (2 * (random_() % 4));
+    prefetches_ = !one_in(3);
   }
 
-  /// Returns false if there is no move.
-  bool move_any_queue() {
+  /// Returns false if no transition is allowed.
+  bool step_any_queue() {
     const std::size_t queues = device_.queues.size();
     if (queues == 0) return false;
-    if (one_in(kMovesPerMood)) change_mood();
-    if (!one_in(patience_) && move(device_.queues[current_])) return true;
+    if (one_in(kTransitionsPerDraw)) redraw_odds();
+    if (!one_in(stickiness_) && step(device_.queues[current_])) return true;
     current_ = random_() % queues;
     for (std::size_t tried = 0; tried < queues; ++tried) {
       if (++current_ == queues) current_ = 0;
-      if (move(device_.queues[current_])) return true;
+      if (step(device_.queues[current_])) return true;
     }
     return false;
   }
 
-  bool move(Queue& queue) {
+  bool step(Queue& queue) {
     std::deque<Started>& started = started_[queue.number()];
     if (started.empty() && !queue.has_fetched() && queue.fetchable() == 0) return false;
-    const std::array<bool, kMoves> is_allowed = {queue.fetchable() != 0, can_start(queue),
-                                                 !std::ranges::all_of(started, &Started::is_done),
-                                                 !started.empty() && started.front().is_done()};
+    const std::array<bool, kTransitions> is_allowed = {
+        queue.fetchable() != 0, can_start(queue), !std::ranges::all_of(started, &Started::is_done),
+        !started.empty() && started.front().is_done()};
     switch (choose(is_allowed)) {
       case kFetch:
-        queue.fetch(std::min(queue.fetchable(), is_greedy_ ? UINT32_MAX : 1));
+        queue.fetch(std::min(queue.fetchable(), prefetches_ ? UINT32_MAX : 1));
         return true;
       case kStart:
-        unless_refused([&] { started.push_back(start(queue)); });
+        catching_faults([&] { started.push_back(start(queue)); });
         maybe_prefetch(queue);
         return true;
       case kAdvance:
@@ -178,39 +181,39 @@ class Adversary final : public Schedule {
     }
   }
 
-  /// kMoves if none is allowed.
-  Move choose(const std::array<bool, kMoves>& is_allowed) {
-    Move chosen = kMoves;
+  /// kNone if none is allowed.
+  Transition choose(const std::array<bool, kTransitions>& is_allowed) {
+    Transition chosen = kNone;
     std::uint64_t total = 0;
-    for (const Move move : {kFetch, kStart, kAdvance, kComplete}) {
-      if (!is_allowed[move]) continue;
-      total += weights_[move];
-      if (chosen == kMoves || random_() % total < weights_[move]) chosen = move;
+    for (const Transition one : {kFetch, kStart, kAdvance, kComplete}) {
+      if (!is_allowed[one]) continue;
+      total += weights_[one];
+      if (chosen == kNone || random_() % total < weights_[one]) chosen = one;
     }
     return chosen;
   }
 
-  /// After a refusal nothing starts, and what has started still finishes.
+  /// After a fault nothing starts, and what has started still finishes.
   template <class Step>
-  void unless_refused(const Step& step) {
+  void catching_faults(const Step& step) {
     try {
       step();
-    } catch (const Refusal&) {
-      refusal_ = std::current_exception();
+    } catch (const FaultError&) {
+      fault_ = std::current_exception();
     }
   }
 
   void maybe_prefetch(Queue& queue) {
-    if (is_greedy_) queue.fetch(queue.fetchable());
+    if (prefetches_) queue.fetch(queue.fetchable());
   }
 
   bool can_start(Queue& queue) {
-    if (refusal_ || !queue.has_fetched() || started_[queue.number()].size() == kMaxInFlight) {
+    if (fault_ || !queue.has_fetched() || started_[queue.number()].size() == kMaxInFlight) {
       return false;
     }
     if (&queue == device_.receive_queue) return device_.has_message;
     bool is_free = false;
-    unless_refused([&] { is_free = !device_.is_held(device_.peek(queue)); });
+    catching_faults([&] { is_free = !device_.is_blocked(device_.peek(queue)); });
     return is_free;
   }
 
@@ -218,7 +221,7 @@ class Adversary final : public Schedule {
     Started started;
     if (&queue == device_.receive_queue) {
       started.is_signalled = true;
-      device_.start_receive(started.flight);
+      device_.start_receive(started.transfer);
       return started;
     }
     const Bytes request = device_.peek(queue);
@@ -230,8 +233,8 @@ class Adversary final : public Schedule {
       started.to_enable = &device_.queue_to_enable(request);
       started.enable_index = Target::of(request).index;
     }
-    transfer(device_.keys, request, device_.image.max_reply_size, started.flight);
-    device_.charge(started.flight.loaded().size());
+    transfer(device_.keys, request, device_.image.max_reply_size, started.transfer);
+    device_.charge(started.transfer.loaded().size());
     return started;
   }
 
@@ -239,19 +242,19 @@ class Adversary final : public Schedule {
     std::size_t at = random_() % started.size();
     while (started[at].is_done()) at = (at == 0 ? started.size() : at) - 1;
     Started* request = &started[at];
-    if (request->has_to_send && request->flight.has_landed()) {
+    if (request->has_to_send && request->transfer.has_landed()) {
       request = &*std::ranges::find_if(started, &Started::has_to_send);  // SENDs leave in order.
     }
-    if (!request->flight.has_landed()) {
+    if (!request->transfer.has_landed()) {
       do {
-        request->flight.advance(random_);
-      } while (!request->flight.has_landed() && !one_in(patience_));
+        request->transfer.advance(random_);
+      } while (!request->transfer.has_landed() && !one_in(stickiness_));
     } else if (request->to_enable != nullptr) {
       request->to_enable->enable(request->enable_index);
       maybe_prefetch(*request->to_enable);
       request->to_enable = nullptr;
     } else {
-      device_.sent = request->flight.loaded();
+      device_.sent = request->transfer.loaded();
       request->has_to_send = false;
       has_sent_ = true;
     }
@@ -262,18 +265,18 @@ class Adversary final : public Schedule {
   std::vector<std::deque<Started>> started_;  ///< For each queue, oldest first.
   std::size_t current_ = 0;
   bool has_sent_ = false;
-  std::exception_ptr refusal_;
+  std::exception_ptr fault_;
 
-  // The mood.
-  std::array<std::uint64_t, kMoves> weights_{};
-  std::uint64_t patience_ = 1;  ///< About how many moves it stays with a queue, or a transfer.
-  bool is_greedy_ = true;       ///< Whether it fetches an entry the moment that it may.
+  // The current odds.
+  std::array<std::uint64_t, kTransitions> weights_{};
+  std::uint64_t stickiness_ = 1;  ///< About how long it stays with a queue, or a transfer.
+  bool prefetches_ = true;        ///< Whether it fetches an entry the moment that it may.
 };
 
 }  // namespace
 
 std::unique_ptr<Schedule> adversarial_schedule(Device& device, std::uint64_t seed) {
-  return std::make_unique<Adversary>(device, seed);
+  return std::make_unique<AdversarialSchedule>(device, seed);
 }
 
 }  // namespace farside::chain::nic

@@ -1,5 +1,7 @@
 #pragma once
 
+// The inside of a Nic: its state, and the schedules that drive it.
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -35,23 +37,23 @@ struct Device {
 
   void reset();
 
-  /// Notes the request that a refusal from now on is about.
-  void attend(const Queue& queue) {
+  /// DebugInfo the queue's next request as the one to blame for a fault from now on.
+  void blame(const Queue& queue) {
     at_queue = queue.number();
     at_index = queue.next();
   }
 
   [[nodiscard]] Bytes peek(Queue& queue) {
-    attend(queue);
+    blame(queue);
     return queue.peek();
   }
 
   /// Whether the request is a WAIT that cannot pass yet.
-  [[nodiscard]] bool is_held(Bytes request) const {
+  [[nodiscard]] bool is_blocked(Bytes request) const {
     if (opcode_of(request) != wqe::Opcode::kWait) return false;
     const Target target = Target::of(request);
     if (target.number >= completions.size()) {
-      refuse(Fault::Kind::kInvalidQueue, "there is no completion queue {}", target.number);
+      throw_fault(Fault::Kind::kInvalidQueue, "there is no completion queue {}", target.number);
     }
     return !has_reached(completions[target.number], target.index);
   }
@@ -66,7 +68,7 @@ struct Device {
   /// Starts the next RECV, which must have been fetched, with the waiting message.
   template <class Mover>
   void start_receive(Mover& mover) {
-    attend(*receive_queue);
+    blame(*receive_queue);
     const Bytes request = receive_queue->peek_receive();
     take_step(request);
     ++counters.receives;
@@ -85,8 +87,8 @@ struct Device {
     const bool is_receive = opcode_of(request) == wqe::Opcode::kEnableReceive;
     if (number >= queues.size() || !queues[number].shape().is_managed ||
         (&queues[number] == receive_queue) != is_receive) {
-      refuse(Fault::Kind::kInvalidQueue, "there is no managed {} queue {}",
-             is_receive ? "receive" : "send", number);
+      throw_fault(Fault::Kind::kInvalidQueue, "there is no managed {} queue {}",
+                  is_receive ? "receive" : "send", number);
     }
     return queues[number];
   }
@@ -94,7 +96,7 @@ struct Device {
   const Image& image;
   NicOptions options;
   std::vector<std::byte> memory;
-  std::vector<Window> keys;
+  std::vector<BoundKey> keys;
   std::vector<Queue> queues;
   Queue* receive_queue = nullptr;
   std::vector<std::uint32_t> completions;
@@ -109,7 +111,8 @@ struct Device {
  private:
   void take_step(Bytes request) {
     if (steps_left == 0) {
-      refuse(Fault::Kind::kStepBudget, "the step budget of {} is used up", options.step_budget);
+      throw_fault(Fault::Kind::kStepBudget, "the step budget of {} is used up",
+                  options.step_budget);
     }
     --steps_left;
     if (options.trace) [[unlikely]]
@@ -122,11 +125,11 @@ class Schedule {
  public:
   virtual ~Schedule() = default;
 
-  /// As Nic::run, but a fault is thrown as a Refusal, after which the schedule is of no use.
+  /// As Nic::run, but a fault is thrown as a FaultError, after which the schedule is of no use.
   virtual Nic::Status run(std::uint64_t slice) = 0;
 };
 
-[[nodiscard]] std::unique_ptr<Schedule> eager_schedule(Device& device);
+[[nodiscard]] std::unique_ptr<Schedule> sequential_schedule(Device& device);
 [[nodiscard]] std::unique_ptr<Schedule> adversarial_schedule(Device& device, std::uint64_t seed);
 
 }  // namespace farside::chain::nic

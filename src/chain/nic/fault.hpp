@@ -1,5 +1,7 @@
 #pragma once
 
+// The faults of the software NIC. Any bytes in a queue either run or give one of these.
+
 #include <fmt/format.h>
 
 #include <cstdint>
@@ -9,7 +11,8 @@
 
 namespace farside::chain {
 
-/// Why a NIC has stopped.
+/// Why a NIC has stopped. Earlier requests have finished, and no later one has started. The faulty
+/// one may have scattered to the places ahead of its bad one.
 struct Fault {
   enum class Kind : std::uint8_t {
     kShortMessage,
@@ -33,10 +36,10 @@ struct Fault {
 };
 
 namespace nic {
-/// A fault on its way to Nic::run, which adds where it happened.
-class Refusal : public Error {
+/// Carries a fault to Nic::run, which adds where it happened.
+class FaultError : public Error {
  public:
-  Refusal(Fault::Kind kind, const std::string& reason) : Error(reason), kind_(kind) {}
+  FaultError(Fault::Kind kind, const std::string& reason) : Error(reason), kind_(kind) {}
 
   [[nodiscard]] Fault::Kind kind() const { return kind_; }
 
@@ -46,10 +49,10 @@ class Refusal : public Error {
 
 /// Out of line, and takes values, so that a check costs its caller only a branch.
 template <class... Values>
-[[noreturn, gnu::cold, gnu::noinline]] void refuse(Fault::Kind kind,
-                                                   fmt::format_string<Values&...> reason,
-                                                   Values... values) {
-  throw Refusal(kind, fmt::format(reason, values...));
+[[noreturn, gnu::cold, gnu::noinline]] void throw_fault(Fault::Kind kind,
+                                                        fmt::format_string<Values&...> reason,
+                                                        Values... values) {
+  throw FaultError(kind, fmt::format(reason, values...));
 }
 }  // namespace nic
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// How the software NIC reaches memory: checked by a key, and atomically if others share it.
+
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -12,7 +14,7 @@
 
 namespace farside::chain::nic {
 
-/// Bytes that a key has allowed. Shared ones are granted, and others may be using them.
+/// Bytes that have passed a key's checks. Shared ones lie in a grant, which others may be using.
 struct Place {
   std::byte* bytes = nullptr;
   std::size_t size = 0;
@@ -82,29 +84,31 @@ struct Atomic {
   }
 };
 
-/// A key, bound to real bytes.
-struct Window {
+/// A memory key, bound to real bytes.
+struct BoundKey {
   Place whole{};
   bool is_writable = false;
-  std::string remark{};  ///< Follows the key's number in a fault.
+  std::string description{};  ///< Follows the key's number in a fault.
 };
 
 enum class Access : std::uint8_t { kLoad, kStore };
 
 /// The only way from a request's fields to memory.
 template <Access kAccess>
-[[gnu::always_inline]] inline Place resolve(std::span<const Window> keys, wqe::Data data) {
-  if (data.key >= keys.size()) refuse(Fault::Kind::kInvalidKey, "there is no key {}", data.key);
-  const Window& window = keys[data.key];
+[[gnu::always_inline]] inline Place resolve(std::span<const BoundKey> keys, wqe::Data data) {
+  if (data.key >= keys.size())
+    throw_fault(Fault::Kind::kInvalidKey, "there is no key {}", data.key);
+  const BoundKey& key = keys[data.key];
   std::uint64_t end = 0;
-  if (__builtin_add_overflow(data.address, data.length, &end) || end > window.whole.size) {
-    refuse(Fault::Kind::kOutOfRange, "{} bytes at address {} are outside the {} bytes of key {}{}",
-           data.length, data.address, window.whole.size, data.key, std::string_view(window.remark));
+  if (__builtin_add_overflow(data.address, data.length, &end) || end > key.whole.size) {
+    throw_fault(Fault::Kind::kOutOfRange,
+                "{} bytes at address {} are outside the {} bytes of key {}{}", data.length,
+                data.address, key.whole.size, data.key, std::string_view(key.description));
   }
-  if (kAccess == Access::kStore && !window.is_writable) {
-    refuse(Fault::Kind::kReadOnly, "key {} is read-only", data.key);
+  if (kAccess == Access::kStore && !key.is_writable) {
+    throw_fault(Fault::Kind::kReadOnly, "key {} is read-only", data.key);
   }
-  return {window.whole.bytes + data.address, data.length, window.whole.is_shared};
+  return {key.whole.bytes + data.address, data.length, key.whole.is_shared};
 }
 
 }  // namespace farside::chain::nic

@@ -19,7 +19,7 @@ struct Nic::Impl {
   }
 
   void stop_at_receive(Fault::Kind kind, std::string_view reason) {
-    device.attend(*device.receive_queue);
+    device.blame(*device.receive_queue);
     stop(kind, reason);
   }
 
@@ -65,8 +65,8 @@ Nic::Status Nic::run(std::uint64_t slice) {
     const Status status = impl_->schedule->run(slice);
     if (status != Status::kIdle || !impl_->device.has_message) return status;
     impl_->stop_at_receive(Fault::Kind::kNoReceive, "a message waits, and no RECV is enabled");
-  } catch (const nic::Refusal& refusal) {
-    impl_->stop(refusal.kind(), refusal.what());
+  } catch (const nic::FaultError& error) {
+    impl_->stop(error.kind(), error.what());
   }
   return Status::kFaulted;
 }
@@ -75,7 +75,8 @@ void Nic::reset() {
   nic::Device& device = impl_->device;
   device.reset();
   const std::optional<std::uint64_t> seed = device.options.seed;
-  impl_->schedule = seed ? nic::adversarial_schedule(device, *seed) : nic::eager_schedule(device);
+  impl_->schedule =
+      seed ? nic::adversarial_schedule(device, *seed) : nic::sequential_schedule(device);
   impl_->is_faulted = false;
 }
 

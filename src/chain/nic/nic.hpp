@@ -1,5 +1,7 @@
 #pragma once
 
+// The software NIC, which executes the bytes in queue memory and knows nothing of the compiler.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -14,10 +16,10 @@
 
 namespace farside::chain {
 
-/// A request is one step, and one more for each so many bytes that it moves. Steps thus bound time.
+/// A request is one step, and one more for each kBytesPerStep that it moves, so steps bound time.
 inline constexpr std::size_t kBytesPerStep = 256;
 
-/// Requests started.
+/// How many requests of each kind have started.
 struct NicCounters {
   std::array<std::uint64_t, 32> by_opcode{};
   std::uint64_t receives = 0;

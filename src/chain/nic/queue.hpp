@@ -1,5 +1,7 @@
 #pragma once
 
+// The NIC's side of one work queue.
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -70,9 +72,10 @@ class Queue {
     const std::byte* const request = &copy_[position(next_) * wqe::kBlockSize];
     const auto opcode = static_cast<wqe::Opcode>(request[wqe::kOpcodeAt]);
     const auto segments = static_cast<std::size_t>(request[wqe::kSegmentsAt]);
-    if (!wqe::is_well_sized(opcode, segments)) refuse_head(opcode, segments);
+    if (!wqe::is_well_sized(opcode, segments)) throw_bad_head(opcode, segments);
     const auto blocks = static_cast<std::uint32_t>(wqe::blocks_of(segments));
-    if (blocks > fetched_ - next_ || position(next_) + blocks > shape_.size) piece_together(blocks);
+    if (blocks > fetched_ - next_ || position(next_) + blocks > shape_.size)
+      complete_request(blocks);
     return {request, segments * wqe::kSegmentSize};
   }
 
@@ -83,14 +86,17 @@ class Queue {
     return index & (shape_.size - 1);
   }
 
-  [[noreturn, gnu::noinline]] static void refuse_head(wqe::Opcode opcode, std::size_t segments) {
+  [[noreturn, gnu::noinline]] static void throw_bad_head(wqe::Opcode opcode, std::size_t segments) {
     if (wqe::name(opcode).empty()) {
-      refuse(Fault::Kind::kInvalidOpcode, "invalid opcode {:#04x}", static_cast<unsigned>(opcode));
+      throw_fault(Fault::Kind::kInvalidOpcode, "invalid opcode {:#04x}",
+                  static_cast<unsigned>(opcode));
     }
-    refuse(Fault::Kind::kMalformed, "a {} cannot have {} segments", wqe::name(opcode), segments);
+    throw_fault(Fault::Kind::kMalformed, "a {} cannot have {} segments", wqe::name(opcode),
+                segments);
   }
 
-  [[gnu::noinline]] void piece_together(std::uint32_t blocks);
+  /// Fetches the rest of the next request, and makes it contiguous if it wraps round the ring.
+  [[gnu::noinline]] void complete_request(std::uint32_t blocks);
 
   std::uint32_t number_;
   Image::Queue shape_;

@@ -1,4 +1,5 @@
-// The fast schedule: it fetches all that it may, and runs a queue until that has to wait.
+// The default schedule. It fetches as early as it may, finishes each request before it starts the
+// next, and runs a queue until that has to wait.
 
 #include <utility>
 
@@ -8,9 +9,9 @@ namespace farside::chain::nic {
 namespace {
 
 /// A queue that never waits lets the others run after this many steps.
-constexpr std::uint64_t kTurn = 1024;
+constexpr std::uint64_t kTimeSlice = 1024;
 
-/// Moves bytes at once, through `buffer`.
+/// A Mover (see transfer.hpp) that moves the bytes immediately, through `buffer`.
 class Mover {
  public:
   explicit Mover(std::vector<std::byte>& buffer)
@@ -45,12 +46,12 @@ class Mover {
   std::size_t stored_ = 0;
 };
 
-class Eager final : public Schedule {
+class SequentialSchedule final : public Schedule {
  public:
-  explicit Eager(Device& device)
-      : device_(device), links_(device.queues.size()), waiting_(device.completions.size()) {
+  explicit SequentialSchedule(Device& device)
+      : device_(device), entries_(device.queues.size()), waiting_(device.completions.size()) {
     for (Queue& queue : device.queues) {
-      links_[queue.number()].queue = &queue;
+      entries_[queue.number()].queue = &queue;
       prefetch(queue);
     }
   }
@@ -63,7 +64,7 @@ class Eager final : public Schedule {
       const std::uint64_t before = device_.steps_left;
       if (can_receive) {
         receive();
-      } else if (take_turn(ready_.pop(), std::min(slice, kTurn))) {
+      } else if (run_queue(ready_.pop(), std::min(slice, kTimeSlice))) {
         return Nic::Status::kSent;
       }
       slice -= std::min(slice, before - device_.steps_left);
@@ -71,31 +72,31 @@ class Eager final : public Schedule {
   }
 
  private:
-  /// A send queue with fetched requests is running, or in one list: the ready, or the waiting.
-  struct Link {
+  /// A send queue's place in a list. One with fetched requests is running, ready or waiting.
+  struct ListEntry {
     Queue* queue = nullptr;
-    Link* next = nullptr;
+    ListEntry* next = nullptr;
     bool is_active = false;
   };
 
   struct List {
-    Link* first = nullptr;
-    Link* last = nullptr;
+    ListEntry* first = nullptr;
+    ListEntry* last = nullptr;
 
-    void push(Link& link) {
-      link.next = nullptr;
-      (first == nullptr ? first : last->next) = &link;
-      last = &link;
+    void push(ListEntry& entry) {
+      entry.next = nullptr;
+      (first == nullptr ? first : last->next) = &entry;
+      last = &entry;
     }
-    Link& pop() { return *std::exchange(first, first->next); }
+    ListEntry& pop() { return *std::exchange(first, first->next); }
   };
 
   void prefetch(Queue& queue) {
     queue.fetch(queue.fetchable());
-    Link& link = links_[queue.number()];
-    if (!link.is_active && &queue != device_.receive_queue) {
-      link.is_active = true;
-      ready_.push(link);
+    ListEntry& entry = entries_[queue.number()];
+    if (!entry.is_active && &queue != device_.receive_queue) {
+      entry.is_active = true;
+      ready_.push(entry);
     }
   }
 
@@ -113,14 +114,14 @@ class Eager final : public Schedule {
   }
 
   /// Returns whether it ended with a SEND.
-  bool take_turn(Link& link, std::uint64_t steps) {
-    Queue& queue = *link.queue;
+  bool run_queue(ListEntry& entry, std::uint64_t steps) {
+    Queue& queue = *entry.queue;
     bool has_sent = false;
     const std::uint64_t before = device_.steps_left;
     while (before - device_.steps_left < steps && !has_sent && queue.has_fetched()) {
       const Bytes request = device_.peek(queue);
-      if (device_.is_held(request)) {
-        waiting_[Target::of(request).number].push(link);
+      if (device_.is_blocked(request)) {
+        waiting_[Target::of(request).number].push(entry);
         return false;
       }
       // An ENABLE of its own queue may fetch over the request.
@@ -131,8 +132,8 @@ class Eager final : public Schedule {
       if (signals) complete(queue);
       queue.fetch(queue.fetchable());
     }
-    link.is_active = queue.has_fetched();
-    if (link.is_active) ready_.push(link);
+    entry.is_active = queue.has_fetched();
+    if (entry.is_active) ready_.push(entry);
     return has_sent;
   }
 
@@ -159,7 +160,7 @@ class Eager final : public Schedule {
   }
 
   Device& device_;
-  std::vector<Link> links_;
+  std::vector<ListEntry> entries_;
   List ready_;
   std::vector<List> waiting_;  ///< For each completion queue.
   std::vector<std::byte> buffer_;
@@ -167,6 +168,8 @@ class Eager final : public Schedule {
 
 }  // namespace
 
-std::unique_ptr<Schedule> eager_schedule(Device& device) { return std::make_unique<Eager>(device); }
+std::unique_ptr<Schedule> sequential_schedule(Device& device) {
+  return std::make_unique<SequentialSchedule>(device);
+}
 
 }  // namespace farside::chain::nic

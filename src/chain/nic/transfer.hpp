@@ -1,11 +1,11 @@
 #pragma once
 
-// What the requests that move bytes mean. Each is checked, and told to a Mover as loads that fill
-// a buffer and then stores that empty it:
+// The meaning of the requests that move bytes. Each is checked, and then described to a Mover as
+// loads that fill a buffer and stores that empty it:
 //
 //   mover.load(place)  mover.load_bytes(span)  mover.load_old(atomic)  mover.store(place)
 //
-// The eager schedule moves the bytes at once, and the adversary when it likes.
+// The sequential schedule's Mover moves the bytes at once, and the adversarial one's does so later.
 
 #include <algorithm>
 #include <span>
@@ -23,13 +23,14 @@ using Bytes = std::span<const std::byte>;
 
 inline void check_length(std::uint64_t length, std::uint64_t most) {
   if (length > most) {
-    refuse(Fault::Kind::kTooLong, "it moves {} bytes or more, and the limit is {}", length, most);
+    throw_fault(Fault::Kind::kTooLong, "it moves {} bytes or more, and the limit is {}", length,
+                most);
   }
 }
 
-/// Returns the length, which is at most `most`.
+/// Loads the data and inline segments. Returns their total length, which may be at most `most`.
 template <class Mover>
-[[gnu::always_inline]] inline std::uint32_t gather(std::span<const Window> keys, Bytes segments,
+[[gnu::always_inline]] inline std::uint32_t gather(std::span<const BoundKey> keys, Bytes segments,
                                                    std::size_t most, Mover& mover) {
   std::uint64_t total = 0;
   for (std::size_t at = 0; at < segments.size(); at += wqe::kSegmentSize) {
@@ -44,7 +45,7 @@ template <class Mover>
       continue;
     }
     if (wqe::kInlineBytesAt + length > segments.size() - at) {
-      refuse(Fault::Kind::kMalformed, "{} inline bytes do not fit in the request", length);
+      throw_fault(Fault::Kind::kMalformed, "{} inline bytes do not fit in the request", length);
     }
     check_length(total, most);
     mover.load_bytes(segments.subspan(at + wqe::kInlineBytesAt, length));
@@ -54,7 +55,7 @@ template <class Mover>
 }
 
 template <class Mover>
-[[gnu::always_inline]] inline void write(std::span<const Window> keys, Bytes request,
+[[gnu::always_inline]] inline void write(std::span<const BoundKey> keys, Bytes request,
                                          Mover& mover) {
   const auto length = gather(keys, request.subspan(wqe::kDataAt), Image::kMaxTransfer, mover);
   const auto remote = wqe::Remote::of(request.data());
@@ -62,7 +63,7 @@ template <class Mover>
 }
 
 template <class Mover>
-[[gnu::always_inline]] inline void scatter(std::span<const Window> keys, Bytes segments,
+[[gnu::always_inline]] inline void scatter(std::span<const BoundKey> keys, Bytes segments,
                                            Mover& mover) {
   const std::byte* const end = segments.data() + segments.size();
   for (const std::byte* at = segments.data(); at != end;) {
@@ -71,20 +72,21 @@ template <class Mover>
     at += wqe::kSegmentSize;
     if (data.length == 0) continue;
     mover.store(resolve<Access::kStore>(keys, data));
-    const Place window = keys[data.key].whole;
-    if (data.length != 1 || window.is_shared) continue;
+    const Place key = keys[data.key].whole;
+    if (data.length != 1 || key.is_shared) continue;
     // Most places are single bytes under one key. After the first, only their range is in doubt.
     for (; at != end && wqe::reversed(wqe::load<std::uint64_t>(at)) == length_and_key;
          at += wqe::kSegmentSize) {
       const auto address = wqe::load<std::uint64_t>(at + wqe::kDataAddressAt);
-      if (address >= window.size) break;
-      mover.store({window.bytes + address, 1, false});
+      if (address >= key.size) break;
+      mover.store({key.bytes + address, 1, false});
     }
   }
 }
 
 template <class Mover>
-[[gnu::always_inline]] inline void read(std::span<const Window> keys, Bytes request, Mover& mover) {
+[[gnu::always_inline]] inline void read(std::span<const BoundKey> keys, Bytes request,
+                                        Mover& mover) {
   std::uint64_t total = 0;
   for (std::size_t at = wqe::kDataAt; at < request.size(); at += wqe::kSegmentSize) {
     total += wqe::load<std::uint32_t>(&request[at + wqe::kDataLengthAt]);
@@ -98,18 +100,19 @@ template <class Mover>
 }
 
 template <class Mover>
-[[gnu::always_inline]] inline void atomic(std::span<const Window> keys, Bytes request,
+[[gnu::always_inline]] inline void atomic(std::span<const BoundKey> keys, Bytes request,
                                           Mover& mover) {
   constexpr std::uint32_t kWordSize = 8;
   const auto remote = wqe::Remote::of(request.data());
   const Place word = resolve<Access::kStore>(keys, {remote.key, remote.address, kWordSize});
   if (reinterpret_cast<std::uintptr_t>(word.bytes) % kWordSize != 0) {
-    refuse(Fault::Kind::kMisaligned, "an atomic's word, at address {} of key {}, is not aligned",
-           remote.address, remote.key);
+    throw_fault(Fault::Kind::kMisaligned,
+                "an atomic's word, at address {} of key {}, is not aligned", remote.address,
+                remote.key);
   }
   const wqe::Data data = wqe::Data::at(&request[wqe::kResultAt]);
   if (data.length != kWordSize) {
-    refuse(Fault::Kind::kMalformed, "an atomic's result has 8 bytes, not {}", data.length);
+    throw_fault(Fault::Kind::kMalformed, "an atomic's result has 8 bytes, not {}", data.length);
   }
   const Place result = resolve<Access::kStore>(keys, data);
   mover.load_old({opcode_of(request), word, wqe::load<std::uint64_t>(&request[wqe::kOperandAt]),
@@ -119,7 +122,7 @@ template <class Mover>
 
 /// Any request of a send queue. Those that move nothing tell the mover nothing.
 template <class Mover>
-[[gnu::always_inline]] inline void transfer(std::span<const Window> keys, Bytes request,
+[[gnu::always_inline]] inline void transfer(std::span<const BoundKey> keys, Bytes request,
                                             std::size_t max_reply_size, Mover& mover) {
   switch (opcode_of(request)) {
     case wqe::Opcode::kWrite:
@@ -138,7 +141,7 @@ template <class Mover>
 }
 
 template <class Mover>
-void receive(std::span<const Window> keys, Bytes request, Bytes message, Mover& mover) {
+void receive(std::span<const BoundKey> keys, Bytes request, Bytes message, Mover& mover) {
   if (message.empty()) return;
   mover.load_bytes(message);
   std::size_t left = message.size();
@@ -150,8 +153,8 @@ void receive(std::span<const Window> keys, Bytes request, Bytes message, Mover& 
     left -= data.length;
   }
   if (left != 0) {
-    refuse(Fault::Kind::kOversizedMessage, "the message has {} bytes, and the RECV takes {}",
-           message.size(), message.size() - left);
+    throw_fault(Fault::Kind::kOversizedMessage, "the message has {} bytes, and the RECV takes {}",
+                message.size(), message.size() - left);
   }
 }
 

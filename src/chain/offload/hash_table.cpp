@@ -1,6 +1,7 @@
 // Each bucket is a linked list of entries in a log. A set appends an entry and links it in place of
-// the old one, which keeps its own link: a chain that stands on it walks on. Space comes back as in
-// a log-structured file system: the tail passes over dead entries, and appends live ones again.
+// the old one. The old one keeps its own link, so a chain that has reached it walks on. Space comes
+// back as in a log-structured file system: the tail passes over dead entries, and copies live ones
+// to the head.
 
 #include "farside/chain/hash_table.hpp"
 
@@ -17,7 +18,7 @@
 
 namespace farside::chain {
 
-using offload::Link;
+using offload::EntryRef;
 
 class HashTable::Writer {
  public:
@@ -34,13 +35,13 @@ class HashTable::Writer {
     shared_.emplace(memory, std::move(claim));
   }
 
-  /// Every other call needs it.
-  [[nodiscard]] std::unique_lock<std::mutex> turn() {
-    std::unique_lock lock(mutex_);
+  /// Every other method needs this lock. Throws if a later writer has taken over.
+  [[nodiscard]] std::unique_lock<std::mutex> lock() {
+    std::unique_lock guard(mutex_);
     if (log_.load(offload::kWritersAt) != number_) {
       throw UsageError("a later writer has attached to this table");
     }
-    return lock;
+    return guard;
   }
 
   void set(std::string_view key, std::string_view value) {
@@ -68,7 +69,7 @@ class HashTable::Writer {
   }
 
   [[nodiscard]] std::optional<std::string> get(std::string_view key) const {
-    const Link link = search(key).link;
+    const EntryRef link = search(key).link;
     if (!link) return std::nullopt;
     return std::string(offload::value_of(log_.entry(link)));
   }
@@ -78,17 +79,18 @@ class HashTable::Writer {
 
  private:
   /// Bytes that the tail passes for each one that is set. At this pace it crosses a full table's
-  /// live entries while the log grows by a quarter of the capacity, so no set does that alone.
+  /// live entries while the log grows by a quarter of the capacity, so no single set has to copy
+  /// them all.
   static constexpr Word kPace = 4;
 
   struct Search {
     Word bucket;
-    Word place;  ///< Of `link`.
-    Link link;   ///< To the key's entry, if it has one.
+    Word place;     ///< Of `link`.
+    EntryRef link;  ///< To the key's entry, if it has one.
     std::size_t passed;
   };
 
-  [[nodiscard]] Link next(Link link) const { return log_.link_at(link.offset); }
+  [[nodiscard]] EntryRef next(EntryRef link) const { return log_.link_at(link.offset); }
 
   [[nodiscard]] Search search(std::string_view key) const {
     const Word bucket = layout_.bucket_of(key);
@@ -129,7 +131,7 @@ class HashTable::Writer {
     const auto exceeds = [&](Word limit) { return log_.used() + size > limit; };
     Word passed = 0;
     while (exceeds(passed < kPace * size ? capacity + capacity / 2 : 2 * capacity)) {
-      const Link oldest = log_.oldest();
+      const EntryRef oldest = log_.oldest();
       const Search found = search(offload::key_of(log_.entry(oldest)));
       if (found.link.offset == oldest.offset) {
         log_.append(log_.entry(oldest), next(oldest), found.place);
@@ -140,23 +142,23 @@ class HashTable::Writer {
     return passed != 0;
   }
 
-  /// The last writer may have died before it moved the head or the epoch.
+  /// Counts the entries. The last writer may have died before it moved the head or the epoch.
   void recover() {
-    for (Word bucket = offload::kBucketsAt; bucket < layout_.log_at(); bucket += sizeof(Link)) {
+    for (Word bucket = offload::kBucketsAt; bucket < layout_.log_at(); bucket += sizeof(EntryRef)) {
       std::size_t length = 0;
-      for (Link link = log_.link_at(bucket); link; link = next(link)) {
+      for (EntryRef link = log_.link_at(bucket); link; link = next(link)) {
         live_bytes_ += link.size;
         if (!is_in_log(link) || ++length > kMaxInBucket) {
           throw UsageError("the memory is not a table, or something else has written to it");
         }
-        log_.cover(link);
+        log_.advance_head_past(link);
       }
       size_ += length;
     }
     log_.reclaim(0);
   }
 
-  [[nodiscard]] bool is_in_log(Link link) const {
+  [[nodiscard]] bool is_in_log(EntryRef link) const {
     return link.offset % sizeof(Word) == 0 && link.offset - layout_.log_at() < layout_.log_size() &&
            link.size > offload::kKeyAt && link.size <= layout_.largest_entry() &&
            live_bytes_ <= layout_.options().capacity;
@@ -187,27 +189,27 @@ HashTable& HashTable::operator=(HashTable&&) noexcept = default;
 HashTable::~HashTable() = default;
 
 void HashTable::set(std::string_view key, std::string_view value) {
-  const auto turn = writer_->turn();
+  const auto lock = writer_->lock();
   writer_->set(key, value);
 }
 
 bool HashTable::erase(std::string_view key) {
-  const auto turn = writer_->turn();
+  const auto lock = writer_->lock();
   return writer_->erase(key);
 }
 
 std::optional<std::string> HashTable::get(std::string_view key) const {
-  const auto turn = writer_->turn();
+  const auto lock = writer_->lock();
   return writer_->get(key);
 }
 
 std::size_t HashTable::size() const {
-  const auto turn = writer_->turn();
+  const auto lock = writer_->lock();
   return writer_->size();
 }
 
 std::size_t HashTable::free_bytes() const {
-  const auto turn = writer_->turn();
+  const auto lock = writer_->lock();
   return writer_->free_bytes();
 }
 

@@ -52,7 +52,7 @@ Word Layout::bucket_of(std::string_view key) const {
     throw UsageError(
         fmt::format("a key has {} bytes, and max_key is {}", key.size(), options_.max_key));
   }
-  return kBucketsAt + sizeof(Link) * (XXH3_64bits(key.data(), key.size()) % options_.buckets);
+  return kBucketsAt + sizeof(EntryRef) * (XXH3_64bits(key.data(), key.size()) % options_.buckets);
 }
 
 Word Layout::format() const {

@@ -4,8 +4,9 @@
 //
 //   entry:  next link (8) | size of value (3) | size of name (1) | key | value | padding to 8
 //
-// An entry's *name* is its key behind that byte, which counts itself too. So two names are equal
-// only if the keys have the same length. Once an entry is linked, only its next link changes.
+// An entry's *name* is its key with a length byte in front, which counts itself too. So two names
+// are equal only if the keys have the same length. Once an entry is linked, only its next link
+// changes.
 
 #include <bit>
 #include <cstddef>
@@ -35,13 +36,14 @@ inline constexpr Word kKeyAt = 12;
 inline constexpr std::size_t kOffsetWidth = 5;
 inline constexpr std::size_t kSizeWidth = 3;
 
-/// Where an entry is and how long, in one word, so that one store publishes it. Zero is no entry.
-struct Link {
+/// A link: an entry's offset and size in one word, so that one store publishes it. Zero is no
+/// entry.
+struct EntryRef {
   Word offset : 8 * kOffsetWidth;
   Word size : 8 * kSizeWidth;
 
-  static Link to(Word offset, Word size) {
-    return std::bit_cast<Link>(offset | size << 8 * kOffsetWidth);
+  static EntryRef to(Word offset, Word size) {
+    return std::bit_cast<EntryRef>(offset | size << 8 * kOffsetWidth);
   }
   explicit operator bool() const { return size != 0; }
 };
@@ -57,7 +59,7 @@ constexpr Word entry_size(std::size_t key_size, std::size_t value_size) {
 std::string_view key_of(std::span<const std::byte> entry);
 std::string_view value_of(std::span<const std::byte> entry);
 
-/// What follows from a table's options.
+/// The sizes and offsets that follow from a table's options.
 class Layout {
  public:
   /// Throws UsageError for an option that is out of range.
@@ -69,7 +71,7 @@ class Layout {
   [[nodiscard]] Word largest_entry() const {
     return entry_size(options_.max_key, options_.max_value);
   }
-  [[nodiscard]] Word log_at() const { return kBucketsAt + sizeof(Link) * options_.buckets; }
+  [[nodiscard]] Word log_at() const { return kBucketsAt + sizeof(EntryRef) * options_.buckets; }
 
   /// Live and dead entries, one that is being moved, and two epochs that chains may still read.
   [[nodiscard]] Word log_size() const {

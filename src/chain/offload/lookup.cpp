@@ -32,6 +32,7 @@ constexpr std::size_t kWantedAt = 5;
 /// compared in the first part only.
 constexpr std::array<std::size_t, 3> kPartEnds = {24, 72, 251};
 
+/// Writes the chain that searches one bucket.
 class SearchSource {
  public:
   SearchSource(Builder& builder, const Layout& layout, AtMatch at_match)
@@ -140,9 +141,9 @@ std::vector<std::byte> arguments_for(const Layout& layout, std::string_view key)
   return call;
 }
 
-/// Makes the call until it has an answer.
+/// Repeats the call while the reply is kOvertaken.
 template <class Attempt>
-std::optional<std::string> settle(Attempt call) {
+std::optional<std::string> call_until_answered(Attempt call) {
   for (int calls = 0; calls < Lookup::kMaxCalls; ++calls) {
     const Reply reply = call();
     const auto answer = static_cast<Answer>(reply.at(0));
@@ -162,7 +163,8 @@ ServiceOptions service_options(const Layout& layout, const LookupServiceOptions&
           .participants = options.participants};
 }
 
-/// So that a writer with other options is refused, whichever of the two comes first.
+/// Marks the memory with the table's options, so that a writer with other options is refused
+/// whether it attaches before or after the server.
 const Grant& marked(const Grant& table, const Layout& layout) {
   const std::span<const std::byte> bytes = table.bytes();
   layout.check(bytes);
@@ -201,7 +203,7 @@ std::vector<std::byte> Lookup::call_for(std::string_view key) const {
 
 std::optional<std::string> Lookup::get(Runner& runner, std::string_view key) const {
   const std::vector<std::byte> arguments = call_for(key);
-  return settle([&] { return runner.call(arguments); });
+  return call_until_answered([&] { return runner.call(arguments); });
 }
 
 LookupService::LookupService(Node& node, std::string_view name, const Lookup& lookup,
@@ -222,7 +224,7 @@ LookupService::LookupService(Node& node, std::string_view name, const Lookup& lo
 std::optional<std::string> LookupService::get(std::string_view key, Where where) {
   const Call call(object_, "get", where);
   const std::vector<std::byte> arguments = lookup_.call_for(key);
-  return settle([&] { return service_.call(arguments, where); });
+  return call_until_answered([&] { return service_.call(arguments, where); });
 }
 
 }  // namespace farside::chain

@@ -47,7 +47,7 @@ CallError::Kind kind_of(const Fault& fault) {
 
 }  // namespace
 
-Installation::Installation(Program program, Grants grants)
+BoundProgram::BoundProgram(Program program, Grants grants)
     : program_(std::move(program)), grants_(std::move(grants)) {
   for (const Grant& grant : grants_) {
     if (std::ranges::count(image().slots, grant.memory(), &Image::Slot::name) == 0) {
@@ -58,7 +58,7 @@ Installation::Installation(Program program, Grants grants)
   for (const Image::Slot& slot : image().slots) slots_.push_back(bytes_for(slot, grants_));
 }
 
-const Image& Installation::image() const { return program_.compiled().image; }
+const Image& BoundProgram::image() const { return program_.compiled().image; }
 
 void Instance::begin(std::span<const std::byte> call) {
   earlier_requests_ = nic_.counters().total();

@@ -1,5 +1,7 @@
 #pragma once
 
+// A chain that is loaded on the software NIC. Runner and Service are both built on it.
+
 #include <optional>
 #include <span>
 #include <vector>
@@ -13,10 +15,10 @@
 namespace farside::chain {
 
 /// A program whose memories are bound to bytes. It keeps both alive for its instances.
-class Installation {
+class BoundProgram {
  public:
   /// Throws UsageError unless there is one fitting grant for each memory, and no other.
-  Installation(Program program, Grants grants);
+  BoundProgram(Program program, Grants grants);
 
   [[nodiscard]] const Image& image() const;
 
@@ -34,8 +36,8 @@ class Installation {
 class Instance {
  public:
   /// `installation` must outlive it.
-  Instance(const Installation& installation, NicOptions options)
-      : nic_(installation.image(), installation.slots(), std::move(options)) {}
+  Instance(const BoundProgram& bound, NicOptions options)
+      : nic_(bound.image(), bound.slots(), std::move(options)) {}
 
   void begin(std::span<const std::byte> call);
 

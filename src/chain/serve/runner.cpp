@@ -22,11 +22,10 @@ Word word_of(std::span<const std::byte> reply, std::size_t index) {
 
 struct Runner::State {
   State(const Program& program, const Grants& grants, const RunnerOptions& options)
-      : installation(program, grants),
-        instance(installation,
-                 {.step_budget = options.step_budget, .seed = options.adversarial_seed}) {}
+      : bound(program, grants),
+        instance(bound, {.step_budget = options.step_budget, .seed = options.adversarial_seed}) {}
 
-  Installation installation;
+  BoundProgram bound;
   Instance instance;
   Counts counts;
   std::mutex mutex;
@@ -40,7 +39,7 @@ Runner& Runner::operator=(Runner&& other) noexcept = default;
 Runner::~Runner() = default;
 
 Reply Runner::call(std::span<const std::byte> arguments) {
-  const std::scoped_lock turn(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   Instance& instance = state_->instance;
   instance.begin(arguments);
   while (!instance.advance(std::numeric_limits<std::uint64_t>::max())) {
@@ -51,7 +50,7 @@ Reply Runner::call(std::span<const std::byte> arguments) {
 }
 
 Counts Runner::counts() const {
-  const std::scoped_lock turn(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   return state_->counts;
 }
 

@@ -15,15 +15,15 @@ namespace {
 
 constexpr std::uint64_t kSlice = 512;  // steps; a lookup fits in one
 
-/// The server's daemon: it takes calls off the wire, and gives each caller's instance a slice of
-/// steps in turn. It owns all that it uses, since it may outlive the Service.
+/// The server's daemon. It takes calls off the wire, and gives each caller's instance a slice of
+/// steps in turn, so that a long loop delays other calls but does not block them. It owns all that
+/// it uses, since it may outlive the Service.
 class Executor {
  public:
-  Executor(Node& node, std::shared_ptr<Wire> wire, Installation installation,
-           std::uint64_t step_budget)
+  Executor(Node& node, std::shared_ptr<Wire> wire, BoundProgram bound, std::uint64_t step_budget)
       : node_(node),
         wire_(std::move(wire)),
-        installation_(std::move(installation)),
+        bound_(std::move(bound)),
         step_budget_(step_budget),
         published_(node) {}
 
@@ -41,12 +41,13 @@ class Executor {
   };
 
   [[nodiscard]] bool has_work() const {
-    return wire_->has_knock() || std::ranges::any_of(callers_, [this](const Caller& caller) {
+    return wire_->has_connect_request() ||
+           std::ranges::any_of(callers_, [this](const Caller& caller) {
              return wire_->has_call(caller.connection);
            });
   }
 
-  void give_turn(Caller& caller) {
+  void run_slice(Caller& caller) {
     if (caller.is_running) {
       node_.check_alive(
           {caller.connection.rank});  // or a dead caller's loop spends its whole budget
@@ -72,7 +73,7 @@ class Executor {
 
   Node& node_;
   std::shared_ptr<Wire> wire_;
-  Installation installation_;
+  BoundProgram bound_;
   std::uint64_t step_budget_;
   std::vector<Caller> callers_;
   std::vector<std::byte> call_;
@@ -82,14 +83,14 @@ class Executor {
 
 void Executor::serve(Daemon& daemon) {
   while (daemon.await_write([this] { return has_work(); })) {
-    if (wire_->has_knock()) {
+    if (wire_->has_connect_request()) {
       for (const Wire::Connection& connection : wire_->accept()) {
-        callers_.push_back({connection, Instance(installation_, {.step_budget = step_budget_})});
+        callers_.push_back({connection, Instance(bound_, {.step_budget = step_budget_})});
       }
     }
     for (Caller& caller : callers_) {
       try {
-        give_turn(caller);
+        run_slice(caller);
       } catch (const PeerError& error) {
         if (error.rank() != caller.connection.rank || error.rank() == node_.rank()) throw;
         caller.has_failed = true;
@@ -114,9 +115,9 @@ void check_fit(std::string_view name, const Program& program, const Grants& gran
                              "SharedMemory",
                              grant.memory()));
   }
-  const Installation installation(program, grants);
-  const Instance trial(installation, {});
-  const Image& image = installation.image();
+  const BoundProgram bound(program, grants);
+  const Instance trial(bound, {});
+  const Image& image = bound.image();
   if (image.call_size > options.max_call_bytes || image.max_reply_size > options.max_reply_bytes) {
     refuse(name, fmt::format("needs a max_call_bytes of {} and a max_reply_bytes of {} for its "
                              "program, but has {} and {}",
@@ -128,11 +129,6 @@ void check_fit(std::string_view name, const Program& program, const Grants& gran
 /// Makes every check before the name is claimed, so that a server which is refused can try again.
 std::string service_kind(const Node& node, std::string_view name, const Program* program,
                          const Grants& grants, const ServiceOptions& options) {
-  if (node.fabric() == "check") {
-    refuse(name,
-           "cannot be checked, since the checker does not see what a chain loads and stores; test "
-           "the chain in a Runner with adversarial seeds");
-  }
   if (options.max_call_bytes > kMaxCallBytes || options.max_reply_bytes > Image::kMaxTransfer ||
       options.depth == 0 || options.depth > kMaxDepth || options.step_budget == 0) {
     refuse(name, fmt::format("takes a max_call_bytes up to {}, a max_reply_bytes up to {}, a depth "
@@ -173,9 +169,9 @@ Service::Service(Node& node, std::string_view name, const Program& program, cons
               where),
       state_(std::make_unique<State>(object_, options, where)) {
   if (node.rank() != options.server) return;
-  state_->executor = std::make_shared<Executor>(node, state_->wire, Installation(program, grants),
+  state_->executor = std::make_shared<Executor>(node, state_->wire, BoundProgram(program, grants),
                                                 options.step_budget);
-  node.spawn_daemon(
+  node.spawn_device(
       object_, [executor = state_->executor](Daemon& daemon) { executor->serve(daemon); }, where);
 }
 
@@ -197,7 +193,7 @@ Service::Ticket Service::post(std::span<const std::byte> arguments, Where where)
                                 arguments.size(), object_.name(), options.max_call_bytes));
   }
   std::uint64_t& posted = state_->posted.mine();
-  // Or this call lands on one that the server has not read.
+  // Without this wait, the call could overwrite one that the server has not read.
   if (posted >= options.depth) state_->wire->await_answer(posted - options.depth);
   state_->wire->send_call(posted, arguments);
   Ticket ticket;

@@ -1,3 +1,5 @@
+// Shared memory is a sealed memfd, whose descriptor the owner passes out over a Unix socket.
+
 #include "farside/chain/shared_memory.hpp"
 
 #include <fcntl.h>
@@ -25,19 +27,19 @@ namespace farside::chain {
 namespace {
 
 /// The result of a system call. Throws ResourceError if it is negative.
-int succeeded(int result, std::string_view action) {
+int check_result(int result, std::string_view action) {
   if (result >= 0) return result;
   const std::string cause = std::generic_category().message(errno);
   throw ResourceError(fmt::format("cannot {} for shared memory: {}", action, cause));
 }
 
-/// An open file or socket.
-class File {
+/// Owns the descriptor of a file or a socket.
+class Descriptor {
  public:
-  File(int opened, std::string_view action) : number_(succeeded(opened, action)) {}
-  File(File&& other) noexcept : number_(other.release()) {}
-  File& operator=(File&&) = delete;
-  ~File() {
+  Descriptor(int opened, std::string_view action) : number_(check_result(opened, action)) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&&) = delete;
+  ~Descriptor() {
     if (number_ >= 0) ::close(number_);
   }
 
@@ -48,14 +50,16 @@ class File {
   int number_;
 };
 
-constexpr timeval kPatience = {.tv_sec = 5, .tv_usec = 0};
+constexpr timeval kAttachTimeout = {.tv_sec = 5, .tv_usec = 0};
 constexpr int kRetryMilliseconds = 10;  // after a failed accept, as when descriptors run out
 
-File new_socket() { return {::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"}; }
+Descriptor new_socket() {
+  return {::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"};
+}
 
 /// Calls `bind` or `connect` with the address of `name`. Each user has names of its own.
 template <class Use>
-int at_address(Use use, const File& socket, std::string_view name) {
+int at_address(Use use, const Descriptor& socket, std::string_view name) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   const std::string path = fmt::format("farside-memory/{}/{}", ::geteuid(), name);
   const std::size_t size = 1 + path.copy(address.sun_path + 1, sizeof(address.sun_path) - 1);
@@ -72,34 +76,34 @@ bool is_same_user(int connection) {
 }
 
 /// A message of one byte, with room for one open file.
-class Envelope {
+class DescriptorMessage {
  public:
-  Envelope() {
+  DescriptorMessage() {
     message_.msg_iov = &text_;
     message_.msg_iovlen = 1;
     message_.msg_control = room_.data();
     message_.msg_controllen = room_.size();
   }
-  Envelope(const Envelope&) = delete;
-  Envelope& operator=(const Envelope&) = delete;
-  ~Envelope() = default;
+  DescriptorMessage(const DescriptorMessage&) = delete;
+  DescriptorMessage& operator=(const DescriptorMessage&) = delete;
+  ~DescriptorMessage() = default;
 
   void send(int connection, int file) {
-    cmsghdr* enclosure = CMSG_FIRSTHDR(&message_);
-    enclosure->cmsg_level = SOL_SOCKET;
-    enclosure->cmsg_type = SCM_RIGHTS;
-    enclosure->cmsg_len = CMSG_LEN(sizeof(file));
-    std::memcpy(CMSG_DATA(enclosure), &file, sizeof(file));
+    cmsghdr* control = CMSG_FIRSTHDR(&message_);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    control->cmsg_len = CMSG_LEN(sizeof(file));
+    std::memcpy(CMSG_DATA(control), &file, sizeof(file));
     ::sendmsg(connection, &message_, MSG_NOSIGNAL | MSG_DONTWAIT);  // the asker may have left
   }
 
   /// Negative if no file came.
   int receive(int connection) {
     if (TEMP_FAILURE_RETRY(::recvmsg(connection, &message_, MSG_CMSG_CLOEXEC)) != 1) return -1;
-    const cmsghdr* enclosure = CMSG_FIRSTHDR(&message_);
-    if (enclosure == nullptr || enclosure->cmsg_type != SCM_RIGHTS) return -1;
+    const cmsghdr* control = CMSG_FIRSTHDR(&message_);
+    if (control == nullptr || control->cmsg_type != SCM_RIGHTS) return -1;
     int file = -1;
-    std::memcpy(&file, CMSG_DATA(enclosure), sizeof(file));
+    std::memcpy(&file, CMSG_DATA(control), sizeof(file));
     return file;
   }
 
@@ -114,45 +118,45 @@ class Envelope {
   throw ResourceError(fmt::format("cannot attach to the shared memory \"{}\": {}", name, cause));
 }
 
-/// Hands an open file to each process of this user that asks for it by name. The name is that of a
+/// Passes a descriptor to each process of this user that asks for it by name. The name is that of a
 /// Unix socket in the abstract namespace, so the kernel frees it when this process dies.
-class Handout {
+class DescriptorServer {
  public:
   /// `file` must outlive it. Throws ResourceError if the name is taken.
-  Handout(std::string_view name, const File& file) : listener_(new_socket()) {
+  DescriptorServer(std::string_view name, const Descriptor& file) : listener_(new_socket()) {
     const int bound = at_address(::bind, listener_, name);
     if (bound < 0 && errno == EADDRINUSE) {
       throw ResourceError(fmt::format(
           "the shared memory \"{}\" exists already; attach to it, or choose another name", name));
     }
-    succeeded(bound, "name a socket");
-    succeeded(::listen(listener_.number(), SOMAXCONN), "listen on a socket");
+    check_result(bound, "name a socket");
+    check_result(::listen(listener_.number(), SOMAXCONN), "listen on a socket");
     try {
-      thread_ = std::thread(&Handout::serve, this, file.number());
+      thread_ = std::thread(&DescriptorServer::serve, this, file.number());
     } catch (const std::system_error& error) {
       throw ResourceError(fmt::format("cannot start a thread for shared memory: {}", error.what()));
     }
   }
 
-  Handout(const Handout&) = delete;
-  Handout& operator=(const Handout&) = delete;
-  ~Handout();
+  DescriptorServer(const DescriptorServer&) = delete;
+  DescriptorServer& operator=(const DescriptorServer&) = delete;
+  ~DescriptorServer();
 
   /// Throws ResourceError if no process of this user answers to `name` within 5 seconds.
-  static File fetch(std::string_view name) {
-    const File connection = new_socket();
+  static Descriptor fetch(std::string_view name) {
+    const Descriptor connection = new_socket();
     for (const int timeout : {SO_SNDTIMEO, SO_RCVTIMEO}) {
-      succeeded(
-          ::setsockopt(connection.number(), SOL_SOCKET, timeout, &kPatience, sizeof(kPatience)),
-          "set a timeout");
+      check_result(::setsockopt(connection.number(), SOL_SOCKET, timeout, &kAttachTimeout,
+                                sizeof(kAttachTimeout)),
+                   "set a timeout");
     }
     const auto connected =
         static_cast<int>(TEMP_FAILURE_RETRY(at_address(::connect, connection, name)));
     if (connected < 0 && errno == ECONNREFUSED)
       refuse_attach(name, "no process of this user has created it");
-    succeeded(connected, "reach the owner's socket");
+    check_result(connected, "reach the owner's socket");
     if (!is_same_user(connection.number())) refuse_attach(name, "another user holds its name");
-    const int file = Envelope().receive(connection.number());
+    const int file = DescriptorMessage().receive(connection.number());
     if (file < 0) refuse_attach(name, "its owner has ended or does not answer");
     return {file, "receive a file"};
   }
@@ -161,11 +165,11 @@ class Handout {
   void serve(int file) const {
     sigset_t signals;
     ::sigfillset(&signals);
-    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // they are the application's
+    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // leave signals to the application's threads
     for (;;) {
       const int connection = ::accept4(listener_.number(), nullptr, nullptr, SOCK_CLOEXEC);
       if (connection >= 0) {
-        if (is_same_user(connection)) Envelope().send(connection, file);
+        if (is_same_user(connection)) DescriptorMessage().send(connection, file);
         ::close(connection);
         continue;
       }
@@ -174,11 +178,11 @@ class Handout {
     }
   }
 
-  File listener_;
+  Descriptor listener_;
   std::thread thread_;
 };
 
-Handout::~Handout() {
+DescriptorServer::~DescriptorServer() {
   ::shutdown(listener_.number(), SHUT_RDWR);
   thread_.join();
 }
@@ -194,14 +198,15 @@ struct flock lock_of(Role role) {
   return lock;
 }
 
-/// A lock belongs to one opening of a file, and all processes share the opening that they map.
-std::optional<File> try_take(Role role, const File& file) {
+/// Opens the file again, since a lock belongs to an open file description and all processes share
+/// the one that they map.
+std::optional<Descriptor> try_take(Role role, const Descriptor& file) {
   const std::string path = fmt::format("/proc/self/fd/{}", file.number());
-  File opening(::open(path.c_str(), O_RDWR | O_CLOEXEC), "open " + path);
+  Descriptor opening(::open(path.c_str(), O_RDWR | O_CLOEXEC), "open " + path);
   struct flock lock = lock_of(role);
   const int locked = ::fcntl(opening.number(), F_OFD_SETLK, &lock);
   if (locked < 0 && errno == EAGAIN) return std::nullopt;
-  succeeded(locked, "take a lock");
+  check_result(locked, "take a lock");
   return opening;
 }
 
@@ -217,42 +222,42 @@ void check_memory_name(std::string_view name) {
                   name.substr(0, 2 * SharedMemory::kMaxNameBytes), SharedMemory::kMaxNameBytes));
 }
 
-File new_file(const std::string& name, std::size_t size) {
-  File file(::memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING), "create a file");
-  succeeded(::fchmod(file.number(), S_IRUSR | S_IWUSR), "make a file private");
-  succeeded(::ftruncate(file.number(), static_cast<off_t>(size)), "size a file");
-  // Or an attacher could take pages from under the owner.
-  succeeded(::fcntl(file.number(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
-            "seal a file");
+Descriptor new_file(const std::string& name, std::size_t size) {
+  Descriptor file(::memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING), "create a file");
+  check_result(::fchmod(file.number(), S_IRUSR | S_IWUSR), "make a file private");
+  check_result(::ftruncate(file.number(), static_cast<off_t>(size)), "size a file");
+  // Without the seals, a process that attaches could truncate the file under its owner.
+  check_result(::fcntl(file.number(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+               "seal a file");
   return file;
 }
 
-std::span<std::byte> map_whole(const File& file) {
+std::span<std::byte> map_whole(const Descriptor& file) {
   struct stat status {};
-  succeeded(::fstat(file.number(), &status), "measure a file");
+  check_result(::fstat(file.number(), &status), "measure a file");
   const auto size = static_cast<std::size_t>(status.st_size);
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
-  succeeded(start == MAP_FAILED ? -1 : 0, fmt::format("map {} bytes", size));
+  check_result(start == MAP_FAILED ? -1 : 0, fmt::format("map {} bytes", size));
   return {static_cast<std::byte*>(start), size};
 }
 
 }  // namespace
 
 struct SharedMemory::State {
-  State(std::string_view known_as, File opened, bool is_owner)
+  State(std::string_view known_as, Descriptor opened, bool is_owner)
       : name(known_as),
         file(std::move(opened)),
         ownership(is_owner ? try_take(Role::kOwner, file) : std::nullopt),
-        handout(is_owner ? std::make_unique<Handout>(name, file) : nullptr),
+        server(is_owner ? std::make_unique<DescriptorServer>(name, file) : nullptr),
         bytes(map_whole(file)) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() { ::munmap(bytes.data(), bytes.size()); }
 
   std::string name;
-  File file;
-  std::optional<File> ownership;
-  std::unique_ptr<Handout> handout;
+  Descriptor file;
+  std::optional<Descriptor> ownership;
+  std::unique_ptr<DescriptorServer> server;
   std::span<std::byte> bytes;
 };
 
@@ -271,7 +276,7 @@ SharedMemory SharedMemory::create(std::string_view name, std::size_t size) {
 
 SharedMemory SharedMemory::attach(std::string_view name) {
   check_memory_name(name);
-  return SharedMemory(std::make_shared<State>(name, Handout::fetch(name), false));
+  return SharedMemory(std::make_shared<State>(name, DescriptorServer::fetch(name), false));
 }
 
 const std::string& SharedMemory::name() const { return state_->name; }
@@ -280,12 +285,12 @@ std::span<std::byte> SharedMemory::bytes() const { return state_->bytes; }
 
 bool SharedMemory::has_owner() const {
   struct flock lock = lock_of(Role::kOwner);
-  succeeded(::fcntl(state_->file.number(), F_OFD_GETLK, &lock), "test a lock");
+  check_result(::fcntl(state_->file.number(), F_OFD_GETLK, &lock), "test a lock");
   return lock.l_type != F_UNLCK;
 }
 
 std::optional<SharedMemory::Claim> SharedMemory::try_claim() const {
-  std::optional<File> lock = try_take(Role::kWriter, state_->file);
+  std::optional<Descriptor> lock = try_take(Role::kWriter, state_->file);
   if (!lock) return std::nullopt;
   return Claim(lock->release());
 }

@@ -25,7 +25,7 @@ Wire::Wire(const Object& service, const ServiceOptions& options, Where where)
       marker_stride_(whole_lines(depth_ * sizeof(Marker)) / sizeof(Marker)),
       call_room_(whole_lines(std::max(options.max_call_bytes, sizeof(Word)))),
       reply_room_(whole_lines(std::max(options.max_reply_bytes, kCauseBytes))),
-      knock_(service, "knock", 1, {.hosts = {server_}}, where),
+      connect_request_(service, "connect", 1, {.hosts = {server_}}, where),
       call_markers_(service, "call_markers", participants_.size() * threads_ * marker_stride_,
                     {.hosts = {server_}}, where),
       calls_(service, "calls", participants_.size() * threads_ * depth_ * call_room_,
@@ -40,13 +40,13 @@ void Wire::send_call(std::uint64_t number, std::span<const std::byte> call) {
     node_.put(calls_.span_on(server_).subspan(slot(me, number) * call_room_, call_room_), call);
   }
   node_.put(call_markers_.on(server_, marker(me, number)),
-            {.turn = turn_of(number), .size = call.size() & 0xfff'ffff, .failure = 0});
-  if (number == 0) node_.put(knock_.on(server_), me + 1);
+            {.sequence = sequence_of(number), .size = call.size() & 0xfff'ffff, .failure = 0});
+  if (number == 0) node_.put(connect_request_.on(server_), me + 1);
 }
 
 void Wire::await_answer(std::uint64_t number) {
   const Local<Marker> answer = reply_markers_.local(marker(thread(), number));
-  node_.await_write([&] { return answer.load().turn == turn_of(number); }, {server_});
+  node_.await_write([&] { return answer.load().sequence == sequence_of(number); }, {server_});
 }
 
 std::optional<CallError::Kind> Wire::read_answer(std::uint64_t number, Reply& reply) const {
@@ -58,11 +58,11 @@ std::optional<CallError::Kind> Wire::read_answer(std::uint64_t number, Reply& re
 }
 
 std::vector<Wire::Connection> Wire::accept() {
-  heard_ = knock_.local().load();  // first, or a knock during the search goes unheard
+  last_request_ = connect_request_.local().load();  // first, or a request during the scan is missed
   is_open_.resize(participants_.size() * threads_);
   std::vector<Connection> opened;
   for (std::size_t index = 0; index < is_open_.size(); ++index) {
-    if (is_open_[index] || call_marker(index, 0).turn == 0) continue;
+    if (is_open_[index] || call_marker(index, 0).sequence == 0) continue;
     is_open_[index] = true;
     opened.push_back({.index = index, .rank = participants_[index / threads_]});
   }
@@ -85,7 +85,7 @@ void Wire::send_answer(Connection& to, std::span<const std::byte> reply,
               reply.first(size), slot(to.index, number));
   }
   node_.put(reply_markers_.on(to.rank, marker(caller, number)),
-            {.turn = turn_of(number),
+            {.sequence = sequence_of(number),
              .size = size & 0xfff'ffff,
              .failure = (failure ? static_cast<Word>(*failure) + 1 : 0) & 0xf});
 }
@@ -93,12 +93,12 @@ void Wire::send_answer(Connection& to, std::span<const std::byte> reply,
 // A put of a value passes through the thread's staging memory, and waits for the peer when that is
 // full. So a long reply goes from memory of its own.
 void Wire::put_reply(RemoteSpan<std::byte> to, std::span<const std::byte> reply,
-                     std::size_t outbox) {
+                     std::size_t slot_index) {
   if (reply.size() < kLongReply) {
     node_.put(to, reply);
     return;
   }
-  Outbox& from = outboxes_.try_emplace(outbox, node_, reply_room_).first->second;
+  SendBuffer& from = send_buffers_.try_emplace(slot_index, node_, reply_room_).first->second;
   node_.wait(from.sending);  // frees the source; the caller has had that reply already
   from.bytes.local_span().store(reply);
   from.sending = node_.put(to, from.bytes.local_span().subspan(0, reply.size()));

@@ -1,5 +1,7 @@
 #pragma once
 
+// How calls and replies travel between a Service's callers and its server.
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -11,13 +13,14 @@
 
 namespace farside::chain {
 
-/// What a SEND and a RECV do, made of puts: each thread of each participant has a connection to the
-/// server, with `depth` slots in each direction. A message is its bytes and then a word, its
-/// marker. Call n of a connection uses slot n modulo `depth`, and so does its answer.
+/// Stands in for SEND and RECV, with puts. Each thread of each participant has a connection to the
+/// server, with `depth` slots in each direction. A message is a put of its bytes and then a put of
+/// one word, its marker. Call n of a connection uses slot n modulo `depth`, and so does its answer.
 ///
-/// The server polls only connections that it has heard of. A thread follows its first call with a
-/// knock: it puts its number into a word that all share. One knock may overwrite another, but no
-/// number comes twice, so the word changes, and then the server looks at every connection.
+/// The server polls only connections that it knows of. A thread follows its first call with a
+/// connect request: it puts its number into a word that all share. One request may overwrite
+/// another, but no number comes twice, so the word changes, and then the server looks at every
+/// connection.
 class Wire {
  public:
   /// The server's end of a connection.
@@ -40,14 +43,16 @@ class Wire {
 
   // The server's side, for one thread.
 
-  [[nodiscard]] bool has_knock() const { return knock_.local().load() != heard_; }
+  [[nodiscard]] bool has_connect_request() const {
+    return connect_request_.local().load() != last_request_;
+  }
 
   /// The connections that have been opened since the last time.
   std::vector<Connection> accept();
 
   /// True from when a call arrives until it is answered.
   [[nodiscard]] bool has_call(const Connection& from) const {
-    return call_marker(from.index, from.answered).turn == turn_of(from.answered);
+    return call_marker(from.index, from.answered).sequence == sequence_of(from.answered);
   }
   void read_call(const Connection& from, std::vector<std::byte>& call) const;
 
@@ -56,24 +61,25 @@ class Wire {
                    std::optional<CallError::Kind> failure);
 
  private:
-  /// One word, so it never tears.
+  /// Announces a message. It is one word, so it never tears.
   struct Marker {
-    Word turn : 32;
+    Word sequence : 32;
     Word size : 28;
-    Word failure : 4;  ///< A kind plus 1, or 0.
+    Word failure : 4;  ///< A CallError::Kind plus 1, or 0.
   };
 
   /// Where a long reply waits for the NIC.
-  struct Outbox {
-    Outbox(Node& node, std::size_t room) : bytes(node, room) {}
+  struct SendBuffer {
+    SendBuffer(Node& node, std::size_t room) : bytes(node, room) {}
 
     Buffer<std::byte> bytes;
     Work sending;
   };
 
-  void put_reply(RemoteSpan<std::byte> to, std::span<const std::byte> reply, std::size_t outbox);
+  void put_reply(RemoteSpan<std::byte> to, std::span<const std::byte> reply,
+                 std::size_t slot_index);
 
-  static std::uint32_t turn_of(std::uint64_t number) {
+  static std::uint32_t sequence_of(std::uint64_t number) {
     return static_cast<std::uint32_t>(number + 1);
   }
   [[nodiscard]] std::size_t thread() const {
@@ -99,15 +105,15 @@ class Wire {
   std::size_t call_room_;
   std::size_t reply_room_;
 
-  Region<Word> knock_;
+  Region<Word> connect_request_;
   Region<Marker> call_markers_;
   Region<std::byte> calls_;
   Region<Marker> reply_markers_;
   Region<std::byte> replies_;
 
-  Word heard_ = 0;
+  Word last_request_ = 0;
   std::vector<bool> is_open_;
-  std::map<std::size_t, Outbox> outboxes_;  ///< By slot, for those that have needed one.
+  std::map<std::size_t, SendBuffer> send_buffers_;  ///< By slot, for those that have needed one.
 };
 
 }  // namespace farside::chain

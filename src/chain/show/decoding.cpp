@@ -19,9 +19,9 @@ std::optional<wqe::Request> try_decode(std::span<const std::byte> bytes) {
   }
 }
 
-std::vector<wqe::Data> written_by(const Posted& posted) {
-  if (!posted.request) return {};
-  const wqe::Request& request = *posted.request;
+std::vector<wqe::Data> written_by(const DecodedRequest& decoded) {
+  if (!decoded.request) return {};
+  const wqe::Request& request = *decoded.request;
   if (request.opcode == Opcode::kSend) return {};
   wqe::Data remote = {request.remote.key, request.remote.address, sizeof(Word)};
   if (request.opcode == Opcode::kWrite) {
@@ -30,7 +30,7 @@ std::vector<wqe::Data> written_by(const Posted& posted) {
     return {remote};
   }
   std::vector<wqe::Data> places = request.data;
-  if (posted.is(Opcode::kCompareSwap) || posted.is(Opcode::kAdd)) places.push_back(remote);
+  if (decoded.is(Opcode::kCompareSwap) || decoded.is(Opcode::kAdd)) places.push_back(remote);
   return places;
 }
 
@@ -40,9 +40,9 @@ std::string control_field(std::size_t at) {
   return at < wqe::kSegmentsAt ? "spare" : "flags";
 }
 
-std::string data_field(const Posted& posted, std::size_t at) {
+std::string data_field(const DecodedRequest& decoded, std::size_t at) {
   const std::size_t segment = at / wqe::kSegmentSize;
-  if (segment >= posted.request->data.size()) return "inline";
+  if (segment >= decoded.request->data.size()) return "inline";
   const std::size_t byte = at % wqe::kSegmentSize;
   if (byte >= wqe::kDataAddressAt) return fmt::format("data{}.address", segment);
   return fmt::format("data{}.{}", segment, byte >= wqe::kDataKeyAt ? "key" : "length");
@@ -50,37 +50,37 @@ std::string data_field(const Posted& posted, std::size_t at) {
 
 }  // namespace
 
-Decoding::Decoding(const Compiled& compiled)
+DecodedImage::DecodedImage(const Compiled& compiled)
     : image_(compiled.image), blocks_(image_.memory.size() / wqe::kBlockSize) {
   for (std::uint32_t queue = 0; queue < image_.queues.size(); ++queue) read_queue(queue);
-  for (const Notes::Request& note : compiled.notes.requests) annotate(note);
+  for (const DebugInfo::Request& note : compiled.debug.requests) annotate(note);
   is_edited_.resize(requests_.size());
   for (std::size_t editor = 0; editor < requests_.size(); ++editor) find_edits(editor);
 }
 
-std::optional<std::uint64_t> Decoding::offset_of(wqe::Remote place) const {
+std::optional<std::uint64_t> DecodedImage::offset_of(wqe::Remote place) const {
   if (place.key >= image_.keys.size()) return std::nullopt;
   const Image::Key& key = image_.keys[place.key];
   if (key.slot || place.address >= key.size) return std::nullopt;
   return key.offset + place.address;
 }
 
-std::optional<Decoding::Spot> Decoding::spot_at(std::uint64_t offset) const {
+std::optional<DecodedImage::RequestByte> DecodedImage::request_byte_at(std::uint64_t offset) const {
   if (offset / wqe::kBlockSize >= blocks_.size()) return std::nullopt;
-  std::optional<Spot> spot = blocks_[offset / wqe::kBlockSize];
-  if (spot) spot->at += offset % wqe::kBlockSize;
-  return spot;
+  std::optional<RequestByte> position = blocks_[offset / wqe::kBlockSize];
+  if (position) position->at += offset % wqe::kBlockSize;
+  return position;
 }
 
-bool Decoding::is_edited(Spot spot, std::size_t size) const {
-  const std::vector<bool>& bytes = is_edited_[spot.request];
-  for (std::size_t at = spot.at; at < std::min(spot.at + size, bytes.size()); ++at) {
+bool DecodedImage::is_edited(RequestByte position, std::size_t size) const {
+  const std::vector<bool>& bytes = is_edited_[position.request];
+  for (std::size_t at = position.at; at < std::min(position.at + size, bytes.size()); ++at) {
     if (bytes[at]) return true;
   }
   return false;
 }
 
-void Decoding::read_queue(std::uint32_t number) {
+void DecodedImage::read_queue(std::uint32_t number) {
   const Image::Queue& queue = image_.queues[number];
   const bool receives = queue.kind == Image::QueueKind::kReceive;
   const std::size_t per_entry = receives ? wqe::kReceiveSize / wqe::kBlockSize : 1;
@@ -96,68 +96,69 @@ void Decoding::read_queue(std::uint32_t number) {
         receives ? per_entry : std::min(wqe::blocks_of(segments), ring_blocks - done);
     if (blocks == 0) return;  // the rest of the ring is unused
 
-    Posted posted = {
+    DecodedRequest decoded = {
         .queue = number,
         .entry = static_cast<std::uint32_t>((offset - queue.offset) / wqe::kBlockSize / per_entry),
         .offset = offset,
         .is_receive = receives};
     for (std::size_t block = 0; block < blocks; ++block) {
       const std::uint64_t start = offset_of_block(block);
-      blocks_.at(start / wqe::kBlockSize) = Spot{requests_.size(), posted.bytes.size()};
-      std::copy_n(&image_.memory[start], wqe::kBlockSize, std::back_inserter(posted.bytes));
+      blocks_.at(start / wqe::kBlockSize) = RequestByte{requests_.size(), decoded.bytes.size()};
+      std::copy_n(&image_.memory[start], wqe::kBlockSize, std::back_inserter(decoded.bytes));
     }
-    posted.request = receives ? wqe::Request{.data = wqe::decode_receive(posted.bytes)}
-                              : try_decode(posted.bytes);
-    requests_.push_back(std::move(posted));
+    decoded.request = receives ? wqe::Request{.data = wqe::decode_receive(decoded.bytes)}
+                               : try_decode(decoded.bytes);
+    requests_.push_back(std::move(decoded));
     done += blocks;
   }
 }
 
-void Decoding::annotate(const Notes::Request& note) {
-  const std::optional<Spot> spot = spot_at(note.offset);
-  if (!spot) return;
-  Posted& posted = requests_[spot->request];
-  posted.note = &note;
-  if (posted.is_receive || !posted.is(Opcode::kNop) || note.opcode == Opcode::kNop) return;
-  posted.bytes[wqe::kOpcodeAt] = static_cast<std::byte>(note.opcode);
-  posted.request = try_decode(posted.bytes);
-  posted.is_guarded = true;
+void DecodedImage::annotate(const DebugInfo::Request& note) {
+  const std::optional<RequestByte> position = request_byte_at(note.offset);
+  if (!position) return;
+  DecodedRequest& decoded = requests_[position->request];
+  decoded.note = &note;
+  if (decoded.is_receive || !decoded.is(Opcode::kNop) || note.opcode == Opcode::kNop) return;
+  decoded.bytes[wqe::kOpcodeAt] = static_cast<std::byte>(note.opcode);
+  decoded.request = try_decode(decoded.bytes);
+  decoded.is_guarded = true;
 }
 
-void Decoding::find_edits(std::size_t editor) {
+void DecodedImage::find_edits(std::size_t editor) {
   for (const wqe::Data& place : written_by(requests_[editor])) {
     for (std::uint64_t byte = 0; byte < place.length; ++byte) {
       const std::optional<std::uint64_t> offset = offset_of({place.key, place.address + byte});
       if (!offset) break;
-      const std::optional<Spot> spot = spot_at(*offset);
-      if (!spot) continue;
-      is_edited_[spot->request].resize(requests_[spot->request].bytes.size());
-      is_edited_[spot->request][spot->at] = true;
+      const std::optional<RequestByte> position = request_byte_at(*offset);
+      if (!position) continue;
+      is_edited_[position->request].resize(requests_[position->request].bytes.size());
+      is_edited_[position->request][position->at] = true;
       if (byte != 0 && !edits_.empty() && edits_.back().editor == editor &&
-          edits_.back().target == spot->request && edits_.back().last + 1 == spot->at) {
-        edits_.back().last = spot->at;
+          edits_.back().target == position->request && edits_.back().last + 1 == position->at) {
+        edits_.back().last = position->at;
       } else {
-        edits_.push_back({editor, spot->request, spot->at, spot->at});
+        edits_.push_back({editor, position->request, position->at, position->at});
       }
     }
   }
 }
 
-std::size_t data_start(const Posted& posted) {
-  if (posted.is_receive) return 0;
-  if (posted.is(Opcode::kSend)) return wqe::kSendDataAt;
-  return posted.is(Opcode::kRead) || posted.is(Opcode::kWrite) ? wqe::kDataAt : wqe::kResultAt;
+std::size_t data_start(const DecodedRequest& decoded) {
+  if (decoded.is_receive) return 0;
+  if (decoded.is(Opcode::kSend)) return wqe::kSendDataAt;
+  return decoded.is(Opcode::kRead) || decoded.is(Opcode::kWrite) ? wqe::kDataAt : wqe::kResultAt;
 }
 
-std::string field_at(const Posted& posted, std::size_t at) {
-  if (posted.is_receive) return data_field(posted, at);
+std::string field_at(const DecodedRequest& decoded, std::size_t at) {
+  if (decoded.is_receive) return data_field(decoded, at);
   if (at < wqe::kSegmentSize) return control_field(at);
-  if (!posted.request || posted.is(Opcode::kNop)) return "body";
-  if (posted.is(Opcode::kWait) || posted.is(Opcode::kEnable) || posted.is(Opcode::kEnableReceive)) {
+  if (!decoded.request || decoded.is(Opcode::kNop)) return "body";
+  if (decoded.is(Opcode::kWait) || decoded.is(Opcode::kEnable) ||
+      decoded.is(Opcode::kEnableReceive)) {
     if (at < wqe::kTargetIndexAt || at >= 2 * wqe::kSegmentSize) return "unused";
     return at < wqe::kTargetNumberAt ? "index" : "queue";
   }
-  if (at >= data_start(posted)) return data_field(posted, at - data_start(posted));
+  if (at >= data_start(decoded)) return data_field(decoded, at - data_start(decoded));
   if (at < wqe::kOperandAt) return at < wqe::kRemoteKeyAt ? "address" : "key";
   return at < wqe::kCompareAt ? "operand" : "compare";
 }

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMaxShownBytes = 64;
 
-std::string shown(std::string_view name) {
+std::string printable(std::string_view name) {
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
   const std::string cut = fmt::format("{}{}", name.substr(0, kMaxShownBytes),
                                       name.size() > kMaxShownBytes ? "..." : "");
@@ -25,12 +25,12 @@ std::string plus(std::uint64_t bytes) { return bytes == 0 ? "" : fmt::format("+{
 /// Names for what requests give as numbers. A name that is not plain ASCII is quoted and escaped.
 class Symbols {
  public:
-  Symbols(const Compiled& compiled, const Decoding& decoding)
+  Symbols(const Compiled& compiled, const DecodedImage& decoding)
       : compiled_(compiled), decoding_(decoding) {
     std::map<std::string, std::size_t> uses;
-    names_.reserve(compiled.notes.symbols.size());
-    for (const Notes::Symbol& symbol : compiled.notes.symbols) {
-      const std::string name = shown(symbol.name);
+    names_.reserve(compiled.debug.symbols.size());
+    for (const DebugInfo::Symbol& symbol : compiled.debug.symbols) {
+      const std::string name = printable(symbol.name);
       const std::size_t earlier = uses[name]++;
       names_.push_back(earlier == 0 ? name : fmt::format("{}#{}", name, earlier));
     }
@@ -39,8 +39,8 @@ class Symbols {
   [[nodiscard]] std::string queue(std::uint32_t number) const;
 
   /// "entry.3".
-  [[nodiscard]] std::string request(const Posted& posted) const {
-    return fmt::format("{}.{}", queue(posted.queue), posted.entry);
+  [[nodiscard]] std::string request(const DecodedRequest& decoded) const {
+    return fmt::format("{}.{}", queue(decoded.queue), decoded.entry);
   }
 
   /// "table[16]", "count", "count+4" or "entry.3.address". If the address `varies`, "table[?]".
@@ -49,18 +49,19 @@ class Symbols {
     const std::string address = varies ? "?" : std::to_string(place.address);
     if (place.key >= image.keys.size()) return fmt::format("key{}[{}]", place.key, address);
     const Image::Key& key = image.keys[place.key];
-    if (key.slot) return fmt::format("{}[{}]", shown(image.slots.at(*key.slot).name), address);
+    if (key.slot) return fmt::format("{}[{}]", printable(image.slots.at(*key.slot).name), address);
     return varies ? private_place(key.offset) + "[?]" : private_place(key.offset + place.address) {
-      if (const std::optional<Decoding::Spot> spot = decoding_.spot_at(offset)) {
-        const Posted& posted = decoding_.requests()[spot->request];
-        if (spot->at == 0) return request(posted);
-        const std::string field = field_at(posted, spot->at);
-        std::size_t start = spot->at;
-        while (start > 0 && field_at(posted, start - 1) == field) --start;
-        return fmt::format("{}.{}{}", request(posted), field, plus(spot->at - start));
+      if (const std::optional<DecodedImage::RequestByte> position =
+              decoding_.request_byte_at(offset)) {
+        const DecodedRequest& decoded = decoding_.requests()[position->request];
+        if (position->at == 0) return request(decoded);
+        const std::string field = field_at(decoded, position->at);
+        std::size_t start = position->at;
+        while (start > 0 && field_at(decoded, start - 1) == field) --start;
+        return fmt::format("{}.{}{}", request(decoded), field, plus(position->at - start));
       }
-      const std::vector<Notes::Symbol>& symbols = compiled_.notes.symbols;
-      auto symbol = std::ranges::upper_bound(symbols, offset, {}, &Notes::Symbol::offset);
+      const std::vector<DebugInfo::Symbol>& symbols = compiled_.debug.symbols;
+      auto symbol = std::ranges::upper_bound(symbols, offset, {}, &DebugInfo::Symbol::offset);
       if (symbol != symbols.begin()) {
         --symbol;
         const std::uint64_t within = offset - symbol->offset;
@@ -74,47 +75,49 @@ class Symbols {
   [[nodiscard]] std::string private_place(std::uint64_t offset) const;
 
   const Compiled& compiled_;
-  const Decoding& decoding_;
+  const DecodedImage& decoding_;
   std::vector<std::string> names_;  ///< Of the notes' symbols. Namesakes are numbered.
 };
 
 std::string Symbols::queue(std::uint32_t number) const {
-  const std::vector<std::string>& labels = compiled_.notes.queues;
-  std::string name = number < labels.size() ? shown(labels[number]) : fmt::format("q{}", number);
+  const std::vector<std::string>& labels = compiled_.debug.queues;
+  std::string name =
+      number < labels.size() ? printable(labels[number]) : fmt::format("q{}", number);
   std::erase(name, ' ');
   return name;
 }
 
 /// "lookup.cpp:12", or empty if no statement asked for the request.
-std::string source_of(const Posted& posted) {
-  if (posted.note == nullptr || posted.note->where.line() == 0) return {};
-  const std::string_view path = posted.note->where.file_name();
-  return fmt::format("{}:{}", shown(path.substr(path.rfind('/') + 1)), posted.note->where.line());
+std::string source_of(const DecodedRequest& decoded) {
+  if (decoded.note == nullptr || decoded.note->where.line() == 0) return {};
+  const std::string_view path = decoded.note->where.file_name();
+  return fmt::format("{}:{}", printable(path.substr(path.rfind('/') + 1)),
+                     decoded.note->where.line());
 }
 
 using wqe::Opcode;
 
 /// Puts one request into words. A field that some request edits reads "?".
-class Phrasing {
+class RequestFormatter {
  public:
-  Phrasing(const Decoding& decoding, const Symbols& symbols, std::size_t index)
+  RequestFormatter(const DecodedImage& decoding, const Symbols& symbols, std::size_t index)
       : decoding_(decoding),
         symbols_(symbols),
         index_(index),
-        posted_(decoding.requests()[index]) {}
+        decoded_(decoding.requests()[index]) {}
 
   [[nodiscard]] std::string opcode() const {
-    if (posted_.is_receive) return "RECV";
-    if (!posted_.request) return "INVALID";
-    return fmt::format("{}{}{}", posted_.is_guarded ? "NOP|" : "",
-                       wqe::name(posted_.request->opcode),
-                       posted_.request->is_signalled ? "!" : "");
+    if (decoded_.is_receive) return "RECV";
+    if (!decoded_.request) return "INVALID";
+    return fmt::format("{}{}{}", decoded_.is_guarded ? "NOP|" : "",
+                       wqe::name(decoded_.request->opcode),
+                       decoded_.request->is_signalled ? "!" : "");
   }
 
   [[nodiscard]] std::vector<std::string> operands() const {
-    if (!posted_.request) return {hex(std::span(posted_.bytes).first(sizeof(Word)))};
-    if (posted_.is_receive) return places("-> ", "");
-    const wqe::Request& request = *posted_.request;
+    if (!decoded_.request) return {hex(std::span(decoded_.bytes).first(sizeof(Word)))};
+    if (decoded_.is_receive) return places("-> ", "");
+    const wqe::Request& request = *decoded_.request;
     switch (request.opcode) {
       case Opcode::kNop:
         return {};
@@ -157,17 +160,17 @@ class Phrasing {
 
   /// The first lap's is worth seeing, although later laps edit it.
   [[nodiscard]] std::string target_index() const {
-    return fmt::format("{}{}", posted_.request->index,
+    return fmt::format("{}{}", decoded_.request->index,
                        is_edited(wqe::kTargetIndexAt, 4) ? "?" : "");
   }
 
   [[nodiscard]] std::string remote() const {
-    return symbols_.place(posted_.request->remote, is_edited(wqe::kRemoteAddressAt, sizeof(Word)));
+    return symbols_.place(decoded_.request->remote, is_edited(wqe::kRemoteAddressAt, sizeof(Word)));
   }
 
   /// How many segments from `first` take one byte each, at falling addresses.
   [[nodiscard]] std::size_t reversal_at(std::size_t first) const {
-    const std::vector<wqe::Data>& data = posted_.request->data;
+    const std::vector<wqe::Data>& data = decoded_.request->data;
     std::size_t count = 0;
     while (first + count < data.size() &&
            data[first + count] == wqe::Data{data[first].key, data[first].address - count, 1} &&
@@ -178,12 +181,12 @@ class Phrasing {
   }
 
   [[nodiscard]] std::size_t segment(std::size_t number) const {
-    return data_start(posted_) + number * wqe::kSegmentSize;
+    return data_start(decoded_) + number * wqe::kSegmentSize;
   }
 
   [[nodiscard]] std::vector<std::string> places(const std::string& before,
                                                 const std::string& after) const {
-    const wqe::Request& request = *posted_.request;
+    const wqe::Request& request = *decoded_.request;
     std::vector<std::string> parts;
     for (std::size_t next = 0; next < request.data.size(); ++next) {
       if (const std::size_t reversed = reversal_at(next); reversed > 1) {
@@ -209,10 +212,10 @@ class Phrasing {
     return parts;
   }
 
-  const Decoding& decoding_;
+  const DecodedImage& decoding_;
   const Symbols& symbols_;
   std::size_t index_;
-  const Posted& posted_;
+  const DecodedRequest& decoded_;
 };
 
 std::string heading(const Image::Queue& queue, const std::string& name) {
@@ -222,7 +225,7 @@ std::string heading(const Image::Queue& queue, const std::string& name) {
                      queue.completion_queue, queue.first, queue.enabled);
 }
 
-void add_edit(Listing::Line& line, const Edit& edit, const Posted& target) {
+void add_edit(Listing::Line& line, const Edit& edit, const DecodedRequest& target) {
   auto known = std::ranges::find(line.edits, edit.target, &Listing::Edit::target);
   if (known == line.edits.end()) known = line.edits.insert(known, {edit.target, {}});
   for (std::size_t at = edit.first; at <= edit.last; ++at) {
@@ -247,22 +250,22 @@ std::vector<std::string> in_rows(const std::vector<std::string>& items) {
 }
 
 Listing listing_of(const Compiled& compiled) {
-  const Decoding decoding(compiled);
+  const DecodedImage decoding(compiled);
   const Symbols symbols(compiled, decoding);
   Listing listing;
   for (std::uint32_t queue = 0; queue < compiled.image.queues.size(); ++queue) {
     listing.queues.push_back(heading(compiled.image.queues[queue], symbols.queue(queue)));
   }
-  for (const Posted& posted : decoding.requests()) {
-    const Phrasing phrasing(decoding, symbols, listing.lines.size());
-    Listing::Line line = {.queue = posted.queue,
-                          .name = symbols.request(posted),
-                          .opcode = phrasing.opcode(),
-                          .operands = in_rows(phrasing.operands()),
-                          .source = source_of(posted),
-                          .is_guarded = posted.is_guarded};
-    if (posted.is(Opcode::kEnable) || posted.is(Opcode::kEnableReceive)) {
-      line.enables = posted.request->number;
+  for (const DecodedRequest& decoded : decoding.requests()) {
+    const RequestFormatter formatter(decoding, symbols, listing.lines.size());
+    Listing::Line line = {.queue = decoded.queue,
+                          .name = symbols.request(decoded),
+                          .opcode = formatter.opcode(),
+                          .operands = in_rows(formatter.operands()),
+                          .source = source_of(decoded),
+                          .is_guarded = decoded.is_guarded};
+    if (decoded.is(Opcode::kEnable) || decoded.is(Opcode::kEnableReceive)) {
+      line.enables = decoded.request->number;
     }
     listing.lines.push_back(std::move(line));
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+// The disassembler's second step: it puts each request into words.
+
 #include <optional>
 #include <string>
 #include <vector>

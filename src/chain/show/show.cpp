@@ -1,3 +1,5 @@
+// The disassembler's last step: it lays out a listing as text, or as a picture.
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -17,7 +19,7 @@ constexpr std::size_t kMostForBestLayout = 64;
 bool is_large(const Listing& listing) { return listing.lines.size() > kMostForBestLayout; }
 
 /// For the inside of a DOT string, where a backslash starts a directive and '&' an entity.
-std::string literally(std::string_view text) {
+std::string escaped_for_dot(std::string_view text) {
   std::string escaped;
   for (const char c : text) {
     if (c == '"' || c == '\\') escaped += '\\';
@@ -28,8 +30,9 @@ std::string literally(std::string_view text) {
 }
 
 std::string box(std::size_t index, const Listing::Line& line) {
-  std::string label = literally(fmt::format("{}  {}  {}", line.name, line.opcode, line.source));
-  for (const std::string& row : line.operands) label += "\\l" + literally(row);
+  std::string label =
+      escaped_for_dot(fmt::format("{}  {}  {}", line.name, line.opcode, line.source));
+  for (const std::string& row : line.operands) label += "\\l" + escaped_for_dot(row);
   return fmt::format("    r{} [label=\"{}\\l\", group={}, fillcolor=\"{}\"];\n", index, label,
                      line.queue, line.is_guarded ? "#ffe9a8" : "white");
 }
@@ -83,7 +86,7 @@ std::string draw(const Program& program) {
   std::vector<std::optional<std::size_t>> heads(listing.queues.size());
   for (std::size_t queue = 0, index = 0; queue < listing.queues.size(); ++queue) {
     dot += fmt::format("  subgraph cluster{} {{\n    label=\"{}\"; bgcolor=\"#f3f3f3\";\n", queue,
-                       literally(listing.queues[queue]));
+                       escaped_for_dot(listing.queues[queue]));
     for (; index < lines.size() && lines[index].queue == queue; ++index) {
       dot += box(index, lines[index]);
       if (heads[queue])

@@ -1,5 +1,7 @@
 #pragma once
 
+// The tree of an expression, before it is flattened.
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>

@@ -26,33 +26,33 @@ bool are_known_to_overlap(const Range& one, const Range& other) {
 }  // namespace
 
 bool Flattener::is_fixed(const Range& range) const {
-  return !draft_.storage(range.storage).is_memory() && std::holds_alternative<Word>(range.offset) &&
+  return !tree_.storage(range.storage).is_memory() && std::holds_alternative<Word>(range.offset) &&
          std::holds_alternative<Word>(range.length);
 }
 
 bool Flattener::is_constant(const Field& field) const {
-  return draft_.storage(field.storage).kind == Storage::Kind::kConstant;
+  return tree_.storage(field.storage).kind == Storage::Kind::kConstant;
 }
 
 Range Flattener::range(StorageId storage, const Operand& offset, const Operand& length) {
   const Range range{storage, offset, length};
   if (is_fixed(range)) {
-    const std::size_t size = draft_.storage(storage).size;
+    const std::size_t size = tree_.storage(storage).size;
     const Word start = std::get<Word>(offset);
     const Word bytes = std::get<Word>(length);
     if (start > size || bytes > size - start) {
-      draft_.fail(fmt::format("{} bytes at offset {} do not fit in {} bytes", bytes, start, size));
+      tree_.fail(fmt::format("{} bytes at offset {} do not fit in {} bytes", bytes, start, size));
     }
   }
   return range;
 }
 
 Range Flattener::destination(const Expression& to, const Operand& length) {
-  const Storage& storage = draft_.storage(to.storage);
-  if (storage.kind == Storage::Kind::kConstant) draft_.fail("a constant cannot be changed");
+  const Storage& storage = tree_.storage(to.storage);
+  if (storage.kind == Storage::Kind::kConstant) tree_.fail("a constant cannot be changed");
   if (storage.kind == Storage::Kind::kArgument || storage.kind == Storage::Kind::kReadOnlyMemory) {
-    draft_.fail(fmt::format("the {} '{}' is read-only", storage.is_memory() ? "memory" : "argument",
-                            storage.name));
+    tree_.fail(fmt::format("the {} '{}' is read-only", storage.is_memory() ? "memory" : "argument",
+                           storage.name));
   }
   return range(to.storage, operand(*to.first), length);
 }
@@ -66,13 +66,13 @@ Range Flattener::locate(const Expression& expression) {
 // A temporary's other bytes are never written, so they extend the value with zeros.
 Field Flattener::into_temporary(const Range& from, std::size_t width) {
   const std::size_t size = std::max<std::size_t>(width, std::get<Word>(from.length));
-  const StorageId temporary = draft_.hidden(Storage::Kind::kTemporary, size).storage;
-  draft_.emit(Copy{{temporary, Word{0}, from.length}, from});
+  const StorageId temporary = tree_.hidden(Storage::Kind::kTemporary, size).storage;
+  tree_.emit(Copy{{temporary, Word{0}, from.length}, from});
   return {temporary, 0, width};
 }
 
 Field Flattener::field(const Expression& value, std::size_t width) {
-  if (value.is_constant()) return draft_.constant(bytes_of(value.number, width));
+  if (value.is_constant()) return tree_.constant(bytes_of(value.number, width));
   Range place;
   if (value.kind == Kind::kRange) {
     place = locate(value);
@@ -96,9 +96,10 @@ Operand Flattener::length(const Expression& value) {
   if (value.is_constant()) return value.number;
   const Field all = field(value, *value.width());
   if (all.width <= kLengthWidth) return all;
-  // A request has no room for the high bytes. As an offset into one byte, they fault unless zero.
+  // A request has no room for the high bytes. Using them as an offset into a constant of one byte
+  // makes the call fault unless they are zero.
   const Field high{all.storage, all.offset + kLengthWidth, all.width - kLengthWidth};
-  into_temporary({draft_.constant({std::byte{0}}).storage, high, Word{1}}, 1);
+  into_temporary({tree_.constant({std::byte{0}}).storage, high, Word{1}}, 1);
   return Field{all.storage, all.offset, kLengthWidth};
 }
 
@@ -114,12 +115,12 @@ void Flattener::gather(const Expression& value, Terms& terms) {
 }
 
 Field Flattener::total(Terms terms) {
-  const Field sum = draft_.hidden(Storage::Kind::kTemporary, kWord);
+  const Field sum = tree_.hidden(Storage::Kind::kTemporary, kWord);
   total_in(sum.storage, std::move(terms));
   return sum;
 }
 
-// No term lies in `to`, unless it is all of `to`, and the only one that does.
+// Sums the terms in `to`. At most one term may lie in `to`, and then it must be all of `to`.
 void Flattener::total_in(StorageId to, Terms terms) {
   const Field sum{to, 0, kWord};
   if (std::erase(terms.fields, sum) == 0) {
@@ -127,15 +128,15 @@ void Flattener::total_in(StorageId to, Terms terms) {
     // enough.
     const auto wide = std::ranges::find(terms.fields, kWord, &Field::width);
     if (wide == terms.fields.end()) {
-      const Field start = draft_.constant(bytes_of(std::exchange(terms.constant, 0), kWord));
-      draft_.emit(Copy{range_of(sum), range_of(start)});
+      const Field start = tree_.constant(bytes_of(std::exchange(terms.constant, 0), kWord));
+      tree_.emit(Copy{range_of(sum), range_of(start)});
     } else {
-      draft_.emit(Copy{range_of(sum), range_of(*wide)});
+      tree_.emit(Copy{range_of(sum), range_of(*wide)});
       terms.fields.erase(wide);
     }
   }
-  for (const Field& addend : terms.fields) draft_.emit(Add{to, addend});
-  if (terms.constant != 0) draft_.emit(Add{to, terms.constant});
+  for (const Field& addend : terms.fields) tree_.emit(Add{to, addend});
+  if (terms.constant != 0) tree_.emit(Add{to, terms.constant});
 }
 
 void Flattener::assign(const Expression& slot, const Expression& value) {
@@ -143,7 +144,7 @@ void Flattener::assign(const Expression& slot, const Expression& value) {
   const Range to = destination(slot, width);
   Range from;
   if (value.kind == Kind::kSum && is_fixed(to) && width == kWord &&
-      draft_.storage(to.storage).size == kWord) {
+      tree_.storage(to.storage).size == kWord) {
     Terms terms;
     gather(value, terms);
     const auto inside = std::ranges::count(terms.fields, to.storage, &Field::storage);
@@ -155,21 +156,20 @@ void Flattener::assign(const Expression& slot, const Expression& value) {
   } else {
     from = range_of(field(value, width));
   }
-  const bool may_overlap =
-      from.storage == to.storage ||
-      (draft_.storage(from.storage).is_memory() && draft_.storage(to.storage).is_memory());
+  const bool may_overlap = from.storage == to.storage || (tree_.storage(from.storage).is_memory() &&
+                                                          tree_.storage(to.storage).is_memory());
   if (may_overlap) from = range_of(into_temporary(from, width));
-  draft_.emit(Copy{to, from});
+  tree_.emit(Copy{to, from});
 }
 
 void Flattener::copy(const Expression& to, const Expression& from) {
   if (to.width() && from.width() && to.width() != from.width()) {
-    draft_.fail(fmt::format("{} bytes cannot be copied to {}", *from.width(), *to.width()));
+    tree_.fail(fmt::format("{} bytes cannot be copied to {}", *from.width(), *to.width()));
   }
   const Range source = locate(from);
   const Range target = destination(to, source.length);
-  if (are_known_to_overlap(source, target)) draft_.fail("the ranges of a copy overlap");
-  draft_.emit(Copy{target, source});
+  if (are_known_to_overlap(source, target)) tree_.fail("the ranges of a copy overlap");
+  tree_.emit(Copy{target, source});
 }
 
 If Flattener::compare(const Expression& left, const Expression& right) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The step from nested expressions to the flat statements of tree.hpp.
+
 #include <cstddef>
 #include <vector>
 
@@ -12,7 +14,7 @@ namespace farside::chain::source {
 /// Loads are made from left to right.
 class Flattener {
  public:
-  explicit Flattener(Draft& draft) : draft_(draft) {}
+  explicit Flattener(TreeBuilder& tree) : tree_(tree) {}
 
   void assign(const Expression& slot, const Expression& value);
   void copy(const Expression& to, const Expression& from);
@@ -45,7 +47,7 @@ class Flattener {
   [[nodiscard]] bool is_fixed(const Range& range) const;
   [[nodiscard]] bool is_constant(const Field& field) const;
 
-  Draft& draft_;
+  TreeBuilder& tree_;
 };
 
 }  // namespace farside::chain::source

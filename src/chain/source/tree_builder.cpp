@@ -55,13 +55,13 @@ std::vector<std::byte> bytes_of(Word number, std::size_t width) {
   return bytes;
 }
 
-Draft::Draft(const BuilderOptions& options) : options_(options), id_(next_builder()) {
+TreeBuilder::TreeBuilder(const BuilderOptions& options) : options_(options), id_(next_builder()) {
   if (options.max_reply > kMaxLength) {
     throw UsageError(fmt::format("max_reply is at most {}, not {}", kMaxLength, options.max_reply));
   }
 }
 
-Field Draft::add(Storage storage) {
+Field TreeBuilder::add(Storage storage) {
   const std::size_t size = storage.size;
   if (storage.is_memory()) {
     if (memories_ == kMaxMemories)
@@ -84,7 +84,7 @@ Field Draft::add(Storage storage) {
   return {storages_.size() - 1, 0, size};
 }
 
-Handle Draft::declare(Storage::Kind kind, std::string_view name, std::size_t size) {
+Handle TreeBuilder::declare(Storage::Kind kind, std::string_view name, std::size_t size) {
   if (name.empty()) fail("a name is empty");
   if (names_.contains(name)) fail(fmt::format("the name '{}' is declared twice", name));
   const Field all = add({kind, std::string(name), size, {}});
@@ -92,25 +92,27 @@ Handle Draft::declare(Storage::Kind kind, std::string_view name, std::size_t siz
   return handle(all);
 }
 
-Handle Draft::declare_word_argument(std::string_view name, std::size_t width) {
+Handle TreeBuilder::declare_word_argument(std::string_view name, std::size_t width) {
   check_word_width(width);
   Handle argument = declare(Storage::Kind::kArgument, name, width);
   parameters_.back().is_word = true;
   return argument;
 }
 
-Field Draft::hidden(Storage::Kind kind, std::size_t size) { return add({kind, {}, size, {}}); }
+Field TreeBuilder::hidden(Storage::Kind kind, std::size_t size) {
+  return add({kind, {}, size, {}});
+}
 
-Field Draft::constant(std::vector<std::byte> bytes) {
+Field TreeBuilder::constant(std::vector<std::byte> bytes) {
   if (const auto known = constants_.find(bytes); known != constants_.end()) return known->second;
   const Field all = add({Storage::Kind::kConstant, {}, bytes.size(), bytes});
   constants_.emplace(std::move(bytes), all);
   return all;
 }
 
-Handle Draft::handle(const Field& all) const { return whole(id_, all.storage, all.width); }
+Handle TreeBuilder::handle(const Field& all) const { return whole(id_, all.storage, all.width); }
 
-Block Draft::collect(const Scope& scope, const Builder::Body& body) {
+Block TreeBuilder::collect(const Scope& scope, const Builder::Body& body) {
   Block outer = std::exchange(block_, {});
   const Scope outer_scope = std::exchange(scope_, scope);
   const std::size_t statements = statements_;
@@ -131,7 +133,7 @@ Block Draft::collect(const Scope& scope, const Builder::Body& body) {
   return leave();
 }
 
-void Draft::statement(Where where, const Builder::Body& emit_all) {
+void TreeBuilder::statement(Where where, const Builder::Body& emit_all) {
   Scope scope = scope_;
   scope.where = where;
   const bool is_out_of_reach = has_ended(block_);
@@ -142,7 +144,7 @@ void Draft::statement(Where where, const Builder::Body& emit_all) {
   std::ranges::move(emitted, std::back_inserter(block_));
 }
 
-void Draft::emit(decltype(Statement::action) action) {
+void TreeBuilder::emit(decltype(Statement::action) action) {
   statements_ += scope_.copies;
   if (statements_ > kMaxStatements) {
     fail(fmt::format("a chain has at most {} statements, once unrolled", kMaxStatements));
@@ -150,11 +152,11 @@ void Draft::emit(decltype(Statement::action) action) {
   block_.push_back({std::move(action), scope_.where});
 }
 
-Block Draft::arm(const Builder::Body& body) {
+Block TreeBuilder::arm(const Builder::Body& body) {
   return collect({scope_.where, scope_.depth + 1, scope_.copies, scope_.is_in_loop}, body);
 }
 
-Block Draft::laps(std::size_t unrolled, const Builder::Body& body) {
+Block TreeBuilder::laps(std::size_t unrolled, const Builder::Body& body) {
   if (unrolled > kMaxStatements / scope_.copies) {
     fail(fmt::format("loops are unrolled to at most {} laps in all", kMaxStatements));
   }
@@ -162,24 +164,24 @@ Block Draft::laps(std::size_t unrolled, const Builder::Body& body) {
   return collect({scope_.where, scope_.depth + 1, copies, true}, body);
 }
 
-void Draft::expect_reply(std::size_t bytes, bool has_more) {
+void TreeBuilder::expect_reply(std::size_t bytes, bool has_more) {
   if (bytes > kMaxLength) fail(fmt::format("a reply has at most {} bytes", kMaxLength));
   max_reply_ = std::max({max_reply_, bytes, has_more ? options_.max_reply : 0});
 }
 
-void Draft::fail(std::string_view cause) const {
+void TreeBuilder::fail(std::string_view cause) const {
   if (scope_.where.line() == 0) throw UsageError(std::string(cause));
   throw UsageError(fmt::format("{}:{}: {}", scope_.where.file_name(), scope_.where.line(), cause));
 }
 
-void Draft::check_owner(const Handle& expression) const {
+void TreeBuilder::check_owner(const Handle& expression) const {
   if (expression == nullptr) fail("a value is empty, or was moved from");
   if (expression->builder != 0 && expression->builder != id_) {
     fail("a value belongs to another builder");
   }
 }
 
-std::vector<std::byte> Draft::pack(const std::vector<Argument>& arguments) const {
+std::vector<std::byte> TreeBuilder::pack(const std::vector<Argument>& arguments) const {
   if (arguments.size() != parameters_.size()) {
     throw UsageError(
         fmt::format("the chain takes {} arguments, not {}", parameters_.size(), arguments.size()));
@@ -193,7 +195,7 @@ std::vector<std::byte> Draft::pack(const std::vector<Argument>& arguments) const
   return call;
 }
 
-Tree Draft::tree() const {
+Tree TreeBuilder::tree() const {
   if (scope_.depth != 0) fail("a chain cannot be compiled from inside one of its blocks");
   Tree tree{storages_, block_, call_size_, max_reply_};
   if (!has_ended(tree.body)) tree.body.push_back({Reply{}, Where()});

@@ -1,5 +1,7 @@
 #pragma once
 
+// The state behind a Builder.
+
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -14,11 +16,11 @@
 namespace farside::chain::source {
 
 /// A tree while it is being built: its storages, the open block, and the limits on both.
-class Draft {
+class TreeBuilder {
  public:
-  explicit Draft(const BuilderOptions& options);
+  explicit TreeBuilder(const BuilderOptions& options);
 
-  /// `name` is for declarations; `hidden` for storages that the builder makes itself.
+  /// `declare` adds a storage that the user names, and `hidden` one that the builder needs itself.
   Handle declare(Storage::Kind kind, std::string_view name, std::size_t size);
   Handle declare_word_argument(std::string_view name, std::size_t width);
   Field hidden(Storage::Kind kind, std::size_t size);
@@ -36,7 +38,7 @@ class Draft {
   Block laps(std::size_t unrolled, const Builder::Body& body);
   [[nodiscard]] bool is_in_loop() const { return scope_.is_in_loop; }
 
-  /// Makes room for a reply with so many bytes of constant length, and perhaps others.
+  /// Makes room for a reply with `bytes` of constant length, and run-time parts if it `has_more`.
   void expect_reply(std::size_t bytes, bool has_more);
 
   /// Throws UsageError, with the place of the current statement.

@@ -15,7 +15,7 @@
 namespace farside::cli {
 namespace {
 
-std::string folded(std::string_view name) {
+std::string normalised(std::string_view name) {
   std::string letters;
   for (const unsigned char c : name) {
     if (c != '_' && c != '-') letters += static_cast<char>(std::tolower(c));
@@ -26,7 +26,7 @@ std::string folded(std::string_view name) {
 /// The place of `name` among the known ones.
 std::size_t look_up(const std::string& name, const std::vector<std::string>& known,
                     std::string_view noun) {
-  const auto found = std::ranges::find(known, folded(name), folded);
+  const auto found = std::ranges::find(known, normalised(name), normalised);
   if (found != known.end()) return static_cast<std::size_t>(found - known.begin());
   throw UsageError(fmt::format("there is no {} \"{}\"; use one of {}", noun, base::printable(name),
                                fmt::join(known, ", ")));

@@ -1,5 +1,7 @@
 #pragma once
 
+// The parts of `farside verify`: choosing the table's rows, running them, and printing them.
+
 #include <chrono>
 #include <functional>
 #include <optional>
@@ -19,7 +21,7 @@ struct Row {
   std::string object;
   std::string bound;
   bool is_quick = true;
-  /// Takes a time limit.
+  /// Runs the row's check, within a time limit.
   std::function<spec::VerifyReport(std::optional<Seconds>)> verify;
 
   // Once it has run.

@@ -46,8 +46,8 @@ std::string columns_of(std::span<const Row> rows) {
   return text;
 }
 
-/// Of an object's refutations, the first stands for all.
-std::string troubles_of(std::span<const Row> rows) {
+/// Explains each row that is not verified. Of an object's refuted rows, it shows only the first.
+std::string failures_of(std::span<const Row> rows) {
   std::string text;
   std::string refuted;
   for (const Row& row : rows) {
@@ -90,7 +90,7 @@ std::string table_text(std::span<const Row> rows, const Selection& selection) {
   const std::string against =
       selection.against ? ", against the specification of " + *selection.against : "";
   return fmt::format("{}{}\n{} of {} verified up to the bound{}; larger clients were not tried.\n",
-                     columns_of(rows), troubles_of(rows), count_rows(rows, Verdict::kVerified),
+                     columns_of(rows), failures_of(rows), count_rows(rows, Verdict::kVerified),
                      rows.size(), against);
 }
 

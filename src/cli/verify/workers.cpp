@@ -14,7 +14,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kPollPeriod(5);
 
-/// What a worker says: an error, or none and the rest.
+/// What a worker sends back: an error, or else the fields of a VerifyReport.
 struct Answer {
   std::string error;
   std::uint64_t clients = 0;
@@ -52,17 +52,17 @@ void take_answer(std::string_view bytes, Row& row) {
 class RowWorker {
  public:
   RowWorker(Row& row, std::optional<Seconds> timeout)
-      : row_(row), crew_(1, [&](checker::Crew&) { return answer(row, timeout); }) {}
+      : row_(row), process_(1, [&](checker::Crew&) { return answer(row, timeout); }) {}
 
   /// True once the row has its results.
   bool collect() {
-    const std::optional<std::string> message = crew_.receive({});
-    if (!message && !crew_.is_done()) return false;
+    const std::optional<std::string> message = process_.receive({});
+    if (!message && !process_.is_done()) return false;
     row_.time = Clock::now() - start_;
     if (message) {
       take_answer(*message, row_);
     } else {
-      row_.error = crew_.loss().value_or("a worker process gave no answer");
+      row_.error = process_.loss().value_or("a worker process gave no answer");
     }
     return true;
   }
@@ -70,7 +70,7 @@ class RowWorker {
  private:
   Row& row_;
   Clock::time_point start_ = Clock::now();
-  checker::Crew crew_;
+  checker::Crew process_;
 };
 
 }  // namespace

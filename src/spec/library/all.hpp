@@ -4,7 +4,8 @@
 
 namespace farside::spec {
 
-/// Each is made on first use. Checked threads would race for that, and the race would be explored.
+/// Builds the shipped specifications before a check. Each is a static that is built on first use,
+/// and checked threads would otherwise race to build it, which would add executions.
 inline void make_all_specifications() {
   for (const auto specification :
        {barrier, weak_lock, node_lock, strong_lock, asymmetric_lock, lock_table, ring_buffer,

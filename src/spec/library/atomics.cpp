@@ -1,5 +1,6 @@
-// Every call is at MF, so all of them are sequentially consistent. But MF waits for no NIC: a call
-// announces no raw put, not even one to the same node.
+// What Atomic and ScRegion promise. Each call reads or changes its word or element at one instant,
+// at MF, so all calls are sequentially consistent. But MF waits for no NIC, so a call is not
+// ordered after an earlier raw put, not even one to the same node.
 
 #include "farside/spec/library.hpp"
 #include "farside/spec/specification.hpp"

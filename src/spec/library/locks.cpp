@@ -1,4 +1,6 @@
-// A release comes before the next acquisition. The locks differ in the stamps of the release.
+// What the locks promise. Each has one holder at a time. An acquisition is at MF, and comes after
+// the last release. The locks differ in the stamps of the release, and so in what they protect: CW
+// for WeakLock; RF and then NRW towards the home for NodeLock; and GF for StrongLock.
 
 #include "farside/spec/library.hpp"
 #include "farside/spec/specification.hpp"
@@ -10,45 +12,47 @@ constexpr Fact kHeld = {"held"};
 
 Rank lock_home(const Event& call) { return static_cast<Rank>(call.option("home")); }
 
-bool seize(Event& call, Fact held) { return call.compare_swap(MF, held, 0, 1) == 0; }
+bool try_take(Event& call, Fact held) { return call.compare_swap(MF, held, 0, 1) == 0; }
 
-// Node locks. Until a release has landed on the home, the lock is held.
+// NodeLock. It is held until its release has landed on the home, and only then may `try_lock`
+// succeed.
 
 void acquire(Event& call) {
-  call.await([&] { return seize(call, kHeld); });
+  call.await([&] { return try_take(call, kHeld); });
 }
 
-void try_acquire(Event& call) { call.returns(seize(call, kHeld) ? 1 : 0); }
+void try_acquire(Event& call) { call.returns(try_take(call, kHeld) ? 1 : 0); }
 
 void release_towards_home(Event& call) {
   call.stamp(RF(lock_home(call)));
   call.write(NRW(lock_home(call)), kHeld, 0);
 }
 
-// Weak and strong locks. A release frees the lock at once, but `try_lock` may fail until the home
-// has heard of the turn, and the caller's node of its end. News that has come promises nothing.
+// WeakLock and StrongLock. A turn lasts from an acquisition to its release, which frees the lock at
+// once. But `try_lock` may fail until notice of the turn's start has landed on the home, and notice
+// of its end on the caller's node. A notice that has landed promises no order.
 
 void begin_turn(Event& call) {
   const Word turn = call.count("turns");
   call.write(CW, {"begun", turn});
-  call.write(NRW(lock_home(call)), {"news of the start", turn});
+  call.write(NRW(lock_home(call)), {"notice of the start", turn});
 }
 
 void end_turn(Event& call, Stamp release) {
   const Word turn = call.read(CR, "turns") - 1;
   call.write(release, kHeld, 0);
   for (const Rank rank : call.participants()) {
-    call.write(rank == call.rank() ? CW : NRW(rank), {"news of the end", rank, turn});
+    call.write(rank == call.rank() ? CW : NRW(rank), {"notice of the end", rank, turn});
   }
 }
 
-/// It may look at any one turn, or at none.
-bool misses_news(Event& call) {
+/// Whether `try_lock` fails for a notice that has not landed. It may look at any one turn, or none.
+bool misses_notice(Event& call) {
   if (call.choose(2) == 0) return false;
   for (Word turn = 0; call.read(CR, {"begun", turn}) != 0; ++turn) {
     const Word look = call.choose(3);
-    if (look == 0) return call.read(CR, {"news of the end", call.rank(), turn}) == 0;
-    if (look == 1) return call.read(NRR(lock_home(call)), {"news of the start", turn}) == 0;
+    if (look == 0) return call.read(CR, {"notice of the end", call.rank(), turn}) == 0;
+    if (look == 1) return call.read(NRR(lock_home(call)), {"notice of the start", turn}) == 0;
   }
   return false;
 }
@@ -59,7 +63,7 @@ void acquire_turn(Event& call) {
 }
 
 void try_acquire_turn(Event& call) {
-  if (misses_news(call) || !seize(call, kHeld)) return call.returns(0);
+  if (misses_notice(call) || !try_take(call, kHeld)) return call.returns(0);
   begin_turn(call);
   call.returns(1);
 }
@@ -68,10 +72,11 @@ void release_weakly(Event& call) { end_turn(call, CW); }
 
 void release_strongly(Event& call) { end_turn(call, GF); }
 
-// The asymmetric lock. Two that try at once may both fail, so no attempt is promised to succeed.
+// AsymmetricLock. It is a NodeLock, for the home's threads too, or releases at GF if it is strong.
+// Two threads that try at once may both fail, so `try_lock` is never promised to succeed.
 
 void try_acquire_or_give_up(Event& call) {
-  call.returns(call.choose(2) == 0 && seize(call, kHeld) ? 1 : 0);
+  call.returns(call.choose(2) == 0 && try_take(call, kHeld) ? 1 : 0);
 }
 
 void release_as_chosen(Event& call) {
@@ -79,15 +84,17 @@ void release_as_chosen(Event& call) {
   release_towards_home(call);
 }
 
-// A table. The argument is a lock's index.
+// LockTable. Each lock is a NodeLock, with GF for RF if it is strong. The argument is its index.
 
 Fact held_in_table(const Event& call) { return {"held", call.argument(0)}; }
 
 void acquire_in_table(Event& call) {
-  call.await([&] { return seize(call, held_in_table(call)); });
+  call.await([&] { return try_take(call, held_in_table(call)); });
 }
 
-void try_acquire_in_table(Event& call) { call.returns(seize(call, held_in_table(call)) ? 1 : 0); }
+void try_acquire_in_table(Event& call) {
+  call.returns(try_take(call, held_in_table(call)) ? 1 : 0);
+}
 
 void release_in_table(Event& call) {
   const Rank home = call.participants()[call.argument(0) % call.participants().size()];

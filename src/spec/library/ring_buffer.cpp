@@ -1,6 +1,6 @@
-// Each reader gets every message once and in order. A send comes before its receives, and a receive
-// that finds nothing comes before the sends that it misses. A send that needs a message's room
-// comes after that message's receives.
+// What RingBuffer promises. Each reader gets every message once and in order. A send comes before
+// its receives, and a receive that finds nothing comes before the sends that it misses. A send that
+// needs a message's room comes after that message's receives.
 
 #include <algorithm>
 
@@ -22,7 +22,7 @@ Word room_with_message(Event& call) {
 }
 
 /// How many messages must be gone for this one to fit in `room`. It always fits alone.
-Word in_the_way(Event& call, Word room) {
+Word messages_to_free(Event& call, Word room) {
   const Word sent = call.read(CR, "sent");
   const Word end = room_with_message(call);
   Word gone = 0;
@@ -36,13 +36,13 @@ bool all_readers_have(Event& call, const char* done, Word messages) {
          });
 }
 
-/// There must be room if the writer has heard that 7/8 of the capacity will do. There may be as
-/// soon as the whole will.
+/// A send must find room if 7/8 of the capacity suffice, going by the readers' reports that have
+/// landed. It may find room as soon as the whole capacity suffices.
 bool finds_room(Event& call) {
   const Word capacity = call.option("capacity");
-  const Word enough = in_the_way(call, capacity - capacity / 8);
+  const Word enough = messages_to_free(call, capacity - capacity / 8);
   if (enough == 0 || call.choose(2) == 0) return all_readers_have(call, "reported", enough);
-  return all_readers_have(call, "taken", in_the_way(call, capacity));
+  return all_readers_have(call, "taken", messages_to_free(call, capacity));
 }
 
 void append_message(Event& call) {

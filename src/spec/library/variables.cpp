@@ -1,5 +1,6 @@
-// A variable has a copy on each node. Loads and stores touch the caller's, and a broadcast carries
-// the value that it has at the call to others. No value tears.
+// What SharedVar, OwnedVar and StateTable promise. A variable has a copy on each node. A load (CR)
+// or a store (CW) touches the caller's copy, and a broadcast carries the value that it has at the
+// call to the others (NRW). No value tears.
 
 #include "farside/spec/library.hpp"
 #include "farside/spec/specification.hpp"
@@ -28,7 +29,7 @@ void store(Event& call) {
 
 void send(Event& call, Rank to, Fact fact, Word value) { call.write(NRW(to), fact, value); }
 
-/// The same, and it lands after what other threads of the node have sent there.
+/// As `send`, but it first waits until what the node's other threads have sent there has landed.
 void send_in_turn(Event& call, Rank to, Fact fact, Word value) {
   const Fact sender = {"sender", call.rank(), to};
   const Fact landed = {"landed", call.rank(), to};

@@ -1,5 +1,5 @@
-// Updates take turns in order of arrival. Each begins to land and then has landed, and only a read
-// in between may fail. As for an Atomic, no call orders a raw put.
+// What Versioned promises. Updates take turns in order of arrival. Each begins to land and then has
+// landed, and only a `try_read` in between may fail. As for an Atomic, no call orders a raw put.
 
 #include <array>
 

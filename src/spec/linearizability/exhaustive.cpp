@@ -22,10 +22,11 @@ namespace {
 
 using checker::Moment;
 
-/// Runs a client, notes what it sees, and judges that. Calls are numbered in the client's order.
-class Trial {
+/// Runs a client, records its calls, and checks each execution. Calls are numbered as in the
+/// client.
+class LinearizabilityCheck {
  public:
-  explicit Trial(const Client& client) : client_(client) {
+  explicit LinearizabilityCheck(const Client& client) : client_(client) {
     std::vector<std::size_t> lengths;
     add(client.before, "first, rank 0");
     for (const Client::Thread& thread : client.threads) {
@@ -47,7 +48,7 @@ class Trial {
       perform(store, calls_.size() - client_.after.size(), client_.after.size());
   }
 
-  std::optional<std::string> judge(const checker::Inspection& execution) {
+  std::optional<std::string> find_violation(const checker::Inspection& execution) {
     const model::Graph& graph = execution.graph;
     for (const checker::Record& record : execution.records) {
       const std::size_t call = record.key / 2;
@@ -68,7 +69,7 @@ class Trial {
         edges.push_back({calls_[a].end.point_in(graph), calls_[b].start.point_in(graph),
                          model::Rule::kProgramOrder});
       }
-      if (consistency_.allows(graph, edges)) return tell(*timing);
+      if (consistency_.allows(graph, edges)) return explain(*timing);
     }
     return std::nullopt;
   }
@@ -134,7 +135,7 @@ class Trial {
       for (std::size_t call = before; const auto& [start, end] : timing.intervals) {
         history[call++].interval = {before + start, before + end};
       }
-      if (find_impasse(history)) failing.push_back(&timing);
+      if (find_linearization_failure(history)) failing.push_back(&timing);
     }
     return failing;
   }
@@ -153,7 +154,7 @@ class Trial {
     return pairs;
   }
 
-  [[nodiscard]] std::string tell(const Timing& timing) const {
+  [[nodiscard]] std::string explain(const Timing& timing) const {
     std::string text = "not linearizable: no order of these calls explains their results";
     for (std::size_t call = 0; call < calls_.size(); ++call) {
       text += fmt::format("\n  {}. {}: {}", call + 1, calls_[call].caller,
@@ -184,9 +185,10 @@ CheckReport check_linearizable(const CheckOptions& options, const StoreBuilder& 
     throw UsageError(fmt::format("this client has a thread on rank {}; use ranks from 0 to {}",
                                  thread.rank, options.nodes - 1));
   }
-  Trial trial(client);
-  return checker::check_inspecting(options, [&](Node& node) { trial.run(node, build(node)); },
-                                   {.inspector = std::bind_front(&Trial::judge, &trial)});
+  LinearizabilityCheck check(client);
+  return checker::check_inspecting(
+      options, [&](Node& node) { check.run(node, build(node)); },
+      {.inspector = std::bind_front(&LinearizabilityCheck::find_violation, &check)});
 }
 
 }  // namespace farside::spec

@@ -1,5 +1,7 @@
 #pragma once
 
+// Checks that a store is linearizable in every execution of a small client.
+
 #include <functional>
 #include <vector>
 
@@ -27,9 +29,10 @@ struct Client {
 };
 
 /// Checks that every execution of `client` is linearizable, whichever total order of its graph's
-/// points is taken for real time. A call may return as soon as its CPU has issued its last event.
-/// A violation's message gives the calls, and the order in real time that nothing explains.
-/// Throws UsageError for a client that is too big, or names a rank that the options lack.
+/// points is taken for real time. A call may start as late as its first event, and return as soon
+/// as its CPU has issued its last, so a put that returns before it has landed fails. A violation's
+/// message gives the calls, and the order in real time that nothing explains. Throws UsageError for
+/// a client that is too big, or names a rank that the options lack.
 CheckReport check_linearizable(const CheckOptions& options, const StoreBuilder& build,
                                const Client& client);
 

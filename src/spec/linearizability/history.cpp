@@ -28,6 +28,7 @@ struct Transition {
   [[nodiscard]] bool fits(Value value) const { return !equal || *equal == (value == compared); }
 };
 
+/// Numbers a key's values, so that a state of the search is small.
 class ValueNumbers {
  public:
   Transition transition_of(const Entry& entry) {
@@ -57,6 +58,7 @@ class ValueNumbers {
   std::unordered_map<std::string_view, Value> numbers_;
 };
 
+/// Searches, depth first, for an order of one key's calls that explains their responses.
 class KeySearch {
  public:
   KeySearch(const History& history, const std::vector<std::size_t>& places) {
@@ -67,7 +69,7 @@ class KeySearch {
     std::ranges::sort(steps_, {}, [](const Step& step) { return step.interval.start; });
   }
 
-  std::optional<Impasse> run() {
+  std::optional<LinearizationFailure> run() {
     Path furthest;
     for (std::vector<Path> paths(1); !paths.empty();) {
       Path path = std::move(paths.back());
@@ -86,9 +88,9 @@ class KeySearch {
         next.open.erase(next.open.begin() + static_cast<std::ptrdiff_t>(index));
       }
     }
-    Impasse impasse{{}, furthest.last_write, {}};
-    for (const std::size_t step : furthest.state.open) impasse.stuck.push_back(steps_[step].place);
-    return impasse;
+    LinearizationFailure failure{{}, furthest.last_write, {}};
+    for (const std::size_t step : furthest.state.open) failure.stuck.push_back(steps_[step].place);
+    return failure;
   }
 
  private:
@@ -151,35 +153,35 @@ std::string literal(std::string_view bytes) {
 
 }  // namespace
 
-std::optional<Impasse> find_impasse(const History& history) {
+std::optional<LinearizationFailure> find_linearization_failure(const History& history) {
   std::map<std::string_view, std::vector<std::size_t>> by_key;
   for (std::size_t place = 0; place < history.size(); ++place) {
     by_key[history[place].request.key].push_back(place);
   }
   for (const auto& [key, places] : by_key) {
-    if (std::optional<Impasse> impasse = KeySearch(history, places).run()) {
-      impasse->key = key;
-      return impasse;
+    if (std::optional<LinearizationFailure> failure = KeySearch(history, places).run()) {
+      failure->key = key;
+      return failure;
     }
   }
   return std::nullopt;
 }
 
-std::string describe(const Impasse& impasse, const History& history) {
+std::string describe(const LinearizationFailure& failure, const History& history) {
   const auto line = [&](std::size_t place) {
     const auto& [request, response, interval] = history[place];
     return fmt::format("\n  {}, from {} to {}", describe(request, response), interval.start,
                        interval.end);
   };
   std::string text = "not linearizable: the longest order that works ";
-  text += impasse.last_write ? "has as its last write" + line(*impasse.last_write) + "\n"
+  text += failure.last_write ? "has as its last write" + line(*failure.last_write) + "\n"
                              : "has no write, ";
   text += "and cannot go on with any of";
   constexpr std::size_t kMostShown = 20;
-  const std::size_t shown = std::min(impasse.stuck.size(), kMostShown);
-  for (std::size_t index = 0; index < shown; ++index) text += line(impasse.stuck[index]);
-  if (shown < impasse.stuck.size())
-    text += fmt::format("\n  or {} more", impasse.stuck.size() - shown);
+  const std::size_t shown = std::min(failure.stuck.size(), kMostShown);
+  for (std::size_t index = 0; index < shown; ++index) text += line(failure.stuck[index]);
+  if (shown < failure.stuck.size())
+    text += fmt::format("\n  or {} more", failure.stuck.size() - shown);
   return text;
 }
 

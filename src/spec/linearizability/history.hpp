@@ -1,6 +1,6 @@
 #pragma once
 
-// Calls of a key-value store, as its users see them.
+// Histories of calls on a key-value store, and the check that one is linearizable.
 
 #include <cstddef>
 #include <cstdint>
@@ -27,7 +27,7 @@ struct Response {
   friend auto operator<=>(const Response&, const Response&) = default;
 };
 
-/// On any clock that all threads share.
+/// When a call started and returned, on any clock that all threads share.
 struct Interval {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
@@ -42,7 +42,7 @@ struct Entry {
   Interval interval;
 };
 
-/// In any order. The store starts empty.
+/// The calls, in any order. The store starts empty.
 using History = std::vector<Entry>;
 
 /// `insert("k", "v") -> false`, with long strings cut short.
@@ -65,7 +65,7 @@ inline Request compare_and_set(const std::string& key, const std::string& expect
 inline constexpr std::size_t kMaxSearchStates = 10'000'000;
 
 /// Where the search got furthest on a key whose calls no order explains.
-struct Impasse {
+struct LinearizationFailure {
   std::string key;
   /// By place in the history: the last call to write, if any, and the calls that could come next.
   std::optional<std::size_t> last_write;
@@ -74,8 +74,8 @@ struct Impasse {
 
 /// Nothing if the history is linearizable: if its calls, one at a time in some order that keeps
 /// every `precedes`, would get the same responses from a map. Throws LimitReached.
-std::optional<Impasse> find_impasse(const History& history);
+std::optional<LinearizationFailure> find_linearization_failure(const History& history);
 
-std::string describe(const Impasse& impasse, const History& history);
+std::string describe(const LinearizationFailure& failure, const History& history);
 
 }  // namespace farside::spec

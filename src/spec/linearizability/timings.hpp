@@ -1,5 +1,7 @@
 #pragma once
 
+// The ways in which racing calls can overlap in real time.
+
 #include <bitset>
 #include <cstddef>
 #include <span>

@@ -28,13 +28,14 @@ Cases variable_cases();
 Cases atomic_cases();
 Cases group_cases();
 
-/// All of them, lower floors of the tower first.
+/// All of them, with an object's parts before the object.
 Cases all_cases();
 
 /// `subject`, with its first move made under a mutex. Threads then take turns at that move, with no
 /// global fence between them.
 Subject with_mutex_on_first_move(Subject subject);
 
+/// The two sizes of value that the cases store. Each is made from a word, and gives one back.
 struct Short {
   static Short of(Word value) { return {value}; }
   [[nodiscard]] Word digest() const { return word; }
@@ -42,7 +43,7 @@ struct Short {
   Word word;
 };
 
-/// The digest of a torn one is not that of a whole one.
+/// A torn value has a digest that no whole one has.
 struct Long {
   static Long of(Word value) { return {value, value}; }
   [[nodiscard]] Word digest() const { return 1000 * first + second; }

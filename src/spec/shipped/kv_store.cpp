@@ -67,8 +67,8 @@ struct Role {
   std::vector<Request> menu;
 };
 
-/// Each write has a value of its own.
-std::vector<std::vector<Request>> ways_to_play(const Role& role) {
+/// Every sequence of calls that the role allows. Each write has a value of its own.
+std::vector<std::vector<Request>> call_sequences(const Role& role) {
   std::vector<std::vector<Request>> all(1);
   for (std::size_t done = 0; done < all.size() && all[done].size() < role.calls; ++done) {
     for (Request request : role.menu) {
@@ -86,7 +86,7 @@ std::vector<Client> all_with(const std::vector<Role>& roles) {
   std::vector<Client> clients = {{.before = {put("k", "old")}, .after = {get("k"), get("j")}}};
   for (const Role& role : roles) {
     std::vector<Client> longer;
-    for (const std::vector<Request>& requests : ways_to_play(role)) {
+    for (const std::vector<Request>& requests : call_sequences(role)) {
       for (const Client& client : clients) {
         longer.push_back(client);
         if (!requests.empty()) longer.back().threads.push_back({role.rank, requests});
@@ -134,7 +134,7 @@ std::vector<StoreCase> kv_store_cases() {
   };
 }
 
-/// It has just so much room that records of one granule are announced as in a store of usual size.
+/// The store has just enough room to announce records of one granule as a store of usual size does.
 CheckReport check_kv_store(CheckOptions options, const Client& client) {
   const KvOptions tiny = {
       .entries_per_host = 1, .bytes_per_host = 4096, .hosts = {0}, .fingerprint_bits = 0};
@@ -147,10 +147,10 @@ CheckReport check_kv_store(CheckOptions options, const Client& client) {
 }
 
 VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<double>> timeout) {
-  const Deadline deadline(timeout);
+  const TimeLimit time_limit(timeout);
   VerifyReport report;
   for (const Client& client : each.clients) {
-    CheckReport checked = deadline.run(
+    CheckReport checked = time_limit.run(
         [&](CheckOptions options) { return check_kv_store(std::move(options), client); });
     if (!checked.violation && !checked.warnings.empty()) {
       checked.verdict = Verdict::kViolation;

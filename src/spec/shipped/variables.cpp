@@ -6,8 +6,9 @@
 namespace farside::spec {
 namespace {
 
+/// The moves on a variable of type Var. `by` lists the ranks that may make one.
 template <class Var, class Value>
-struct Moves {
+struct VariableMoves {
   static Move<Var> load(const Ranks& by) {
     return {"load", [](Var& it) { return it.load().digest(); }, by};
   }
@@ -57,8 +58,8 @@ struct Moves {
 
 /// A variable with its node, so that a client can wait for the Work of a broadcast.
 template <class Var>
-struct Awaited {
-  Awaited(Node& of, std::string_view name) : node(of), variable(of, name) {}
+struct WithNode {
+  WithNode(Node& of, std::string_view name) : node(of), variable(of, name) {}
 
   Node& node;
   Var variable;
@@ -66,7 +67,7 @@ struct Awaited {
 
 template <class Var, class Value, class... Row>
 Subject awaited_broadcast(Row... row) {
-  using It = Awaited<Var>;
+  using It = WithNode<Var>;
   const auto publish = [](It& it, Word value) {
     it.variable.store(Value::of(value));
     it.node.wait(it.variable.broadcast());
@@ -77,7 +78,7 @@ Subject awaited_broadcast(Row... row) {
 
 void add_shared_var(Cases& cases) {
   using Var = SharedVar<Short>;
-  using M = Moves<Var, Short>;
+  using M = VariableMoves<Var, Short>;
   const Subject one_writer = subject<Var>({M::store({0}), M::broadcast({0}), M::load({1, 2})});
   const Subject two_writers = subject<Var>({M::publish({0, 1}), M::load({})});
   const Subject one_receiver = subject<Var>({M::store({0}), M::send_to_1({0}), M::load({1})});
@@ -90,7 +91,7 @@ void add_shared_var(Cases& cases) {
 template <class Value>
 void add_owned_var(Cases& cases, const std::string& size) {
   using Var = OwnedVar<Value>;
-  using M = Moves<Var, Value>;
+  using M = VariableMoves<Var, Value>;
   const Subject all = subject<Var>(
       {M::store({0}), M::broadcast({0}), M::send_to_1({0}), M::load({0, 1}), M::await({2})});
   const Subject stream = subject<Var>({M::publish({0}), M::load({1})});
@@ -107,7 +108,7 @@ void add_owned_var(Cases& cases, const std::string& size) {
 template <class Value>
 void add_state_table(Cases& cases, const std::string& size) {
   using Table = StateTable<Value>;
-  using M = Moves<Table, Value>;
+  using M = VariableMoves<Table, Value>;
   const Subject two_rows =
       subject<Table>({M::publish({0, 1}), M::load_row(1, {0, 2}), M::await_row({2})});
   const Subject one_row = subject<Table>({M::store({0}), M::send_to_1({0}), M::load_row(0, {})});

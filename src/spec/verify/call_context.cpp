@@ -11,7 +11,7 @@ namespace farside::spec {
 namespace {
 
 /// The stamps left out order as CR does when they come first, and as these together when second.
-std::vector<Stamp> probed_stamps(Rank nodes) {
+std::vector<Stamp> context_stamps(Rank nodes) {
   std::vector<Stamp> stamps = {CW, CR};
   for (const Stamp kind : {NRW, NRR, NLW, NLR, NAR, RF}) {
     for (Rank node = 0; node < nodes; ++node) stamps.push_back(kind(node));
@@ -21,50 +21,50 @@ std::vector<Stamp> probed_stamps(Rank nodes) {
 
 }  // namespace
 
-void Probes::check_size(const Script& client, Rank nodes) {
-  const std::size_t most_calls = kMost / probed_stamps(nodes).size();
+void CallContext::check_size(const ClientProgram& client, Rank nodes) {
+  const std::size_t most_calls = kMost / context_stamps(nodes).size();
   if (client.calls() <= most_calls) return;
   throw UsageError(fmt::format(
       "with {} nodes, a client may have at most {} calls in all; use fewer calls or threads", nodes,
       most_calls));
 }
 
-Probes::Probes(const Script& client, Rank nodes) : stamps_(probed_stamps(nodes)) {
+CallContext::CallContext(const ClientProgram& client, Rank nodes) : stamps_(context_stamps(nodes)) {
   check_size(client, nodes);
   for (std::size_t thread = 0; thread < client.threads.size(); ++thread) {
-    first_call_.push_back(probes_.size() / stamps_.size());
+    first_call_.push_back(accesses_.size() / stamps_.size());
     for (std::size_t call = 0; call < client.threads[thread].moves.size(); ++call) {
-      for (const Stamp stamp : stamps_) probes_.push_back({thread, call, stamp});
+      for (const Stamp stamp : stamps_) accesses_.push_back({thread, call, stamp});
     }
   }
 
   stamps_.insert(stamps_.end(), {CAS, MF, WT});  // events have these too
-  const auto preserved_before = [&](const Probe& place, Stamp stamp) {
+  const auto preserved_before = [&](const Access& place, Stamp stamp) {
     Set set;
-    for (std::size_t p = 0; p < probes_.size(); ++p) {
-      const Probe& probe = probes_[p];
-      set[p] = probe.thread == place.thread && probe.call <= place.call &&
-               is_preserved(probe.stamp, stamp);
+    for (std::size_t p = 0; p < accesses_.size(); ++p) {
+      const Access& access = accesses_[p];
+      set[p] = access.thread == place.thread && access.call <= place.call &&
+               is_preserved(access.stamp, stamp);
     }
     return set;
   };
-  for (const Probe& place : probes_) {
+  for (const Access& place : accesses_) {
     program_order_.push_back(preserved_before(place, place.stamp));
     if (place.stamp != stamps_.front()) continue;
     for (const Stamp stamp : stamps_) {
       preceding_.push_back(preserved_before(place, stamp));
       std::vector<std::size_t>& later = following_.emplace_back();
-      for (std::size_t p = 0; p < probes_.size(); ++p) {
-        const Probe& probe = probes_[p];
-        if (probe.thread != place.thread || probe.call < place.call) continue;
-        if (is_preserved(stamp, probe.stamp)) later.push_back(p);
+      for (std::size_t p = 0; p < accesses_.size(); ++p) {
+        const Access& access = accesses_[p];
+        if (access.thread != place.thread || access.call < place.call) continue;
+        if (is_preserved(stamp, access.stamp)) later.push_back(p);
       }
     }
   }
 }
 
-std::vector<Probes::Stamped> Probes::events_of_calls(const model::Graph& graph,
-                                                     const Moments& moments) const {
+std::vector<CallContext::Stamped> CallContext::events_of_calls(const model::Graph& graph,
+                                                               const Moments& moments) const {
   std::vector<Stamped> events;
   events.reserve(graph.events().size());
   for (std::size_t thread = 0; thread < moments.size(); ++thread) {
@@ -84,8 +84,8 @@ std::vector<Probes::Stamped> Probes::events_of_calls(const model::Graph& graph,
   return events;
 }
 
-Probes::Order Probes::order_in(const model::Graph& graph, const Moments& moments,
-                               const std::vector<bool>& ignored) {
+CallContext::Order CallContext::order_in(const model::Graph& graph, const Moments& moments,
+                                         const std::vector<bool>& ignored) {
   const auto is_ignored = [&](model::Point point) {
     return !ignored.empty() && ignored[graph.event(model::event_at(point)).operation];
   };
@@ -110,16 +110,16 @@ Probes::Order Probes::order_in(const model::Graph& graph, const Moments& moments
   Order order = program_order_;
   for (std::size_t index = 0; index < by_slot.size(); ++index) {
     if (by_slot[index].none()) continue;
-    for (const std::size_t probe : following_[index]) order[probe] |= by_slot[index];
+    for (const std::size_t access : following_[index]) order[access] |= by_slot[index];
   }
   return order;
 }
 
 /// They are ordered if the model cannot put them the other way round.
-bool Probes::is_ordered(const model::Graph& graph, const Moments& moments, std::size_t before,
-                        std::size_t after) {
-  const Probe& first = probes_[before];
-  const Probe& second = probes_[after];
+bool CallContext::is_ordered(const model::Graph& graph, const Moments& moments, std::size_t before,
+                             std::size_t after) {
+  const Access& first = accesses_[before];
+  const Access& second = accesses_[after];
   std::vector<model::Point> past_first;
   std::vector<model::Point> ahead_of_second;
   for (const Stamped& event : events_of_calls(graph, moments)) {

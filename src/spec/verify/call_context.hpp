@@ -1,9 +1,9 @@
 #pragma once
 
-// An edge between two stamps matters only through what it orders around the calls. So imagine a
-// *probe* of every stamp before each call, and another after it. What an execution offers to any
-// surrounding program is then which probes it puts before which, and no mapping from a
-// specification's stamps to the code's events is needed.
+// An edge between two stamps matters only through what it orders in the calls' context, which is
+// the program around them. So imagine an access of every stamp before each call, and another after
+// it. What an execution offers to any context is then which of these accesses it puts before which,
+// and no mapping from a specification's stamps to the code's events is needed.
 
 #include <bitset>
 #include <span>
@@ -16,36 +16,37 @@
 
 namespace farside::spec {
 
-/// The probes of one client. Probe p stands both before its call and after it.
-class Probes {
+/// The imagined accesses around one client's calls. Each stands both before its call and after it.
+class CallContext {
  public:
   static constexpr std::size_t kMost = 512;
 
   using Set = std::bitset<kMost>;
-  /// For each probe after a call, the probes before a call that come before it.
+  /// For each access after a call, the accesses before a call that are ordered before it.
   using Order = std::vector<Set>;
   /// By thread: the moment before each of its calls, and the one after its last.
   using Moments = std::vector<std::vector<checker::Moment>>;
 
-  struct Probe {
+  struct Access {
     std::size_t thread;
     std::size_t call;
     Stamp stamp;
   };
 
-  /// Throws UsageError if the client has over `kMost`.
-  static void check_size(const Script& client, Rank nodes);
+  /// Throws UsageError if the client needs over `kMost` accesses.
+  static void check_size(const ClientProgram& client, Rank nodes);
 
-  Probes(const Script& client, Rank nodes);
+  CallContext(const ClientProgram& client, Rank nodes);
 
-  [[nodiscard]] std::span<const Probe> all() const { return probes_; }
+  [[nodiscard]] std::span<const Access> all() const { return accesses_; }
 
   /// What follows from program order and from the edges that the graph fixes, but for those of the
   /// operations that are `ignored`.
   Order order_in(const model::Graph& graph, const Moments& moments,
                  const std::vector<bool>& ignored = {});
 
-  /// Exact and slow: also true if it follows from each flush order and atomic order.
+  /// Whether one access is ordered before another. Unlike `order_in` this is exact, and slow: it
+  /// also finds order that follows from every flush order and atomic order.
   bool is_ordered(const model::Graph& graph, const Moments& moments, std::size_t before,
                   std::size_t after);
 
@@ -63,9 +64,9 @@ class Probes {
                                                      const Moments& moments) const;
 
   std::vector<Stamp> stamps_;
-  std::vector<Probe> probes_;
+  std::vector<Access> accesses_;
   std::vector<std::size_t> first_call_;  ///< By thread: calls are numbered thread by thread.
-  /// By call and then by stamp: the probes that are preserved before it, and those after it.
+  /// By call and then by stamp: the accesses that are preserved before it, and those after it.
   std::vector<Set> preceding_;
   std::vector<std::vector<std::size_t>> following_;
   Order program_order_;

@@ -11,7 +11,7 @@
 namespace farside::spec {
 namespace {
 
-using Threads = std::vector<Script::Thread>;
+using Threads = std::vector<ClientProgram::Thread>;
 
 bool has(const Ranks& ranks, Rank rank) { return std::ranges::count(ranks, rank) != 0; }
 
@@ -48,17 +48,17 @@ void check_roles(const Subject& subject, const VerifyOptions& options) {
   }
 }
 
-/// All that one thread may do. What is senseless is not made longer.
-Threads conduct_of(Rank rank, const Subject& subject, int calls,
-                   const std::function<bool(const Script&)>& is_sensible) {
+/// Every sequence of moves that one thread may make. One that is not valid alone is not extended.
+Threads move_sequences(Rank rank, const Subject& subject, int calls,
+                       const std::function<bool(const ClientProgram&)>& is_valid) {
   Threads all = {{rank, {}}};
   for (std::size_t done = 0; done < all.size() && std::ssize(all[done].moves) < calls; ++done) {
     for (std::size_t move = 0; move < subject.moves.size(); ++move) {
       const Ranks& callers = subject.moves[move].callers;
       if (!callers.empty() && !has(callers, rank)) continue;
-      Script::Thread longer = all[done];
+      ClientProgram::Thread longer = all[done];
       longer.moves.push_back(move);
-      if (is_sensible({{longer}})) all.push_back(std::move(longer));
+      if (is_valid({{longer}})) all.push_back(std::move(longer));
     }
     check_count(all.size());
   }
@@ -67,20 +67,20 @@ Threads conduct_of(Rank rank, const Subject& subject, int calls,
 
 }  // namespace
 
-std::size_t Script::calls() const {
+std::size_t ClientProgram::calls() const {
   std::size_t sum = 0;
   for (const Thread& thread : threads) sum += thread.moves.size();
   return sum;
 }
 
-std::string Script::title(std::size_t thread) const {
+std::string ClientProgram::title(std::size_t thread) const {
   const Rank rank = threads[thread].rank;
   if (std::ranges::count(threads, rank, &Thread::rank) == 1) return fmt::format("rank {}", rank);
   return fmt::format("thread {}, on rank {}", thread, rank);
 }
 
-void Coverage::add(const Script& client) {
-  for (const Script::Thread& thread : client.threads) {
+void Coverage::add(const ClientProgram& client) {
+  for (const ClientProgram::Thread& thread : client.threads) {
     for (const std::size_t move : thread.moves) made_[move] = true;
   }
 }
@@ -94,8 +94,8 @@ std::optional<std::string> Coverage::gap() const {
   return std::nullopt;
 }
 
-std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& options,
-                                const std::function<bool(const Script&)>& is_sensible) {
+std::vector<ClientProgram> all_clients(const Subject& subject, const VerifyOptions& options,
+                                       const std::function<bool(const ClientProgram&)>& is_valid) {
   check_roles(subject, options);
   Ranks ranks = options.threads;
   if (ranks.empty()) {
@@ -107,15 +107,16 @@ std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& opt
     return has(options.alike, rank) && std::ranges::count(ranks, rank) == 1;
   };
 
-  std::vector<Script> clients(1);
+  std::vector<ClientProgram> clients(1);
   for (const Rank rank : ranks) {
-    std::vector<Script> longer;
-    for (const Script::Thread& thread : conduct_of(rank, subject, options.calls, is_sensible)) {
-      const auto is_out_of_order = [&](const Script::Thread& earlier) {
+    std::vector<ClientProgram> longer;
+    for (const ClientProgram::Thread& thread :
+         move_sequences(rank, subject, options.calls, is_valid)) {
+      const auto is_out_of_order = [&](const ClientProgram::Thread& earlier) {
         const bool swap = earlier.rank == rank || (is_alike(earlier.rank) && is_alike(rank));
         return swap && earlier.moves < thread.moves;
       };
-      for (const Script& client : clients) {
+      for (const ClientProgram& client : clients) {
         if (std::ranges::any_of(client.threads, is_out_of_order)) continue;
         longer.emplace_back(client).threads.push_back(thread);
       }
@@ -123,9 +124,9 @@ std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& opt
     }
     clients = std::move(longer);
   }
-  std::erase_if(clients, [](const Script& client) { return client.calls() == 0; });
-  std::ranges::stable_sort(clients, {}, &Script::calls);
-  if (!clients.empty()) Probes::check_size(clients.back(), options.nodes);
+  std::erase_if(clients, [](const ClientProgram& client) { return client.calls() == 0; });
+  std::ranges::stable_sort(clients, {}, &ClientProgram::calls);
+  if (!clients.empty()) CallContext::check_size(clients.back(), options.nodes);
   return clients;
 }
 

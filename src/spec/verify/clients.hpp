@@ -1,5 +1,7 @@
 #pragma once
 
+// The clients that `verify` generates.
+
 #include <functional>
 #include <string>
 #include <vector>
@@ -9,7 +11,7 @@
 namespace farside::spec {
 
 /// A program that uses one object and nothing else.
-struct Script {
+struct ClientProgram {
   struct Thread {
     Rank rank = 0;
     std::vector<std::size_t> moves;  ///< Indices into the subject's.
@@ -30,7 +32,7 @@ class Coverage {
   /// Borrows `subject`.
   explicit Coverage(const Subject& subject) : subject_(subject), made_(subject.moves.size()) {}
 
-  void add(const Script& client);
+  void add(const ClientProgram& client);
   /// In words, if a move has not been made.
   [[nodiscard]] std::optional<std::string> gap() const;
 
@@ -41,10 +43,10 @@ class Coverage {
 
 inline constexpr std::size_t kMaxClients = 1'000'000;
 
-/// Every client within the bound whose threads each pass `is_sensible` alone, shortest first.
+/// Every client within the bound whose threads each pass `is_valid` alone, shortest first.
 /// Throws UsageError if there are over `kMaxClients`, if one is too long, or if `alike` and
 /// the moves' callers do not fit.
-std::vector<Script> all_clients(const Subject& subject, const VerifyOptions& options,
-                                const std::function<bool(const Script&)>& is_sensible);
+std::vector<ClientProgram> all_clients(const Subject& subject, const VerifyOptions& options,
+                                       const std::function<bool(const ClientProgram&)>& is_valid);
 
 }  // namespace farside::spec

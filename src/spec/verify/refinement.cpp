@@ -20,13 +20,14 @@ struct Progress {
   std::optional<Word> result;
 };
 
-bool implies(const Probes::Order& strong, const Probes::Order& weak) {
-  return std::ranges::equal(strong, weak, [](const Probes::Set& more, const Probes::Set& fewer) {
-    return (fewer & ~more).none();
-  });
+bool implies(const CallContext::Order& strong, const CallContext::Order& weak) {
+  return std::ranges::equal(strong, weak,
+                            [](const CallContext::Set& more, const CallContext::Set& fewer) {
+                              return (fewer & ~more).none();
+                            });
 }
 
-std::size_t shortfall(const Probes::Order& promised, const Probes::Order& kept) {
+std::size_t shortfall(const CallContext::Order& promised, const CallContext::Order& kept) {
   std::size_t count = 0;
   for (std::size_t p = 0; p < kept.size(); ++p) count += (promised[p] & ~kept[p]).count();
   return count;
@@ -56,46 +57,48 @@ std::string in_words(Stamp stamp) {
 
 }  // namespace
 
-Refinement::Refinement(const Subject& subject, const VerifyOptions& options, const Script& client)
+Refinement::Refinement(const Subject& subject, const VerifyOptions& options,
+                       const ClientProgram& client)
     : subject_(subject),
       options_(options),
       client_(client),
-      probes_(client, options.nodes),
-      audit_(kName) {
-  for (const Script::Thread& thread : client.threads) {
+      context_(client, options.nodes),
+      monitor_(kName) {
+  for (const ClientProgram::Thread& thread : client.threads) {
     results_.emplace_back(thread.moves.size());
     moments_.emplace_back(thread.moves.size() + 1);
   }
 }
 
-CheckReport Refinement::specify(CheckOptions options) {
+CheckReport Refinement::run_specification(CheckOptions options) {
   options.abstract = true;
   const auto collect = [&](const checker::Inspection& execution) {
     // What ordinary code orders, such as the first use of a static, is no promise.
-    Probes::Order order = probes_.order_in(execution.graph, moments_, execution.is_ordinary);
-    std::vector<Probes::Order>& known = allowed_[results_];
+    CallContext::Order order = context_.order_in(execution.graph, moments_, execution.is_ordinary);
+    std::vector<CallContext::Order>& known = allowed_[results_];
     if (std::ranges::none_of(known, [&](const auto& other) { return implies(order, other); })) {
       std::erase_if(known, [&](const auto& other) { return implies(other, order); });
       known.push_back(std::move(order));
     }
     return std::nullopt;
   };
-  CheckReport report = explore(
-      options, {.is_on = true, .substitute = options_.against, .witness = &audit_}, collect, false);
-  audit_.conclude(report);
+  CheckReport report =
+      explore(options, {.is_on = true, .substitute = options_.against, .witness = &monitor_},
+              collect, false);
+  monitor_.conclude(report);
   return report;
 }
 
-CheckReport Refinement::implement(CheckOptions options, Promises promises) {
+CheckReport Refinement::run_code(CheckOptions options, Promises promises) {
   promises_ = promises;
   options.abstract = options_.abstract_parts;
   return explore(
       options, {.is_on = options.abstract, .real_object = kName},
-      [&](const checker::Inspection& execution) { return judge(execution.graph); }, true);
+      [&](const checker::Inspection& execution) { return find_mismatch(execution.graph); }, true);
 }
 
 CheckReport Refinement::explore(CheckOptions options, checker::Abstraction abstraction,
-                                const checker::Inspector& judgement, bool explains) {
+                                const checker::Inspector& inspector, bool explains) {
   const auto inspect = [&](const checker::Inspection& execution) {
     for (const checker::Record& record : execution.records) {
       if (record.key != 0) continue;
@@ -103,13 +106,14 @@ CheckReport Refinement::explore(CheckOptions options, checker::Abstraction abstr
       moments_[thread][calls] = moment;
       if (calls > 0) results_[thread][calls - 1] = result;
     }
-    return judgement(execution);
+    return inspector(execution);
   };
   abstraction.spells_out_fences = true;
   options.nodes = options_.nodes;
   return checker::check_inspecting(
       options, [this](Node& node) { run(node); },
-      {inspect, [this](checker::Record record) { audit_.hear(record); }, abstraction, explains});
+      {inspect, [this](checker::Record record) { monitor_.on_record(record); }, abstraction,
+       explains});
 }
 
 /// The node's own thread is the last of the client's threads on it.
@@ -118,7 +122,7 @@ void Refinement::run(Node& node) const {
   try {
     object = subject_.build(node, kName);
   } catch (const std::exception& error) {
-    audit_.fails(error);
+    monitor_.fails(error);
     throw;
   }
   std::vector<Thread> spawned;
@@ -136,66 +140,66 @@ void Refinement::run_thread(std::size_t thread, void* object) const try {
   const std::vector<std::size_t>& moves = client_.threads[thread].moves;
   checker::record_value(0, Progress{thread, 0, checker::Moment::now(), {}});
   for (std::size_t call = 0; call < moves.size(); ++call) {
-    Audit::begin_move(subject_.moves[moves[call]].name);
+    SpecificationMonitor::begin_move(subject_.moves[moves[call]].name);
     const std::optional<Word> result =
-        subject_.moves[moves[call]].call(object, Script::value(thread, call));
+        subject_.moves[moves[call]].call(object, ClientProgram::value(thread, call));
     checker::record_value(0, Progress{thread, call + 1, checker::Moment::now(), result});
   }
-  Audit::end_moves();
-  core::enter(*core::current_lane->node, {});  // throws what the last call has kept
+  SpecificationMonitor::end_moves();
+  core::enter(*core::current_lane->node, {});  // throws any error that the last call deferred
 } catch (const UsageError&) {
   throw;  // the client has misused the object
 } catch (const std::exception& error) {
-  audit_.fails(error);
+  monitor_.fails(error);
   throw;
 }
 
-std::optional<std::string> Refinement::judge(const model::Graph& graph) {
+std::optional<std::string> Refinement::find_mismatch(const model::Graph& graph) {
   const auto found = allowed_.find(results_);
   if (found == allowed_.end()) {
-    return "the specification allows no execution with these results: " + tell_results();
+    return "the specification allows no execution with these results: " + describe_results();
   }
-  const Probes::Order kept = probes_.order_in(graph, moments_);
-  std::vector<const Probes::Order*> candidates;
-  for (const Probes::Order& promised : found->second) {
+  const CallContext::Order kept = context_.order_in(graph, moments_);
+  std::vector<const CallContext::Order*> candidates;
+  for (const CallContext::Order& promised : found->second) {
     if (implies(kept, promised)) return std::nullopt;
     candidates.push_back(&promised);
   }
   std::ranges::stable_sort(candidates, {}, [&](auto* order) { return shortfall(*order, kept); });
   std::optional<Promise> nearest;
-  for (const Probes::Order* promised : candidates) {
+  for (const CallContext::Order* promised : candidates) {
     std::optional<Promise> broken = first_broken(graph, *promised, kept, true);
     if (!broken && promises_ == Promises::kAll)
       broken = first_broken(graph, *promised, kept, false);
     if (!broken) return std::nullopt;
     if (!nearest) nearest = broken;
   }
-  const std::span<const Probes::Probe> all = probes_.all();
+  const std::span<const CallContext::Access> all = context_.all();
   broke_within_a_thread_ = all[nearest->first].thread == all[nearest->second].thread;
-  return tell(*nearest);
+  return explain(*nearest);
 }
 
-/// Later calls come first on the one side and earlier calls on the other, so that the promise that
+/// Prefers a late call on the first side and an early one on the second, so that the promise that
 /// is named is the one between the nearest calls.
 std::optional<Refinement::Promise> Refinement::first_broken(const model::Graph& graph,
-                                                            const Probes::Order& promised,
-                                                            const Probes::Order& kept,
+                                                            const CallContext::Order& promised,
+                                                            const CallContext::Order& kept,
                                                             bool across_threads) {
-  const std::span<const Probes::Probe> all = probes_.all();
+  const std::span<const CallContext::Access> all = context_.all();
   for (std::size_t after = 0; after < all.size(); ++after) {
-    const Probes::Set doubtful = promised[after] & ~kept[after];
+    const CallContext::Set doubtful = promised[after] & ~kept[after];
     std::optional<Promise> broken;
     for (std::size_t before = 0; doubtful.any() && before < all.size(); ++before) {
       if (!doubtful[before] || (broken && all[broken->first].call >= all[before].call)) continue;
       if ((all[before].thread != all[after].thread) != across_threads) continue;
-      if (!probes_.is_ordered(graph, moments_, before, after)) broken = {before, after};
+      if (!context_.is_ordered(graph, moments_, before, after)) broken = {before, after};
     }
     if (broken) return broken;
   }
   return std::nullopt;
 }
 
-std::string Refinement::tell_results() const {
+std::string Refinement::describe_results() const {
   std::string text;
   for (std::size_t thread = 0; thread < results_.size(); ++thread) {
     for (std::size_t call = 0; const std::optional<Word> result : results_[thread]) {
@@ -207,9 +211,9 @@ std::string Refinement::tell_results() const {
   return text;
 }
 
-std::string Refinement::tell(Promise promise) const {
+std::string Refinement::explain(Promise promise) const {
   const auto side = [&](std::size_t index, std::string_view relation) {
-    const auto [thread, call, stamp] = probes_.all()[index];
+    const auto [thread, call, stamp] = context_.all()[index];
     return fmt::format("{} ({}) {} call {} of {} ({})", in_words(stamp), to_string(stamp), relation,
                        call + 1, client_.title(thread),
                        subject_.moves[client_.threads[thread].moves[call]].name);

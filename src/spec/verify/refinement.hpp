@@ -1,5 +1,7 @@
 #pragma once
 
+// The refinement check: each execution of the code must match one that the specification allows.
+
 #include <map>
 
 #include "spec/verify/call_context.hpp"
@@ -11,16 +13,16 @@ namespace farside::spec {
 class Refinement {
  public:
   /// Borrows all three.
-  Refinement(const Subject& subject, const VerifyOptions& options, const Script& client);
+  Refinement(const Subject& subject, const VerifyOptions& options, const ClientProgram& client);
 
   /// Collects the executions that the specification allows. A violation is the client's fault.
   /// Throws UsageError if the specification is at fault, or a method does not hand over to it.
-  CheckReport specify(CheckOptions options);
+  CheckReport run_specification(CheckOptions options);
 
   enum class Promises : std::uint8_t { kAll, kAcrossThreads };
 
   /// After `specify`: matches each execution of the code with one of them.
-  CheckReport implement(CheckOptions options, Promises promises = Promises::kAll);
+  CheckReport run_code(CheckOptions options, Promises promises = Promises::kAll);
 
   /// After a violation: true if it is of a promise about two calls of one thread.
   [[nodiscard]] bool broke_within_a_thread() const { return broke_within_a_thread_; }
@@ -28,34 +30,34 @@ class Refinement {
  private:
   using Results = std::vector<std::vector<std::optional<Word>>>;
 
-  /// Of two probes, the first is promised to come before the second.
+  /// Two accesses of the context, of which the first is promised to come before the second.
   using Promise = std::pair<std::size_t, std::size_t>;
 
   CheckReport explore(CheckOptions options, checker::Abstraction abstraction,
-                      const checker::Inspector& judgement, bool explains);
+                      const checker::Inspector& inspector, bool explains);
   // In the guest.
   void run(Node& node) const;
   void run_thread(std::size_t thread, void* object) const;
 
-  std::optional<std::string> judge(const model::Graph& graph);
-  std::optional<Promise> first_broken(const model::Graph& graph, const Probes::Order& promised,
-                                      const Probes::Order& kept, bool across_threads);
-  [[nodiscard]] std::string tell_results() const;
-  [[nodiscard]] std::string tell(Promise promise) const;
+  std::optional<std::string> find_mismatch(const model::Graph& graph);
+  std::optional<Promise> first_broken(const model::Graph& graph, const CallContext::Order& promised,
+                                      const CallContext::Order& kept, bool across_threads);
+  [[nodiscard]] std::string describe_results() const;
+  [[nodiscard]] std::string explain(Promise promise) const;
 
   const Subject& subject_;
   const VerifyOptions& options_;
-  const Script& client_;
-  Probes probes_;
-  Audit audit_;
+  const ClientProgram& client_;
+  CallContext context_;
+  SpecificationMonitor monitor_;
   Promises promises_ = Promises::kAll;
   bool broke_within_a_thread_ = false;
-  /// For the same results, no order implies another.
-  std::map<Results, std::vector<Probes::Order>> allowed_;
+  /// For each set of results, the weakest orders that the specification allows with it.
+  std::map<Results, std::vector<CallContext::Order>> allowed_;
 
   // Of the execution that is being judged.
   Results results_;
-  Probes::Moments moments_;
+  CallContext::Moments moments_;
 };
 
 }  // namespace farside::spec

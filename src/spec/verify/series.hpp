@@ -7,10 +7,10 @@
 namespace farside::spec {
 
 /// One time limit for many checks.
-class Deadline {
+class TimeLimit {
  public:
   /// The clock starts now.
-  explicit Deadline(std::optional<std::chrono::duration<double>> timeout) : timeout_(timeout) {}
+  explicit TimeLimit(std::optional<std::chrono::duration<double>> timeout) : timeout_(timeout) {}
 
   /// Gives `check` the time that is left. If none is, the report is incomplete.
   CheckReport run(const std::function<CheckReport(CheckOptions)>& check) const {
@@ -30,12 +30,12 @@ class Deadline {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-/// The check of `client` has not passed, and gives the series its verdict.
+/// Gives the series the verdict of `checked`, the check of a client that has not passed.
 inline void conclude(VerifyReport& report, CheckReport checked, std::vector<std::string> client) {
   report.verdict = checked.verdict;
   report.client = std::move(client);
   report.violation = std::move(checked.violation);
-  // A story's last step repeats the message.
+  // A counterexample's last step repeats the message.
   if (report.violation && !report.violation->steps.empty()) report.violation->steps.pop_back();
   report.cut_short = std::move(checked.cut_short);
 }

@@ -9,16 +9,16 @@ namespace farside::spec {
 
 namespace {
 
-/// The keys of the audit's records. The text of each is a name or a message.
+/// The keys of the monitor's records. The text of each is a name or a message.
 enum Key : Word { kActiveMove = Word{1} << 32, kActiveMethod, kHandedMove, kHandedMethod, kFault };
 
 constinit thread_local std::string_view current_move;
 
 }  // namespace
 
-void Audit::begin_move(std::string_view name) { current_move = name; }
+void SpecificationMonitor::begin_move(std::string_view name) { current_move = name; }
 
-void Audit::accesses_memory() const {
+void SpecificationMonitor::accesses_memory() const {
   if (current_move.empty()) return;  // a constructor, a destructor or a daemon
   checker::record(kActiveMove, current_move);
   const Call* call = Call::current();
@@ -26,7 +26,7 @@ void Audit::accesses_memory() const {
   if (call != nullptr) checker::record(kActiveMethod, call->method());
 }
 
-void Audit::performs(const Call& call) const {
+void SpecificationMonitor::performs(const Call& call) const {
   if (call.object().name() != object_) return;
   checker::record(kHandedMove, current_move);
   for (const Call* scope = &call; scope != nullptr; scope = scope->outer()) {
@@ -34,9 +34,11 @@ void Audit::performs(const Call& call) const {
   }
 }
 
-void Audit::fails(const std::exception& error) const { checker::record(kFault, error.what()); }
+void SpecificationMonitor::fails(const std::exception& error) const {
+  checker::record(kFault, error.what());
+}
 
-void Audit::hear(checker::Record record) {
+void SpecificationMonitor::on_record(checker::Record record) {
   if (record.key == kFault && fault_.empty()) fault_ = record.bytes;
   if (record.key < kActiveMove || record.key == kFault) return;
   Names& names = record.key < kHandedMove ? active_ : handed_over_;
@@ -44,7 +46,7 @@ void Audit::hear(checker::Record record) {
       .emplace(record.bytes);
 }
 
-void Audit::conclude(const CheckReport& report) const {
+void SpecificationMonitor::conclude(const CheckReport& report) const {
   const auto refuse = [](std::string_view failure) {
     throw UsageError(fmt::format(
         "the specification's run fails: {}; repair the specification, the move or the constructor",

@@ -1,5 +1,7 @@
 #pragma once
 
+// Guards `verify` against a comparison that could not fail.
+
 #include <set>
 #include <string>
 
@@ -8,20 +10,20 @@
 
 namespace farside::spec {
 
-/// Watches a client run on the specification, for what would make the comparison worthless: a
-/// faulty specification, whose clients would be skipped; and a method that does not hand over,
-/// whose code would be compared with itself.
-class Audit final : public checker::Witness {
+/// Watches a client run on the specification, for the two mistakes that would make the comparison
+/// worthless. A faulty specification would have its clients skipped. A method that does not hand
+/// over would have its code compared with itself.
+class SpecificationMonitor final : public checker::Witness {
  public:
   /// `object` is the subject's name.
-  explicit Audit(std::string_view object) : object_(object) {}
+  explicit SpecificationMonitor(std::string_view object) : object_(object) {}
 
   /// In the guest: the calling thread is in this move until it names another. `name` is borrowed.
   static void begin_move(std::string_view name);
   static void end_moves() { begin_move({}); }
 
-  /// Takes a record of a checked thread, and ignores it unless it is the audit's.
-  void hear(checker::Record record);
+  /// Takes a record of a checked thread, and ignores it unless this class wrote it.
+  void on_record(checker::Record record);
 
   /// Throws UsageError unless the run can be trusted, or failed by the client's own fault.
   void conclude(const CheckReport& report) const;

@@ -33,7 +33,7 @@ void check_bound(const Subject& subject, const VerifyOptions& options) {
   }
 }
 
-std::vector<std::string> lines_of(const Script& client, const Subject& subject) {
+std::vector<std::string> lines_of(const ClientProgram& client, const Subject& subject) {
   std::vector<std::string> lines;
   for (std::size_t thread = 0; thread < client.threads.size(); ++thread) {
     std::string calls;
@@ -48,31 +48,32 @@ std::vector<std::string> lines_of(const Script& client, const Subject& subject) 
 /// One client, against the specification and then against the code.
 class ClientCheck {
  public:
-  ClientCheck(const Subject& subject, const VerifyOptions& options, const Script& client,
-              const Deadline& deadline)
-      : refinement_(subject, options, client), deadline_(deadline) {}
+  ClientCheck(const Subject& subject, const VerifyOptions& options, const ClientProgram& client,
+              const TimeLimit& time_limit)
+      : refinement_(subject, options, client), time_limit_(time_limit) {}
 
-  CheckReport specify() {
-    return deadline_.run([&](const CheckOptions& left) { return refinement_.specify(left); });
+  CheckReport run_specification() {
+    return time_limit_.run(
+        [&](const CheckOptions& left) { return refinement_.run_specification(left); });
   }
 
   /// Nothing if the specification does not let the client finish.
   std::optional<CheckReport> run(Refinement::Promises promises) {
-    CheckReport specified = specify();
+    CheckReport specified = run_specification();
     if (specified.violation) return std::nullopt;
     if (specified.verdict != Verdict::kVerified) {
       specified.executions = 0;
       return specified;
     }
-    return deadline_.run(
-        [&](const CheckOptions& left) { return refinement_.implement(left, promises); });
+    return time_limit_.run(
+        [&](const CheckOptions& left) { return refinement_.run_code(left, promises); });
   }
 
   [[nodiscard]] bool broke_within_a_thread() const { return refinement_.broke_within_a_thread(); }
 
  private:
   Refinement refinement_;
-  const Deadline& deadline_;
+  const TimeLimit& time_limit_;
 };
 
 }  // namespace
@@ -80,17 +81,19 @@ class ClientCheck {
 VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
   check_bound(subject, options);
   make_all_specifications();
-  const Deadline deadline(options.timeout);
-  const std::vector<Script> clients = all_clients(subject, options, [&](const Script& alone) {
-    const std::optional<Violation> fault =
-        ClientCheck(subject, options, alone, deadline).specify().violation;
-    return !fault || fault->kind == Violation::Kind::kDeadlock;
-  });
+  const TimeLimit time_limit(options.timeout);
+  const std::vector<ClientProgram> clients =
+      all_clients(subject, options, [&](const ClientProgram& alone) {
+        const std::optional<Violation> fault =
+            ClientCheck(subject, options, alone, time_limit).run_specification().violation;
+        return !fault || fault->kind == Violation::Kind::kDeadlock;
+      });
 
-  // A promise between two threads is the more telling, so it is looked for a little further on.
+  // A broken promise between two threads is easier to understand, so the next clients are searched
+  // for one.
   const auto prefer_two_threads = [&](std::size_t first, VerifyReport& report) {
     for (std::size_t at = first; at < std::min(clients.size(), first + kMostFurtherClients); ++at) {
-      std::optional<CheckReport> checked = ClientCheck(subject, options, clients[at], deadline)
+      std::optional<CheckReport> checked = ClientCheck(subject, options, clients[at], time_limit)
                                                .run(Refinement::Promises::kAcrossThreads);
       if (!checked || !checked->violation) continue;
       return conclude(report, std::move(*checked), lines_of(clients[at], subject));
@@ -100,7 +103,7 @@ VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
   VerifyReport report;
   Coverage coverage(subject);
   for (std::size_t at = 0; at < clients.size(); ++at) {
-    ClientCheck check(subject, options, clients[at], deadline);
+    ClientCheck check(subject, options, clients[at], time_limit);
     std::optional<CheckReport> checked = check.run(Refinement::Promises::kAll);
     if (!checked) continue;
     ++report.clients;

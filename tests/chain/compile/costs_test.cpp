@@ -9,7 +9,7 @@ namespace farside::chain {
 namespace {
 
 /// A program with an argument, a variable and a memory of zeros.
-struct Priced {
+struct CostFixture {
   Builder b;
   Memory words = b.memory("words");
   Value x = b.argument("x");
@@ -26,33 +26,33 @@ struct Priced {
   }
 };
 
-std::uint64_t cost_of_reply(const std::function<Value(Priced&)>& value) {
-  Priced p;
+std::uint64_t cost_of_reply(const std::function<Value(CostFixture&)>& value) {
+  CostFixture p;
   p.b.reply({value(p)});
   return p.cost();
 }
 
-std::uint64_t cost_of_if(const std::function<Condition(Priced&)>& condition) {
-  Priced p;
+std::uint64_t cost_of_if(const std::function<Condition(CostFixture&)>& condition) {
+  CostFixture p;
   p.b.if_then(condition(p), [&] { p.b.set(p.v, 1); });
   p.b.reply({p.v});
   return p.cost();
 }
 
-// The table in docs/chain-compiler.md.
+// The table in docs/chain-internals.md.
 TEST(ChainCompiler, CostsWhatTheManualSays) {
-  EXPECT_EQ(cost_of_reply([](Priced& p) { return p.x; }), 16);
-  EXPECT_EQ(cost_of_reply([](Priced& p) { return p.words.word(p.x); }), 18);
-  EXPECT_EQ(cost_of_reply([](Priced& p) { return p.words.word(p.words.word(p.x)); }), 27);
-  EXPECT_EQ(cost_of_if([](Priced& p) { return p.x.field(0, 6) == 0; }), 26);
-  EXPECT_EQ(cost_of_if([](Priced& p) { return p.x == 0; }), 30);
-  EXPECT_EQ(cost_of_if([](Priced& p) {
+  EXPECT_EQ(cost_of_reply([](CostFixture& p) { return p.x; }), 16);
+  EXPECT_EQ(cost_of_reply([](CostFixture& p) { return p.words.word(p.x); }), 18);
+  EXPECT_EQ(cost_of_reply([](CostFixture& p) { return p.words.word(p.words.word(p.x)); }), 27);
+  EXPECT_EQ(cost_of_if([](CostFixture& p) { return p.x.field(0, 6) == 0; }), 26);
+  EXPECT_EQ(cost_of_if([](CostFixture& p) { return p.x == 0; }), 30);
+  EXPECT_EQ(cost_of_if([](CostFixture& p) {
               const Bytes left = p.b.buffer("left", 32);
               return left == p.b.buffer("right", 32);
             }),
             37);
 
-  Priced p;
+  CostFixture p;
   p.b.loop_while(p.v != p.x, [&] { p.b.add(p.v, 1); });
   EXPECT_EQ(p.cost(11) - p.cost(10), 23);
 }

@@ -41,8 +41,8 @@ Builder unlucky_sum() {
 constexpr std::array<Word, 6> kWords{1, 2, 3, 4, 13, 5};
 
 /// Whether each way through unlucky_sum() gives the right answer, several times over.
-bool sums_are_right(const Tweaks& tweaks, std::uint64_t seed) {
-  Runner runner(compile(unlucky_sum(), {}, tweaks), {{"words", std::span(kWords)}},
+bool sums_are_right(const TestOptions& testing, std::uint64_t seed) {
+  Runner runner(compile(unlucky_sum(), {}, testing), {{"words", std::span(kWords)}},
                 {.step_budget = 10'000, .adversarial_seed = seed});
   try {
     for (int round = 0; round < 4; ++round) {
@@ -60,9 +60,9 @@ bool sums_are_right(const Tweaks& tweaks, std::uint64_t seed) {
 /// The strongest ordering between the first and the last request that have this label.
 Ordering ordering_between(const Builder& b, std::string_view first, std::string_view last) {
   const Program program = compile(b);
-  const auto& notes = program.compiled().notes.requests;
-  const auto from = std::ranges::find(notes, first, &Notes::Request::label);
-  const auto to = std::ranges::find(notes.rbegin(), notes.rend(), last, &Notes::Request::label);
+  const auto& debug = program.compiled().debug.requests;
+  const auto from = std::ranges::find(debug, first, &DebugInfo::Request::label);
+  const auto to = std::ranges::find(debug.rbegin(), debug.rend(), last, &DebugInfo::Request::label);
   if (to.base() - from < 2) throw std::logic_error("the program lacks those requests");
   Ordering ordering = Ordering::kWorkQueue;
   for (auto note = from + 1; note != to.base(); ++note) {
@@ -71,7 +71,7 @@ Ordering ordering_between(const Builder& b, std::string_view first, std::string_
     if (opcode == Opcode::kEnable) ordering = Ordering::kDoorbell;
   }
   const auto noted =
-      std::ranges::max(std::span(from + 1, to.base()), {}, &Notes::Request::ordering);
+      std::ranges::max(std::span(from + 1, to.base()), {}, &DebugInfo::Request::ordering);
   EXPECT_EQ(noted.ordering, ordering);
   return ordering;
 }
@@ -147,12 +147,12 @@ TEST(ChainCompiler, WithoutItsWaitsASumGoesWrong) {
 
 TEST(ChainCompiler, IndicesWrapAt32Bits) {
   for (std::uint32_t laps = 1; laps <= 3; ++laps) {
-    const Tweaks tweaks{.laps_before_wrap = laps};
-    const Image image = compile(unlucky_sum(), {}, tweaks).compiled().image;
+    const TestOptions testing{.laps_before_wrap = laps};
+    const Image image = compile(unlucky_sum(), {}, testing).compiled().image;
     for (const Image::Queue& queue : image.queues) EXPECT_GT(queue.first, 0xffff'0000);
     for (const std::uint32_t count : image.completion_queues) EXPECT_GT(count, 0xffff'0000);
     for (std::uint64_t seed = 0; seed < kSchedules; ++seed) {
-      EXPECT_TRUE(sums_are_right(tweaks, seed)) << laps << " laps, seed " << seed;
+      EXPECT_TRUE(sums_are_right(testing, seed)) << laps << " laps, seed " << seed;
     }
   }
 }

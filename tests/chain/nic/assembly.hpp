@@ -157,9 +157,9 @@ inline std::vector<Bytes> finish(Nic& nic) {
   return messages;
 }
 
-/// The eager schedule, and `adversaries` others.
-inline std::vector<Seed> schedules(std::uint64_t adversaries = 20) {
-  std::vector<Seed> all(1 + adversaries);
+/// The sequential schedule, and this many adversarial ones.
+inline std::vector<Seed> schedules(std::uint64_t adversarial = 20) {
+  std::vector<Seed> all(1 + adversarial);
   for (std::uint64_t seed = 1; seed < all.size(); ++seed) all[seed] = seed;
   return all;
 }

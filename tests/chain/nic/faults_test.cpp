@@ -172,8 +172,8 @@ TEST(NicFaults, AnInconsistentImageIsNotLoaded) {
     make(chain.image);
     EXPECT_THAT([&] { chain.load(); }, ThrowsMessage<UsageError>(HasSubstr(cause)));
   }
-  Assembly deaf;
-  EXPECT_THROW(deaf.load().deliver({}), UsageError);
+  Assembly no_receive_queue;
+  EXPECT_THROW(no_receive_queue.load().deliver({}), UsageError);
 }
 
 /// Requests that are plausible enough to run for a while and to edit each other, with bytes of

@@ -62,7 +62,7 @@ TEST(NicOrdering, AnEditNeedsDoorbellOrdering) {
   EXPECT_THAT(written(Ordering::kDoorbell), ElementsAre(2));
 }
 
-TEST(NicOrdering, TheEagerScheduleMissesEveryEditWithoutADoorbell) {
+TEST(NicOrdering, TheSequentialScheduleMissesEveryEditWithoutADoorbell) {
   for (const Ordering ordering :
        {Ordering::kWorkQueue, Ordering::kCompletion, Ordering::kDoorbell}) {
     Assembly chain = edit_from_1_to_2(ordering);
@@ -167,7 +167,7 @@ TEST(NicBranches, GoWrongWithCompletionOrdering) {
   EXPECT_THAT(conditional(Ordering::kCompletion, 7, 7), ElementsAre(0, 1));
 }
 
-constexpr std::uint64_t kLaps = kC;
+constexpr std::uint64_t kLapCount = kC;
 
 std::uint64_t index_field(std::uint32_t queue, std::uint32_t block) {
   return Assembly::at(queue, block) + wqe::kTargetIndexAt;
@@ -208,7 +208,7 @@ Assembly endless_loop(std::uint32_t first) {
     std::vector<Request> ring = {read({kOwn, count(other)}, backwards(index_field(other, 14), 4)),
                                  read({kOwn, limit(other)}, backwards(index_field(other, 15), 4)),
                                  add({kOwn, count(self)}, 1), add({kOwn, limit(self)}, 16),
-                                 signalled(add({kOwn, kLaps}, 1))};
+                                 signalled(add({kOwn, kLapCount}, 1))};
     ring.resize(12);  // 14 blocks.
     ring.push_back(wait(self, first + 1));
     ring.push_back(enable(other, first + 16));
@@ -223,7 +223,7 @@ void expect_laps(std::uint32_t first, std::uint64_t laps, Seed seed) {
   Nic nic = chain.load(seed, laps * kRequestsPerLap);
   EXPECT_EQ(nic.run(), Status::kFaulted);
   EXPECT_EQ(nic.fault().kind, Fault::Kind::kStepBudget) << nic.fault().cause;
-  EXPECT_EQ(word(nic, kLaps), laps);
+  EXPECT_EQ(word(nic, kLapCount), laps);
   EXPECT_EQ(nic.counters()[Opcode::kEnable], laps);
 }
 

@@ -6,7 +6,7 @@
 #include <farside/objects/barrier.hpp>
 
 #include "../bench/chain/trial.hpp"
-#include "ledger.hpp"
+#include "chain/offload/table_oracle.hpp"
 #include "support/jobs.hpp"
 
 namespace farside::testing {
@@ -18,32 +18,32 @@ using chain::LookupService;
 using ::testing::HasSubstr;
 
 TEST(ChainLookupService, ClientsGetFromARegionThatThreadsWrite) {
-  constexpr chain::TableOptions kOptions = TableLedger::options(1 << 16);
+  constexpr chain::TableOptions kOptions = TableOracle::options(1 << 16);
   const Lookup lookup = Lookup::in_table(kOptions);
-  TableLedger ledger;
+  TableOracle oracle;
   run_nodes(3, [&](Node& node) {
     const auto memory = std::make_shared<Region<std::byte>>(
         node, "memory", HashTable::bytes_needed(kOptions), RegionOptions{.hosts = {0}});
     if (node.rank() != 0) {
       LookupService service(node, "get", lookup);
-      for (auto& gets = ledger.gets.at(Word(node.rank() - 1)); gets < 100; ++gets) {
-        EXPECT_TRUE(ledger.approves(gets % TableLedger::kKeys,
-                                    [&](const auto& key) { return service.get(key); }));
+      for (auto& gets = oracle.gets.at(Word(node.rank() - 1)); gets < 100; ++gets) {
+        EXPECT_TRUE(oracle.accepts(gets % TableOracle::kKeys,
+                                   [&](const auto& key) { return service.get(key); }));
       }
       EXPECT_THROW(service.service().call({1}), chain::CallError);
       EXPECT_EQ(service.get("absent"), std::nullopt);
       return;
     }
     HashTable table(memory->local_span().view(), kOptions);
-    ledger.fill(table);
+    oracle.fill(table);
     const LookupService service(node, "get", lookup, {"table", memory});
     const auto write = [&](Word first_key) {
-      for (Word round = 0; ledger.gets[0] + ledger.gets[1] < 200 && round < 1'000'000; ++round) {
-        ledger.write(table, first_key + round % (TableLedger::kKeys / 2));
+      for (Word round = 0; oracle.gets[0] + oracle.gets[1] < 200 && round < 1'000'000; ++round) {
+        oracle.write(table, first_key + round % (TableOracle::kKeys / 2));
       }
     };
     const Thread other = node.spawn([&] { write(0); });
-    write(TableLedger::kKeys / 2);
+    write(TableOracle::kKeys / 2);
   });
 }
 

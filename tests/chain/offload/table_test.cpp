@@ -8,7 +8,7 @@
 #include "chain/compile/compiled.hpp"
 #include "chain/nic/nic.hpp"
 #include "chain/offload/log.hpp"
-#include "ledger.hpp"
+#include "chain/offload/table_oracle.hpp"
 #include "support/jobs.hpp"
 #include "support/seeds.hpp"
 
@@ -22,8 +22,8 @@ using chain::TableOptions;
 using chain::Walk;
 using ::testing::HasSubstr;
 
-struct TableRig {
-  explicit TableRig(const TableOptions& options, std::optional<Word> seed = {})
+struct TableFixture {
+  explicit TableFixture(const TableOptions& options, std::optional<Word> seed = {})
       : memory(HashTable::bytes_needed(options)),
         table(memory, options),
         lookup(Lookup::in_table(options)),
@@ -39,7 +39,7 @@ struct TableRig {
 };
 
 TEST(ChainTable, ComparesWholeKeys) {
-  TableRig rig({.buckets = 1, .capacity = 1 << 13});
+  TableFixture rig({.buckets = 1, .capacity = 1 << 13});
   for (std::size_t size = 1; size <= 250; ++size) {
     const std::string zeros(size, '\0');
     const std::string last = zeros.substr(1) + '\xff';
@@ -61,7 +61,7 @@ TEST(ChainTable, ComparesWholeKeys) {
 
 TEST(ChainTable, ReturnsValuesFromEmptyToTheLimit) {
   for (const std::size_t limit : {0U, 1U, 4096U, 1U << 20}) {
-    TableRig rig(
+    TableFixture rig(
         {.buckets = 1, .capacity = 64 + limit, .max_key = 1, .max_value = limit, .grace = 1});
     for (const std::size_t size : {limit, limit / 3, std::size_t{0}}) {
       std::string value(size, 'v');
@@ -80,7 +80,7 @@ TEST(ChainTable, ReturnsValuesFromEmptyToTheLimit) {
 TEST(ChainTable, AgreesWithAMapAndIsFullExactlyAtItsCapacity) {
   const TableOptions options{.buckets = 5, .capacity = 2000, .max_value = 300, .grace = 100};
   for (Word seed = 0; seed < seeds(3); ++seed) {
-    TableRig rig(options, seed);
+    TableFixture rig(options, seed);
     std::map<std::string, std::string> model;
     std::mt19937_64 random(seed);
     const auto any_key = [&] { return std::string(random() % 12 * 9, "ab"[random() % 2]); };
@@ -133,9 +133,9 @@ TEST(ChainTable, RefusesMemoryThatIsNotItsOwn) {
 }
 
 TEST(ChainTable, AWildCallHarmsNobody) {
-  TableRig rig(TableLedger::options(64));
-  TableLedger ledger;
-  for (int round = 0; round < 10; ++round) ledger.fill(rig.table);
+  TableFixture rig(TableOracle::options(64));
+  TableOracle oracle;
+  for (int round = 0; round < 10; ++round) oracle.fill(rig.table);
   const std::vector<std::byte> before = rig.memory;
   std::mt19937_64 random(1);
   int denied = 0;
@@ -147,8 +147,7 @@ TEST(ChainTable, AWildCallHarmsNobody) {
     } catch (const chain::CallError& error) {
       denied += error.kind() == chain::CallError::Kind::kAccessDenied ? 1 : 0;
     }
-    ASSERT_TRUE(
-        ledger.approves(round % TableLedger::kKeys, [&](auto key) { return rig.get(key); }));
+    ASSERT_TRUE(oracle.accepts(round % TableOracle::kKeys, [&](auto key) { return rig.get(key); }));
   }
   EXPECT_GT(denied, 0);
   EXPECT_EQ(rig.memory, before);
@@ -160,10 +159,10 @@ TEST(ChainTable, AFullLogLeavesTheLastEpochIntact) {
   std::vector<std::byte> memory(layout.bytes());
   offload::Log log(memory, layout);
   const std::array<std::byte, 16> entry{};
-  std::vector<offload::Link> links;
+  std::vector<offload::EntryRef> links;
   for (Word number = 0; number < 100; ++number) {
     if (log.used() > 2 * layout.options().capacity) log.reclaim(entry.size());
-    log.append(entry, offload::Link::to(number, 0), offload::kBucketsAt);
+    log.append(entry, offload::EntryRef::to(number, 0), offload::kBucketsAt);
     links.push_back(log.link_at(offload::kBucketsAt));
     const Word last_epoch = std::max<Word>(log.load(offload::kEpochAt), 1) - 1;
     for (Word old = last_epoch * layout.options().grace / entry.size(); old <= number; ++old) {
@@ -209,7 +208,7 @@ class RacedChain {
         table(memory, options),
         lookup_(lookup),
         nic_(lookup.program().compiled().image, std::array{std::span(memory)}, {.seed = seed}) {
-    ledger.fill(table);
+    oracle.fill(table);
   }
 
   /// Calls until it has an answer, or has been overtaken `calls` times.
@@ -231,7 +230,7 @@ class RacedChain {
 
   std::vector<std::byte> memory;
   HashTable table;
-  TableLedger ledger;
+  TableOracle oracle;
   int overtaken = 0;
 
  private:
@@ -243,7 +242,7 @@ class RacedChain {
 TEST(ChainRace, AGetIsNeverTornStaleOrFalselyAbsent) {
   int overtaken = 0;
   for (Word seed = 0; seed < seeds(6); ++seed) {
-    const TableOptions some = TableLedger::options(seed % 2 == 0 ? 128 : 2048);
+    const TableOptions some = TableOracle::options(seed % 2 == 0 ? 128 : 2048);
     const chain::ListOptions list{some.capacity, some.max_key, some.max_value, some.grace};
     const bool is_list = seed % 3 != 0;
     const Walk walk = seed % 3 == 1 ? Walk::kToMatch : Walk::kToEnd;
@@ -256,12 +255,12 @@ TEST(ChainRace, AGetIsNeverTornStaleOrFalselyAbsent) {
         if (random() % 32 != 0) return;
         // Mostly a few writes, and sometimes enough to go round the log.
         for (Word burst = random() % 4 == 0 ? 80 : 2; burst > 0 && writes_left > 0; --burst) {
-          raced.ledger.write(raced.table, random() % TableLedger::kKeys);
+          raced.oracle.write(raced.table, random() % TableOracle::kKeys);
           --writes_left;
         }
       };
       const auto get = [&](const auto& key) { return raced.get(key, meanwhile, 100); };
-      ASSERT_TRUE(raced.ledger.approves(round % TableLedger::kKeys, get)) << seed << " " << round;
+      ASSERT_TRUE(raced.oracle.accepts(round % TableOracle::kKeys, get)) << seed << " " << round;
     }
     overtaken += raced.overtaken;
   }
@@ -269,23 +268,23 @@ TEST(ChainRace, AGetIsNeverTornStaleOrFalselyAbsent) {
 }
 
 TEST(ChainRace, AHotKeyDoesNotMakeAGetStartAgain) {
-  const TableOptions options = TableLedger::options(0);
+  const TableOptions options = TableOracle::options(0);
   RacedChain raced(options, Lookup::in_table(options), 1);
   for (Word round = 0; round < 100; ++round) {
-    const Word key = round % TableLedger::kKeys;
-    const auto rewrite = [&] { raced.ledger.write(raced.table, key); };
-    ASSERT_TRUE(raced.ledger.approves(key, [&](auto text) { return raced.get(text, rewrite, 1); }));
+    const Word key = round % TableOracle::kKeys;
+    const auto rewrite = [&] { raced.oracle.write(raced.table, key); };
+    ASSERT_TRUE(raced.oracle.accepts(key, [&](auto text) { return raced.get(text, rewrite, 1); }));
   }
 }
 
 TEST(ChainRace, AChainThatIsAlwaysOvertakenSaysSo) {
-  const TableOptions options = TableLedger::options(8);
+  const TableOptions options = TableOracle::options(8);
   RacedChain raced(options, Lookup::in_table(options), 1);
-  for (int round = 0; round < 10; ++round) raced.ledger.fill(raced.table);
+  for (int round = 0; round < 10; ++round) raced.oracle.fill(raced.table);
   EXPECT_EQ(raced.get(
-                "", [&] { raced.ledger.fill(raced.table); }, 1),
+                "", [&] { raced.oracle.fill(raced.table); }, 1),
             "overtaken");
-  EXPECT_TRUE(raced.ledger.approves(0, [&](auto key) {
+  EXPECT_TRUE(raced.oracle.accepts(0, [&](auto key) {
     return raced.get(
         key, [] {}, 1);
   }));

@@ -1,4 +1,4 @@
-// The processes of restart_test.cpp, which owns the ledger NAME.
+// The processes of restart_test.cpp, which owns the oracle NAME.
 //
 //   deployment NAME        under `farside run -n 3`: the executor and two clients
 //   deployment NAME SEED   the application
@@ -9,31 +9,31 @@
 #include <random>
 #include <thread>
 
-#include "chain/offload/ledger.hpp"
+#include "chain/offload/table_oracle.hpp"
 
 namespace {
 
 namespace chain = farside::chain;
 using farside::Word;
-using farside::testing::TableLedger;
+using farside::testing::TableOracle;
 
-constexpr chain::TableOptions kOptions = TableLedger::options(1 << 16);
+constexpr chain::TableOptions kOptions = TableOracle::options(1 << 16);
 
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc < 2) return 2;
   const auto shared = chain::SharedMemory::attach(argv[1]);
-  auto& ledger = *reinterpret_cast<TableLedger*>(shared.bytes().data());
+  auto& oracle = *reinterpret_cast<TableOracle*>(shared.bytes().data());
   const std::string name = shared.name() + ".table";
-  const auto goes_on = [&] { return !ledger.is_over && shared.has_owner(); };
+  const auto goes_on = [&] { return !oracle.is_over && shared.has_owner(); };
 
   if (argc == 3) {
     chain::HashTable table(chain::SharedMemory::attach(name), kOptions);
-    if (ledger.writes == 0) ledger.fill(table);
+    if (oracle.writes == 0) oracle.fill(table);
     std::mt19937_64 random(std::stoul(argv[2]));
     while (goes_on()) {
-      for (int write = 0; write < 1000; ++write) ledger.write(table, random() % TableLedger::kKeys);
+      for (int write = 0; write < 1000; ++write) oracle.write(table, random() % TableOracle::kKeys);
     }
     return 0;
   }
@@ -49,10 +49,10 @@ int main(int argc, char** argv) {
       return;
     }
     chain::LookupService service(node, "get", lookup);
-    node.await([&] { return ledger.writes >= TableLedger::kKeys || !goes_on(); });
+    node.await([&] { return oracle.writes >= TableOracle::kKeys || !goes_on(); });
     while (goes_on()) {
-      const Word key = ledger.gets.at(Word(node.rank() - 1))++ % TableLedger::kKeys;
-      farside::expect(ledger.approves(key, [&](const auto& text) { return service.get(text); }));
+      const Word key = oracle.gets.at(Word(node.rank() - 1))++ % TableOracle::kKeys;
+      farside::expect(oracle.accepts(key, [&](const auto& text) { return service.get(text); }));
     }
   });
 }

@@ -33,7 +33,7 @@ inline chain::Program accumulator() {
 
 /// A chain for one call, written out, since the compiler lets no argument reach an opcode. Its
 /// one-byte call becomes the opcode of a request that has the shape of a SEND of "hi".
-inline chain::Program obedient() {
+inline chain::Program opcode_from_call() {
   namespace wqe = chain::wqe;
   chain::Compiled compiled;
   chain::Image& image = compiled.image;

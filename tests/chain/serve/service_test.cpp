@@ -118,7 +118,7 @@ TEST(ChainService, BadCallsFailAloneAmongManyThreadsAndNodes) {
 
 TEST(ChainService, AnInvalidOpcodeOrNoReplyFailsOnlyThatCall) {
   run_nodes(2, [](Node& node) {
-    Service service(node, "obedient", obedient(), {});
+    Service service(node, "obedient", opcode_from_call(), {});
     EXPECT_EQ(failure_of(service, std::vector<char>{0x7f}), Kind::kInvalidOpcode);
     EXPECT_EQ(failure_of(service, std::vector{chain::wqe::Opcode::kNop}), Kind::kNoReply);
     EXPECT_EQ(failure_of(service, std::vector{chain::wqe::Opcode::kSend}), std::nullopt);

@@ -22,19 +22,19 @@ std::string fresh_memory_name() {
 }
 
 /// A process that holds what `acquire` returns until it is killed, which the destructor does.
-class DoomedHolder {
+class HolderProcess {
  public:
   template <class Acquire>
-  explicit DoomedHolder(Acquire acquire) : pid_(::fork()) {
+  explicit HolderProcess(Acquire acquire) : pid_(::fork()) {
     if (pid_ == 0) hold(acquire);
     int status = 0;
     EXPECT_EQ(::waitpid(pid_, &status, WUNTRACED), pid_);
     EXPECT_TRUE(WIFSTOPPED(status));
     ::kill(pid_, SIGCONT);
   }
-  DoomedHolder(const DoomedHolder&) = delete;
-  DoomedHolder& operator=(const DoomedHolder&) = delete;
-  ~DoomedHolder() {
+  HolderProcess(const HolderProcess&) = delete;
+  HolderProcess& operator=(const HolderProcess&) = delete;
+  ~HolderProcess() {
     ::kill(pid_, SIGKILL);
     ::waitpid(pid_, nullptr, 0);
   }
@@ -75,7 +75,7 @@ TEST(SharedMemory, IsZeroedAndSharedUntilTheOwnerLetsGo) {
 TEST(SharedMemory, OutlivesAKilledWriterAndFreesItsClaim) {
   const SharedMemory owner = SharedMemory::create(fresh_memory_name(), 8);
   {
-    const DoomedHolder writer([&] {
+    const HolderProcess writer([&] {
       const SharedMemory guest = SharedMemory::attach(owner.name());
       guest.bytes()[0] = std::byte{9};
       return guest.claim();
@@ -94,7 +94,7 @@ TEST(SharedMemory, OutlivesAKilledWriterAndFreesItsClaim) {
 
 TEST(SharedMemory, VanishesWithAKilledOwner) {
   const std::string name = fresh_memory_name();
-  std::optional<DoomedHolder> owner(std::in_place, [&] { return SharedMemory::create(name, 8); });
+  std::optional<HolderProcess> owner(std::in_place, [&] { return SharedMemory::create(name, 8); });
   const SharedMemory guest = SharedMemory::attach(name);
   EXPECT_TRUE(guest.has_owner());
   EXPECT_THAT(thrown<ResourceError>([&] { std::ignore = SharedMemory::create(name, 8); }),

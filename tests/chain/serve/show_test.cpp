@@ -13,7 +13,7 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 TEST(ChainShow, DecodesBytesThatHaveNoNotes) {
-  EXPECT_EQ(chain::disassemble(obedient()),
+  EXPECT_EQ(chain::disassemble(opcode_from_call()),
             "q0: receive queue of 1, completes to cq0, enabled from 0 to 1\n"
             "  q0.0  RECV    -> q2.0.opcode:1  ; edits opcode of q2.0\n"
             "\n"
@@ -23,9 +23,9 @@ TEST(ChainShow, DecodesBytesThatHaveNoNotes) {
             "\n"
             "q2: managed send queue of 1, completes to cq1, enabled from 0 to 0\n"
             "  q2.0  SEND    x'6869'\n");
-  EXPECT_THAT(chain::draw(obedient()), ContainsRegex("r0 -> r3 .*label=\"opcode\""));
+  EXPECT_THAT(chain::draw(opcode_from_call()), ContainsRegex("r0 -> r3 .*label=\"opcode\""));
 
-  chain::Compiled broken = obedient().compiled();
+  chain::Compiled broken = opcode_from_call().compiled();
   broken.image.memory.at(384 + chain::wqe::kOpcodeAt) = std::byte{0x7f};
   EXPECT_THAT(chain::disassemble(chain::Program(std::make_shared<chain::Compiled>(broken))),
               HasSubstr("q2.0  INVALID  x'0000007f"));
@@ -61,13 +61,13 @@ void expect_quoted(const std::string& page, const chain::Builder& source) {
 TEST(ChainShow, TheManualsListingsAreTrue) {
   chain::Builder primes;
   primes.reply({primes.memory("table").word(primes.argument("offset"))});
-  expect_quoted("chain-serving.md", primes);
+  expect_quoted("chains.md", primes);
 
   chain::Builder b;
   const chain::Slot answer = b.variable("answer");
   b.if_then(b.argument("x", 4) == 7, [&] { b.set(answer, 1); });
   b.reply({answer});
-  expect_quoted("chain-compiler.md", b);
+  expect_quoted("chain-internals.md", b);
 }
 
 TEST(ChainShow, ALargePictureAsksForAQuickLayout) {

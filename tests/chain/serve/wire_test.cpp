@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <farside/chain.hpp>
 #include <farside/farside.hpp>
 
 namespace farside::testing {
@@ -15,8 +16,9 @@ using chain::Wire;
 void echo_calls(Wire& wire, Daemon& daemon) {
   std::vector<Wire::Connection> callers;
   const auto has_call = [&](const Wire::Connection& caller) { return wire.has_call(caller); };
-  while (daemon.await([&] { return wire.has_knock() || std::ranges::any_of(callers, has_call); })) {
-    if (wire.has_knock()) std::ranges::copy(wire.accept(), std::back_inserter(callers));
+  while (daemon.await(
+      [&] { return wire.has_connect_request() || std::ranges::any_of(callers, has_call); })) {
+    if (wire.has_connect_request()) std::ranges::copy(wire.accept(), std::back_inserter(callers));
     for (Wire::Connection& caller : callers) {
       if (!has_call(caller)) continue;
       std::vector<std::byte> call;
@@ -47,7 +49,7 @@ CheckReport check_echoes(Rank nodes, std::uint64_t calls, bool waits_for_slot = 
 
 TEST(ChainWire, ASlotIsReusedSafely) { EXPECT_EQ(check_echoes(2, 2).verdict, Verdict::kVerified); }
 
-TEST(ChainWire, KnocksThatOverwriteEachOtherAreBothHeard) {
+TEST(ChainWire, ConnectRequestsThatOverwriteEachOtherAreBothAccepted) {
   EXPECT_EQ(check_echoes(3, 1).verdict, Verdict::kVerified);
 }
 
@@ -55,11 +57,18 @@ TEST(ChainWire, ReusingASlotEarlyLosesACall) {
   EXPECT_EQ(check_echoes(2, 2, false).verdict, Verdict::kViolation);
 }
 
-TEST(ChainWire, TheCheckerRefusesAWholeService) {
-  const CheckReport report =
-      check({}, [](Node& node) { const chain::Service service(node, "service"); });
-  ASSERT_TRUE(report.violation);
-  EXPECT_THAT(report.violation->message, ::testing::HasSubstr("cannot be checked"));
+TEST(ChainWire, ACheckOfAWholeServiceIsIncomplete) {
+  chain::Builder source;
+  source.reply({source.argument("x")});
+  const chain::Program echo = chain::compile(source);
+  for (const bool calls : {false, true}) {
+    const CheckReport report = check({}, [&](Node& node) {
+      chain::Service service(node, "service", echo, {});
+      if (calls && node.rank() == 1) service.call({7});
+    });
+    EXPECT_EQ(report.verdict, Verdict::kIncomplete);
+    EXPECT_THAT(report.cut_short, ::testing::HasSubstr("test the chain in a Runner"));
+  }
 }
 
 }  // namespace

@@ -51,14 +51,15 @@ std::optional<std::string> difference(const Script& script, const Program& progr
   return std::nullopt;
 }
 
-void expect_agreement(std::uint64_t programs, bool is_adversarial, const Tweaks& tweaks = {}) {
+void expect_agreement(std::uint64_t programs, bool is_adversarial,
+                      const TestOptions& testing = {}) {
   Coverage coverage;
   int failures = 0;
   for (std::uint64_t seed = 0; seed < programs && failures < 10; ++seed) {
     const Script script = generate(seed);
     const auto schedule = is_adversarial ? std::optional(seed) : std::nullopt;
     if (const auto found =
-            difference(script, compile(transcribe(script), {}, tweaks), schedule, coverage)) {
+            difference(script, compile(transcribe(script), {}, testing), schedule, coverage)) {
       ADD_FAILURE() << "seed " << seed << ": " << *found;
       ++failures;
     }
@@ -106,12 +107,13 @@ TEST(WeakenedDoorbells, MakeAConditionalGoWrong) {
 }
 
 TEST(GeneratedChains, GoWrongIfEitherOrderingIsWeakened) {
-  for (const Tweaks& tweaks : {Tweaks{.weaken_doorbells = true}, {.weaken_completions = true}}) {
+  for (const TestOptions& testing :
+       {TestOptions{.weaken_doorbells = true}, {.weaken_completions = true}}) {
     Coverage coverage;
     int wrong = 0;
     for (std::uint64_t seed = 0; seed < 50; ++seed) {
       const Script script = generate(seed);
-      if (difference(script, compile(transcribe(script), {}, tweaks), seed, coverage)) ++wrong;
+      if (difference(script, compile(transcribe(script), {}, testing), seed, coverage)) ++wrong;
     }
     fmt::print("{} of 50 programs went wrong\n", wrong);
     EXPECT_GT(wrong, 0);

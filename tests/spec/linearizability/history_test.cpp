@@ -19,9 +19,9 @@ Response found(const std::string& value) { return {true, value}; }
 
 /// `history` is rejected, and accepted once its last call has the response `repair`.
 void expect_rejected(History history, const Response& repair) {
-  EXPECT_TRUE(find_impasse(history));
+  EXPECT_TRUE(find_linearization_failure(history));
   history.back().response = repair;
-  EXPECT_FALSE(find_impasse(history));
+  EXPECT_FALSE(find_linearization_failure(history));
 }
 
 TEST(History, AStaleReadIsRejected) {
@@ -60,13 +60,13 @@ TEST(History, AnEmptyValueIsNotAnAbsentOne) {
   expect_rejected({{compare_and_set("k", "", "1"), yes(), {0, 1}}}, no());
 }
 
-TEST(History, AnImpasseNamesItsCalls) {
+TEST(History, AFailureNamesItsCalls) {
   const History history = {
       {put("j", "0"), yes(), {0, 1}}, {put("k", "a\n"), yes(), {0, 1}}, {erase("k"), no(), {2, 3}}};
-  const std::optional<Impasse> impasse = find_impasse(history);
-  if (!impasse) FAIL();
-  EXPECT_EQ(impasse->key, "k");
-  EXPECT_EQ(describe(*impasse, history),
+  const std::optional<LinearizationFailure> failure = find_linearization_failure(history);
+  if (!failure) FAIL();
+  EXPECT_EQ(failure->key, "k");
+  EXPECT_EQ(describe(*failure, history),
             "not linearizable: the longest order that works has as its last write\n"
             "  put(\"k\", \"a\\n\"), from 0 to 1\n"
             "and cannot go on with any of\n"
@@ -124,7 +124,7 @@ TEST(History, AgreesWithBruteForce) {
       entry.interval.end = entry.interval.start + random() % 6;
     }
     const bool expected = some_permutation_explains(history);
-    ASSERT_EQ(!find_impasse(history), expected) << "seed " << seed;
+    ASSERT_EQ(!find_linearization_failure(history), expected) << "seed " << seed;
     accepted += expected ? 1 : 0;
   }
   EXPECT_GT(accepted, seeds / 5);

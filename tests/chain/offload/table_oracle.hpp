@@ -11,7 +11,7 @@ namespace farside::testing {
 
 /// What a writer has done to a table, by which a reader judges its gets. It may lie in zeroed
 /// memory that processes share. Even keys are always present; odd ones come and go.
-struct TableLedger {
+struct TableOracle {
   static constexpr Word kKeys = 12;
   static constexpr std::size_t kMaxValue = 120;
 
@@ -48,7 +48,7 @@ struct TableLedger {
 
   /// True if `get` returns what the key held at some time during it: not torn, stale or missing.
   template <class Get>
-  bool approves(Word key, Get get) const {
+  bool accepts(Word key, Get get) const {
     const Word oldest = ended[key];
     const std::optional<std::string> value = get(key_of(key));
     const Word newest = begun[key];
