@@ -69,8 +69,7 @@ class Builder {
 
   // Declarations. They may stand anywhere, and hold for the whole program. Names must differ.
 
-  /// Arguments are read-only. A call carries them little-endian, in the order of declaration, with
-  /// no padding.
+  /// Arguments are read-only. A call carries them in this order, little-endian, with no padding.
   Value argument(std::string_view name, std::size_t width = 8);
   Bytes bytes_argument(std::string_view name, std::size_t size);
 

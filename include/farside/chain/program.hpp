@@ -31,8 +31,7 @@ class Program {
   /// For the compiler. Throws UsageError for a null pointer.
   explicit Program(std::shared_ptr<const Compiled> compiled);
 
-  /// The work requests in the queues. A call skips some of them, and runs those of a loop many
-  /// times.
+  /// The work requests in the queues. A call skips some, and repeats those of a loop.
   [[nodiscard]] std::size_t requests() const;
   [[nodiscard]] std::size_t queues() const;
 
@@ -48,8 +47,7 @@ class Program {
 [[nodiscard]] Program compile(const Builder& builder, const CompileOptions& options = {});
 
 /// Lists each queue's requests as they are first posted, decoded from their bytes, with their
-/// source lines and the fields of other requests that they edit. docs/chain-internals.md has the
-/// notation.
+/// source lines and the fields of other requests that they edit. See docs/chains.md.
 [[nodiscard]] std::string disassemble(const Program& program);
 
 /// The listing as a picture in Graphviz's DOT language, with a column for each queue. A yellow

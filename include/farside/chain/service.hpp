@@ -72,9 +72,8 @@ class Service {
     return call(std::as_bytes(std::span(arguments)), where);
   }
 
-  /// Starts a call, for `collect` to finish. A thread's calls run in the order that it posted them.
-  /// A reply is kept until the thread has posted `depth` more calls, the last of which waits for
-  /// it.
+  /// Starts a call, for `collect` to finish. A thread's calls run in order. A reply is kept until
+  /// the thread has posted `depth` more calls, the last of which waits for it to arrive.
   Ticket post(std::span<const std::byte> arguments, Where where = Where::current());
   Ticket post(std::initializer_list<Word> arguments, Where where = Where::current()) {
     return post(std::as_bytes(std::span(arguments)), where);

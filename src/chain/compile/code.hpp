@@ -42,8 +42,7 @@ struct Move {
 /// What an index grows by in each lap of its queue.
 enum class Stride : std::uint8_t { kNone, kOne, kRing, kCompletions };
 
-/// A work request that has no place in a ring yet, with what the later passes need to know about
-/// it.
+/// A work request that has no place in a ring yet, with what the later passes need to know.
 struct Instruction {
   wqe::Request request;
   std::string_view label;

@@ -1,5 +1,4 @@
-// The last pass: it lays out each queue's ring, numbers its WAITs and ENABLEs, and writes the
-// bytes.
+// The last pass: it lays out each ring, numbers its WAITs and ENABLEs, and writes the bytes.
 
 #include <fmt/format.h>
 
@@ -33,7 +32,7 @@ struct Ring {
   void post(Instruction instruction, Ordering ordering = Ordering::kWorkQueue) {
     wqe::Request& request = instruction.request;
     if (request.opcode == Opcode::kWait) {
-      requests.back().instructions.request.is_signalled = true;
+      requests.back().instruction.request.is_signalled = true;
       request.index = ++completions;
     }
     if (request.opcode == Opcode::kEnableReceive) {

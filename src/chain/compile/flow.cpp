@@ -1,4 +1,4 @@
-#include "chain/compile/flow.hpp"
+#include "chain/compile/passes.hpp"
 
 #include <algorithm>
 

@@ -70,11 +70,26 @@ class Comparison {
 
   /// Makes the request at `request` start with the word `equal` or `different` (see wqe::head),
   /// whatever the last lap left there.
-  void guard(Address request, std::uint64_t equal, std::uint64_t different);
+  void guard(Address request, std::uint64_t equal, std::uint64_t different) {
+    while (left_.size() > 2 * kHalf) condense();
+    const std::span<const Byte> left = left_;
+    const std::span<const Byte> right = right_;
+    if (left.size() <= kSpare.size()) {
+      store(request, head_with(different, left));
+      compare_swap(request, head_with(different, right), head_with(equal));
+      return;
+    }
+    // The first compare-swap installs the second half, and a mark without which the second fails.
+    Pattern left_rest = head_with(different, left.subspan(kHalf));
+    Pattern right_rest = head_with(different, right.subspan(kHalf));
+    left_rest[kMarkAt] = right_rest[kMarkAt] = kMark;
+    store(request, head_with(different, left.first(kHalf)));
+    compare_swap(request, head_with(different, right.first(kHalf)), left_rest);
+    compare_swap(request, right_rest, head_with(equal));
+  }
 
  private:
-  /// Compares all pieces at once. Each equal piece gets a mark, which leaves only the marks to
-  /// compare.
+  /// Compares all pieces at once. Each equal one gets a mark, so only the marks remain to compare.
   void condense() {
     std::vector<Byte> marks;
     for (std::size_t at = 0; at < left_.size(); at += kPiece) {
@@ -126,24 +141,6 @@ class Comparison {
   std::vector<Byte> left_;
   std::vector<Byte> right_;
 };
-
-void Comparison::guard(Address request, std::uint64_t equal, std::uint64_t different) {
-  while (left_.size() > 2 * kHalf) condense();
-  const std::span<const Byte> left = left_;
-  const std::span<const Byte> right = right_;
-  if (left.size() <= kSpare.size()) {
-    store(request, head_with(different, left));
-    compare_swap(request, head_with(different, right), head_with(equal));
-    return;
-  }
-  // The first compare-swap installs the second half, and a mark without which the second fails.
-  Pattern left_rest = head_with(different, left.subspan(kHalf));
-  Pattern right_rest = head_with(different, right.subspan(kHalf));
-  left_rest[kMarkAt] = right_rest[kMarkAt] = kMark;
-  store(request, head_with(different, left.first(kHalf)));
-  compare_swap(request, head_with(different, right.first(kHalf)), left_rest);
-  compare_swap(request, right_rest, head_with(equal));
-}
 
 static_assert(kMaxLength < wqe::kInline && kMaxLength <= Image::kMaxTransfer);
 

@@ -13,13 +13,13 @@
 namespace farside::chain::compiler {
 namespace {
 
+using wqe::Opcode;
+
 /// The bytes that something may read and write.
 struct Footprint {
   std::vector<Span> reads{};
   std::vector<Span> writes{};
 };
-
-using wqe::Opcode;
 
 /// An imaginary byte that stands for all that others can see: the call, the grants, a fault and the
 /// reply. Whatever touches one of those counts as writing it, so they keep the order of the source.
@@ -70,7 +70,12 @@ Footprint footprint_of(const wqe::Request& request, const Layout& layout) {
 class Hazards {
  public:
   /// The first phase in which nothing recorded so far conflicts with `footprint`.
-  [[nodiscard]] std::size_t earliest(const Footprint& footprint);
+  [[nodiscard]] std::size_t earliest(const Footprint& footprint) {
+    std::size_t phase = 0;
+    for_each_run(footprint.reads, [&](FirstFree& run) { phase = std::max(phase, run.to_read); });
+    for_each_run(footprint.writes, [&](FirstFree& run) { phase = std::max(phase, run.to_write); });
+    return phase;
+  }
 
   void record(const Footprint& footprint, std::size_t phase) {
     for_each_run(footprint.reads,
@@ -98,13 +103,6 @@ class Hazards {
 
   std::map<Address, FirstFree> runs_{{0, FirstFree{0, 0}}};  ///< Each reaches up to the next.
 };
-
-std::size_t Hazards::earliest(const Footprint& footprint) {
-  std::size_t phase = 0;
-  for_each_run(footprint.reads, [&](FirstFree& run) { phase = std::max(phase, run.to_read); });
-  for_each_run(footprint.writes, [&](FirstFree& run) { phase = std::max(phase, run.to_write); });
-  return phase;
-}
 
 /// One of the phases from `first` to `last` must start with a doorbell.
 struct DoorbellRange {

@@ -27,21 +27,12 @@ constexpr std::size_t kMaxPieces = 512;
 class DeferredTransfer {
  public:
   void load(Place from) {
-    cut(from, buffer_.size(), loads_) {
-      constexpr std::size_t kWordSize = 8;
-      const std::size_t stride = std::max(kWordSize, std::bit_ceil(place.size / kMaxPieces));
-      for (std::size_t at = 0; at < place.size;) {
-        const std::size_t skew = reinterpret_cast<std::uintptr_t>(place.bytes + at) % kWordSize;
-        const std::size_t size = std::min(stride - skew, place.size - at);
-        pieces.push_back({{place.bytes + at, size, place.is_shared}, offset + at});
-        at += size;
-      }
-    }
-
+    cut(from, buffer_.size(), loads_);
     buffer_.resize(buffer_.size() + from.size);
   }
 
-  void load_bytes(Bytes from);
+  void load_bytes(Bytes from) { buffer_.insert(buffer_.end(), from.begin(), from.end()); }
+
   void load_old(const Atomic& atomic) {
     atomic_ = atomic;
     buffer_.resize(atomic.word.size);
@@ -80,7 +71,16 @@ class DeferredTransfer {
     std::size_t offset;  ///< In the buffer.
   };
 
-  static void cut(Place place, std::size_t offset, std::vector<Piece>& pieces);
+  static void cut(Place place, std::size_t offset, std::vector<Piece>& pieces) {
+    constexpr std::size_t kWordSize = 8;
+    const std::size_t stride = std::max(kWordSize, std::bit_ceil(place.size / kMaxPieces));
+    for (std::size_t at = 0; at < place.size;) {
+      const std::size_t skew = reinterpret_cast<std::uintptr_t>(place.bytes + at) % kWordSize;
+      const std::size_t size = std::min(stride - skew, place.size - at);
+      pieces.push_back({{place.bytes + at, size, place.is_shared}, offset + at});
+      at += size;
+    }
+  }
 
   std::optional<Atomic> atomic_;
   std::vector<Piece> loads_;
@@ -88,10 +88,6 @@ class DeferredTransfer {
   std::vector<std::byte> buffer_;
   std::size_t stored_ = 0;
 };
-
-void DeferredTransfer::load_bytes(Bytes from) {
-  buffer_.insert(buffer_.end(), from.begin(), from.end());
-}
 
 constexpr std::size_t kMaxInFlight = 64;  ///< In one queue.
 constexpr std::uint64_t kTransitionsPerDraw = 256;

@@ -74,8 +74,7 @@ class Queue {
     const auto segments = static_cast<std::size_t>(request[wqe::kSegmentsAt]);
     if (!wqe::is_well_sized(opcode, segments)) throw_bad_head(opcode, segments);
     const auto blocks = static_cast<std::uint32_t>(wqe::blocks_of(segments));
-    if (blocks > fetched_ - next_ || position(next_) + blocks > shape_.size)
-      complete_request(blocks);
+    if (blocks > fetched_ - next_ || position(next_) + blocks > shape_.size) fetch_whole(blocks);
     return {request, segments * wqe::kSegmentSize};
   }
 
@@ -96,7 +95,19 @@ class Queue {
   }
 
   /// Fetches the rest of the next request, and makes it contiguous if it wraps round the ring.
-  [[gnu::noinline]] void complete_request(std::uint32_t blocks);
+  [[gnu::noinline]] void fetch_whole(std::uint32_t blocks) {
+    const std::uint32_t held = fetched_ - next_;
+    if (blocks > held + fetchable()) {
+      throw_fault(Fault::Kind::kMalformed, "the request has {} blocks, and only {} can be fetched",
+                  blocks, held + fetchable());
+    }
+    if (blocks > held) fetch(blocks - held);
+    const std::uint32_t before_end = shape_.size - position(next_);
+    if (blocks > before_end) {
+      std::memcpy(&copy_[shape_.size * wqe::kBlockSize], copy_.data(),
+                  (blocks - before_end) * wqe::kBlockSize);
+    }
+  }
 
   std::uint32_t number_;
   Image::Queue shape_;

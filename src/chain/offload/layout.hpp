@@ -36,8 +36,7 @@ inline constexpr Word kKeyAt = 12;
 inline constexpr std::size_t kOffsetWidth = 5;
 inline constexpr std::size_t kSizeWidth = 3;
 
-/// A link: an entry's offset and size in one word, so that one store publishes it. Zero is no
-/// entry.
+/// A link: an entry's offset and size in one word, which one store publishes. Zero is no entry.
 struct EntryRef {
   Word offset : 8 * kOffsetWidth;
   Word size : 8 * kSizeWidth;

@@ -14,6 +14,8 @@ namespace farside::chain {
 namespace {
 
 constexpr std::uint64_t kSlice = 512;  // steps; a lookup fits in one
+constexpr std::size_t kMaxCallBytes = std::size_t{64} << 10;
+constexpr std::size_t kMaxDepth = 64;
 
 /// The server's daemon. It takes calls off the wire, and gives each caller's instance a slice of
 /// steps in turn, so that a long loop delays other calls but does not block them. It owns all that
@@ -27,7 +29,24 @@ class Executor {
         step_budget_(step_budget),
         published_(node) {}
 
-  void serve(Daemon& daemon);
+  void serve(Daemon& daemon) {
+    while (daemon.await_write([this] { return has_work(); })) {
+      if (wire_->has_connect_request()) {
+        for (const Wire::Connection& connection : wire_->accept()) {
+          callers_.push_back({connection, Instance(bound_, {.step_budget = step_budget_})});
+        }
+      }
+      for (Caller& caller : callers_) {
+        try {
+          run_slice(caller);
+        } catch (const PeerError& error) {
+          if (error.rank() != caller.connection.rank || error.rank() == node_.rank()) throw;
+          caller.has_failed = true;
+        }
+      }
+      std::erase_if(callers_, [](const Caller& caller) { return caller.has_failed; });
+    }
+  }
 
   /// Any thread of the server may ask.
   [[nodiscard]] Counts counts() const { return published_.local().load(); }
@@ -49,27 +68,27 @@ class Executor {
 
   void run_slice(Caller& caller) {
     if (caller.is_running) {
-      node_.check_alive(
-          {caller.connection.rank});  // or a dead caller's loop spends its whole budget
+      // Without this, a dead caller's loop would spend its whole budget.
+      node_.check_alive({caller.connection.rank});
     } else {
       if (!wire_->has_call(caller.connection)) return;
       wire_->read_call(caller.connection, call_);
       caller.instance.begin(call_);
     }
     caller.is_running = !caller.instance.advance(kSlice);
-    if (!caller.is_running) answer(caller) {
-        caller.instance.add_to(counts_);
-        published_.local().store(counts_);
-        if (const std::optional<CallError>& error = caller.instance.error()) {
-          const std::string_view cause = error->what();
-          wire_->send_answer(caller.connection, std::as_bytes(std::span(cause)), error->kind());
-        } else {
-          wire_->send_answer(caller.connection, caller.instance.reply(), std::nullopt);
-        }
-      }
+    if (!caller.is_running) answer(caller);
   }
 
-  void answer(Caller& caller);
+  void answer(Caller& caller) {
+    caller.instance.add_to(counts_);
+    published_.local().store(counts_);
+    if (const std::optional<CallError>& error = caller.instance.error()) {
+      const std::string_view cause = error->what();
+      wire_->send_answer(caller.connection, std::as_bytes(std::span(cause)), error->kind());
+    } else {
+      wire_->send_answer(caller.connection, caller.instance.reply(), std::nullopt);
+    }
+  }
 
   Node& node_;
   std::shared_ptr<Wire> wire_;
@@ -80,28 +99,6 @@ class Executor {
   Counts counts_;
   Buffer<Counts> published_;
 };
-
-void Executor::serve(Daemon& daemon) {
-  while (daemon.await_write([this] { return has_work(); })) {
-    if (wire_->has_connect_request()) {
-      for (const Wire::Connection& connection : wire_->accept()) {
-        callers_.push_back({connection, Instance(bound_, {.step_budget = step_budget_})});
-      }
-    }
-    for (Caller& caller : callers_) {
-      try {
-        run_slice(caller);
-      } catch (const PeerError& error) {
-        if (error.rank() != caller.connection.rank || error.rank() == node_.rank()) throw;
-        caller.has_failed = true;
-      }
-    }
-    std::erase_if(callers_, [](const Caller& caller) { return caller.has_failed; });
-  }
-}
-
-constexpr std::size_t kMaxCallBytes = std::size_t{64} << 10;
-constexpr std::size_t kMaxDepth = 64;
 
 [[noreturn]] void refuse(std::string_view service, std::string_view cause) {
   throw UsageError(fmt::format("the service \"{}\" {}", service, cause));

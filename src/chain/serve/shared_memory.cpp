@@ -50,7 +50,7 @@ class Descriptor {
   int number_;
 };
 
-constexpr timeval kAttachTimeout = {.tv_sec = 5, .tv_usec = 0};
+constexpr timeval kTimeout = {.tv_sec = 5, .tv_usec = 0};
 constexpr int kRetryMilliseconds = 10;  // after a failed accept, as when descriptors run out
 
 Descriptor new_socket() {
@@ -140,15 +140,18 @@ class DescriptorServer {
 
   DescriptorServer(const DescriptorServer&) = delete;
   DescriptorServer& operator=(const DescriptorServer&) = delete;
-  ~DescriptorServer();
+  ~DescriptorServer() {
+    ::shutdown(listener_.number(), SHUT_RDWR);
+    thread_.join();
+  }
 
   /// Throws ResourceError if no process of this user answers to `name` within 5 seconds.
   static Descriptor fetch(std::string_view name) {
     const Descriptor connection = new_socket();
     for (const int timeout : {SO_SNDTIMEO, SO_RCVTIMEO}) {
-      check_result(::setsockopt(connection.number(), SOL_SOCKET, timeout, &kAttachTimeout,
-                                sizeof(kAttachTimeout)),
-                   "set a timeout");
+      check_result(
+          ::setsockopt(connection.number(), SOL_SOCKET, timeout, &kTimeout, sizeof(kTimeout)),
+          "set a timeout");
     }
     const auto connected =
         static_cast<int>(TEMP_FAILURE_RETRY(at_address(::connect, connection, name)));
@@ -181,11 +184,6 @@ class DescriptorServer {
   Descriptor listener_;
   std::thread thread_;
 };
-
-DescriptorServer::~DescriptorServer() {
-  ::shutdown(listener_.number(), SHUT_RDWR);
-  thread_.join();
-}
 
 /// Each role is a lock on one byte of the file, which the kernel drops when its holder dies.
 enum class Role : std::uint8_t { kOwner, kWriter };

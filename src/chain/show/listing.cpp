@@ -11,6 +11,8 @@
 namespace farside::chain::show {
 namespace {
 
+using wqe::Opcode;
+
 constexpr std::size_t kMaxShownBytes = 64;
 
 std::string printable(std::string_view name) {
@@ -36,7 +38,13 @@ class Symbols {
     }
   }
 
-  [[nodiscard]] std::string queue(std::uint32_t number) const;
+  [[nodiscard]] std::string queue(std::uint32_t number) const {
+    const std::vector<std::string>& labels = compiled_.debug.queues;
+    std::string name =
+        number < labels.size() ? printable(labels[number]) : fmt::format("q{}", number);
+    std::erase(name, ' ');
+    return name;
+  }
 
   /// "entry.3".
   [[nodiscard]] std::string request(const DecodedRequest& decoded) const {
@@ -50,42 +58,33 @@ class Symbols {
     if (place.key >= image.keys.size()) return fmt::format("key{}[{}]", place.key, address);
     const Image::Key& key = image.keys[place.key];
     if (key.slot) return fmt::format("{}[{}]", printable(image.slots.at(*key.slot).name), address);
-    return varies ? private_place(key.offset) + "[?]" : private_place(key.offset + place.address) {
-      if (const std::optional<DecodedImage::RequestByte> position =
-              decoding_.request_byte_at(offset)) {
-        const DecodedRequest& decoded = decoding_.requests()[position->request];
-        if (position->at == 0) return request(decoded);
-        const std::string field = field_at(decoded, position->at);
-        std::size_t start = position->at;
-        while (start > 0 && field_at(decoded, start - 1) == field) --start;
-        return fmt::format("{}.{}{}", request(decoded), field, plus(position->at - start));
-      }
-      const std::vector<DebugInfo::Symbol>& symbols = compiled_.debug.symbols;
-      auto symbol = std::ranges::upper_bound(symbols, offset, {}, &DebugInfo::Symbol::offset);
-      if (symbol != symbols.begin()) {
-        --symbol;
-        const std::uint64_t within = offset - symbol->offset;
-        if (within < symbol->size) return names_[symbol - symbols.begin()] + plus(within);
-      }
-      return fmt::format("@{}", offset);
-    }
+    return varies ? private_place(key.offset) + "[?]" : private_place(key.offset + place.address);
   }
 
  private:
-  [[nodiscard]] std::string private_place(std::uint64_t offset) const;
+  [[nodiscard]] std::string private_place(std::uint64_t offset) const {
+    if (const auto position = decoding_.request_byte_at(offset)) {
+      const DecodedRequest& decoded = decoding_.requests()[position->request];
+      if (position->at == 0) return request(decoded);
+      const std::string field = field_at(decoded, position->at);
+      std::size_t start = position->at;
+      while (start > 0 && field_at(decoded, start - 1) == field) --start;
+      return fmt::format("{}.{}{}", request(decoded), field, plus(position->at - start));
+    }
+    const std::vector<DebugInfo::Symbol>& symbols = compiled_.debug.symbols;
+    auto symbol = std::ranges::upper_bound(symbols, offset, {}, &DebugInfo::Symbol::offset);
+    if (symbol != symbols.begin()) {
+      --symbol;
+      const std::uint64_t within = offset - symbol->offset;
+      if (within < symbol->size) return names_[symbol - symbols.begin()] + plus(within);
+    }
+    return fmt::format("@{}", offset);
+  }
 
   const Compiled& compiled_;
   const DecodedImage& decoding_;
-  std::vector<std::string> names_;  ///< Of the notes' symbols. Namesakes are numbered.
+  std::vector<std::string> names_;  ///< Of the symbols. Repeated names are numbered.
 };
-
-std::string Symbols::queue(std::uint32_t number) const {
-  const std::vector<std::string>& labels = compiled_.debug.queues;
-  std::string name =
-      number < labels.size() ? printable(labels[number]) : fmt::format("q{}", number);
-  std::erase(name, ' ');
-  return name;
-}
 
 /// "lookup.cpp:12", or empty if no statement asked for the request.
 std::string source_of(const DecodedRequest& decoded) {
@@ -94,8 +93,6 @@ std::string source_of(const DecodedRequest& decoded) {
   return fmt::format("{}:{}", printable(path.substr(path.rfind('/') + 1)),
                      decoded.note->where.line());
 }
-
-using wqe::Opcode;
 
 /// Puts one request into words. A field that some request edits reads "?".
 class RequestFormatter {

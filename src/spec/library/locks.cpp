@@ -14,8 +14,7 @@ Rank lock_home(const Event& call) { return static_cast<Rank>(call.option("home")
 
 bool try_take(Event& call, Fact held) { return call.compare_swap(MF, held, 0, 1) == 0; }
 
-// NodeLock. It is held until its release has landed on the home, and only then may `try_lock`
-// succeed.
+// NodeLock. It counts as held, for `try_lock` too, until its release has landed on the home.
 
 void acquire(Event& call) {
   call.await([&] { return try_take(call, kHeld); });

@@ -22,8 +22,7 @@ namespace {
 
 using checker::Moment;
 
-/// Runs a client, records its calls, and checks each execution. Calls are numbered as in the
-/// client.
+/// Runs a client, and checks each execution. Calls are numbered in the client's order.
 class LinearizabilityCheck {
  public:
   explicit LinearizabilityCheck(const Client& client) : client_(client) {

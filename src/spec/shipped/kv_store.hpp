@@ -1,7 +1,7 @@
 #pragma once
 
-// KvStore's promise is linearizability. Its clients run on 3 nodes, and all their keys share a
-// host, their buckets and their fingerprint.
+// KvStore's promise is linearizability. Its clients run on 3 nodes, and their keys "k" and "j"
+// share a host (rank 0), their buckets and their fingerprint.
 
 #include "farside/spec/verify.hpp"
 #include "spec/linearizability/exhaustive.hpp"

@@ -79,21 +79,6 @@ std::string ClientProgram::title(std::size_t thread) const {
   return fmt::format("thread {}, on rank {}", thread, rank);
 }
 
-void Coverage::add(const ClientProgram& client) {
-  for (const ClientProgram::Thread& thread : client.threads) {
-    for (const std::size_t move : thread.moves) made_[move] = true;
-  }
-}
-
-std::optional<std::string> Coverage::gap() const {
-  for (std::size_t move = 0; move < made_.size(); ++move) {
-    if (made_[move]) continue;
-    return fmt::format("the specification lets no client within the bound finish with \"{}\"",
-                       subject_.moves[move].name);
-  }
-  return std::nullopt;
-}
-
 std::vector<ClientProgram> all_clients(const Subject& subject, const VerifyOptions& options,
                                        const std::function<bool(const ClientProgram&)>& is_valid) {
   check_roles(subject, options);

@@ -26,21 +26,6 @@ struct ClientProgram {
   static Word value(std::size_t thread, std::size_t index) { return 10 * (thread + 1) + index; }
 };
 
-/// Which moves the checked clients have made. Nothing is known of the others.
-class Coverage {
- public:
-  /// Borrows `subject`.
-  explicit Coverage(const Subject& subject) : subject_(subject), made_(subject.moves.size()) {}
-
-  void add(const ClientProgram& client);
-  /// In words, if a move has not been made.
-  [[nodiscard]] std::optional<std::string> gap() const;
-
- private:
-  const Subject& subject_;
-  std::vector<bool> made_;
-};
-
 inline constexpr std::size_t kMaxClients = 1'000'000;
 
 /// Every client within the bound whose threads each pass `is_valid` alone, shortest first.

@@ -58,10 +58,11 @@ std::string in_words(Stamp stamp) {
 }  // namespace
 
 Refinement::Refinement(const Subject& subject, const VerifyOptions& options,
-                       const ClientProgram& client)
+                       const ClientProgram& client, const TimeLimit& time_limit)
     : subject_(subject),
       options_(options),
       client_(client),
+      time_limit_(time_limit),
       context_(client, options.nodes),
       monitor_(kName) {
   for (const ClientProgram::Thread& thread : client.threads) {
@@ -70,8 +71,7 @@ Refinement::Refinement(const Subject& subject, const VerifyOptions& options,
   }
 }
 
-CheckReport Refinement::run_specification(CheckOptions options) {
-  options.abstract = true;
+CheckReport Refinement::run_specification() {
   const auto collect = [&](const checker::Inspection& execution) {
     // What ordinary code orders, such as the first use of a static, is no promise.
     CallContext::Order order = context_.order_in(execution.graph, moments_, execution.is_ordinary);
@@ -82,22 +82,24 @@ CheckReport Refinement::run_specification(CheckOptions options) {
     }
     return std::nullopt;
   };
-  CheckReport report =
-      explore(options, {.is_on = true, .substitute = options_.against, .witness = &monitor_},
-              collect, false);
+  CheckReport report = explore(
+      {.is_on = true, .substitute = options_.against, .witness = &monitor_}, collect, false);
   monitor_.conclude(report);
   return report;
 }
 
-CheckReport Refinement::run_code(CheckOptions options, Promises promises) {
+std::optional<CheckReport> Refinement::compare(Promises promises) {
+  CheckReport specified = run_specification();
+  if (specified.violation) return std::nullopt;
+  specified.executions = 0;  // only those of the code count
+  if (specified.verdict != Verdict::kVerified) return specified;
   promises_ = promises;
-  options.abstract = options_.abstract_parts;
   return explore(
-      options, {.is_on = options.abstract, .real_object = kName},
+      {.is_on = options_.abstract_parts, .real_object = kName},
       [&](const checker::Inspection& execution) { return find_mismatch(execution.graph); }, true);
 }
 
-CheckReport Refinement::explore(CheckOptions options, checker::Abstraction abstraction,
+CheckReport Refinement::explore(checker::Abstraction abstraction,
                                 const checker::Inspector& inspector, bool explains) {
   const auto inspect = [&](const checker::Inspection& execution) {
     for (const checker::Record& record : execution.records) {
@@ -109,11 +111,14 @@ CheckReport Refinement::explore(CheckOptions options, checker::Abstraction abstr
     return inspector(execution);
   };
   abstraction.spells_out_fences = true;
-  options.nodes = options_.nodes;
-  return checker::check_inspecting(
-      options, [this](Node& node) { run(node); },
-      {inspect, [this](checker::Record record) { monitor_.on_record(record); }, abstraction,
-       explains});
+  return time_limit_.run([&](CheckOptions options) {
+    options.abstract = abstraction.is_on;
+    options.nodes = options_.nodes;
+    return checker::check_inspecting(
+        options, [this](Node& node) { run(node); },
+        {inspect, [this](checker::Record record) { monitor_.on_record(record); }, abstraction,
+         explains});
+  });
 }
 
 /// The node's own thread is the last of the client's threads on it.

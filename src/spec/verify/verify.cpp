@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/counted.hpp"
 #include "farside/error.hpp"
 #include "spec/library/all.hpp"
@@ -45,37 +47,6 @@ std::vector<std::string> lines_of(const ClientProgram& client, const Subject& su
   return lines;
 }
 
-/// One client, against the specification and then against the code.
-class ClientCheck {
- public:
-  ClientCheck(const Subject& subject, const VerifyOptions& options, const ClientProgram& client,
-              const TimeLimit& time_limit)
-      : refinement_(subject, options, client), time_limit_(time_limit) {}
-
-  CheckReport run_specification() {
-    return time_limit_.run(
-        [&](const CheckOptions& left) { return refinement_.run_specification(left); });
-  }
-
-  /// Nothing if the specification does not let the client finish.
-  std::optional<CheckReport> run(Refinement::Promises promises) {
-    CheckReport specified = run_specification();
-    if (specified.violation) return std::nullopt;
-    if (specified.verdict != Verdict::kVerified) {
-      specified.executions = 0;
-      return specified;
-    }
-    return time_limit_.run(
-        [&](const CheckOptions& left) { return refinement_.run_code(left, promises); });
-  }
-
-  [[nodiscard]] bool broke_within_a_thread() const { return refinement_.broke_within_a_thread(); }
-
- private:
-  Refinement refinement_;
-  const TimeLimit& time_limit_;
-};
-
 }  // namespace
 
 VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
@@ -85,38 +56,41 @@ VerifyReport verify(const Subject& subject, const VerifyOptions& options) {
   const std::vector<ClientProgram> clients =
       all_clients(subject, options, [&](const ClientProgram& alone) {
         const std::optional<Violation> fault =
-            ClientCheck(subject, options, alone, time_limit).run_specification().violation;
+            Refinement(subject, options, alone, time_limit).run_specification().violation;
         return !fault || fault->kind == Violation::Kind::kDeadlock;
       });
 
-  // A broken promise between two threads is easier to understand, so the next clients are searched
-  // for one.
+  // A broken promise between two threads is easier to understand, so look a little further for one.
   const auto prefer_two_threads = [&](std::size_t first, VerifyReport& report) {
     for (std::size_t at = first; at < std::min(clients.size(), first + kMostFurtherClients); ++at) {
-      std::optional<CheckReport> checked = ClientCheck(subject, options, clients[at], time_limit)
-                                               .run(Refinement::Promises::kAcrossThreads);
+      std::optional<CheckReport> checked = Refinement(subject, options, clients[at], time_limit)
+                                               .compare(Refinement::Promises::kAcrossThreads);
       if (!checked || !checked->violation) continue;
       return conclude(report, std::move(*checked), lines_of(clients[at], subject));
     }
   };
 
   VerifyReport report;
-  Coverage coverage(subject);
+  std::vector<bool> is_made(subject.moves.size());  // by move: whether a checked client has it
   for (std::size_t at = 0; at < clients.size(); ++at) {
-    ClientCheck check(subject, options, clients[at], time_limit);
-    std::optional<CheckReport> checked = check.run(Refinement::Promises::kAll);
+    Refinement check(subject, options, clients[at], time_limit);
+    std::optional<CheckReport> checked = check.compare(Refinement::Promises::kAll);
     if (!checked) continue;
     ++report.clients;
-    coverage.add(clients[at]);
+    for (const ClientProgram::Thread& thread : clients[at].threads) {
+      for (const std::size_t move : thread.moves) is_made[move] = true;
+    }
     report.executions += checked->executions;
     if (checked->verdict == Verdict::kVerified) continue;
     conclude(report, std::move(*checked), lines_of(clients[at], subject));
     if (check.broke_within_a_thread()) prefer_two_threads(at, report);
     return report;
   }
-  if (const std::optional<std::string> gap = coverage.gap()) {
+  if (const auto unmade = std::ranges::find(is_made, false); unmade != is_made.end()) {
     report.verdict = Verdict::kIncomplete;
-    report.cut_short = *gap;
+    report.cut_short =
+        fmt::format("the specification lets no client within the bound finish with \"{}\"",
+                    subject.moves[unmade - is_made.begin()].name);
   }
   return report;
 }
