@@ -57,6 +57,10 @@ struct NicOptions {
 /// - Completion. A queue's requests complete in order, once they have taken effect. A signalled
 ///   one, of any opcode, then adds 1 to the queue's completion queue; so does every RECV.
 ///
+/// mlx5dv.h does not describe WAIT, ENABLE or prefetching, so a card may differ. Here an ENABLE may
+/// reach several laps ahead, completion queues only count and never overflow, all flags but
+/// kSignalled are ignored, and every queue is connected to its own instance, except for SENDs.
+///
 /// With no seed it fetches as early as it may, and finishes each request before the next starts.
 class Nic {
  public:
