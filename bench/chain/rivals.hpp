@@ -46,7 +46,7 @@ Payload walk(const offload::Layout& layout, const Key& key, Read read) {
   for (int walks = 0; walks < 100; ++walks) {
     read(std::span(entry).first(1), layout.bucket_of(text_of(key)));
     for (std::size_t hops = 0; hops < HashTable::kMaxInBucket; ++hops) {
-      const auto link = std::bit_cast<offload::Link>(entry[0]);
+      const auto link = std::bit_cast<offload::EntryRef>(entry[0]);
       if (link.size != sizeof(entry) || link.offset + sizeof(entry) > layout.bytes()) break;
       read(std::span<Word>(entry), link.offset);
       if (!text.starts_with(text_of(key))) continue;

@@ -177,6 +177,11 @@ class Node {
   void spawn_daemon(const Object& object, std::function<void(Daemon&)> body,
                     Where where = Where::current());
 
+  /// As `spawn_daemon`, for a thread that stands in for a device, such as a NIC. The device's own
+  /// rules order its accesses, and not the memory model, so a check that gets here is incomplete.
+  void spawn_device(const Object& object, std::function<void(Daemon&)> body,
+                    Where where = Where::current());
+
   /// The calling thread's number, below `max_threads()`: the lowest that was free at its `spawn`,
   /// `spawn_daemon` or attachment. A spawned thread's is free again once it is joined, and a
   /// daemon's or an Attachment's once that ends.

@@ -101,6 +101,8 @@ class Host {
   virtual std::unique_ptr<Running> spawn(std::function<void()> body) = 0;
   /// `object` is a lease from `enrol`.
   virtual void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) = 0;
+  /// Returns only if a daemon may stand in for a device: see `Node::spawn_device`.
+  virtual void require_devices() const {}
 
   /// False if the deadline came first.
   virtual bool await(Lane& lane, const Await& await) = 0;

@@ -153,6 +153,11 @@ void Node::spawn_daemon(const Object& object, std::function<void(Daemon&)> body,
   host_.spawn_daemon(object.lease(), std::move(body));
 }
 
+void Node::spawn_device(const Object& object, std::function<void(Daemon&)> body, Where where) {
+  host_.require_devices();
+  spawn_daemon(object, std::move(body), where);
+}
+
 Thread::Thread(std::unique_ptr<core::Running> running) : running_(std::move(running)) {}
 Thread::Thread(Thread&& other) noexcept = default;
 Thread& Thread::operator=(Thread&& other) noexcept = default;

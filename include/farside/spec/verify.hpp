@@ -1,5 +1,7 @@
 #pragma once
 
+// Checking an object's code against its specification, for every small client.
+
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -12,33 +14,21 @@
 
 namespace farside::spec {
 
+/// One call that a client may make, on an object whose type is erased.
+struct AnyMove {
+  std::string name;
+  Ranks callers;  ///< The ranks that may make it. None means every node.
+  std::function<std::optional<Word>(void* object, Word value)> call;
+};
+
 /// One call that a client may make on a T.
 template <class T>
-struct Move {
+struct Move : AnyMove {
   /// `make(object)` or `make(object, value)`, where `value` is not 0 and differs for each call of a
-  /// client. It returns nothing, or what the caller learns: a Word or an optional one.
+  /// client. It returns nothing, or what the caller learns: a Word or an optional one. Only what it
+  /// returns is compared with the specification, and a Work counts only if it waits for it.
   template <class Make>
-  Move(std::string title, Make make, Ranks allowed = {})
-      : name(std::move(title)), callers(std::move(allowed)) {
-    call = [make](T& object, Word value) -> std::optional<Word> {
-      const auto invoke = [&] {
-        if constexpr (std::invocable<Make, T&, Word>) {
-          return make(object, value);
-        } else {
-          return make(object);
-        }
-      };
-      if constexpr (std::is_void_v<decltype(invoke())>) {
-        return invoke(), std::nullopt;
-      } else {
-        return invoke();
-      }
-    };
-  }
-
-  std::string name;
-  Ranks callers;  ///< None means every node.
-  std::function<std::optional<Word>(T&, Word)> call;
+  Move(std::string_view title, Make make, const Ranks& allowed = {});
 };
 
 /// The bound: all clients of this many nodes, with up to this many calls a thread.
@@ -47,21 +37,23 @@ struct VerifyOptions {
   int calls = 2;
   /// The rank of each of a client's threads. None means one on every node.
   Ranks threads = {};
-  /// Ranks that the object treats alike. Of clients that only swap them, one is tried.
+  /// Ranks that the object treats alike, which is taken on trust. Of clients that differ only by
+  /// swapping them, one is tried.
   Ranks alike = {};
 
   /// Holds the object to this specification in place of its own.
   const Specification* against = nullptr;
-  /// The object's parts run as their specifications. Otherwise as their code.
+  /// Whether the object's parts run as their specifications, or else as their code.
   bool abstract_parts = true;
 
+  /// Reaching it makes the verdict incomplete.
   std::optional<std::chrono::duration<double>> timeout = {};
 };
 
 struct VerifyReport {
   /// kVerified means up to the bound, and no further.
   Verdict verdict = Verdict::kVerified;
-  /// Those that the specification lets finish. The rest misuse the object, or deadlock.
+  /// The clients that were checked. One that misuses the object or may deadlock is skipped.
   std::uint64_t clients = 0;
   std::uint64_t executions = 0;  ///< Of the object's code.
 
@@ -76,34 +68,26 @@ std::string to_string(const VerifyReport& report);
 
 /// An object of any type, as `verify` sees it.
 struct Subject {
-  struct Option {
-    std::string name;
-    Ranks callers;
-    std::function<std::optional<Word>(void*, Word)> call;
-  };
-
   /// Builds it under the given name.
   std::function<std::shared_ptr<void>(Node&, std::string_view)> build;
-  std::vector<Option> moves = {};
+  std::vector<AnyMove> moves = {};
 };
 
 /// A T that is built as `T(node, name, arguments...)`.
 template <class T, class... Arguments>
-Subject subject(const std::vector<Move<T>>& moves, Arguments... arguments) {
-  Subject erased{.build = [=](Node& node, std::string_view name) {
-    return std::make_shared<T>(node, name, arguments...);
-  }};
-  for (const Move<T>& move : moves) {
-    erased.moves.push_back({move.name, move.callers, [call = move.call](void* object, Word value) {
-                              return call(*static_cast<T*>(object), value);
-                            }});
-  }
-  return erased;
-}
+Subject subject(const std::vector<Move<T>>& moves, Arguments... arguments);
 
 /// Checks an object against its specification. For each client within the bound, each execution of
 /// its code must have the results of one that the specification allows, and all the order that that
-/// one promises to whatever the threads do around their calls. Throws UsageError for bad options.
+/// one promises to whatever the threads do around their calls.
+///
+/// The verdict is incomplete if some move is in no client that can finish. Throws UsageError:
+/// - for bad options, such as over 9 calls a thread;
+/// - for over 1,000,000 clients, or one with over 512 / (6 * nodes + 2) calls;
+/// - if the specification or the constructor throws, or a move's `expect` fails on the former;
+/// - if a method or a move uses memory and never hands over to the specification.
 VerifyReport verify(const Subject& subject, const VerifyOptions& options = {});
 
 }  // namespace farside::spec
+
+#include "farside/spec/detail/verify.hpp"

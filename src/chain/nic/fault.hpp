@@ -1,11 +1,18 @@
 #pragma once
 
+// The faults of the software NIC. Any bytes in a queue either run or give one of these.
+
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <string>
 
+#include "farside/error.hpp"
+
 namespace farside::chain {
 
-/// Why a NIC has stopped.
+/// Why a NIC has stopped. Earlier requests have finished, and no later one has started. The faulty
+/// one may have scattered to the places ahead of its bad one.
 struct Fault {
   enum class Kind : std::uint8_t {
     kShortMessage,
@@ -27,5 +34,26 @@ struct Fault {
   std::uint32_t index = 0;  ///< Of the request's first entry.
   std::string cause{};      ///< "queue 2, index 17: " and the reason.
 };
+
+namespace nic {
+/// Carries a fault to Nic::run, which adds where it happened.
+class FaultError : public Error {
+ public:
+  FaultError(Fault::Kind kind, const std::string& reason) : Error(reason), kind_(kind) {}
+
+  [[nodiscard]] Fault::Kind kind() const { return kind_; }
+
+ private:
+  Fault::Kind kind_;
+};
+
+/// Out of line, and takes values, so that a check costs its caller only a branch.
+template <class... Values>
+[[noreturn, gnu::cold, gnu::noinline]] void throw_fault(Fault::Kind kind,
+                                                        fmt::format_string<Values&...> reason,
+                                                        Values... values) {
+  throw FaultError(kind, fmt::format(reason, values...));
+}
+}  // namespace nic
 
 }  // namespace farside::chain

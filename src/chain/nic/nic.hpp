@@ -1,5 +1,7 @@
 #pragma once
 
+// The software NIC, which executes the bytes in queue memory and knows nothing of the compiler.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -14,10 +16,10 @@
 
 namespace farside::chain {
 
-/// A request is one step, and one more for each so many bytes that it moves. Steps thus bound time.
+/// A request is one step, and one more for each kBytesPerStep that it moves, so steps bound time.
 inline constexpr std::size_t kBytesPerStep = 256;
 
-/// Requests started.
+/// How many requests of each kind have started.
 struct NicCounters {
   std::array<std::uint64_t, 32> by_opcode{};
   std::uint64_t receives = 0;
@@ -54,6 +56,10 @@ struct NicOptions {
 ///   that others write. Atomics need 8-byte alignment, and are atomic against CPUs too.
 /// - Completion. A queue's requests complete in order, once they have taken effect. A signalled
 ///   one, of any opcode, then adds 1 to the queue's completion queue; so does every RECV.
+///
+/// mlx5dv.h does not describe WAIT, ENABLE or prefetching, so a card may differ. Here an ENABLE may
+/// reach several laps ahead, completion queues only count and never overflow, all flags but
+/// kSignalled are ignored, and every queue is connected to its own instance, except for SENDs.
 ///
 /// With no seed it fetches as early as it may, and finishes each request before the next starts.
 class Nic {

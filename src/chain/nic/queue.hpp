@@ -1,5 +1,7 @@
 #pragma once
 
+// The NIC's side of one work queue.
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -8,7 +10,7 @@
 #include <vector>
 
 #include "chain/image.hpp"
-#include "chain/nic/refusal.hpp"
+#include "chain/nic/fault.hpp"
 #include "chain/wqe.hpp"
 
 namespace farside::chain::nic {
@@ -70,9 +72,9 @@ class Queue {
     const std::byte* const request = &copy_[position(next_) * wqe::kBlockSize];
     const auto opcode = static_cast<wqe::Opcode>(request[wqe::kOpcodeAt]);
     const auto segments = static_cast<std::size_t>(request[wqe::kSegmentsAt]);
-    if (!wqe::is_well_sized(opcode, segments)) refuse_head(opcode, segments);
+    if (!wqe::is_well_sized(opcode, segments)) throw_bad_head(opcode, segments);
     const auto blocks = static_cast<std::uint32_t>(wqe::blocks_of(segments));
-    if (blocks > fetched_ - next_ || position(next_) + blocks > shape_.size) piece_together(blocks);
+    if (blocks > fetched_ - next_ || position(next_) + blocks > shape_.size) fetch_whole(blocks);
     return {request, segments * wqe::kSegmentSize};
   }
 
@@ -83,8 +85,29 @@ class Queue {
     return index & (shape_.size - 1);
   }
 
-  [[noreturn]] static void refuse_head(wqe::Opcode opcode, std::size_t segments);
-  void piece_together(std::uint32_t blocks);
+  [[noreturn, gnu::noinline]] static void throw_bad_head(wqe::Opcode opcode, std::size_t segments) {
+    if (wqe::name(opcode).empty()) {
+      throw_fault(Fault::Kind::kInvalidOpcode, "invalid opcode {:#04x}",
+                  static_cast<unsigned>(opcode));
+    }
+    throw_fault(Fault::Kind::kMalformed, "a {} cannot have {} segments", wqe::name(opcode),
+                segments);
+  }
+
+  /// Fetches the rest of the next request, and makes it contiguous if it wraps round the ring.
+  [[gnu::noinline]] void fetch_whole(std::uint32_t blocks) {
+    const std::uint32_t held = fetched_ - next_;
+    if (blocks > held + fetchable()) {
+      throw_fault(Fault::Kind::kMalformed, "the request has {} blocks, and only {} can be fetched",
+                  blocks, held + fetchable());
+    }
+    if (blocks > held) fetch(blocks - held);
+    const std::uint32_t before_end = shape_.size - position(next_);
+    if (blocks > before_end) {
+      std::memcpy(&copy_[shape_.size * wqe::kBlockSize], copy_.data(),
+                  (blocks - before_end) * wqe::kBlockSize);
+    }
+  }
 
   std::uint32_t number_;
   Image::Queue shape_;

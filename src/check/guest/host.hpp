@@ -57,6 +57,10 @@ class Host final : public core::Host {
   std::unique_ptr<core::Attached> attach() override;
   std::unique_ptr<core::Running> spawn(std::function<void()> body) override;
   void spawn_daemon(const core::Lease& object, std::function<void(Daemon&)> body) override;
+  void require_devices() const override {
+    cannot_model(
+        "a device, such as a Service's NIC; test the chain in a Runner with adversarial seeds");
+  }
 
   bool await(core::Lane& lane, const core::Await& await) override {
     return static_cast<Lane&>(lane).await(await);

@@ -2,14 +2,13 @@
 #include "farside/objects/shared_var.hpp"
 #include "farside/objects/state_table.hpp"
 #include "spec/shipped/catalogue.hpp"
-#include "spec/shipped/in_turns.hpp"
-#include "spec/shipped/values.hpp"
 
 namespace farside::spec {
 namespace {
 
+/// The moves on a variable of type Var. `by` lists the ranks that may make one.
 template <class Var, class Value>
-struct Moves {
+struct VariableMoves {
   static Move<Var> load(const Ranks& by) {
     return {"load", [](Var& it) { return it.load().digest(); }, by};
   }
@@ -59,8 +58,8 @@ struct Moves {
 
 /// A variable with its node, so that a client can wait for the Work of a broadcast.
 template <class Var>
-struct Awaited {
-  Awaited(Node& of, std::string_view name) : node(of), variable(of, name) {}
+struct WithNode {
+  WithNode(Node& of, std::string_view name) : node(of), variable(of, name) {}
 
   Node& node;
   Var variable;
@@ -68,7 +67,7 @@ struct Awaited {
 
 template <class Var, class Value, class... Row>
 Subject awaited_broadcast(Row... row) {
-  using It = Awaited<Var>;
+  using It = WithNode<Var>;
   const auto publish = [](It& it, Word value) {
     it.variable.store(Value::of(value));
     it.node.wait(it.variable.broadcast());
@@ -79,7 +78,7 @@ Subject awaited_broadcast(Row... row) {
 
 void add_shared_var(Cases& cases) {
   using Var = SharedVar<Short>;
-  using M = Moves<Var, Short>;
+  using M = VariableMoves<Var, Short>;
   const Subject one_writer = subject<Var>({M::store({0}), M::broadcast({0}), M::load({1, 2})});
   const Subject two_writers = subject<Var>({M::publish({0, 1}), M::load({})});
   const Subject one_receiver = subject<Var>({M::store({0}), M::send_to_1({0}), M::load({1})});
@@ -92,28 +91,24 @@ void add_shared_var(Cases& cases) {
 template <class Value>
 void add_owned_var(Cases& cases, const std::string& size) {
   using Var = OwnedVar<Value>;
-  using M = Moves<Var, Value>;
+  using M = VariableMoves<Var, Value>;
   const Subject all = subject<Var>(
       {M::store({0}), M::broadcast({0}), M::send_to_1({0}), M::load({0, 1}), M::await({2})});
   const Subject stream = subject<Var>({M::publish({0}), M::load({1})});
   cases.push_back({"OwnedVar", size, all});
   cases.push_back({"OwnedVar", size + ", wrapping around", stream, {.nodes = 2, .calls = 4}});
-  cases.push_back({"OwnedVar",
-                   size + ", writers take turns",
-                   in_turns<Var>({M::publish({0})}, {M::load({1})}),
-                   {.nodes = 2, .threads = {0, 0, 1}}});
+  const VerifyOptions two_writers = {.nodes = 2, .threads = {0, 0, 1}};
+  cases.push_back(
+      {"OwnedVar", size + ", writers take turns", with_mutex_on_first_move(stream), two_writers});
   cases.push_back({"OwnedVar", size, all, {.calls = 3}, false});
-  cases.push_back({"OwnedVar",
-                   size + ", two local readers",
-                   stream,
-                   {.nodes = 2, .calls = 3, .threads = {0, 1, 1}},
-                   false});
+  const VerifyOptions two_readers = {.nodes = 2, .calls = 3, .threads = {0, 1, 1}};
+  cases.push_back({"OwnedVar", size + ", two local readers", stream, two_readers, false});
 }
 
 template <class Value>
 void add_state_table(Cases& cases, const std::string& size) {
   using Table = StateTable<Value>;
-  using M = Moves<Table, Value>;
+  using M = VariableMoves<Table, Value>;
   const Subject two_rows =
       subject<Table>({M::publish({0, 1}), M::load_row(1, {0, 2}), M::await_row({2})});
   const Subject one_row = subject<Table>({M::store({0}), M::send_to_1({0}), M::load_row(0, {})});

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "objects/stores/kv/shards.hpp"
+#include "spec/linearizability/history.hpp"
 #include "spec/linearizability/kv_store.hpp"
-#include "spec/linearizability/linearize.hpp"
 #include "support/jobs.hpp"
 #include "support/seeds.hpp"
 
@@ -75,8 +75,8 @@ void expect_linearizable(const KvOptions& options, int calls, unsigned bits = kA
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     const History history = record(options, seed, testing::scaled(calls), bits);
     if (::testing::Test::HasFailure()) return;  // a node has left its calls unmade
-    if (const std::optional<Impasse> impasse = find_impasse(history)) {
-      FAIL() << "seed " << seed << ": " << describe(*impasse, history);
+    if (const std::optional<LinearizationFailure> failure = find_linearization_failure(history)) {
+      FAIL() << "seed " << seed << ": " << describe(*failure, history);
     }
   }
 }
@@ -101,11 +101,11 @@ TEST(RecordedHistory, OneStaleReadInItIsFound) {
     return entry.request.method == Method::kPut && entry.request.value.size() >= 8;
   });
   history.push_back({{Method::kPut, stale.request.key, "new"}, {}, {last.end + 1, last.end + 2}});
-  EXPECT_FALSE(find_impasse(history));
+  EXPECT_FALSE(find_linearization_failure(history));
   history.push_back({{Method::kGet, stale.request.key},
                      {true, stale.request.value},
                      {last.end + 3, last.end + 4}});
-  EXPECT_TRUE(find_impasse(history));
+  EXPECT_TRUE(find_linearization_failure(history));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "objects/stores/range/reader.hpp"
 #include "objects/sync/checked/checking.hpp"
 #include "spec/linearizability/exhaustive.hpp"
-#include "spec/linearizability/requests.hpp"
+#include "spec/linearizability/history.hpp"
 
 namespace farside::testing {
 namespace {

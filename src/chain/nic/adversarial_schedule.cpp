@@ -1,0 +1,278 @@
+// The adversarial schedule. Fetching, starting, moving a word and completing are separate
+// transitions, and a seed picks among those that are allowed. Equal odds would seldom leave one
+// request behind for long, so the odds themselves are drawn at random, and redrawn now and then.
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <deque>
+#include <exception>
+#include <optional>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "chain/nic/device.hpp"
+#include "chain/nic/transfer.hpp"
+
+namespace farside::chain::nic {
+namespace {
+
+using Random = std::mt19937_64;
+
+/// A piece is a word, unless a place would then have more than about this many.
+constexpr std::size_t kMaxPieces = 512;
+
+/// A Mover (see transfer.hpp) that records a transfer, to carry it out in pieces and in any order.
+class DeferredTransfer {
+ public:
+  void load(Place from) {
+    cut(from, buffer_.size(), loads_);
+    buffer_.resize(buffer_.size() + from.size);
+  }
+
+  void load_bytes(Bytes from) { buffer_.insert(buffer_.end(), from.begin(), from.end()); }
+
+  void load_old(const Atomic& atomic) {
+    atomic_ = atomic;
+    buffer_.resize(atomic.word.size);
+  }
+
+  void store(Place to) {
+    cut(to, stored_, stores_);
+    stored_ += to.size;
+  }
+
+  [[nodiscard]] bool has_landed() const { return !atomic_ && loads_.empty() && stores_.empty(); }
+
+  /// Moves one piece. Needs !has_landed().
+  void advance(Random& random) {
+    if (atomic_) {
+      atomic_->apply(buffer_.data());
+      atomic_.reset();
+      return;
+    }
+    const bool is_loading = !loads_.empty();
+    std::vector<Piece>& pieces = is_loading ? loads_ : stores_;
+    const Piece piece = std::exchange(pieces[random() % pieces.size()], Piece(pieces.back()));
+    pieces.pop_back();
+    if (is_loading) {
+      nic::load(&buffer_[piece.offset], piece.place);
+    } else {
+      nic::store(piece.place, &buffer_[piece.offset]);
+    }
+  }
+
+  [[nodiscard]] const std::vector<std::byte>& loaded() const { return buffer_; }
+
+ private:
+  struct Piece {
+    Place place;
+    std::size_t offset;  ///< In the buffer.
+  };
+
+  static void cut(Place place, std::size_t offset, std::vector<Piece>& pieces) {
+    constexpr std::size_t kWordSize = 8;
+    const std::size_t stride = std::max(kWordSize, std::bit_ceil(place.size / kMaxPieces));
+    for (std::size_t at = 0; at < place.size;) {
+      const std::size_t skew = reinterpret_cast<std::uintptr_t>(place.bytes + at) % kWordSize;
+      const std::size_t size = std::min(stride - skew, place.size - at);
+      pieces.push_back({{place.bytes + at, size, place.is_shared}, offset + at});
+      at += size;
+    }
+  }
+
+  std::optional<Atomic> atomic_;
+  std::vector<Piece> loads_;
+  std::vector<Piece> stores_;
+  std::vector<std::byte> buffer_;
+  std::size_t stored_ = 0;
+};
+
+constexpr std::size_t kMaxInFlight = 64;  ///< In one queue.
+constexpr std::uint64_t kTransitionsPerDraw = 256;
+
+/// A request that has started and not completed.
+struct Started {
+  DeferredTransfer transfer{};
+  Queue* to_enable = nullptr;
+  std::uint32_t enable_index = 0;
+  bool has_to_send = false;
+  bool is_signalled = false;
+
+  [[nodiscard]] bool is_done() const {
+    return transfer.has_landed() && to_enable == nullptr && !has_to_send;
+  }
+};
+
+class AdversarialSchedule final : public Schedule {
+ public:
+  AdversarialSchedule(Device& device, std::uint64_t seed)
+      : device_(device), random_(seed), started_(device.queues.size()) {
+    redraw_odds();
+    for (Queue& queue : device.queues) maybe_prefetch(queue);
+  }
+
+  Nic::Status run(std::uint64_t slice) override {
+    has_sent_ = false;
+    for (const std::uint64_t before = device_.steps_left; before - device_.steps_left < slice;) {
+      if (!step_any_queue()) {
+        if (fault_) std::rethrow_exception(fault_);
+        return Nic::Status::kIdle;
+      }
+      if (has_sent_) return Nic::Status::kSent;
+    }
+    return Nic::Status::kBusy;
+  }
+
+ private:
+  enum Transition : std::uint8_t { kFetch, kStart, kAdvance, kComplete, kNone };
+  static constexpr std::size_t kTransitions = kNone;
+
+  bool one_in(std::uint64_t n) { return random_() % n == 0; }
+
+  void redraw_odds() {
+    for (std::uint64_t& weight : weights_) weight = std::uint64_t{1} << (3 * (random_() % 3));
+    stickiness_ = std::uint64_t{1} << (2 * (random_() % 4));
+    prefetches_ = !one_in(3);
+  }
+
+  /// Returns false if no transition is allowed.
+  bool step_any_queue() {
+    const std::size_t queues = device_.queues.size();
+    if (queues == 0) return false;
+    if (one_in(kTransitionsPerDraw)) redraw_odds();
+    if (!one_in(stickiness_) && step(device_.queues[current_])) return true;
+    current_ = random_() % queues;
+    for (std::size_t tried = 0; tried < queues; ++tried) {
+      if (++current_ == queues) current_ = 0;
+      if (step(device_.queues[current_])) return true;
+    }
+    return false;
+  }
+
+  bool step(Queue& queue) {
+    std::deque<Started>& started = started_[queue.number()];
+    if (started.empty() && !queue.has_fetched() && queue.fetchable() == 0) return false;
+    const std::array<bool, kTransitions> is_allowed = {
+        queue.fetchable() != 0, can_start(queue), !std::ranges::all_of(started, &Started::is_done),
+        !started.empty() && started.front().is_done()};
+    switch (choose(is_allowed)) {
+      case kFetch:
+        queue.fetch(std::min(queue.fetchable(), prefetches_ ? UINT32_MAX : 1));
+        return true;
+      case kStart:
+        catching_faults([&] { started.push_back(start(queue)); });
+        maybe_prefetch(queue);
+        return true;
+      case kAdvance:
+        advance(started);
+        return true;
+      case kComplete:
+        if (started.front().is_signalled) ++device_.completions[queue.shape().completion_queue];
+        started.pop_front();
+        return true;
+      default:
+        return false;
+    }
+  }
+
+  /// kNone if none is allowed.
+  Transition choose(const std::array<bool, kTransitions>& is_allowed) {
+    Transition chosen = kNone;
+    std::uint64_t total = 0;
+    for (const Transition one : {kFetch, kStart, kAdvance, kComplete}) {
+      if (!is_allowed[one]) continue;
+      total += weights_[one];
+      if (chosen == kNone || random_() % total < weights_[one]) chosen = one;
+    }
+    return chosen;
+  }
+
+  /// After a fault nothing starts, and what has started still finishes.
+  template <class Step>
+  void catching_faults(const Step& step) {
+    try {
+      step();
+    } catch (const FaultError&) {
+      fault_ = std::current_exception();
+    }
+  }
+
+  void maybe_prefetch(Queue& queue) {
+    if (prefetches_) queue.fetch(queue.fetchable());
+  }
+
+  bool can_start(Queue& queue) {
+    if (fault_ || !queue.has_fetched() || started_[queue.number()].size() == kMaxInFlight) {
+      return false;
+    }
+    if (&queue == device_.receive_queue) return device_.has_message;
+    bool is_free = false;
+    catching_faults([&] { is_free = !device_.is_blocked(device_.peek(queue)); });
+    return is_free;
+  }
+
+  Started start(Queue& queue) {
+    Started started;
+    if (&queue == device_.receive_queue) {
+      started.is_signalled = true;
+      device_.start_receive(started.transfer);
+      return started;
+    }
+    const Bytes request = device_.peek(queue);
+    const wqe::Opcode opcode = opcode_of(request);
+    device_.start(queue, request);
+    started.is_signalled = is_signalled(request);
+    started.has_to_send = opcode == wqe::Opcode::kSend;
+    if (opcode == wqe::Opcode::kEnable || opcode == wqe::Opcode::kEnableReceive) {
+      started.to_enable = &device_.queue_to_enable(request);
+      started.enable_index = Target::of(request).index;
+    }
+    transfer(device_.keys, request, device_.image.max_reply_size, started.transfer);
+    device_.charge(started.transfer.loaded().size());
+    return started;
+  }
+
+  void advance(std::deque<Started>& started) {
+    std::size_t at = random_() % started.size();
+    while (started[at].is_done()) at = (at == 0 ? started.size() : at) - 1;
+    Started* request = &started[at];
+    if (request->has_to_send && request->transfer.has_landed()) {
+      request = &*std::ranges::find_if(started, &Started::has_to_send);  // SENDs leave in order.
+    }
+    if (!request->transfer.has_landed()) {
+      do {
+        request->transfer.advance(random_);
+      } while (!request->transfer.has_landed() && !one_in(stickiness_));
+    } else if (request->to_enable != nullptr) {
+      request->to_enable->enable(request->enable_index);
+      maybe_prefetch(*request->to_enable);
+      request->to_enable = nullptr;
+    } else {
+      device_.sent = request->transfer.loaded();
+      request->has_to_send = false;
+      has_sent_ = true;
+    }
+  }
+
+  Device& device_;
+  Random random_;
+  std::vector<std::deque<Started>> started_;  ///< For each queue, oldest first.
+  std::size_t current_ = 0;
+  bool has_sent_ = false;
+  std::exception_ptr fault_;
+
+  // The current odds.
+  std::array<std::uint64_t, kTransitions> weights_{};
+  std::uint64_t stickiness_ = 1;  ///< About how long it stays with a queue, or a transfer.
+  bool prefetches_ = true;        ///< Whether it fetches an entry the moment that it may.
+};
+
+}  // namespace
+
+std::unique_ptr<Schedule> adversarial_schedule(Device& device, std::uint64_t seed) {
+  return std::make_unique<AdversarialSchedule>(device, seed);
+}
+
+}  // namespace farside::chain::nic
