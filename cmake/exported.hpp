@@ -20,6 +20,18 @@
 #include <thread>
 #include <unordered_map>
 
+// The public headers name these classes without defining them. A class takes its visibility from
+// its first declaration.
+// clang-format off
+namespace farside::chain { struct Compiled; }
+namespace farside::chain::source { class TreeBuilder; struct Expression; struct Tree; }
+namespace farside::core { class Attached; class Host; class Lease; class Running; }
+namespace farside::heaps { class Arenas; }
+namespace farside::kv { class Shards; }
+namespace farside::range { class Partitions; }
+namespace farside::rome { class Versions; }
+// clang-format on
+
 #pragma GCC visibility push(default)
 #include "farside/chain.hpp"
 #include "farside/farside.hpp"

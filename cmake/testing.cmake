@@ -4,6 +4,10 @@ include(GoogleTest)
 
 set(FARSIDE_TEST_TIMEOUT 120 CACHE STRING "Seconds that one test may take")
 
+# All that the tests with the label `quick`, and with the label `threads`, need.
+add_custom_target(quick_tests)
+add_custom_target(threads_tests)
+
 # farside_add_test_program(PATH [OPTION...])
 #
 # Builds a file or a folder as a program that tests start. It is named after PATH, and lies in the
@@ -42,8 +46,9 @@ endfunction()
 # Runs the selected tests of NAME_tests once more on each of the other fabrics.
 function(farside_add_other_fabrics name filter label)
   if(FARSIDE_HAVE_OFI)
+    string(REGEX MATCH "^[a-z]+" speed ${label})
     # As one process, since each takes 0.2 s to load libfabric.
-    farside_add_whole_run(ofi.${name}.${label} ${name}_tests "${filter}" ${label} FARSIDE_FABRIC=ofi)
+    farside_add_whole_run(ofi.${name}.${speed} ${name}_tests "${filter}" ${label} FARSIDE_FABRIC=ofi)
   endif()
   if(FARSIDE_HAVE_VERBS)
     farside_discover(${name}_tests_on_fake verbs.${name} "${filter}" ${label}
@@ -52,11 +57,12 @@ function(farside_add_other_fabrics name filter label)
 endfunction()
 
 # farside_add_tests(NAME FOLDERS folder... [EXCLUDE regex...] [SOURCES file...] [LIBRARIES target...]
-#                   [DEPENDS target...] [FAKE_VERBS] [SLOW pattern...] [PORTABLE pattern...]
-#                   [SOFTROCE pattern...])
+#                   [DEPENDS target...] [FAKE_VERBS] [THREADS] [SLOW pattern...]
+#                   [PORTABLE pattern...] [SOFTROCE pattern...])
 #
 # Builds the GoogleTest program NAME_tests from the FOLDERS. DEPENDS names what its tests start, and
-# FAKE_VERBS links the fake device in place of libibverbs. The patterns are GoogleTest's:
+# FAKE_VERBS links the fake device in place of libibverbs. THREADS gives the quick tests the label
+# `threads`, for ThreadSanitizer. The patterns are GoogleTest's:
 #
 # SLOW      tests that would take minutes under a sanitizer. They get the label `slow`, and the
 #           others `quick`.
@@ -64,7 +70,7 @@ endfunction()
 #           fake device and on Soft-RoCE. Unless the pattern is *, none of them may be SLOW.
 # SOFTROCE  further tests to run on Soft-RoCE.
 function(farside_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg FAKE_VERBS ""
+  cmake_parse_arguments(PARSE_ARGV 1 arg "FAKE_VERBS;THREADS" ""
     "FOLDERS;EXCLUDE;SOURCES;LIBRARIES;DEPENDS;SLOW;PORTABLE;SOFTROCE")
   farside_units(units ${arg_FOLDERS}
     EXCLUDE /programs/ /fake/ ${arg_EXCLUDE} ${FARSIDE_UNBUILT_FOLDERS})
@@ -78,6 +84,12 @@ function(farside_add_tests name)
   endif()
   foreach(program IN LISTS programs)
     add_executable(${program})
+    if(NOT arg_SLOW STREQUAL "*")
+      add_dependencies(quick_tests ${program})
+    endif()
+    if(arg_THREADS)
+      add_dependencies(threads_tests ${program})
+    endif()
     target_link_libraries(${program} PRIVATE ${name}_test_objects)
     if(FARSIDE_HAVE_VERBS AND (arg_FAKE_VERBS OR program MATCHES _on_fake))
       target_link_libraries(${program} PRIVATE farside_fake_verbs fake_verbs_listener)
@@ -89,9 +101,15 @@ function(farside_add_tests name)
 
   string(JOIN : slow ${arg_SLOW})
   string(JOIN : portable ${arg_PORTABLE})
-  farside_discover(${name}_tests ${name} "*-${slow}" quick)
+  set(quick quick)
+  if(arg_THREADS)
+    set(quick quick,threads)  # ctest matches a label by regular expression, so this serves as two
+  endif()
+  if(NOT slow STREQUAL "*")
+    farside_discover(${name}_tests ${name} "*-${slow}" ${quick})
+  endif()
   if(portable)
-    farside_add_other_fabrics(${name} "${portable}-${slow}" quick)
+    farside_add_other_fabrics(${name} "${portable}-${slow}" ${quick})
   endif()
   if(slow)
     farside_discover(${name}_tests ${name} "${slow}" slow)

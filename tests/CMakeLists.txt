@@ -10,7 +10,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   target_compile_options(farside_test_support PUBLIC -Wno-array-bounds -Wno-stringop-overflow)
 endif()
 target_include_directories(farside_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(farside_test_support PUBLIC farside_subcommands GTest::gtest GTest::gmock)
+target_link_libraries(farside_test_support PUBLIC farside farside_internal GTest::gtest GTest::gmock)
 target_compile_definitions(farside_test_support PUBLIC
   FARSIDE_COMMAND="$<TARGET_FILE:farside_command>"
   FARSIDE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
@@ -50,31 +50,102 @@ target_link_libraries(simulate PRIVATE membership_simulator)
 
 # The test programs.
 
-farside_add_tests(core FOLDERS core base PORTABLE "*")
-farside_add_tests(fabric FOLDERS fabric FAKE_VERBS)
-farside_add_tests(membership FOLDERS membership EXCLUDE /simulation/
+farside_add_tests(core FOLDERS base core THREADS PORTABLE *)
+farside_add_tests(fabric FOLDERS fabric FAKE_VERBS THREADS
+  SLOW *.ATransferMayExceedTwoGiB *UnderAQuarter* *.FailsWhenTheFencesAreLeftOut)
+farside_add_tests(membership FOLDERS membership EXCLUDE /simulation/ THREADS
   LIBRARIES membership_simulator
-  DEPENDS mesh_node fault_node placement_node example_replicated_log)
-farside_add_tests(objects FOLDERS objects EXCLUDE /checked/ PORTABLE "*")
+  DEPENDS mesh_node fault_node placement_node example_replicated_log
+  SLOW Simulation.Catches* Simulation.OfLarger*
+  SOFTROCE *Kill.* *Pause.* *ReplicatedLog.* KernelQueuePairs.*)
+farside_add_tests(objects FOLDERS objects EXCLUDE /checked/ THREADS PORTABLE *
+  LIBRARIES farside_subcommands
+  SLOW *OverAMillion* *AMillionMixed* *100000* *MemoryDoesNotGrow* RangeQueue.* *RangeStoreStalls.*)
 farside_add_tests(checked_objects
-  FOLDERS objects/sync/checked objects/messaging/checked objects/memory/checked objects/stores/checked)
+  FOLDERS objects/sync/checked objects/messaging/checked objects/memory/checked objects/stores/checked
+  LIBRARIES farside_subcommands
+  SLOW *)
 farside_add_tests(chain FOLDERS chain
   SOURCES ${PROJECT_SOURCE_DIR}/bench/chain/trial.cpp
-  DEPENDS deployment example_turing_machine)
-farside_add_tests(check FOLDERS model explore report x86 check)
-farside_add_tests(spec FOLDERS spec DEPENDS example_pipeline)
-farside_add_tests(litmus FOLDERS litmus)
+  LIBRARIES farside_subcommands
+  DEPENDS farside_command deployment example_turing_machine
+  PORTABLE ChainRunner.* ChainService.* ChainShow.* SharedMemory.*
+  SLOW GeneratedChains.* WeakenedDoorbells.* *100000* *ReArmsItself* *StopsAMachine* *AtAnyInstruction*)
+farside_add_tests(check FOLDERS model explore report x86 check
+  LIBRARIES farside_subcommands
+  SLOW *.AgreeOnGenerated* Exactness.Unaligned* Exactness.HalfWords Sampl* SegmentTrees.* *Workers.*
+       Causes.* Counterexample.* *Reordering.* MixedSizes.* Robustness.* *.ASpinLockDeadlocks*
+       *AStopRequest* *AStackWordThat*)
+farside_add_tests(spec FOLDERS spec
+  LIBRARIES farside_subcommands
+  DEPENDS farside_command example_pipeline
+  SLOW *Mutants.* Agreement.* *Clients.* Pipeline.* OneThread.* *Specified* Verify.* KvStoreExhaustively.*)
+farside_add_tests(litmus FOLDERS litmus
+  LIBRARIES farside_subcommands
+  DEPENDS farside_command
+  PORTABLE Run.* Launched.*
+  SLOW *OnGeneratedTests *EveryWeakExecution* Minimal.* *IncludeEachExecution*)
 farside_add_tests(cli FOLDERS cli runtime FAKE_VERBS
-  DEPENDS scenario check_cases natural_cases generated_program verify_clients examples)
+  LIBRARIES farside_subcommands
+  DEPENDS farside_command examples scenario check_cases natural_cases generated_program verify_clients
+  SLOW *NaturalPrograms.* GeneratedPrograms.* CheckRep* CheckFiles.* CheckAbstract.* VerifyCommand.*
+       *.TheLimitOnRegionsIsNamed *.HundredsOfNodesMeet)
 farside_add_tests(project FOLDERS project examples
   SOURCES ${PROJECT_SOURCE_DIR}/bench/qp_cache/cache.cpp ${PROJECT_SOURCE_DIR}/bench/qp_cache/figures.cpp
           ${PROJECT_SOURCE_DIR}/bench/qp_cache/study.cpp
   LIBRARIES PkgConfig::farside_xxhash
-  DEPENDS examples)
+  DEPENDS farside_command examples
+  SLOW *TheManualShows*)
 target_include_directories(project_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/bench/qp_cache)
 
 farside_unit_option(-O3 x86)  # so that its loops are vectorised
-farside_unit_option(-g1 check report)  # for the lines that reports must name
+farside_unit_option(-g1 check report)  # for the lines that counterexamples must name
+if(FARSIDE_SANITIZE MATCHES "address|thread")
+  farside_unit_option(-DFARSIDE_SANITIZER_OWNS_MALLOC fabric/verbs)
+endif()
+
+pkg_check_modules(open_mpi QUIET IMPORTED_TARGET ompi-c)
+find_program(FARSIDE_MPIRUN NAMES mpirun.openmpi mpirun)
+if(FARSIDE_HAVE_PMIX AND open_mpi_FOUND AND FARSIDE_MPIRUN)
+  farside_add_test_program(runtime/programs/with_mpi.cpp -DOMPI_SKIP_MPICXX)
+  target_link_libraries(with_mpi PRIVATE PkgConfig::open_mpi)
+  add_dependencies(cli_tests with_mpi)
+  target_compile_definitions(cli_test_objects PRIVATE FARSIDE_MPIRUN="${FARSIDE_MPIRUN}")
+else()
+  target_compile_definitions(cli_test_objects PRIVATE FARSIDE_MPIRUN="")
+endif()
+
+if(FARSIDE_HAVE_VERBS)
+  farside_add_whole_run(verbs.core.out_of_order core_tests_on_fake * quick
+    FARSIDE_FABRIC=verbs FARSIDE_FAKE_REORDERS=1)
+endif()
+
+add_test(NAME cli.VerifyQuick COMMAND farside_command verify --quick)
+set_tests_properties(cli.VerifyQuick PROPERTIES TIMEOUT 600 LABELS slow COST 30)
+
+add_test(NAME project.Exports
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/check-exports $<TARGET_FILE:farside_shared>)
+set_tests_properties(project.Exports PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS slow)
+
+# A fuzzer has its own copy of the units that it explores, compiled to report their coverage.
+function(farside_add_fuzzer name)
+  add_library(fuzz_${name}_entry OBJECT fuzz/${name}.cpp)
+  target_include_directories(fuzz_${name}_entry PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(fuzz_${name}_entry PUBLIC farside_subcommands taocpp::pegtl)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND FARSIDE_SANITIZE MATCHES "address")
+    list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_BINARY_DIR}/src/units/\\0.cpp" OUTPUT_VARIABLE units)
+    add_executable(fuzz_${name} ${units})
+    target_compile_options(fuzz_${name}_entry PUBLIC -fsanitize=fuzzer)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_entry)
+    add_dependencies(quick_tests fuzz_${name})
+    add_test(NAME fuzz.${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/fuzz ${name})
+    set_tests_properties(fuzz.${name} PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS quick
+      ENVIRONMENT FARSIDE_FUZZ_BUILD=${PROJECT_BINARY_DIR} COST 30)
+  endif()
+endfunction()
+farside_add_fuzzer(litmus litmus/parse)
+farside_add_fuzzer(rendezvous membership)
 
 add_subdirectory(examples)
 add_subdirectory(docs)

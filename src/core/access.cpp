@@ -11,8 +11,6 @@
 namespace farside::detail {
 namespace {
 
-using fabric::Atomic;
-
 /// A place that is not registered is null, stale, or the checker's.
 core::Simulator& simulator_of(Place place, Where where) {
   if (!core::is_simulated(place)) core::throw_bad_local(place, where);
@@ -51,11 +49,12 @@ void store_bytes(Place to, const void* from, std::size_t size, Where where) {
 }
 
 Word indirect_fetch_add(Place at, Word n, Where where) {
-  return simulator_of(at, where).update(at, {Atomic::Kind::kFetchAdd, n, 0});
+  return simulator_of(at, where).update(at, {fabric::Atomic::Kind::kFetchAdd, n, 0});
 }
 
 Word indirect_compare_swap(Place at, Word expected, Word desired, Where where) {
-  return simulator_of(at, where).update(at, {Atomic::Kind::kCompareSwap, expected, desired});
+  return simulator_of(at, where).update(at,
+                                        {fabric::Atomic::Kind::kCompareSwap, expected, desired});
 }
 
 void* open_view(Place at, std::size_t size, Where where) {

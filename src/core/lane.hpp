@@ -58,7 +58,7 @@ struct alignas(64) Lane {
   std::uint32_t owner = 0;       ///< Marks this attachment's Work.
 
   int index = 0;
-  int batches = 0;
+  std::atomic<int> batches = 0;  ///< How many are open. Any thread may read it.
   std::exception_ptr kept_error;
 
   Simulator* simulator = nullptr;  ///< Under the checker, whose lanes are never open.

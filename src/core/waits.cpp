@@ -188,15 +188,22 @@ bool detail::has_only_signalled_slowly(const Node& node) noexcept {
   return lane != nullptr && mark_of(*lane) == last_signals;
 }
 
+/// Returns the new count. A locked instruction would be a memory fence, which a batch is not.
+static int count_batch(core::Lane& lane, int change) {
+  const int count = lane.batches.load(std::memory_order_relaxed) + change;
+  lane.batches.store(count, std::memory_order_relaxed);
+  return count;
+}
+
 Batch::Batch(Node& node) : node_(node) {
   const auto [in_call, lane] = core::Entry(node, Where::current());
-  if (lane.batches++ == 0) lane.endpoint->set_batching(true);
+  if (count_batch(lane, 1) == 1) lane.endpoint->set_batching(true);
 }
 
 Batch::~Batch() {
   node_.without_throwing([&] {
     const auto [in_call, lane] = core::Entry(node_, Where::current());
-    if (--lane.batches == 0) lane.endpoint->set_batching(false);
+    if (count_batch(lane, -1) == 0) lane.endpoint->set_batching(false);
   });
 }
 

@@ -37,7 +37,7 @@ function(add_block name page line code preceding_line)
   add_test(NAME docs.${name}
     COMMAND sh -c "\"$@\" </dev/null; test $? -eq ${status}" sh
       $<TARGET_FILE:farside_command> ${command} ${arguments} -- $<TARGET_FILE:docs_${name}>)
-  set_tests_properties(docs.${name} PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS docs)
+  set_tests_properties(docs.${name} PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS slow)
 endfunction()
 
 function(apply_diff page program diff result)
@@ -97,4 +97,4 @@ endforeach()
 
 add_test(NAME docs.quotes
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/quotes.cmake)
-set_tests_properties(docs.quotes PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS docs)
+set_tests_properties(docs.quotes PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS quick)

@@ -7,7 +7,7 @@ function(test_example name pattern)
         sh "${pattern}" $<TARGET_FILE:farside_command> run -n ${nodes} --
         $<TARGET_FILE:example_${name}>)
     set_tests_properties(examples.${name}_on_${nodes} PROPERTIES
-      TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS examples)
+      TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS quick)
   endforeach()
 endfunction()
 
@@ -26,7 +26,7 @@ function(check_example name nodes)
   add_test(NAME examples.${name}_verified_on_${nodes}
     COMMAND farside_command check -n ${nodes} -- $<TARGET_FILE:example_${name}> ${ARGN})
   set_tests_properties(examples.${name}_verified_on_${nodes} PROPERTIES
-    TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS examples FAIL_REGULAR_EXPRESSION "[Ww]arning")
+    TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS slow FAIL_REGULAR_EXPRESSION "[Ww]arning")
 endfunction()
 
 check_example(counter 4)

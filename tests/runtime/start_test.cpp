@@ -114,7 +114,6 @@ TEST(AcrossHosts, SharedMemoryIsRefusedOnEveryNode) {
   }
 }
 
-#ifdef FARSIDE_MPIRUN
 constexpr const char* kWithMpi = FARSIDE_TEST_PROGRAMS "/with_mpi";
 
 /// Open MPI keeps to shared memory and loopback, and its leaks are not this project's.
@@ -125,7 +124,16 @@ Words mpirun(const Words& arguments) {
          arguments;
 }
 
-class BesideMpi : public ::testing::TestWithParam<Words> {};
+constexpr bool kHasMpi = !std::string_view(FARSIDE_MPIRUN).empty();
+constexpr const char* kNoMpi = "needs Open MPI and PMIx";
+
+class Mpirun : public ::testing::Test {
+  void SetUp() override {
+    if (!kHasMpi) GTEST_SKIP() << kNoMpi;
+  }
+};
+
+class BesideMpi : public Mpirun, public ::testing::WithParamInterface<Words> {};
 
 TEST_P(BesideMpi, AJobHasTheSameRanks) {
   const Outcome outcome = run_command(mpirun({"-n", "2", kWithMpi}) + GetParam());
@@ -142,24 +150,23 @@ INSTANTIATE_TEST_SUITE_P(InAnyOrder, BesideMpi,
                                            Words{"join", "finish", "init", "sum", "finalize"},
                                            Words{"init", "finalize", "join", "sum", "finish"}));
 
-TEST(Mpirun, AProgramRunsJobsOneAfterAnother) {
+TEST_F(Mpirun, AProgramRunsJobsOneAfterAnother) {
   const Outcome outcome =
       run_command(mpirun({"-n", "3", kWithMpi, "join", "sum", "finish", "join", "sum", "finish"}));
   expect_success(outcome, "2 of 3 on shm");
   EXPECT_EQ(lines_of(outcome.out).size(), 6);
 }
 
-TEST(Mpirun, AProcessThatNeverJoinsEndsTheWait) {
+TEST_F(Mpirun, AProcessThatNeverJoinsEndsTheWait) {
   const Outcome outcome = run_command(mpirun({"-n", "2", kWithMpi, "absent", "join"}));
   EXPECT_NE(outcome.status, 0);
   EXPECT_THAT(outcome.err, HasSubstr("not all of the launcher's 2 processes joined"));
 }
 
-TEST(Mpirun, FarsideRunMakesJobsOfItsOwn) {
+TEST_F(Mpirun, FarsideRunMakesJobsOfItsOwn) {
   expect_success(run_command(mpirun({"-n", "2", FARSIDE_COMMAND, "run", "-n", "3", kStencil})),
                  "3 node");
 }
-#endif
 
 #ifdef FARSIDE_HAVE_OFI
 struct Example {
@@ -182,8 +189,8 @@ TEST_P(OnThreeHosts, FromARendezvous) {
   EXPECT_THAT(output, HasSubstr(GetParam().output));
 }
 
-#ifdef FARSIDE_MPIRUN
 TEST_P(OnThreeHosts, UnderMpirun) {
+  if (!kHasMpi) GTEST_SKIP() << kNoMpi;
   FARSIDE_SKIP_WITHOUT_HOSTS();
   const Hosts hosts(3);
   const Words command =
@@ -191,7 +198,6 @@ TEST_P(OnThreeHosts, UnderMpirun) {
               "--bind-to", "none", "--host", "host0,host1,host2", GetParam().path()});
   expect_success(run_command(hosts.on(0, command)), GetParam().output);
 }
-#endif
 
 INSTANTIATE_TEST_SUITE_P(
     Examples, OnThreeHosts,

@@ -22,8 +22,6 @@
 namespace farside::cli::doctor {
 namespace {
 
-using fabric::Atomic;
-
 /// How many reads are timed. There are fewer if together they take longer than `kReadsWithin`.
 constexpr std::size_t kReads = 101;
 constexpr std::chrono::milliseconds kReadsWithin{200};
@@ -49,11 +47,14 @@ class OperationTest {
   }
 
   void atomics() {
-    const auto apply = [&](Atomic operation) { return endpoint_.atomic_now(remote_, operation); };
+    const auto apply = [&](fabric::Atomic operation) {
+      return endpoint_.atomic_now(remote_, operation);
+    };
     const Word start = read();
-    verify("a fetch-add", apply({Atomic::Kind::kFetchAdd, 5, 0}), start);
-    verify("a failing compare-swap", apply({Atomic::Kind::kCompareSwap, start, 1}), start + 5);
-    verify("a compare-swap", apply({Atomic::Kind::kCompareSwap, start + 5, 7}), start + 5);
+    verify("a fetch-add", apply({fabric::Atomic::Kind::kFetchAdd, 5, 0}), start);
+    verify("a failing compare-swap", apply({fabric::Atomic::Kind::kCompareSwap, start, 1}),
+           start + 5);
+    verify("a compare-swap", apply({fabric::Atomic::Kind::kCompareSwap, start + 5, 7}), start + 5);
     verify("a read after a compare-swap", read(), 7);
   }
 

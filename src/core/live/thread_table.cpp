@@ -101,6 +101,12 @@ void ThreadTable::after_drain(std::function<void()> action) {
   run_due_actions(std::move(lock));
 }
 
+void ThreadTable::send_other_batches(const ThreadSlot& waiter) {
+  bool any = false;
+  for_each_thread([&](const ThreadSlot& slot) { any |= &slot != &waiter && slot.batches > 0; });
+  if (any) after_drain([] {});
+}
+
 void ThreadTable::notify_failure(Rank rank) {
   const std::scoped_lock lock(mutex_);
   failed_.push_back(rank);

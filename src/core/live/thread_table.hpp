@@ -63,6 +63,10 @@ class ThreadTable {
   /// background thread does so for one that makes none. Nobody waits.
   void after_drain(std::function<void()> action);
 
+  /// Has the other threads' open batches send what they hold. `waiter` may be waiting for it, while
+  /// such a thread is blocked outside the library.
+  void send_other_batches(const ThreadSlot& waiter);
+
   /// Makes each thread's next call deal with the failure of `rank`. The inline path does not check
   /// for failures, so it closes permanently.
   void notify_failure(Rank rank);

@@ -83,7 +83,7 @@ CheckReport Refinement::run_specification() {
     return std::nullopt;
   };
   CheckReport report = explore(
-      {.is_on = true, .substitute = options_.against, .witness = &monitor_}, collect, false);
+      {.is_on = true, .substitute = options_.against, .observer = &monitor_}, collect, false);
   monitor_.conclude(report);
   return report;
 }

@@ -13,7 +13,7 @@ namespace farside::spec {
 /// Watches a client run on the specification, for the two mistakes that would make the comparison
 /// worthless. A faulty specification would have its clients skipped. A method that does not hand
 /// over would have its code compared with itself.
-class SpecificationMonitor final : public checker::Witness {
+class SpecificationMonitor final : public checker::CallObserver {
  public:
   /// `object` is the subject's name.
   explicit SpecificationMonitor(std::string_view object) : object_(object) {}

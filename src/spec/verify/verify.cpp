@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/counted.hpp"
+#include "base/text.hpp"
 #include "farside/error.hpp"
 #include "spec/library/all.hpp"
 #include "spec/verify/refinement.hpp"

@@ -12,7 +12,6 @@
 namespace farside::testing {
 namespace {
 
-using fabric::Atomic;
 using ::testing::ElementsAre;
 
 TEST(VerbsOrdering, AWaitDoesNotLandAPutAndAFlushDoes) {
@@ -161,7 +160,7 @@ TEST(VerbsOrdering, StagingIsNotReusedWhileAnyPeerNeedsIt) {
 
 TEST(VerbsOrdering, TheOwnersAtomicsGoThroughItsNic) {
   VerbsNetwork net;
-  const Atomic add = {Atomic::Kind::kFetchAdd, 1, 0};
+  const fabric::Atomic add = {fabric::Atomic::Kind::kFetchAdd, 1, 0};
   EXPECT_EQ(net.endpoint(1).atomic_now(net.target(0), add), 0U);
   EXPECT_EQ(net.words(0)[0], 0U);  // a CPU would see 0, and lose that update
   EXPECT_EQ(net.endpoint(0).atomic_now(net.target(0), add), 1U);
@@ -183,7 +182,7 @@ TEST(VerbsOrdering, RepliesInTheOtherByteOrderAreSwapped) {
   net.words(1)[0] = 0x1122;
   net.wait(net.add(0, 1, 0, 1));
   EXPECT_EQ(net.words(0)[0], 0x1122U);
-  const Atomic swap = {Atomic::Kind::kCompareSwap, 0x1123, 9};
+  const fabric::Atomic swap = {fabric::Atomic::Kind::kCompareSwap, 0x1123, 9};
   EXPECT_EQ(net.endpoint().atomic_now(net.target(1), swap), 0x1123U);
   net.global_fence();
   EXPECT_EQ(net.words(1)[0], 9U);

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <mutex>
 #include <random>
 
 #include "farside/objects/barrier.hpp"
@@ -189,6 +190,28 @@ TEST(Ring, NamesAFailedReader) {
         ring.send({});
       });
   EXPECT_TRUE(tried);
+}
+
+TEST(Ring, ABatchLeftOpenDoesNotStopTheNextSender) {
+  run_nodes(2, [](Node& node) {
+    RingBuffer ring(node, "ring", {.capacity = 64});
+    if (node.rank() == 1) {
+      for (std::size_t n = 0; n < 2; ++n) EXPECT_EQ(ring.receive(), message_of(n, 8));
+      return;
+    }
+    std::mutex turn;
+    std::unique_lock mine(turn);
+    const Buffer<Word> sent(node);
+    Thread first = node.spawn([&] {
+      const Batch batch(node);
+      ring.send(message_of(0, 8));
+      sent.local().store(1);
+      const std::scoped_lock blocked(turn);
+    });
+    node.await([&] { return sent.local().load() == 1; });
+    ring.send(message_of(1, 8));
+    mine.unlock();
+  });
 }
 
 }  // namespace

@@ -148,6 +148,7 @@ bool LiveHost::keep_awaiting(ThreadSlot& slot, const Await& await) {
           slot.status,
           Wait{.where = await.where, .ranks = await.depends_on, .has_deadline = has_deadline});
       pacer.emplace(slot, await, writes_wake_, deadlocks_.longest_sleep());
+      threads_.send_other_batches(slot);
     }
     if (pacer) pacer->sleep();
     if (await.done()) return true;

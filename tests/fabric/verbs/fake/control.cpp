@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/threads.hpp"
 #include "fabric/verbs/fake/state.hpp"
 
 namespace farside::fake {
@@ -40,8 +41,10 @@ NetworkLock::NetworkLock() {
   visiting = true;
   Network& net = network();
   net.mutex.lock();
-  if (!net.progress_thread.joinable())
+  if (!net.progress_thread.joinable()) {
+    const base::LibraryThreads named;  // or it would count as a thread that may end a deadlock
     net.progress_thread = std::jthread(keep_moving, std::ref(net));
+  }
 }
 
 NetworkLock::~NetworkLock() {
