@@ -1,5 +1,5 @@
 # Every ```c++ block of the manual quotes the file that the line before it names, as in
-# <!-- from: src/objects/atomic.cpp -->. Each of its paragraphs must be there, word for word.
+# <!-- from: src/objects/sync/atomic.cpp -->. Each of its paragraphs must be there, word for word.
 
 cmake_minimum_required(VERSION 3.25)
 

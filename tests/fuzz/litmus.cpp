@@ -1,4 +1,4 @@
-// A libFuzzer target, which scripts/fuzz-litmus builds. Any text is either refused with a
+// A libFuzzer target, which scripts/fuzz builds. Any text is either refused with a
 // `ParseError`, or is a test that comes back unchanged from `print`.
 
 #include <cstdint>
