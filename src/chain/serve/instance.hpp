@@ -35,7 +35,7 @@ class BoundProgram {
 /// it stores has taken effect by its end, and a fault is never blamed on the next call.
 class Instance {
  public:
-  /// `installation` must outlive it.
+  /// `bound` must outlive it.
   Instance(const BoundProgram& bound, NicOptions options)
       : nic_(bound.image(), bound.slots(), std::move(options)) {}
 
