@@ -52,11 +52,7 @@ void take_answer(std::string_view bytes, Row& row) {
 class RowWorker {
  public:
   RowWorker(Row& row, std::optional<Seconds> timeout)
-<<<<<<< HEAD:src/cli/verify/pool.cpp
       : row_(row), process_(1, [&](checker::ProcessPool&) { return answer(row, timeout); }) {}
-=======
-      : row_(row), process_(1, [&](checker::ProcessPool&) { return answer(row, timeout); }) {}
->>>>>>> 124866fbfcf86a077b7c4626c1ae49c0f350d885:src/cli/verify/workers.cpp
 
   /// True once the row has its results.
   bool collect() {
@@ -66,11 +62,7 @@ class RowWorker {
     if (message) {
       take_answer(*message, row_);
     } else {
-<<<<<<< HEAD:src/cli/verify/pool.cpp
       row_.error = process_.lost_worker().value_or("a worker process gave no answer");
-=======
-      row_.error = process_.lost_worker().value_or("a worker process gave no answer");
->>>>>>> 124866fbfcf86a077b7c4626c1ae49c0f350d885:src/cli/verify/workers.cpp
     }
     return true;
   }
@@ -78,11 +70,7 @@ class RowWorker {
  private:
   Row& row_;
   Clock::time_point start_ = Clock::now();
-<<<<<<< HEAD:src/cli/verify/pool.cpp
   checker::ProcessPool process_;
-=======
-  checker::ProcessPool process_;
->>>>>>> 124866fbfcf86a077b7c4626c1ae49c0f350d885:src/cli/verify/workers.cpp
 };
 
 }  // namespace
