@@ -67,6 +67,8 @@ def faster(times: float) -> Target:
 
 SPIN = "--mca mpi_yield_when_idle 0"
 MPI = mpi("Open MPI", SPIN)
+# coll/sm is off by default. It is the faster barrier with a core for each process and much slower
+# without, so only the uncrowded row uses it.
 MPI_SM_BARRIER = mpi("Open MPI, coll/sm", f"{SPIN} --mca coll_sm_priority 100")
 MPI_YIELDING = mpi("Open MPI, yielding", "--mca mpi_yield_when_idle 1")
 SHMEM = open_mpi("OpenSHMEM", "bench/shmem", f"oshrun --mca memory ^patcher -x UCX_TLS=self,sm {SPIN}")

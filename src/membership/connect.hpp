@@ -75,6 +75,7 @@ class Dialer {
 
 /// Accepts connections and shakes hands on them. Until callers have proved that they belong, they
 /// cost a bounded number of descriptors, bytes and seconds. It uses the poller's negative tags.
+/// A flood of callers delays a job's start for as long as it fills the kernel's backlog.
 class Acceptor {
  public:
   /// How many may be shaking hands at once, beyond the members that are expected.
