@@ -19,7 +19,7 @@ namespace farside {
 class Object;
 
 namespace core {
-class Host;
+class Backend;
 }
 
 /// This process's part in a job. Any attached thread may call it; each has queue pairs of its own,
@@ -28,7 +28,7 @@ class Host;
 class Node {
  public:
   /// For the library: `run` and `Job` make nodes.
-  explicit Node(core::Host& host);
+  explicit Node(core::Backend& backend);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node() = default;
@@ -233,7 +233,7 @@ class Node {
   [[nodiscard]] Counters counters() const;
 
   /// For the library.
-  [[nodiscard]] core::Host& host() const { return host_; }
+  [[nodiscard]] core::Backend& backend() const { return backend_; }
 
  private:
   [[nodiscard]] bool is_direct() const { return detail::is_direct(this); }
@@ -264,14 +264,15 @@ class Node {
   void check_alive_slowly(Rank rank, Where where) const;
   void keep_current_exception() noexcept;
 
-  core::Host& host_;
+  core::Backend& backend_;
   Rank rank_;
   Rank size_;
   int max_threads_;
 };
 
 /// While it lives, this thread's operations are gathered and handed to the NIC with one doorbell a
-/// peer. They go when the outermost batch ends, when the thread waits, or when a queue fills.
+/// peer. They go when the outermost batch ends, when the thread waits, when a queue fills, or
+/// after about half a second.
 /// It changes no guarantee.
 class Batch {
  public:

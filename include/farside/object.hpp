@@ -50,7 +50,7 @@ class Object {
   void poison(std::string_view cause, std::optional<Word> argument = {}) const noexcept;
 
   /// For the library.
-  [[nodiscard]] const core::Lease& lease() const { return *lease_; }
+  [[nodiscard]] const core::Ownership& ownership() const { return *ownership_; }
 
   /// For the library: 0, unless the checker runs this object's specification in its place.
   [[nodiscard]] Word abstract_identity() const { return abstract_identity_; }
@@ -60,7 +60,7 @@ class Object {
   std::string name_;
   std::string kind_;
   Ranks participants_;
-  std::unique_ptr<core::Lease> lease_;
+  std::unique_ptr<core::Ownership> ownership_;
   Word abstract_identity_ = 0;
 };
 

@@ -11,7 +11,7 @@ class Node;
 
 namespace core {
 class Attached;
-class Lease;
+class Ownership;
 class Running;
 }  // namespace core
 

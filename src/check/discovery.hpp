@@ -20,7 +20,7 @@ struct Discovery {
     kStateful,  ///< What loop `key` leaves behind is read later.
     kUnrolled,  ///< Others can see the writes of iteration `value` of loop `key`.
     // A replay token does not carry the kinds below.
-    kLeftover,   ///< An iteration of loop `key` may leave the Leftover `value`.
+    kLeftover,   ///< An iteration of loop `key` may change the bytes that `value` names.
     kPolls,      ///< On rank `key`, an elided iteration posts puts (1) or other requests (0).
     kJob,        ///< The program makes a job.
     kLateBuild,  ///< What it builds, or when, may depend on what other threads do.

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/misuse.hpp"
 
 namespace farside::core {
@@ -33,13 +33,13 @@ Lane* find_lane(const Node& node) noexcept {
 Lane& enter_slowly(const Node& node, Where where) {
   Lane* lane = find_lane(node);
   if (lane == nullptr) {
-    node.host().check_not_forked();
+    node.backend().check_not_forked();
     misuse(where, fmt::format("this thread is not attached to rank {}; start it with Node::spawn, "
                               "or give it a farside::Attachment",
                               node.rank()));
   }
   lane->where = where;
-  node.host().catch_up(*lane);
+  node.backend().catch_up(*lane);
   if (lane->kept_error && detail::this_thread.nothrow_depth == 0) {
     std::rethrow_exception(std::exchange(lane->kept_error, nullptr));
   }

@@ -36,7 +36,7 @@ class Simulator {
   /// Towards one peer, or towards all if there is none.
   virtual void global_fence(std::optional<Rank> peer) = 0;
 
-  /// A ticket for exactly the operations of both.
+  /// Merges two tickets into one, which covers no other operation.
   virtual fabric::Ticket both(fabric::Ticket a, fabric::Ticket b) = 0;
 
   /// The index of a Work that is done, or nothing if the deadline comes first.
@@ -50,7 +50,7 @@ class Simulator {
 /// thread touches it, except where a comment says otherwise.
 struct alignas(64) Lane {
   /// The node while the lane is open. Any thread may close the lane by clearing this, which makes
-  /// the next call go through `Host::catch_up` first.
+  /// the next call go through `Backend::catch_up` first.
   std::atomic<const Node*> open_to = nullptr;
   Windows windows;  ///< May be an old table, whose windows are all closed.
   fabric::Endpoint* endpoint = nullptr;
@@ -58,7 +58,9 @@ struct alignas(64) Lane {
   std::uint32_t owner = 0;       ///< Marks this attachment's Work.
 
   int index = 0;
-  std::atomic<int> batches = 0;  ///< How many are open. Any thread may read it.
+  int batches = 0;
+  /// Counts each start and end of an outermost batch, so it is odd in one. Any thread may read it.
+  detail::Tally batch_edges;
   std::exception_ptr kept_error;
 
   Simulator* simulator = nullptr;  ///< Under the checker, whose lanes are never open.
@@ -87,7 +89,7 @@ class InCall {
  public:
   InCall() {
     calls_in_progress.add();
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // the borrower fences this thread
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // the flusher fences it, by membarrier
   }
   InCall(const InCall&) = delete;
   InCall& operator=(const InCall&) = delete;

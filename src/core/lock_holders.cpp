@@ -2,17 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/misuse.hpp"
 
 namespace farside::detail {
 
 LockHolders::LockHolders(const Object& object, HeldBy held_by)
     : object_(object), held_by_(std::move(held_by)) {
-  object_.node().host().add(*this);
+  object_.node().backend().add(*this);
 }
 
-LockHolders::~LockHolders() { object_.node().host().remove(*this); }
+LockHolders::~LockHolders() { object_.node().backend().remove(*this); }
 
 void LockHolders::give_up(Index index) const noexcept {
   const std::exception_ptr error = std::current_exception();
@@ -22,9 +22,9 @@ void LockHolders::give_up(Index index) const noexcept {
                  index);
 }
 
-void LockHolders::check_not_poisoned() const { object_.node().host().check_not_poisoned(); }
+void LockHolders::check_not_poisoned() const { object_.node().backend().check_not_poisoned(); }
 
-void LockHolders::note_failed_try() const { object_.node().host().note_failed_try(); }
+void LockHolders::note_failed_try() const { object_.node().backend().note_failed_try(); }
 
 std::vector<std::string> LockHolders::describe(int thread) const {
   std::vector<std::string> names;

@@ -1,4 +1,4 @@
-// Objects, regions and buffers: their arguments are checked here, and the host does the rest.
+// Objects, regions and buffers: their arguments are checked here, and the backend does the rest.
 
 #include <cxxabi.h>
 #include <fmt/core.h>
@@ -11,7 +11,7 @@
 
 #include "base/system.hpp"
 #include "base/text.hpp"
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
 #include "farside/detail/memory.hpp"
@@ -50,10 +50,10 @@ core::Declaration declare(const Node& node, std::string_view name, std::string k
   return {.name = std::string(name), .kind = std::move(kind), .participants = std::move(ranks)};
 }
 
-core::Grant enrol(Node& node, const core::Declaration& declaration, Where where) {
+core::Allocation enrol(Node& node, const core::Declaration& declaration, Where where) {
   const auto [in_call, lane] = core::Entry(node, where);
   try {
-    return node.host().enrol(lane, declaration);
+    return node.backend().enrol(lane, declaration);
   } catch (const UsageError& error) {
     core::misuse(where, error.what());
   }
@@ -83,9 +83,9 @@ std::string core::Declaration::signature() const {
 Object::Object(Node& node, std::string_view name, std::string kind, Peers participants, Where where)
     : node_(node), name_(name), kind_(std::move(kind)) {
   core::Declaration declaration = declare(node, name, kind_, participants, where);
-  core::Grant grant = enrol(node, declaration, where);
-  lease_ = std::move(grant.lease);
-  abstract_identity_ = grant.abstract_identity;
+  core::Allocation allocation = enrol(node, declaration, where);
+  ownership_ = std::move(allocation.ownership);
+  abstract_identity_ = allocation.abstract_identity;
   participants_ = std::move(declaration.participants);
 }
 
@@ -101,7 +101,7 @@ std::size_t Object::index_of(Rank rank) const {
 }
 
 void Object::poison(std::string_view cause, std::optional<Word> argument) const noexcept {
-  node_.host().poison(*lease_, cause, argument);
+  node_.backend().poison(*ownership_, cause, argument);
 }
 
 std::string Object::part(std::string_view part) const { return fmt::format("{}/{}", name_, part); }
@@ -135,10 +135,10 @@ NamedMemory::NamedMemory(Node& node, std::string_view name, Shape shape, Peers p
   declaration.bytes = bytes_of(shape, where);
   declaration.element_size = shape.element_size;
   declaration.alignment = shape.alignment;
-  core::Grant grant = enrol(node, declaration, where);
-  starts_ = std::move(grant.starts);
-  local_ = grant.local;
-  lease_ = std::move(grant.lease);
+  core::Allocation allocation = enrol(node, declaration, where);
+  starts_ = std::move(allocation.starts);
+  local_ = allocation.local;
+  ownership_ = std::move(allocation.ownership);
 }
 
 NamedMemory::~NamedMemory() = default;
@@ -161,29 +161,30 @@ void NamedMemory::refuse(Rank rank, std::size_t index) const {
 PrivateMemory::PrivateMemory(Node& node, Shape shape, Where where)
     : bytes_(bytes_of(shape, where)) {
   core::enter(node, where);
-  core::Grant grant = node.host().allocate(bytes_, shape.element_size, shape.alignment);
-  place_ = grant.local;
-  lease_ = std::move(grant.lease);
+  core::Allocation allocation =
+      node.backend().allocate(bytes_, shape.element_size, shape.alignment);
+  place_ = allocation.local;
+  ownership_ = std::move(allocation.ownership);
 }
 
 PrivateMemory::PrivateMemory(Node& node, std::span<std::byte> existing, Where where)
     : bytes_(existing.size()) {
   core::enter(node, where);
   if (existing.empty()) return;
-  core::Grant grant = node.host().pin(existing);
-  place_ = grant.local;
-  lease_ = std::move(grant.lease);
+  core::Allocation allocation = node.backend().pin(existing);
+  place_ = allocation.local;
+  ownership_ = std::move(allocation.ownership);
 }
 
 PrivateMemory::PrivateMemory(PrivateMemory&& other) noexcept
     : place_(std::exchange(other.place_, {})),
       bytes_(std::exchange(other.bytes_, 0)),
-      lease_(std::move(other.lease_)) {}
+      ownership_(std::move(other.ownership_)) {}
 
 PrivateMemory& PrivateMemory::operator=(PrivateMemory&& other) noexcept {
   place_ = std::exchange(other.place_, {});
   bytes_ = std::exchange(other.bytes_, 0);
-  lease_ = std::move(other.lease_);
+  ownership_ = std::move(other.ownership_);
   return *this;
 }
 

@@ -1,4 +1,4 @@
-// The calls of `Node` that check their arguments and leave the rest to the host.
+// The calls of `Node` that check their arguments and leave the rest to the backend.
 
 #include "farside/node.hpp"
 
@@ -8,7 +8,7 @@
 #include <array>
 #include <utility>
 
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
@@ -17,13 +17,13 @@
 
 namespace farside {
 
-Node::Node(core::Host& host)
-    : host_(host),
-      rank_(host.identity().rank),
-      size_(host.identity().size),
-      max_threads_(host.identity().max_threads) {}
+Node::Node(core::Backend& backend)
+    : backend_(backend),
+      rank_(backend.identity().rank),
+      size_(backend.identity().size),
+      max_threads_(backend.identity().max_threads) {}
 
-std::string_view Node::fabric() const { return host_.identity().fabric; }
+std::string_view Node::fabric() const { return backend_.identity().fabric; }
 
 int Node::look_up_thread_index() const { return core::enter(*this, Where::current()).index; }
 
@@ -32,32 +32,32 @@ bool Node::await_erased(const detail::Trigger& trigger, detail::Predicate done, 
   const auto [in_call, lane] = core::Entry(*this, where);
   for (const Rank rank : depends_on) core::check_rank(*this, rank, where);
   auto checked = [&] { return attempt(done, where); };
-  return host_.await(lane, {detail::Predicate(checked), deadline, depends_on, where, trigger});
+  return backend_.await(lane, {detail::Predicate(checked), deadline, depends_on, where, trigger});
 }
 
 void Node::keep_current_exception() noexcept {
   if (core::Lane* lane = core::find_lane(*this)) {
     core::keep_error(*lane, std::current_exception());
   } else {
-    host_.fail(std::current_exception());
+    backend_.fail(std::current_exception());
   }
 }
 
 std::string Node::describe_waits() const {
-  host_.check_not_forked();
-  return host_.describe_waits();
+  backend_.check_not_forked();
+  return backend_.describe_waits();
 }
 
 Counters Node::counters(Rank peer) const {
-  host_.check_not_forked();
+  backend_.check_not_forked();
   core::check_rank(*this, peer, Where::current());
-  return host_.counters(peer);
+  return backend_.counters(peer);
 }
 
 Counters Node::counters() const {
-  host_.check_not_forked();
+  backend_.check_not_forked();
   Counters total;
-  for (Rank peer = 0; peer < size_; ++peer) total = total + host_.counters(peer);
+  for (Rank peer = 0; peer < size_; ++peer) total = total + backend_.counters(peer);
   return total;
 }
 
@@ -66,7 +66,7 @@ void expect(bool holds, std::string_view what, Where where) {
   const std::exception_ptr error = std::make_exception_ptr(
       ExpectationError(fmt::format("{}:{}: expectation failed{}{}", where.file_name(), where.line(),
                                    what.empty() ? "" : ": ", what)));
-  if (core::Lane* lane = core::current_lane) lane->node->host().fail(error);
+  if (core::Lane* lane = core::current_lane) lane->node->backend().fail(error);
   std::rethrow_exception(error);
 }
 
@@ -74,26 +74,26 @@ void observe(std::string_view name, Word value, Where where) {
   if (core::current_lane == nullptr) {
     core::misuse(where, "this thread is attached to no node; observe from a node's thread");
   }
-  if (!core::current_lane->node->host().observe(name, value)) {
+  if (!core::current_lane->node->backend().observe(name, value)) {
     core::misuse(where,
                  fmt::format("\"{}\" is observed twice; give each value its own name", name));
   }
 }
 
 Ranks Node::failed_ranks() const {
-  host_.check_not_forked();
-  return host_.failed_ranks();
+  backend_.check_not_forked();
+  return backend_.failed_ranks();
 }
 
 Ranks Node::shut_out_ranks(Rank host, Where where) const {
-  host_.check_not_forked();
+  backend_.check_not_forked();
   core::check_rank(*this, host, where);
-  return host_.shut_out_ranks(host);
+  return backend_.shut_out_ranks(host);
 }
 
 void Node::check_alive_slowly(Peers ranks, Where where) const {
   for (const Rank rank : ranks) core::check_rank(*this, rank, where);
-  host_.check_health(ranks);
+  backend_.check_health(ranks);
 }
 
 void Node::check_alive_slowly(Rank rank, Where where) const {
@@ -102,26 +102,26 @@ void Node::check_alive_slowly(Rank rank, Where where) const {
 
 void Node::acknowledge(Rank rank, Where where) {
   core::check_rank(*this, rank, where);
-  host_.check_health({rank_});
+  backend_.check_health({rank_});
   if (!std::ranges::binary_search(failed_ranks(), rank)) {
     core::misuse(where, fmt::format("rank {} has not failed; acknowledge one of failed_ranks(), or "
                                     "evict it",
                                     rank));
   }
-  host_.acknowledge(rank);
+  backend_.acknowledge(rank);
 }
 
 Ranks Node::acknowledge_failures() {
   Ranks failed = failed_ranks();
-  host_.check_health({rank_});
-  for (const Rank rank : failed) host_.acknowledge(rank);
+  backend_.check_health({rank_});
+  for (const Rank rank : failed) backend_.acknowledge(rank);
   return failed;
 }
 
 void Node::evict(Rank rank, Where where) {
   core::check_rank(*this, rank, where);
   if (rank == rank_) core::misuse(where, "a node cannot evict itself; throw, or call Job::fail");
-  host_.evict(rank, where);
+  backend_.evict(rank, where);
 }
 
 namespace {
@@ -142,7 +142,7 @@ static_assert(kFields.size() * sizeof(std::uint64_t) == sizeof(Counters));
 
 Thread Node::spawn(std::function<void()> body, Where where) {
   prepare_to_spawn(*this, static_cast<bool>(body), where);
-  return Thread(host_.spawn(std::move(body)));
+  return Thread(backend_.spawn(std::move(body)));
 }
 
 void Node::spawn_daemon(const Object& object, std::function<void(Daemon&)> body, Where where) {
@@ -150,11 +150,11 @@ void Node::spawn_daemon(const Object& object, std::function<void(Daemon&)> body,
     core::misuse(where, "this object is another node's; spawn its daemon there");
   }
   prepare_to_spawn(*this, static_cast<bool>(body), where);
-  host_.spawn_daemon(object.lease(), std::move(body));
+  backend_.spawn_daemon(object.ownership(), std::move(body));
 }
 
 void Node::spawn_device(const Object& object, std::function<void(Daemon&)> body, Where where) {
-  host_.require_devices();
+  backend_.require_devices();
   spawn_daemon(object, std::move(body), where);
 }
 
@@ -168,7 +168,7 @@ void Thread::join() {
 }
 
 Attachment::Attachment(Node& node)
-    : attached_(core::find_lane(node) == nullptr ? node.host().attach() : nullptr) {}
+    : attached_(core::find_lane(node) == nullptr ? node.backend().attach() : nullptr) {}
 
 Attachment::~Attachment() = default;
 

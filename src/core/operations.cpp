@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/words.hpp"
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
 #include "core/registration.hpp"
@@ -31,13 +31,13 @@ Target target_in(const core::Window& window, Address address) {
                                         Where where) {
   if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
   core::check_rank(*lane.node, rank_of(address), where);
-  const std::optional<core::Window> window = lane.node->host().find_window(lane, address);
+  const std::optional<core::Window> window = lane.node->backend().find_window(lane, address);
   if (detail::is_direct(lane.node)) detail::this_thread.windows = lane.windows;
   const std::uint64_t offset = window ? window->offset_of(address) : 0;
   if (window && offset <= window->size && size <= window->size - offset)
     return target_in(*window, address);
 
-  lane.node->host().check_health({rank_of(address)});  // a failed node's windows are closed
+  lane.node->backend().check_health({rank_of(address)});  // a failed node's windows are closed
   if (window) {
     core::out_of_range(where, fmt::format("{} bytes from byte {} are out of range for their region "
                                           "on rank {}; use only the {} that it has",
@@ -65,7 +65,7 @@ Target target_in(const core::Window& window, Address address) {
 void check_source(const Lane& lane, Address address) {
   std::atomic_signal_fence(std::memory_order_seq_cst);  // keeps the check after the operation
   if (lane.windows.at(address).reach() == 0) [[unlikely]] {
-    lane.node->host().check_health({rank_of(address)});
+    lane.node->backend().check_health({rank_of(address)});
   }
 }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/backoff.hpp"
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/lane.hpp"
 #include "core/live/thread_table.hpp"
 #include "core/misuse.hpp"
@@ -142,7 +142,7 @@ void Node::memory_fence(Where where) {
 void Node::remote_fence(Rank peer, Where where) {
   const auto [in_call, lane] = core::Entry(*this, where);
   core::check_rank(*this, peer, where);
-  host_.check_health({peer});
+  backend_.check_health({peer});
   lane.endpoint->remote_fence(peer);
 }
 
@@ -151,7 +151,7 @@ void Node::global_fence_slowly(Rank peer, Where where) {
   core::check_rank(*this, peer, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(peer);
   done_by(Deadline::max(), lane, flush_one(lane, peer), Kind::kFence, where);
-  host_.check_health({peer});
+  backend_.check_health({peer});
   detail::fence();
 }
 
@@ -159,25 +159,27 @@ void Node::global_fence_slowly(Where where) {
   const auto [in_call, lane] = core::Entry(*this, where);
   if (lane.simulator != nullptr) return lane.simulator->global_fence(std::nullopt);
   flush_live_peers(lane, where);
-  host_.check_health({});
+  backend_.check_health({});
   detail::fence();
 }
 
 Work Node::flush(Rank peer, Where where) {
   const auto [in_call, lane] = core::Entry(*this, where);
   core::check_rank(*this, peer, where);
-  host_.check_health({peer});
+  backend_.check_health({peer});
   return flush_one(lane, peer);
 }
 
 Work Node::flush(Where where) {
   const auto [in_call, lane] = core::Entry(*this, where);
-  host_.check_health({});
+  backend_.check_health({});
   return flush_all(lane);
 }
 
-bool detail::fence_all_threads(const Node& node) { return node.host().fence_all_threads(); }
-bool detail::can_fence_all_threads(const Node& node) { return node.host().can_fence_all_threads(); }
+bool detail::fence_all_threads(const Node& node) { return node.backend().fence_all_threads(); }
+bool detail::can_fence_all_threads(const Node& node) {
+  return node.backend().can_fence_all_threads();
+}
 
 void detail::mark_signals_slowly(const Node& node) noexcept {
   if (const Lane* lane = core::open_lane(node)) last_signals = mark_of(*lane);
@@ -188,22 +190,19 @@ bool detail::has_only_signalled_slowly(const Node& node) noexcept {
   return lane != nullptr && mark_of(*lane) == last_signals;
 }
 
-/// Returns the new count. A locked instruction would be a memory fence, which a batch is not.
-static int count_batch(core::Lane& lane, int change) {
-  const int count = lane.batches.load(std::memory_order_relaxed) + change;
-  lane.batches.store(count, std::memory_order_relaxed);
-  return count;
-}
-
 Batch::Batch(Node& node) : node_(node) {
   const auto [in_call, lane] = core::Entry(node, Where::current());
-  if (count_batch(lane, 1) == 1) lane.endpoint->set_batching(true);
+  if (lane.batches++ > 0) return;
+  lane.batch_edges.add();
+  lane.endpoint->set_batching(true);
 }
 
 Batch::~Batch() {
   node_.without_throwing([&] {
     const auto [in_call, lane] = core::Entry(node_, Where::current());
-    if (count_batch(lane, -1) == 0) lane.endpoint->set_batching(false);
+    if (--lane.batches > 0) return;
+    lane.batch_edges.add();
+    lane.endpoint->set_batching(false);
   });
 }
 

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "farside/error.hpp"
-#include "membership/tcp_liveness.hpp"
+#include "membership/tcp_silence.hpp"
 
 namespace farside::membership {
 namespace {

@@ -9,15 +9,15 @@
 #include "membership/connect.hpp"
 #include "membership/protocol/machine.hpp"
 #include "membership/rendezvous.hpp"
-#include "membership/tcp_liveness.hpp"
+#include "membership/tcp_silence.hpp"
 
 namespace farside::membership {
 
 /// Connects a Machine to sockets and a clock. It decides nothing about membership. Not thread-safe.
 ///
-/// Only the caller writes on a connection. So a dying process leaves nothing unread on those that
-/// it made, and its kernel closes them in good order, behind their last bytes. A living node never
-/// does that: it resets. A firewall can only reset too, so an orderly close proves an end.
+/// Only the node that connected writes on a link. So a dying process leaves nothing unread on those
+/// that it made, and its kernel closes them in good order, behind their last bytes. A living node
+/// never does that: it resets. A firewall can only reset too, so an orderly close proves an end.
 ///
 /// Each link to another host carries a heartbeat of 4 bytes, 32 times in each failure time-out. If
 /// a stopped peer's buffer is full, TCP's keep-alive probes stand in, which adds up to 1.5 s.

@@ -145,22 +145,26 @@ void set_lock(int socket, short type) {
   if (thread_plus_one == 0) return report_ready(std::atoi(socket), interface, context.uc_mcontext);
 
   guest::start(thread_plus_one - 1);
-  on_exit([](int status, void* /*unused*/) { guest::exit(status); }, nullptr);
+  const auto end = [](int status, void* /*unused*/) {
+    guest::run_destructors();
+    guest::exit(status);
+  };
+  on_exit(end, nullptr);
 }
 
 }  // namespace
 #endif
 
-std::unique_ptr<guest::Host> join_checked(const JobOptions& options) {
+std::unique_ptr<guest::Backend> join_checked(const JobOptions& options) {
   if (!guest::is_running()) return nullptr;
   if (options.rank || options.size) {
     guest::cannot_model(
         "a program that chooses its own rank or size; leave JobOptions::rank and JobOptions::size "
         "unset");
   }
-  const checker::Abstraction abstraction = guest::Host::requested_abstraction();
+  const checker::Abstraction abstraction = guest::Backend::requested_abstraction();
   if (abstraction.is_on) spec::make_all_specifications();
-  return std::make_unique<guest::Host>(options.max_threads, abstraction);
+  return std::make_unique<guest::Backend>(options.max_threads, abstraction);
 }
 
 }  // namespace farside::runtime

@@ -10,13 +10,13 @@
 #include <string>
 #include <string_view>
 
-#include "check/guest/host.hpp"
+#include "check/guest/backend.hpp"
 #include "farside/job.hpp"
 
 namespace farside::runtime {
 
-/// The Host that replaces a real job under the checker, or null in a real run.
-std::unique_ptr<checker::guest::Host> join_checked(const JobOptions& options);
+/// The Backend that replaces a real job under the checker, or null in a real run.
+std::unique_ptr<checker::guest::Backend> join_checked(const JobOptions& options);
 
 inline constexpr const char* kCheckVariable = "FARSIDE_CHECK_FD";
 

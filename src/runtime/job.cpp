@@ -10,7 +10,7 @@
 #include <tuple>
 
 #include "base/fork.hpp"
-#include "core/live/live_host.hpp"
+#include "core/live/live_backend.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
 #include "membership/status.hpp"
@@ -88,16 +88,16 @@ class LiveJob {
     try {
       runtime::Joined joined = runtime::join(given, [&](Rank rank) { reporter->joining(rank); });
       const auto report = [reporter](const std::exception_ptr& error) { reporter->failed(error); };
-      host_.reset(
-          new core::LiveHost(std::move(joined.control_plane), joined.options, joined.fabric, report,
-                             std::bind_front(&StatusReporter::killed_peer, reporter)),
-          [](core::LiveHost* host) {
-            if (!host->is_inherited()) delete host;
+      backend_.reset(
+          new core::LiveBackend(std::move(joined.control_plane), joined.options, joined.fabric,
+                                report, std::bind_front(&StatusReporter::killed_peer, reporter)),
+          [](core::LiveBackend* backend) {
+            if (!backend->is_inherited()) delete backend;
           });
-      attached_ = host_->attach();
+      attached_ = backend_->attach();
       reporter->started();
     } catch (...) {
-      if (host_) host_->fail(std::current_exception());
+      if (backend_) backend_->fail(std::current_exception());
       reporter->failed(std::current_exception());
       throw;
     }
@@ -110,34 +110,34 @@ class LiveJob {
     if (has_ended()) return;
     // Only another thread gets here. The owner is still attached, so its attachment is leaked.
     fail(std::make_exception_ptr(wrong_thread()));
-    host_->abandon();
+    backend_->abandon();
     std::ignore = attached_.release();
   }
 
-  [[nodiscard]] Node& node() const { return host_->node(); }
+  [[nodiscard]] Node& node() const { return backend_->node(); }
   [[nodiscard]] bool has_ended() const { return attached_ == nullptr || is_inherited(); }
-  [[nodiscard]] bool is_inherited() const { return host_->is_inherited(); }
+  [[nodiscard]] bool is_inherited() const { return backend_->is_inherited(); }
 
   void finish(core::LateFailures late_failures) {
-    host_->check_not_forked();
+    backend_->check_not_forked();
     if (std::this_thread::get_id() != owner_) throw wrong_thread();
     try {
       if (!has_ended()) {
         attached_.reset();  // a global fence
-        host_->finish(late_failures);
+        backend_->finish(late_failures);
         reporter_->finished();
       }
     } catch (...) {
       fail(std::current_exception());
     }
-    if (const std::exception_ptr failure = host_->failure()) std::rethrow_exception(failure);
+    if (const std::exception_ptr failure = backend_->failure()) std::rethrow_exception(failure);
   }
 
   void fail(const std::exception_ptr& error) noexcept {
-    host_->fail(error);
+    backend_->fail(error);
     if (std::this_thread::get_id() != owner_ || is_inherited()) return;
     attached_.reset();
-    host_->abandon();
+    backend_->abandon();
   }
 
  private:
@@ -148,7 +148,7 @@ class LiveJob {
   std::thread::id owner_ = std::this_thread::get_id();
   base::KeptFromChildren status_pipe_{membership::status_descriptor()};
   std::shared_ptr<StatusReporter> reporter_;
-  std::shared_ptr<core::LiveHost> host_;
+  std::shared_ptr<core::LiveBackend> backend_;
   std::unique_ptr<core::Attached> attached_;
 };
 
@@ -163,7 +163,7 @@ class Job::State {
     live.emplace(options, reporter);
   }
 
-  std::unique_ptr<checker::guest::Host> checked;
+  std::unique_ptr<checker::guest::Backend> checked;
   std::shared_ptr<StatusReporter> reporter;
   std::optional<LiveJob> live;
   int exceptions_at_start = std::uncaught_exceptions();

@@ -11,7 +11,7 @@
 #include <cstring>
 #include <vector>
 
-#include "check/guest/host.hpp"
+#include "check/guest/backend.hpp"
 #include "check/guest/interface.hpp"
 #include "check/guest/lane.hpp"
 #include "core/misuse.hpp"
@@ -263,7 +263,7 @@ Effect perform(const Call& call, const Specification& specification,
     core::misuse(call.where(), "this call is real; use `perform` only if `call.is_abstract()`");
   }
   core::enter(call.object().node(), call.where());
-  const checker::Abstraction& abstraction = guest::Host::of(call.object().node()).abstraction();
+  const checker::Abstraction& abstraction = guest::Backend::of(call.object().node()).abstraction();
   if (abstraction.observer != nullptr) abstraction.observer->performs(call);
   Event event(call, arguments.size() != 0 ? std::span(arguments) : call.arguments());
   const SpecifiedCallScope scope(call, event);

@@ -12,6 +12,7 @@
 #include "base/system.hpp"
 #include "support/jobs.hpp"
 
+#ifdef FARSIDE_HAVE_HWLOC
 namespace farside::testing {
 namespace {
 
@@ -80,3 +81,4 @@ TEST(Numa, AnUnknownWishIsRefused) {
 
 }  // namespace
 }  // namespace farside::testing
+#endif

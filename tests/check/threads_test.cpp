@@ -106,6 +106,23 @@ TEST(ThreadIds, ADetachedThreadKeepsItsOwnUntilItEnds) {
   violates(Kind::kExpectation, {.nodes = 1}, differs(false));
 }
 
+TEST(ThreadIds, ADetachedThreadReleasesItsOwnWhenItEnds) {
+  const Values is_reused = values(1, [](Node&) {
+    static std::atomic<bool> may_end = false;
+    std::thread detached([] {
+      while (!may_end) {
+      }
+    });
+    std::thread joined([] {});
+    const std::thread::id id = detached.get_id();
+    detached.detach();
+    joined.join();
+    may_end = true;
+    observe("v", std::jthread([] {}).get_id() == id);
+  });
+  EXPECT_EQ(is_reused, Values({0, 1}));
+}
+
 struct Signal {
   std::mutex mutex;
   std::condition_variable changed;

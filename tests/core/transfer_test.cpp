@@ -1,6 +1,7 @@
 // Puts and gets of values, members and spans.
 
 #include <array>
+#include <future>
 #include <numeric>
 #include <vector>
 
@@ -128,6 +129,21 @@ TEST(Transfer, ABatchGoesWhenTheOutermostEnds) {
     }
     node.spawn([&] { await_value(node, data.local(1), 2); }).join();
     EXPECT_EQ(data.local(0).load(), 1U);
+  });
+}
+
+TEST(Transfer, ABatchGoesWhileItsThreadIsBlockedOutsideTheLibrary) {
+  std::promise<void> arrived;
+  run_nodes(2, [&](Node& node) {
+    const Region<Word> flag(node, "flag");
+    if (node.rank() == 0) {
+      const Batch batch(node);
+      node.put(flag.on(1), 1);
+      EXPECT_EQ(arrived.get_future().wait_for(std::chrono::seconds(60)), std::future_status::ready);
+    } else {
+      node.await([&] { return flag.local().load() == 1; });
+      arrived.set_value();
+    }
   });
 }
 

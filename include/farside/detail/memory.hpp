@@ -68,7 +68,7 @@ class NamedMemory {
   std::size_t count_;
   Rank rank_;
   std::string name_;
-  std::unique_ptr<core::Lease> lease_;
+  std::unique_ptr<core::Ownership> ownership_;
 };
 
 /// The untyped part of a `Buffer`.
@@ -86,7 +86,7 @@ class PrivateMemory {
  private:
   Place place_;
   std::size_t bytes_ = 0;
-  std::unique_ptr<core::Lease> lease_;
+  std::unique_ptr<core::Ownership> ownership_;
 };
 
 }  // namespace farside::detail

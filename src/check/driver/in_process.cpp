@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "check/check_program.hpp"
-#include "check/guest/host.hpp"
+#include "check/guest/backend.hpp"
 #include "farside/error.hpp"
 
 namespace farside::checker {
@@ -21,7 +21,7 @@ struct Entry {
 /// Where each node starts, in the guest.
 [[noreturn]] void run_node(const Entry& entry, Word thread_plus_one) {
   guest::start(thread_plus_one - 1);
-  guest::Host(entry.max_threads, entry.abstraction).run(entry.body);
+  guest::Backend(entry.max_threads, entry.abstraction).run(entry.body);
   guest::exit(0);
 }
 

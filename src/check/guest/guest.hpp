@@ -26,6 +26,9 @@ const Interface& prepare();
 /// The first thing that a node's main thread does, with the number that the checker has given it.
 void start(Word thread);
 
+/// Runs the program's own functions that have the attribute `destructor`.
+void run_destructors();
+
 /// Ends the node's process.
 [[noreturn]] void exit(int status);
 
@@ -69,6 +72,7 @@ struct ThreadData {
   Word number;
   Word id;  ///< What `pthread_self` returns.
   bool is_main;
+  std::atomic<Word> is_detached_or_ending;  ///< Whichever comes second releases the id.
   std::atomic<Word> has_ended;
   ThreadData* next_released;  ///< In the list of threads whose ids may be reused.
   void* result;

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "check/guest/host.hpp"
+#include "check/guest/backend.hpp"
 #include "model/instruction.hpp"
 #include "x86/memory.hpp"
 
@@ -100,7 +100,7 @@ void Lane::end_call(const Call& ended) noexcept { note_return(NoteKind::kReturn,
 
 template <class... Arguments>
 Word Lane::access(Label label, Service service, Arguments... arguments) {
-  if (const CallObserver* observer = Host::of(*node).abstraction().observer)
+  if (const CallObserver* observer = Backend::of(*node).abstraction().observer)
     observer->accesses_memory();
   return request(label, service, arguments...);
 }

@@ -2,7 +2,7 @@
 
 #include "check/guest/guest.hpp"
 #include "check/instrumentation.hpp"
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/lane.hpp"
 
 namespace farside::checker::guest {

@@ -1,6 +1,6 @@
 // A guest node's objects, regions and buffers, and the daemons that serve them.
 
-#include "check/guest/host.hpp"
+#include "check/guest/backend.hpp"
 #include "core/registration.hpp"
 #include "farside/error.hpp"
 #include "x86/memory.hpp"
@@ -58,15 +58,15 @@ class Flags {
 };
 
 /// Keeps an object, a region or a buffer alive. For a buffer, the request is empty.
-class AllocationLease final : public core::Lease {
+class AllocationOwnership final : public core::Ownership {
  public:
-  AllocationLease(const BuildRequest& build, Address start,
-                  std::shared_ptr<DaemonReference> reference)
+  AllocationOwnership(const BuildRequest& build, Address start,
+                      std::shared_ptr<DaemonReference> reference)
       : build_(build), start_(start), reference_(std::move(reference)) {}
-  AllocationLease(const AllocationLease&) = delete;
-  AllocationLease& operator=(const AllocationLease&) = delete;
+  AllocationOwnership(const AllocationOwnership&) = delete;
+  AllocationOwnership& operator=(const AllocationOwnership&) = delete;
 
-  ~AllocationLease() override {
+  ~AllocationOwnership() override {
     call(Service::kRelease, build_.key, start_);
     if (reference_) reference_->release();
   }
@@ -80,15 +80,15 @@ class AllocationLease final : public core::Lease {
 };
 
 /// Keeps a buffer over the program's own memory registered.
-class PinLease final : public core::Lease {
+class PinOwnership final : public core::Ownership {
  public:
-  explicit PinLease(Node& node) : node_(node) {
+  explicit PinOwnership(Node& node) : node_(node) {
     registration_->fabric_key = core::first_key(*registration_);
   }
-  PinLease(const PinLease&) = delete;
-  PinLease& operator=(const PinLease&) = delete;
+  PinOwnership(const PinOwnership&) = delete;
+  PinOwnership& operator=(const PinOwnership&) = delete;
 
-  ~PinLease() override {
+  ~PinOwnership() override {
     if (core::find_lane(node_) != nullptr) node_.without_throwing([&] { node_.global_fence(); });
     registration_->fabric_key = 0;
   }
@@ -140,30 +140,31 @@ void build(Lane& lane, BuildRequest& request) {
   throw UsageError(std::string(reinterpret_cast<const char*>(error + sizeof size), size));
 }
 
-core::Grant Host::enrol(core::Lane& caller, const core::Declaration& declaration) {
+core::Allocation Backend::enrol(core::Lane& caller, const core::Declaration& declaration) {
   auto& lane = static_cast<Lane&>(caller);
   BuildRequest request = {Text::of(declaration.name), Text::of(declaration.kind),
                           mask_of(declaration.participants), mask_of(declaration.hosts), job_};
   build(lane, request);
 
-  core::Grant grant;
+  core::Allocation allocation;
   Address start = 0;
   if (!declaration.hosts.empty()) {
     const AllocationRequest memory = {request.key, request.name, declaration.bytes,
                                       declaration.element_size, request.hosts};
     start = lane.request(Label::kBuild, Service::kAllocate, &memory);
-    grant.starts.resize(static_cast<std::size_t>(node_.size()));
-    for (const Rank host : declaration.hosts) grant.starts[host] = start + on(host);
-    grant.local = place_at(grant.starts[node_.rank()]);
+    allocation.starts.resize(static_cast<std::size_t>(node_.size()));
+    for (const Rank host : declaration.hosts) allocation.starts[host] = start + on(host);
+    allocation.local = place_at(allocation.starts[node_.rank()]);
   }
   std::shared_ptr<DaemonReference> reference;
   if (request.daemons != 0) {
     const std::scoped_lock lock(mutex_);
     reference = references_.emplace_back(std::make_shared<DaemonReference>(request));
   }
-  grant.lease = std::make_unique<AllocationLease>(request, start, std::move(reference));
+  allocation.ownership =
+      std::make_unique<AllocationOwnership>(request, start, std::move(reference));
   if (abstraction_.is_on && declaration.name != abstraction_.real_object) {
-    grant.abstract_identity = request.key | 1;
+    allocation.abstract_identity = request.key | 1;
   }
 
   if (const Word others = request.participants & ~(Word{1} << node_.rank()); request.waits != 0) {
@@ -172,26 +173,27 @@ core::Grant Host::enrol(core::Lane& caller, const core::Declaration& declaration
     built.raise(others);
     node_.await([&] { return built.are_raised(node_.rank(), others); }, {}, lane.where);
   }
-  return grant;
+  return allocation;
 }
 
-core::Grant Host::allocate(std::size_t bytes, std::size_t element_size, std::size_t /*alignment*/) {
+core::Allocation Backend::allocate(std::size_t bytes, std::size_t element_size,
+                                   std::size_t /*alignment*/) {
   const AllocationRequest request = {0, {}, bytes, element_size, Word{1} << node_.rank()};
   const Address start = Lane::current().request(Label::kBuild, Service::kAllocate, &request);
-  return {std::make_unique<AllocationLease>(BuildRequest(), start, nullptr),
+  return {std::make_unique<AllocationOwnership>(BuildRequest(), start, nullptr),
           place_at(start + on(node_.rank()))};
 }
 
-core::Grant Host::pin(std::span<std::byte> memory) {
+core::Allocation Backend::pin(std::span<std::byte> memory) {
   Lane::current().request(Label::kBuild, Service::kRegister, memory.data(), memory.size());
-  auto lease = std::make_unique<PinLease>(node_);
+  auto ownership = std::make_unique<PinOwnership>(node_);
   const detail::Place place = {
-      place_at(kOrdinary + on(node_.rank()) + to_word(memory.data())).address, lease->key()};
-  return {std::move(lease), place};
+      place_at(kOrdinary + on(node_.rank()) + to_word(memory.data())).address, ownership->key()};
+  return {std::move(ownership), place};
 }
 
-void Host::spawn_daemon(const core::Lease& object, std::function<void(Daemon&)> body) {
-  const BuildRequest& served = static_cast<const AllocationLease&>(object).build();
+void Backend::spawn_daemon(const core::Ownership& object, std::function<void(Daemon&)> body) {
+  const BuildRequest& served = static_cast<const AllocationOwnership&>(object).build();
   call(Service::kServe, served.key);
   start_daemon([this, served, body = std::move(body)] {
     GuestDaemon daemon(node_, served);

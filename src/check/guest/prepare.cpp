@@ -7,6 +7,7 @@
 #include <unwind.h>
 
 #include <iostream>
+#include <ranges>
 #include <thread>
 
 #include "check/guest/guest.hpp"
@@ -79,6 +80,7 @@ namespace {
 
 constinit Interface interface = {};
 bool is_guest = false;
+constinit std::span<void (*const)()> destructors;  ///< The executable's, in the order of its table.
 
 /// Appends to a list that ends with a zero, if there is room.
 template <class T, std::size_t kSize>
@@ -172,6 +174,22 @@ void list_unwatched() {
   dl_iterate_phdr(visit, &count);
 }
 
+/// The first module is the executable.
+int find_destructors(dl_phdr_info* module, std::size_t /*size*/, void* /*unused*/) {
+  for (const ElfW(Phdr) & segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+    if (segment.p_type != PT_DYNAMIC) continue;
+    Word table = 0;
+    Word bytes = 0;
+    auto* tag = reinterpret_cast<ElfW(Dyn)*>(module->dlpi_addr + segment.p_vaddr);
+    for (; tag->d_tag != DT_NULL; ++tag) {
+      if (tag->d_tag == DT_FINI_ARRAY) table = module->dlpi_addr + tag->d_un.d_ptr;
+      if (tag->d_tag == DT_FINI_ARRAYSZ) bytes = tag->d_un.d_val;
+    }
+    destructors = {reinterpret_cast<void (*const*)()>(table), bytes / sizeof(Word)};
+  }
+  return 1;
+}
+
 AddressRange code_of(void* function) {
   constexpr Word kStep = 64;
   auto* end = static_cast<std::byte*>(function) + kStep;
@@ -200,6 +218,7 @@ void prepare_once() {
   }
   list_redirects();
   list_printers();
+  dl_iterate_phdr(find_destructors, nullptr);
   prepare_windows();
 }
 
@@ -214,6 +233,10 @@ const Interface& prepare() {
   list_unwatched();
   prepare_thread_local_storage();
   return interface;
+}
+
+void run_destructors() {
+  for (const auto destructor : destructors | std::views::reverse) destructor();
 }
 
 bool is_running() { return is_guest; }

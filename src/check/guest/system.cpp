@@ -13,7 +13,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "check/guest/host.hpp"
+#include "check/guest/backend.hpp"
 #include "core/misuse.hpp"
 
 /// GoogleTest's report of an assertion, in a program that has it.
@@ -188,7 +188,7 @@ long system_call(std::span<const Word, 7> arguments) {
 }  // namespace
 
 void exit(int status) {
-  if (status == 0 && Host::has_open_job()) {
+  if (status == 0 && Backend::has_open_job()) {
     fail(Violation::Kind::kCrash, "the program exits before its job has finished");
   }
   call(Service::kExit, status);

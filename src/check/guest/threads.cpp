@@ -75,7 +75,8 @@ ThreadData* data_of(Word thread) {
   return reinterpret_cast<ThreadData*>(area::of(thread) + area::kData);
 }
 
-/// The threads that have been joined or detached and whose ids are not yet reused, latest first.
+/// The threads whose ids are released and not yet reused, latest first. A join releases an id, and
+/// so does the end of a detached thread.
 constinit ThreadData* released = nullptr;
 constinit std::atomic<Word> released_lock = 0;
 
@@ -95,11 +96,16 @@ void release_id(Word thread) {
   change_released([&] { data->next_released = std::exchange(released, data); });
 }
 
+void note_detach_or_end(Word thread) {
+  const Labelled labelled(Label::kThreadId);
+  if (data_of(thread)->is_detached_or_ending.exchange(1) != 0) release_id(thread);
+}
+
 Word holder_of(pthread_t id) { return *reinterpret_cast<const Word*>(id + area::kIdHolder); }
 pthread_t own_id() { return self->id; }
 
 int detach_thread(pthread_t handle) {
-  if (area::contains(handle)) release_id(holder_of(handle));
+  if (area::contains(handle)) note_detach_or_end(holder_of(handle));
   return 0;
 }
 
@@ -115,7 +121,7 @@ int create_thread(pthread_t* handle, const pthread_attr_t* attributes, void* (*f
   const Word id = reuse_thread_id();
   const Word thread = call(Service::kSpawn, function, argument, id);
   *handle = id != 0 ? id : area::of(thread) + area::kControlBlock;
-  if (state == PTHREAD_CREATE_DETACHED) release_id(thread);
+  if (state == PTHREAD_CREATE_DETACHED) note_detach_or_end(thread);
   return 0;
 }
 
@@ -173,6 +179,7 @@ void prepare_thread_local_storage() { dl_iterate_phdr(add_module, nullptr); }
 
   self->result = function(argument);
   destroy_thread_locals();
+  note_detach_or_end(thread);
   {
     const Labelled labelled(Label::kThreadId);
     self->has_ended.store(1, std::memory_order_release);
@@ -208,7 +215,9 @@ std::vector<Replacement> thread_replacements() {
           replace("pthread_key_create", create_key),
           replace("__tls_get_addr", thread_local_address),
           replace("__cxa_thread_atexit_impl", at_thread_exit),
-          // The first would clear the real stack's shadow, and the others ask the kernel.
+          // These would change the real process's shadow memory, or ask the kernel.
+          replace("__asan_unregister_globals", do_nothing),
+          replace("__asan_unregister_elf_globals", do_nothing),
           replace("__asan_handle_no_return", do_nothing),
           replace("__ubsan_handle_dynamic_type_cache_miss", do_nothing),
           replace("__ubsan_handle_dynamic_type_cache_miss_abort", do_nothing)};

@@ -220,8 +220,8 @@ Word NodeEmulator::update(Word address, std::size_t size, x86::Atomic atomic) {
 }
 
 /// The locked instructions of the dynamic linker order nothing, because it runs only at a
-/// function's first call. Nor do those that guard the free thread ids, which are no part of the
-/// program.
+/// function's first call. Nor do those that guard the free thread ids and indices, which are no
+/// part of the program.
 void NodeEmulator::fence() {
   if (state_.is_unfenced && !process_.interface().loader.contains(cpu_.registers().rip) &&
       position().label != Label::kThreadId) {

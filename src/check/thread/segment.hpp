@@ -12,7 +12,7 @@
 
 #include "check/guest/interface.hpp"
 #include "check/thread/clock.hpp"
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "farside/check.hpp"
 #include "model/instruction.hpp"
 #include "x86/memory.hpp"

@@ -139,8 +139,8 @@ class Supervisor {
 
   [[noreturn]] void refuse_without_job(std::string_view end) const {
     throw UsageError(fmt::format(
-        "'{}' never called farside::run of a library that has this checker, so there is nothing "
-        "to check: it {}",
+        "'{}' never called farside::run, or has an older Farside, so there is nothing to check: "
+        "it {}",
         request_.command.front(), end));
   }
 

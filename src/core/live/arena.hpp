@@ -34,7 +34,7 @@ struct BlockLocator {
 /// fabric allows it. Thread-safe.
 class Arena {
  public:
-  /// `neighbours` are the nodes that share this node's host, in ascending order.
+  /// `neighbours` are the nodes that share this node's machine, in ascending order.
   Arena(fabric::Fabric& fabric, Ranks neighbours, base::NumaPolicy numa = {})
       : fabric_(fabric), neighbours_(std::move(neighbours)), numa_(std::move(numa)) {}
 

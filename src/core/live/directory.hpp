@@ -10,7 +10,7 @@
 #include <set>
 #include <string>
 
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/live/addresses.hpp"
 #include "membership/mesh.hpp"
 

@@ -17,7 +17,8 @@ struct FabricChoice {
   std::string name;
   std::string reason;  ///< One line for a person.
   OpenFabric open = nullptr;
-  Ranks neighbours = {};  ///< The nodes on this node's host, itself included, in ascending order.
+  Ranks neighbours =
+      {};  ///< The nodes on this node's machine, itself included, in ascending order.
   std::optional<std::uint32_t> network = {};  ///< On verbs: one that every node has a port on.
 };
 

@@ -53,6 +53,8 @@ ThreadSlot& ThreadTable::acquire_slot() {
     fresh.node = &node_;
     fresh.drained_epoch = epoch_;
     slot = std::prev(slots_.end());
+    batches_hold_ = !fresh.endpoint->is_direct();
+    if (batches_hold_) start_flusher();
   }
   slot->taken = true;
   slot->open_to = nullptr;  // its first call opens it
@@ -89,6 +91,11 @@ int ThreadTable::slots_taken() const {
 
 void ThreadTable::after_drain(std::function<void()> action) {
   std::unique_lock lock(mutex_);
+  start_epoch(std::move(action));
+  run_due_actions(std::move(lock));
+}
+
+void ThreadTable::start_epoch(std::function<void()> action) {
   deferred_.push_back({++epoch_, std::move(action)});
   for (ThreadSlot& slot : slots_) {
     if (slot.endpoint->quiet()) {
@@ -98,13 +105,6 @@ void ThreadTable::after_drain(std::function<void()> action) {
       start_flusher();
     }
   }
-  run_due_actions(std::move(lock));
-}
-
-void ThreadTable::send_other_batches(const ThreadSlot& waiter) {
-  bool any = false;
-  for_each_thread([&](const ThreadSlot& slot) { any |= &slot != &waiter && slot.batches > 0; });
-  if (any) after_drain([] {});
 }
 
 void ThreadTable::notify_failure(Rank rank) {
@@ -133,14 +133,36 @@ void ThreadTable::start_flusher() try {
   return;  // the next release tries again
 }
 
+/// Returns true once an epoch has to drain, and false if the flusher is to stop. A batch that stays
+/// open for long starts an epoch too: its thread may be blocked outside the library, while another
+/// waits for what the batch holds.
+bool ThreadTable::await_epoch(std::unique_lock<std::mutex>& lock, const std::stop_token& stop) {
+  constexpr std::chrono::milliseconds kLongBatch(250);
+  const auto has_epoch = [&] { return !deferred_.empty(); };
+  if (!batches_hold_) deferred_changed_.wait(lock, stop, has_epoch);
+  while (!deferred_changed_.wait_for(lock, stop, kLongBatch, has_epoch) && !stop.stop_requested()) {
+    if (has_stalled_batch()) start_epoch([] {});
+  }
+  return !stop.stop_requested();
+}
+
+/// Whether a batch that was open at the last call still is, and may hold something.
+bool ThreadTable::has_stalled_batch() {
+  bool found = false;
+  for (ThreadSlot& slot : slots_) {
+    const std::uint64_t edges = slot.batch_edges.value();
+    const bool is_same = std::exchange(slot.seen_batch_edges, edges) == edges;
+    found = found || (is_same && edges % 2 == 1 && !slot.endpoint->quiet());
+  }
+  return found;
+}
+
 /// Borrows the endpoints of threads that are in no call. A lane that has not drained is closed, so
 /// its thread's next call waits in `catch_up`. A call that found the lane open has already been
 /// counted in `calls` when this reads it.
 void ThreadTable::flush_idle_threads(const std::stop_token& stop) {
   constexpr std::chrono::milliseconds kInterval(10);
-  for (std::unique_lock lock(mutex_); deferred_changed_.wait(lock, stop, [&] {
-         return !deferred_.empty();
-       }) && !stop.stop_requested();) {
+  for (std::unique_lock lock(mutex_); await_epoch(lock, stop);) {
     const std::uint64_t epoch = epoch_;
     deferred_changed_.wait_for(lock, stop, kInterval, [] { return false; });
     base::fence_all_threads();  // if it fails, the pause has emptied the store buffers

@@ -40,8 +40,9 @@ struct ThreadSlot : Lane {
   int thread_id = 0;                      ///< The same thread's, or 0.
   bool is_borrowed = false;               ///< Another thread is flushing its endpoint.
   std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
-  std::uint64_t drained_epoch =
-      0;  ///< All that was posted before this epoch began has taken effect.
+  std::uint64_t seen_batch_edges = 0;     ///< When the flusher last looked.
+  /// All that was posted before this epoch began has taken effect.
+  std::uint64_t drained_epoch = 0;
 };
 
 /// The slots of one node's threads. It also finds out when operations have drained, by epochs: each
@@ -62,10 +63,6 @@ class ThreadTable {
   /// effect. A thread with operations in flight flushes them during its next calls, and a
   /// background thread does so for one that makes none. Nobody waits.
   void after_drain(std::function<void()> action);
-
-  /// Has the other threads' open batches send what they hold. `waiter` may be waiting for it, while
-  /// such a thread is blocked outside the library.
-  void send_other_batches(const ThreadSlot& waiter);
 
   /// Makes each thread's next call deal with the failure of `rank`. The inline path does not check
   /// for failures, so it closes permanently.
@@ -92,6 +89,9 @@ class ThreadTable {
   void run_due_actions(std::unique_lock<std::mutex> lock);
   void start_flusher();
   void flush_idle_threads(const std::stop_token& stop);
+  bool await_epoch(std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
+  bool has_stalled_batch();
+  void start_epoch(std::function<void()> action);
 
   Node& node_;
   fabric::Fabric& fabric_;
@@ -99,6 +99,7 @@ class ThreadTable {
 
   mutable std::mutex mutex_;
   std::uint64_t epoch_ = 0;
+  bool batches_hold_ = false;      ///< The endpoints may hold a batch's operations back.
   Ranks failed_;                   ///< In the order of `notify_failure`.
   std::deque<Deferred> deferred_;  ///< Before the slots, so that queue pairs close first.
   std::deque<ThreadSlot> slots_;

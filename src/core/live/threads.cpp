@@ -8,7 +8,7 @@
 
 #include "base/system.hpp"
 #include "base/threads.hpp"
-#include "core/live/live_host.hpp"
+#include "core/live/live_backend.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
 
@@ -36,17 +36,17 @@ void detach_inherited() {
 }  // namespace
 
 /// Owns a thread slot. The thread that is to use it calls `bind_to_this_thread`.
-class LiveHost::LiveAttachment final : public Attached {
+class LiveBackend::LiveAttachment final : public Attached {
  public:
-  explicit LiveAttachment(LiveHost& host)
-      : host_(host.shared_from_this()), slot_(host.threads_.acquire_slot()) {}
+  explicit LiveAttachment(LiveBackend& backend)
+      : backend_(backend.shared_from_this()), slot_(backend.threads_.acquire_slot()) {}
   LiveAttachment(const LiveAttachment&) = delete;
   LiveAttachment& operator=(const LiveAttachment&) = delete;
 
   ~LiveAttachment() override {
-    if (host_->is_inherited()) return;
-    if (find_lane(host_->node_) == &slot_) detach();
-    host_->threads_.release_slot(slot_);
+    if (backend_->is_inherited()) return;
+    if (find_lane(backend_->node_) == &slot_) detach();
+    backend_->threads_.release_slot(slot_);
   }
 
   [[nodiscard]] ThreadSlot& slot() const { return slot_; }
@@ -54,8 +54,8 @@ class LiveHost::LiveAttachment final : public Attached {
   void bind_to_this_thread() {
     [[maybe_unused]] static const int forks = pthread_atfork(nullptr, nullptr, detach_inherited);
     thread_local const ThreadExitGuard exit_guard;
-    known_.emplace(host_->deadlocks_.job());
-    host_->threads_.set_thread(slot_, true);
+    known_.emplace(backend_->deadlocks_.job());
+    backend_->threads_.set_thread(slot_, true);
     slot_.outer = std::exchange(current_lane, &slot_);
     base::sleep_observer = &slot_.status;
     detail::fence();
@@ -67,7 +67,7 @@ class LiveHost::LiveAttachment final : public Attached {
     ~ThreadExitGuard() {
       for (Lane* lane = current_lane; lane != nullptr; lane = lane->outer) {
         if (lane->simulator != nullptr) continue;
-        static_cast<LiveHost&>(lane->node->host())
+        static_cast<LiveBackend&>(lane->node->backend())
             .threads_.set_thread(static_cast<ThreadSlot&>(*lane), false);
       }
       close_inline_path(detail::this_thread);
@@ -80,15 +80,15 @@ class LiveHost::LiveAttachment final : public Attached {
     const std::exception_ptr error = std::exchange(slot_.kept_error, nullptr);
     if (!error) return;
     const std::optional<Rank> blamed = rank_blamed_by(error);
-    if (!blamed || !host_->mesh_.has_failed(*blamed)) host_->fail(error);
+    if (!blamed || !backend_->mesh_.has_failed(*blamed)) backend_->fail(error);
   }
 
   void detach() noexcept {
-    Node& node = host_->node_;
+    Node& node = backend_->node_;
     report_kept_error();
     node.without_throwing([&] { node.global_fence(); });
     report_kept_error();
-    host_->deadlocks_.abandon_locks(slot_.index);
+    backend_->deadlocks_.abandon_locks(slot_.index);
     Lane** next = &current_lane;
     while (*next != &slot_) next = &(*next)->outer;
     *next = slot_.outer;
@@ -98,21 +98,21 @@ class LiveHost::LiveAttachment final : public Attached {
     if (current_lane != nullptr) current_lane->open_to = nullptr;  // so that it reopens both paths
   }
 
-  std::shared_ptr<LiveHost> host_;
+  std::shared_ptr<LiveBackend> backend_;
   ThreadSlot& slot_;
   std::optional<base::KnownThread> known_;
 };
 
 /// A thread from `spawn` or `spawn_daemon`.
-class LiveHost::LiveThread final : public Running {
+class LiveBackend::LiveThread final : public Running {
  public:
   /// How long the thread's index stays taken.
   enum class Index : unsigned char { kUntilJoined, kUntilEnded };
 
-  LiveThread(LiveHost& host, std::function<void()> body, Index index)
-      : host_(host.shared_from_this()), reserves_index_(index == Index::kUntilJoined) {
+  LiveThread(LiveBackend& backend, std::function<void()> body, Index index)
+      : backend_(backend.shared_from_this()), reserves_index_(index == Index::kUntilJoined) {
     // On the spawning thread, so that `spawn` itself throws if there is no free slot.
-    auto attachment = std::make_unique<LiveAttachment>(host);
+    auto attachment = std::make_unique<LiveAttachment>(backend);
     slot_ = &attachment->slot();
     index_ = slot_->index;
     reserve_index(true);
@@ -128,7 +128,7 @@ class LiveHost::LiveThread final : public Running {
 
   ~LiveThread() override {
     if (!thread_.joinable()) return;
-    if (host_->is_inherited()) {
+    if (backend_->is_inherited()) {
       std::construct_at(&thread_);  // it runs only in the parent, so it cannot be joined
       return;
     }
@@ -137,12 +137,12 @@ class LiveHost::LiveThread final : public Running {
       const std::scoped_lock lock(mutex_);
       if (slot_ != nullptr) slot_->cancelled_at = Deadline::clock::now() + kUnwindingGrace;
     }
-    host_->node_.without_throwing([&] { join(); });
+    backend_->node_.without_throwing([&] { join(); });
   }
 
   void join() override {
-    host_->check_not_forked();
-    if (Lane* lane = find_lane(host_->node_)) await_end(static_cast<ThreadSlot&>(*lane));
+    backend_->check_not_forked();
+    if (Lane* lane = find_lane(backend_->node_)) await_end(static_cast<ThreadSlot&>(*lane));
     thread_.join();
     reserve_index(false);
     if (error_) std::rethrow_exception(error_);
@@ -153,19 +153,19 @@ class LiveHost::LiveThread final : public Running {
  private:
   void await_end(ThreadSlot& joiner) {
     const InCall in_call;
-    host_->threads_.catch_up(joiner);
-    if (joiner.batches > 0) host_->node_.without_throwing([&] { joiner.endpoint->send_held(); });
+    backend_->threads_.catch_up(joiner);
+    if (joiner.batches > 0) backend_->node_.without_throwing([&] { joiner.endpoint->send_held(); });
     const PublishedWait waiting(joiner.status, {.kind = Wait::Kind::kJoin, .thread = index_});
-    Blocked blocked(host_->deadlocks_, joiner, Blocked::Role::kPassive);
+    Blocked blocked(backend_->deadlocks_, joiner, Blocked::Role::kPassive);
     const std::future<void> end = end_.get_future();
-    while (end.wait_for(host_->deadlocks_.longest_sleep()) != std::future_status::ready) {
-      host_->threads_.catch_up(joiner);
+    while (end.wait_for(backend_->deadlocks_.longest_sleep()) != std::future_status::ready) {
+      backend_->threads_.catch_up(joiner);
       std::ignore = blocked.poll();
     }
   }
 
   void reserve_index(bool reserved) {
-    if (reserves_index_) host_->threads_.set_reserved(index_, reserved);
+    if (reserves_index_) backend_->threads_.set_reserved(index_, reserved);
   }
 
   void run(std::unique_ptr<LiveAttachment> attachment, std::function<void()> body) noexcept {
@@ -176,7 +176,7 @@ class LiveHost::LiveThread final : public Running {
       error_ = std::current_exception();  // the exception that is unwinding is the real cause
     } catch (...) {
       error_ = std::current_exception();
-      host_->fail(error_);
+      backend_->fail(error_);
     }
     body = nullptr;  // what it captured may need the node
     {
@@ -188,7 +188,7 @@ class LiveHost::LiveThread final : public Running {
     end_.set_value();
   }
 
-  std::shared_ptr<LiveHost> host_;
+  std::shared_ptr<LiveBackend> backend_;
   bool reserves_index_;
   int exceptions_at_start_ = std::uncaught_exceptions();
   int index_ = 0;
@@ -201,10 +201,10 @@ class LiveHost::LiveThread final : public Running {
 };
 
 /// A daemon's waits, which also end once every participant has let go of its object.
-class LiveHost::LiveDaemon final : public Daemon {
+class LiveBackend::LiveDaemon final : public Daemon {
  public:
-  LiveDaemon(LiveHost& host, ClaimId object, const std::string& name)
-      : host_(host), object_(object) {
+  LiveDaemon(LiveBackend& backend, ClaimId object, const std::string& name)
+      : backend_(backend), object_(object) {
     status_.set_daemon_of(name);
   }
 
@@ -213,29 +213,29 @@ class LiveHost::LiveDaemon final : public Daemon {
     using Kind = detail::Trigger::Kind;
     bool is_ready = false;
     const auto is_ready_or_abandoned = [&] {
-      const std::uint64_t closed = host_.directory_.closed_claims();
+      const std::uint64_t closed = backend_.directory_.closed_claims();
       if (std::exchange(closed_claims_, closed) != closed) {
-        is_abandoned_ = host_.directory_.is_abandoned(object_);
+        is_abandoned_ = backend_.directory_.is_abandoned(object_);
       }
       is_ready = ready();
       return is_ready || is_abandoned_;
     };
     status_.idle = true;
     // It depends on no peer: a user that fails lets go, and the others are still served.
-    host_.node_.await_trigger({needs_write ? Kind::kWrite : Kind::kAnything}, is_ready_or_abandoned,
-                              {host_.rank()}, where);
+    backend_.node_.await_trigger({needs_write ? Kind::kWrite : Kind::kAnything},
+                                 is_ready_or_abandoned, {backend_.rank()}, where);
     status_.idle = false;
     return is_ready;
   }
 
-  LiveHost& host_;
+  LiveBackend& backend_;
   ClaimId object_;
   std::uint64_t closed_claims_ = 0;
   bool is_abandoned_ = false;
   WaitStatus& status_ = static_cast<ThreadSlot*>(current_lane)->status;
 };
 
-std::unique_ptr<Attached> LiveHost::attach() {
+std::unique_ptr<Attached> LiveBackend::attach() {
   fork_.check();
   if (const std::scoped_lock lock(mutex_); left_) {
     throw UsageError("this node's job has ended; attach threads only while it runs");
@@ -245,11 +245,11 @@ std::unique_ptr<Attached> LiveHost::attach() {
   return attachment;
 }
 
-std::unique_ptr<Running> LiveHost::spawn(std::function<void()> body) {
+std::unique_ptr<Running> LiveBackend::spawn(std::function<void()> body) {
   return std::make_unique<LiveThread>(*this, std::move(body), LiveThread::Index::kUntilJoined);
 }
 
-void LiveHost::spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) {
+void LiveBackend::spawn_daemon(const Ownership& object, std::function<void(Daemon&)> body) {
   auto serve = [this, claim = claim_of(object), name = name_of(object), body = std::move(body)] {
     LiveDaemon daemon(*this, claim, name);
     body(daemon);
@@ -265,7 +265,7 @@ void LiveHost::spawn_daemon(const Lease& object, std::function<void(Daemon&)> bo
   daemons_.push_back(std::move(thread));
 }
 
-void LiveHost::join_daemons() noexcept {
+void LiveBackend::join_daemons() noexcept {
   for (;;) {
     std::vector<std::unique_ptr<Running>> daemons;  // joined once the lock is released
     const std::scoped_lock lock(mutex_);
@@ -274,7 +274,7 @@ void LiveHost::join_daemons() noexcept {
   }
 }
 
-void LiveHost::check_not_cancelled(const ThreadSlot& slot) {
+void LiveBackend::check_not_cancelled(const ThreadSlot& slot) {
   const Deadline moment = slot.cancelled_at;
   if (moment != Deadline::max() && Deadline::clock::now() >= moment) throw Cancelled();
 }

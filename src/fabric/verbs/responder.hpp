@@ -34,7 +34,7 @@ class Responder {
     QueuePairInfo info = {};
     std::future<bool> attempt = {};  ///< Its destructor waits, so it goes before the queue pair.
   };
-  /// By the requester's queue pair and its first packet, since the number alone may be used again.
+  /// By the requester's queue pair and its initial PSN, since the number alone may be reused.
   using Ends = std::map<std::pair<std::uint32_t, std::uint32_t>, End>;
 
   [[nodiscard]] End make_end(const QueuePairInfo& requester) const;

@@ -13,8 +13,8 @@ namespace farside::membership {
 ///  - a majority of the view, or half of it with its lowest rank. A member that left without ever
 ///    voting on this view is not counted. One that died is, since it may have voted for the other
 ///    side of a partition;
-///  - every member that has not ended. Then no other side is left. A voter must take note of the
-///    ended before it answers, and from then on ignore what they said.
+///  - every member that has not ended. Then no other side is left. A voter must record which
+///    members have ended before it answers, and from then on ignore what they said.
 class Agreement {
  public:
   Agreement(Rank me, const View& view) : me_(me), view_(view) {}

@@ -286,8 +286,8 @@ void Machine::leave(Departure::Kind kind, std::string cause) {
   if (kind != Departure::kLeft) leave_by_ = now_ + std::min(kFailureNoticeLimit, failure_timeout_);
 }
 
-/// Whether a leaving node can stop waiting for `rank`. A neighbour need not acknowledge, since its
-/// kernel keeps what was sent even if its process is stopped. A rank whose host has been silent for
+/// Whether a leaving node can stop waiting for `rank`. A neighbour need not acknowledge once its
+/// kernel has the goodbye, even if its process is stopped. A rank whose host has been silent for
 /// the whole failure time-out is given up.
 bool Machine::is_goodbye_settled(Rank rank) const {
   if (!view_.is_living(rank) || is_reported(rank) || channels_.awaited_since(rank) == kNever) {

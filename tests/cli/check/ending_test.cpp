@@ -65,6 +65,7 @@ TEST(CheckEnding, WhatCannotBeModelledIsIncomplete) {
 TEST(CheckEnding, ABadExitIsAViolation) {
   expect_violation(check_case("exit"), "exits before its job has finished");
   expect_violation(check_case("fail-after"), "exits with status 7");
+  expect_violation(check_case("fail-last"), "exits with status 9");
   expect_violation(check_case("die-after"), "crashed with SIGKILL");
 }
 

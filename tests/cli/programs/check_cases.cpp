@@ -122,6 +122,12 @@ void half_locked(Node& node) {
   farside::expect(bare == guarded, "no addition is lost");
 }
 
+int status_at_the_end = 0;
+
+[[gnu::destructor]] void exit_at_the_end() {
+  if (status_at_the_end != 0) std::_Exit(status_at_the_end);
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -153,6 +159,7 @@ int main(int /*argc*/, char** argv) {
       {"own-rank", [] { return run(racy, {.rank = 0, .size = 1}); }},
       {"exit", [] { return run([](Node&) { std::exit(0); }); }},
       {"fail-after", [] { return run(racy) + 7; }},
+      {"fail-last", [] { return status_at_the_end = 9, run(racy); }},
       {"die-after", [] { return run(racy) + std::raise(SIGKILL); }},
       {"nothing", [] { return 0; }},
       {"jobless", [&] { return std::ofstream(argv[2]) << "new", std::cerr << "usage: none\n", 4; }},

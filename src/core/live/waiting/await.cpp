@@ -8,7 +8,7 @@
 #include "base/backoff.hpp"
 #include "base/sleepers.hpp"
 #include "base/text.hpp"
-#include "core/live/live_host.hpp"
+#include "core/live/live_backend.hpp"
 #include "core/misuse.hpp"
 
 namespace farside::core {
@@ -128,12 +128,12 @@ class Pacer {
 
 }  // namespace
 
-bool LiveHost::await(Lane& lane, const Await& await) {
+bool LiveBackend::await(Lane& lane, const Await& await) {
   if (lane.batches > 0) lane.endpoint->send_held();
   return await.done() || keep_awaiting(static_cast<ThreadSlot&>(lane), await);
 }
 
-bool LiveHost::keep_awaiting(ThreadSlot& slot, const Await& await) {
+bool LiveBackend::keep_awaiting(ThreadSlot& slot, const Await& await) {
   const bool has_deadline = await.deadline != Deadline::max();
   const bool serves = !slot.endpoint->is_direct();
   std::optional<PublishedWait> waiting;
@@ -148,7 +148,6 @@ bool LiveHost::keep_awaiting(ThreadSlot& slot, const Await& await) {
           slot.status,
           Wait{.where = await.where, .ranks = await.depends_on, .has_deadline = has_deadline});
       pacer.emplace(slot, await, writes_wake_, deadlocks_.longest_sleep());
-      threads_.send_other_batches(slot);
     }
     if (pacer) pacer->sleep();
     if (await.done()) return true;
@@ -169,8 +168,8 @@ bool LiveHost::keep_awaiting(ThreadSlot& slot, const Await& await) {
 /// A predicate that may be watching a clock counts as blocked only if it reads network memory, and
 /// the ranks that it depends on have finished. An object's method needs every participant, so for
 /// it one is enough.
-void LiveHost::check_can_end(ThreadSlot& slot, const Await& await, bool reads_memory,
-                             std::optional<Blocked>& blocked) {
+void LiveBackend::check_can_end(ThreadSlot& slot, const Await& await, bool reads_memory,
+                                std::optional<Blocked>& blocked) {
   check_not_poisoned();
   if (await.deadline != Deadline::max()) return;
   if (!blocked || blocked->role() == Blocked::Role::kUncertain) {
@@ -197,27 +196,28 @@ void LiveHost::check_can_end(ThreadSlot& slot, const Await& await, bool reads_me
                      gone, *waits));
 }
 
-void LiveHost::poison(const Lease& object, std::string_view cause,
-                      std::optional<Word> argument) noexcept {
+void LiveBackend::poison(const Ownership& object, std::string_view cause,
+                         std::optional<Word> argument) noexcept {
   if (!fork_.is_inherited() && !failed_) directory_.poison(claim_of(object), cause, argument);
 }
 
 /// Why one of this thread's calls in progress is on a poisoned object, if any is.
-std::optional<std::string> LiveHost::find_poison() const {
+std::optional<std::string> LiveBackend::find_poison() const {
   for (const Call* call = Call::current(); call != nullptr; call = call->outer()) {
     if (&call->object().node() != &node_) continue;
-    std::string cause = directory_.poison_of(claim_of(call->object().lease()), call->arguments());
+    std::string cause =
+        directory_.poison_of(claim_of(call->object().ownership()), call->arguments());
     if (!cause.empty()) return cause;
   }
   return std::nullopt;
 }
 
-void LiveHost::check_not_poisoned() {
+void LiveBackend::check_not_poisoned() {
   if (const auto cause = find_poison()) misuse(Call::current()->where(), *cause);
 }
 
 /// Only tries of poisoned locks count, so it does not matter what else the loop tries in between.
-void LiveHost::note_failed_try() {
+void LiveBackend::note_failed_try() {
   constexpr int kMostTries = 1000;
   if (!find_poison()) return;
   int& tries = static_cast<ThreadSlot&>(enter(node_, Where::current())).poisoned_tries;
@@ -225,7 +225,7 @@ void LiveHost::note_failed_try() {
   if (tries == 0) check_not_poisoned();
 }
 
-void LiveHost::remove(const detail::LockHolders& holders) noexcept {
+void LiveBackend::remove(const detail::LockHolders& holders) noexcept {
   if (fork_.is_inherited()) return;
   deadlocks_.remove(holders);
   if (std::uncaught_exceptions() > 0) return;  // the waiters should get that exception instead

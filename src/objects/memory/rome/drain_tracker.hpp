@@ -12,7 +12,7 @@ namespace farside::rome {
 ///
 /// A slot has drained once the readers' rows show as many departures as the ingress word counted
 /// arrivals, and no holds. A dead reader never departs, and its row does not say where it arrived,
-/// or whether. So the departures that a slot lacks are forgotten once no living reader can owe one.
+/// or whether. So missing departures are ignored once only dead readers can account for them.
 class DrainTracker {
  public:
   /// `words` are laid out as `table` says. `dead` lists the shut-out readers, in ascending order.

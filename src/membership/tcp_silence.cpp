@@ -1,4 +1,4 @@
-#include "membership/tcp_liveness.hpp"
+#include "membership/tcp_silence.hpp"
 
 #include <linux/tcp.h>
 #include <netinet/in.h>

@@ -19,9 +19,9 @@ struct Lane;
 
 /// Holds a name, some memory, or both. Destruction releases them, and neither throws nor waits for
 /// a peer.
-class Lease {
+class Ownership {
  public:
-  virtual ~Lease() = default;
+  virtual ~Ownership() = default;
 };
 
 /// A thread's attachment. Destruction is a global fence, and detaches.
@@ -53,8 +53,8 @@ struct Declaration {
 };
 
 /// What a node gets when it builds an object or region, or allocates a buffer.
-struct Grant {
-  std::unique_ptr<Lease> lease;
+struct Allocation {
+  std::unique_ptr<Ownership> ownership;
   detail::Place local;                  ///< Null if this node hosts nothing.
   std::vector<detail::Address> starts;  ///< Of a region, by rank; 0 where there is none.
   Word abstract_identity = 0;           ///< Of an object that its specification stands in for.
@@ -69,10 +69,10 @@ struct Await {
   detail::Trigger trigger = {};
 };
 
-/// Implements names, memory, threads and waiting for a `Node`: `LiveHost` in a real job, and the
+/// Implements names, memory, threads and waiting for a `Node`: `LiveBackend` in a real job, and the
 /// checker's guest in a check. Data moves through each thread's endpoint instead. The core has
-/// checked all arguments before it calls a host.
-class Host {
+/// checked all arguments before it calls a backend.
+class Backend {
  public:
   struct Identity {
     Rank rank;
@@ -82,14 +82,15 @@ class Host {
     std::string fabric_reason = {};  ///< Why that one, in a line for a person.
   };
 
-  virtual ~Host() = default;
+  virtual ~Backend() = default;
 
   [[nodiscard]] virtual const Identity& identity() const = 0;
 
   /// Builds an object or region: returns when all participants have made the same declaration.
-  virtual Grant enrol(Lane& lane, const Declaration& declaration) = 0;
-  virtual Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) = 0;
-  virtual Grant pin(std::span<std::byte> memory) = 0;
+  virtual Allocation enrol(Lane& lane, const Declaration& declaration) = 0;
+  virtual Allocation allocate(std::size_t bytes, std::size_t element_size,
+                              std::size_t alignment) = 0;
+  virtual Allocation pin(std::span<std::byte> memory) = 0;
 
   /// Brings the lane's table up to date, and returns the window of the region whose chunks have
   /// `address`.
@@ -99,15 +100,15 @@ class Host {
 
   virtual std::unique_ptr<Attached> attach() = 0;
   virtual std::unique_ptr<Running> spawn(std::function<void()> body) = 0;
-  /// `object` is a lease from `enrol`.
-  virtual void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) = 0;
+  /// `object` is an Ownership from `enrol`.
+  virtual void spawn_daemon(const Ownership& object, std::function<void(Daemon&)> body) = 0;
   /// Returns only if a daemon may stand in for a device: see `Node::spawn_device`.
   virtual void require_devices() const {}
 
   /// False if the deadline came first.
   virtual bool await(Lane& lane, const Await& await) = 0;
 
-  /// Does whatever work made the host close the lane, and reopens it once none is left.
+  /// Does whatever work made the backend close the lane, and reopens it once none is left.
   virtual void catch_up(Lane& lane) = 0;
 
   /// Fails the node, unless it has failed already.
@@ -124,8 +125,8 @@ class Host {
 
   // The checker needs no poison, since it finds every wait that cannot end.
 
-  /// As `Object::poison`. `object` is a lease from `enrol`.
-  virtual void poison(const Lease& /*object*/, std::string_view /*cause*/,
+  /// As `Object::poison`. `object` is an Ownership from `enrol`.
+  virtual void poison(const Ownership& /*object*/, std::string_view /*cause*/,
                       std::optional<Word> /*argument*/) noexcept {}
   /// Throws UsageError if one of the calling thread's calls is on an object that is poisoned.
   virtual void check_not_poisoned() {}

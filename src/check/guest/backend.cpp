@@ -1,6 +1,6 @@
 // Starts and finishes a guest node's job, and runs its threads.
 
-#include "check/guest/host.hpp"
+#include "check/guest/backend.hpp"
 
 #include <fmt/core.h>
 
@@ -13,7 +13,7 @@ namespace {
 Word jobs_made = 0;
 bool is_open = false;
 
-core::Host::Identity identity_with(int max_threads) {
+core::Backend::Identity identity_with(int max_threads) {
   const Word packed = call(Service::kIdentity);
   return {static_cast<Rank>(packed % 256), static_cast<Rank>(packed / 256 % 256), max_threads,
           "check"};
@@ -34,13 +34,13 @@ Violation::Kind kind_of(const std::exception_ptr& error) {
 }
 
 /// Gives the calling thread a lane, under an index that has been taken for it.
-class Host::Attachment final : public core::Attached {
+class Backend::Attachment final : public core::Attached {
  public:
-  Attachment(Host& host, int index, bool frees_index)
-      : host_(host),
-        lane_(Lane::make(host.node_, index, host.abstraction_.spells_out_fences)),
+  Attachment(Backend& backend, int index, bool frees_index)
+      : backend_(backend),
+        lane_(Lane::make(backend.node_, index, backend.abstraction_.spells_out_fences)),
         frees_index_(frees_index) {
-    lane_.earlier = std::exchange(host.slots_[index].lane, &lane_);
+    lane_.earlier = std::exchange(backend.slots_[index].lane, &lane_);
     core::current_lane = &lane_;
   }
 
@@ -48,23 +48,26 @@ class Host::Attachment final : public core::Attached {
   Attachment& operator=(const Attachment&) = delete;
 
   ~Attachment() override {
-    if (lane_.kept_error) host_.fail(lane_.kept_error);
+    if (lane_.kept_error) backend_.fail(lane_.kept_error);
     lane_.drain();
     core::current_lane = nullptr;
-    if (frees_index_) host_.free_index(lane_.index);
+    if (frees_index_) backend_.free_index(lane_.index);
   }
 
  private:
-  Host& host_;
+  Backend& backend_;
   Lane& lane_;
   bool frees_index_;
 };
 
-class Host::Thread final : public core::Running {
+class Backend::Thread final : public core::Running {
  public:
   /// A daemon's index is free once it ends, and another thread's once it is joined.
-  Thread(Host& host, std::function<void()> body, bool is_daemon)
-      : host_(host), index_(host.take_index()), body_(std::move(body)), is_daemon_(is_daemon) {
+  Thread(Backend& backend, std::function<void()> body, bool is_daemon)
+      : backend_(backend),
+        index_(backend.take_index()),
+        body_(std::move(body)),
+        is_daemon_(is_daemon) {
     number_ = Lane::current().request(Label::kSpawn, Service::kSpawn, &Thread::run, this,
                                       reuse_thread_id());
   }
@@ -79,23 +82,23 @@ class Host::Thread final : public core::Running {
   void join() override {
     is_joined_ = true;
     guest::join(number_);
-    if (!is_daemon_) host_.free_index(index_);
+    if (!is_daemon_) backend_.free_index(index_);
   }
 
  private:
   static void* run(void* argument) {
     Thread& thread = *static_cast<Thread*>(argument);
     detail::this_thread.unfenced = false;
-    const Attachment attachment(thread.host_, thread.index_, thread.is_daemon_);
+    const Attachment attachment(thread.backend_, thread.index_, thread.is_daemon_);
     try {
       std::exchange(thread.body_, nullptr)();
     } catch (...) {
-      thread.host_.fail(std::current_exception());
+      thread.backend_.fail(std::current_exception());
     }
     return nullptr;
   }
 
-  Host& host_;
+  Backend& backend_;
   int index_;
   std::function<void()> body_;
   bool is_daemon_;
@@ -104,7 +107,7 @@ class Host::Thread final : public core::Running {
   Word number_ = 0;
 };
 
-Host::Host(int max_threads, const Abstraction& abstraction)
+Backend::Backend(int max_threads, const Abstraction& abstraction)
     : identity_(identity_with(max_threads)),
       node_(*this),
       abstraction_(abstraction),
@@ -121,13 +124,15 @@ Host::Host(int max_threads, const Abstraction& abstraction)
   build(Lane::current(), request);
 }
 
-Host::~Host() { std::free(slots_); }
+Backend::~Backend() { std::free(slots_); }
 
-Abstraction Host::requested_abstraction() { return {.is_on = call(Service::kIdentity) >> 16 != 0}; }
+Abstraction Backend::requested_abstraction() {
+  return {.is_on = call(Service::kIdentity) >> 16 != 0};
+}
 
-bool Host::has_open_job() { return is_open; }
+bool Backend::has_open_job() { return is_open; }
 
-void Host::run(const std::function<void(Node&)>& body) {
+void Backend::run(const std::function<void(Node&)>& body) {
   try {
     body(node_);
   } catch (...) {
@@ -136,7 +141,7 @@ void Host::run(const std::function<void(Node&)>& body) {
   finish();
 }
 
-void Host::finish() {
+void Backend::finish() {
   if (!main_attachment_) return;
   main_attachment_.reset();
   std::unique_lock lock(mutex_);
@@ -153,7 +158,8 @@ void Host::finish() {
 }
 
 /// The lowest free index, as in a real run.
-int Host::take_index() {
+int Backend::take_index() {
+  const Labelled labelled(Label::kThreadId);
   for (int index = 0; index < node_.max_threads(); ++index) {
     if (Word seen = 0; slots_[index].is_taken.compare_exchange_strong(seen, 1)) {
       if (slots_[index].is_used == 0) slots_[index].is_used = 1;
@@ -165,38 +171,41 @@ int Host::take_index() {
                   node_.rank(), node_.max_threads()));
 }
 
-void Host::free_index(int index) { slots_[index].is_taken.store(0, std::memory_order_release); }
+void Backend::free_index(int index) {
+  const Labelled labelled(Label::kThreadId);
+  slots_[index].is_taken.store(0, std::memory_order_release);
+}
 
-std::unique_ptr<core::Attached> Host::attach() {
+std::unique_ptr<core::Attached> Backend::attach() {
   if (!is_open) throw UsageError("this node's job has ended; attach threads only while it runs");
   return std::make_unique<Attachment>(*this, take_index(), true);
 }
 
-std::unique_ptr<core::Running> Host::spawn(std::function<void()> body) {
+std::unique_ptr<core::Running> Backend::spawn(std::function<void()> body) {
   return std::make_unique<Thread>(*this, std::move(body), false);
 }
 
-void Host::start_daemon(std::function<void()> body) {
+void Backend::start_daemon(std::function<void()> body) {
   auto thread = std::make_unique<Thread>(*this, std::move(body), true);
   const std::scoped_lock lock(mutex_);
   daemons_.push_back(std::move(thread));
 }
 
-void Host::fail(const std::exception_ptr& error) noexcept {
+void Backend::fail(const std::exception_ptr& error) noexcept {
   if (core::current_lane != nullptr) self->position.where = core::current_lane->where;
   guest::fail(kind_of(error), core::message_of(error));
 }
 
-void Host::evict(Rank /*rank*/, Where where) {
+void Backend::evict(Rank /*rank*/, Where where) {
   self->position.where = where;
   cannot_model("evict, since no node fails under it; test that path with farside run");
 }
 
-bool Host::observe(std::string_view name, Word value) {
+bool Backend::observe(std::string_view name, Word value) {
   return call(Service::kObserve, name.data(), name.size(), value, job_) != 0;
 }
 
-Counters Host::counters(Rank peer) const {
+Counters Backend::counters(Rank peer) const {
   Counters total;
   for (int index = 0; index < node_.max_threads() && slots_[index].is_used != 0; ++index) {
     for (const Lane* lane = slots_[index].lane; lane != nullptr; lane = lane->earlier) {

@@ -1,6 +1,6 @@
 // How a node of a real job starts and ends, and where its control messages go.
 
-#include "core/live/live_host.hpp"
+#include "core/live/live_backend.hpp"
 
 #include <fmt/format.h>
 
@@ -13,7 +13,7 @@
 namespace farside::core {
 
 template <class Make>
-auto LiveHost::announce_if_throws(Make make) try {
+auto LiveBackend::announce_if_throws(Make make) try {
   return make();
 } catch (const Error& error) {
   on_failure_(std::current_exception());
@@ -21,8 +21,8 @@ auto LiveHost::announce_if_throws(Make make) try {
   throw;
 }
 
-LiveHost::LiveHost(membership::JoinResult joined, const JobOptions& options,
-                   const FabricChoice& choice, OnFailure on_failure, OnKill on_kill)
+LiveBackend::LiveBackend(membership::JoinResult joined, const JobOptions& options,
+                         const FabricChoice& choice, OnFailure on_failure, OnKill on_kill)
     : options_(options),
       identity_{joined.rank, joined.size, options.max_threads, choice.name, choice.reason},
       on_failure_(std::move(on_failure)),
@@ -53,9 +53,9 @@ LiveHost::LiveHost(membership::JoinResult joined, const JobOptions& options,
   mesh_.start(*this);
 }
 
-LiveHost::~LiveHost() { mesh_.stop(); }
+LiveBackend::~LiveBackend() { mesh_.stop(); }
 
-void LiveHost::finish(LateFailures late_failures) {
+void LiveBackend::finish(LateFailures late_failures) {
   check_health({rank()});
   const base::KnownThread finisher(deadlocks_.job());
   const Ranks known = failed_ranks();
@@ -90,12 +90,12 @@ void LiveHost::finish(LateFailures late_failures) {
   }
 }
 
-void LiveHost::abandon() noexcept {
+void LiveBackend::abandon() noexcept {
   join_daemons();
   leave();
 }
 
-void LiveHost::leave() noexcept {
+void LiveBackend::leave() noexcept {
   reporter_.stop();
   mesh_.stop();
   revoker_.wait();
@@ -103,18 +103,20 @@ void LiveHost::leave() noexcept {
   left_ = true;
 }
 
-bool LiveHost::observe(std::string_view name, Word /*value*/) {
+bool LiveBackend::observe(std::string_view name, Word /*value*/) {
   const std::scoped_lock lock(mutex_);
   return observed_.emplace(name).second;
 }
 
-std::string LiveHost::ask(Rank peer, std::string_view request) { return mesh_.ask(peer, request); }
+std::string LiveBackend::ask(Rank peer, std::string_view request) {
+  return mesh_.ask(peer, request);
+}
 
-std::string LiveHost::on_question(Rank from, std::string_view question) {
+std::string LiveBackend::on_question(Rank from, std::string_view question) {
   return fabric_->answer(from, question);
 }
 
-void LiveHost::on_message(Rank from, std::string_view message) {
+void LiveBackend::on_message(Rank from, std::string_view message) {
   if (message.starts_with(Directory::kPrefix))
     return directory_.on_message(from, message.substr(1));
   if (message.starts_with(DeadlockDetector::kPrefix))

@@ -6,7 +6,7 @@
 
 #include "base/fork.hpp"
 #include "base/threads.hpp"
-#include "core/host.hpp"
+#include "core/backend.hpp"
 #include "core/live/arena.hpp"
 #include "core/live/directory.hpp"
 #include "core/live/fabric_choice.hpp"
@@ -22,23 +22,23 @@ namespace farside::core {
 /// What `finish` does about a user of this node's memory that fails while it is finishing.
 enum class LateFailures { kThrow, kPassOver };
 
-/// The `Host` of a node in a real job, as opposed to a checked one. Its leases and threads share
-/// ownership of it, so none of them can dangle.
-class LiveHost final : public Host,
-                       public std::enable_shared_from_this<LiveHost>,
-                       private fabric::Control,
-                       private membership::Mesh::Listener {
+/// The `Backend` of a node in a real job, as opposed to a checked one. Its `Ownership`s and threads
+/// share ownership of it, so none of them can dangle.
+class LiveBackend final : public Backend,
+                          public std::enable_shared_from_this<LiveBackend>,
+                          private fabric::Control,
+                          private membership::Mesh::Listener {
  public:
   /// Is told of the node's failure before any peer is.
   using OnFailure = std::function<void(const std::exception_ptr&)>;
   /// Is told why this node is about to kill that rank's process.
   using OnKill = std::function<void(Rank, const std::string& cause)>;
 
-  LiveHost(membership::JoinResult joined, const JobOptions& options, const FabricChoice& choice,
-           OnFailure on_failure, OnKill on_kill);
-  LiveHost(const LiveHost&) = delete;
-  LiveHost& operator=(const LiveHost&) = delete;
-  ~LiveHost() override;
+  LiveBackend(membership::JoinResult joined, const JobOptions& options, const FabricChoice& choice,
+              OnFailure on_failure, OnKill on_kill);
+  LiveBackend(const LiveBackend&) = delete;
+  LiveBackend& operator=(const LiveBackend&) = delete;
+  ~LiveBackend() override;
 
   [[nodiscard]] Node& node() { return node_; }
 
@@ -56,9 +56,9 @@ class LiveHost final : public Host,
   [[nodiscard]] std::exception_ptr failure() const;
 
   [[nodiscard]] const Identity& identity() const override { return identity_; }
-  Grant enrol(Lane& lane, const Declaration& declaration) override;
-  Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
-  Grant pin(std::span<std::byte> memory) override;
+  Allocation enrol(Lane& lane, const Declaration& declaration) override;
+  Allocation allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
+  Allocation pin(std::span<std::byte> memory) override;
   std::optional<Window> find_window(Lane& lane, detail::Address address) override {
     const std::optional<Window> window = windows_.find(address);
     lane.windows = windows_.windows();
@@ -66,7 +66,7 @@ class LiveHost final : public Host,
   }
   std::unique_ptr<Attached> attach() override;
   std::unique_ptr<Running> spawn(std::function<void()> body) override;
-  void spawn_daemon(const Lease& object, std::function<void(Daemon&)> body) override;
+  void spawn_daemon(const Ownership& object, std::function<void(Daemon&)> body) override;
   bool await(Lane& lane, const Await& await) override;
   void catch_up(Lane& lane) override;
   void fail(const std::exception_ptr& error) noexcept override;
@@ -75,7 +75,7 @@ class LiveHost final : public Host,
   Ranks shut_out_ranks(Rank host) override { return directory_.shut_out_ranks(host); }
   void acknowledge(Rank rank) override;
   void evict(Rank peer, Where where) override;
-  void poison(const Lease& object, std::string_view cause,
+  void poison(const Ownership& object, std::string_view cause,
               std::optional<Word> argument) noexcept override;
   void check_not_poisoned() override;
   void note_failed_try() override;
@@ -89,7 +89,7 @@ class LiveHost final : public Host,
   [[nodiscard]] Counters counters(Rank peer) const override { return threads_.counters(peer); }
 
  private:
-  class LiveLease;
+  class LiveOwnership;
   class LiveAttachment;
   class LiveThread;
   class LiveDaemon;
@@ -124,8 +124,8 @@ class LiveHost final : public Host,
   /// For the constructor: what `make` throws is also told to the peers.
   template <class Make>
   auto announce_if_throws(Make make);
-  static ClaimId claim_of(const Lease& lease);
-  static std::string name_of(const Lease& lease);
+  static ClaimId claim_of(const Ownership& ownership);
+  static std::string name_of(const Ownership& ownership);
   bool keep_awaiting(ThreadSlot& slot, const Await& await);
   static void check_not_cancelled(const ThreadSlot& slot);
   void check_can_end(ThreadSlot& slot, const Await& await, bool reads_memory,

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "core/live/live_host.hpp"
+#include "core/live/live_backend.hpp"
 #include "core/misuse.hpp"
 #include "farside/error.hpp"
 
@@ -16,10 +16,10 @@ std::string eviction_by(Rank rank) { return fmt::format("it was evicted by rank 
 
 }  // namespace
 
-void LiveHost::fail(const std::exception_ptr& error) noexcept { fail(error, message_of(error)); }
+void LiveBackend::fail(const std::exception_ptr& error) noexcept { fail(error, message_of(error)); }
 
 /// The peers put this node's rank before `cause`.
-void LiveHost::fail(const std::exception_ptr& error, std::string_view cause) noexcept {
+void LiveBackend::fail(const std::exception_ptr& error, std::string_view cause) noexcept {
   if (is_inherited()) return;
   {
     const std::scoped_lock lock(mutex_);
@@ -34,16 +34,16 @@ void LiveHost::fail(const std::exception_ptr& error, std::string_view cause) noe
   directory_.wake();
 }
 
-std::exception_ptr LiveHost::failure() const {
+std::exception_ptr LiveBackend::failure() const {
   const std::scoped_lock lock(mutex_);
   return failure_;
 }
 
-void LiveHost::on_expelled(std::string_view cause) {
+void LiveBackend::on_expelled(std::string_view cause) {
   fail(std::make_exception_ptr(PeerError(rank(), std::string(cause))), cause);
 }
 
-void LiveHost::on_departure(Rank peer) {
+void LiveBackend::on_departure(Rank peer) {
   if (!mesh_.has_failed(peer)) return directory_.on_left(peer);
   note_failures();
   directory_.wake();
@@ -51,20 +51,20 @@ void LiveHost::on_departure(Rank peer) {
 
 /// A thread of the program waits until the job has agreed on the failure, so that two nodes never
 /// each go on without the other. A fabric's own thread must not wait: it has other peers to serve.
-void LiveHost::lose(Rank peer, std::string_view cause) {
+void LiveBackend::lose(Rank peer, std::string_view cause) {
   if (failed_ || peer == rank()) return;
   mesh_.suspect(peer, cause);
   if (find_lane(node_) != nullptr) mesh_.await_departure(peer);
 }
 
-void LiveHost::before_killing(Rank peer, std::string_view reason) {
+void LiveBackend::before_killing(Rank peer, std::string_view reason) {
   std::string cause = mesh_.cause(peer);
   if (cause.empty()) cause = eviction_by(rank());
   on_kill_(peer, fmt::format("{}; rank {} killed its process, since {}", cause, rank(), reason));
 }
 
 /// Whoever tells the program of a failure calls this first, so that all later calls agree.
-Ranks LiveHost::note_failures() {
+Ranks LiveBackend::note_failures() {
   const std::scoped_lock lock(noting_failures_);
   Ranks failed = mesh_.failed();
   for (const Rank peer : failed) {
@@ -80,12 +80,12 @@ Ranks LiveHost::note_failures() {
 
 /// Call it after `notify_failure`, so that a thread whose operation finds the memory gone also
 /// finds its inline path closed.
-void LiveHost::close_access_to(Rank peer) {
+void LiveBackend::close_access_to(Rank peer) {
   windows_.close_all(peer);
   fabric_->withdraw_from(peer);
 }
 
-void LiveHost::revoke_access(Rank peer) noexcept try {
+void LiveBackend::revoke_access(Rank peer) noexcept try {
   if (failed_) return;
   fabric_->shut_out(peer);
   directory_.on_shut_out(peer);
@@ -93,7 +93,7 @@ void LiveHost::revoke_access(Rank peer) noexcept try {
   fail(std::current_exception());  // the failed rank may still write to this node's memory
 }
 
-void LiveHost::check_health(Peers ranks) {
+void LiveBackend::check_health(Peers ranks) {
   fork_.check();
   if (failed_) std::rethrow_exception(failure());
   if (!any_peer_failed_) return;
@@ -109,7 +109,7 @@ void LiveHost::check_health(Peers ranks) {
   }
 }
 
-void LiveHost::check(Rank peer) const {
+void LiveBackend::check(Rank peer) const {
   if (failed_) {
     const std::exception_ptr error = failure();
     if (rank_blamed_by(error) == rank()) std::rethrow_exception(error);
@@ -118,9 +118,9 @@ void LiveHost::check(Rank peer) const {
   mesh_.check(peer);
 }
 
-void LiveHost::acknowledge(Rank rank) { state_of(rank) = PeerState::kAcknowledged; }
+void LiveBackend::acknowledge(Rank rank) { state_of(rank) = PeerState::kAcknowledged; }
 
-void LiveHost::evict(Rank peer, Where /*where*/) {
+void LiveBackend::evict(Rank peer, Where /*where*/) {
   check_health({rank()});
   mesh_.evict(peer, eviction_by(rank()));
   // A majority may need the vote of the stopped peer itself. On a direct fabric, shutting it out
@@ -138,7 +138,7 @@ void LiveHost::evict(Rank peer, Where /*where*/) {
   if (mesh_.has_failed(peer)) directory_.on_shut_out(peer);
 }
 
-void LiveHost::catch_up(Lane& lane) {
+void LiveBackend::catch_up(Lane& lane) {
   if (lane.kept_error) {
     const std::optional<Rank> blamed = rank_blamed_by(lane.kept_error);
     if (blamed && *blamed >= 0 && *blamed < size() &&

@@ -3,14 +3,14 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "core/live/live_host.hpp"
+#include "core/live/live_backend.hpp"
 #include "core/registration.hpp"
 #include "farside/error.hpp"
 
 namespace farside::core {
 
 /// Gives something back once nothing that this node has posted can still reach it.
-class LiveHost::LiveLease final : public Lease {
+class LiveBackend::LiveOwnership final : public Ownership {
  public:
   struct Parts {
     std::function<void()> at_once;
@@ -20,48 +20,50 @@ class LiveHost::LiveLease final : public Lease {
     detail::Place memory = {};  ///< On this node, with the fabric's key.
   };
 
-  LiveLease(LiveHost& host, Parts parts)
-      : host_(host.shared_from_this()), parts_(std::move(parts)) {
-    if (parts_.memory.address != nullptr) registered_.emplace(parts_.memory, host.sleepers_);
+  LiveOwnership(LiveBackend& backend, Parts parts)
+      : backend_(backend.shared_from_this()), parts_(std::move(parts)) {
+    if (parts_.memory.address != nullptr) registered_.emplace(parts_.memory, backend.sleepers_);
   }
 
-  LiveLease(const LiveLease&) = delete;
-  LiveLease& operator=(const LiveLease&) = delete;
+  LiveOwnership(const LiveOwnership&) = delete;
+  LiveOwnership& operator=(const LiveOwnership&) = delete;
 
-  ~LiveLease() override {
-    if (host_->is_inherited()) return;
+  ~LiveOwnership() override {
+    if (backend_->is_inherited()) return;
     registered_.reset();
-    host_->node_.without_throwing([&] {
+    backend_->node_.without_throwing([&] {
       if (parts_.at_once) parts_.at_once();
-      host_->threads_.after_drain(std::move(parts_.when_drained));
-      if (Lane* lane = find_lane(host_->node_)) host_->catch_up(*lane);
+      backend_->threads_.after_drain(std::move(parts_.when_drained));
+      if (Lane* lane = find_lane(backend_->node_)) backend_->catch_up(*lane);
     });
   }
 
-  static Grant grant(LiveHost& host, Parts parts, std::vector<detail::Address> starts = {}) {
-    auto lease = std::make_unique<LiveLease>(host, std::move(parts));
-    const detail::Place local = lease->registered_ ? lease->registered_->place() : detail::Place();
-    return {std::move(lease), local, std::move(starts)};
+  static Allocation allocation(LiveBackend& backend, Parts parts,
+                               std::vector<detail::Address> starts = {}) {
+    auto ownership = std::make_unique<LiveOwnership>(backend, std::move(parts));
+    const detail::Place local =
+        ownership->registered_ ? ownership->registered_->place() : detail::Place();
+    return {std::move(ownership), local, std::move(starts)};
   }
 
   [[nodiscard]] ClaimId claim() const { return parts_.claim; }
   [[nodiscard]] const std::string& name() const { return parts_.name; }
 
  private:
-  std::shared_ptr<LiveHost> host_;
+  std::shared_ptr<LiveBackend> backend_;
   Parts parts_;
   std::optional<ScopedRegistration> registered_;
 };
 
-ClaimId LiveHost::claim_of(const Lease& lease) {
-  return static_cast<const LiveLease&>(lease).claim();
+ClaimId LiveBackend::claim_of(const Ownership& ownership) {
+  return static_cast<const LiveOwnership&>(ownership).claim();
 }
 
-std::string LiveHost::name_of(const Lease& lease) {
-  return static_cast<const LiveLease&>(lease).name();
+std::string LiveBackend::name_of(const Ownership& ownership) {
+  return static_cast<const LiveOwnership&>(ownership).name();
 }
 
-Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
+Allocation LiveBackend::enrol(Lane& lane, const Declaration& declaration) {
   if (lane.batches > 0) lane.endpoint->send_held();
   check_health(declaration.participants);
   Blocked blocked(deadlocks_, static_cast<ThreadSlot&>(lane), Blocked::Role::kBuilds);
@@ -98,7 +100,7 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
     for (const detail::Address first : starts) windows_.close(first);
     directory_.free_name(name, claim, starts.empty());
   };
-  return LiveLease::grant(
+  return LiveOwnership::allocation(
       *this,
       {.at_once = forget,
        .when_drained = [this, claim = enrolled.claim] { directory_.let_go(claim); },
@@ -108,13 +110,14 @@ Grant LiveHost::enrol(Lane& lane, const Declaration& declaration) {
       std::move(enrolled.starts));
 }
 
-Grant LiveHost::allocate(std::size_t bytes, std::size_t /*element_size*/, std::size_t alignment) {
+Allocation LiveBackend::allocate(std::size_t bytes, std::size_t /*element_size*/,
+                                 std::size_t alignment) {
   const Block block = arena_.allocate(bytes, alignment, {rank()});
-  return LiveLease::grant(
+  return LiveOwnership::allocation(
       *this, {.when_drained = [this, block] { arena_.free(block); }, .memory = block.place});
 }
 
-Grant LiveHost::pin(std::span<std::byte> memory) {
+Allocation LiveBackend::pin(std::span<std::byte> memory) {
   std::shared_ptr<fabric::Memory> pinned = fabric_->pin(memory);
   const detail::Place place = pinned->place();
 
@@ -122,10 +125,10 @@ Grant LiveHost::pin(std::span<std::byte> memory) {
     if (find_lane(node_) != nullptr) node_.without_throwing([&] { node_.global_fence(); });
   };
   auto unpin = [pinned = std::move(pinned)]() mutable { pinned.reset(); };
-  Grant grant = LiveLease::grant(
+  Allocation allocation = LiveOwnership::allocation(
       *this, {.at_once = fence, .when_drained = std::move(unpin), .memory = place});
-  detail::open_view(grant.local, memory.size(), {});  // the caller has plain pointers into it
-  return grant;
+  detail::open_view(allocation.local, memory.size(), {});  // the caller has plain pointers into it
+  return allocation;
 }
 
 }  // namespace farside::core

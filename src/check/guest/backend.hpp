@@ -25,18 +25,19 @@ class DaemonReference {
   std::atomic<Word> is_held_ = 1;
 };
 
-/// The guest's implementation of `core::Host`, for one job. The thread that makes it is attached.
-class Host final : public core::Host {
+/// The guest's implementation of `core::Backend`, for one job. The thread that makes it is
+/// attached.
+class Backend final : public core::Backend {
  public:
-  Host(int max_threads, const Abstraction& abstraction);
-  Host(const Host&) = delete;
-  Host& operator=(const Host&) = delete;
-  ~Host() override;
+  Backend(int max_threads, const Abstraction& abstraction);
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  ~Backend() override;
 
-  static Host& of(const Node& node) { return static_cast<Host&>(node.host()); }
+  static Backend& of(const Node& node) { return static_cast<Backend&>(node.backend()); }
   /// As the command line of the check asks.
   static Abstraction requested_abstraction();
-  /// True between the making of a Host and its `finish`.
+  /// True between the making of a Backend and its `finish`.
   static bool has_open_job();
 
   [[nodiscard]] Node& node() { return node_; }
@@ -50,13 +51,14 @@ class Host final : public core::Host {
 
   [[nodiscard]] const Identity& identity() const override { return identity_; }
   [[nodiscard]] std::string describe_waits() const override { cannot_model("describe_waits"); }
-  core::Grant enrol(core::Lane& caller, const core::Declaration& declaration) override;
-  core::Grant allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
-  core::Grant pin(std::span<std::byte> memory) override;
+  core::Allocation enrol(core::Lane& caller, const core::Declaration& declaration) override;
+  core::Allocation allocate(std::size_t bytes, std::size_t element_size,
+                            std::size_t alignment) override;
+  core::Allocation pin(std::span<std::byte> memory) override;
 
   std::unique_ptr<core::Attached> attach() override;
   std::unique_ptr<core::Running> spawn(std::function<void()> body) override;
-  void spawn_daemon(const core::Lease& object, std::function<void(Daemon&)> body) override;
+  void spawn_daemon(const core::Ownership& object, std::function<void(Daemon&)> body) override;
   void require_devices() const override {
     cannot_model(
         "a device, such as a Service's NIC; test the chain in a Runner with adversarial seeds");
