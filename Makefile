@@ -53,7 +53,7 @@ sanitize-test:
 	cmake --build $(BUILD)/sanitize --parallel $(JOBS) --target quick_tests
 	$(call run_tests,$(BUILD)/sanitize,-L quick)
 
-threads-test: export TSAN_OPTIONS = suppressions=$(CURDIR)/tests/tsan-suppressions.txt
+threads-test: export TSAN_OPTIONS = atexit_sleep_ms=0
 threads-test: export FARSIDE_TEST_MOST_SEEDS = 40
 threads-test:
 	@scripts/install-packages build test sanitize

@@ -18,9 +18,10 @@ void copy_words(void* to, const void* from, std::size_t size, Shared shared);
 void load_words(void* to, const void* from, std::size_t size);
 void store_words(void* to, const void* from, std::size_t size);
 
-/// One load and one store, whatever the alignment of the side that is not shared.
+/// One load and one store, whatever the alignment of the side that is not shared. Threads race on
+/// network memory by design, as a NIC does, so ThreadSanitizer is not to watch it.
 template <class Piece>
-void move_one(std::byte* to, const std::byte* from) {
+[[gnu::no_sanitize_thread]] void move_one(std::byte* to, const std::byte* from) {
   using Loose [[gnu::may_alias, gnu::aligned(1)]] = Piece;
   *reinterpret_cast<volatile Loose*>(to) = *reinterpret_cast<const volatile Loose*>(from);
 }

@@ -20,12 +20,12 @@ void mark_signals_slowly(const Node& node) noexcept;
 
 /// Records that all that this thread has posted since its last global fence are signals.
 inline void mark_signals(const Node& node) noexcept {
-  if (this_thread.direct != &node) mark_signals_slowly(node);
+  if (!is_direct(&node)) mark_signals_slowly(node);
 }
 
 /// True only if this thread has posted nothing since `mark_signals`. Never under the checker.
 [[nodiscard]] inline bool has_only_signalled(const Node& node) noexcept {
-  return this_thread.direct != &node && has_only_signalled_slowly(node);
+  return !is_direct(&node) && has_only_signalled_slowly(node);
 }
 
 }  // namespace farside::detail

@@ -179,9 +179,10 @@ class ShmFabric final : public Fabric {
     const std::scoped_lock lock(mutex_);
     if (peer == control_.rank() || !withdrawn_.insert(peer).second) return;
     for (const base::Mapping& mapping : imported_[peer]) {
-      // If this fails, the peer's `shut_out` kills this process.
-      std::ignore = mmap(mapping.data(), mapping.size(), PROT_READ | PROT_WRITE,
-                         MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+      // If this fails, the peer's `shut_out` kills this process. ThreadSanitizer would take the C
+      // library's mmap for a write that races with those copies.
+      syscall(SYS_mmap, mapping.data(), mapping.size(), PROT_READ | PROT_WRITE,
+              MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     }
   }
 
