@@ -97,7 +97,7 @@ struct Warning {
 
   Kind kind = Kind::kSourceOverwritten;
   std::string first_line = {};   ///< "file:line" of the put, get or remote atomic.
-  std::string second_line = {};  ///< Of what races with it.
+  std::string second_line = {};  ///< "file:line" of the access that races with it.
   std::string message = {};
 
   friend auto operator<=>(const Warning&, const Warning&) = default;

@@ -14,7 +14,7 @@ struct Counters {
 
   // What those operations cost on a NIC. All are 0 on `shm`, which has none.
   std::uint64_t requests = 0;     ///< Work requests, those of fences and waits included.
-  std::uint64_t doorbells = 0;    ///< Chains of requests handed to the NIC.
+  std::uint64_t doorbells = 0;    ///< Lists of requests handed to the NIC.
   std::uint64_t completions = 0;  ///< Requests that asked for a completion.
   std::uint64_t connections = 0;  ///< Queue pairs opened.
 

@@ -25,8 +25,8 @@ struct JobOptions {
   std::optional<Rank> rank = {};  ///< Else FARSIDE_RANK.
   std::optional<Rank> size = {};  ///< Else FARSIDE_SIZE.
 
-  /// Threads that a node may have at once. A spawned one counts until it is joined. The same on
-  /// every node.
+  /// How many threads a node may have at once. A spawned one counts until it is joined. It must be
+  /// the same on every node.
   int max_threads = 64;
 
   /// How long to wait for the other nodes to start.
@@ -38,22 +38,23 @@ struct JobOptions {
 
   /// "host:port", where rank 0 listens and the others find it. Else FARSIDE_RENDEZVOUS.
   std::string rendezvous = {};
-  /// The same on every node, and needed off loopback or between users. It is never sent. Else
-  /// FARSIDE_SECRET, else the content of the file that FARSIDE_SECRET_FILE names.
+  /// Admits a node to the job, and must be the same on all. It is needed if the rendezvous is not
+  /// on loopback or the users differ, and is never sent. Else FARSIDE_SECRET, else the content of
+  /// the file that FARSIDE_SECRET_FILE names.
   std::string secret = {};
 
-  /// How soon a node that is cut off counts as failed. One that finds no majority fails itself
-  /// within twice that. Else FARSIDE_FAILURE_TIMEOUT_MS, else 30 s.
+  /// How soon a node that is cut off counts as failed. A node that cannot reach a majority fails
+  /// itself within twice that time. Else FARSIDE_FAILURE_TIMEOUT_MS, else 30 s.
   std::optional<std::chrono::milliseconds> failure_timeout = {};
 
   /// A node prints `Node::describe_waits` when a wait has lasted this long; never if 0. Else
   /// FARSIDE_REPORT_AFTER_MS, else a minute.
   std::optional<std::chrono::milliseconds> report_after = {};
-  /// It also prints them on this signal; 0 for none. Else FARSIDE_REPORT_SIGNAL, else none.
+  /// A signal that also prints the waits; 0 for none. Else FARSIDE_REPORT_SIGNAL, else none.
   std::optional<int> report_signal = {};
 
-  /// The NUMA node that network memory goes on: the "nic"'s, its "user"'s, or "any". Else
-  /// FARSIDE_NUMA, else the NIC's if the fabric has one, and its user's otherwise.
+  /// Which NUMA node network memory goes on: "nic" for the NIC's, "user" for the allocating
+  /// thread's, or "any". Else FARSIDE_NUMA, else "nic" if the fabric has one, else "user".
   std::string numa = {};
 };
 
@@ -66,7 +67,7 @@ class Job {
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
-  /// Finishes, without throwing; or fails the node if an exception is on its way.
+  /// Finishes, without throwing; or fails the node if an exception is unwinding the stack.
   ~Job();
 
   [[nodiscard]] Node& node();

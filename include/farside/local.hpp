@@ -92,8 +92,8 @@ class LocalSpan {
     detail::store_bytes(first_, from.data(), subspan(0, from.size()).size_bytes(), where);
   }
 
-  /// The memory itself, for bulk work. Through it, touch only elements that nothing else is writing
-  /// or, to write them, reading. Like any span, it must not outlive the memory.
+  /// The memory itself, for bulk work. Through it, read only elements that nothing else is writing,
+  /// and write only those that nothing else is using. It must not outlive the memory.
   [[nodiscard]] std::span<T> view(Where where = Where::current()) const {
     return {static_cast<T*>(detail::open_view(first_, size_bytes(), where)), size_};
   }

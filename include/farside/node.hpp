@@ -86,7 +86,7 @@ class Node {
 
   Word compare_swap(Remote<Word> at, Word expected, Word desired, Where where = Where::current());
 
-  // PublishedWait for this thread's Work. Once it is done, sources may be reused and results have
+  // Waiting for this thread's Work. Once it is done, sources may be reused and results have
   // arrived. Puts may not have landed.
 
   void wait(Work work, Where where = Where::current());
@@ -113,8 +113,8 @@ class Node {
   /// The CPU does not wait.
   void remote_fence(Rank peer, Where where = Where::current());
 
-  /// Returns when all that this thread posted to `peer`, or to anyone, has taken effect.
-  /// Also a memory fence. One that throws for a failed rank has still waited for the others.
+  /// Returns when all that this thread posted to `peer`, or to anyone, has taken effect. Also a
+  /// memory fence. If it throws for a failed rank, it has still waited for the others.
   void global_fence(Rank peer, Where where = Where::current());
 
   void global_fence(Where where = Where::current());
@@ -124,7 +124,7 @@ class Node {
   Work flush(Rank peer, Where where = Where::current());
   Work flush(Where where = Where::current());
 
-  // PublishedWait for memory.
+  // Waiting for memory.
 
   /// Returns once `done()` is true. It spins briefly, then yields, then sleeps until this node's
   /// memory is written. It also polls now and then, so `done` may watch a clock or a signal's flag.
@@ -133,8 +133,8 @@ class Node {
   /// Each call of `done` is an attempt. One that puts, adds or spawns must return true, or this
   /// throws UsageError.
   ///
-  /// Throws PeerError if one of `depends_on` has failed; without that list, for any failure that
-  /// is not acknowledged. Throws UsageError if `done` reads network memory, those ranks have all
+  /// Throws PeerError if one of `depends_on` has failed or, if that list is empty, if any failure
+  /// is unacknowledged. Throws UsageError if `done` reads network memory, those ranks have all
   /// finished, and every other thread of the job is blocked.
   template <class Predicate>
   [[gnu::always_inline]] void await(Predicate done, Peers depends_on = {},
@@ -147,9 +147,9 @@ class Node {
     return await_erased({}, detail::Predicate(done), deadline, depends_on, where);
   }
 
-  /// The same two, for a predicate that only a write to network memory can make true. If every
-  /// thread of the job waits so without a deadline, they throw UsageError, which says who waits for
-  /// what.
+  /// As `await` and `await_until`, for a predicate that only a write to network memory can make
+  /// true. If every thread of the job is in such a wait without a deadline, they throw UsageError,
+  /// which says who waits for what.
   template <class Predicate>
   [[gnu::always_inline]] void await_write(Predicate done, Peers depends_on = {},
                                           Where where = Where::current());
@@ -182,16 +182,16 @@ class Node {
   void spawn_device(const Object& object, std::function<void(Daemon&)> body,
                     Where where = Where::current());
 
-  /// The calling thread's number, below `max_threads()`: the lowest that was free at its `spawn`,
-  /// `spawn_daemon` or attachment. A spawned thread's is free again once it is joined, and a
-  /// daemon's or an Attachment's once that ends.
+  /// The calling thread's number, below `max_threads()`: the lowest that was free when it was
+  /// spawned or attached. The number is free again once a spawned thread is joined, or once a
+  /// daemon or an Attachment ends.
   [[nodiscard]] int thread_index() const {
     return is_direct() ? detail::this_thread.index : look_up_thread_index();
   }
   [[nodiscard]] int max_threads() const { return max_threads_; }
 
-  /// For `unlock` and destructors: runs `action`, and keeps what it throws for this thread's next
-  /// call. On a thread that is not attached, that fails the node instead.
+  /// For `unlock` and destructors: runs `action`, and if it throws, this thread's next call throws
+  /// that error. On a thread that is not attached, the error fails the node instead.
   template <class Action>
   void without_throwing(Action action) noexcept;
 
@@ -201,27 +201,27 @@ class Node {
   /// The ranks that this node knows to have failed, in ascending order. Any thread may ask.
   [[nodiscard]] Ranks failed_ranks() const;
 
-  /// The failed ranks from which nothing takes effect in `host`'s memory any more, so that what
-  /// they held there may be taken back. A host tells the nodes that hold its memory, a moment after
-  /// it has shut a rank out. In ascending order. Any thread may ask.
+  /// The failed ranks that can no longer write to `host`'s memory, in ascending order. What they
+  /// held there may be taken back. A host tells the nodes that use its memory a moment after it has
+  /// shut a rank out. Any thread may ask.
   [[nodiscard]] Ranks shut_out_ranks(Rank host, Where where = Where::current()) const;
 
-  /// Throws PeerError if one of `ranks` is known to have failed; without any, for a failure that is
-  /// not acknowledged. It sends nothing. Any thread may ask.
+  /// Throws PeerError if one of `ranks` is known to have failed or, if the list is empty, if any
+  /// failure is unacknowledged. It sends nothing. Any thread may ask.
   void check_alive(Peers ranks = {}, Where where = Where::current()) const {
     if (!is_direct() || !has(ranks)) check_alive_slowly(ranks, where);
   }
 
   /// From now on, on all of this node's threads, `global_fence()`, `flush()` and an `await` without
-  /// a list of ranks pass over that failure. Throws UsageError if `rank` has not failed.
+  /// a list of ranks ignore that failure. Throws UsageError if `rank` has not failed.
   void acknowledge(Rank rank, Where where = Where::current());
 
   /// The same for every failure so far. Returns `failed_ranks()` as it was acknowledged.
   Ranks acknowledge_failures();
 
-  /// Makes another rank a failed one for the whole job, and acknowledges that here. Once this
-  /// returns, nothing from that rank takes effect in this node's memory. It waits for a majority
-  /// to agree. If none does, or that rank evicts this one first, this node fails instead.
+  /// Makes the whole job count another rank as failed, and acknowledges that here. Once this
+  /// returns, nothing from that rank takes effect in this node's memory. It waits for a majority to
+  /// agree. If none does, or that rank evicts this one first, this node fails instead.
   void evict(Rank rank, Where where = Where::current());
 
   /// What each of this node's threads is waiting for, a line a thread. Any thread may ask.
@@ -270,10 +270,9 @@ class Node {
   int max_threads_;
 };
 
-/// While it lives, this thread's operations are gathered and handed to the NIC with one doorbell a
-/// peer. They go when the outermost batch ends, when the thread waits, when a queue fills, or
-/// after about half a second.
-/// It changes no guarantee.
+/// While it lives, this thread's operations are gathered and handed to the NIC with one doorbell
+/// for each peer. They are sent when the outermost batch ends, when the thread waits, when a queue
+/// fills, or after about half a second. A batch changes no guarantee.
 class Batch {
  public:
   explicit Batch(Node& node);

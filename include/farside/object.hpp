@@ -124,7 +124,7 @@ class PerThread {
   explicit PerThread(Node& node)
       : node_(node), states_(static_cast<std::size_t>(node.max_threads())) {}
 
-  /// The calling thread's.
+  /// The calling thread's state.
   [[nodiscard]] T& mine() { return of(node_.thread_index()); }
 
   /// The state of the thread with this index, which must not be using it.

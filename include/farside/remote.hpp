@@ -10,10 +10,10 @@ namespace farside {
 
 /// One element of any node's network memory, as the NIC sees it. The default is null.
 ///
-/// It is one word that means the same on every node, so it can be stored in network memory and
-/// followed by any participant that holds its region. After that, an operation on it throws
-/// RangeError, until its host has built about a million more regions, or 16 TiB, and reuses the
-/// address. The checker catches even that.
+/// It is one word that means the same on every node, so it can be stored in network memory and used
+/// by any participant that holds its region. Once a node has destroyed the region, an operation on
+/// it there throws RangeError, until the host reuses the address after about a million more
+/// regions, or 16 TiB. The checker catches a stale `Remote` even then.
 template <class T>
 class Remote {
  public:

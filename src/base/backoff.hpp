@@ -18,7 +18,7 @@ extern constinit thread_local SleepObserver* sleep_observer;
 
 /// Paces one polling loop: it spins briefly, then yields, then sleeps up to 1 ms at a time.
 ///
-/// Each thread learns how long spinning pays. With more threads than cores it does not, and the
+/// Each thread learns how long spinning pays. With more threads than cores it does not pay, and the
 /// thread yields almost at once.
 class Backoff {
  public:
@@ -34,7 +34,7 @@ class Backoff {
     if (!pause_awake()) sleep();
   }
 
-  /// The same for a loop that sleeps in its own way: false, without a pause, once it should.
+  /// As `pause`, for a loop that does its own sleeping. Returns false when it is time to sleep.
   [[nodiscard]] bool pause_awake() {
     if (attempts_++ >= detail::this_thread.spins) return yield();
     detail::relax();

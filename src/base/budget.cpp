@@ -18,7 +18,7 @@ std::size_t resident_bytes() {
   return resident * page_size();
 }
 
-/// Trims the heap before it says yes, so that what an earlier search has freed does not count.
+/// Trims the heap before it returns true, so that what an earlier search has freed does not count.
 bool holds_more_than(std::size_t bytes) {
   if (resident_bytes() <= bytes) return false;
   malloc_trim(0);

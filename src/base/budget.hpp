@@ -45,7 +45,7 @@ class Budget {
     if (work_ >= kWorkPerCheck) check_if_due(more_bytes);
   }
 
-  /// The same for code that serves many callers: on the innermost Scope's budget, if there is one.
+  /// Calls `spend` on the budget of this thread's innermost Scope, if there is one.
   static void charge(std::size_t work, std::size_t more_bytes = 0) {
     if (current != nullptr) current->spend(work, more_bytes);
   }

@@ -28,7 +28,7 @@ Registry& registry() {
 
 void replace_in_child() {
   for (const int fd : registry().descriptors) {
-    close(fd);  // first, in case the table is full
+    close(fd);  // before the open, in case no descriptor is free
     const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null == fd) continue;
     dup3(null, fd, O_CLOEXEC);
@@ -82,7 +82,7 @@ KeptFromChildren::KeptFromChildren(int fd) : fd_(fd) {
   if (fd_ < 0) return;
   const auto lock = hold_off_forks();
   registry().descriptors.insert(fd_);
-  fcntl(fd_, F_SETFD, FD_CLOEXEC);  // posix_spawn runs no handlers
+  fcntl(fd_, F_SETFD, FD_CLOEXEC);  // posix_spawn runs no fork handlers
 }
 
 KeptFromChildren::~KeptFromChildren() {

@@ -31,7 +31,7 @@ class ForkDetector {
 class Uninherited {
  public:
   Uninherited() = default;
-  /// `open` returns it. No fork comes in between, and errno stays as `open` left it.
+  /// Calls `open` for the descriptor while no thread can fork. errno stays as `open` left it.
   explicit Uninherited(const std::function<int()>& open);
   Uninherited(Uninherited&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
   Uninherited& operator=(Uninherited&& other) noexcept {

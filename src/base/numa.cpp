@@ -50,7 +50,7 @@ NumaMap::NumaMap(bool with_devices) {
   hwloc_topology_t made = nullptr;
   if (FARSIDE_HWLOC(topology_init)(&made) != 0) throw_system_error("start hwloc");
   topology_ = {made, FARSIDE_HWLOC(topology_destroy)};
-  // These would start GPU drivers, and "gl" would call X servers.
+  // These components would start GPU drivers, and "gl" would connect to X servers.
   for (const char* finder : {"gl", "opencl", "cuda", "nvml", "rsmi", "levelzero"}) {
     FARSIDE_HWLOC(topology_set_components)(made, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, finder);
   }

@@ -19,7 +19,7 @@ bool has_several_numa_nodes();
 /// This machine's NUMA nodes and devices, as hwloc sees them. Thread-safe.
 class NumaMap {
  public:
-  /// Finding devices takes longer. Throws ResourceError if hwloc is missing.
+  /// It takes longer `with_devices`. Throws ResourceError if hwloc is missing.
   explicit NumaMap(bool with_devices);
 
   /// The node of the CPU that runs the calling thread, and that of an RDMA device, if it is known.

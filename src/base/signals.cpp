@@ -23,7 +23,7 @@ bool can_report(int signal) {
          (signal >= SIGRTMIN && signal <= SIGRTMAX);
 }
 
-/// -1 if there is none.
+/// The signal with that name or number, or -1 if there is none.
 int signal_named(std::string_view name) {
   int number = -1;
   if (std::from_chars(name.begin(), name.end(), number).ptr == name.end()) return number;
@@ -83,7 +83,7 @@ std::optional<int> report_signal_from_environment() {
 Subscription subscribe_reporter() { return {reporters, reporters.for_any_write}; }
 
 void wake_reporters() noexcept {
-  std::atomic_thread_fence(std::memory_order_seq_cst);  // the reason is stored before `wake` loads
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // orders earlier stores before `wake`
   wake(reporters.for_any_write);
 }
 

@@ -33,8 +33,8 @@ class SignalsBlocked {
 [[nodiscard]] Subscription subscribe_reporter();
 void wake_reporters() noexcept;
 
-/// While any lives, its signal wakes the reporters. The last one puts the former action back,
-/// unless the program has set another since. Signal 0 does nothing.
+/// While it lives, its signal wakes the threads that print wait reports. A signal's last watch
+/// restores the former action, unless the program has set another. Signal 0 does nothing.
 class SignalWatch {
  public:
   explicit SignalWatch(int signal);

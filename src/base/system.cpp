@@ -39,7 +39,7 @@ std::optional<std::size_t> number_in(const char* path, std::string_view label = 
   return file >> number ? std::optional(number) : std::nullopt;
 }
 
-/// 0 if there is none.
+/// The inode that identifies the namespace at `path`, or 0 if there is none.
 ino_t namespace_at(const char* path) {
   struct stat status = {};
   return stat(path, &status) == 0 ? status.st_ino : 0;
@@ -116,18 +116,18 @@ std::string network_identity() {
   return fmt::format("{} {:x} {:x}", boot, network, geteuid());
 }
 
-std::string host_identity() {
+std::string machine_identity() {
   std::string identity =
       fmt::format("{} {:x} {:x}", network_identity(), namespace_at("/proc/self/ns/pid"),
                   namespace_at("/proc/self/ns/user"));
-  // As for ptrace, all but root also need the same group, and a process that is dumpable.
+  // As with ptrace, a user other than root also needs the same group and a dumpable process.
   if (geteuid() != 0) {
     identity += fmt::format(" {:x} {:x}", getegid(), prctl(PR_GET_DUMPABLE) == 1 ? 0 : getpid());
   }
   return identity;
 }
 
-// Global, because such a library's own plug-ins look for its symbols.
+// RTLD_GLOBAL, because such a library's own plug-ins look for its symbols.
 SharedLibrary::SharedLibrary(std::string file, const std::string& package)
     : file_(std::move(file)), handle_(dlopen(file_.c_str(), RTLD_NOW | RTLD_GLOBAL)) {
   if (handle_ != nullptr) return;

@@ -56,7 +56,7 @@ class Mapping {
 /// An environment variable, unless it is unset or empty.
 std::optional<std::string> environment(const char* name);
 
-/// The same as a number. Throws UsageError unless it is one from `least` to `most`.
+/// The same, as a number. Throws UsageError unless it lies from `least` to `most`.
 std::optional<std::int64_t> environment_number(const char* name, std::int64_t least,
                                                std::int64_t most);
 
@@ -76,9 +76,9 @@ constexpr std::size_t round_up(std::size_t n, std::size_t unit) {
 /// names the running kernel, the network namespace and the user. Empty if /proc does not tell.
 std::string network_identity();
 
-/// Likewise for two that can also open each other's files by process id: it adds the process and
-/// user namespaces.
-std::string host_identity();
+/// A string that is equal for two processes that can also open each other's files through /proc. It
+/// adds the process and user namespaces to `network_identity`.
+std::string machine_identity();
 
 /// A library that is loaded only when a job needs it. It stays loaded until the process ends.
 class SharedLibrary {

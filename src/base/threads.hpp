@@ -40,11 +40,11 @@ class KnownThread {
 bool fence_all_threads();
 bool can_fence_all_threads();
 
-/// The id of the thread that the one with this id is joining, if it is joining any.
+/// The id of the thread that `thread` is joining, if any. Both are the kernel's thread ids.
 std::optional<int> joined_by(int thread);
 
 /// True if the process has a thread that is neither the library's nor known to `job`, and that is
-/// not joining another. Any other wait may be ended by a signal handler.
+/// not joining another. A thread in any other wait counts, since a signal handler may end that.
 bool unknown_thread_may_act(const std::string& job);
 
 }  // namespace farside::base

@@ -14,7 +14,7 @@ constexpr std::size_t kWord = sizeof(Word);
 
 enum class Order : unsigned char { kAny, kAscending };
 
-std::size_t past_word(const std::byte* address) {
+std::size_t word_offset(const std::byte* address) {
   return reinterpret_cast<std::uintptr_t>(address) % kWord;
 }
 
@@ -24,19 +24,20 @@ std::size_t past_word(const std::byte* address) {
 
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] Word load_word_around(
     const std::byte* piece) {
-  return __atomic_load_n(reinterpret_cast<const Word*>(piece - past_word(piece)), __ATOMIC_RELAXED);
+  return __atomic_load_n(reinterpret_cast<const Word*>(piece - word_offset(piece)),
+                         __ATOMIC_RELAXED);
 }
 
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] void replace_in_word(std::byte* piece,
                                                                            Word mask, Word bits) {
-  auto* word = reinterpret_cast<Word*>(piece - past_word(piece));
+  auto* word = reinterpret_cast<Word*>(piece - word_offset(piece));
   Word old = __atomic_load_n(word, __ATOMIC_RELAXED);
   while (!__atomic_compare_exchange_n(word, &old, (old & ~mask) | bits, true, __ATOMIC_ACQ_REL,
                                       __ATOMIC_RELAXED)) {
   }
 }
 
-/// For a piece that no instruction moves by itself.
+/// Moves a piece whose size or alignment no single instruction handles.
 void move_odd_piece(std::byte* to, const std::byte* from, std::size_t size, Shared shared) {
   static_assert(std::endian::native == std::endian::little);
   const Word mask = (Word{1} << 8 * size) - 1;
@@ -44,16 +45,16 @@ void move_odd_piece(std::byte* to, const std::byte* from, std::size_t size, Shar
   if (shared == Shared::kDestination) {
     for (std::size_t at = 0; at < size; ++at) bits |= std::to_integer<Word>(from[at]) << 8 * at;
   } else {
-    bits = load_word_around(from) >> 8 * past_word(from) & mask;
+    bits = load_word_around(from) >> 8 * word_offset(from) & mask;
   }
   if (shared == Shared::kSource) {
     for (std::size_t at = 0; at < size; ++at) to[at] = static_cast<std::byte>(bits >> 8 * at);
   } else {
-    replace_in_word(to, mask << 8 * past_word(to), bits << 8 * past_word(to));
+    replace_in_word(to, mask << 8 * word_offset(to), bits << 8 * word_offset(to));
   }
 }
 
-/// Less than a word, which starts `skew` bytes into one.
+/// Moves less than a word. On the shared side, the piece starts `skew` bytes into its word.
 void move_piece(std::byte* to, const std::byte* from, std::size_t size, std::size_t skew,
                 Shared shared) {
   if (size == 1) return move_one<std::uint8_t>(to, from);
@@ -79,7 +80,7 @@ void move_words(std::byte* to, const std::byte* from, std::size_t words,
 /// If both sides are shared, their words must line up.
 void copy_lined_up(std::byte* to, const std::byte* from, std::size_t size, Shared shared,
                    Order order = Order::kAny) {
-  const std::size_t skew = past_word(shared == Shared::kSource ? from : to);
+  const std::size_t skew = word_offset(shared == Shared::kSource ? from : to);
   const std::size_t head = std::min(size, (kWord - skew) % kWord);
   const std::size_t tail = (size - head) % kWord;
   if (head != 0) move_piece(to, from, head, skew, shared);
@@ -94,13 +95,13 @@ void copy_skewed(std::byte* to, const std::byte* from, std::size_t size) {
   std::array<std::byte, kChunk + kWord> buffer;
   std::size_t held = 0;
   while (size > 0) {
-    const std::size_t taken = std::min(size, kChunk - past_word(from));
+    const std::size_t taken = std::min(size, kChunk - word_offset(from));
     copy_lined_up(buffer.data() + held, from, taken, Shared::kSource);
     from += taken;
     size -= taken;
     held += taken;
 
-    const std::size_t kept = size == 0 ? 0 : past_word(to + held);
+    const std::size_t kept = size == 0 ? 0 : word_offset(to + held);
     copy_lined_up(to, buffer.data(), held - kept, Shared::kDestination);
     to += held - kept;
     std::memmove(buffer.data(), buffer.data() + held - kept, kept);
@@ -112,7 +113,7 @@ void copy(void* to, const void* from, std::size_t size, Shared shared, Order ord
   auto* destination = static_cast<std::byte*>(to);
   const auto* source = static_cast<const std::byte*>(from);
   __atomic_thread_fence(__ATOMIC_RELEASE);
-  if (shared == Shared::kBoth && past_word(destination) != past_word(source)) {
+  if (shared == Shared::kBoth && word_offset(destination) != word_offset(source)) {
     copy_skewed(destination, source, size);
   } else {
     copy_lined_up(destination, source, size, shared, order);

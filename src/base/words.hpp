@@ -22,14 +22,14 @@ void store_words(void* to, const void* from, std::size_t size);
 /// network memory by design, as a NIC does, so ThreadSanitizer is not to watch it.
 template <class Piece>
 [[gnu::no_sanitize_thread]] void move_one(std::byte* to, const std::byte* from) {
-  using Loose [[gnu::may_alias, gnu::aligned(1)]] = Piece;
-  *reinterpret_cast<volatile Loose*>(to) = *reinterpret_cast<const volatile Loose*>(from);
+  using Unaligned [[gnu::may_alias, gnu::aligned(1)]] = Piece;
+  *reinterpret_cast<volatile Unaligned*>(to) = *reinterpret_cast<const volatile Unaligned*>(from);
 }
 
-/// From this size on, a string move repays its start-up.
+/// From this size on, `rep movsq` is worth its start-up cost.
 inline constexpr std::size_t kLongCopyBytes = 512;
 
-/// True if `size` bytes at the one shared side are whole words, and too few to be worth a call.
+/// True if the `size` bytes at address `shared` are aligned words, too few to be worth a call.
 inline bool is_few_words(std::uintptr_t shared, std::size_t size) {
   return (shared | size) % sizeof(std::uint64_t) == 0 && size < kLongCopyBytes;
 }

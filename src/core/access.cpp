@@ -24,7 +24,7 @@ core::Simulator& simulator_of(Place place, Where where) {
   return *lane->simulator;
 }
 
-/// In a call of its own, so that a real load has no registers to save.
+/// Not inlined, so that a real load has no registers to save.
 [[gnu::noinline]] void load_simulated(void* to, Place from, std::size_t size, Where where) {
   simulator_of(from, where).load(to, from, size);
 }

@@ -79,7 +79,6 @@ class Backend {
     Rank size;
     int max_threads;
     std::string fabric;
-    std::string fabric_reason = {};  ///< Why that one, in a line for a person.
   };
 
   virtual ~Backend() = default;
@@ -92,7 +91,7 @@ class Backend {
                               std::size_t alignment) = 0;
   virtual Allocation pin(std::span<std::byte> memory) = 0;
 
-  /// Brings the lane's table up to date, and returns the window of the region whose chunks have
+  /// Brings the lane's table up to date, and returns the window of the region whose chunks contain
   /// `address`.
   virtual std::optional<detail::Window> find_window(Lane& /*lane*/, detail::Address /*address*/) {
     return std::nullopt;
@@ -114,8 +113,8 @@ class Backend {
   /// Fails the node, unless it has failed already.
   virtual void fail(const std::exception_ptr& error) noexcept = 0;
 
-  /// Throws this node's own failure, or PeerError for one of `ranks`; without any, for a failure
-  /// that is not acknowledged.
+  /// Throws this node's own failure, or PeerError if one of `ranks` has failed. If `ranks` is
+  /// empty, any unacknowledged failure counts.
   virtual void check_health(Peers ranks) = 0;
   virtual Ranks failed_ranks() = 0;
   virtual Ranks shut_out_ranks(Rank /*host*/) { return {}; }
@@ -135,9 +134,9 @@ class Backend {
   /// Poisons the locks that are still held.
   virtual void remove(const detail::LockHolders& /*holders*/) noexcept {}
 
-  /// As in farside/detail/fences.hpp. The checker has no such fence. It keeps these defaults, so
-  /// that an object takes the same path as in a real run, and gains no order that the real run
-  /// lacks.
+  /// As in farside/detail/fences.hpp. The checker keeps these defaults, which succeed and order
+  /// nothing. So an object takes the same path as in a real run, and gains no order that the real
+  /// run lacks.
   virtual bool fence_all_threads() { return true; }
   virtual bool can_fence_all_threads() { return true; }
 

@@ -59,12 +59,12 @@ struct alignas(64) Lane {
 
   int index = 0;
   int batches = 0;
-  /// Counts each start and end of an outermost batch, so it is odd in one. Any thread may read it.
+  /// Counts each start and end of an outermost batch, so it is odd inside one. Others read it.
   detail::Tally batch_edges;
   std::exception_ptr kept_error;
 
-  Simulator* simulator = nullptr;  ///< Under the checker, whose lanes are never open.
-  Where where;                     ///< Of the call in progress, on a lane that is not open.
+  Simulator* simulator = nullptr;  ///< Set only by the checker, whose lanes are never open.
+  Where where;                     ///< The current call's. Set only while the lane is closed.
 
   Node* node = nullptr;
   Lane* outer = nullptr;  ///< The same thread's lane in another job.
@@ -89,7 +89,7 @@ class InCall {
  public:
   InCall() {
     calls_in_progress.add();
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // the flusher fences it, by membarrier
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // paired with ThreadTable's membarrier
   }
   InCall(const InCall&) = delete;
   InCall& operator=(const InCall&) = delete;
@@ -110,8 +110,8 @@ Lane& enter_slowly(const Node& node, Where where);
   return lane != nullptr && lane->open_to.load(std::memory_order_relaxed) == &node ? lane : nullptr;
 }
 
-/// Starts every call: returns the calling thread's lane on `node`. Throws if it has none, or an
-/// error was kept for it.
+/// Starts every call: returns the calling thread's lane on `node`. Throws if it has none, or if
+/// `keep_error` has left an error on it.
 [[gnu::always_inline]] inline Lane& enter(const Node& node, Where where) {
   if (Lane* lane = open_lane(node)) [[likely]] {
     return *lane;
@@ -133,7 +133,7 @@ void open_inline_path(Lane& lane);
 /// Sends that thread's later operations down the general path. Any thread may call it.
 void close_inline_path(detail::ThreadState& thread) noexcept;
 
-/// Keeps `error` for the thread's next call, unless an earlier one is kept.
+/// Makes the thread's next call throw `error`, unless an earlier error is waiting.
 void keep_error(Lane& lane, std::exception_ptr error) noexcept;
 
 }  // namespace farside::core

@@ -109,7 +109,7 @@ std::string Object::part(std::string_view part) const { return fmt::format("{}/{
 namespace detail {
 
 std::string describe(const Shape& shape) {
-  // The checker builds the same few regions millions of times.
+  // The text is cached, because the checker builds the same few regions millions of times.
   thread_local std::map<std::type_index, std::string> known;
   std::string& text = known[*shape.type];
   if (text.empty()) {

@@ -62,7 +62,7 @@ Target target_in(const core::Window& window, Address address) {
 
 /// Call it after an operation that returns data. If the target has failed meanwhile, the data may
 /// not have come from its memory, so this throws.
-void check_source(const Lane& lane, Address address) {
+void check_target_alive(const Lane& lane, Address address) {
   std::atomic_signal_fence(std::memory_order_seq_cst);  // keeps the check after the operation
   if (lane.windows.at(address).reach() == 0) [[unlikely]] {
     lane.node->backend().check_health({rank_of(address)});
@@ -144,7 +144,7 @@ Work post_atomic(const Node& node, Place old, Remote<Word> at, fabric::Atomic op
   const fabric::Ticket ticket = lane.endpoint->atomic(old, target, operation);
   wake(lane, target.rank);
   wake(lane, node.rank());
-  check_source(lane, at.pack());
+  check_target_alive(lane, at.pack());
   return posted(lane, target, ticket);
 }
 
@@ -153,7 +153,7 @@ Word atomic_now(const Node& node, Remote<Word> at, fabric::Atomic operation, Whe
   const Word old = lane.endpoint->atomic_now(start_atomic(lane, at, operation, where), operation);
   if (operation.kind == fabric::Atomic::Kind::kFetchAdd || old == operation.operand)
     wake(lane, at.rank());
-  check_source(lane, at.pack());
+  check_target_alive(lane, at.pack());
   return old;
 }
 
@@ -208,7 +208,7 @@ Work Node::get_bytes(Place to, Address from, std::size_t size, Where where) {
   const Target target = start_get(lane, from, size, where);
   const fabric::Ticket ticket = lane.endpoint->get(to, target, size);
   wake(lane, rank_);
-  check_source(lane, from);
+  check_target_alive(lane, from);
   return posted(lane, target, ticket);
 }
 
@@ -222,7 +222,7 @@ Word Node::read_word(Address from, Where where) {
 void Node::read_bytes(void* to, Address from, std::size_t size, Where where) {
   const auto [in_call, lane] = core::Entry(*this, where);
   lane.endpoint->read(to, start_get(lane, from, size, where), size);
-  check_source(lane, from);
+  check_target_alive(lane, from);
 }
 
 Work Node::fetch_add(Local<Word> old, Remote<Word> at, Word n, Where where) {

@@ -20,7 +20,8 @@ class ScopedRegistration {
 };
 
 /// True for a live place in the checker's memory. Most have no key, since the checker tracks their
-/// lifetimes itself. The rest keep it in `fabric_key`, so that `is_registered` is false for them.
+/// lifetimes itself. The rest have theirs in the registration's `fabric_key` and not its `key`, so
+/// that `is_registered` is false for them.
 inline bool is_simulated(detail::Place place) {
   return place.key == 0 ? place.address != nullptr
                         : detail::Registration::of(place.key)->fabric_key == place.key;

@@ -1,4 +1,4 @@
-// PublishedWait for Work, and the fences.
+// Waiting for Work, and the fences.
 
 #include <algorithm>
 #include <tuple>

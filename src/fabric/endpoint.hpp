@@ -49,9 +49,9 @@ struct Atomic {
 
 /// One thread's queue pairs, one to each node. One thread uses it at a time, except where said.
 ///
-/// Once a peer is connected, no call takes a lock or allocates. Sizes run from 0 to gigabytes. A
-/// call blocks only where it says so or while a queue is full, and throws PeerError rather than
-/// wait for a broken connection.
+/// Except on ofi, no call locks or allocates once a peer is connected. Sizes run from 0 to
+/// gigabytes. A call blocks only where it says so or while a queue is full, and throws PeerError
+/// rather than wait for a broken connection.
 class Endpoint {
  public:
   virtual ~Endpoint() = default;
@@ -64,7 +64,7 @@ class Endpoint {
   virtual Ticket get(Place to, Target from, std::size_t size) = 0;
   virtual Ticket atomic(Place old, Target at, Atomic operation) = 0;
 
-  /// These two block until the result has arrived. `to` is ordinary memory.
+  /// `read` and `atomic_now` block until the result has arrived. `to` is ordinary memory.
   virtual void read(void* to, Target from, std::size_t size) = 0;
   virtual Word atomic_now(Target at, Atomic operation) = 0;
 

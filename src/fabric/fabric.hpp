@@ -42,8 +42,8 @@ class Control {
   /// path then says nothing about the network. Never blocks.
   [[nodiscard]] virtual bool is_running(Rank /*peer*/) const { return true; }
 
-  /// The fabric has lost its connection to `peer` for good, so the job must count it as failed.
-  /// On a thread of the program it waits until the job has, or has expelled this node instead.
+  /// The fabric has lost its connection to `peer` for good, so the job must count it as failed. On
+  /// an attached thread it waits until the job has agreed on that, or has evicted this node.
   virtual void lose(Rank /*peer*/, std::string_view /*cause*/) {}
 
   /// The fabric can shut `peer` out only by killing its process, and is about to.
@@ -84,7 +84,7 @@ class Segment : public Memory {
   [[nodiscard]] virtual bool discard(std::size_t /*offset*/, std::size_t /*size*/) { return false; }
 };
 
-/// How this node reaches a segment: offset n is `Target{rank, base + n, key}`.
+/// How this node reaches a segment: offset n is `Target{base + n, key, rank}`.
 struct Window {
   std::uint64_t base = 0;
   std::uint64_t key = 0;
@@ -120,8 +120,8 @@ class Fabric {
   virtual std::unique_ptr<Endpoint> open_endpoint() = 0;
 
   /// `peer` has failed. Once this returns, nothing from it takes effect in this node's memory, now
-  /// or later. It may be called twice, and at once on two threads, but never on the control thread.
-  /// It takes a bounded time, whatever `peer` does.
+  /// or later. It may be called twice, even by two threads at once, but never on the control
+  /// thread. It takes a bounded time, whatever `peer` does.
   virtual void shut_out(Rank /*peer*/) {}
 
   /// Gives up this node's access to `peer`'s memory, because one of them has failed or this one is

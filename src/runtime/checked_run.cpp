@@ -20,8 +20,8 @@
 #if defined(__x86_64__)
 extern "C" [[noreturn]] void farside_enter_debugger(int socket, farside::x86::Registers* registers);
 
-// The command overwrites the stack meanwhile, so this uses none. It ends with the trap flag set, so
-// that the debugger stops at the new instruction pointer.
+// Receives a node's registers and jumps to its code, with the trap flag set so that the debugger
+// stops there. `farside check` overwrites the stack during the read, so none is used until then.
 asm(R"(
   .pushsection .text
 farside_enter_debugger:

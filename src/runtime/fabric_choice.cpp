@@ -28,13 +28,13 @@ std::string own_host_name() {
   return system.nodename;
 }
 
-std::string own_host_id() {
-  const std::string identity = base::host_identity();
+std::string own_machine_id() {
+  const std::string identity = base::machine_identity();
   return fmt::format("{:016x}", XXH64(identity.data(), identity.size(), 0));
 }
 
 struct EncodedNodeInfo : NodeInfo {
-  MSGPACK_DEFINE(host_name, host_id, forced, has_ofi, rdma.networks, rdma.queue_pairs,
+  MSGPACK_DEFINE(host_name, machine_id, forced, has_ofi, rdma.networks, rdma.queue_pairs,
                  rdma.connections)
 };
 
@@ -76,7 +76,7 @@ std::string why_not_verbs(Nodes nodes) {
     return fmt::format("a memlock limit that is too low for {} RDMA connections at {}",
                        nodes.size(), base::format_ranks(short_of_memory));
   }
-  std::map<std::string_view, std::size_t> pairs_wanted;  // the nodes of a host share its device
+  std::map<std::string_view, std::size_t> pairs_wanted;  // a machine's nodes share its device
   for (const NodeInfo& node : nodes) pairs_wanted[node.host_name] += 2 * nodes.size();
   const Ranks short_of_pairs = ranks_where(nodes, [&](const NodeInfo& node) {
     return node.rdma.queue_pairs < pairs_wanted.at(node.host_name);
@@ -86,12 +86,13 @@ std::string why_not_verbs(Nodes nodes) {
                      base::format_ranks(short_of_pairs));
 }
 
-/// The nodes that are not on rank 0's host.
+/// The nodes that are not on rank 0's machine.
 Ranks elsewhere(Nodes nodes) {
-  return ranks_where(nodes, [&](const NodeInfo& node) { return !node.shares_host_with(nodes[0]); });
+  return ranks_where(nodes,
+                     [&](const NodeInfo& node) { return !node.shares_machine_with(nodes[0]); });
 }
 
-void check_one_host(Nodes nodes) {
+void check_one_machine(Nodes nodes) {
   const Ranks away = elsewhere(nodes);
   if (away.empty()) return;
   const std::string& here = nodes[0].host_name;
@@ -111,7 +112,7 @@ core::FabricChoice forced_choice(Nodes nodes, const Ranks& forcing) {
                     "give all the same FARSIDE_FABRIC or JobOptions::fabric, or none",
                     forcing[0], fabric, rank, info_of(nodes, rank).forced));
   }
-  if (fabric == "shm") check_one_host(nodes);
+  if (fabric == "shm") check_one_machine(nodes);
   return {fabric, "forced by " + base::format_ranks(forcing)};
 }
 
@@ -130,13 +131,13 @@ core::FabricChoice automatic_choice(Nodes nodes) {
 
 }  // namespace
 
-NodeInfo own_node_info(const std::string& forced, bool may_span_hosts) {
+NodeInfo own_node_info(const std::string& forced, bool may_span_machines) {
   if (!forced.empty()) std::ignore = find_fabric({.name = forced, .reason = {}});
   NodeInfo node{.host_name = own_host_name(),
-                .host_id = own_host_id(),
+                .machine_id = own_machine_id(),
                 .forced = forced,
                 .has_ofi = std::ranges::count(fabric_names(), "ofi") != 0};
-  if (may_span_hosts && (forced.empty() || forced == "verbs")) node.rdma = rdma_offer();
+  if (may_span_machines && (forced.empty() || forced == "verbs")) node.rdma = rdma_offer();
   node.rdma.networks.resize(std::min(node.rdma.networks.size(), kMaxNetworks));
   return node;
 }
@@ -152,7 +153,7 @@ core::FabricChoice choose_fabric(Nodes nodes, Rank me) {
       forcing.empty() ? automatic_choice(nodes) : forced_choice(nodes, forcing);
   if (choice.name == "verbs") choice.network = common_network(nodes);
   choice.neighbours = ranks_where(
-      nodes, [&](const NodeInfo& node) { return node.shares_host_with(info_of(nodes, me)); });
+      nodes, [&](const NodeInfo& node) { return node.shares_machine_with(info_of(nodes, me)); });
   return choice;
 }
 

@@ -23,16 +23,6 @@ namespace {
 
 using membership::Status;
 
-bool blames_a_peer(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const PeerError&) {
-    return true;
-  } catch (...) {
-    return false;
-  }
-}
-
 /// Tells `farside run` how this node fares, unless the program chose its own rank or size.
 class StatusReporter {
  public:
@@ -50,18 +40,18 @@ class StatusReporter {
   void failed(const std::exception_ptr& error) {
     if (failure_) return;
     failure_ = error;
-    const bool secondary = blames_a_peer(error);
+    const bool secondary = core::rank_blamed_by(error).has_value();
     const Status::Kind kind = secondary ? Status::Kind::kAbandoned : Status::Kind::kFailed;
     launcher_explains_ = tell(kind, core::message_of(error)) && secondary;
   }
 
-  /// Says why this node killed a peer, of which anybody else sees only SIGKILL.
+  /// Says why this node killed a peer, since others would see only a SIGKILL.
   void killed_peer(Rank victim, const std::string& cause) const {
     if (launched_ && membership::report_status({victim, Status::Kind::kFailed, cause})) return;
     std::fputs(fmt::format("farside: rank {} failed: {}\n", victim, cause).c_str(), stderr);
   }
 
-  /// Says why the node failed, unless it only followed a peer and the launcher will name that.
+  /// Says why the node failed, unless a peer's failure caused it and the launcher will report that.
   void print_failure() const {
     if (!failure_ || launcher_explains_) return;
     const std::string line =
@@ -192,9 +182,9 @@ void Job::finish() {
 }
 
 void Job::fail(std::string_view cause) noexcept {
-  // In a handler for a peer's failure, this node is only following it.
+  // If the caller is handling a PeerError, that error is the real cause.
   const std::exception_ptr handled = std::current_exception();
-  const std::exception_ptr error = handled && blames_a_peer(handled)
+  const std::exception_ptr error = handled && core::rank_blamed_by(handled)
                                        ? handled
                                        : std::make_exception_ptr(Error(std::string(cause)));
   if (state_->checked) state_->checked->fail(error);
@@ -217,7 +207,7 @@ int run(std::function<void(Node&)> body, const JobOptions& options) {
       }
     }
     if (live.is_inherited()) return 0;  // a child that returns leaves the job to its parent
-    live.finish(core::LateFailures::kPassOver);  // the body can no longer acknowledge one
+    live.finish(core::LateFailures::kPassOver);  // the body cannot acknowledge a failure now
     return 0;
   } catch (...) {
     reporter->print_failure();

@@ -54,8 +54,8 @@ Joined join(JobOptions options, const std::function<void(Rank)>& on_rank) {
   request.is_launched = is_launched;
   if (on_rank) on_rank(request.rank);
   make_room_for_descriptors(request.size);
-  const bool may_span_hosts = through_pmix || !request.rendezvous.empty();
-  request.node_info = encode(own_node_info(options.fabric, may_span_hosts));
+  const bool may_span_machines = through_pmix || !request.rendezvous.empty();
+  request.node_info = encode(own_node_info(options.fabric, may_span_machines));
 
   membership::JoinResult joined = connect_to_others(request, through_pmix);
   core::FabricChoice fabric = agree_on_fabric(joined);

@@ -62,7 +62,7 @@ void take_rank_from_pmix([[maybe_unused]] JobOptions& options) {
 constexpr std::size_t kMaxJobNameBytes = 48;
 constexpr std::size_t kMaxSecretBytes = 4096;
 
-/// Under this, an acknowledgement that TCP merely delays would look like a cut.
+/// Below this, an acknowledgement that TCP merely delays would look like a broken link.
 constexpr std::chrono::milliseconds kShortestFailureTimeout(500);
 
 /// Longer than any job runs, and far from overflowing a clock.
@@ -111,7 +111,7 @@ void complete_reports(JobOptions& options) {
   complete_duration(options.report_after, "report_after", "FARSIDE_REPORT_AFTER_MS", {},
                     std::chrono::minutes(1));
   if (!options.report_signal) {
-    // The environment does not take a signal away from the program.
+    // FARSIDE_REPORT_SIGNAL is ignored if the program has its own handler for that signal.
     const int signal = base::report_signal_from_environment().value_or(0);
     options.report_signal = signal != 0 && base::program_handles(signal) ? 0 : signal;
   }

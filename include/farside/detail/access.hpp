@@ -25,9 +25,9 @@ struct Place {
   friend bool operator==(const Place&, const Place&) = default;
 };
 
-/// An untyped `Remote`, which means the same on every node. From the top it holds a rank, a tag,
-/// and a place in that rank's address space. Operations ignore the tag, so an allocator may use it
-/// to tell a block from earlier ones at the same place.
+/// An untyped `Remote`, which means the same on every node. From the high bits down it holds a
+/// rank, a tag, and an offset in that rank's address space. Operations ignore the tag, so an
+/// allocator may use it to tell a block from earlier ones at the same offset.
 using Address = Word;
 inline constexpr int kTagShift = 44;
 inline constexpr int kTagBits = 8;
@@ -41,7 +41,7 @@ inline constexpr int kChunkBits = 24;
 void load_bytes(void* to, Place from, std::size_t size, Where where);
 void store_bytes(Place to, const void* from, std::size_t size, Where where);
 
-/// The CPU's atomics, on a place that is not registered.
+/// The CPU's atomics on a place that is not registered: the checker simulates them, or they throw.
 Word indirect_fetch_add(Place at, Word n, Where where);
 Word indirect_compare_swap(Place at, Word expected, Word desired, Where where);
 

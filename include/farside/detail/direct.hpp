@@ -58,13 +58,13 @@ struct alignas(64) Window {
 struct Windows {
   /// The only window that may cover `address`, whose rank must be in range.
   [[nodiscard]] Window& at(Address address) const {
-    // In bytes, since each step here adds to the time of every operation.
+    // The offsets are in bytes, which saves every operation a multiplication.
     const Word row = (address >> kRankShift) << row_bits;
     const Word column = address / ((Word{1} << kChunkBits) / sizeof(Window)) & column_mask;
     return *reinterpret_cast<Window*>(table + row + column);
   }
 
-  /// The sleepers of that rank, or this node's own if it cannot wake those.
+  /// The sleepers of `rank`, or this node's own if that rank's are not mapped here.
   [[nodiscard]] Sleepers& sleepers_of(std::size_t rank) const {
     return *__atomic_load_n(&sleepers[rank], __ATOMIC_RELAXED);
   }
@@ -160,7 +160,7 @@ inline bool is_direct(const Node* node) {
 /// it do not set `unfenced`.
 extern bool stores_are_untracked;
 
-/// Goes between two attempts of a spinning loop.
+/// Call it between two attempts of a spinning loop.
 inline void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -173,20 +173,20 @@ inline void relax() {
 inline void fence() {
   this_thread.unfenced = false;
 #if defined(__x86_64__)
-  // Several times cheaper than mfence. At the end of the red zone, no live value waits on it.
+  // Several times cheaper than mfence. It targets the red zone's far end, so it delays no local.
   asm volatile("lock orl $0, -128(%%rsp)" ::: "memory", "cc");
 #else
   __atomic_thread_fence(__ATOMIC_SEQ_CST);
 #endif
 }
 
-/// The same, if a store to network memory may be in it.
+/// Empties the store buffer only if it may hold a store to network memory.
 inline void fence_if_needed() {
   if (this_thread.unfenced || __atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) fence();
 }
 
 /// Call it after a store that emulates a NIC's write. Such a write becomes visible to all at once,
-/// but the store buffer would show a store to this node to this thread early.
+/// but if the target is this node, the store buffer would let this thread see it first.
 inline void after_nic_write(bool to_own_node) {
   if (to_own_node) {
     fence();

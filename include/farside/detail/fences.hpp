@@ -18,12 +18,12 @@ namespace farside::detail {
 void mark_signals_slowly(const Node& node) noexcept;
 [[nodiscard]] bool has_only_signalled_slowly(const Node& node) noexcept;
 
-/// Records that all that this thread has posted since its last global fence are signals.
+/// Records that this thread has posted only signals since its last global fence.
 inline void mark_signals(const Node& node) noexcept {
   if (!is_direct(&node)) mark_signals_slowly(node);
 }
 
-/// True only if this thread has posted nothing since `mark_signals`. Never under the checker.
+/// True only if this thread has posted nothing since `mark_signals`. The checker says false.
 [[nodiscard]] inline bool has_only_signalled(const Node& node) noexcept {
   return !is_direct(&node) && has_only_signalled_slowly(node);
 }

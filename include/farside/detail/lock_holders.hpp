@@ -14,7 +14,7 @@ class LockHolders {
  public:
   /// A lock's index in a table, which is the first argument of its calls; or none.
   using Index = std::optional<Word>;
-  /// What the thread with that index holds. Called only while that thread is outside the object.
+  /// Lists the locks that a thread holds. Called only while that thread is outside the object.
   using HeldBy = std::function<std::vector<Index>(int thread)>;
 
   LockHolders(const Object& object, HeldBy held_by);
@@ -33,7 +33,7 @@ class LockHolders {
   /// a loop would never end. So a thread's every thousandth try of any poisoned lock throws.
   void note_failed_try() const;
 
-  /// `lock "a"`, or `lock 3 of "a"`, for each that the thread holds.
+  /// Names each lock that the thread holds, as `lock "a"` or `lock 3 of "a"`.
   [[nodiscard]] std::vector<std::string> describe(int thread) const;
 
   /// Poisons the locks that the thread holds. `how` completes "it held the lock when".

@@ -50,10 +50,10 @@ inline T Node::read(Remote<T> from, Where where) {
   if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
     const Word* word = detail::direct_word(this, from.pack()).word;
     if (word == nullptr) return std::bit_cast<T>(read_word(from.pack(), where));
-    detail::fence_if_needed();  // earlier stores and puts are out before a get loads
+    detail::fence_if_needed();  // keeps earlier stores and puts before the get's load
     detail::this_thread.traffic[from.rank()].word_gets.add();
     const Word value = __atomic_load_n(word, __ATOMIC_ACQUIRE);
-    if (!is_direct()) check_alive_slowly(from.rank(), where);  // the memory may just have gone
+    if (!is_direct()) check_alive_slowly(from.rank(), where);  // the target may just have failed
     return std::bit_cast<T>(value);
   } else {
     detail::Storage<T> result;

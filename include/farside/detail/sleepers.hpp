@@ -10,7 +10,7 @@ namespace farside::detail {
 /// The threads that sleep until one node's memory is written. On shm the other nodes map it too.
 /// Zeroed memory is a valid one with no sleepers.
 struct Sleepers {
-  /// Sleepers that wait for different values, modulo this, do not wake together.
+  /// The number of `for_value` futexes. A wait for a value sleeps on the one at `value % kValues`.
   static constexpr Word kValues = 1024;
 
   std::uint32_t count = 0;
@@ -40,7 +40,7 @@ inline void wake(Sleepers& sleepers, Word written) {
 /// What can make the predicate of an `await` true.
 struct Trigger {
   enum class Kind : std::uint8_t {
-    kAnything,  ///< A clock or a signal, too.
+    kAnything,  ///< A write, a clock or a signal.
     kWrite,     ///< Only a write to network memory.
     kValue,     ///< Only the write of `value`, modulo `Sleepers::kValues`, to a word of `rank`.
   };

@@ -28,7 +28,7 @@ Word chunks_of(Address start, std::size_t bytes) {
   return ((start + bytes) >> kChunkBits) - (start >> kChunkBits) + 1;
 }
 
-/// An address in each of those chunks.
+/// One address in each chunk that `chunks_of` counts.
 std::vector<Address> each_chunk(Address start, std::size_t bytes) {
   std::vector<Address> chunks(chunks_of(start, bytes));
   for (Word chunk = 0; chunk < chunks.size(); ++chunk)

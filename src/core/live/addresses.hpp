@@ -1,7 +1,7 @@
 #pragma once
 
-// A `Remote` is an address in its host's address space, not a place in a segment. Addresses come
-// round again only after about a million regions, so a stale one finds no window.
+// A `Remote` is an address in its host's address space, not a place in a segment. Addresses are
+// reused only after about a million regions, so a stale one finds no window.
 
 #include <deque>
 #include <map>
@@ -15,8 +15,8 @@
 
 namespace farside::core {
 
-/// Allocates addresses for the regions that this node hosts, in a cycle. It skips any whose window
-/// would collide with another's in a table of twice the size that the regions need.
+/// Allocates addresses for the regions that this node hosts, in a cycle. It skips any that would
+/// share an entry with another region in a window table of twice the size that the regions need.
 class AddressSpace {
  public:
   /// It starts where the process's last job stopped, since a `Remote` may outlive its job.
@@ -33,7 +33,7 @@ class AddressSpace {
   Rank rank_;
   Word next_;
   Word chunks_in_use_ = 0;
-  std::map<Word, Word> runs_;  ///< First chunk to count.
+  std::map<Word, Word> runs_;  ///< From each region's first chunk to its number of chunks.
   std::vector<bool> taken_ = std::vector<bool>(16);
 };
 
@@ -47,7 +47,7 @@ class WindowTable {
     BlockLocator sleepers;  ///< The host's `Sleepers`, if peers wake them directly.
   };
 
-  /// A write wakes `own`, unless the sleepers of its target are within reach.
+  /// A write wakes its target's sleepers if they are mapped here, and otherwise `own`.
   WindowTable(fabric::Fabric& fabric, Rank size, detail::Sleepers& own);
 
   [[nodiscard]] Windows windows();
@@ -84,7 +84,7 @@ class WindowTable {
   Windows windows_;
   std::deque<base::Mapping> tables_;  ///< Old ones too, which a thread may still be reading.
   std::map<std::pair<Rank, std::size_t>, fabric::Window> segments_;
-  std::map<detail::Address, Deferred> deferred_;  ///< Open, and not yet in the table. By start.
+  std::map<detail::Address, Deferred> deferred_;  ///< Opened but not yet imported, by start.
 };
 
 }  // namespace farside::core

@@ -19,7 +19,7 @@ constexpr std::size_t kMaxSegments = 63;
 
 /// A smaller block is quicker to zero than to discard and fault in again.
 constexpr std::size_t kWorthDiscarding = 64 << 10;
-/// How much of such blocks' memory stays with the process.
+/// Once more than this much freed memory has been zeroed in place, its pages go back to the kernel.
 constexpr std::size_t kMostResident = 1 << 20;
 
 std::size_t page_of(std::size_t offset) { return offset / base::page_size() * base::page_size(); }

@@ -146,7 +146,7 @@ std::vector<Announcement> Directory::gather(const Declaration& declaration,
     }
     return take_arrived(declaration, {});
   } catch (...) {
-    // Those that agree stay, for the next attempt: their senders may still be waiting.
+    // Announcements that agree stay for the next attempt, since their senders may still be waiting.
     const std::vector<Announcement> differing = take_arrived(declaration, mine.signature);
     const Message withdrawal = {
         Message::kWithdraw, declaration.name, {.claim = mine.claim, .attempt = mine.attempt}};
@@ -169,7 +169,7 @@ Ranks Directory::still_missing(const Declaration& declaration, const Announcemen
   for (const Rank rank : declaration.participants) {
     while (from != inbox.end() && from->first < rank) ++from;
     if (from != inbox.end() && from->first == rank) {
-      // If the lists differ, some of those on this one may never come.
+      // If the participants differ, a rank on this node's list may never announce, so throw now.
       const Announcement& other = from->second.front();
       if (other.participants != mine.participants) check_agreement(declaration.name, mine, {other});
     } else if (finished_.contains(rank)) {
@@ -283,7 +283,7 @@ void Directory::wait_for_change(std::unique_lock<std::mutex>& lock, const Poll& 
   } catch (...) {
     lock.lock();
     if (changes_ == seen) throw;
-    return;  // what was awaited may have come just before the trouble did
+    return;  // the awaited message may have arrived just before the error
   }
   lock.lock();
   // A message is needed from each awaited rank. If they are many, wake only when all may have come.

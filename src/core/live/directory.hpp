@@ -26,7 +26,7 @@ struct Announcement {
   std::string signature = {};
   std::string participants = {};
   std::string refusal = {};             ///< Why it could not do its part, if it could not.
-  WindowTable::Location location = {};  ///< At address 0 if it hosts nothing.
+  WindowTable::Location location = {};  ///< Its start is 0 if the sender hosts nothing.
   std::uint64_t attempt = 0;            ///< How many earlier attempts it has given up.
 };
 
@@ -59,8 +59,8 @@ class Directory {
 
   Enrolled enrol(const Declaration& declaration, const Poll& poll);
 
-  /// The name may be used again, if `claim` still has it. So may those of an object's parts, which
-  /// its daemon may hold for longer.
+  /// Frees `name` for reuse, if `claim` still has it. For an object it also frees the names of the
+  /// parts, although a daemon may hold those for longer.
   void free_name(const std::string& name, ClaimId claim, bool is_object);
 
   /// This node is done with the object, and has nothing in flight to it.
@@ -118,7 +118,7 @@ class Directory {
     std::set<Rank> holders;
     std::uint64_t attempt = 0;
     std::set<Rank> declined = {};  ///< They become holders again if the attempt is resumed.
-    std::vector<std::pair<Rank, ClaimId>> counterparts;       ///< Its id on each other participant.
+    std::vector<std::pair<Rank, ClaimId>> counterparts;       ///< The matching claim of each peer.
     std::map<std::optional<Word>, std::string> poisons = {};  ///< Argument to cause.
   };
 
@@ -156,16 +156,15 @@ class Directory {
   std::uint64_t wake_at_ = 0;  ///< The lowest value of `changes_` that any thread waits for.
   ClaimId last_claim_ = 0;
   AddressSpace addresses_{mesh_.rank()};
-  std::map<std::string, ClaimId> names_;         ///< Those in use, and by what.
+  std::map<std::string, ClaimId> names_;         ///< The names in use, and their claims.
   std::map<std::string, std::string> building_;  ///< Name to signature.
   std::map<std::string, Inbox> inboxes_;
   std::map<ClaimId, Claim> claims_;
   std::map<std::string, Announcement> given_up_;  ///< By name, while a peer may hold its claim.
-  std::set<std::pair<Rank, ClaimId>>
-      matched_already_;  ///< Withdrawn too late; a repeat is ignored.
+  std::set<std::pair<Rank, ClaimId>> matched_already_;  ///< Withdrawn after they were matched.
   std::set<Rank> finished_;
   std::set<Rank> shut_out_;
-  std::map<Rank, std::set<Rank>> shut_out_by_;  ///< As other hosts have said.
+  std::map<Rank, std::set<Rank>> shut_out_by_;  ///< For each other host, whom it has shut out.
   std::set<Rank> lost_users_;
 };
 

@@ -18,7 +18,7 @@ std::string eviction_by(Rank rank) { return fmt::format("it was evicted by rank 
 
 void LiveBackend::fail(const std::exception_ptr& error) noexcept { fail(error, message_of(error)); }
 
-/// The peers put this node's rank before `cause`.
+/// `cause` is sent to the peers. It need not name this node, since they add its rank.
 void LiveBackend::fail(const std::exception_ptr& error, std::string_view cause) noexcept {
   if (is_inherited()) return;
   {
@@ -73,7 +73,7 @@ Ranks LiveBackend::note_failures() {
     threads_.notify_failure(peer);
     close_access_to(peer);
     state_of(peer) = PeerState::kFailed;
-    revoker_.take(peer);
+    revoker_.enqueue(peer);
   }
   return failed;
 }

@@ -24,7 +24,7 @@ auto LiveBackend::announce_if_throws(Make make) try {
 LiveBackend::LiveBackend(membership::JoinResult joined, const JobOptions& options,
                          const FabricChoice& choice, OnFailure on_failure, OnKill on_kill)
     : options_(options),
-      identity_{joined.rank, joined.size, options.max_threads, choice.name, choice.reason},
+      identity_{joined.rank, joined.size, options.max_threads, choice.name},
       on_failure_(std::move(on_failure)),
       on_kill_(std::move(on_kill)),
       node_(*this),

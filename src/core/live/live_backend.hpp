@@ -121,7 +121,7 @@ class LiveBackend final : public Backend,
   void revoke_access(Rank peer) noexcept;
   void leave() noexcept;
 
-  /// For the constructor: what `make` throws is also told to the peers.
+  /// For the constructor: returns `make()`, and tells the peers if that throws.
   template <class Make>
   auto announce_if_throws(Make make);
   static ClaimId claim_of(const Ownership& ownership);
@@ -149,7 +149,7 @@ class LiveBackend final : public Backend,
   detail::Sleepers private_sleepers_;
   std::unique_ptr<fabric::Fabric> fabric_;
   Arena arena_;
-  std::optional<Block> shared_sleepers_;  ///< Used instead, if the peers' CPUs must wake them.
+  std::optional<Block> shared_sleepers_;  ///< Replaces `private_sleepers_` on a direct fabric.
   detail::Sleepers& sleepers_;
   bool writes_wake_;
   WindowTable windows_;

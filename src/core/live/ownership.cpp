@@ -9,7 +9,7 @@
 
 namespace farside::core {
 
-/// Gives something back once nothing that this node has posted can still reach it.
+/// Owns a name or memory. The memory is released once this node has nothing in flight to it.
 class LiveBackend::LiveOwnership final : public Ownership {
  public:
   struct Parts {

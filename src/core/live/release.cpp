@@ -1,4 +1,4 @@
-// How the directory lets go of objects, frees their memory, and spreads poison.
+// How the directory lets go of objects, frees their memory, and tells peers of poisoned objects.
 
 #include <algorithm>
 

@@ -11,15 +11,15 @@
 
 namespace farside::core {
 
-/// Revokes the access of failed ranks, which may take time, on a thread that lives only meanwhile.
-/// Thread-safe.
+/// Revokes the access of failed ranks. That may take time, so it runs on a thread that exists only
+/// while there is work. Thread-safe.
 class Revoker {
  public:
   /// `revoke` must not throw.
   explicit Revoker(std::function<void(Rank)> revoke) : revoke_(std::move(revoke)) {}
 
   /// Queues `rank`, and returns at once.
-  void take(Rank rank) {
+  void enqueue(Rank rank) {
     const std::scoped_lock lock(mutex_);
     waiting_.push_back(rank);
     if (working_) return;

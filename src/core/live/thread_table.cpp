@@ -26,7 +26,7 @@ std::uint64_t advance_flush(ThreadSlot& slot, std::uint64_t epoch) try {
   if (!slot.endpoint->drained(flush.ticket)) return 0;
   slot.flush.reset();
   return flush.epoch;
-} catch (const PeerError&) {  // for the calls that depend on that peer to report
+} catch (const PeerError&) {  // the calls that depend on that peer will report it
   slot.flush.reset();
   return slot.endpoint->quiet() ? epoch : 0;
 }
@@ -146,7 +146,7 @@ bool ThreadTable::await_epoch(std::unique_lock<std::mutex>& lock, const std::sto
   return !stop.stop_requested();
 }
 
-/// Whether a batch that was open at the last call still is, and may hold something.
+/// True if a batch has stayed open since the last call, and may be holding operations back.
 bool ThreadTable::has_stalled_batch() {
   bool found = false;
   for (ThreadSlot& slot : slots_) {
@@ -185,7 +185,7 @@ void ThreadTable::flush_idle_threads(const std::stop_token& stop) {
   }
 }
 
-/// Writes off failed ranks, and moves the flush along.
+/// Tells the slot's endpoint of newly failed ranks, and posts or tests its flush.
 void ThreadTable::advance(ThreadSlot& slot, std::unique_lock<std::mutex>& lock) {
   while (slot.written_off < failed_.size()) {
     const Rank failed = failed_[slot.written_off++];

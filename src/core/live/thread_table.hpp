@@ -37,10 +37,10 @@ struct ThreadSlot : Lane {
   bool reserved = false;                  ///< Nobody else may take it, even once it is free.
   detail::ThreadState* thread = nullptr;  ///< That of the attached thread, while it lives.
   const detail::Tally* calls = nullptr;   ///< The same thread's `calls_in_progress`.
-  int thread_id = 0;                      ///< The same thread's, or 0.
+  int thread_id = 0;                      ///< The same thread's kernel id, or 0.
   bool is_borrowed = false;               ///< Another thread is flushing its endpoint.
-  std::size_t written_off = 0;            ///< How many of the failed ranks its endpoint knows.
-  std::uint64_t seen_batch_edges = 0;     ///< When the flusher last looked.
+  std::size_t written_off = 0;            ///< How many of `failed_` its endpoint has been told.
+  std::uint64_t seen_batch_edges = 0;     ///< `batch_edges` when the flusher last looked.
   /// All that was posted before this epoch began has taken effect.
   std::uint64_t drained_epoch = 0;
 };
@@ -71,7 +71,7 @@ class ThreadTable {
   /// On the slot's own thread: advances its flush, and writes off operations to failed ranks.
   void catch_up(ThreadSlot& slot);
 
-  /// Records that the calling thread now uses the slot, or that it is ending.
+  /// Records that the calling thread now uses the slot or, unless `is_there`, that it is ending.
   void set_thread(ThreadSlot& slot, bool is_there);
 
   /// Visits each slot that is taken, with the table locked.
@@ -101,7 +101,7 @@ class ThreadTable {
   std::uint64_t epoch_ = 0;
   bool batches_hold_ = false;      ///< The endpoints may hold a batch's operations back.
   Ranks failed_;                   ///< In the order of `notify_failure`.
-  std::deque<Deferred> deferred_;  ///< Before the slots, so that queue pairs close first.
+  std::deque<Deferred> deferred_;  ///< Outlives the slots, so that their queue pairs close first.
   std::deque<ThreadSlot> slots_;
   std::condition_variable returned_;  ///< Signalled when a borrowed endpoint is given back.
   std::condition_variable_any deferred_changed_;

@@ -133,7 +133,7 @@ class LiveBackend::LiveThread final : public Running {
       return;
     }
     if (std::uncaught_exceptions() > exceptions_at_start_) {
-      // It may be waiting for what the unwinding thread will now never do.
+      // The thread may be waiting for something that the unwinding thread will now never do.
       const std::scoped_lock lock(mutex_);
       if (slot_ != nullptr) slot_->cancelled_at = Deadline::clock::now() + kUnwindingGrace;
     }

@@ -37,7 +37,7 @@ class Connection {
 
   /// Takes a connection that is still being made.
   void attach(Handle<fid_ep> endpoint);
-  /// Drops one that was never made, so that another can be tried.
+  /// Drops a failed attempt to connect, so that another can be made.
   void detach() { endpoint_.reset(); }
   [[nodiscard]] bool attached() const { return endpoint_ != nullptr; }
   [[nodiscard]] bool owns(fid_t endpoint) const {
@@ -76,7 +76,7 @@ class Connection {
   bool polls_buffers_;
   bool connected_ = false;
   std::string cause_;
-  /// They outlast the connection, since completions that name them may still be queued.
+  /// The buffers outlast the connection, since completions that name them may still be queued.
   std::vector<base::Mapping> messages_;
   std::vector<Message*> spare_;
   std::deque<Message*> backlog_;

@@ -14,7 +14,7 @@ namespace farside::fabric::ofi {
 namespace {
 
 /// How long a broken connection goes unreported. A connection also closes when its peer finishes or
-/// dies; the job hears of those within this time, and knows the cause better.
+/// dies; the control plane learns of those within this time, with a more exact cause.
 constexpr std::chrono::milliseconds kReportDelay = 7 * Engine::kCheckInterval;
 
 struct EncodedRequest : ConnectRequest {
@@ -51,21 +51,21 @@ Engine::Peer& Engine::peer(Rank rank) {
   return *slot;
 }
 
-Engine::Traffic Engine::poll() {
-  Traffic traffic = Traffic::kNone;
+Engine::Arrivals Engine::poll() {
+  Arrivals arrivals = Arrivals::kNone;
   for (const Provider::Completion& completion : provider_.next_completions()) {
-    traffic = Traffic::kAnswers;
+    arrivals = Arrivals::kAnswers;
     if (auto* message = static_cast<Message*>(completion.context)) {
       Peer& other = peer(message->peer);
       if (completion.error != 0) receive_from(other);  // takes what arrived before the error
       other.session.connection().on_completion(*message, completion.error);
     }
   }
-  for (Peer* other : peers_) traffic = std::max(traffic, receive_from(*other));
-  return traffic;
+  for (Peer* other : peers_) arrivals = std::max(arrivals, receive_from(*other));
+  return arrivals;
 }
 
-Engine::Traffic Engine::receive_from(Peer& other) {
+Engine::Arrivals Engine::receive_from(Peer& other) {
   Session& session = other.session;
   const Sequence received = session.received();
   const std::uint64_t served = session.requests_served();
@@ -73,9 +73,9 @@ Engine::Traffic Engine::receive_from(Peer& other) {
        connection.pop()) {
     session.receive(*message);
   }
-  if (session.received() == received) return Traffic::kNone;
+  if (session.received() == received) return Arrivals::kNone;
   if (session.connection().has_backlog()) hold(other.rank);
-  return session.requests_served() != served ? Traffic::kRequests : Traffic::kAnswers;
+  return session.requests_served() != served ? Arrivals::kRequests : Arrivals::kAnswers;
 }
 
 /// Asks the provider first, because that may move a message from its socket into a receive buffer.

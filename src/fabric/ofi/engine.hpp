@@ -30,11 +30,11 @@ struct ConnectRequest {
 class Engine {
  public:
   /// What a round of `poll` found.
-  enum class Traffic : std::uint8_t { kNone, kAnswers, kRequests };
+  enum class Arrivals : std::uint8_t { kNone, kAnswers, kRequests };
 
   Engine(Control& control, const Settings& settings);
 
-  /// A thread that has work of its own comes before those that only poll, which use `try_lock`.
+  /// `lock` has priority over `try_lock`, which is for threads that only poll.
   void lock();
   bool try_lock() { return queued_.load(std::memory_order_relaxed) == 0 && mutex_.try_lock(); }
   void unlock() { mutex_.unlock(); }
@@ -54,7 +54,7 @@ class Engine {
   // Traffic.
 
   /// Receives and answers whatever has come.
-  Traffic poll();
+  Arrivals poll();
   /// True if nothing awaits a `poll`, and the completion descriptor will tell when something does.
   bool may_sleep();
   /// Leaves the session's open message to the next `send_held`.
@@ -85,13 +85,13 @@ class Engine {
     std::optional<Token> token;  ///< Set while this node waits for it to connect.
     std::optional<ConnectRequest> connect_request;  ///< Set until this node has connected to it.
     bool held = false;
-    Sequence last_received = 0;           ///< Messages received by the last check.
-    std::chrono::milliseconds silent{0};  ///< While it owed an answer.
+    Sequence last_received = 0;           ///< `received()` at the last `check_peers`.
+    std::chrono::milliseconds silent{0};  ///< How long it has owed an answer.
     std::chrono::milliseconds broken_for{0};
   };
 
   Peer& peer(Rank rank);
-  Traffic receive_from(Peer& other);
+  Arrivals receive_from(Peer& other);
   void connect(Peer& other);
   void accept_or_reject(Provider::Event& incoming);
 

@@ -13,9 +13,9 @@ namespace farside::fabric::ofi {
 namespace {
 
 using namespace std::chrono_literals;
-using Traffic = Engine::Traffic;
+using Arrivals = Engine::Arrivals;
 
-/// If the application's threads poll this often in a tick, the progress thread leaves it to them.
+/// If the application's threads poll this often in a tick, the progress thread does not poll.
 constexpr std::uint64_t kEnoughPolls = 8;
 
 /// How long the thread polls for a peer's next request before it sleeps.
@@ -42,7 +42,7 @@ bool Progress::poll_once() {
                            std::memory_order_relaxed);
   engine_.send_held();
   alert();  // or each message would wake the progress thread in vain
-  return engine_.poll() != Traffic::kNone;
+  return engine_.poll() != Arrivals::kNone;
 }
 
 void Progress::alert() {
@@ -105,10 +105,10 @@ bool Progress::serve() {
   for (const Clock::time_point end = Clock::now() + kTick; Clock::now() < end;) {
     std::unique_lock lock(engine_);
     in_long_sleep_ = false;
-    const Traffic traffic = engine_.poll();
+    const Arrivals arrivals = engine_.poll();
     lock.unlock();
-    if (traffic == Traffic::kRequests) expects_request_ = true;
-    if (traffic != Traffic::kNone) continue;
+    if (arrivals == Arrivals::kRequests) expects_request_ = true;
+    if (arrivals != Arrivals::kNone) continue;
     expects_request_ = expects_request_ && spin();
     if (!expects_request_) return false;
   }
@@ -126,7 +126,7 @@ bool Progress::spin() {
   for (const Clock::time_point end = Clock::now() + kSpinTime; Clock::now() < end;) {
     if (application_polls_ != polls) return false;
     const std::unique_lock lock(engine_, std::try_to_lock);
-    if (!lock || engine_.poll() == Traffic::kNone) continue;
+    if (!lock || engine_.poll() == Arrivals::kNone) continue;
     next_skip_ /= 2;
     return true;
   }
@@ -135,8 +135,8 @@ bool Progress::spin() {
   return false;
 }
 
-/// From libfabric 1.18 on, every message makes the event descriptor readable too. So a thread that
-/// must not wake for traffic looks at that one only afterwards.
+/// From libfabric 1.18 on, every message makes the event descriptor readable too. So unless
+/// `until_traffic`, the thread checks that descriptor only after its sleep.
 void Progress::sleep(std::chrono::microseconds limit, bool until_traffic) {
   const Provider& provider = engine_.provider();
   std::array<pollfd, 3> watched = {{{wake_event_.get(), POLLIN, 0},

@@ -16,8 +16,8 @@ static_assert(std::endian::native == std::endian::little);
 using Sequence = std::uint64_t;
 
 struct Header {
-  /// The receiver's messages up to this one have taken effect, and their replies end in this one
-  /// at the latest.
+  /// The receiver's messages up to this number have taken effect. All their replies are in this
+  /// message or an earlier one.
   Sequence acknowledged;
   /// Not 0 if the sender wants this message acknowledged at once, not with the next traffic.
   std::uint64_t wants_ack;

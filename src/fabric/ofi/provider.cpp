@@ -63,7 +63,7 @@ Handle<fi_info> get_info(const char* address, const fi_info* hints) {
 /// call of ours. Polling the buffers relies on both.
 constexpr std::uint32_t kKnownVersion = FI_VERSION(1, 17);
 
-/// An outage that may pass, unlike a refusal.
+/// True for an outage that may pass, and false for a refusal.
 bool is_unreachable(int error) { return error == FI_EHOSTUNREACH || error == FI_ENETUNREACH; }
 
 /// Owns what `open` writes to its argument.
@@ -114,7 +114,7 @@ Handle<fi_info> find_offers(const std::string& address) {
   const Handle<fi_info> hints(library().dupinfo(nullptr));  // what `fi_allocinfo` does
   if (!hints) throw std::bad_alloc();
   hints->caps = FI_MSG;
-  hints->fabric_attr->prov_name = strndup(kProvider.data(), kProvider.size());  // freed with them
+  hints->fabric_attr->prov_name = strndup(kProvider.data(), kProvider.size());  // `hints` owns it
   if (hints->fabric_attr->prov_name == nullptr) throw std::bad_alloc();
   hints->domain_attr->threading = FI_THREAD_DOMAIN;
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;

@@ -59,7 +59,7 @@ class Provider {
     enum class Kind : std::uint8_t { kIncoming, kConnected, kUnreachable, kClosed };
 
     Kind kind = Kind::kClosed;
-    fid_t endpoint = nullptr;  ///< To compare with: it may have been closed since.
+    fid_t endpoint = nullptr;  ///< Only for comparing, since it may have been closed.
     std::string cause = {};
     Handle<fi_info> caller = {};  ///< Of an incoming request, for `accept` or `reject`.
     Token token = {};
@@ -81,8 +81,8 @@ class Provider {
   /// True if a successful receive has no completion, so that its buffer must be polled.
   [[nodiscard]] bool polls_buffers() const { return polls_buffers_; }
 
-  /// These two throw ResourceError, and do not wait: an event tells the outcome. `connect` returns
-  /// null if the address is unreachable at present.
+  /// `connect` and `accept` do not wait: an event tells the outcome. Both throw ResourceError.
+  /// `connect` returns null if the address is unreachable at present.
   Handle<fid_ep> connect(std::string_view name, const Token& token);
   Handle<fid_ep> accept(fi_info& caller);
   void reject(const fi_info& caller);
@@ -91,8 +91,8 @@ class Provider {
   /// Valid until the next call.
   std::span<const Completion> next_completions();
 
-  /// Readable when the queue needs reading, and maybe at other times; the second only after
-  /// `may_sleep` has said yes.
+  /// Each is readable when its queue needs reading, and maybe at other times. For completions that
+  /// holds only after `may_sleep` has returned true.
   [[nodiscard]] int event_descriptor() const { return event_descriptor_; }
   [[nodiscard]] int completion_descriptor() const { return completion_descriptor_; }
   /// True if no completion is waiting. The call may receive a message, and if buffers are polled it

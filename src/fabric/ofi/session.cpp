@@ -37,7 +37,7 @@ bool take(std::span<const std::byte>& bytes, T& value) {
 void Session::put(Target to, WordReader& from, std::size_t size) {
   from.read(append(request(Kind::kPut, to, size), size), size);
   last_put_ = latest();
-  // Asking for an acknowledgement halfway keeps a stream from reaching the limit.
+  // Asking for an acknowledgement at half the limit keeps a stream of puts from stalling.
   if (sent_ - std::max(acknowledged_, std::min(last_ack_request_, sent_)) >=
       kMostUnacknowledged / 2) {
     last_ack_request_ = latest();

@@ -160,7 +160,7 @@ class ShmFabric final : public Fabric {
       // A child that inherited the file or the mapping would keep this node's lock on it.
       const auto no_fork = base::hold_off_forks();
       const base::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
-      if (inode_of(file) != where.inode) error = file ? ENOENT : errno;  // ids get reused
+      if (inode_of(file) != where.inode) error = file ? ENOENT : errno;  // pids and fds are reused
       const std::scoped_lock lock(mutex_);
       if (error == 0 && !withdrawn_.contains(owner) &&
           try_lock_for_mapping(file, control_.rank())) {
@@ -218,7 +218,7 @@ class ShmFabric final : public Fabric {
   std::string answer(Rank /*from*/, std::string_view /*request*/) override { return {}; }
 
  private:
-  /// Throws PeerError if `peer` is gone, or has expelled this node.
+  /// Throws PeerError if `peer` is gone, or has evicted this node.
   void check_present(Rank peer) {
     control_.check(peer);
     control_.ask(peer, {});

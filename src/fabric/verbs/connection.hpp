@@ -58,7 +58,7 @@ class Connection {
 
   [[nodiscard]] Rank peer() const { return peer_; }
   [[nodiscard]] std::size_t max_message() const { return max_message_; }
-  /// The NIC cuts a request after each this many bytes, wherever in a word that is.
+  /// The NIC cuts a request into packets of this size, even in the middle of a word.
   [[nodiscard]] std::size_t packet_size() const { return packet_size_; }
   [[nodiscard]] bool in_order() const { return in_order_; }
 
@@ -162,7 +162,7 @@ class Connection {
   Sequence depth_;
   Sequence signal_interval_;
 
-  // Each is the number that follows the last request of its kind.
+  // Each of these is one more than the number of the last request of its kind.
   Sequence end_;
   Sequence done_ = end_;
   Sequence signalled_end_ = end_;

@@ -79,7 +79,7 @@ class Device {
 };
 
 /// The device's protection domain, for queue pairs that only one thread uses at a time. The driver
-/// then posts without a lock, and through a doorbell of that thread's own. It outlives them.
+/// then posts without a lock, and through a doorbell of that thread's own. It must outlive them.
 class ThreadDomain {
  public:
   explicit ThreadDomain(const Device& device);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::uint32_t kAmazon = 0x1d0f;
 
-/// Soft-RoCE reports no vendor, under one number or the other.
+/// Soft-RoCE has no vendor, and reports that as either of these numbers.
 bool is_software(std::uint32_t vendor) { return vendor == 0 || vendor == 0xffffff; }
 
 DeviceInfo::Family family_of(const ibv_device& device, const ibv_device_attr& attributes) {
@@ -37,7 +37,7 @@ bool reorders_writes(const ibv_device_attr& attributes) {
   return mellanox && part >= kConnectX8 && (part < kFirstBlueField || part > kBlueField3);
 }
 
-/// No attribute tells. A device that has only relaxed ordering refuses a region without that flag.
+/// No attribute says this, but a device with only relaxed ordering refuses a region without it.
 bool has_strict_ordering(ibv_context* context) {
   const base::Mapping page(base::page_size());
   const Handle<ibv_pd> domain(ibv_alloc_pd(context));
@@ -78,7 +78,7 @@ void add_gids(ibv_context* context, std::size_t capacity, std::span<const Route>
   entries.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   for (const ibv_gid_entry& entry : entries) {
     const auto port = std::ranges::find(ports, static_cast<int>(entry.port_num), &PortInfo::number);
-    if (port == ports.end() || entry.gid_index > UINT8_MAX) continue;  // a route holds one byte
+    if (port == ports.end() || entry.gid_index > UINT8_MAX) continue;  // sgid_index is one byte
     const Address address = std::to_array(entry.gid.raw);
     port->gids.push_back({.index = static_cast<int>(entry.gid_index),
                           .type = type_of(entry),

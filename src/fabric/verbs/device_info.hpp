@@ -41,7 +41,7 @@ struct DeviceInfo {
   std::string error = {};  ///< Why it could not be examined, if so.
   bool atomics = true;
   bool strict_ordering = true;    ///< It registers memory without PCIe relaxed ordering.
-  bool reorders_writes = false;   ///< It is a model that does so, whatever its queue pairs say.
+  bool reorders_writes = false;   ///< This model does, whatever its queue pairs report.
   bool fork_safe = true;          ///< A `fork` leaves the parent its registered pages.
   int max_queue_pairs = 1 << 17;  ///< For all processes together.
   int send_depth = 16384;

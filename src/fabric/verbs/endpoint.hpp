@@ -67,11 +67,11 @@ class VerbsEndpoint final : public Endpoint {
   /// The connection to `peer`, which is made on first use. Throws if it is broken.
   TrackedConnection& connection_to(Rank peer);
   TrackedConnection& connect(Rank peer);
-  /// As `connection_to`, but the next put or get then overtakes nothing that the model forbids it
-  /// to.
+  /// As `connection_to`, but first adds any flush or fence that the next put or get needs to keep
+  /// the memory model's order.
   TrackedConnection& ordered_connection_to(Rank peer);
 
-  /// These two bracket the adding of a request. The first waits for room and gives the ticket.
+  /// Call these before and after adding a request. The first waits for room and returns a ticket.
   Ticket begin_request(TrackedConnection& connection);
   void end_request(TrackedConnection& connection);
 

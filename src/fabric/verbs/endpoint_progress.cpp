@@ -131,8 +131,8 @@ void VerbsEndpoint::write_off(Rank peer) {
   retire_idle();
 }
 
-/// Reports a silent peer to the job. A peer that has shut this node out is silent too, so ask it
-/// first: its notice of that arrives before its answer.
+/// Reports a silent peer to the job. A peer that has shut this node out is silent too, so this asks
+/// it first: news of the shut-out would arrive before its answer.
 void VerbsEndpoint::give_up_on(const TrackedConnection& connection) {
   try {
     control_.ask(connection.peer(), {});

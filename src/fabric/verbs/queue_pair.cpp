@@ -22,11 +22,11 @@ struct EncodedInfo : QueuePairInfo {
                  max_message, flush_word.base, flush_word.key, ready, in_order)
 };
 
-/// With 7, Soft-RoCE never gives up on a dead peer.
+/// The most is 7, but with that Soft-RoCE never gives up on a dead peer.
 constexpr std::uint8_t kRetries = 6;
 constexpr std::uint8_t kHopLimit = 64;
 
-/// Each attempt to resolve an address takes a second, so it is retried about as long as a packet.
+/// An attempt to resolve an address takes a second, so these last as long as a packet's retries.
 constexpr int kMaxResolutions = 30;
 
 ibv_qp_init_attr init_attributes(ibv_cq* completions, int depth, int inline_limit) {
@@ -166,11 +166,11 @@ bool QueuePair::try_connect(const QueuePairInfo& peer) {
 }
 
 /// The query covers only the bytes within one request. But a queue pair that places packets as they
-/// arrive cannot promise even that, and one that does not also keeps the order between requests.
+/// arrive cannot promise even that, so one that promises it also keeps requests in order.
 bool QueuePair::places_in_order(ibv_wr_opcode operation) const {
   if (const std::optional<bool> told = device_.settings().in_order) return *told;
   const DeviceInfo& device = device_.choice().device;
-  // It drops packets that are out of order.
+  // Soft-RoCE drops packets that are out of order.
   if (device.family == DeviceInfo::Family::kSoftRoce) return true;
   return !device.reorders_writes && ibv_query_qp_data_in_order(pair_.get(), operation, 0) == 1;
 }

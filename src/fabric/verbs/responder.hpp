@@ -32,7 +32,7 @@ class Responder {
   struct End {
     QueuePair pair;
     QueuePairInfo info = {};
-    std::future<bool> attempt = {};  ///< Its destructor waits, so it goes before the queue pair.
+    std::future<bool> attempt = {};  ///< Destroyed before `pair`, since its thread uses that.
   };
   /// By the requester's queue pair and its initial PSN, since the number alone may be reused.
   using Ends = std::map<std::pair<std::uint32_t, std::uint32_t>, End>;

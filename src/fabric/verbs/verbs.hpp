@@ -13,7 +13,7 @@
 
 namespace farside::fabric::verbs {
 
-/// What a user may override; docs/fabrics.md has the ranges. What is unset is chosen.
+/// What a user may override; docs/fabrics.md has the ranges. The fabric chooses the rest.
 struct Settings {
   std::optional<std::string> device = {};
   std::optional<int> port = {};
@@ -57,7 +57,7 @@ Offer offer();
 /// not work.
 std::unique_ptr<Fabric> open(Control& control, std::optional<std::uint32_t> network);
 
-/// The same, whatever the environment says.
+/// The same with `settings`, and without reading the environment.
 std::unique_ptr<Fabric> open_with(Control& control, const Settings& settings);
 
 }  // namespace farside::fabric::verbs

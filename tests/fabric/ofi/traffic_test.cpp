@@ -148,7 +148,7 @@ TEST(OfiSleep, IsRefusedOrEndedWhileARequestAwaitsAPoll) {
     engine.segments().add(sizeof(Word));
     const auto serves = [&] {
       engine.handle_events();
-      return engine.poll() == Engine::Traffic::kRequests;
+      return engine.poll() == Engine::Arrivals::kRequests;
     };
     net.a.drops_requests = true;
     net.a.endpoint->put_word(net.b.target(), 1);

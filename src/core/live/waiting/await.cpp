@@ -20,7 +20,7 @@ using detail::Sleepers;
 using detail::Trigger;
 
 constexpr Duration kShortestSleep = 50us;
-/// The longest sleep that the awaited write may fail to end.
+/// The longest that a thread sleeps if the write that it awaits might not wake it.
 constexpr Duration kPollInterval = 1ms;
 /// How long a thread in a queue expects each turn before its own to take.
 constexpr Duration kTurn = 16us;
@@ -119,7 +119,7 @@ class Pacer {
   Sleepers& sleepers_ = slot_.windows.sleepers_of(static_cast<std::size_t>(watched()));
   PredicateReads reads_{slot_, await_.trigger};
   std::uint32_t* outer_futex_ = slot_.futex;
-  Deadline since_ = Deadline::clock::now() - 2ms;  ///< It has yielded for that long.
+  Deadline since_ = Deadline::clock::now() - 2ms;  ///< `Backoff` has yielded for that long.
   Word seen_ = 0;
   std::optional<base::Subscription> subscription_;
   bool was_woken_ = false;
@@ -166,8 +166,8 @@ bool LiveBackend::keep_awaiting(ThreadSlot& slot, const Await& await) {
 }
 
 /// A predicate that may be watching a clock counts as blocked only if it reads network memory, and
-/// the ranks that it depends on have finished. An object's method needs every participant, so for
-/// it one is enough.
+/// the ranks that it depends on have finished. An object's method needs every participant, so there
+/// one finished rank is enough.
 void LiveBackend::check_can_end(ThreadSlot& slot, const Await& await, bool reads_memory,
                                 std::optional<Blocked>& blocked) {
   check_not_poisoned();
@@ -201,7 +201,7 @@ void LiveBackend::poison(const Ownership& object, std::string_view cause,
   if (!fork_.is_inherited() && !failed_) directory_.poison(claim_of(object), cause, argument);
 }
 
-/// Why one of this thread's calls in progress is on a poisoned object, if any is.
+/// If one of this thread's calls in progress is on a poisoned object, returns the cause.
 std::optional<std::string> LiveBackend::find_poison() const {
   for (const Call* call = Call::current(); call != nullptr; call = call->outer()) {
     if (&call->object().node() != &node_) continue;

@@ -70,7 +70,7 @@ std::optional<std::string> DeadlockDetector::Blocked::poll() {
   {
     const std::scoped_lock lock(detector_.mutex_);
     const auto found = detector_.waiters_.find(slot_.index);
-    is_listed_ = found != detector_.waiters_.end();  // a wait inside the predicate takes its place
+    is_listed_ = found != detector_.waiters_.end();  // a wait in the predicate may have erased it
     if (!is_listed_) return std::nullopt;
     Waiter& waiter = found->second;
     waiter.attempted_after = attempted_after;
@@ -117,7 +117,7 @@ void DeadlockDetector::on_message(std::string_view message) {
   if (add_this_node(probe)) pass_on(std::move(probe));
 }
 
-/// Probes travel down the ranks, so that one soon reaches a lower sender, which drops it.
+/// Probes go to ever lower ranks, so a redundant one soon meets a lower origin, which drops it.
 void DeadlockDetector::pass_on(Probe probe) {
   Rank next = mesh_.rank();
   do {
@@ -128,7 +128,7 @@ void DeadlockDetector::pass_on(Probe probe) {
 }
 
 /// Returns false unless all of this node's threads are blocked. A node also drops the probes of
-/// higher ranks if it sends its own, so only the lowest sender gets one back.
+/// higher ranks if it sends its own, so only the lowest origin gets one back.
 bool DeadlockDetector::add_this_node(Probe& probe) {
   const std::string building = directory_.in_progress();
   const bool has_finished = reporter_.finisher().is_waiting();

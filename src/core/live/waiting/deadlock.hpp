@@ -28,8 +28,8 @@ class DeadlockDetector {
    public:
     enum class Role : std::uint8_t {
       kThrows,     ///< Throws once the deadlock is certain.
-      kBuilds,     ///< Throws too, and even if some others only seem to be blocked.
-      kPassive,    ///< Takes part in a deadlock but cannot throw, as a join.
+      kBuilds,     ///< Builds an object. Throws even if some other waits are `kUncertain`.
+      kPassive,    ///< Takes part in a deadlock but does not throw: a join or an idle daemon.
       kUncertain,  ///< May be watching a clock as well, so it causes only a wait report.
     };
 

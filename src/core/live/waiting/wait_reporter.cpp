@@ -55,7 +55,7 @@ std::string WaitReporter::describe() const {
 
 void WaitReporter::run() {
   for (;;) {
-    const base::Subscription wakeup = base::subscribe_reporter();  // first, so that none is missed
+    const base::Subscription wakeup = base::subscribe_reporter();  // first, so no wake-up is lost
     if (stopping_) return;
     if (signal_->take()) print("report on a signal");
     // The nodes at one barrier all ask at about the same time, and one report answers them all.

@@ -24,7 +24,7 @@ class WaitReporter {
   WaitReporter& operator=(const WaitReporter&) = delete;
   ~WaitReporter() { stop(); }
 
-  /// Ends the reports, and gives the signal back. For the thread that ends the node.
+  /// Ends the reports and restores the signal's action. The thread that ends the node calls it.
   void stop() noexcept;
 
   /// `peer` has a wait that is taking long, and asks this node to report too.

@@ -96,7 +96,7 @@ bool WaitStatus::is_waiting() const {
 Deadline WaitStatus::due(Deadline::duration report_after) const {
   const std::scoped_lock lock(mutex_);
   if (!published_ || published_->idle || published_->wait.has_deadline) return Deadline::max();
-  // If the thread or node that these wait for is stuck, its own wait says so.
+  // A join or a finish is not reported: if what it waits for is stuck, that wait is reported.
   const Wait::Kind kind = published_->wait.kind;
   if (kind == Wait::Kind::kJoin || kind == Wait::Kind::kFinish) return Deadline::max();
   return std::max(published_->since + report_after, published_->postponed_to);

@@ -19,8 +19,8 @@ class Call;
 
 namespace farside::core {
 
-/// Describes one wait. It borrows from the waiting thread, which cannot go on while another reads
-/// it.
+/// Describes one wait. It points into the waiting thread's memory, so that thread cannot end the
+/// wait while another is reading it.
 struct Wait {
   enum class Kind : std::uint8_t { kAwait, kWork, kFence, kFabric, kBuild, kJoin, kFinish };
 
@@ -74,7 +74,7 @@ class WaitStatus final : public base::SleepObserver {
   std::string daemon_of_;
 };
 
-/// Publishes the calling thread's wait while it lives, unless one around it has. Allocates nothing.
+/// Publishes the calling thread's wait while it lives, unless an outer one has. Allocates nothing.
 class PublishedWait {
  public:
   PublishedWait(WaitStatus& status, const Wait& wait);
