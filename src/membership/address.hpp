@@ -14,7 +14,7 @@ class Address {
  public:
   Address(const sockaddr* address, socklen_t size);
 
-  /// Nothing if the host's name is not known now. Throws UsageError if `text` is malformed.
+  /// Returns nothing if the name does not resolve now. Throws UsageError if `text` is malformed.
   static std::vector<Address> resolve(std::string_view text);
 
   /// The addresses of the interface with that name or address; with no name, of every interface

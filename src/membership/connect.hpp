@@ -22,7 +22,7 @@ struct PeerLink {
   Link link;
 };
 
-/// Connects to one node. Tries its addresses in turn, round after round, until one answers as it.
+/// Connects to one node. Tries its addresses in turn, round after round, until that node answers.
 class Dialer {
  public:
   /// `addresses` has spaces between them. Names are looked up afresh in each round.
@@ -41,7 +41,7 @@ class Dialer {
   /// For how long every address has refused the connection.
   [[nodiscard]] Clock::duration refused_for() const;
 
-  /// Whether all the addresses that it has tried are of this machine.
+  /// Whether every address that it has tried is a loopback address or a Unix socket.
   [[nodiscard]] bool is_private() const { return is_private_; }
 
   /// The connection, once the callee's kernel has accepted it; -1 until then.
@@ -62,7 +62,7 @@ class Dialer {
   Poller& poller_;
   std::int64_t tag_;
 
-  std::vector<Address> untried_;  ///< In this round, last first.
+  std::vector<Address> untried_;  ///< The rest of this round's addresses, in reverse.
   int rounds_ = 0;
   Clock::time_point due_ = {};
   Link link_;
@@ -119,7 +119,7 @@ class Acceptor {
   PendingCallers callers_;
   std::int64_t last_tag_;
   bool full_ = true;
-  Clock::time_point closed_until_ = {};  ///< It accepts nobody before, for want of descriptors.
+  Clock::time_point closed_until_ = {};  ///< When to accept again after EMFILE or ENFILE.
   std::string mismatch_;
 };
 

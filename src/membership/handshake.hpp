@@ -32,7 +32,7 @@ struct Identity {
   std::string settings;
   Rank rank = 0;
   std::string node_info;
-  /// Tells this run of the job from others with its name. Rank 0 draws it; 0 until it has told.
+  /// Tells this run of the job from others with its name. Rank 0 draws it; 0 until it is known.
   std::uint64_t run_id = 0;
 
   MSGPACK_DEFINE(job, size, settings, rank, node_info, run_id)
@@ -49,7 +49,7 @@ struct Rejection {
     kMismatch,  ///< It has another secret, version, name, size or settings.
     kUnwanted,  ///< Its rank is taken, or it belongs to another run or user.
     kBusy,      ///< The job is running, and the caller's rank is in it or has failed.
-    kLater,     ///< The job is running without that rank, or ending. The next may want the caller.
+    kLater,     ///< The job is running without that rank, or ending. The caller may join the next.
   };
 
   std::string reason = {};  ///< Printable.
@@ -110,7 +110,7 @@ class CalleeHandshake {
 
 std::string new_nonce();
 
-/// Random, and not 0.
+/// Returns a random number other than 0.
 std::uint64_t new_token();
 
 }  // namespace farside::membership

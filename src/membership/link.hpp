@@ -15,7 +15,7 @@ namespace farside::membership {
 /// blocks.
 class Link {
  public:
-  /// The longest is the table of a job of the largest size.
+  /// The longest message is the NodeTable of a job of the largest size.
   static constexpr std::size_t kMaxMessageBytes = 8 << 20;
 
   enum class Input : std::uint8_t {

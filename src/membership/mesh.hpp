@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -99,7 +98,7 @@ class Mesh {
  private:
   enum class State : std::uint8_t { kPresent, kLeft, kFailed };
 
-  /// What the machine has reported of a rank, for threads to read without a lock.
+  /// What the state machine has reported of a rank, for threads to read without a lock.
   struct Peer {
     std::atomic<State> state = State::kPresent;
     std::string cause;  ///< Written once, before `state`.
@@ -113,7 +112,7 @@ class Mesh {
   Peer& peer(Rank rank) { return peers_[static_cast<std::size_t>(rank)]; }
   const Peer& peer(Rank rank) const { return peers_[static_cast<std::size_t>(rank)]; }
 
-  /// Gives the machine an input, unless it has gone.
+  /// Gives the state machine an input, unless this node is alone or has left the job.
   template <class Input>
   void feed(Input input) const;
   [[nodiscard]] Rejection reject_newcomer(const Identity& caller) const;
@@ -134,7 +133,7 @@ class Mesh {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::unique_ptr<Transport> transport_;  ///< Null once this node has gone, or if it is alone.
-  Clock::time_point sleeps_until_ = {};   ///< The control thread.
+  Clock::time_point sleeps_until_ = {};   ///< When the control thread is due to wake.
   bool is_stopping_ = false;
   std::uint64_t questions_ = 0;
   std::map<std::uint64_t, Answer> answers_;

@@ -59,7 +59,7 @@ JoinResult join_on_this_machine(const JoinRequest& me, std::string_view name) {
   return start_job(me, std::move(plan));
 }
 
-/// A name may come to exist, or to mean this host, only after the node has started.
+/// A name may come to exist, or to mean this machine, only after the node has started.
 Socket listen_at_rendezvous(const JoinRequest& me, Clock::time_point deadline) {
   const auto [host, port] = split_host_port(me.rendezvous);
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
@@ -94,7 +94,7 @@ std::string to_list(const std::vector<Address>& addresses, int port) {
   return list;
 }
 
-/// Another host's address that this host has too, as on a container bridge, leads back here.
+/// Drops addresses that this machine has too, as on a container bridge: they would lead back here.
 std::string without_own(const std::string& addresses, const std::vector<Address>& own) {
   std::string rest;
   std::istringstream list(addresses);
@@ -105,8 +105,8 @@ std::string without_own(const std::string& addresses, const std::vector<Address>
   return rest.empty() ? addresses : rest;
 }
 
-JoinResult join_across_hosts(const JoinRequest& me, const AllGather& gather,
-                             const std::vector<std::string>& hosts) {
+JoinResult join_across_machines(const JoinRequest& me, const AllGather& gather,
+                                const std::vector<std::string>& machines) {
   std::vector<Address> own =
       me.address.empty() ? Address::of_interfaces() : std::vector{chosen_address(me)};
   if (own.empty()) {
@@ -118,7 +118,7 @@ JoinResult join_across_hosts(const JoinRequest& me, const AllGather& gather,
       own.size() == 1 ? own.front() : Address::resolve(anywhere).at(0).with_port(0), me);
   std::vector<std::string> table = gather(to_list(own, Address::near_end(listener.get()).port()));
   for (std::size_t rank = 0; rank < table.size(); ++rank) {
-    if (hosts.at(rank) != hosts.at(static_cast<std::size_t>(me.rank))) {
+    if (machines.at(rank) != machines.at(static_cast<std::size_t>(me.rank))) {
       table[rank] = without_own(table[rank], own);
     }
   }
@@ -144,13 +144,13 @@ JoinResult join(const JoinRequest& request) {
 JoinResult join(const JoinRequest& me, const AllGather& gather) {
   if (me.size == 1) return {.node_infos = {me.node_info}};
   std::string network = base::network_identity();
-  if (network.empty()) network = new_nonce();  // so that it passes for no other node's
-  std::vector<std::string> hosts = gather(fmt::format("{:016x}{}", new_token(), network));
+  if (network.empty()) network = new_nonce();  // so that it equals no other node's
+  std::vector<std::string> machines = gather(fmt::format("{:016x}{}", new_token(), network));
   constexpr std::size_t kTokenDigits = 16;
-  const std::string token = hosts.at(0).substr(0, kTokenDigits);
-  for (std::string& host : hosts) host.erase(0, kTokenDigits);
-  if (std::ranges::count(hosts, hosts.front()) < me.size) {
-    return join_across_hosts(me, gather, hosts);
+  const std::string token = machines.at(0).substr(0, kTokenDigits);
+  for (std::string& machine : machines) machine.erase(0, kTokenDigits);
+  if (std::ranges::count(machines, machines.front()) < me.size) {
+    return join_across_machines(me, gather, machines);
   }
   return join_on_this_machine(me, token);
 }

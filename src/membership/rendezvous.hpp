@@ -29,8 +29,8 @@ struct JoinRequest {
   std::string secret = {};
   std::string address = {};  ///< An IP address or an interface to listen on. Empty to choose.
   std::chrono::milliseconds failure_timeout = kDefaultFailureTimeout;
-  /// `farside run` started it, which starts no node twice. So a job that is still running at the
-  /// rendezvous is the one before this.
+  /// Whether `farside run` started the node. It starts no rank twice, so a job that is still
+  /// running at the rendezvous is the program's previous one.
   bool is_launched = false;
 };
 

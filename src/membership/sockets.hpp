@@ -16,7 +16,7 @@ namespace farside::membership {
 
 using Clock = std::chrono::steady_clock;
 
-/// A forked child does not inherit one, since that would hide its parent's death.
+/// A forked child does not inherit a socket, since that would hide its parent's death.
 using Socket = base::Uninherited;
 
 /// These two return nothing, and leave the reason in errno, if the address will not do. They throw
@@ -24,7 +24,7 @@ using Socket = base::Uninherited;
 Socket listen_at(const Address& address, std::string_view secret);
 Socket start_connecting(const Address& address, std::string_view secret);
 
-/// Nothing, with the reason in errno, if nobody can be accepted now.
+/// Returns nothing, with the reason in errno, if nobody can be accepted now.
 Socket accept_from(const Socket& listener);
 
 /// False for a Unix socket whose other end is another user's.

@@ -64,9 +64,9 @@ class Startup {
   struct Plan {
     Clock::time_point deadline;
     std::string rendezvous;                   ///< The addresses of rank 0.
-    std::vector<std::string> addresses = {};  ///< Everybody's, if a launcher has supplied them.
-    /// The first is for its neighbours. With none, the node listens on the address from which it
-    /// has reached rank 0.
+    std::vector<std::string> addresses = {};  ///< By rank, if a launcher has supplied them.
+    /// Neighbours call the first of these. If there are none, the node listens on the address from
+    /// which it has reached rank 0.
     std::vector<Socket> listeners = {};
   };
 
@@ -117,7 +117,7 @@ class Startup {
   std::map<Rank, CheckIn> check_ins_;  ///< On rank 0 everybody's; elsewhere the one with rank 0.
   NodeTable table_;
 
-  /// Counts of other nodes, on rank 0.
+  /// On rank 0: how many other nodes have sent their address, and how many are ready.
   Rank addresses_known_ = 0;
   Rank ready_ = 0;
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// Whether the machine at the other end of a TCP connection is there. Its kernel vouches for it by
-// acknowledging, so a peer that is busy or stopped still counts. TCP_USER_TIMEOUT would not
-// do: it also ends a connection whose reader is merely stopped with a full buffer.
+// Whether the machine at the other end of a TCP connection is there. The evidence is its kernel's
+// acknowledgements, so a peer that is busy or stopped still counts. TCP_USER_TIMEOUT would not do:
+// it also ends a connection whose reader is merely stopped with a full buffer.
 
 #include <chrono>
 #include <cstdint>
@@ -26,8 +26,8 @@ class AckMonitor {
  public:
   enum class State : std::uint8_t {
     kIdle,     ///< All is acknowledged, so a heartbeat is due.
-    kMoving,   ///< Some has been since the last poll.
-    kStuck,    ///< None has.
+    kMoving,   ///< Some bytes were acknowledged since the last poll.
+    kStuck,    ///< None were.
     kBlocked,  ///< The reader's buffer is full. TCP then probes too rarely to tell.
   };
 

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 constexpr int kHeartbeatsPerTimeout = 32;
 constexpr auto kLongestDrain = 5s;
 
-/// A death on a host shows that its kernel can be reached. For so long, its refusals are believed.
+/// For this long after a node dies, a refusal from its machine is not blamed on a firewall.
 constexpr auto kRefusalProvesEndFor = 2s;
 
 /// A node's addresses without their ports.
@@ -117,7 +117,7 @@ void Transport::on_dialer_event(Rank rank, Outbound& outbound) try {
   outbound.dialer->disconnect(EMFILE);
 }
 
-/// Passes what has come from that rank to the machine. True if there may be more.
+/// Passes what has come from that rank to the state machine. True if there may be more.
 bool Transport::read(Rank from) {
   const auto found = inbound_.find(from);
   if (found == inbound_.end()) return false;
@@ -218,7 +218,7 @@ Clock::time_point Transport::advance_dialers() {
       outbound.dialer->disconnect(EMFILE);
       machine_.on_silence(rank, 0ms);  // this node is out of descriptors, so it has not asked
     }
-    // While its own link is open, that will tell of its end, after its last packets.
+    // While the link from `rank` is open, wait for it to close, behind the rank's last packets.
     if (outbound.dialer->refused_for() > 0s && !inbound_.contains(rank)) {
       machine_.on_refused(rank, outbound.dialer->is_private() || refusal_proves_end(rank));
     }
@@ -226,9 +226,9 @@ Clock::time_point Transport::advance_dialers() {
   return next;
 }
 
-/// A node that dies with all its neighbours closes no link that anybody reads. Its host's refusal
-/// is all that shows, and a firewall can refuse too. So that counts only on this node's own host,
-/// or among the deaths of another.
+/// A node that dies with all its neighbours closes no link that anybody reads. Only a refused
+/// connection shows its death, but a firewall can refuse too. So a refusal counts only if it comes
+/// from this machine, or from one on which another node has just died.
 bool Transport::refusal_proves_end(Rank rank) {
   const std::string host = host_of(addresses_[static_cast<std::size_t>(rank)]);
   if (host == host_of(addresses_[static_cast<std::size_t>(credentials_.me.rank)])) return true;
@@ -259,8 +259,8 @@ void Transport::check_liveness(Rank rank, Outbound& outbound) {
   if (outbound.stuck_heartbeats >= heartbeats_to_redial_) disconnect(rank, outbound);
 }
 
-/// A leaving machine trusts a link that is not silent to deliver its goodbye. But a firewall may
-/// reset the connection first, so a link counts as silent until the other kernel has all its bytes.
+/// A leaving node trusts a link that is not silent to deliver its goodbye. But a firewall may reset
+/// the connection first, so a link counts as silent until the other kernel has all its bytes.
 void Transport::report_unacknowledged() {
   for (const auto& [rank, outbound] : outbound_) {
     if (!outbound.link || !outbound.is_remote) continue;

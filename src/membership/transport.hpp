@@ -19,7 +19,7 @@ namespace farside::membership {
 /// that it made, and its kernel closes them in good order, behind their last bytes. A living node
 /// never does that: it resets. A firewall can only reset too, so an orderly close proves an end.
 ///
-/// Each link to another host carries a heartbeat of 4 bytes, 32 times in each failure time-out. If
+/// Each link between machines carries a heartbeat of 4 bytes, 32 times in each failure time-out. If
 /// a stopped peer's buffer is full, TCP's keep-alive probes stand in, which adds up to 1.5 s.
 class Transport {
  public:
@@ -29,18 +29,18 @@ class Transport {
 
   [[nodiscard]] std::int64_t free_tag() const { return 2 * std::int64_t{size_}; }
 
-  /// Advances the machine's clock and returns it, for inputs. `flush` must follow them.
+  /// Returns the state machine, with its clock advanced. `flush` must follow any input to it.
   Machine& machine();
 
   void handle(Poller::Event event);
 
-  /// Lets the machine tick, and writes its packets. Returns when to call `maintain`.
+  /// Lets the state machine tick, and writes its packets. Returns when to call `maintain`.
   Clock::time_point flush();
 
   /// The same, and dials and sends heartbeats. Only for the thread that waits on the poller.
   Clock::time_point maintain();
 
-  /// Whether the machine is done, and its last packets have left or have had their time.
+  /// Whether the state machine is done, and its last packets have left or have timed out.
   [[nodiscard]] bool is_drained();
 
  private:
@@ -80,7 +80,7 @@ class Transport {
   Acceptor acceptor_;
   std::map<Rank, Outbound> outbound_;                     ///< The poller's tag is the rank.
   std::map<Rank, Inbound> inbound_;                       ///< The tag is `size_` plus the rank.
-  std::map<std::string, Clock::time_point> last_end_on_;  ///< By host.
+  std::map<std::string, Clock::time_point> last_end_on_;  ///< By IP address.
 
   Time heartbeat_;
   int heartbeats_to_redial_;

@@ -29,7 +29,7 @@ class AsymmetricLock {
   Object object_;
   Rank home_;
   bool strong_;
-  Word budget_;  ///< Of this node's cohort.
+  Word budget_;  ///< The handovers in a row that this node's cohort may make.
   detail::LockCalls calls_;
   detail::Cohort cohort_;
 };

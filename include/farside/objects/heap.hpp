@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string_view>
 
 #include "farside/error.hpp"
@@ -30,12 +29,12 @@ struct HeapOptions {
   /// Room for blocks, each rounded up to `Heap::kGranuleBytes`. Bookkeeping takes 13% more, and 256
   /// bytes for each thread that a participant may have.
   std::size_t bytes_per_host = std::size_t{64} << 20;
-  /// The participants that hold blocks. None means all, or those that the topology has them prefer.
+  /// The participants that hold blocks. None means all, or with a topology the preferred ones.
   Ranks hosts = {};
   /// The nodes that build the heap. None means every node.
   Ranks participants = {};
-  /// Where a block goes first if no host is named. Without one, a host tries itself first, and any
-  /// other node takes the hosts in turn.
+  /// Says which hosts to try first if a call names none. Without a topology, a host tries itself
+  /// first, and any other node takes the hosts in turn.
   std::optional<Topology> topology = {};
 };
 
@@ -90,7 +89,7 @@ class Heap {
     return Remote<T>::unpack(allocate_block(host, 1, size_of<T>(), &value, where));
   }
 
-  /// `count` zeroed elements.
+  /// Allocates `count` zeroed elements.
   template <Plain T>
   [[nodiscard]] RemoteSpan<T> allocate_array(std::size_t count, Where where = Where::current()) {
     const Word block = allocate_block({}, count, size_of<T>(), nullptr, where);
@@ -170,8 +169,7 @@ class Heap::Guard {
   }
 
   /// For structures without marks. Announces `block`, and then calls `is_linked()` once, which must
-  /// tell whether the block is still in the structure. Returns true, with the block protected, if
-  /// so.
+  /// tell whether the block is still in the structure. If it is, protects it and returns true.
   template <class T, class Predicate>
   [[nodiscard]] bool try_protect(Remote<T> block, Predicate is_linked,
                                  Where where = Where::current()) {

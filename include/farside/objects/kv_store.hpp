@@ -29,8 +29,8 @@ struct KvOptions {
   Ranks hosts = {};
   /// The nodes that build the store. None means every node.
   Ranks participants = {};
-  /// With one, a key made by `key_for(owner, name)` lies on a preferred peer of `owner`, and any
-  /// other key on any host. `hosts` must then include the topology's, and defaults to them.
+  /// With a topology, a key from `key_for(owner, name)` lies on a preferred peer of `owner`, and
+  /// any other on any host. `hosts` must then include the topology's hosts, and defaults to them.
   std::optional<Topology> topology = {};
 };
 
@@ -61,7 +61,7 @@ class KvStore {
 
   std::optional<std::string> get(std::string_view key, Where where = Where::current());
 
-  /// The same into `value`, whose capacity it reuses. False, with `value` unchanged, if absent.
+  /// Gets into `value`, reusing its capacity. False, with `value` unchanged, if `key` is absent.
   bool get(std::string_view key, std::string& value, Where where = Where::current());
 
   /// Gets each key, with the round trips overlapped. Together the results are not a snapshot.

@@ -40,7 +40,7 @@ class LockTable {
     [[nodiscard]] LockTable& checked_table() const;
 
     LockTable* table_;
-    detail::Place memory_;  ///< The table's, which stops being registered when it is destroyed.
+    detail::Place memory_;  ///< The table's memory. It is deregistered with the table.
     std::size_t index_;
   };
 

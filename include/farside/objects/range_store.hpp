@@ -42,8 +42,8 @@ struct RangeOptions {
   /// The versions of a partition that may be in use at once, the current and the next included:
   /// from 2 to 255.
   std::size_t versions = 32;
-  /// The readers that may stall for good, each in another version, with no write held up: at most
-  /// `versions - 2`. A host reserves `bytes_per_partition` this many times, and twice more.
+  /// How many readers may stall for good, each in a different version, without holding up a write:
+  /// at most `versions - 2`. A host reserves `stalled_readers + 2` times `bytes_per_partition`.
   std::size_t stalled_readers = 1;
   /// Bytes of entries for each byte of the index that readers cache, from 1 to 65,536. With less, a
   /// read fetches fewer entries that it does not need, and the index is larger.
@@ -95,7 +95,7 @@ class RangeStore {
 
   std::optional<std::string> get(std::string_view key, Where where = Where::current());
 
-  /// The same into `value`, whose capacity it reuses. False, with `value` unchanged, if absent.
+  /// Gets into `value`, reusing its capacity. False, with `value` unchanged, if `key` is absent.
   bool get(std::string_view key, std::string& value, Where where = Where::current());
 
   // A scan gives entries in ascending order, and none for a reversed range. It takes a snapshot of

@@ -47,7 +47,7 @@ class RingBuffer {
   void send(Message message, Where where = Where::current());
   /// False if a reader has no room, as far as the writer has heard; nothing is sent then.
   [[nodiscard]] bool try_send(Message message, Where where = Where::current());
-  /// As `send` of each, but as many as there is room for go with one doorbell.
+  /// Sends each message in turn. As many as there is room for share one doorbell.
   void send_batch(std::span<const Message> messages, Where where = Where::current());
 
   // For readers. Where no message has arrived, the `try_` calls return nothing and the others wait.
@@ -138,7 +138,7 @@ class RingBuffer {
   Word report_interval_;  ///< A power of two. A reader reports when it passes a multiple.
   Region<std::byte> records_;
   Region<CacheLine> lines_;
-  // A reader's part of those two.
+  // A reader's views of `records_` and `lines_`.
   LocalSpan<std::byte> inbox_;
   Local<Word> head_;        ///< The end of what has arrived.
   Local<Word> tail_;        ///< The end of what it has taken.

@@ -99,7 +99,7 @@ class RomePin {
   [[nodiscard]] rome::Versions& versions() const;
 
   rome::Versions* versions_;
-  std::weak_ptr<void> owner_;  ///< Of a held pin. It expires with the object.
+  std::weak_ptr<void> owner_;  ///< Set in a held pin. It expires with the object.
   State state_;
 };
 
@@ -110,7 +110,7 @@ class RomeSnapshot {
                 "a Rome aligns its elements to a word at most");
 
  public:
-  /// As `RomePin::version`.
+  /// How many compactions came before, as for a RomePin.
   [[nodiscard]] Word version() const { return copy_.version; }
   [[nodiscard]] std::span<const Record> base() const { return part<Record>(0, copy_.base_size); }
   /// The changes since the base, oldest first.

@@ -23,7 +23,7 @@ struct ScLocation {
 /// and on any ScRegions, take effect in one order that keeps each thread's own.
 ///
 /// If T fits a word, an element costs and fails as an Atomic does, and an `await` may use `read`
-/// and `compare_swap`. A longer one is as a Versioned, and every call but `read` is an update.
+/// and `compare_swap`. A longer one acts as a Versioned, and every call but `read` is an update.
 template <Plain T>
 class ScRegion {
  public:

@@ -21,8 +21,8 @@ class Topology {
   /// With an even `k`, those are the same nodes. A node prefers itself only if `k` is `size`.
   Topology(Rank size, int k);
 
-  /// The same with only `hosts` on the ring. The other nodes are dealt `k` hosts each, so that the
-  /// numbers of nodes that prefer any two hosts differ by at most one.
+  /// The same with only `hosts` on the ring. The other nodes are assigned `k` hosts each, so that
+  /// the numbers of nodes that prefer any two hosts differ by at most one.
   Topology(Rank size, int k, Ranks hosts);
 
   /// `preferred[r]` is the list of node `r`: not empty, and with no rank twice. It may name `r`.

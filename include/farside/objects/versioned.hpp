@@ -32,7 +32,7 @@ class Versioned {
 
   [[nodiscard]] Rank home() const { return record_.image.rank(); }
 
-  /// One get. It yields nothing if an update was landing meanwhile, or died half written.
+  /// Reads with one get. Returns nothing if an update was landing, or its node died half way.
   [[nodiscard]] std::optional<Snapshot> try_read(Where where = Where::current()) const;
 
   /// Tries until it succeeds. Throws PeerError if it has to wait and a participant has failed.

@@ -18,7 +18,7 @@ class FailureTracker {
   /// `wait_status` is from waitpid. The node's reports come before this call.
   void exited(Rank rank, int wait_status);
 
-  /// The user ended the job: if it fails now, this is why.
+  /// The user has interrupted the job, so `signal` is given as the cause of any later failure.
   void interrupted(int signal);
 
   /// The launcher is ending the survivors, so how they end explains nothing.
@@ -33,7 +33,7 @@ class FailureTracker {
   /// The first cause, and how many nodes succeeded all the same.
   [[nodiscard]] std::optional<std::string> summary() const;
 
-  /// True if some wait to start a job that a node which has ended will never join.
+  /// True if a node has exited before the latest job started, so that the others wait in vain.
   [[nodiscard]] bool cannot_start() const;
 
  private:
@@ -51,7 +51,7 @@ class FailureTracker {
   void blame_rank_that_never_joined();
 
   std::vector<History> nodes_;
-  int jobs_ = 0;  ///< The most that any node has joined.
+  int jobs_ = 0;  ///< The most jobs that any node has joined.
   bool closed_ = false;
   std::optional<std::string> interruption_;
   std::optional<std::string> cause_;

@@ -44,7 +44,7 @@ base::Descriptor watch_children() {
 /// SIGCHLD, and leaves no descendant behind.
 class NodeSupervisor {
  public:
-  /// With `keep_going`, one more of `streams` follows the nodes', for notices of their failures.
+  /// `streams` has an entry for each node and, with `keep_going`, a last one for failure notices.
   NodeSupervisor(const LaunchPlan& plan, std::vector<Streams> streams)
       : keep_going_(plan.keep_going), failures_(plan.size) {
     if (keep_going_) notices_ = std::move(streams.back().error);
@@ -161,7 +161,7 @@ class NodeSupervisor {
   std::optional<Clock::time_point> interrupted_at_;
 };
 
-/// All the way up, since the nodes need descriptors for their peers and their memory too.
+/// Raises it to the hard limit, since the nodes need descriptors for their peers and memory too.
 void raise_descriptor_limit(Rank size) {
   rlimit limit = {};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -187,8 +187,8 @@ std::vector<Streams> connect_streams(Rank size, Relay& relay) {
   return streams;
 }
 
-/// For the supervisor's notices of failed nodes. If stalled output blocked it, it would pass on no
-/// signal. Notices beyond the pipe's size are lost, and the last line still counts those nodes.
+/// The supervisor must not block on its notices of failed nodes, or it would forward no signal.
+/// Notices that overflow the pipe are lost, but the final summary still counts those nodes.
 void never_block(const base::Descriptor& pipe) {
   constexpr int kBytes = 1 << 20;
   fcntl(pipe.get(), F_SETPIPE_SZ, kBytes);

@@ -16,11 +16,11 @@ inline constexpr Rank kMaxLocalNodes = 1024;
 /// A longer line of output is passed on in pieces.
 inline constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
 
-/// From the first failure until SIGTERM, and from then until SIGKILL.
+/// The time from the first failure until SIGTERM, and from then until SIGKILL.
 inline constexpr std::chrono::seconds kFailureGrace{1};
 inline constexpr std::chrono::seconds kTerminationGrace{2};
 
-/// From a forwarded signal until SIGKILL.
+/// The time from a forwarded signal until SIGKILL.
 inline constexpr std::chrono::seconds kInterruptGrace{10};
 
 /// A job to start on this machine.

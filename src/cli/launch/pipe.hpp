@@ -19,8 +19,8 @@ void open_standard_streams();
 
 Pipe make_pipe();
 
-/// A pseudo-terminal, so that a program flushes each line as it would on the user's terminal.
-/// A plain pipe if none is to be had.
+/// Makes a pseudo-terminal, so that a program flushes each line as it would on the user's terminal.
+/// Falls back to a plain pipe if there is none.
 Pipe make_terminal_pipe();
 
 enum class Flow { kData, kIdle, kEnded };

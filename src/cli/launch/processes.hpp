@@ -38,7 +38,7 @@ class Descendants {
   ~Descendants();
 
  private:
-  std::set<pid_t> spared_;  ///< Older children, as a shell leaves for `> >(tee log)`.
+  std::set<pid_t> spared_;  ///< Inherited children, such as a shell's `> >(tee log)`.
 };
 
 /// The nodes of a job and all that they start. Only for a process with no other children.

@@ -27,7 +27,7 @@ constexpr std::chrono::seconds kStallLimitAfterFailure{5};
 
 constexpr int kPollMilliseconds = 100;
 
-/// Empties any pipe, and yet ends if a process outside the job still writes to it.
+/// Enough reads to empty any pipe. There is a limit, since an outside process may keep writing.
 constexpr int kMaxFinalReads = 256;
 
 bool has_data(int fd) {
@@ -85,7 +85,7 @@ bool Relay::Source::copy_some() {
   const std::size_t newline = std::string_view(pending).substr(known).rfind('\n');
   if (newline != std::string_view::npos) sink->pass_on(*this, known + newline + 1);
   if (pending.size() > kMaxLineBytes) sink->pass_on(*this, pending.size());
-  // Closing hands a lost reader on to the node, as SIGPIPE.
+  // If the output can no longer be written, closing the pipe tells the node so, by SIGPIPE.
   if (flow == Flow::kEnded || sink->error != 0) close();
   return flow == Flow::kData;
 }

@@ -41,7 +41,7 @@ class Relay {
     int error = 0;
     int result = -1;
     bool has_failed = false;  ///< The job has failed, even if `result` has been read since.
-    const Source* open_line = nullptr;  ///< Whose text ends the output so far, without a newline.
+    const Source* open_line = nullptr;  ///< The source of an unfinished last line, if any.
 
     /// False once there is an error.
     bool wait_for_room();

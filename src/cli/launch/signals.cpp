@@ -18,8 +18,8 @@ volatile std::sig_atomic_t signal_pipe = -1;
 volatile std::sig_atomic_t end_requested = 0;
 volatile std::sig_atomic_t forwarded_report_signal = 0;
 
-/// The signal that asks for the end interrupts one system call at most. These ticks interrupt the
-/// later ones, such as a write of the last line to a pipe that nobody reads.
+/// A signal that ends the job interrupts one system call at most. These ticks interrupt the later
+/// ones, such as a write of the last line to a pipe that nobody reads.
 void tick(int /*signal*/) { alarm(1); }
 
 void forward(int signal) {

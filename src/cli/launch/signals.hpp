@@ -15,15 +15,15 @@ std::string signal_name(int signal);
 /// none. Throws UsageError.
 int report_signal();
 
-/// What the nodes are sent for it: FARSIDE_REPORT_SIGNAL, else SIGURG, which harms no process that
-/// has not joined.
+/// The signal that is forwarded to the nodes in its place: FARSIDE_REPORT_SIGNAL, else SIGURG,
+/// which is harmless to a process that has not yet joined.
 int report_signal_of_nodes();
 
 /// Holds signals back until `forward_signals_to` or `reset_signals`, so that none is lost.
 void block_signals();
 
 /// From now on, each signal that is meant for the job is written to `pipe` as one byte, even while
-/// this process is blocked on its output. After one that asks for the end, no system call blocks
+/// this process is blocked on its output. After a signal that ends the job, no system call blocks
 /// for more than a second.
 void forward_signals_to(const base::Descriptor& pipe);
 

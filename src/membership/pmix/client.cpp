@@ -45,7 +45,7 @@ class Client {
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
-  /// A launcher fails a process that exits without this. A forked child must not speak for it.
+  /// A launcher fails a process that exits without PMIx_Finalize. A forked child must not call it.
   ~Client() {
     if (getpid() == process_) finalize_(nullptr, 0);
   }
@@ -163,8 +163,8 @@ std::string seal_new_secret(std::span<std::string> keys) {
   return copies;
 }
 
-/// Launchers pass data between hosts in the clear. So each node publishes a fresh public key, and
-/// rank 0 draws the secret and seals a copy for each.
+/// Launchers pass data between machines in the clear. So each node publishes a fresh public key,
+/// and rank 0 draws the secret and seals a copy for each.
 std::string share_secret(const AllGather& gather) {
   if (sodium_init() < 0) throw ResourceError("cannot start libsodium");
   std::string public_key(crypto_box_PUBLICKEYBYTES, '\0');

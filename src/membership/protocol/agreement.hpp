@@ -53,7 +53,7 @@ class Agreement {
     Rank lowest = 0;  ///< The lowest rank among the voters, which breaks a tie.
     Tally promises = {};
     Tally acceptances = {};
-    Ballot accepted_in = 0;  ///< The highest that a promise has reported.
+    Ballot accepted_in = 0;  ///< The highest ballot that a promise has reported.
     ViewChange change = {};
     std::vector<Accusation> accusations = {};
     bool is_proposed = false;

@@ -67,7 +67,7 @@ class Channels {
   const Time& now_;
   Time reply_timeout_;
   std::vector<Channel> channels_;         ///< Made on first use.
-  std::vector<std::uint16_t> positions_;  ///< By rank: one more than its index there, or 0.
+  std::vector<std::uint16_t> positions_;  ///< By rank: its index in `channels_` plus 1, or 0.
   std::map<std::pair<Rank, std::uint64_t>, SharedMessage> early_;  ///< By sender and sequence.
   Ranks to_answer_;
   Time probe_at_ = kNever;

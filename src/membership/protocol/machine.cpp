@@ -97,8 +97,7 @@ bool Machine::is_running(Rank rank) {
 
 void Machine::receive(Rank from, Packet packet) {
   if (done_) return;
-  // Every link gets one in the other direction. That is how an expelled rank hears of its
-  // expulsion.
+  // Open a link back to the sender, so that even an expelled rank hears of its expulsion.
   if (view_.status(from) != View::Status::kEnded) router_.open(from);
   router_.on_heard(from);
   if (packet.kind == Packet::kPing) return router_.send_to(from, {Packet::kPong});
@@ -228,7 +227,7 @@ void Machine::on_no_longer_living(const Departure& departure) {
   channels_.probe_within(2 * reply_timeout_ / kBatches);  // it may have been forwarding
   repair_at_ = std::min(repair_at_, now_ + reply_timeout_ / 4);
   if (departure.kind == Departure::kExpelled || is_reported(rank)) return report(departure);
-  // Its last messages may be on their way. After a goodbye they surely are, and nothing is urgent.
+  // Its last messages may be on their way. If it left in good order they are, so wait longer.
   unreported_.push_back(
       {departure, now_ + (departure.kind == Departure::kLeft ? failure_timeout_ : reply_timeout_)});
 }
@@ -263,7 +262,7 @@ void Machine::on_gossip(Rank from, const Gossip& gossip) {
       install(change);
     } else if (const auto mine = std::ranges::find(change.removed, me_, &Departure::rank);
                mine != change.removed.end()) {
-      quit(*mine);  // whoever says so, to stop is always safe
+      quit(*mine);  // stopping is safe, even on the word of a removed rank
     }
   }
   if (!is_trusted) return;
@@ -287,7 +286,7 @@ void Machine::leave(Departure::Kind kind, std::string cause) {
 }
 
 /// Whether a leaving node can stop waiting for `rank`. A neighbour need not acknowledge once its
-/// kernel has the goodbye, even if its process is stopped. A rank whose host has been silent for
+/// kernel has the goodbye, even if its process is stopped. A rank whose machine has been silent for
 /// the whole failure time-out is given up.
 bool Machine::is_goodbye_settled(Rank rank) const {
   if (!view_.is_living(rank) || is_reported(rank) || channels_.awaited_since(rank) == kNever) {

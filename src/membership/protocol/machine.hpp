@@ -35,7 +35,7 @@ class Machine {
 
   /// Sends to those of `to` that are living, other than this node.
   void send(std::span<const Rank> to, Message message);
-  /// The same for data, which may wait a moment to travel with the next for the same ranks.
+  /// The same for data, which may wait a moment to be batched with more for the same ranks.
   void send_soon(std::span<const Rank> to, std::string data);
   /// Asks for a view without `rank`. Its departure follows, or this node's expulsion.
   void evict(Rank rank, std::string cause);
@@ -53,7 +53,7 @@ class Machine {
   void on_connected(Rank rank);
   /// What was sent on the link may be lost. This says nothing about `rank`.
   void on_disconnected(Rank rank);
-  /// The host of `rank` has not acknowledged for so long. Zero means that it has.
+  /// The kernel of `rank` has acknowledged nothing for `silence`. Zero means that it answers.
   void on_silence(Rank rank, Time silence);
   /// The kernel of `rank` has closed its link to this node, behind the last packet.
   void on_ended(Rank rank);
@@ -64,7 +64,7 @@ class Machine {
   [[nodiscard]] const View& view() const { return view_; }
   [[nodiscard]] bool wants(Rank rank) const { return !done_ && router_.find(rank) != nullptr; }
   [[nodiscard]] bool is_leaving() const { return own_departure_.has_value(); }
-  /// It takes no more input, and its links may be closed once they are flushed.
+  /// True once it takes no more input, and its links may be closed once they are flushed.
   [[nodiscard]] bool is_done() const { return done_; }
   /// How long an answer usually takes at most.
   [[nodiscard]] Time reply_timeout() const { return reply_timeout_; }
@@ -133,7 +133,7 @@ class Machine {
   Channels channels_;
   Agreement agreement_;
 
-  std::vector<bool> reported_;          ///< By rank: its departure has been an event.
+  std::vector<bool> reported_;          ///< By rank: whether its departure has been output.
   std::map<Rank, Departure> goodbyes_;  ///< From ranks that have not yet ended.
   std::vector<UnreportedDeparture> unreported_;
   std::vector<Departure> ends_to_gossip_;  ///< The neighbours have yet to be told of these.
@@ -147,7 +147,7 @@ class Machine {
   std::vector<PendingAccusation> accusations_;
   Time ended_since_ = kNever;  ///< Since when the view has had a member that has ended.
   Time installed_at_{};
-  Time next_ballot_at_{};  ///< No sooner, since another ballot may be under way.
+  Time next_ballot_at_{};  ///< Until then, another ballot may be under way.
   int attempts_ = 0;
 
   std::optional<Departure> own_departure_;  ///< Set once this node is leaving.

@@ -15,7 +15,7 @@
 
 namespace farside::membership {
 
-/// Since the node started, less any time for which it did not run.
+/// The time since the node started, less any time for which it did not run.
 using Time = std::chrono::milliseconds;
 inline constexpr Time kNever = Time::max();
 
@@ -78,13 +78,13 @@ struct Vote {
 /// What one node sends to another. It arrives once, and in the order of sending.
 struct Message {
   enum Kind : std::uint8_t {
-    // For the machine's user.
+    // For the state machine's user.
     kData,
     kQuestion,  ///< This and the next two carry the question's number.
     kAnswer,
     kError,
-    // For the machine.
-    kEmpty,    ///< Only draws an acknowledgement.
+    // For the state machine itself.
+    kEmpty,    ///< Is sent only to be acknowledged.
     kGoodbye,  ///< `number` is a Departure::Kind.
     kVote,
   };
@@ -157,7 +157,7 @@ struct Event {
   Departure departure = {};
 };
 
-/// What the machine wants done. Its driver empties the lists.
+/// What the state machine wants done. Its driver empties the lists.
 struct Output {
   struct Transmission {
     Rank to;
@@ -165,7 +165,7 @@ struct Output {
   };
 
   std::vector<Transmission> packets;
-  Ranks dials;  ///< Ranks to connect to, and to reconnect to while the machine `wants` them.
+  Ranks dials;  ///< Ranks to connect to, and to reconnect to while `Machine::wants` them.
   std::vector<Event> events;
 };
 

@@ -16,7 +16,7 @@ class Router {
     bool is_up = false;
     bool has_answered = false;      ///< A packet has come from it.
     bool is_broken = false;         ///< It was up both ways, and is down now.
-    Time silent_since = kNever;     ///< Its host does not answer.
+    Time silent_since = kNever;     ///< Its machine does not answer.
     Time awaited_since = kNever;    ///< Its process has yet to answer a call or a ping.
     std::vector<Packet> held = {};  ///< Packets that wait until it is up.
   };

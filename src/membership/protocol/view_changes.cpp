@@ -101,8 +101,8 @@ std::vector<Accusation> Machine::due_accusations() const {
   return all;
 }
 
-/// The logarithm of the number of members before this one. Nodes wait in proportion, so that few
-/// propose at once however many have a reason to.
+/// The logarithm of the number of living members of lower rank. Nodes wait in proportion, so that
+/// few propose at once however many have a reason to.
 int Machine::backoff_slots() const {
   unsigned before = 0;
   for (Rank rank = 0; rank < me_; ++rank) {

@@ -30,7 +30,7 @@ struct Signature {
   friend bool operator==(const Signature&, const Signature&) = default;
 };
 
-/// A word, so that a header has no padding to send.
+/// It takes a whole word, so that a Header has no padding to send.
 enum class Fault : Word { kNone, kCallsDiffer, kOperationThrew };
 
 /// The start of every message. A piece follows if the receiver needs it.
@@ -227,7 +227,7 @@ void GroupProtocol::run(const Call& call, Rank root, const GroupElements& data,
   const Signature signature = {.bytes = data.bytes.size(),
                                .types = hash_of(data.type, reduction.type, reduction.function),
                                .root = static_cast<Word>(root)};
-  // A bad call takes part too, with no data, or this node's next one would pair with the others'.
+  // A bad call takes part too, with no data, or the nodes' later calls would be out of step.
   const std::size_t stride = stride_of(root, data, static_cast<bool>(combine));
   std::span<std::byte> rest = data.bytes.first(stride == 0 ? 0 : data.bytes.size());
   Header outcome;

@@ -17,7 +17,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <bit>
 
 #include "farside/error.hpp"

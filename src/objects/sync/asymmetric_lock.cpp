@@ -15,8 +15,8 @@ namespace farside {
 namespace detail {
 namespace {
 
-// The words on the home. The victim is Peterson's: the cohort that yielded last, and so waits. It
-// lies beside the home's tail so that one get reads both.
+// The words on the home. Peterson's victim is the cohort that yielded last, and so waits. It lies
+// beside the home's tail so that one get reads both.
 constexpr std::size_t kHomeTail = 0;
 constexpr std::size_t kVictim = 1;
 constexpr std::size_t kRemoteTail = 2;
@@ -119,7 +119,7 @@ Local<Word> Cohort::mine(Word Mailbox::*word) const {
   return mailboxes_.local(static_cast<std::size_t>(node_.thread_index())).member(word);
 }
 
-/// A write wakes the threads that await its low bits. So those hold the receiver's index.
+/// A write wakes the threads that await its low bits, so the receiver's index goes in those bits.
 void Cohort::send(Word thread, Word Mailbox::*word, Word message) {
   const auto rank = static_cast<Rank>((thread - 1) / mailboxes_.size());
   const std::size_t index = (thread - 1) % mailboxes_.size();

@@ -11,7 +11,7 @@ namespace farside::detail {
 /// Returns `rank`, which must be a participant. `role`, such as "home", is for the message.
 Rank checked_participant(const Object& object, std::string_view role, Rank rank);
 
-/// This node must be `rank`, which has the `role`, such as "owner", that a method needs.
+/// Checks that this node is `rank`. `role`, such as "owner", is for the message.
 void check_caller(const Object& object, std::string_view role, Rank rank);
 
 /// Returns the participants that a broadcast names, or all of them if it names none.

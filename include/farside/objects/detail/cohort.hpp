@@ -8,7 +8,7 @@ namespace farside::detail {
 /// This node's side of an AsymmetricLock: the home's threads, or those of all other nodes.
 ///
 /// A cohort is an MCS queue, whose tail is a word on the home. The home's cohort reaches that
-/// node's words by CPU and the other by NIC, so no word meets both kinds of atomic. The heads of
+/// node's words by CPU and the other by NIC, so no word gets both CPU and NIC atomics. The heads of
 /// the two queues compete by Peterson's algorithm, in which a tail that is not empty is the flag.
 class Cohort {
  public:
@@ -25,7 +25,7 @@ class Cohort {
   /// Takes the lock only if both queues are empty.
   bool try_enter();
 
-  /// The caller's successor if that has made itself known, or 0.
+  /// The thread behind the caller in the queue, or 0 if none has announced itself yet.
   [[nodiscard]] Word successor() const;
   /// Leaves the head of the queue. Unless `successor` is known, this starts with an atomic on the
   /// tail, and waits for it.

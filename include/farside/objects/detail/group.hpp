@@ -1,6 +1,6 @@
 #pragma once
 
-// What a Group is made of.
+// The tree and the protocol behind a Group.
 
 #include <cstdint>
 #include <cstring>
@@ -40,7 +40,7 @@ struct Reduction {
 
   Combine combine;
   const std::type_info* type = nullptr;
-  std::uintptr_t function = 0;  ///< The address of the function that it points to, or 0.
+  std::uintptr_t function = 0;  ///< The operation's address if it is a function pointer, or 0.
 
   /// Fills in `type` and `function`, by which nodes compare their operations.
   template <class Operation>

@@ -17,8 +17,8 @@ struct ThreadLockState {
   std::optional<std::size_t> row;  ///< Its row in a ReplicatedTicketLock, once it has one.
 };
 
-/// What the calls of every lock do around the lock's algorithm. Each checks that the thread may
-/// make the call, and then runs `algorithm` on the thread's state, or the specification instead.
+/// The part of lock, try_lock and unlock that all locks share. Each checks that the thread may make
+/// the call, and then runs `algorithm` on the thread's state, or the specification instead.
 class LockCalls {
  public:
   /// A function, so that a real run never builds the specification.

@@ -37,8 +37,8 @@ class OneCaller {
   std::atomic<Word> is_busy_ = 0;
 };
 
-/// The same as a biased lock. The first thread to call enters with plain loads and stores, until a
-/// second one calls. From then on all enter as for a OneCaller.
+/// A OneCaller that is biased to one thread. The first thread to call enters with plain loads and
+/// stores, until a second one calls. From then on every entry costs a locked instruction.
 class BiasedOneCaller {
  public:
   class Scope {

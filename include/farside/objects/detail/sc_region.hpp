@@ -47,7 +47,7 @@ constexpr bool keeps_every_byte() {
   return std::bit_cast<Bytes>(std::bit_cast<T>(Bytes{})) == Bytes{};
 }
 
-/// True if padding makes no difference to `canonical_bytes`.
+/// True if the result of `canonical_bytes` does not depend on the padding of its argument.
 template <class T>
 concept IgnoresPadding = kCanClearPadding || std::has_unique_object_representations_v<T> ||
                          requires { typename std::bool_constant<keeps_every_byte<T>()>; };

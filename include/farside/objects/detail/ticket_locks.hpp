@@ -55,7 +55,7 @@ class RemoteTicketLock {
 /// one remote add takes a ticket, claims a row if need be, and says how many rows to watch.
 class ReplicatedTicketLock {
  public:
-  /// Tickets get the bits that counting rows leaves over. Tests lower `max_ticket_bits`.
+  /// Tickets get the bits that the count of rows does not need. Tests lower `max_ticket_bits`.
   ReplicatedTicketLock(const Object& lock, Rank home, Where where, int max_ticket_bits = 64);
 
   void enter(ThreadLockState& state);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What SharedVar, OwnedVar and StateTable are made of. Each method serves the `call` that it is
+// The code behind SharedVar, OwnedVar and StateTable. Each method serves the `call` that it is
 // given, and runs the specification instead if that call is abstract.
 
 #include <cstring>
@@ -88,7 +88,7 @@ class ReplicatedValues {
     return kept.value();
   }
 
-  // These two are about the value that this node writes.
+  // These two act on the value that this node writes.
   void store(const Call& call, std::span<const std::byte> value);
   template <Plain T>
   Work broadcast(const Call& call, Peers to) {

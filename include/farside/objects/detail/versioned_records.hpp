@@ -37,7 +37,7 @@ class VersionedRecords {
   /// version. If `change` throws, that version has the old value.
   Word update(const Record& record, Bytes value, FunctionRef<void> change);
 
-  /// False, and no update, unless the record is at `version`.
+  /// Returns false, and changes nothing, unless the record is at `version`.
   bool write_if(const Record& record, Word version, std::span<const std::byte> value);
 
   // What a Versioned does when the checker runs its specification in its place.
@@ -47,7 +47,7 @@ class VersionedRecords {
  private:
   /// What one thread remembers about the records.
   struct ThreadRecordState {
-    std::vector<Word> image;  ///< The last that it got or put.
+    std::vector<Word> image;  ///< The image that the thread last got or put.
     bool is_changing = false;
   };
 

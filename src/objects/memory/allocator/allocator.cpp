@@ -1,7 +1,7 @@
-// Chooses which free run of granules to take. Each range of sizes has a cache of the bitmap that
-// moves upwards, as in next fit. It returns to the lowest run that fits whenever it has given out a
-// quarter as much as lies below its highest position. So the memory in use stays at the low end,
-// small blocks fill the holes that larger ones cannot use, and one get finds many holes.
+// Chooses which free run of granules to take. Each range of sizes has a cache of part of the
+// bitmap, which moves upwards as in next fit. It goes back to the lowest run that fits once it has
+// given out a quarter as many granules as lie below its highest position. So the memory in use
+// stays low, small blocks fill the holes that larger ones cannot use, and one get finds many holes.
 
 #include "objects/memory/allocator/allocator.hpp"
 
@@ -40,7 +40,7 @@ std::optional<Extent> Allocator::take(std::size_t count) {
   return run;
 }
 
-/// Looks in the cache where it is, and at its next one or two positions.
+/// Looks for a run in the cached words, and moves the cache up if they have none.
 std::optional<Extent> Allocator::take_cached(MapCache& cache, std::size_t count) {
   for (int tries = 1; tries <= kCacheTries; ++tries) {
     const std::size_t base = cache.first * kWordBits;

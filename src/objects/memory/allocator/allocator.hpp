@@ -35,8 +35,8 @@ class Allocator {
   [[nodiscard]] bool take_piece(Extent piece);
 
   /// Reserves extents until the next `take` or `reserve`, and at most until the scope ends. During
-  /// a recovery it asks whether they `are_there` still, in the structure. If not, it returns false,
-  /// and the caller must not take them out.
+  /// a recovery it calls `are_there`, to ask whether they are still in the structure. If not, it
+  /// returns false, and the caller must not take them out.
   template <class Predicate>
   [[nodiscard]] bool reserve(std::span<const Extent> extents, Predicate are_there) {
     const Part part = extents.size() == 1 ? Part::kWhole : Part::kPiece;
@@ -48,7 +48,7 @@ class Allocator {
   /// longer than 64 granules and 1/256 of the host's, it outlasts the scope too.
   void keep() { reservations_.keep(); }
 
-  /// Others can take them once this thread has passed a global fence.
+  /// Frees the extents. Others can take them once this thread has passed a global fence.
   void release(std::span<const Extent> extents);
   void release(Extent extent) { release(std::span(&extent, 1)); }
 
@@ -87,7 +87,7 @@ class Allocator {
   std::size_t recovered_ = 0;  ///< How many were dead at the last recovery.
 };
 
-/// Ends, with a call of the object, the reservations that last only as long as that call.
+/// Spans one call of the object. Its destructor ends the reservations that last only that long.
 class Allocator::Scope {
  public:
   explicit Scope(Allocator& allocator) : allocator_(allocator) {}

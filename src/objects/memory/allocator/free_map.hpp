@@ -39,7 +39,7 @@ class FreeMap {
   /// Takes all of `run` or nothing. A right guess saves a round trip, and a wrong one is corrected.
   [[nodiscard]] bool claim(Extent run, Edges& guess);
 
-  /// Others can take them once this thread has passed a global fence.
+  /// Frees the extents. Others can take them once this thread has passed a global fence.
   void release(std::span<const Extent> extents);
 
   /// Makes searches read every page, since a thread that died in `release` leaves a stale summary.
@@ -63,8 +63,8 @@ class FreeMap {
   RemoteSpan<Word> summaries_;
   std::size_t granules_;
   std::size_t page_words_;
-  Buffer<Word> discard_;                 ///< Where results land that nobody reads.
-  std::optional<Buffer<Word>> results_;  ///< Where the swaps of a long claim leave theirs.
+  Buffer<Word> discard_;                 ///< Receives the results that nobody reads.
+  std::optional<Buffer<Word>> results_;  ///< Receives the results of a long claim's swaps.
 };
 
 }  // namespace farside::allocator

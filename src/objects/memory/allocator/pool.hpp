@@ -25,7 +25,7 @@ class Pool {
   [[nodiscard]] Node& node() const { return owner_.node(); }
   [[nodiscard]] std::size_t granules() const { return granules_; }
 
-  /// The words of the bitmap in a page, which has one word of the summary.
+  /// The bitmap is cut into pages of this many words. Each page has one word of summary.
   [[nodiscard]] std::size_t page_words() const { return page_words_; }
 
   /// A table with a row for each thread has this many rows, ordered by participant.

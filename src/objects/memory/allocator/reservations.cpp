@@ -5,7 +5,7 @@
 
 namespace farside::allocator {
 
-/// A stale entry in a row can keep a recovery from freeing that extent, so only short ones get one.
+/// Only short extents are named in the row, since a stale name keeps a recovery from freeing one.
 Reservations::Reservations(const Pool& pool, Rank host)
     : node_(pool.node()),
       row_(pool.reservations(host).subspan(pool.my_row() * Pool::kRowWords, kWords)),

@@ -31,8 +31,8 @@ class Reservations {
   Reservations(const Pool& pool, Rank host);
 
   /// Announces an extent that the thread is about to take. A whole one replaces the last whole one,
-  /// unless that is kept. Pieces add up. During a collection it asks whether the extent `is_there`
-  /// still, since a dead thread may have taken it. If not, it returns false.
+  /// unless that is kept. Pieces add up. During a collection it calls `is_there`, since a dead
+  /// thread may have taken the extent, and returns false if that does.
   [[nodiscard]] bool announce(Extent extent, Part part, detail::Predicate is_there);
   /// The last whole extent stays announced until the next one is kept.
   void keep() { next_ ^= 1; }

@@ -123,7 +123,7 @@ std::vector<Word> Arena::read_quarantine() {
   return entries;
 }
 
-/// Returns false if it was empty already.
+/// Returns false if the quarantine was empty already.
 bool Arena::empty_quarantine() {
   const Allocator::Scope scope(allocator_);
   const std::vector<Word> entries = read_quarantine();

@@ -68,7 +68,7 @@ class Arena {
   [[nodiscard]] std::size_t free_granules();
 
   /// Frees the block, or leaves that to the last thread that unpins it. Returns the state that it
-  /// found, and does nothing unless that is live. A right guess of the size saves round trips.
+  /// found, and does nothing unless the block is live. A right guess of the size saves round trips.
   [[nodiscard]] BlockState retire(Block block, std::size_t likely_granules);
 
   /// Keeps whatever block is at `start` from being reused. Returns the state that it found.

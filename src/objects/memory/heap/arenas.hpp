@@ -18,7 +18,7 @@ class Arenas {
     return memory_.blocks.size() * sizeof(Granule);
   }
 
-  /// Expires with the heap. Each thread has its own, so that guards share no reference count.
+  /// A token that expires with the heap. Each thread has its own, so threads share no use count.
   std::weak_ptr<void> lifetime();
 
   /// The calling thread's access to `host`.

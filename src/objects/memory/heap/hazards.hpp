@@ -39,7 +39,7 @@ class Hazards {
   void clear(const Ranks& dead, const Starts& pending) const;
 
  private:
-  /// Each other word holds a block's start plus one. This one counts the blocks that have no slot.
+  /// A row's last word counts the blocks that have no slot. The rest hold a block's start plus 1.
   static constexpr std::uint8_t kOverflow = kRowWords - 1;
 
   [[nodiscard]] RemoteSpan<Word> rows_of(Rank rank) const;

@@ -8,7 +8,7 @@
 namespace farside {
 namespace {
 
-/// Checks the options. The hosts are no part of the kind, since the regions compare them.
+/// Also checks the options. The kind omits the hosts, since the heap's regions compare those.
 std::string heap_kind(const Node& node, std::string_view name, const HeapOptions& options) {
   detail::check_option(name, "bytes_per_host", options.bytes_per_host, 1, Heap::kMaxBytesPerHost);
   placement::check_topology(node, name, options.topology);

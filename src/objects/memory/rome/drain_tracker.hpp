@@ -31,7 +31,7 @@ class DrainTracker {
   /// What the writer knows of a slot's past.
   struct SlotTotals {
     Word version;   ///< The last one that was retired from the slot.
-    Word arrivals;  ///< At all its versions, less those that were forgotten.
+    Word arrivals;  ///< Summed over its versions, less the forgotten arrivals of the dead.
   };
 
   /// A row's announcement as of the last compaction. If that arrival took place, it was at a

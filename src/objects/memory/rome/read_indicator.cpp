@@ -1,6 +1,5 @@
 #include "objects/memory/rome/read_indicator.hpp"
 
-#include <algorithm>
 #include <bit>
 
 #include "farside/objects/rome.hpp"
@@ -56,7 +55,7 @@ std::size_t ReadIndicator::slot() const {
 }
 
 void ReadIndicator::move(VersionSlot from, VersionSlot to) {
-  // The add goes through the NIC to be atomic against arrivals. They could fail a compare-swap.
+  // Only the NIC is atomic against arrivals. An add is used, since they could make a swap fail.
   const Word before =
       node_.fetch_add(words_.on(host_, ReaderTable::kIngress), encode(to) - encode(from));
   node_.global_fence(host_);  // or a local reader enters the old slot after it was seen drained

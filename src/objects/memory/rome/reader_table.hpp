@@ -16,7 +16,7 @@ inline constexpr int kCountBits = 24;
 /// What one thread has done in one slot. A hold is a pin that outlasts its departure.
 struct SlotCounts {
   std::uint32_t departures = 0;
-  std::uint32_t holds = 0;  ///< Less those that it released, which other threads may have begun.
+  std::uint32_t holds = 0;  ///< Holds begun, less holds released, which may be another thread's.
 };
 
 /// What a thread puts in its row just before it arrives.

@@ -17,7 +17,7 @@ constexpr std::size_t padded(std::size_t bytes) {
 struct SlotHeader {
   Word version;
   Word base_size;
-  Word active;  ///< The log's size, and above it the number of marks.
+  Word active;  ///< The log's size in the low 32 bits, and the number of marks in the high 32.
 };
 
 /// The slots of a Rome, and the steps by which readers pin them and the writer fills them.
@@ -55,7 +55,7 @@ class Versions {
 
   /// The thread must release the pin itself, before it takes another, or pass it to `hold`.
   RomePin pin() { return is_host() ? pin_local() : pin_remote(); }
-  /// Lets the pin last beside others, and any thread release it.
+  /// Lets this thread take more pins while it has this one, and lets any thread release it.
   void hold(RomePin& pin);
   void release(std::size_t slot, bool is_held) noexcept;
   /// `offset` counts from the start of the slot.

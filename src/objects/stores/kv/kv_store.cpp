@@ -8,7 +8,7 @@
 namespace farside {
 namespace {
 
-/// Checks the options. The hosts are no part of the kind, since the regions compare them.
+/// Also checks the options. The kind omits the hosts, since the store's regions compare those.
 std::string store_kind(const Node& node, std::string_view name, const KvOptions& options) {
   detail::check_option(name, "entries_per_host", options.entries_per_host, 1,
                        KvStore::kMaxEntriesPerHost);

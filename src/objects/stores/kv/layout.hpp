@@ -36,10 +36,10 @@ struct RecordHead {
   }
 };
 
-/// The first word of a bucket. It is about the keys that hash to this bucket, their home.
+/// The first word of a bucket. A key's home is the bucket that it hashes to.
 struct BucketHeader {
-  Word reach : 8;         ///< How many buckets further on they may lie.
-  Word insert_slot : 16;  ///< The only slot that may take a new one, counted from the home.
+  Word reach : 8;         ///< How many buckets further on this home's keys may lie.
+  Word insert_slot : 16;  ///< The only slot that may take a new key, counted from the home.
   Word version : 40;
 };
 
@@ -57,7 +57,7 @@ struct Bucket {
 /// is misled only if, between two of its steps, the slot comes back to the very same value.
 class SlotFormat {
  public:
-  /// A tag is a fingerprint of the key, and this bit if the slot is not in the key's home.
+  /// A tag is a fingerprint of the key, plus this bit if the slot is not in the key's home.
   static constexpr Word kDisplaced = 0x80;
   static constexpr unsigned kFingerprintBits = 7;
 

@@ -24,7 +24,7 @@ class RecordAllocator {
 
   // These free extents that the thread has reserved. It must then pass a global fence.
 
-  /// Keeps a small record's room as the thread's spare, so that its next overwrite takes none.
+  /// Keeps a small record's room as the thread's spare, so its next write need not allocate.
   void recycle(std::span<const Extent> extents);
   void release(std::span<const Extent> extents);
   void release_spare();

@@ -5,7 +5,7 @@
 // Two threads that both find a key absent must not put it into two slots. So the header of its home
 // names the one slot that an insert may use. A thread reads the header, looks for the key, swaps in
 // a new version of the header, and then swaps that slot. It names another slot only if it saw that
-// one full, which defeats any earlier thread that still aims at it.
+// one full, so an earlier thread's swap of that slot must fail.
 
 #include "objects/stores/kv/shard.hpp"
 

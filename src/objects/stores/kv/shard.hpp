@@ -39,7 +39,7 @@ class Shard {
  public:
   Shard(const allocator::Pool& pool, RemoteSpan<Bucket> index, RemoteSpan<Word> memory);
 
-  /// The value lies in `scratch`.
+  /// The value that it returns lies in `scratch`.
   std::optional<std::string_view> get(Scratch& scratch, const Key& key);
   WriteStatus write(Scratch& scratch, const Key& key, std::string_view value,
                     const Condition& when);
@@ -49,7 +49,7 @@ class Shard {
   /// Frees the granules that the `dead` had reserved. True if that may have made room.
   bool recover(Scratch& scratch, const Ranks& dead);
 
-  // For a multi-get, which takes the first steps of a get by itself.
+  // For `Shards::get_many`, which takes the first steps of a get by itself.
 
   [[nodiscard]] Rank host() const { return index_.rank(); }
   [[nodiscard]] Records& records() { return records_; }

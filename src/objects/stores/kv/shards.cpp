@@ -107,7 +107,7 @@ Key Shards::locate(std::string_view key) const {
           .fingerprint = hash & fingerprint_mask_};
 }
 
-/// Takes each step of a usual get for all of them together: their home buckets, then the record of
+/// Takes each step of a usual get for all keys together: their home buckets, then the record of
 /// each one's first candidate, then those slots again. A key that needs other steps falls back to a
 /// single get.
 void Shards::get_many(Scratch& scratch, std::span<const std::string_view> keys,

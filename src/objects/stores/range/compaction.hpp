@@ -21,10 +21,10 @@ class RunSlots {
     std::array<std::uint8_t, kMaxLevels> slots;
   };
 
-  /// `versions` lists the versions that were in use at the last compaction, up to one that is 0.
+  /// `versions` lists the versions that were in use at the last compaction. A 0 ends the list.
   RunSlots(PartitionMemory& memory, LocalSpan<VersionSlots> versions);
 
-  /// Returns the lowest, so that the pages of the others are touched only if readers stall.
+  /// Returns the lowest free slot, so that the others' pages are touched only if readers stall.
   [[nodiscard]] std::optional<std::size_t> find_free(std::size_t level) const;
 
   /// Records the runs of the version that is about to be published.

@@ -46,7 +46,7 @@ inline int compare(std::string_view a, std::string_view b) {
 
 inline bool precedes(std::string_view a, std::string_view b) { return compare(a, b) < 0; }
 
-/// The end of a range of keys. None lies past every key.
+/// The end of a range of keys, or nullopt if the range has no end.
 using Bound = std::optional<std::string_view>;
 
 inline bool is_within(std::string_view key, const Bound& before) {

@@ -23,7 +23,7 @@ class SortedLog {
 
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
 
-  /// Counts all of them, even those that a later entry hides.
+  /// Counts all tombstones, even those that a later entry hides.
   [[nodiscard]] std::size_t tombstones() const { return tombstones_; }
   [[nodiscard]] std::size_t tombstones_in(std::string_view from, std::string_view before) const;
 

@@ -46,7 +46,7 @@ class Partitions {
   [[nodiscard]] std::size_t index_of(std::string_view key) const { return table_->index_of(key); }
   [[nodiscard]] Partition& of(std::string_view key) const { return table_->of(key); }
 
-  /// Puts or, with no value, erases. It returns `kPinned` only once its patience has run out.
+  /// Puts or, with no value, erases. It returns `kPinned` only after trying for `patience`.
   WriteStatus write(std::string_view key, std::optional<std::string_view> value);
 
   /// As `Reader::scan`, on each partition in turn.

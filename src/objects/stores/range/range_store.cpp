@@ -42,7 +42,7 @@ void check_options(const Node& node, std::string_view name, const RangeOptions& 
   placement::check_topology(node, name, options.topology);
 }
 
-/// Checks the options. The hosts are no part of the kind, since the partitions compare them.
+/// Also checks the options. The kind omits the hosts, since the partitions compare those.
 std::string range_store_kind(const Node& node, std::string_view name, const RangeOptions& options) {
   check_options(node, name, options);
   Word splits = 0;

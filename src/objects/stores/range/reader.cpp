@@ -69,7 +69,7 @@ void Reader::copy(const KeyRange& keys, ScanCopy& into) {
   }
 }
 
-/// A gap that starts within the scan begins a new section.
+/// Cuts the scan into sections: each gap that starts within it begins a new one.
 void Reader::plan(const KeyRange& keys, std::size_t unseen, ScanCopy& into) const {
   const auto plan_of = [&](const KeyRange& part, const Gap* gap) {
     return ScanPlan(part, cache_.indexes(), cache_.log(), unseen, gap);

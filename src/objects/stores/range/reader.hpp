@@ -40,7 +40,7 @@ struct ScanCopy {
   std::size_t section_count = 0;  ///< How many of `sections` are in use.
 
   /// Calls `take` with each entry of the answer, and returns how many there were. It consumes the
-  /// cursors. Calls `passed` with a streak, and the section of its last key, when either ends.
+  /// cursors. When a streak or its section ends, calls `passed` with both.
   template <class Take, class Passed>
   std::size_t for_each(std::size_t limit, Take take, Passed passed) {
     std::size_t count = 0;

@@ -42,7 +42,7 @@ Word Index::head_of(std::string_view key) const {
   return __builtin_bswap64(head);
 }
 
-/// Each block but the first starts after, or with, `spacing` times the size of its index entry.
+/// Each later block, or the one before it, is at least `spacing` times its index entry's size.
 std::size_t RunBuilder::index_room(std::size_t bytes, std::size_t spacing) {
   return 2 * bytes / spacing + std::min(bytes, RangeStore::kMaxKeyBytes) +
          2 * Index::kEntryOverhead;

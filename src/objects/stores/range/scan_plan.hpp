@@ -42,7 +42,7 @@ class ScanPlan {
     std::string_view key;
     RunPosition before;       ///< The position of the first entry that may be in range.
     std::size_t first_whole;  ///< The first block with no key before `key`.
-    std::size_t skipped;      ///< The values after this many are sure to be in range.
+    std::size_t skipped;      ///< All but the run's first `skipped` values are at or after `key`.
   };
 
   static Start start_at(const Index& run, std::string_view key);

@@ -14,8 +14,8 @@ std::size_t size_of_entry(std::string_view key, Reader& reader) {
 
 }  // namespace
 
-/// The partition's write lock. It has no queue, in which all would wait for each thread that lacks
-/// a core. The daemon, of which there is one, goes first, so that busy threads cannot starve it.
+/// The partition's write lock. It has no queue, where one descheduled waiter would hold up the
+/// rest. The host's one daemon has priority, so that busy threads cannot starve it.
 class Writer::Lock {
  public:
   Lock(Node& node, Local<State> state, Origin origin)
