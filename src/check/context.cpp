@@ -10,9 +10,9 @@
 namespace farside::checker {
 namespace {
 
-// A ticket is 0 for nothing, or has these bits, so that it can be told from other values.
+// Every ticket but the empty one, 0, has these bits, so that it can be told from other values.
 constexpr Word kTicket = Word{0xfa51'de70} << 32;
-constexpr Word kUnion = Word{1} << 32;  ///< The rest is an index, and not an ordinal.
+constexpr Word kUnion = Word{1} << 32;  ///< The low half indexes `unions_`, and is no ordinal.
 
 Word plain_address(detail::Address address) { return address % Locations::on(1); }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 
 #include "check/check_program.hpp"
@@ -27,7 +26,7 @@ class Context {
     model::ThreadId parent = model::kNone;
   };
 
-  /// Borrows all but `poll_limits`, which is called now and then during long work, and may throw.
+  /// Borrows all but `poll_limits`, which long work calls now and then, and which may throw.
   Context(const CheckedProgram& of, const CheckOptions& asked, const InternalOptions& wanted,
           Discoveries& known, std::function<void()> poll_limits);
 
@@ -78,7 +77,7 @@ class Context {
   Sites sites;
   std::vector<Thread> threads;
   std::vector<Call> calls;
-  std::unordered_map<Word, std::size_t> call_numbers;  ///< By a hash.
+  std::unordered_map<Word, std::size_t> call_numbers;  ///< Indices of `calls`, by a hash.
   std::string unexplored;                              ///< Why the check is incomplete, or empty.
   bool reads_counters = false;
   bool compares_times = false;
@@ -86,7 +85,7 @@ class Context {
 
  private:
   struct FileUse {
-    Word seekers = 0;  ///< A bit for each rank.
+    Word seekers = 0;  ///< A bit for each rank that has looked the path up.
     Word readers = 0;
     Word writers = 0;
   };
@@ -105,9 +104,9 @@ namespace reserved {
 inline constexpr AddressRange kViews = {Word{0x11} << 40, Word{0x1d} << 40};
 inline constexpr AddressRange kInterned = {Word{0x1d} << 40, Word{0x1e} << 40};
 inline constexpr Word kMostInternedBytes = 1 << 20;
-/// Words about other words: each futex's queue, and whether each racy word has been freed.
+/// What the checker keeps about ordinary words: futexes' queues, and which racy words are freed.
 inline constexpr AddressRange kMetadata = {Word{0x1e} << 40, Word{0x1f} << 40};
-/// A word for each allocation. It has a bit for each host while this node holds it, and is else 0.
+/// A word for each allocation: a mask of its hosts while this node holds it, and otherwise 0.
 inline constexpr AddressRange kLiveness = {Word{0x1f} << 40, Word{0x20} << 40};
 
 }  // namespace reserved

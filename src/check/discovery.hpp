@@ -23,7 +23,7 @@ struct Discovery {
     kLeftover,   ///< An iteration of loop `key` may change the bytes that `value` names.
     kPolls,      ///< On rank `key`, an elided iteration posts puts (1) or other requests (0).
     kJob,        ///< The program makes a job.
-    kLateBuild,  ///< What it builds, or when, may depend on what other threads do.
+    kLateBuild,  ///< What the program builds, or when, may depend on other threads.
   };
 
   Kind kind;

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "check/instrumentation.hpp"
@@ -52,9 +51,9 @@ using Inspector = std::function<std::optional<std::string>(const Inspection&)>;
 struct InternalOptions {
   /// An execution that it finds wrong counts as a failed expectation.
   Inspector inspector = {};
-  /// Is given each record of any execution, even of one that is abandoned, at least once.
+  /// It is called at least once with each record of any execution, even an abandoned one.
   std::function<void(Record)> listener = {};
-  /// In place of the one that `CheckOptions::abstract` asks for.
+  /// If set, it replaces the abstraction that `CheckOptions::abstract` asks for.
   std::optional<Abstraction> abstraction = {};
   bool explains = true;  ///< A violation gets its steps and its picture.
 };
@@ -69,7 +68,7 @@ struct Moment {
   std::uint32_t ordinal = 0;
 
   /// Adds an event that follows what the calling thread's CPU has issued, precedes what the thread
-  /// does next, and waits for nothing. So it changes no outcome. Only inside a check.
+  /// does next, and waits for nothing. So it changes no outcome. Call it only in a check.
   static Moment now();
 
   [[nodiscard]] model::Point point_in(const model::Graph& graph) const;

@@ -20,7 +20,7 @@ struct Specification;
 
 namespace farside::checker {
 
-/// Is told what the running thread does. Its functions run in the guest.
+/// Observes what the running thread does. Its functions run in the guest.
 class CallObserver {
  public:
   virtual ~CallObserver() = default;
@@ -34,9 +34,9 @@ class CallObserver {
 
 /// Says which objects run as their specifications, and not as their code.
 struct Abstraction {
-  /// Every object that has a specification does...
+  /// If set, every object that has a specification runs as that specification.
   bool is_on = false;
-  /// ...except the one with this name.
+  /// The object with this name runs as its code even so.
   std::string_view real_object = {};
   /// If not null, this specification replaces the objects' own.
   const spec::Specification* substitute = nullptr;
@@ -52,7 +52,7 @@ enum class Ordering : std::uint8_t {
   kGlobalFence,
   kFlush,
   kWait,
-  kAwait,  ///< Left out, it makes one attempt and goes on.
+  kAwait,  ///< An await that is left out makes one attempt and goes on.
 };
 
 /// A mutation test's switch. While it lives, this process's checks ask it about each fence and wait
@@ -69,7 +69,7 @@ class FenceMutation {
   ~FenceMutation() { in_force = outer_; }
 
   static bool is_in_force() { return in_force != nullptr; }
-  static bool covers(Ordering call, Where where) {
+  static bool omits(Ordering call, Where where) {
     return in_force != nullptr && in_force->choice_(call, where);
   }
 

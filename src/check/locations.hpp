@@ -38,7 +38,7 @@ class Locations {
   Locations(Discoveries& discoveries, std::function<Word(Address)> name_of)
       : discoveries_(discoveries), name_of_(std::move(name_of)) {}
 
-  /// The allocation's address on rank 0, or 0 if there are too many. Add `on(rank)` for another.
+  /// Returns its address on rank 0 (add `on(rank)` for another), or 0 if there are too many.
   Address reserve(const Allocation& allocation);
   static Address on(Rank rank) { return static_cast<Address>(rank) << detail::kRankShift; }
   static Rank rank_of(Address address) {

@@ -31,15 +31,15 @@ class Process {
   [[nodiscard]] const x86::Registers& start() const { return start_; }
   /// True if races on the word are ignored; see `Interface::unwatched`.
   [[nodiscard]] bool is_unwatched(Word address) const;
-  /// Copies to the process each binding of a function that the dynamic linker has made in the
-  /// guest, as it would make the same one there. Returns the touches that are such bindings.
+  /// Finds the touches in which the guest's dynamic linker has bound a function, and returns them.
+  /// It also writes them to the process, whose linker would make the same bindings.
   [[nodiscard]] std::vector<x86::Touch> keep_bindings(std::span<const x86::Touch> touches) const;
 
   /// Turns an address into a name that is the same when the program is started again, and back.
   [[nodiscard]] Word name_of(Word address) const;
   [[nodiscard]] Word address_of(Word name) const;
 
-  /// A `Where` of the process.
+  /// A line of the program's source. `line_at` reads one from a `Where` of the process.
   struct Line {
     std::string file;
     std::uint32_t number = 0;
@@ -61,7 +61,7 @@ class Process {
   x86::Registers start_;
   std::shared_ptr<x86::Code> code_;
   std::vector<AddressRange> unwatched_;  ///< In ascending order.
-  std::vector<Word> anchors_;  ///< By mapping: the hash of its name, or of the last one before it.
+  std::vector<Word> anchors_;  ///< By mapping: the hash of its name, or else of the previous one.
   mutable Dwfl* symbols_ = nullptr;
 };
 

@@ -14,13 +14,13 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-bool is_farsides(std::string_view file) {
+bool is_farside_file(std::string_view file) {
   const std::string_view here = Where::current().file_name();
   return file.starts_with(here.substr(0, here.rfind("check/"))) ||
          contains(file, "include/farside/");
 }
 
-bool is_systems(std::string_view file) {
+bool is_system_file(std::string_view file) {
   return contains(file, "/c++/") || file.starts_with("/usr/include/") ||
          file.starts_with("/usr/lib/");
 }
@@ -29,11 +29,11 @@ std::string text_of(const Process::Line& line) {
   return fmt::format("{}:{}", line.file, line.number);
 }
 
-/// The innermost line of a stack that the user has written. It takes debugging information.
-report::Line users_line(const Process& process, std::span<const Word> stack, bool is_guard) {
+/// The innermost line of a stack that is in the user's own code. This needs debugging information.
+report::Line user_line(const Process& process, std::span<const Word> stack, bool is_guard) {
   for (const Word address : stack) {
     for (const Process::Line& line : process.lines_of(address)) {
-      if (line.number != 0 && !is_farsides(line.file) && !is_systems(line.file))
+      if (line.number != 0 && !is_farside_file(line.file) && !is_system_file(line.file))
         return {text_of(line)};
     }
   }
@@ -78,11 +78,11 @@ std::uint32_t Sites::number(const Process& process, const Position& position, Wo
 
 report::Line Sites::line_at(const Site& site, Word where) {
   const Process::Line line = where == 0 ? Process::Line() : site.process->line_at(where);
-  if (is_farsides(line.file) || (where != 0 && !is_systems(line.file))) {
-    return {text_of(line), is_farsides(line.file)};
+  if (is_farside_file(line.file) || (where != 0 && !is_system_file(line.file))) {
+    return {text_of(line), is_farside_file(line.file)};
   }
-  return users_line(*site.process, site.stack,
-                    contains(line.file, "mutex") || contains(line.file, "lock"));
+  return user_line(*site.process, site.stack,
+                   contains(line.file, "mutex") || contains(line.file, "lock"));
 }
 
 report::Line Sites::line(std::uint32_t site) const {

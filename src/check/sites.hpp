@@ -13,7 +13,7 @@ namespace farside::checker {
 /// source lines. The tag of each instruction is the number of its site.
 class Sites {
  public:
-  /// Where a thread is: in a call of the library if `position` says so, else at `instruction`.
+  /// The number of a thread's site: the library call in `position`, or else `instruction`.
   std::uint32_t number(const Process& process, const Position& position, Word instruction,
                        std::span<const x86::Frame> frames);
 
@@ -34,7 +34,7 @@ class Sites {
     const Process* process;
     Word where;
     Word caller;
-    std::vector<Word> stack;  ///< An address in each instruction under way, innermost first.
+    std::vector<Word> stack;  ///< The instruction and the calls that led to it, innermost first.
     Word name;
   };
 

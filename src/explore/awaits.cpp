@@ -11,7 +11,7 @@ class FailedAttempt {
   FailedAttempt(const Graph& graph, ThreadId thread, std::span<const OperationId> ids)
       : graph_(graph), thread_(thread), ids_(ids) {}
 
-  /// Calls `visit` on each choice and each read, but for those of the attempt's own writes.
+  /// Calls `visit` on each choice and each read, except reads of the attempt's own writes.
   template <class Visit>
   void for_each_read(Visit visit) const {
     for (const OperationId id : ids_) {

@@ -8,9 +8,9 @@
 
 namespace farside::explore {
 
-/// True if the thread's last `length` operations, a failed attempt, can never be revisited: after
-/// the last of them that passed over a newer write, none reads. Such a graph only leads to
-/// executions that stay blocked, and the graph in which the newer write is read covers them.
+/// True if the thread's last `length` operations, a failed attempt, can never be revisited, because
+/// their last read passed over a newer write. Such a graph only leads to executions that stay
+/// blocked, and the graph in which the newer write is read covers them.
 bool is_dead_end(const Graph& graph, ThreadId thread, std::uint32_t length);
 
 /// For a graph in which no thread can go on: true if some are blocked, each by an await that has

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which writes a new read may read from, and where in mo a new write may go.
+// Which writes a new read may read from, and where in modification order (mo) a new write may go.
 
 #include <vector>
 
@@ -10,8 +10,8 @@
 
 namespace farside::explore {
 
-/// The points that rules 1 to 6 put before one point. They are found nearest first, and only as far
-/// as the questions need.
+/// The points that rules 1 to 6 of docs/memory-model.md put before one point. They are found
+/// nearest first, and only as far as `include` needs.
 class Ancestors {
  public:
   void start(const Graph& graph, Point point);

@@ -32,11 +32,11 @@ class Program {
   /// Starts afresh. Returns the number of threads that nobody spawns.
   virtual ThreadId restart() = 0;
 
-  /// Runs a thread up to its next instruction, which is valid until the next call. `yielded` is
-  /// what its last one yields.
+  /// Runs a thread up to its next instruction, which is valid until the next call. `yielded` holds
+  /// the values that its previous instruction gave it.
   virtual const Instruction& step(ThreadId thread, std::span<const Word> yielded) = 0;
 
-  /// Goes back to where it was after `steps` steps, or after fewer. Returns how many. The steps
+  /// Goes back to its state after at most `steps` steps, and returns after how many. The steps
   /// that it keeps, and those that follow, are the operations of `graph`.
   virtual OperationId rewind(const Graph& /*graph*/, OperationId /*steps*/) {
     restart();
@@ -68,8 +68,7 @@ class ProgramDriver {
   void catch_up(const Graph& graph);
 
   /// After `catch_up`: the next instruction of a thread that has neither ended nor blocked, or null
-  /// while it waits to join another. The caller must add it to the graph, retract it or invalidate
-  /// it.
+  /// while it waits to join another. The caller must add it to the graph, retract or invalidate it.
   const Instruction* next(const Graph& graph, ThreadId thread);
 
  private:
@@ -78,7 +77,7 @@ class ProgramDriver {
   Program& program_;
   OperationId valid_ = 0;  ///< The steps run that still match the graph; kNone if all do.
   OperationId steps_run_ = 0;
-  std::vector<ThreadId> joins_;  ///< By thread: which it waits to join, or kNone.
+  std::vector<ThreadId> joins_;  ///< By thread: the thread that it waits to join, or kNone.
   std::vector<Word> yielded_;
 };
 

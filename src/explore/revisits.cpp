@@ -102,18 +102,18 @@ bool Revisits::may_revisit(const Graph& graph, EventId write, EventId read,
          comes_last(graph, write, read, extra_sources);
 }
 
-/// Writes that do not depend on each other could take over an access's parts in any order. Only one
+/// Writes that do not depend on each other could revisit an access's parts in any order. Only one
 /// order is allowed: by thread, and then by program order.
 bool Revisits::comes_last(const Graph& graph, EventId write, EventId read,
                           const ExtraSources& extra_sources) {
-  const auto rank = [&](EventId id) { return std::pair(graph.event(id).thread, id); };
+  const auto order = [&](EventId id) { return std::pair(graph.event(id).thread, id); };
   return std::ranges::all_of(graph.parts_of(read), [&](const Event& part) {
     if (part.source == kInitial || graph.event(part.source).placed_at < part.placed_at) return true;
     const EventId earlier = graph.event(part.source).lead;
     ExtraSources others = extra_sources;
     std::ranges::replace_if(
         others, [&](EventId id) { return id != kNone && graph.event(id).lead == earlier; }, kNone);
-    return rank(earlier) < rank(write) || causes(graph, write, others).contains(earlier);
+    return order(earlier) < order(write) || causes(graph, write, others).contains(earlier);
   });
 }
 

@@ -83,7 +83,7 @@ Sampler::Turn Sampler::run(ThreadId thread, bool is_last_try) {
       const bool was_latest = first >= latest_since;
       if (!was_latest || !is_last_try) {
         if (was_latest) sleepers_[thread] = locations_read(first) | 1;
-        if (!take_back(first) || was_latest) return Turn::kMoved;
+        if (!undo_attempt(first) || was_latest) return Turn::kMoved;
         since = latest_since = first;
         continue;
       }
@@ -104,8 +104,8 @@ void Sampler::add_instruction(ThreadId thread, const Instruction& instruction) {
   sleepers_.resize(graph_.threads().size());
 }
 
-/// Undoes all from an attempt's first operation on. False if that undoes other threads' work too.
-bool Sampler::take_back(OperationId first) {
+/// Undoes `first` and every later operation. Returns false if some were other threads'.
+bool Sampler::undo_attempt(OperationId first) {
   const ThreadId thread = graph_.operation(first).thread;
   const bool alone = std::ranges::all_of(graph_.operations().subspan(first),
                                          [&](const Operation& it) { return it.thread == thread; });

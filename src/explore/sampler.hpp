@@ -30,7 +30,7 @@ class RandomPlacer {
   /// Borrows both.
   RandomPlacer(Graph& graph, Random& random) : graph_(graph), random_(random) {}
 
-  /// For a new execution, in which about one placement in `odds` is not the latest.
+  /// Starts a new execution, in which about one placement in `odds` is not the latest.
   void restart(std::size_t odds);
 
   /// Notes the events of an operation that has just been added to the graph.
@@ -86,7 +86,7 @@ class Sampler {
   Turn run_some_thread(bool is_last_try);
   Turn run(ThreadId thread, bool is_last_try);
   void add_instruction(ThreadId thread, const Instruction& instruction);
-  bool take_back(OperationId first);
+  bool undo_attempt(OperationId first);
   void wake_sleepers();
   [[nodiscard]] bool has_visible_write(OperationId since) const;
   [[nodiscard]] std::uint64_t locations_read(OperationId since) const;
@@ -97,7 +97,7 @@ class Sampler {
   Graph graph_;
   RandomPlacer placer_{graph_, random_};
 
-  // Drawn for each walk: one step in so many places a pending event, or switches threads.
+  // Drawn for each walk: about one step in this many places a pending event, or switches threads.
   std::size_t nic_odds_ = 1;
   std::size_t switch_odds_ = 1;
 

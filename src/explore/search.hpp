@@ -32,9 +32,9 @@ namespace farside::explore {
 /// How one path of the search ends. The last two are no fault of the program.
 enum class Ending : std::uint8_t {
   kComplete,  ///< Every thread has ended. The program is in its final state.
-  kDeadlock,  ///< The others are in awaits that fail on the latest values.
-  kFailed,    ///< The program said so, in the graph's last operation.
-  kBlocked,   ///< The others are blocked, but by an assumption or on a stale value.
+  kDeadlock,  ///< Some threads are left, in awaits that fail on the latest values.
+  kFailed,    ///< The graph's last operation reports a violation.
+  kBlocked,   ///< Some threads are blocked, but by an assumption or on a stale value.
   kDeadEnd,   ///< The search has no use for this graph, which may not even be consistent.
 };
 
@@ -101,8 +101,7 @@ class Search {
     std::uint64_t locations = 0;
   };
 
-  /// For `remaining`: the options tried, other than a frame's first, and the executions they led
-  /// to.
+  /// For `remaining`: how many options were tried after a frame's first, and their executions.
   struct OptionStats {
     std::uint64_t options = 0;
     std::uint64_t executions = 0;

@@ -1,13 +1,12 @@
 // Chooses which thread runs next. Any schedule visits the same executions; this one avoids most
 // dead ends.
 //
-// A spin loop counts as one attempt, since only its last round has an effect. A failed attempt
-// blocks its thread until a write revisits it. There are three cases:
-// - It failed, and its last read passed over a newer write. Nothing can revisit that read, so the
-// graph is dropped.
-// - It fails whatever it reads, and no other thread can see it. It is undone, and its thread sleeps
-// until one of its locations is written or nothing else can run.
-// - It can succeed. The successes are explored, and so are the failures that a write may revisit.
+// A spin loop counts as one attempt, since only its last iteration has an effect. A failed attempt
+// blocks its thread until a write revisits it. There are three cases: - It failed, and its last
+// read passed over a newer write. Nothing can revisit that read, so the graph is dropped. - It
+// fails whatever it reads, and no other thread can see it. It is undone, and its thread sleeps
+// until one of its locations is written or nothing else can run. - It can succeed. The successes
+// are explored, and so are the failures that a write may revisit.
 
 #include <utility>
 

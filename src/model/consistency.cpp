@@ -135,8 +135,8 @@ Consistency::ConflictSet Consistency::trace_cycle(const Graph& graph) {
   return conflicts;
 }
 
-/// Finds a NIC's read that the sorted order puts inside a window where rule 7 or 8 forbids it. The
-/// window of a NIC's write is from its issue to its effect; that of an atomic starts at its read.
+/// Finds a NIC's read that the sorted order puts in an interval where rule 7 or 8 forbids it. A
+/// NIC's write spans from its issue to its effect, and an atomic's interval starts at its read.
 std::optional<Consistency::EdgeChoice> Consistency::find_open_order(const Graph& graph) {
   if (!graph.may_have_open_orders()) return std::nullopt;
   open_.clear();

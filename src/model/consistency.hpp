@@ -28,7 +28,7 @@ class Consistency {
   /// Whether some order of the points satisfies every rule and the `demanded` edges too.
   bool allows(const Graph& graph, std::span<const Edge> demanded);
 
-  /// After `holds` said yes: the points in an order that satisfies every rule.
+  /// Once `holds` has returned true: the points in an order that satisfies every rule.
   [[nodiscard]] std::span<const Point> order() const { return order_; }
 
   /// Why the graph is not allowed: one cycle, or one for each way of ordering what rules 7 and 8

@@ -78,7 +78,7 @@ struct Dependency {
 /// it is. It is later *placed*, which fixes the write that it reads or follows.
 struct Event {
   Word value = 0;
-  Word access_value = 0;  ///< Its access's `value`.
+  Word access_value = 0;  ///< The `value` of its `model::Access`.
   Location location = kNone;
   OperationId operation = kNone;
   ThreadId thread = kNone;
@@ -87,7 +87,7 @@ struct Event {
   Point issue = 0;
   EventId lead = 0;  ///< The first event of its access, which has one for each location.
   std::uint32_t first_dependency = 0;
-  std::uint32_t end_dependency = 0;  ///< One past.
+  std::uint32_t end_dependency = 0;  ///< One past the last.
 
   /// Its index in `Graph::placement_order`, which a revisited read keeps.
   std::uint32_t placed_at = kNone;
@@ -106,7 +106,7 @@ struct Event {
 
   [[nodiscard]] Point effect() const { return issue + (is_delayed(kind) ? 1 : 0); }
 
-  /// True if other events may read it, or write what it reads.
+  /// True if it accesses a location that other events can access too.
   [[nodiscard]] bool is_shared() const { return location != kNone && !skipped; }
 };
 

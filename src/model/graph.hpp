@@ -16,7 +16,7 @@ class IdSet {
     ++round_;
   }
   [[nodiscard]] bool contains(std::uint32_t id) const { return marks_[id] == round_; }
-  /// False if it was there.
+  /// Returns false if the id was already in the set.
   bool insert(std::uint32_t id) {
     if (contains(id)) return false;
     marks_[id] = round_;
@@ -55,7 +55,7 @@ class Graph {
   /// `kChoice` that value. A write computes its value from the reads of its operation.
   void place(EventId id, EventId choice = kInitial);
 
-  /// For building candidate executions: says what an unplaced read will read.
+  /// Sets the value that an unplaced read will read, for building candidate executions.
   void guess_value(EventId read, Word value) { events_[read].value = value; }
 
   [[nodiscard]] Checkpoint checkpoint() const;
@@ -83,7 +83,7 @@ class Graph {
   [[nodiscard]] std::span<const Event> parts_of(EventId lead) const {
     return events().subspan(lead, events_[lead].parts);
   }
-  /// By id; some may not exist.
+  /// The threads by id. Some may not exist in this execution.
   [[nodiscard]] std::span<const Thread> threads() const { return threads_; }
   /// Null if the thread has none.
   [[nodiscard]] const Operation* last_operation(ThreadId thread) const {

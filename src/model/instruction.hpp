@@ -88,8 +88,7 @@ enum class Attempt : std::uint8_t { kOutside, kFirst, kInside };
 struct Instruction {
   Op op = Op::kFence;
   Attempt attempt = Attempt::kOutside;
-  /// For `kBlock`: the failed attempt wrote something that others can read, so it stays in the
-  /// graph.
+  /// For `kBlock`: the failed attempt wrote what others can read, so it stays in the graph.
   bool is_visible = false;
   Rank peer = 0;
   std::uint32_t argument = 0;

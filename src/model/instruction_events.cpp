@@ -1,6 +1,5 @@
 // Turns an instruction into its events, with the edges of rules 2 (program order) and 6
-// (completion). An event gets edges only from the nearest events before it; transitivity gives the
-// rest.
+// (completion). Edges come only from the nearest earlier events; transitivity gives the rest.
 
 #include <algorithm>
 
@@ -99,7 +98,7 @@ class Graph::EventBuilder {
     if (before_.store != kNone) depend_on(earlier(before_.store).first, 1, Order::kEffects);
   }
 
-  /// An nlR or an nF comes before every later event of its queue pair.
+  /// A put's read of its source, or a remote fence, precedes every later event of its queue pair.
   void start_on_queue_pair() {
     after_cpu_and_stores();
     if (before_.put_or_fence == kNone) return;

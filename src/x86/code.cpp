@@ -2,7 +2,6 @@
 
 #include "x86/code.hpp"
 
-#include <algorithm>
 #include <csignal>
 #include <utility>
 

@@ -109,7 +109,7 @@ struct Instruction {
   std::array<Operand, 5> operands = {};  ///< The implicit ones too.
   bool reads_flags = false;
   bool writes_flags = false;
-  bool is_watched = false;  ///< The Monitor hears of it while tags are followed.
+  bool is_watched = false;  ///< While tags are followed, it triggers `Monitor::on_watched`.
   const char* mnemonic = "";
 };
 

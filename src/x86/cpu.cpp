@@ -96,7 +96,7 @@ Word Cpu::peek(const Instruction& instruction, const Operand& operand) {
   state_.registers[kRsp] -= sizeof(Word);
 }
 
-/// An exception leaves functions without returning from them, so this goes by the stack pointer.
+/// Drops the frames below the stack pointer. An exception leaves functions without a `ret`.
 [[gnu::always_inline]] inline void Cpu::drop_frames() {
   while (!frames_.empty() && frames_.back().slot < state_.registers[kRsp]) frames_.pop_back();
 }

@@ -27,7 +27,7 @@ class Monitor : public Memory::Bus {
  public:
   /// Performs an atomic update of an explored word, and returns the old value.
   virtual Word update(Word address, std::size_t size, Atomic atomic) = 0;
-  /// The store buffer is emptied.
+  /// Empties the store buffer.
   virtual void fence() = 0;
   virtual Word random() = 0;
 
@@ -59,14 +59,14 @@ class Cpu {
   /// Returns from the hypercall at which `run` has stopped.
   void finish_hypercall(Word return_address, Word result, Tag tag);
 
-  /// Just before or after a hypercall, it can leave out the registers that a call does not keep.
+  /// `is_at_call` says that the thread is at a hypercall, so caller-saved registers are left out.
   [[nodiscard]] SavedThread save(bool is_at_call) const;
   void restore(const SavedThread& saved);
 
   [[nodiscard]] Registers& registers() { return state_.registers; }
   [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
 
-  /// Tags are followed from the first call of this on, which is slower.
+  /// Turns on the tracking of tags for good. That makes the CPU slower.
   void follow_tags() { follows_tags_ = true; }
   [[nodiscard]] Tag tag_of(Register name) const { return state_.extended.general_tags[name]; }
   /// The arguments of the function that is being entered lose their tags.

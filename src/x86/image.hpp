@@ -32,12 +32,12 @@ class Image {
   [[nodiscard]] pid_t process() const { return process_; }
   /// False once the process has ended, and all reads give zeros.
   [[nodiscard]] bool is_alive() const;
-  /// Those that can be read, in ascending order.
+  /// The readable mappings, in ascending order.
   [[nodiscard]] std::span<const Mapping> mappings() const { return mappings_; }
   /// Null if the address cannot be read.
   [[nodiscard]] const Mapping* find(Word address) const;
 
-  /// Bytes that the process does not have read as zeros.
+  /// Gives zeros for bytes that the process has not mapped.
   void read(Word address, std::span<std::byte> bytes) const;
   /// The same for code, without the breakpoints that a debugger has put into it.
   void read_code(Word address, std::span<std::byte> bytes) const;

@@ -39,7 +39,7 @@ struct Touch {
   Word after;
   Tag tag_before;
   Tag tag_after;
-  std::uint8_t read;  ///< The bytes that they read before they wrote them.
+  std::uint8_t read;  ///< A bit for each byte that was read before it was written.
   std::uint8_t written;
 };
 
@@ -88,15 +88,15 @@ class Memory {
     merge(page.words[index_of(address)], address, size, value);
   }
 
-  /// Of any length, a word at a time, in ascending order.
+  /// These access a range of any length, a word at a time, in ascending order.
   void read(Word address, std::span<std::byte> bytes);
   void write(Word address, std::span<const std::byte> bytes);
 
-  /// Of the word around an address. Setting it counts as a write of the whole word, unless some of
-  /// it has just been written.
+  /// The tag of the word that contains an address. Setting it counts as a write of the whole word,
+  /// unless the log already has a write to that word.
   Tag tag(Word address);
   void set_tag(Word address, Tag tag);
-  /// Counts as a read of the word.
+  /// True if accesses to the word go to the Bus. If so, it is logged as read.
   bool is_explored(Word address);
   /// What the word holds here, even if it is explored. This is not logged as an access.
   Word peek(Word address) { return page_of(address).words[index_of(address)]; }
@@ -110,13 +110,13 @@ class Memory {
   std::vector<Touch> take_touches(Word dead, Word live);
   /// Makes the writes of a log again.
   void redo(std::span<const Touch> touches);
-  /// For `undo`, while the log is empty.
+  /// A state for `undo` to return to. Call both only while the log is empty.
   [[nodiscard]] std::size_t mark() const { return undo_.size(); }
   void undo(std::size_t mark);
 
   /// Sixteen bits beside each word, for the caller. They start as 0.
   std::uint16_t& label(Word address) { return page_of(address).labels[index_of(address)]; }
-  /// Every word that differs from its first content, with its value. Some may be there twice.
+  /// Every word whose write has not been undone, with its value. Some may be listed twice.
   std::vector<std::pair<Word, Word>> written_words();
 
  private:
@@ -175,7 +175,7 @@ class Memory {
   std::vector<Old> undo_;
 };
 
-/// The next piece of a range that lies in one word.
+/// How many of the `left` bytes at `address` lie in the word that contains it.
 inline std::size_t piece_size(Word address, std::size_t left) {
   return std::min(left, sizeof(Word) - address % sizeof(Word));
 }

@@ -34,7 +34,7 @@ class Writer {
  public:
   explicit Writer(const Decoded& decoded) : decoded_(decoded) { code_.reserve(128); }
 
-  /// Nothing if it cannot be done.
+  /// Returns the stub's code, or no bytes if the instruction cannot have a stub.
   std::vector<std::uint8_t> write() && {
     if (!std::ranges::all_of(decoded_.operands(), [&](const auto& each) { return note(each); })) {
       return {};
@@ -60,7 +60,7 @@ class Writer {
     move_registers(false);
     save_callers_registers(false);
     add({0xc3});
-    return is_sound_ ? std::move(code_) : std::vector<std::uint8_t>();
+    return is_encoded_ ? std::move(code_) : std::vector<std::uint8_t>();
   }
 
  private:
@@ -168,7 +168,7 @@ class Writer {
     return request;
   }
 
-  /// With `State::operand` in place of its memory, and another register in place of rsp.
+  /// Emits the instruction, with `State::operand` for its memory and another register for rsp.
   void add_instruction() {
     if (!has_memory_ && !general_.used[kRsp]) {
       for (const std::byte byte : decoded_.bytes) add({static_cast<std::uint8_t>(byte)});
@@ -204,11 +204,11 @@ class Writer {
   void encode(const ZydisEncoderRequest& request) {
     std::array<std::uint8_t, ZYDIS_MAX_INSTRUCTION_LENGTH> bytes = {};
     ZyanUSize length = bytes.size();
-    is_sound_ &= ZYAN_SUCCESS(ZydisEncoderEncodeInstruction(&request, bytes.data(), &length));
+    is_encoded_ &= ZYAN_SUCCESS(ZydisEncoderEncodeInstruction(&request, bytes.data(), &length));
     code_.insert(code_.end(), bytes.begin(), bytes.begin() + static_cast<std::ptrdiff_t>(length));
   }
 
-  /// An opcode, and a ModRM byte for the register `field` and the State's bytes at `offset`.
+  /// Emits an opcode and a ModRM byte for the register `field` and the State's bytes at `offset`.
   void at_state(std::initializer_list<std::uint8_t> opcode, unsigned field, std::size_t offset) {
     add(opcode);
     add({static_cast<std::uint8_t>(0x80 | field % 8 << 3 | state_),
@@ -225,7 +225,7 @@ class Writer {
   std::uint8_t state_ = kRdi;           ///< The register that points to the State.
   std::uint8_t stack_pointer_ = kZero;  ///< The one that stands for rsp.
   std::vector<std::uint8_t> code_;
-  bool is_sound_ = true;
+  bool is_encoded_ = true;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ struct Tag {
     kLinear,
     /// Its `bytes` depend in some other way on the Input that `plus` holds.
     kOpaque,
-    /// Of a word of memory: every access to it goes to the Monitor, which may keep why in `plus`.
+    /// Of a word of memory: each access goes to the Monitor, which may use the other fields.
     kExplored,
   };
 

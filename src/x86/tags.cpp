@@ -1,6 +1,6 @@
 // How tags follow values. Copies keep them. Sums and differences of whole words stay linear, which
 // is enough for deadlines. Any other result of a tagged value is opaque. Copies and bitwise
-// operations say which bytes are, since a `bool` may sit in a register with what is left of a time.
+// operations track single bytes, since a `bool` may share a register with the rest of an old time.
 
 #include <algorithm>
 #include <bit>
@@ -12,7 +12,7 @@ namespace {
 
 using Kind = Operand::Kind;
 
-/// Flags under which a condition holds, and flags under which the opposite one does.
+/// Flags under which `condition` is true if `holds`, and false otherwise.
 Word flags_for(unsigned condition, bool holds) {
   constexpr std::array<Word, 8> kFlags = {1 << 11, 1, 1 << 6, 1, 1 << 7, 1 << 2, 1 << 7, 1 << 7};
   return holds == (condition % 2 == 0) ? kFlags[condition / 2] : 0;

@@ -20,7 +20,7 @@ class IntervalTimer {
 
   explicit IntervalTimer(Clock::duration period) : period_(period) {}
 
-  /// True once a period at most.
+  /// Returns true at most once in each period.
   bool is_due() {
     const Clock::time_point now = Clock::now();
     if (now - last_ < period_) return false;
@@ -34,7 +34,7 @@ class IntervalTimer {
 };
 
 /// Runs one check: an exhaustive search in one or several processes, random samples, or a replay.
-/// Each of those adds to a report, and may throw LimitReached or Restart.
+/// The private function for each adds to a report, and may throw LimitReached or Restart.
 class Driver {
  public:
   /// Borrows all three.

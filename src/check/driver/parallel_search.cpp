@@ -24,7 +24,7 @@ struct SharedProgress {
 
 /// The message that a worker sends when it ends.
 struct WorkerResult {
-  bool restarts = false;  ///< It has made a discovery that voids the search.
+  bool restarts = false;  ///< The worker has made a discovery that invalidates the search.
   std::vector<std::array<Word, 3>> discoveries;
   std::string report;
   std::string unexplored;

@@ -23,7 +23,7 @@ struct Packet {
   std::array<char, 8192> bytes = {};
 };
 
-/// Comes before a fork, since each copy would otherwise write what is buffered.
+/// Call it before a fork, or each copy would write what is buffered.
 void flush_output() {
   std::fflush(stdout);
   std::fflush(stderr);

@@ -21,7 +21,8 @@ class Builds {
   /// the same in every execution. Throws UsageError if the name is in use, or if the declaration
   /// differs from another node's.
   Word join(Rank rank, const Segment& segment);
-  /// Frees the name, and those of an object's parts, which its daemon may hold for longer.
+  /// Frees the build's name on `rank`. For an object it also frees the names of its parts, which a
+  /// daemon may keep alive for longer.
   void release(Rank rank, Word key, const Segment& segment);
   /// Throws UsageError if a thread of `rank` may still hold the name that `segment` builds.
   void check_name(Rank rank, const Segment& segment,
@@ -76,8 +77,7 @@ class Builds {
   std::size_t unfixed_ = 0;  ///< The builds that may not be in every execution.
   std::vector<Change> changes_;
 
-  // Indices of `entries_`. Both keep their keys after an undo, since the next execution reuses
-  // them.
+  // Indices of `entries_`. An undo leaves the keys in both maps, for the next execution to reuse.
   std::map<std::string, std::vector<std::size_t>> by_name_;
   std::unordered_map<Word, std::size_t> by_key_;
 };

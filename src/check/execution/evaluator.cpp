@@ -36,8 +36,8 @@ bool Evaluator::evaluate_deadlock(const Graph& graph) {
   return true;
 }
 
-/// Unless a build depends on another thread, the order of the builds shows any deadlock among them.
-/// If one does, a second search makes builds wait as real ones do.
+/// The order of the builds shows any deadlock among them, unless a build depends on another thread.
+/// In that case a second search makes builds wait as real ones do.
 std::optional<Stop> Evaluator::find_build_deadlock() {
   const Builds& builds = execution_.builds();
   std::optional<std::string> message = builds.unfinished(context_.sites);
@@ -108,7 +108,7 @@ void WarningFinder::find(const model::Graph& graph, std::set<Warning>& warnings)
   }
 }
 
-/// A read of this node's own memory, by the CPU or for a put.
+/// Checks a read of the node's own memory, by the CPU or for a put.
 void WarningFinder::check_read(EventId id) {
   const Event& read = graph_->event(id);
   if (read.kind == Kind::kNicLocalRead && read.source != model::kInitial && read.source > id &&

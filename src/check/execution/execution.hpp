@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "check/execution/builds.hpp"
 #include "check/execution/shared_words.hpp"
 #include "check/thread/node_emulator.hpp"
@@ -32,11 +34,11 @@ class Execution final : public explore::Program, private SharedWords::Order {
 
   /// False if no clock could give the readings that the threads have acted on.
   [[nodiscard]] bool has_possible_times() const;
-  /// When no thread can go on: makes sure that no elided iteration had an effect. Throws Restart to
-  /// explore one that had, or returns false if its loop is at the limit of unrolling.
+  /// When no thread can go on: makes sure that no elided iteration had an effect. If one had,
+  /// throws Restart to explore it, or returns false once kMostUnrolled were explored.
   bool check_elisions();
-  /// After the search has found a deadlock: says who waits where. The deadlock is no real one, and
-  /// is kStale, if a thread waits on an ordinary word that has changed since.
+  /// After the search has found a deadlock: says who waits where. kStale means that it is no
+  /// deadlock, because a thread waits on an ordinary word that has changed since it was read.
   enum class Waiting : std::uint8_t { kNobody, kStale, kToBuild, kForever };
   [[nodiscard]] std::pair<Waiting, Stop> deadlock();
   [[nodiscard]] const Stop& failure() const { return std::get<Stop>(path_.back().segment->detail); }
@@ -76,7 +78,7 @@ class Execution final : public explore::Program, private SharedWords::Order {
     NodeEmulator emulator;
     SharedWords shared_words;
     std::vector<Segment*> path;
-    std::size_t unchanged = 0;  ///< How much of the path the machine's memory reflects.
+    std::size_t unchanged = 0;  ///< How many segments of `path` the emulator's memory reflects.
     std::vector<Watched> watched;
   };
 
@@ -124,12 +126,12 @@ class Execution final : public explore::Program, private SharedWords::Order {
   std::deque<Node> nodes_;
   std::vector<Thread> threads_;
   std::vector<std::unique_ptr<Segment>> segments_;
-  std::size_t bytes_ = 0;  ///< About what the segments take.
+  std::size_t bytes_ = 0;  ///< Roughly how much memory the segments take.
   std::uint64_t runs_ = 0;
   bool has_leftovers_ = false;
 
   std::vector<PathEntry> path_;
-  std::vector<std::uint32_t> steps_;  ///< Where each starts on the path.
+  std::vector<std::uint32_t> steps_;  ///< The index in `path_` at which each step starts.
   std::vector<std::function<void()>> undo_;
   Builds builds_;
   bool has_late_build_ = false;

@@ -41,7 +41,7 @@ bool matters(const model::Graph& graph, EventId id, bool is_ordinary) {
   while (is_in_iteration(before)) before = graph.event(before).source;
 
   Word found = before == kInitial ? 0 : graph.event(before).value;
-  if (before == kInitial && is_ordinary) {  // only a read knows its first value
+  if (before == kInitial && is_ordinary) {  // only a read records the initial value
     const EventId reader = graph.first_reader(write.location, kInitial);
     if (reader == kNone) return true;
     found = graph.event(reader).value;
@@ -61,8 +61,8 @@ bool Execution::has_writes(const Iteration& iteration) const {
          (!iteration.leftovers.empty() && context_.knows({Discovery::kStateful, iteration.loop}));
 }
 
-/// Adds the shared words that the iteration changes in this execution. They may have had other
-/// values when its code was run.
+/// The iteration's leftovers, plus the shared words that it changes in this execution. Those may
+/// have held other values when its code was emulated.
 std::vector<Leftover> Execution::leftovers_of(const Thread& thread, const Iteration& iteration) {
   std::vector<Leftover> leftovers = iteration.leftovers;
   for (std::uint32_t at = thread.last; path_[at].segment != iteration.start;
@@ -112,7 +112,7 @@ bool Execution::may_elide(const Thread& thread, const Iteration& iteration) {
   return true;
 }
 
-/// Also removes from `watched` the bytes that the segment overwrites.
+/// True if the segment reads the leftover. Bytes that it overwrites are removed from `watched`.
 bool Execution::is_leftover_read(Watched& watched, const Segment& segment) const {
   Leftover& leftover = watched.leftover;
   if (leftover.is_network == 0) {

@@ -28,10 +28,10 @@ namespace {
 constexpr std::string_view kDigits =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
 constexpr std::uint64_t kVersion = 2;
-constexpr std::size_t kHeader = 4;  ///< Numbers before the discoveries; the last counts those.
+constexpr std::size_t kHeader = 4;  ///< Version, shape, operation count and discovery count.
 constexpr std::size_t kMaxNumbers = 1 << 24;
 
-// For an event: the usual choice, a write that is skipped, or an event's id after these.
+// An event's choice is encoded as kUsual, as kSkipped, or as a write's id plus kFirstId.
 constexpr std::uint64_t kUsual = 0;
 constexpr std::uint64_t kSkipped = 1;
 constexpr std::uint64_t kFirstId = 3;  // kInitial wraps to just below it
@@ -119,7 +119,7 @@ std::uint64_t encode_choice(const Graph& graph, EventId id, ReplayState& state) 
   return choice == usual ? kUsual : static_cast<EventId>(choice + kFirstId);
 }
 
-/// Builds the graph as its operations are declared.
+/// Places the events of a replayed graph, each as soon as its causes are placed.
 class GraphBuilder {
  public:
   explicit GraphBuilder(Graph& graph) : graph_(graph), state_(graph) {}

@@ -13,7 +13,7 @@
 
 namespace farside::checker {
 
-/// Letters, digits, '-' and '_' only. The graph's events must all be placed.
+/// Returns a token of letters, digits, '-' and '_'. The graph's events must all be placed.
 std::string encode_replay(const model::Graph& graph, const Discoveries& discoveries);
 
 /// Throws UsageError: the replay does not fit the program.

@@ -1,9 +1,6 @@
-// What an execution has led to once no thread can go on: a deadlock, an outcome, output and a
-// trace.
+// The results of an execution that has ended: its deadlock, outcome, output and trace.
 
 #include <fmt/core.h>
-
-#include <algorithm>
 
 #include "check/execution/execution.hpp"
 #include "explore/placements.hpp"

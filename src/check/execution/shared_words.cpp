@@ -57,7 +57,7 @@ void SharedWords::refresh(Segment& segment) {
   segment.shared_reads = static_cast<std::uint32_t>(writes.begin() - segment.shared.begin());
 }
 
-/// A write depends on the tag too, since it would be an instruction if the word were explored.
+/// Even a plain write depends on the tag, since a write to an explored word is an instruction.
 bool SharedWords::has_same_value(const SharedTouch& shared) const {
   const Cell& cell = cells_[shared.cell];
   if (((cell.value ^ shared.before) & shared.read) != 0) return false;

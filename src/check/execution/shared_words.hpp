@@ -41,8 +41,7 @@ class SharedWords {
   static bool may_be_shared(x86::Memory& memory, Word address);
   /// Takes note of a new segment's accesses. Returns the words that are shared from now on.
   std::vector<Word> learn(const Segment& segment);
-  /// Starts to track these words. No segment may be applied, and the memory must be as at the
-  /// start.
+  /// Starts to track these words. First undo every segment, both here and in the memory.
   void share(std::span<const Word> addresses);
 
   /// True if the words that the segment read from other threads have the same values now.
@@ -83,7 +82,7 @@ class SharedWords {
   std::vector<Cell> cells_;
   /// By cell: the threads that read it in any segment, each as the bit of its number modulo 64.
   std::vector<Word> readers_;
-  model::ThreadId threads_ = 0;  ///< More than any of those numbers.
+  model::ThreadId threads_ = 0;  ///< An upper bound on those threads' numbers.
   std::vector<Old> undo_;
 };
 

@@ -102,7 +102,7 @@ class Backend::Thread final : public core::Running {
   int index_;
   std::function<void()> body_;
   bool is_daemon_;
-  // In a word of their own, since the thread reads the rest while these are written.
+  // These share no word with the members above, which the new thread reads while these are written.
   alignas(Word) bool is_joined_ = false;
   Word number_ = 0;
 };

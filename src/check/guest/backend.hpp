@@ -11,8 +11,7 @@ namespace farside::checker::guest {
 /// The violation that an exception is if nothing catches it.
 Violation::Kind kind_of(const std::exception_ptr& error);
 
-/// A node's reference to an object that has daemons. They serve until every participant releases
-/// it.
+/// A node's reference to an object whose daemons serve until every participant has released it.
 class DaemonReference {
  public:
   explicit DaemonReference(const BuildRequest& build) : build_(build) {}
@@ -35,7 +34,7 @@ class Backend final : public core::Backend {
   ~Backend() override;
 
   static Backend& of(const Node& node) { return static_cast<Backend&>(node.backend()); }
-  /// As the command line of the check asks.
+  /// The abstraction that the check's options ask for.
   static Abstraction requested_abstraction();
   /// True between the making of a Backend and its `finish`.
   static bool has_open_job();
@@ -84,7 +83,7 @@ class Backend final : public core::Backend {
   struct Slot {
     std::atomic<Word> is_taken;
     Word is_used;  ///< It has been taken at least once.
-    Lane* lane;    ///< That of the latest thread with this index.
+    Lane* lane;    ///< The lane of the latest thread with this index.
   };
 
   int take_index();
@@ -98,7 +97,7 @@ class Backend final : public core::Backend {
   Slot* slots_;
   std::unique_ptr<core::Attached> main_attachment_;
   std::vector<std::unique_ptr<core::Running>> daemons_;
-  /// For the objects that have a daemon on any node. A node that finishes releases them all.
+  /// One for each object that has a daemon on any node. `finish` releases them all.
   std::vector<std::shared_ptr<DaemonReference>> references_;
   std::mutex mutex_;  ///< Guards `daemons_` and `references_`.
 };

@@ -49,7 +49,7 @@ struct File {
         call(Service::kReadFile, kind == Kind::kInput ? nullptr : path.c_str(), offset, to, count));
   }
 
-  /// Makes it a copy of this size.
+  /// Sets the size. A real file first becomes a copy in the guest's memory.
   void resize(Word wanted) {
     if (is_mapped) cannot_model("a write to a file that is mapped");
     if (kind == Kind::kReal) {
@@ -71,7 +71,7 @@ struct OpenFile {
   Word offset = 0;
   int flags = 0;
 
-  /// A read or a write, at the descriptor's offset or at one of its own.
+  /// Performs a read, write, pread or pwrite system call.
   long transfer(std::span<const Word, 7> call) {
     const bool writes = call[0] == SYS_write || call[0] == SYS_pwrite64;
     const bool moves = call[0] == SYS_read || call[0] == SYS_write;
@@ -271,7 +271,7 @@ class FileSystem {
   std::map<std::string, std::shared_ptr<File>> files_;  ///< Null for a path with no file.
   std::array<OpenFile, kMostDescriptors> open_;
   std::size_t used_ = kFirstDescriptor;
-  Word made_ = 0;  ///< Files and folders.
+  Word made_ = 0;  ///< How many files and folders the guest has made.
 };
 
 /// Standard output and standard error are a pipe that takes everything.

@@ -72,7 +72,7 @@ struct ThreadData {
   Word number;
   Word id;  ///< What `pthread_self` returns.
   bool is_main;
-  std::atomic<Word> is_detached_or_ending;  ///< Whichever comes second releases the id.
+  std::atomic<Word> is_detached_or_ending;  ///< Of detach and end, the second releases the id.
   std::atomic<Word> has_ended;
   ThreadData* next_released;  ///< In the list of threads whose ids may be reused.
   void* result;
@@ -82,13 +82,13 @@ struct ThreadData {
   // Its heap.
   Word small_used, large_used, zeroed_used;
   std::array<Word, 14> free_blocks;  ///< By the logarithm of their capacity.
-  bool allocates_data;               ///< Allocations go after this struct, and stay.
+  bool allocates_data;               ///< If set, blocks go after this struct, for good.
   Word data_used;
 };
 
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadData* self;
 
-/// Names the thread's operations until the scope ends.
+/// Gives the thread's operations a label until the scope ends.
 class Labelled {
  public:
   explicit Labelled(Label label) : before_(std::exchange(self->position.label, label)) {}
@@ -104,8 +104,7 @@ class Labelled {
 /// the choice that the loop is sure to get in the end.
 Word choose(Word count, Label label);
 
-/// Returns once `done()` is true. The checker blocks the thread if a failed attempt changes
-/// nothing.
+/// Returns once `done()` is true. A failed attempt that changes nothing blocks the thread.
 template <class Predicate>
 void await(Predicate&& done) {
   for (;;) {
@@ -127,11 +126,11 @@ Word reuse_thread_id();
 /// Waits for a thread to end, frees its id, and returns its result.
 void* join(Word thread);
 
-/// A sleep has ended, or a wait has timed out. `time` is a length, unless it `is_absolute`.
+/// Advances the clock after a sleep or a time-out. `time` is a duration unless `is_absolute`.
 void pass_time(const timespec* time, bool is_absolute);
 /// The futex system call, for waiting and waking.
 long futex(const std::uint32_t* word, int operation, std::uint32_t value, const timespec* timeout);
-/// The system calls on files, or nothing for any other.
+/// Performs a system call on files. Returns nothing for any other call.
 std::optional<long> file_call(std::span<const Word, 7> call);
 
 /// Calls the system library's own function, and not its replacement.

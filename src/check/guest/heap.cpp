@@ -16,8 +16,7 @@ namespace {
 
 constexpr Word kAlignment = 16;
 
-/// A block's record: twice its size while it is in use, and else the next free block's address plus
-/// 1.
+/// A block's record holds twice its size or, if it is free, 1 plus the next free block's address.
 Word& record_of(Word block) {
   const Word offset = block % area::kBytes;
   return *reinterpret_cast<Word*>(block - offset + area::kBlockRecords + offset / 2);

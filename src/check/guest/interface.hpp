@@ -34,8 +34,8 @@ inline constexpr Word kBlockRecords = kHeapBytes;
 inline constexpr Word kData = Word{24} << 30;
 inline constexpr Word kDataEnd = Word{25} << 30;
 inline constexpr Word kControlBlock = Word{26} << 30;  ///< Thread-local storage is below it.
-/// A thread's id is the address of a control block, which may be that of an earlier thread. This
-/// far past an id is the number of the thread that has it now.
+/// A thread's id is the address of a control block, which may be that of an earlier thread. The
+/// word at this offset from an id holds the number of the thread that has the id now.
 inline constexpr Word kIdHolder = 4088;
 inline constexpr Word kStackTop = Word{28} << 30;
 inline constexpr Word kStackBytes = 8 << 20;
@@ -52,7 +52,7 @@ inline constexpr Word kSystemClockOffset = Word{1'700'000'000} * 1'000'000'000;
 /// Blocks of the heap are small below this size.
 inline constexpr Word kSmallBytes = 4096;
 
-/// Set in the address of a `Local` whose bytes are the program's own, at the rest of the address.
+/// This bit marks an address in ordinary memory. The other bits hold the rank and the pointer.
 inline constexpr Word kOrdinary = Word{1} << 63;
 
 /// Mixes a part into a hash that is the same in every process.
@@ -61,7 +61,7 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t part) {
   return std::rotl((~hash * 0xd6e8'feb8'6659'fd93 + part) * 0x9e37'79b9'7f4a'7c15, 31);
 }
 
-/// Enough of a hash to name something in a replay token.
+/// Keeps 32 bits of a hash, which are enough to name something in a replay token.
 constexpr std::uint64_t shorten(std::uint64_t hash) { return static_cast<std::uint32_t>(hash); }
 
 // clang-format off
@@ -97,7 +97,7 @@ enum class Service : std::uint8_t {
   kRemoteFence,  ///< peer
   kFlush,        ///< peer, whether it counts even with nothing to flush -> ticket
   kBoth,         ///< ticket, ticket -> ticket
-  kBatch,        ///< whether one is open; what it held is sent
+  kBatch,        ///< whether a Batch is open; what it has held back is sent
   kIsPending,    ///< ticket -> bool
   kWait,         ///< ticket
   kChoose,       ///< count -> any number below it
@@ -156,7 +156,7 @@ enum class NoteKind : std::uint8_t {
   kSpecifiedCall,  ///< The same, or 0 if it is the outermost call.
   kReturn,         ///< The text is the result, if there is one, in both notes of a return.
   kSpecifiedReturn,
-  kRecord,   ///< For an Inspector.
+  kRecord,   ///< A Record for an Inspector.
   kRelease,  ///< The number is a build's key.
 };
 
@@ -179,7 +179,7 @@ struct AllocationRequest {
   Word key;  ///< 0 for a new buffer.
   Text name;
   Word bytes, element_size;
-  Word hosts;  ///< A bit for each rank, as below. None if only the checker uses it.
+  Word hosts;  ///< A bit for each rank; 0 if only the checker uses the memory.
 };
 
 /// A fact of a specification, which has a name and two indices.
@@ -226,10 +226,10 @@ struct Interface {
   Word thread_entry;  ///< Takes a function, its argument, and the thread's number and id.
   Word system_call_entry;
   Word thread_pointer;   ///< The main thread's.
-  Word stack_anchor;     ///< Main's frames are as far from it in every run.
+  Word stack_anchor;     ///< The main stack's frames have fixed offsets from it.
   AddressRange loader;   ///< The dynamic linker's code.
   AddressRange memmove;  ///< The C library's code for that and `memcpy`.
-  AddressRange shadow;   ///< AddressSanitizer's, which is as good as absent.
+  AddressRange shadow;   ///< AddressSanitizer's shadow memory, which reads as zeros.
   std::array<Redirect, 320> redirects;
   std::array<Printer, 16> printers;
   std::array<Word, 5> streams;

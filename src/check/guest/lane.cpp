@@ -11,10 +11,9 @@
 namespace farside::checker::guest {
 namespace {
 
-/// A window for each rank that maps all but its first chunk unchanged. The checker tests the
-/// bounds.
+/// For each rank, a window on all its addresses but the first chunk. The checker tests the bounds.
 constinit std::array<detail::Window, limits::kMaxCheckedNodes> whole_ranks = {};
-constinit std::array<detail::Sleepers*, limits::kMaxCheckedNodes> nobody_sleeps = {};
+constinit std::array<detail::Sleepers*, limits::kMaxCheckedNodes> empty_sleepers = {};
 
 const Call* outermost_call() {
   const Call* scope = Call::current();
@@ -31,7 +30,7 @@ model::Update update_of(fabric::Atomic operation) {
   return {model::Update::Kind::kCompareSwap, operation.desired, operation.operand};
 }
 
-/// True if no reading of the clock has gone into it.
+/// True if the deadline was not computed from a reading of the clock.
 bool is_constant(Deadline deadline) {
   return call(Service::kIsInput, &deadline, sizeof deadline) == 0;
 }
@@ -51,7 +50,7 @@ void prepare_windows() {
     const Word start = (rank << detail::kRankShift) + kChunk;
     whole_ranks[rank] = {.start = start << detail::Window::kShift,
                          .size = (Word{1} << detail::kTagShift) - kChunk};
-    nobody_sleeps[rank] = &base::no_sleepers();
+    empty_sleepers[rank] = &base::no_sleepers();
   }
 }
 
@@ -73,7 +72,7 @@ Lane::Lane(Node& of, int number, bool spells_out_fences) : spells_out_fences_(sp
   windows = {.ranks = static_cast<std::size_t>(of.size()),
              .table = reinterpret_cast<std::byte*>(whole_ranks.data()),
              .row_bits = std::countr_zero(sizeof(detail::Window)),
-             .sleepers = nobody_sleeps.data()};
+             .sleepers = empty_sleepers.data()};
   endpoint = this;
   simulator = this;
   traffic.resize(static_cast<std::size_t>(of.size()));
@@ -220,8 +219,8 @@ bool Lane::test(Ticket ticket, fabric::PeerMask peers) {
   return wait({&only, 1}, Deadline::min()).has_value();
 }
 
-/// Any of the works may be the first to be done. Giving up is the last choice, and is possible only
-/// while none is known to be.
+/// Chooses which of the works is done first. The last choice is to time out, which is possible only
+/// while all of them are pending.
 std::optional<std::size_t> Lane::wait(std::span<const Work> works, Deadline deadline) {
   bool may_give_up = deadline != Deadline::max();
   Word candidates = 0;

@@ -10,11 +10,11 @@ namespace farside::checker::guest {
 /// A thread's lane in the guest, which turns each of the core's operations into a hypercall.
 class Lane final : public core::Lane, private fabric::Endpoint, private core::Simulator {
  public:
-  /// It lies in the calling thread's data, and is never destroyed. With `spells_out_fences`, a
+  /// Makes a lane in the calling thread's data, never to be destroyed. With `spells_out_fences`, a
   /// fence has all its events even where this program gives it nothing to order.
   static Lane& make(Node& node, int index, bool spells_out_fences);
 
-  /// The calling thread's.
+  /// The calling thread's lane.
   static Lane& current() { return static_cast<Lane&>(*core::current_lane); }
 
   /// Makes a hypercall for the library call in progress.

@@ -15,7 +15,7 @@ namespace {
 
 std::atomic_ref<Word> word_of(void* object) { return std::atomic_ref(*static_cast<Word*>(object)); }
 
-/// What a lock's word holds while this thread has it alone. Smaller values count readers.
+/// What a lock's word holds while this thread owns it exclusively. Smaller values count readers.
 Word as_owner() { return (self->number + 1) << 32; }
 
 /// Makes attempts until one succeeds. With a deadline it makes only one, since a later success is
@@ -27,7 +27,7 @@ int acquire(const timespec* deadline, Attempt attempt) {
   return attempt() ? 0 : (pass_time(deadline, true), ETIMEDOUT);
 }
 
-/// The three forms of a call that waits: without a deadline, and with one on either kind of clock.
+/// The three forms of a pthread call that waits: with no deadline, with one, and with a clock too.
 template <auto kUntil, class... Objects>
 struct Forms {
   static int untimed(Objects*... objects) { return kUntil(objects..., nullptr); }

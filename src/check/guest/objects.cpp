@@ -3,7 +3,6 @@
 #include "check/guest/backend.hpp"
 #include "core/registration.hpp"
 #include "farside/error.hpp"
-#include "x86/memory.hpp"
 
 namespace farside::checker::guest {
 namespace {
@@ -111,8 +110,8 @@ class GuestDaemon final : public Daemon {
     bool is_ready = false;
     node_.await(
         [&] {
-          // The choice tests the predicate or the flags. Reading both in every attempt would split
-          // equal executions by which flags are raised so far.
+          // An attempt chooses to test the predicate or the flags. If each read both, executions
+          // that differ only in which flags are raised so far would be explored separately.
           if (Lane::current().choose(2, Label::kChoose) != 0) return is_ready = ready();
           const bool is_released = released_.are_raised(node_.rank(), participants_);
           if (ready()) call(Service::kAbandon);

@@ -1,5 +1,4 @@
-// Prepares a process to be a guest: lists what the checker needs to know, and starts the main
-// thread.
+// Prepares a process to be a guest: fills in its Interface, and starts its main thread.
 
 #include <link.h>
 #include <stdio_ext.h>
@@ -241,7 +240,7 @@ void run_destructors() {
 
 bool is_running() { return is_guest; }
 
-// The sanitizer's own stacks would never come back to the same state.
+// AddressSanitizer's fake stacks are turned off, or no loop would come back to the same state.
 [[gnu::no_sanitize_address]] void start(Word thread) {
   if (&__asan_option_detect_stack_use_after_return != nullptr) {
     __asan_option_detect_stack_use_after_return = 0;

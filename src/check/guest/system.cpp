@@ -104,7 +104,7 @@ int raise_signal(int signal) {
   return 0;
 }
 
-/// A file is copied, so it must not change afterwards.
+/// Performs mmap. A mapped file is copied into memory, so it must not change afterwards.
 long map_memory(std::span<const Word, 7> call) {
   constexpr Word kPageBytes = 4096;
   const auto [address, size, flags] = std::tuple(call[1], call[2], call[4]);

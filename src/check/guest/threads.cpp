@@ -9,7 +9,6 @@
 #include <atomic>
 #include <clocale>
 #include <cstdlib>
-#include <cstring>
 
 #include "check/guest/guest.hpp"
 
@@ -25,7 +24,7 @@ struct Module {
   Word size;
   Word alignment;
   std::byte* main_block;  ///< Null if the main thread has not used it.
-  Word offset;            ///< Below every thread's pointer; 0 if it is allocated on first use.
+  Word offset;            ///< How far below the thread pointer; 0 if allocated on first use.
 };
 
 // `prepare` may run before any constructor.
@@ -138,7 +137,7 @@ void exit_thread() { cannot_model("pthread_exit and pthread_cancel; return from 
 
 void try_to_join() { cannot_model("a join that may give up"); }
 
-/// By key. A guest's thread has room for the first 32 only.
+/// The destructor of each pthread key. A guest's thread has room for the first 32 keys only.
 constinit std::array<void (*)(void*), 32> key_destructors = {};
 pthread_key_t key_count = 0;
 
@@ -171,7 +170,7 @@ void prepare_thread_local_storage() { dl_iterate_phdr(add_module, nullptr); }
   for (const Module& module : std::span(modules).first(module_count)) {
     if (module.offset != 0) std::ranges::copy(module.first_values, pointer - module.offset);
   }
-  asm volatile("" ::: "memory");  // that has overwritten `self`
+  asm volatile("" ::: "memory");  // the copy has overwritten `self`
   self = data_of(thread);
   self->number = thread;
   self->id = id;

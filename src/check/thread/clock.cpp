@@ -10,7 +10,7 @@ namespace {
 
 __extension__ using Wide = __int128;
 
-/// Every reading is from the nominal time to 73 years later.
+/// Every reading lies between the nominal time and this bound, which is 73 years.
 constexpr std::int64_t kLongest = std::int64_t{1} << 61;
 
 /// The most that `reading - from` can be, for each reading, by Bellman and Ford's algorithm.
@@ -72,7 +72,7 @@ std::vector<Case> cases_of(const x86::Comparison& comparison, unsigned condition
   for (const Wide next : starts) {
     if (next <= start || next > end) continue;
     const auto change = static_cast<Word>(start - nominal(tag));
-    // Of two readings the later one moves on, so that a deadline which has overflowed stays so.
+    // If both sides vary, only the later one is advanced, so an overflowed deadline stays so.
     const bool moves_left = left_tag && (!right_tag || start >= nominal(tag));
     const bool holds = moves_left ? x86::compare(left + change, right, condition)
                                   : x86::compare(left, right - change, condition);

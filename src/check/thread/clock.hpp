@@ -16,7 +16,7 @@ namespace farside::checker {
 /// The number of a reading of the clock, as tags hold it. 0 stands for the time 0.
 using Reading = std::uint32_t;
 
-inline constexpr std::uint32_t kMostReadings = (1 << 16) - 1;  ///< Of one thread.
+inline constexpr std::uint32_t kMostReadings = (1 << 16) - 1;  ///< For each thread.
 
 constexpr Reading reading_of(std::uint32_t thread, std::uint32_t count) {
   return thread << 16 | count;

@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -180,7 +179,7 @@ Word NodeEmulator::serve_environment(Service service, const Arguments& arguments
     case Service::kAskKernel:
       return ask_kernel(first);
     case Service::kIsOmitted:
-      return FenceMutation::covers(static_cast<Ordering>(first), position().where) ? 1 : 0;
+      return FenceMutation::omits(static_cast<Ordering>(first), position().where) ? 1 : 0;
     default:
       return note(static_cast<NoteKind>(first), second, read_text(third, fourth)), 0;
   }

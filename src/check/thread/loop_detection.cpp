@@ -82,7 +82,7 @@ class Equivalence {
     for (const Word reading : {Word{after.plus}, Word{after.minus}}) {
       if (is_new(reading)) renamed_.insert(static_cast<Reading>(reading));
     }
-    return before == x86::Tag::linear(taken_back(after.plus), taken_back(after.minus));
+    return before == x86::Tag::linear(counterpart(after.plus), counterpart(after.minus));
   }
 
   bool of_registers() {
@@ -110,8 +110,7 @@ class Equivalence {
            std::ranges::equal(before_.pending, after_.pending, is_same_operation);
   }
 
-  /// An iteration that keeps a reading for the next must not let more time pass than those before
-  /// it.
+  /// An iteration that keeps a clock reading must allow no times that the previous one did not.
   [[nodiscard]] bool of_time(const Segment& earlier, std::span<const Segment* const> iteration) {
     if (renamed_.empty()) return true;
     const Reading oldest = *renamed_.begin() - shift();
@@ -129,7 +128,8 @@ class Equivalence {
   }
 
  private:
-  /// True if the iteration follows one like it, and does not bound the time since that.
+  /// True if the previous iteration read the clock as often, and this one puts no upper bound on
+  /// the time since those readings.
   [[nodiscard]] bool repeats(const Segment& previous,
                              std::span<const Segment* const> iteration) const {
     if (previous.state->clock_readings + shift() != before_.clock_readings) return false;
@@ -150,7 +150,7 @@ class Equivalence {
     return after_.clock_readings - before_.clock_readings;
   }
   [[nodiscard]] bool is_new(Word reading) const { return reading - last_reading_ - 1 < shift(); }
-  [[nodiscard]] Word taken_back(Word reading) const {
+  [[nodiscard]] Word counterpart(Word reading) const {
     return is_new(reading) ? reading - shift() : reading;
   }
 
@@ -165,7 +165,7 @@ class Equivalence {
 /// What an iteration's instructions do to explored memory, as far as its thread knows.
 class Writes {
  public:
-  /// `answer` is what the thread was told next.
+  /// `answer` is the answer with which the thread's code ran next.
   void add(const Segment& segment, Word answer) {
     const model::Instruction& instruction = segment.instruction;
     const bool is_answered =
@@ -190,7 +190,7 @@ class Writes {
   [[nodiscard]] bool exist() const { return !last_.empty(); }
 
   /// True if a word is left with another value than it was found with.
-  [[nodiscard]] bool make_progress() const {
+  [[nodiscard]] bool change_a_word() const {
     return std::ranges::any_of(first_, [&](const auto& found) {
       const auto left = last_.find(found.first);
       return left != last_.end() && left->second.value_or(found.second) != found.second;
@@ -212,7 +212,7 @@ Word loop_name(const Context& context, const Segment& segment) {
 bool NodeEmulator::has_same_state(const Segment& earlier, const Segment& now) {
   Equivalence same(context_, earlier, now);
   const std::vector<const Segment*> iteration = between(earlier, now);
-  // Most candidates differ in the first word that they write, which is soon seen.
+  // Most candidates differ in one of the first words that they write, so those are tested first.
   std::vector<Word> seen;
   for (const x86::Touch& touch :
        iteration | std::views::transform(&Segment::touches) | std::views::join) {
@@ -236,7 +236,7 @@ bool NodeEmulator::has_same_state(const Segment& earlier, const Segment& now) {
          same.of_time(earlier, iteration);
 }
 
-/// Completes `iteration`, whose instructions are those from `first` up to `end`, without `end`.
+/// Fills in `iteration`, whose instructions run from `first` up to, but not including, `end`.
 /// Returns nothing if it has an effect that the thread itself can see.
 std::optional<Iteration> NodeEmulator::iteration_between(const Segment& first, const Segment& end,
                                                          Iteration iteration) {
@@ -268,7 +268,7 @@ std::optional<Iteration> NodeEmulator::iteration_between(const Segment& first, c
       }
     }
   }
-  if (writes.make_progress()) return std::nullopt;
+  if (writes.change_a_word()) return std::nullopt;
   iteration.writes |= writes.exist();
   for (const Segment* earlier = end.parent;
        earlier != nullptr && (iteration.writes || iteration.gets); earlier = earlier->parent) {

@@ -133,7 +133,7 @@ NodeEmulator::Segments NodeEmulator::extend(Segment& from, std::span<const Word>
           fmt::format("{}: the program crashed with SIG{} ({})", place(),
                       sigabbrev_np(fault.signal), sigdescr_np(fault.signal))});
   } catch (const x86::Unsupported& instruction) {
-    abandon(fmt::format("the instruction {}", instruction.mnemonic));
+    stop_unmodelled(fmt::format("the instruction {}", instruction.mnemonic));
   } catch (const base::LimitReached&) {
     throw;  // the emulator is not used again
   } catch (...) {
@@ -217,7 +217,7 @@ NodeEmulator::Segments NodeEmulator::finish() {
       is_in_area ? area::of(thread_) + area::kStackTop : process_.interface().stack_anchor;
   const Word dead = top - area::kStackBytes;
   Word live = cpu_.registers()[x86::kRsp] - (is_at_call_ ? 0 : kRedZone);
-  if (live - dead > area::kStackBytes) live = dead;  // the program has a stack of its own making
+  if (live - dead > area::kStackBytes) live = dead;  // the program has switched stacks
   first.touches = memory_.take_touches(dead, live);
   first.is_alone = thread_ == static_cast<model::ThreadId>(rank_) && from_->state->threads == 0;
   first.notes = std::exchange(notes_, {});
@@ -304,7 +304,7 @@ void NodeEmulator::halt(Stop why) {
 }
 
 /// Stops this thread and makes the check incomplete. The other threads go on.
-void NodeEmulator::abandon(std::string_view what) {
+void NodeEmulator::stop_unmodelled(std::string_view what) {
   context_.leave_unexplored(
       [&] { return fmt::format("{}: the checker cannot model {}", place(), what); });
   state_.instructions = std::min(state_.instructions, context_.options.max_steps - 1);
@@ -312,7 +312,7 @@ void NodeEmulator::abandon(std::string_view what) {
 }
 
 void NodeEmulator::cannot_model(std::string_view what) {
-  abandon(what);
+  stop_unmodelled(what);
   throw Suspended();
 }
 
@@ -340,8 +340,8 @@ std::optional<bool> NodeEmulator::decide(const x86::Comparison& comparison, unsi
   return chosen.holds;
 }
 
-/// The one random value that was tried is a possible one, so the thread goes on with it. The
-/// nominal time and a counter are not, so the thread stops.
+/// Makes the check incomplete. A random value could occur in a real run, so the thread goes on with
+/// it. The nominal time or a counter's value might not, so the thread stops.
 void NodeEmulator::use(x86::Tag tag) {
   if (tag.input() == x86::Input::kTime) {
     cannot_model(

@@ -19,7 +19,7 @@ class NodeEmulator final : private x86::Monitor {
   /// Borrows the context.
   NodeEmulator(Context& context, Rank rank);
 
-  /// The root of a thread's tree. That of a spawned thread asks for the arguments of its Spawn.
+  /// The root of a thread's tree. A spawned thread's root is answered with its Spawn's arguments.
   [[nodiscard]] std::unique_ptr<Segment> root_of(model::ThreadId thread) const;
 
   /// Runs `from`'s thread, given `answer`, up to its next instruction or request. The memory starts
@@ -30,10 +30,11 @@ class NodeEmulator final : private x86::Monitor {
 
   /// The memory as `path` leaves it.
   x86::Memory& memory_after(std::span<Segment* const> path, std::size_t unchanged);
-  /// The memory, in whichever state it is.
+  /// The memory as the last call left it, which may not match the current path.
   [[nodiscard]] x86::Memory& memory() { return memory_; }
 
-  /// False for a word that is no part of a thread's state, if its stack is dead below `live_stack`.
+  /// Whether loop detection compares this word. It ignores the stack below `live_stack`, the
+  /// guest's bookkeeping, and unwatched words.
   [[nodiscard]] bool is_state(Word address, Word live_stack) const;
 
  private:
@@ -70,7 +71,7 @@ class NodeEmulator final : private x86::Monitor {
   void stop(Stop why);
   [[noreturn]] void halt(Stop why);
   [[noreturn]] void run_out_of_steps();
-  void abandon(std::string_view what);
+  void stop_unmodelled(std::string_view what);
   [[noreturn]] void cannot_model(std::string_view what);
 
   // x86::Monitor

@@ -29,7 +29,7 @@ Label label_of(model::Update::Kind kind) {
   return index < kLabels.size() ? kLabels[index] : Label::kUpdate;
 }
 
-/// Makes the accesses from `first` on one of the instruction's lists.
+/// Points one of the instruction's lists at the segment's accesses from index `first` on.
 void close_list(Segment& segment, std::span<const model::Access> Instruction::*list,
                 std::size_t first) {
   Instruction& instruction = segment.instruction;
@@ -290,7 +290,7 @@ std::optional<Word> NodeEmulator::issue_read(Word pointer, Address from, std::si
   return 0;
 }
 
-/// If `old` is 0, it waits for the result and returns that.
+/// Returns a ticket. If `old` is 0, it waits for the old value and returns that instead.
 std::optional<Word> NodeEmulator::issue_atomic(Address at, Address old, Rank peer,
                                                model::Update update) {
   if (old != 0) check_local(old, sizeof(Word));

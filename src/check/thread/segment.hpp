@@ -31,8 +31,8 @@ struct Pending {
 /// All that is needed to go on with a thread, except its node's memory.
 struct ThreadState {
   x86::SavedThread cpu = {};
-  /// The answers that its current machine instruction has got so far. When that needs another, it
-  /// is suspended, and later run again from its start.
+  /// The answers that the current machine instruction has had so far. When it needs another, it is
+  /// suspended, and later runs again from its start.
   std::vector<Word> answers = {};
   bool asks = false;  ///< It is suspended until it gets an answer.
 
@@ -44,7 +44,7 @@ struct ThreadState {
 
   std::vector<const Segment*> attempts = {};  ///< The starts of the await attempts that it is in.
   bool attempt_is_new = false;
-  bool has_waited = false;  ///< For an answer, or for another thread.
+  bool has_waited = false;  ///< It has had an instruction's answer, been spawned, or joined.
 
   /// The last time or duration that lost its linear tag, as it does when it becomes a timespec.
   std::pair<Word, x86::Tag> last_time = {};
@@ -70,7 +70,7 @@ struct Stop {
   std::optional<int> exit_status = {};
 };
 
-/// Some bytes of one word, which an iteration of a loop has changed.
+/// A *leftover*: the bytes of one word that an iteration of a loop leaves changed.
 struct Leftover {
   Word address : 55;
   Word is_network : 1;
@@ -102,8 +102,8 @@ struct Build {
   core::Declaration declaration;  ///< The name is empty for a job.
   Word participants;              ///< A bit for each rank.
   Word key;                       ///< A hash of its job, name and participants.
-  bool follows_an_answer;  ///< It follows an answer, a spawn or a join, so some executions may lack
-                           ///< it.
+  /// It follows an answer, a spawn or a join, so some executions may lack it.
+  bool follows_an_answer;
 };
 
 struct Observation {
@@ -151,7 +151,7 @@ struct Segment {
   bool is_alone = false;  ///< Its node has no other thread yet.
   Label label = Label::kNone;
   model::Instruction instruction;  ///< Its tag is the site, even if there is no instruction.
-  Word address = 0;                ///< Of what the instruction writes, or else reads.
+  Word address = 0;                ///< What it writes, or else reads; or a clock's Reading.
 
   std::vector<SharedTouch> shared;  ///< Those that only read come first.
   std::uint32_t shared_reads = 0;

@@ -37,7 +37,7 @@ std::string NodeEmulator::read_text(Word pointer, Word size) {
   return text;
 }
 
-/// For bytes that go to network memory.
+/// Like `read_text`, for bytes that leave the thread. It reports those that depend on an input.
 std::string NodeEmulator::read_data(Word pointer, Word size) {
   std::string bytes = read_text(pointer, size);
   if (const x86::Tag tag = cpu_.tag_in(pointer, size)) use(tag);
@@ -82,7 +82,7 @@ void NodeEmulator::exit(int status) {
 }
 
 void NodeEmulator::fail(Word kind, std::string message) {
-  if (kind == 0) return abandon(message);
+  if (kind == 0) return stop_unmodelled(message);
   const auto violation = static_cast<Violation::Kind>(kind - 1);
   if (violation == Violation::Kind::kCrash && message.find(": Assertion ") == std::string::npos) {
     const report::Line line = context_.sites.outer_line(site());
@@ -188,7 +188,7 @@ Word NodeEmulator::metadata_of(Word pointer, Metadata kind) const {
 }
 
 /// Marks a freed block so that accesses to it trap. Returns false if it has explored words, and so
-/// must not be reused. Past its first `kSmallBytes`, only a run of explored words is marked.
+/// must not be reused. Past `kSmallBytes`, marking stops at the first unexplored word.
 bool NodeEmulator::close_block(Word pointer, Word size) {
   bool is_ordinary = true;
   for (Word at = pointer; at < pointer + size; at += sizeof(Word)) {

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <cstdio>
-
 #include "cli/check/request.hpp"
 #include "cli/command.hpp"
 #include "cli/launch/processes.hpp"

@@ -84,7 +84,7 @@ constexpr std::array kViolations = {"expectation", "exception", "crash",     "ou
 constexpr std::array kWarnings = {"source_overwritten", "result_read_early", "cpu_races_atomic",
                                   "put_races_atomic"};
 
-/// JSON holds only Unicode. Replacing other bytes would make different names equal, so spell them.
+/// JSON holds only Unicode. Other bytes are escaped, since replacing them could make names equal.
 std::string as_unicode(const std::string& text) {
   try {
     Json(text).dump();

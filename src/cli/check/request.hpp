@@ -1,7 +1,6 @@
 #pragma once
 
-// The parts of `farside check`: what the command line asks for, running that, and printing the
-// report.
+// The parts of `farside check`: reading the request, running it, and printing the report.
 
 #include <string>
 #include <vector>
@@ -13,7 +12,7 @@ namespace farside::cli {
 /// What the command line asks to check.
 struct CheckRequest {
   CheckOptions options;
-  /// Which of the programs that a script runs, from 0, `options.replay` is for.
+  /// A script may run several programs. `options.replay` is for the one with this index.
   std::uint64_t replayed_program = 0;
   std::string path;                  ///< The program's file.
   std::vector<std::string> command;  ///< Its argv.
@@ -24,12 +23,12 @@ struct CheckRequest {
   [[nodiscard]] bool is_debugging() const;
 };
 
-/// The command's token is the checker's, and then the number of the script's program unless that is
-/// the first. `read_token` takes one apart.
+/// Makes the token for `--replay`: the checker's own token and, for any but a script's first
+/// program, a dot and the program's number. `read_token` takes one apart.
 std::string make_token(const std::string& replay, std::uint64_t program);
 void read_token(const std::string& token, CheckRequest& request);
 
-/// One line for a shell that replays `token` with the order's program and options.
+/// One line for a shell that replays `token` with the request's program and options.
 std::string replay_command(const CheckRequest& request, const std::string& token);
 
 /// Runs the program to its end, its time limit or a signal, and leaves no process behind. Takes

@@ -65,7 +65,7 @@ class Supervisor {
   }
 
  private:
-  /// Throws LimitReached, and again at each later call.
+  /// Throws LimitReached after a signal or the time limit, and again at each later call.
   void watch_limits() {
     std::string signals;
     read_some(signals_, signals);
@@ -129,7 +129,7 @@ class Supervisor {
     processes_.reply(report_.violation ? Reply::kFailed : Reply::kPassed);
   }
 
-  /// A script may need what its other programs do, so those really run.
+  /// True for a script. It may rely on its programs that make no job, so those really run.
   [[nodiscard]] bool is_script() const {
     return checked_ > 0 ||
            std::ranges::none_of(processes_.ranks(), [](const RankProcesses::Rank& it) {

@@ -133,8 +133,7 @@ class ConcreteQueuePair {
     });
   }
 
-  /// Moving an entry on is private: only a fence looks at these FIFOs, and it needs all three
-  /// empty.
+  /// This step is private, since only a fence looks at these FIFOs, and it needs all three empty.
   bool forward(Queue::Name from, Queue::Name to) {
     return steps_.offer(Scope::kPrivate, [&](State& next) { push(next, to, pop(next, from)); });
   }

@@ -12,7 +12,7 @@ namespace {
 /// The states seen so far. It keeps whole states, since a collision of hashes would lose outcomes.
 class Visited {
  public:
-  /// False if it was there.
+  /// Returns false if the state has been seen before.
   bool insert(const State& state) {
     state.encode(bytes_);
     if (states_.contains(bytes_)) return false;

@@ -92,7 +92,7 @@ struct State {
   /// Sets `bytes` to a short string that no other state of the same script has.
   void encode(std::string& bytes) const;
 
-  /// About how large it is.
+  /// Roughly how many words the state takes.
   [[nodiscard]] std::size_t words() const {
     return memory.size() + registers.size() + queues.all().size_bytes() / sizeof(Word);
   }

@@ -38,8 +38,8 @@ class StateStack {
 /// Receives the steps that one thread and its queue pairs can take in one state.
 class Steps {
  public:
-  /// With `successors`, it adds the outcome of every step there. Without, it takes the first
-  /// private step in place.
+  /// If `successors` is not null, the state after each offered step is pushed there. Otherwise the
+  /// first private step is applied to `state` itself.
   Steps(const Script& script, State& state, ThreadId thread, StateStack* successors)
       : script_(script), state_(state), thread_(thread), successors_(successors) {}
 
@@ -72,11 +72,10 @@ bool offer_cpu_steps(Steps& steps);
 /// The nodes that a thread has queue pairs to.
 std::vector<Rank> peers_of(const Script& script, const Script::Thread& thread);
 
-/// False if no put on the thread's queue pair to `peer` has still to read, now or in a later
-/// statement.
+/// True if a put of this thread to `peer`, posted or still to come, has yet to read its source.
 bool has_put_to_read(const Steps& steps, Rank peer);
 
-/// Offers the steps of the thread's queue pair to `peer`. True as soon as an offer says so.
+/// Offers the steps of the thread's queue pair to `peer`. Returns true once an `offer` does.
 using NicSteps = bool (*)(Steps& steps, Rank peer);
 
 /// Visits every state of the machine that has these NICs, and returns those in which a run ends.
