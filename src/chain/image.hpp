@@ -24,10 +24,10 @@ struct Image {
     bool is_writable = false;
   };
 
-  /// A window on memory. Address 0 is its first byte. Every key may be read.
+  /// A memory key. Address 0 is the first byte that it covers. Every key allows reads.
   struct Key {
-    std::optional<std::uint32_t> slot{};  ///< The whole of that grant, or else a part of `memory`:
-    std::uint64_t offset = 0;
+    std::optional<std::uint32_t> slot{};  ///< If set, the key covers that slot's whole grant.
+    std::uint64_t offset = 0;  ///< Otherwise it covers `size` bytes of `memory` from here.
     std::uint64_t size = 0;
     bool is_writable = false;  ///< For scatters, WRITEs and atomics. Needs a writable slot.
   };

@@ -70,7 +70,7 @@ inline constexpr std::size_t kResultAt = 48;    ///< An atomic's data segment.
 inline constexpr std::size_t kSendDataAt = 16;  ///< A SEND's first data segment.
 inline constexpr std::size_t kDataAt = 32;      ///< A READ's or a WRITE's.
 
-/// And from the start of a data segment.
+/// Where fields lie, in bytes from the start of a data segment.
 inline constexpr std::size_t kDataLengthAt = 0;
 inline constexpr std::size_t kDataKeyAt = 4;
 inline constexpr std::size_t kDataAddressAt = 8;
@@ -156,15 +156,15 @@ struct Request {
 
 [[nodiscard]] std::size_t segments_of(const Request& request);
 
-/// Whole blocks. To post it as a NOP, zero the byte at kOpcodeAt: a NOP may have any size.
-/// Throws UsageError past kMaxSegments.
+/// The request's bytes, padded to whole blocks. To post it as a NOP, which may have any size, zero
+/// the byte at kOpcodeAt. Throws UsageError past kMaxSegments.
 [[nodiscard]] std::vector<std::byte> encode(const Request& request);
 
 /// The request at the start of `bytes`. Throws UsageError if it is malformed, or has inline bytes
 /// ahead of a data segment, which the NIC accepts but a Request cannot hold.
 [[nodiscard]] Request decode(std::span<const std::byte> bytes);
 
-/// kReceiveSize bytes. Throws UsageError past kMaxReceivePlaces.
+/// The kReceiveSize bytes of a RECV. Throws UsageError past kMaxReceivePlaces.
 [[nodiscard]] std::vector<std::byte> encode_receive(std::span<const Data> places);
 [[nodiscard]] std::vector<Data> decode_receive(std::span<const std::byte> bytes);
 

@@ -42,7 +42,7 @@ struct Syntax {
   std::string footer = {};
 };
 
-/// One `farside COMMAND`. Each has a file of its own and a line below and in main.cpp.
+/// One `farside COMMAND`. Each has its own file, a `make_` function below, and a line in main.cpp.
 class Command {
  public:
   virtual ~Command() = default;

@@ -29,14 +29,14 @@ struct Request {
 struct Answers {
   Engine engine = Engine::kGraph;
   Result result;
-  double seconds = 0;  ///< That `result` took.
+  double seconds = 0;  ///< The time that it took to find `result`.
   std::optional<std::vector<Difference>> differences;
   std::optional<Explanation> explanation;
   std::optional<Robustness> robustness;
   std::optional<Repair> repair;
   std::optional<Histogram> histogram;
-  /// In Graphviz's language: the weak execution if robustness was asked for, else the explanation
-  /// if that was, else an execution that the test seeks. Empty if there is nothing to draw.
+  /// In Graphviz's language: the picture of `robustness` if that is set, else of `explanation`,
+  /// else an execution for which `Test::is_sought` holds. Empty if there is nothing to draw.
   std::string picture;
 
   /// The engines differ, or a fabric did what the model forbids.

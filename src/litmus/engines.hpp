@@ -18,23 +18,23 @@ namespace farside::litmus {
 struct Result {
   std::set<State> states;
   /// Executions that pass the filter, by whether the condition's proposition holds in them. The
-  /// machines do not know executions, and count `states` instead.
+  /// simple and concrete engines do not list executions, so they count `states` instead.
   std::uint64_t holding = 0;
   std::uint64_t failing = 0;
 
   void add_execution(const Test& test, const model::FinalState& state);
-  /// Counts a state only the first time that it is shown.
+  /// As `add_execution`, but ignores a state whose shown items are in `states` already.
   void add_state(const Test& test, const model::FinalState& state);
 
   /// The answer to the test's question: herd7's `Ok`, as against `No`.
   [[nodiscard]] bool satisfies(Quantifier quantifier) const;
 
-  /// The number that the test asks about, in the sense of `Test::is_sought`.
+  /// How many of the counted executions end in a state for which `Test::is_sought` holds.
   [[nodiscard]] std::uint64_t sought(Quantifier quantifier) const {
     return quantifier == Quantifier::kForall ? failing : holding;
   }
 
-  /// herd7's witnesses for and against that answer being `Ok`.
+  /// The counts that herd7 prints as `Positive` and `Negative`.
   [[nodiscard]] std::uint64_t positive(Quantifier quantifier) const {
     return quantifier == Quantifier::kNotExists ? failing : holding;
   }

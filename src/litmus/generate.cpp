@@ -31,8 +31,8 @@ constexpr std::array kComparisons = {TermKind::kEqual,   TermKind::kNotEqual,
                                      TermKind::kLess,    TermKind::kLessOrEqual,
                                      TermKind::kGreater, TermKind::kGreaterOrEqual};
 
-/// Builds one random test. An expression here draws two random numbers only inside braces, where
-/// the order of evaluation is specified.
+/// Builds one random test. So that a seed gives the same test with every compiler, no expression
+/// here may draw two random numbers in an unspecified order.
 class Generator {
  public:
   Generator(std::uint64_t seed, GeneratorOptions options) : random_(seed), options_(options) {
@@ -252,7 +252,7 @@ class Generator {
   Word last_value_ = 0;
 
   // Of the thread that is being generated.
-  std::vector<Rank> unpolled_;  ///< A peer for each operation that is sure to be there to poll.
+  std::vector<Rank> unpolled_;  ///< The target of each unpolled operation outside a branch.
   std::vector<Rank> peers_;
   std::vector<std::uint32_t> tags_;
 };

@@ -18,9 +18,8 @@ struct GeneratorOptions {
   bool polls = true;
 };
 
-/// A random test, the same for the same arguments on every platform. It draws on every kind of
-/// statement, and on so few locations that its threads meet. Throws Error if the size is out of
-/// range.
+/// A random test, the same for the same arguments on every platform. It may use any kind of
+/// statement, and has so few locations that its threads race. Throws Error for a size out of range.
 Test generate(std::uint64_t seed, GeneratorOptions options = {});
 
 }  // namespace farside::litmus

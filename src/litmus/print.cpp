@@ -114,8 +114,6 @@ std::string x86_text(const Test& test, const Names& registers, const Statement& 
   return fmt::format("{}{} {},{}", exchanges ? "xchg" : "mov", kX86Suffixes[part], from, to);
 }
 
-using model::kNone;
-using model::Statement;
 using model::ThreadId;
 using Kind = Proposition::Kind;
 
@@ -155,7 +153,7 @@ std::string_view type_of(const Test& test, model::Location location) {
   return bytes == 1 ? "uint8_t " : bytes == 2 ? "uint16_t " : bytes == 4 ? "int " : "int64_t ";
 }
 
-/// Every location, and the registers that the table alone would not bring back.
+/// Declares every location, and each register that a parser could not infer from the table.
 std::string declarations(const Test& test) {
   std::string text = "{ ";
   for (model::Location location = 0; location < test.script.variables.size(); ++location) {

@@ -54,7 +54,7 @@ struct Test {
   std::vector<std::string> location_names;
   std::vector<std::vector<std::string>> register_names;  ///< By thread.
   std::vector<std::string> tag_names;
-  /// In an X86_64 test, the bytes that each location's instructions move. May be empty, for 8.
+  /// In an X86_64 test, the bytes that each location's instructions move. If empty, all move 8.
   std::vector<std::uint8_t> location_bytes;
 
   /// What a state shows, in the order printed: the items of `locations` and of the condition.

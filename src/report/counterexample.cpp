@@ -12,7 +12,7 @@ namespace farside::report {
 namespace {
 
 constexpr std::size_t kCaptionWidth = 100;
-/// Of a longer transfer, only the words on the cycle are drawn as well.
+/// The first words of a transfer are drawn. A later word is drawn only if it is on the cycle.
 constexpr std::uint32_t kWordsDrawn = 2;
 
 /// Names the program's files in a message as the steps name them.

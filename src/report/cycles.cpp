@@ -14,7 +14,7 @@ bool on_nic(const Graph& graph, const Event& event) {
   return is_nic(graph.operation(event.operation).op);
 }
 
-/// True if rule 2 draws the edge by itself, given that its ends are in program order.
+/// True if Rule::kProgramOrder gives the edge in one step. Its ends must be in program order.
 bool is_direct(const Graph& graph, const Edge& edge) {
   const Event& a = graph.event(event_at(edge.from));
   const Event& b = graph.event(event_at(edge.to));
@@ -22,7 +22,7 @@ bool is_direct(const Graph& graph, const Edge& edge) {
   if (!on_nic(graph, a)) {
     return !from_effect || (b.kind != Kind::kLocalRead && b.kind != Kind::kWait);
   }
-  // A remote write comes before a result only through a get's or an atomic's read, worth showing.
+  // A remote write precedes a result only through a get's or an atomic's read, so keep that read.
   if (from_effect && (b.kind == Kind::kNicFence ||
                       (a.kind != Kind::kNicLocalWrite && b.kind == Kind::kNicLocalWrite))) {
     return false;

@@ -48,7 +48,7 @@ class Naming {
   }
   /// Null outside a method of an object.
   [[nodiscard]] const Trace::Call* outer_call(OperationId id) const;
-  /// A specified call inside that one, if it is worth a step; else null.
+  /// The call inside that one which ran as its specification, if the user should see it; else null.
   [[nodiscard]] const Trace::Call* inner_call(OperationId id) const;
   /// The inner call if there is one, else the outer.
   [[nodiscard]] const Trace::Call* call(OperationId id) const;

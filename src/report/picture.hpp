@@ -19,7 +19,7 @@ struct Caption {
   std::vector<std::string> lines;
 };
 
-/// An execution in Graphviz's language, laid out already: a column a thread. `cycle` is
+/// An execution in Graphviz's language, laid out already: one column for each thread. `cycle` is
 /// highlighted, and the caption gains the first values of the locations.
 std::string draw(const Naming& naming, Caption caption, const model::Cycle& cycle = {});
 

@@ -3,7 +3,6 @@
 // A picture as boxes and arrows. picture.cpp fills it from a graph, picture_layout.cpp gives it
 // positions, and picture_dot.cpp writes it down.
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -11,7 +11,7 @@ namespace farside::report {
 
 namespace {
 
-/// A condition is most likely computed from this many last reads.
+/// The condition that failed was most likely computed from the thread's last few reads.
 constexpr int kLastReads = 4;
 
 std::span<const Event> reads_of(const Graph& graph, OperationId id) {
@@ -106,7 +106,7 @@ class Selector {
                               : graph_.operation(last).op == Op::kBlock;
   }
 
-  /// False if it is inside a call that returns nothing.
+  /// False for an internal operation, unless its call returns a result that the user can act on.
   [[nodiscard]] bool can_reach_user(OperationId id) const {
     return !naming_.is_internal(id) || (naming_.call(id) != nullptr && naming_.call(id)->result);
   }
@@ -127,7 +127,7 @@ class Selector {
     }
   }
 
-  /// Skips what destructors do on the way out of an exception.
+  /// Marks the reads just before the failure. It skips what destructors do as an exception unwinds.
   void mark_last_reads(const Graph::Thread& thread) {
     selection_.priority[thread.operations.back()].is_last_read = true;
     int reads = 0;
@@ -155,7 +155,7 @@ class Selector {
       for (const Event& read : reads_of(graph_, id)) {
         if (!read.is_shared() || !seen.emplace(read.location, read.source).second) continue;
         mark_read(read);
-        // Its writer may have had no turn before the execution stopped.
+        // Nothing wrote the location, perhaps because the failure came before its writer ran.
         if (has_failed(thread) && graph_.last_write(read.location) == kInitial) show(id);
       }
     }

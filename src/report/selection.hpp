@@ -33,7 +33,7 @@ struct Selection {
   /// By operation: whether it gets steps of its own.
   std::vector<bool> shown;
   std::vector<StepPriority> priority;  ///< By operation.
-  /// Why that past is not sequentially consistent; empty if it is.
+  /// A cycle that shows that `past` is not sequentially consistent, or empty if it is.
   model::Cycle cycle;
   std::optional<Reordering> reordering;
   /// Also show when each write is issued, and what the NIC does for a fence.

@@ -30,7 +30,7 @@ struct Trace {
     std::uint8_t offset = 0;        ///< Of its first byte, in its word.
   };
 
-  /// A call of an object's method that is the outermost of its thread, or is specified.
+  /// A call of an object's method that is its thread's outermost, or runs as its specification.
   struct Call {
     std::string object;
     std::string kind;  ///< The object's type, such as "WeakLock".

@@ -87,8 +87,8 @@ class StepWriter {
     }
   }
 
-  /// A return gets its own step only if the call waits or has a result, and other steps lie
-  /// between.
+  /// A return has its own step only if the call waits or has a result, and steps followed its
+  /// start.
   void leave(OperationId id, const Trace::Call& call) {
     add_gathered();
     const std::string result = call.result ? " " + number(*call.result) : "";
@@ -264,7 +264,7 @@ class StepWriter {
     const Operation& operation = graph_.operation(id);
     const std::string values = naming_.values(accesses);
     const std::string peer = naming_.node(operation.peer);
-    // If so, the last step is the operation's own and can stand for the write too.
+    // Whether the last step is this operation's own, and so can stand for the write too.
     const bool at_once = selection_.is_detailed ? event.kind == Kind::kLocalWrite &&
                                                       timeline_.is_immediate(accesses.front())
                                                 : !steps_.empty() && steps_.back().operation == id;
@@ -345,7 +345,7 @@ class StepWriter {
   const Selection& selection_;
   std::size_t now_ = 0;
   std::vector<std::size_t> begun_;  ///< By thread: how many of its operations the CPU has begun.
-  std::map<const Trace::Call*, std::size_t> entered_;  ///< The number of steps at the time.
+  std::map<const Trace::Call*, std::size_t> entered_;  ///< The step count after each call began.
   std::set<const Trace::Call*> blocking_;
   std::map<OperationId, std::size_t> step_counts_;
   std::vector<EventId> gathered_;

@@ -10,7 +10,7 @@ namespace {
 
 struct Row {
   std::string_view name;
-  /// Towards each later stamp: Y always, s towards the same node, - not.
+  /// Whether it stays before a later stamp, by Stamp::Kind: Y yes, s if the node is the same, - no.
   std::string_view preserved;
 };
 

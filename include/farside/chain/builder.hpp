@@ -37,7 +37,7 @@ struct BuilderOptions {
   std::size_t max_reply = 4096;
 };
 
-/// An argument of a call: a number, or bytes that it borrows.
+/// An argument of a call: a number or a string of bytes. The bytes are borrowed, not copied.
 struct Argument {
   // NOLINTBEGIN(google-explicit-constructor): converting is this class's whole job
   template <std::integral T>
@@ -107,7 +107,7 @@ class Builder {
   void if_else(const Condition& condition, const Body& then, const Body& otherwise,
                Where where = Where::current());
 
-  /// Unbounded loops, which recycle their queues. Only the step budget limits them.
+  /// Loops with no bound but the step budget. Each lap runs the same work requests again.
   void loop(const Body& body, Where where = Where::current());
   void loop_while(const Condition& condition, const Body& body, Where where = Where::current());
 

@@ -29,7 +29,7 @@ class CallError : public Error {
  public:
   enum class Kind : std::uint8_t {
     kShortCall,       ///< Fewer bytes than the chain's arguments.
-    kOversizedCall,   ///< More.
+    kOversizedCall,   ///< More bytes than the chain's arguments.
     kInvalidOpcode,   ///< A request had an opcode that the NIC does not know.
     kInvalidRequest,  ///< A request was malformed in another way, or a reply was too long.
     kAccessDenied,    ///< A request reached outside a grant, or wrote to a read-only one.

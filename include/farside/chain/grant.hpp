@@ -26,7 +26,7 @@ namespace farside::chain {
 /// Constant bytes serve only for a read-only memory.
 class Grant {
  public:
-  /// Bytes that `owner` keeps alive. Without one they are borrowed, which only a Runner accepts.
+  /// `owner` keeps the bytes alive. With no owner they are borrowed, which only a Runner accepts.
   template <class T, std::size_t N>
     requires Plain<std::remove_const_t<T>>
   Grant(std::string memory, std::span<T, N> elements, std::shared_ptr<const void> owner = nullptr)

@@ -53,7 +53,7 @@ class HashTable {
   /// anything but a table with these options.
   explicit HashTable(std::span<std::byte> memory, const TableOptions& options = {});
 
-  /// The same, and holds the memory's claim. Throws ResourceError if another writer has it.
+  /// The same, and holds a SharedMemory::Claim. Throws ResourceError if another writer holds one.
   explicit HashTable(const SharedMemory& memory, const TableOptions& options = {});
 
   HashTable(HashTable&& other) noexcept;
@@ -63,7 +63,7 @@ class HashTable {
   // Keys and values are any bytes. One that is too long is a UsageError, and so is a call after a
   // later writer has attached.
 
-  /// Throws TableFullError if the entries would exceed the capacity, or the bucket kMaxInBucket.
+  /// Throws TableFullError past the capacity, or for a new key whose bucket has kMaxInBucket keys.
   void set(std::string_view key, std::string_view value);
 
   /// False if the key was absent.

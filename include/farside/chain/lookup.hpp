@@ -58,7 +58,7 @@ class Lookup {
 struct LookupServiceOptions {
   /// The node that has the table's memory, and runs the chain.
   Rank server = 0;
-  /// None means every node.
+  /// Empty means every node.
   Ranks participants = {};
 };
 
@@ -67,7 +67,7 @@ struct LookupServiceOptions {
 /// values included, and one that sends a malformed call harms only its own answer.
 class LookupService {
  public:
-  /// For the server: `{"table", memory}`. Throws UsageError as HashTable's constructor does.
+  /// For the server, which grants `{"table", memory}`. Throws UsageError as HashTable() does.
   LookupService(Node& node, std::string_view name, const Lookup& lookup, const Grant& table,
                 const LookupServiceOptions& options = {}, Where where = Where::current());
 

@@ -17,9 +17,9 @@ namespace farside::chain {
 
 class Program;
 
-/// With T as `max_threads`, each participant reserves T * depth * max_reply_bytes, and the server
-/// also T * depth * max_call_bytes for each participant. It adds max_reply_bytes for each slot that
-/// has had a reply of 8 KiB or more.
+/// Each participant has `max_threads * depth` slots for calls under way. For each slot, it reserves
+/// max_reply_bytes of network memory, and the server reserves max_call_bytes. The server adds
+/// max_reply_bytes for each slot that has had a reply of 8 KiB or more.
 struct ServiceOptions {
   /// The node that installs the chain.
   Rank server = 0;
@@ -30,7 +30,7 @@ struct ServiceOptions {
   std::size_t depth = 1;
   /// The steps that one call may take: see kDefaultStepBudget. Only the server's value counts.
   std::uint64_t step_budget = kDefaultStepBudget;
-  /// None means every node.
+  /// Empty means every node.
   Ranks participants = {};
 };
 
@@ -72,8 +72,8 @@ class Service {
     return call(std::as_bytes(std::span(arguments)), where);
   }
 
-  /// Starts a call, for `collect` to finish. A thread's calls run in order. A reply is kept until
-  /// the thread has posted `depth` more calls, the last of which waits for it to arrive.
+  /// Starts a call, for `collect` to finish. A thread's calls run in order. A reply is lost when
+  /// the thread posts its `depth`-th later call, which first waits for that reply.
   Ticket post(std::span<const std::byte> arguments, Where where = Where::current());
   Ticket post(std::initializer_list<Word> arguments, Where where = Where::current()) {
     return post(std::as_bytes(std::span(arguments)), where);

@@ -43,8 +43,8 @@ class SharedMemory {
     int lock_;
   };
 
-  /// `size` zeroed bytes from the start of a page. A name has letters, digits, '.', '_' and '-'.
-  /// Throws UsageError for a bad name or size, and ResourceError if the name is taken.
+  /// Makes `size` zeroed, page-aligned bytes. A name has letters, digits, '.', '_' and '-'. Throws
+  /// UsageError for a bad name or size, and ResourceError if the name is taken.
   [[nodiscard]] static SharedMemory create(std::string_view name, std::size_t size);
 
   /// Throws UsageError for a bad name, and ResourceError if no process of this user owns it, or if
@@ -57,10 +57,10 @@ class SharedMemory {
   /// False once the owner has let go or died.
   [[nodiscard]] bool has_owner() const;
 
-  /// Nothing if a claim is held, in this process or another. Never waits.
+  /// Returns nothing if a claim is held already, in this process or another. Never waits.
   [[nodiscard]] std::optional<Claim> try_claim() const;
 
-  /// The same, but throws ResourceError.
+  /// As `try_claim`, but throws ResourceError if a claim is held already.
   [[nodiscard]] Claim claim() const;
 
  private:

@@ -53,7 +53,7 @@ class Bytes {
   [[nodiscard]] Slot byte(const Value& offset) const { return word(offset, 1); }
 
   /// A run-time length is cheapest if it is at most 3 bytes wide. One of 16 MiB or more fails the
-  /// call, as an access outside a key of 1 byte.
+  /// call with kAccessDenied, whose message speaks of a memory key that covers 1 byte.
   [[nodiscard]] Bytes bytes(const Value& offset, const Value& length) const;
 
   [[nodiscard]] const source::Handle& expression() const { return expression_; }
@@ -98,7 +98,7 @@ Value operator-(const Value& left, Word right);
 Condition operator==(const Value& left, const Value& right);
 Condition operator!=(const Value& left, const Value& right);
 
-/// Keys must have the same constant length, of at most kMaxKey.
+/// Both ranges must have the same constant length, of at most kMaxKey.
 Condition operator==(const Bytes& left, const Bytes& right);
 Condition operator!=(const Bytes& left, const Bytes& right);
 

@@ -17,7 +17,7 @@ struct Specification;
 Word word_for(std::span<const std::byte> bytes);
 std::span<const std::byte> bytes_for(Word word);
 
-/// A bit for each rank.
+/// A mask in which bit r is set if `ranks` holds rank r.
 Word word_for(Peers ranks);
 
 /// A value that fits a word is encoded as that word, and a longer one by `word_for`. A value whose

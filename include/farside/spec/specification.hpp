@@ -67,9 +67,8 @@ class Event {
   /// The call waits for a value from the NIC, so NLW(n) and WT follow NRR(n), and NAR(n) below.
   [[nodiscard]] Word read(Stamp stamp, Fact fact);
 
-  /// A read and a write, at CAS, MF or NAR(n). Both return the old value. They exclude each other
-  /// if all on a fact are at CAS or MF, or all at NAR towards one node. A mixture allows lost
-  /// updates.
+  /// A read and a write, at CAS, MF or NAR(n). Both return the old value. The updates of a fact are
+  /// atomic if all are at CAS or MF, or all at NAR towards one node. A mixture can lose updates.
   Word add(Stamp stamp, Fact fact, Word n);
   Word compare_swap(Stamp stamp, Fact fact, Word expected, Word desired);
 
@@ -85,7 +84,7 @@ class Event {
     call_.object().node().await(rule, {}, call_.where());
   }
 
-  /// The same for a fact that is not 0. Returns it.
+  /// Waits until a read of the fact at `stamp` gives a value other than 0, and returns that value.
   Word await(Stamp stamp, Fact fact);
 
   /// Any number below `count`, which is at most 1,024: the implementation is free to pick.
@@ -98,7 +97,7 @@ class Event {
   void returns(Word result) { result_ = call_.returns(result); }
 
   [[nodiscard]] std::optional<Word> result() const { return result_; }
-  /// Its NRW stamps, for a call that returns a Work.
+  /// A Work that covers this call's writes at NRW, for a method that returns one.
   [[nodiscard]] Work work() const { return work_; }
 
  private:

@@ -29,7 +29,7 @@ struct Stamp {
   static constexpr Rank kEveryNode = -1;
 
   Kind kind;
-  Rank node = kEveryNode;  ///< Towards which, for the NIC's stamps and the fences.
+  Rank node = kEveryNode;  ///< The target node of a NIC's stamp, of RF or of GF.
 
   /// The same kind towards one node: `NRW(2)`.
   constexpr Stamp operator()(Rank towards) const { return {kind, towards}; }

@@ -39,7 +39,7 @@ struct Move {
   Where where{};
 };
 
-/// What an index grows by in each lap of its queue.
+/// What an index grows by in each lap: 1, the ring's size in blocks, or the lap's completions.
 enum class Stride : std::uint8_t { kNone, kOne, kRing, kCompletions };
 
 /// A work request that has no place in a ring yet, with what the later passes need to know.
@@ -47,10 +47,10 @@ struct Instruction {
   wqe::Request request;
   std::string_view label;
   Where where{};
-  Address self = 0;                  ///< Its own bytes, if anything may edit them.
-  bool is_off = false;               ///< Placed as a NOP.
+  Address self = 0;                  ///< The address of its bytes, if they may be edited.
+  bool is_off = false;               ///< Posted as a NOP, until a comparison turns it on.
   std::optional<Address> counter{};  ///< A WAIT or an ENABLE: the word that its index comes from.
-  Stride stride = Stride::kNone;     ///< An add: it advances such a word.
+  Stride stride = Stride::kNone;     ///< Set on an add that advances such a counter.
 };
 
 /// A basic block in program order, and the one or two ENABLEs that jump out of it.
@@ -61,7 +61,7 @@ struct Lowered {
 
 /// Moves and requests that may take effect in any order.
 struct Phase {
-  Ordering ordering = Ordering::kWorkQueue;  ///< After the phase before.
+  Ordering ordering = Ordering::kWorkQueue;  ///< How it is ordered after the previous phase.
   std::vector<Instruction> barrier{};        ///< The WAIT and the ENABLE that give that ordering.
   std::vector<Move> moves{};
   std::vector<Instruction> instructions{};

@@ -2,7 +2,6 @@
 
 // The compiler's output, which a Program holds.
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -25,7 +24,7 @@ struct DebugInfo {
     Where where{};  ///< Line 0 if no statement asked for it.
     /// Stronger than kWorkQueue on the first request after a WAIT, or a WAIT and an ENABLE.
     Ordering ordering = Ordering::kWorkQueue;
-    /// What it runs as when it is on. A guarded request may be posted as a NOP.
+    /// The real opcode. A request under a condition may be posted as a NOP, and edited into this.
     wqe::Opcode opcode = wqe::Opcode::kNop;
   };
 

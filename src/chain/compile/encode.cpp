@@ -99,7 +99,7 @@ std::uint32_t first_index(std::uint32_t stride, const TestOptions& testing) {
   return 0 - stride * testing.laps_before_wrap;
 }
 
-/// Gives indices the values of the first lap, and the adds that advance them their addends.
+/// Sets each index to its value in the first lap, and the addend of each add that advances one.
 void number(Ring& ring, const TestOptions& testing, Image& image) {
   for (Placed& one : ring.requests) {
     Instruction& instruction = one.instruction;

@@ -72,7 +72,7 @@ Flow flow_of(const source::Tree& tree) { return FlowBuilder().cut(tree.body); }
 
 namespace {
 
-constexpr std::size_t kMaxGuarded = 3;  ///< Statements of an If that are cheaper in line.
+constexpr std::size_t kMaxGuarded = 3;  ///< The most statements of an If that run in line.
 constexpr std::size_t kMaxCopied = 12;  ///< Steps that a block may copy to save itself a jump.
 
 /// Points each edge past the empty blocks that it leads through.
@@ -135,7 +135,7 @@ void append_block(BasicBlock& block, const BasicBlock& next) {
   block.different = next.different;
 }
 
-/// Joins each block to the only one that leads to it.
+/// Appends each block that has only one predecessor to it, unless that predecessor branches.
 void merge_blocks(Flow& flow) {
   std::vector<std::size_t> predecessors = count_predecessors(flow);
   for (BlockId id = 0; id < flow.size(); ++id) {

@@ -17,7 +17,7 @@ constexpr std::size_t kMaxZeros = 1 << 20;
 
 Layout::Layout(const source::Tree& tree, Compiled& out)
     : tree_(tree), out_(out), addresses_(tree.storages.size()) {
-  out.image.keys.push_back({.is_writable = true});  // kOwnKey, whose size is known last
+  out.image.keys.push_back({.is_writable = true});  // kOwnKey; its size is set after encoding
   std::vector<source::StorageId> arguments;
   std::vector<source::StorageId> variables;
   std::vector<source::StorageId> small;

@@ -89,7 +89,8 @@ class Comparison {
   }
 
  private:
-  /// Compares all pieces at once. Each equal one gets a mark, so only the marks remain to compare.
+  /// Shortens a wide comparison. Each piece of kPiece bytes is compared in a private word, whose
+  /// first byte becomes kMark if the piece is equal. Only those first bytes remain to compare.
   void condense() {
     std::vector<Byte> marks;
     for (std::size_t at = 0; at < left_.size(); at += kPiece) {
@@ -237,7 +238,7 @@ Instruction enable(Opcode opcode, std::size_t queue, std::string_view label, Lay
           .self = layout.new_request()};
 }
 
-/// Posts the RECV again, and clears the variables while no call is there.
+/// Posts the RECV again, and clears the variables ahead of the next call.
 void lower_entry(std::size_t receive_queue, Layout& layout, Lowered& out) {
   out.body.emplace_back(enable(Opcode::kEnableReceive, receive_queue, "take a call", layout));
   const Span zeros = layout.zeros();

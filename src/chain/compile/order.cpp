@@ -101,7 +101,7 @@ class Hazards {
     }
   }
 
-  std::map<Address, FirstFree> runs_{{0, FirstFree{0, 0}}};  ///< Each reaches up to the next.
+  std::map<Address, FirstFree> runs_{{0, FirstFree{0, 0}}};  ///< Keyed by first byte.
 };
 
 /// One of the phases from `first` to `last` must start with a doorbell.
@@ -133,7 +133,7 @@ class Scheduler {
   void place_jumps(const std::vector<Instruction>& jumps) {
     const std::size_t last = std::max<std::size_t>(lap_.size(), 2);
     for (const Instruction& jump : jumps) place(jump, last);
-    doorbells_.push_back({1, last - 1});  // for recycling
+    doorbells_.push_back({1, last - 1});  // recycle() needs one before the jumps
   }
 
   /// Uses the fewest doorbells that cover all the ranges, by ringing each as late as it may be.

@@ -11,7 +11,7 @@ namespace {
 /// A READ of this many bytes takes no more moves, and a move of this many has a READ to itself.
 constexpr std::size_t kLong = 4096;
 
-/// How many READs a move is offered to, which keeps packing linear.
+/// At most this many READs are being filled at once, so that packing takes linear time.
 constexpr std::size_t kMaxOpen = 16;
 
 /// One READ that is being filled with moves, in ascending order of their sources.

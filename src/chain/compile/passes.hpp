@@ -7,7 +7,6 @@
 // comes after them all.
 
 #include <cstddef>
-#include <cstdint>
 #include <vector>
 
 #include "chain/compile/code.hpp"

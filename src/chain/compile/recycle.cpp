@@ -2,8 +2,8 @@
 // through a big-endian field: each index has a little-endian counter, which an add advances and
 // four one-byte moves reverse into the field.
 //
-// A request must not be edited between being enabled and starting. So the lap's first doorbell cuts
-// it into a front and a back, and each renews the other.
+// A request must not be edited between being enabled and starting. So the first doorbell cuts the
+// lap into a front and a back, and each half writes the new indices of the other.
 
 #include <algorithm>
 

@@ -20,7 +20,7 @@ namespace {
 
 using Random = std::mt19937_64;
 
-/// A piece is a word, unless a place would then have more than about this many.
+/// A transfer moves a word at a time, or more if a place would need over about this many pieces.
 constexpr std::size_t kMaxPieces = 512;
 
 /// A Mover (see transfer.hpp) that records a transfer, to carry it out in pieces and in any order.

@@ -37,7 +37,7 @@ struct Device {
 
   void reset();
 
-  /// DebugInfo the queue's next request as the one to blame for a fault from now on.
+  /// Records the queue's next request as the one to blame for a fault from now on.
   void blame(const Queue& queue) {
     at_queue = queue.number();
     at_index = queue.next();

@@ -12,7 +12,7 @@
 namespace farside::chain {
 
 /// Why a NIC has stopped. Earlier requests have finished, and no later one has started. The faulty
-/// one may have scattered to the places ahead of its bad one.
+/// request may have written the entries of its scatter list that precede the bad one.
 struct Fault {
   enum class Kind : std::uint8_t {
     kShortMessage,
@@ -47,7 +47,7 @@ class FaultError : public Error {
   Fault::Kind kind_;
 };
 
-/// Out of line, and takes values, so that a check costs its caller only a branch.
+/// It is out of line and takes its arguments by value, so a check costs its caller only a branch.
 template <class... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_fault(Fault::Kind kind,
                                                         fmt::format_string<Values&...> reason,

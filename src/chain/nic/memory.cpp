@@ -3,7 +3,8 @@
 namespace farside::chain::nic {
 namespace {
 
-/// Cuts `size` bytes at `shared` into the widest aligned pieces: `move(a piece's type, offset)`.
+/// Cuts `size` bytes at `shared` into the widest aligned pieces. For each, it calls `move` with an
+/// integer of the piece's width and the piece's offset.
 template <class Move>
 void for_each_piece(const std::byte* shared, std::size_t size, const Move& move) {
   std::size_t at = 0;

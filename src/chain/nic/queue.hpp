@@ -31,7 +31,7 @@ class Queue {
         shape_(shape),
         entry_size_(entry_size(shape.kind)),
         ring_(memory + shape.offset),
-        // With room to make a request that wraps contiguous.
+        // The extra blocks let a request that wraps round the ring be made contiguous.
         copy_(shape.size * entry_size_ +
               std::min<std::size_t>(shape.size, wqe::kMaxBlocks) * wqe::kBlockSize),
         next_(shape.first),
@@ -51,7 +51,7 @@ class Queue {
     if (has_reached(index, enabled_)) enabled_ = index;
   }
 
-  /// At most fetchable().
+  /// `entries` must be at most fetchable().
   void fetch(std::uint32_t entries) {
     while (entries != 0) {
       const std::uint32_t from = position(fetched_);
@@ -62,12 +62,12 @@ class Queue {
     }
   }
 
-  /// The next RECV, until it is popped and more is fetched. Needs has_fetched().
+  /// The next RECV's bytes, valid until it is popped and more is fetched. Needs has_fetched().
   [[nodiscard]] std::span<const std::byte> peek_receive() const {
     return {&copy_[position(next_) * wqe::kReceiveSize], wqe::kReceiveSize};
   }
 
-  /// The segments of a send queue's next request, likewise. Its opcode and size agree.
+  /// The same for a send queue's next request. Throws FaultError for a bad opcode or size.
   [[nodiscard, gnu::always_inline]] std::span<const std::byte> peek() {
     const std::byte* const request = &copy_[position(next_) * wqe::kBlockSize];
     const auto opcode = static_cast<wqe::Opcode>(request[wqe::kOpcodeAt]);

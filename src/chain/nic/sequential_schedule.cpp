@@ -124,7 +124,7 @@ class SequentialSchedule final : public Schedule {
         waiting_[Target::of(request).number].push(entry);
         return false;
       }
-      // An ENABLE of its own queue may fetch over the request.
+      // Read these first: an ENABLE of this same queue may fetch new bytes over `request`.
       const bool signals = is_signalled(request);
       has_sent = opcode_of(request) == wqe::Opcode::kSend;
       device_.start(queue, request);

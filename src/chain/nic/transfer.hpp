@@ -74,7 +74,7 @@ template <class Mover>
     mover.store(resolve<Access::kStore>(keys, data));
     const Place key = keys[data.key].whole;
     if (data.length != 1 || key.is_shared) continue;
-    // Most places are single bytes under one key. After the first, only their range is in doubt.
+    // Most places are single bytes under one key. After the first, only the address needs a check.
     for (; at != end && wqe::reversed(wqe::load<std::uint64_t>(at)) == length_and_key;
          at += wqe::kSegmentSize) {
       const auto address = wqe::load<std::uint64_t>(at + wqe::kDataAddressAt);
@@ -120,7 +120,7 @@ template <class Mover>
   mover.store(result);
 }
 
-/// Any request of a send queue. Those that move nothing tell the mover nothing.
+/// Describes any request of a send queue to `mover`. A NOP, a WAIT or an ENABLE moves nothing.
 template <class Mover>
 [[gnu::always_inline]] inline void transfer(std::span<const BoundKey> keys, Bytes request,
                                             std::size_t max_reply_size, Mover& mover) {

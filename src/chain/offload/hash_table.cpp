@@ -78,14 +78,13 @@ class HashTable::Writer {
   [[nodiscard]] std::size_t free_bytes() const { return layout_.options().capacity - live_bytes_; }
 
  private:
-  /// Bytes that the tail passes for each one that is set. At this pace it crosses a full table's
-  /// live entries while the log grows by a quarter of the capacity, so no single set has to copy
-  /// them all.
+  /// How many bytes the tail advances for each byte that is set. At this pace it crosses a full
+  /// table while the log grows by a quarter of the capacity, so no one set has to copy it all.
   static constexpr Word kPace = 4;
 
   struct Search {
     Word bucket;
-    Word place;     ///< Of `link`.
+    Word place;     ///< The offset at which `link` is stored.
     EntryRef link;  ///< To the key's entry, if it has one.
     std::size_t passed;
   };
@@ -168,7 +167,7 @@ class HashTable::Writer {
   offload::Layout layout_;
   offload::Log log_;
   std::mutex mutex_;
-  Word number_ = 0;  ///< Among the writers that this table has had.
+  Word number_ = 0;  ///< This writer's number: the first to attach is 1.
   std::size_t size_ = 0;
   Word live_bytes_ = 0;
   std::vector<std::byte> entry_;  ///< The one that is being set.

@@ -72,7 +72,7 @@ class Layout {
   }
   [[nodiscard]] Word log_at() const { return kBucketsAt + sizeof(EntryRef) * options_.buckets; }
 
-  /// Live and dead entries, one that is being moved, and two epochs that chains may still read.
+  /// Room for live and dead entries, one being moved, and two epochs that chains may still read.
   [[nodiscard]] Word log_size() const {
     return (2 * options_.capacity + largest_entry() + 2 * options_.grace + 7) / 8 * 8;
   }

@@ -23,7 +23,7 @@ using namespace offload;
 
 enum class AtMatch : std::uint8_t { kReply, kBreak, kGoOn };
 
-// A call: the bucket's offset, the last part of the name that is in use, and the name.
+// A call holds the bucket's offset, the kPartEnds index of the name's last part, and the name.
 constexpr std::size_t kBucketWidth = 4;
 constexpr std::size_t kLastPartAt = 4;
 constexpr std::size_t kWantedAt = 5;
@@ -163,8 +163,8 @@ ServiceOptions service_options(const Layout& layout, const LookupServiceOptions&
           .participants = options.participants};
 }
 
-/// Marks the memory with the table's options, so that a writer with other options is refused
-/// whether it attaches before or after the server.
+/// Marks the memory with the table's options, so that a writer with other options is refused even
+/// if it attaches later. Constant bytes cannot be marked, and are only checked.
 const Grant& marked(const Grant& table, const Layout& layout) {
   const std::span<const std::byte> bytes = table.bytes();
   layout.check(bytes);

@@ -57,7 +57,7 @@ Descriptor new_socket() {
   return {::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"};
 }
 
-/// Calls `bind` or `connect` with the address of `name`. Each user has names of its own.
+/// Calls `bind` or `connect` with the address of `name`. The address includes the user's id.
 template <class Use>
 int at_address(Use use, const Descriptor& socket, std::string_view name) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};

@@ -38,7 +38,7 @@ class Wire {
   void send_call(std::uint64_t number, std::span<const std::byte> call);
   void await_answer(std::uint64_t number);
 
-  /// Of a call whose answer has arrived. If that is a failure, `reply` holds its cause as text.
+  /// The answer must have arrived. If the call failed, returns how, and `reply` holds the cause.
   std::optional<CallError::Kind> read_answer(std::uint64_t number, Reply& reply) const;
 
   // The server's side, for one thread.
@@ -99,7 +99,7 @@ class Wire {
   Rank server_;
   Ranks participants_;
   std::size_t threads_;
-  std::size_t first_connection_;  ///< This node's.
+  std::size_t first_connection_;  ///< The index of the connection of this node's thread 0.
   std::size_t depth_;
   std::size_t marker_stride_;
   std::size_t call_room_;

@@ -16,7 +16,7 @@ struct DecodedRequest {
   std::uint32_t entry = 0;  ///< In its ring.
   std::uint64_t offset = 0;
   bool is_receive = false;
-  bool is_guarded = false;  ///< DecodedRequest as a NOP; `request` is what it is once turned on.
+  bool is_guarded = false;  ///< Posted as a NOP; `request` is what it is once turned on.
   const DebugInfo::Request* note = nullptr;
   std::vector<std::byte> bytes{};
   std::optional<wqe::Request> request{};  ///< None if it is malformed. A RECV has only `data`.
@@ -53,7 +53,7 @@ class DecodedImage {
   [[nodiscard]] std::optional<std::uint64_t> offset_of(wqe::Remote place) const;
   [[nodiscard]] std::optional<RequestByte> request_byte_at(std::uint64_t offset) const;
 
-  /// Whether any request writes one of `size` bytes from `spot`.
+  /// Whether any request writes one of `size` bytes from `position`.
   [[nodiscard]] bool is_edited(RequestByte position, std::size_t size) const;
 
  private:

@@ -155,7 +155,7 @@ class RequestFormatter {
     return value < 4096 ? std::to_string(value) : fmt::format("{:#x}", value);
   }
 
-  /// The first lap's is worth seeing, although later laps edit it.
+  /// The index in the first lap, followed by "?" if it is edited for later laps.
   [[nodiscard]] std::string target_index() const {
     return fmt::format("{}{}", decoded_.request->index,
                        is_edited(wqe::kTargetIndexAt, 4) ? "?" : "");

@@ -61,7 +61,7 @@ Bytes Builder::buffer(std::string_view name, std::size_t size) {
 }
 
 Value Builder::let(const Value& value, Where where) {
-  // A variable, and no temporary: a call may skip this statement and still read the result.
+  // A temporary is never cleared, and a call may skip this statement and still read the result.
   const std::size_t width = *own(*tree_, value.expression()).width();
   const Slot kept(tree_->handle(tree_->hidden(source::Storage::Kind::kVariable, width)));
   set(kept, value, where);

@@ -25,7 +25,7 @@ struct Expression {
   StorageId storage = 0;
   Handle first = nullptr;
   Handle second = nullptr;
-  std::uint64_t builder = 0;  ///< Whose storages it names; 0 if it names none.
+  std::uint64_t builder = 0;  ///< The id of the builder whose storages it names, or 0.
   std::size_t terms = 1;
 
   [[nodiscard]] bool is_constant() const { return kind == Kind::kConstant; }

@@ -33,7 +33,7 @@ struct Storage {
 
   Kind kind = Kind::kVariable;
   std::string name;      ///< Unique, or empty. Arguments and memories have one.
-  std::size_t size = 0;  ///< At least 1; but 0 for a memory, which has the size of its grant.
+  std::size_t size = 0;  ///< At least 1, or 0 for a memory, which has the size of its grant.
   std::vector<std::byte> bytes;
 
   [[nodiscard]] bool is_memory() const {

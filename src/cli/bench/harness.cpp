@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Nanoseconds = std::chrono::duration<double, std::nano>;
 
-/// Long beside a reading of the clock, short beside the scheduler's time slice.
+/// Much longer than a reading of the clock, and much shorter than the scheduler's time slice.
 constexpr auto kSampleTime = 250us;
 constexpr Word kMaxOperations = Word{1} << 24;
 constexpr std::size_t kMinSamples = 5;
@@ -84,7 +84,7 @@ void pin(int rank) {
     throw std::system_error(errno, std::generic_category(), "cannot pin this process to a CPU");
   }
   for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-    sched_setaffinity(std::stoi(thread.path().filename()), sizeof cpus, &cpus);  // if it still runs
+    sched_setaffinity(std::stoi(thread.path().filename()), sizeof cpus, &cpus);  // it may be gone
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The timing that Farside and its peers in bench/ share. It needs the standard library only.
+// The timing that `farside bench` shares with the programs in bench/. It needs no part of Farside.
 
 #include <chrono>
 #include <cstddef>
@@ -19,7 +19,7 @@ using Budget = std::chrono::milliseconds;
 inline constexpr Budget kDefaultBudget{100};
 inline constexpr Budget kMaxBudget{60'000};
 
-/// Nanoseconds an operation, over the samples of one row.
+/// Nanoseconds for each operation, over the samples of one row.
 struct Result {
   double median = 0;
   double p10 = 0;
@@ -49,7 +49,7 @@ Result measure(const std::function<void(Word)>& perform, Budget budget,
 /// includes a fabric's own threads, which would otherwise drift to the other node's CPU.
 void pin(int rank);
 
-/// Sleeps until `done()`. It uses no library's way of waiting, so an idle node costs each the same.
+/// Sleeps until `done()`. It avoids the library under test, so idle nodes cost the same for all.
 void sleep_until_done(const std::function<bool()>& done);
 
 /// Throws std::runtime_error unless the work had the effect that it should.

@@ -19,7 +19,7 @@ struct ChildResult {
 };
 
 /// Runs `farside ARGUMENT...` in a child process, which shares standard error and ends if this
-/// process does. A launcher takes over its process's signals and output, so each job needs one.
+/// process does. A launcher takes over its process's signals and output, so each job needs a child.
 ChildResult run_self(std::vector<std::string> arguments);
 
 }  // namespace farside::cli::bench

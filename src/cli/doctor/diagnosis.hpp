@@ -33,14 +33,14 @@ struct PairResult {
 /// What one node has found.
 struct NodeReport {
   std::vector<PairResult> results;  ///< By target.
-  Findings problems = {};           ///< Of the node's machine.
+  Findings problems = {};           ///< What is wrong with the node's machine.
 };
 
 /// All that the command prints. Without a launcher it has only findings.
 struct Diagnosis {
   Findings findings;
   std::string fabric = {};
-  std::vector<std::string> hosts = {};  ///< By rank, as `nodes` is.
+  std::vector<std::string> hosts = {};  ///< The machines' names, by rank, as `nodes` is.
   std::vector<NodeReport> nodes = {};
 
   [[nodiscard]] bool has_failure() const;

@@ -46,7 +46,7 @@ Examination examine_own_rdma() {
 }  // namespace
 
 Finding examine_memlock(Limit limit, bool has_rdma) {
-  // The verbs fabric raises the soft limit.
+  // Only the hard limit matters, since the verbs fabric raises the soft one.
   if (!limit.hard) return {kOk, "memlock", "locked memory is unlimited"};
   const std::string text = "locked memory is limited to " + base::format_bytes(*limit.hard);
   if (!has_rdma) return {kOk, "memlock", text + ", which matters only with an RDMA device"};
@@ -57,7 +57,7 @@ Finding examine_memlock(Limit limit, bool has_rdma) {
 }
 
 Finding examine_descriptors(Limit limit) {
-  // A node raises the soft limit.
+  // Only the hard limit matters, since a node raises the soft one.
   if (!limit.hard) return {kOk, "open files", "open files are unlimited"};
   const std::string text = fmt::format("a process may open {} files", *limit.hard);
   if (*limit.hard >= kAmpleDescriptors) return {kOk, "open files", text};
@@ -73,7 +73,6 @@ Examination examine_rdma_and_limits() {
 }
 
 Examination examine_libfabric() {
-  using enum Finding::Level;
 #ifdef FARSIDE_HAVE_OFI
   const fabric::ofi::LibraryInfo library = fabric::ofi::query_library();
   Findings findings;
@@ -96,7 +95,6 @@ Examination examine_libfabric() {
 }
 
 Finding examine_pmix() {
-  using enum Finding::Level;
 #ifdef FARSIDE_HAVE_PMIX
   try {
     const base::SharedLibrary library("libpmix.so.2", "libpmix2");

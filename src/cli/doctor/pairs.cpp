@@ -26,7 +26,7 @@ namespace {
 constexpr std::size_t kReads = 101;
 constexpr std::chrono::milliseconds kReadsWithin{200};
 
-/// Differs in every byte from its neighbours, and from itself in the other byte order.
+/// A word that differs in every byte from the next index's, and changes if its bytes are reversed.
 Word pattern(std::size_t index) { return (index + 1) * 0x9e37'79b9'7f4a'7c15; }
 
 void verify(std::string_view operation, Word found, Word expected) {

@@ -31,7 +31,7 @@ std::size_t look_up(const std::string& name, const std::vector<std::string>& kno
                                fmt::join(known, ", ")));
 }
 
-/// Only the locks have each other's methods.
+/// Only the locks share their methods, so only a lock's specification can stand in for another's.
 const spec::Specification& specification_named(const std::string& name) {
   const std::vector<const spec::Specification*> locks = {&spec::weak_lock(), &spec::node_lock(),
                                                          &spec::strong_lock()};

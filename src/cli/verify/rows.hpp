@@ -24,7 +24,7 @@ struct Row {
   /// Runs the row's check, within a time limit.
   std::function<spec::VerifyReport(std::optional<Seconds>)> verify;
 
-  // Once it has run.
+  // The rest is filled in once the row has run.
   spec::VerifyReport report = {.verdict = Verdict::kIncomplete};
   /// Why there is no report, as when the worker has crashed.
   std::string error = {};
@@ -37,7 +37,7 @@ struct Row {
 
 /// What the command line asks for.
 struct Selection {
-  std::vector<std::string> objects;  ///< None means all.
+  std::vector<std::string> objects;  ///< Empty means all.
   bool quick = false;
   std::optional<std::string> against;  ///< The name of a specification.
 };
@@ -56,7 +56,7 @@ ExitStatus status_of(std::span<const Row> rows);
 /// The table, then what went wrong in each row, then the verdict on them all.
 std::string table_text(std::span<const Row> rows, const Selection& selection);
 
-/// One object, on one line.
+/// The same as one JSON object, on one line.
 std::string table_json(std::span<const Row> rows, const Selection& selection);
 
 }  // namespace farside::cli

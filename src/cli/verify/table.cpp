@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// In the order of the enumerators.
+// Both are indexed by Verdict.
 constexpr std::array kInWords = {"verified up to bound", "refuted", "incomplete"};
 constexpr std::array kInJson = {"verified", "violation", "incomplete"};
 

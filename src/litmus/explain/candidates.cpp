@@ -179,7 +179,7 @@ class Enumeration {
   base::Budget& budget_;
   const std::function<bool(const Execution&)>& visit_;
 
-  // By location; each list starts with the one before it.
+  // Values, by location. `old_guesses_` is a prefix of `guesses_`, and that of `written_`.
   std::vector<std::vector<Word>> old_guesses_;
   std::vector<std::vector<Word>> guesses_;
   std::vector<std::vector<Word>> written_;

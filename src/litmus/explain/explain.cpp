@@ -15,7 +15,7 @@
 namespace farside::litmus {
 namespace {
 
-constexpr std::uint64_t kMaxCompared = 1000;  ///< Witnesses or candidates, to pick those shown.
+constexpr std::uint64_t kMaxCompared = 1000;  ///< Those shown are the best of this many.
 constexpr std::size_t kMaxShown = 3;
 constexpr std::size_t kMaxCasesShown = 8;
 
@@ -55,8 +55,8 @@ Explanation explain_allowed(const Test& test, const Execution& witness) {
 /// A candidate execution, and the cycles that forbid it.
 struct Refuted {
   Execution candidate;
-  std::vector<model::Cycle> cycles;  ///< Folded, with the broadest first.
-  std::size_t breadth = 0;           ///< Of that one.
+  std::vector<model::Cycle> cycles;  ///< After `report::fold`, with the broadest first.
+  std::size_t breadth = 0;           ///< `breadth_of` the first cycle.
 };
 
 /// The number of locations and threads that a cycle passes. A narrow cycle, such as that of a

@@ -17,7 +17,7 @@ struct Insertion {
   enum class Kind : std::uint8_t { kMemoryFence, kRemoteFence, kWait, kGlobalFence };
 
   model::ThreadId thread = 0;
-  std::uint32_t before = 0;  ///< The statement that it precedes; their number, for the end.
+  std::uint32_t before = 0;  ///< The statement that it precedes, or their count to append it.
   Kind kind = Kind::kMemoryFence;
   Rank peer = 0;                           ///< Of a remote or global fence.
   std::uint32_t operation = model::kNone;  ///< The statement that a wait is for.
@@ -35,7 +35,7 @@ struct Repair {
   Verdict verdict = Verdict::kUnneeded;
   std::vector<Insertion> insertions = {};  ///< In program order.
   int cost = 0;
-  /// The repaired test as a litmus file, which has been parsed and searched again. Else empty.
+  /// The repaired test as a litmus file, which has been parsed and searched again, or empty.
   std::string source = {};
 };
 
@@ -51,8 +51,8 @@ std::vector<Insertion> useful_insertions(const Test& test);
 
 /// The test with `insertions`, which are in program order. An operation that is waited for gets a
 /// new tag if it has none; otherwise the wait covers all earlier operations with its tag. Each poll
-/// still takes the operation that it took, or one that has completed too, so more insertions never
-/// give more executions.
+/// still waits for at least what it waited for before, so more insertions never give more
+/// executions.
 Test with_insertions(const Test& test, std::span<const Insertion> insertions);
 
 }  // namespace farside::litmus

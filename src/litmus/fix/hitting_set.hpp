@@ -21,14 +21,13 @@ class HittingSet {
   void require_one_of(Set set);
   void forbid_all_of(Set set);
 
-  /// Ascending. Nothing if the demands cannot be met.
+  /// The cheapest choice, in ascending order, or nothing if the demands cannot be met.
   std::optional<Set> cheapest();
 
  private:
   enum class Choice : std::uint8_t { kOpen, kIn, kOut };
 
-  /// The demands that the choices so far leave unmet, and a lower bound on the cost of meeting
-  /// them.
+  /// The demands that are still unmet, and a lower bound on the cost of meeting them.
   struct UnmetDemands {
     std::optional<Set> narrowest;  ///< The open elements of the unmet demand that has fewest.
     int least_cost = 0;

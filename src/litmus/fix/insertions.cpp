@@ -64,7 +64,7 @@ void insert(Test& test, const Insertion& insertion) {
       statements.insert(at, {.kind = Is::kWait, .tag = statements[insertion.operation].tag});
       return;
     case Add::kGlobalFence: {
-      // Its get has a completion too. Left there, that would shift what each later poll takes.
+      // A global fence is a get, whose completion would shift what each later poll takes.
       const Statement fence = {.kind = Is::kGlobalFence, .peer = peer};
       const Statement poll = {.kind = Is::kPoll, .peer = peer};
       const auto polls = [&](const Statement& s) { return s.kind == Is::kPoll && s.peer == peer; };

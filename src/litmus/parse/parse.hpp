@@ -22,7 +22,7 @@ inline constexpr std::size_t kMaxRegisters = 256;   ///< In one thread.
 inline constexpr std::size_t kMaxStatements = 256;  ///< In one thread.
 inline constexpr std::size_t kMaxTerms = 255;       ///< Operands and operators in one expression.
 inline constexpr std::size_t kMaxNesting = 256;     ///< Of a condition or an expression.
-/// Connectives inside one another: few enough for `print` to parenthesise each.
+/// How deep connectives may nest. `print` may parenthesise each, and must stay within kMaxNesting.
 inline constexpr std::size_t kMaxConnectives = (kMaxNesting - 1) / 2;
 
 /// A fault in a file's text. `what()` is the cause alone. Lines and columns count from 1, and a

@@ -103,7 +103,7 @@ class StatementReader {
   }
 
  private:
-  /// Up to the closing parenthesis.
+  /// Reads the rest of `name(...)`, but leaves the closing parenthesis.
   Statement call(const Token& name) {
     const auto calls = [&](std::string_view instruction) {
       if (name.is(instruction)) cursor_.expect("(");

@@ -37,7 +37,7 @@ class TestBuilder {
 
   /// Reads an integer that memory or a register may come to hold.
   Word read_value(Cursor& cursor);
-  /// Notes that `cause`, a type or an instruction, leaves only these values unchanged.
+  /// Notes that `cause`, a type or an instruction, would truncate values that do not fit in `bits`.
   void narrow(const Token& cause, int bits, bool is_signed);
   /// Every location is a whole word here, so a test that could truncate a value is refused.
   void check_values() const;

@@ -1,5 +1,5 @@
-// The lexical grammar. What stands above tokens is read by recursive descent, which can say what
-// it expected and why.
+// The lexical grammar. The tokens are then parsed by recursive descent, which can say what it
+// expected and why.
 
 #include "litmus/parse/tokens.hpp"
 

@@ -19,7 +19,7 @@ struct Operand {
   std::uint8_t bytes = 0;        ///< Of a register.
 };
 
-/// For `stem`, 0; for `stem` and a suffix, the bytes that it moves.
+/// The bytes that `name` moves if it is `stem` with a size suffix, 0 if it has none, else nothing.
 std::optional<std::uint8_t> size_of(const Token& name, std::string_view stem) {
   if (!same_word(name.text.substr(0, stem.size()), stem)) return std::nullopt;
   const std::string_view suffix = name.text.substr(stem.size());

@@ -6,8 +6,7 @@
 namespace farside::litmus {
 namespace {
 
-/// The lines on each node: few enough to fit in a cache, and under the usual limit on locked
-/// memory.
+/// Cache lines on each node: few enough to fit in a cache and in the usual limit on locked memory.
 constexpr std::size_t kLinesPerBatch = 4096;
 constexpr std::size_t kMostIterationsPerBatch = 1000;
 

@@ -8,7 +8,7 @@ namespace {
 using model::Statement;
 using Is = Statement::Kind;
 
-/// The API has no exchange. A compare-swap that fails orders nothing that the last one does not.
+/// The API has no exchange. A failed compare-swap orders nothing that the successful one does not.
 Word exchange(Local<Word> word, Word value) {
   for (Word guess = 0;;) {
     const Word old = word.compare_swap(guess, value);

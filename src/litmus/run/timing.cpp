@@ -9,7 +9,7 @@
 namespace farside::litmus {
 namespace {
 
-/// This takes a few microseconds. `await` may yield at once, and a thread that yields starts late.
+/// A few microseconds of polling. `await` may yield at once, and a thread that yields starts late.
 constexpr int kPollsBeforeAwait = 1000;
 
 /// Delays are counted in turns of an empty loop, of about a cycle each. The longest is about a
@@ -82,7 +82,7 @@ void CorePinning::move() {
   cpu_set_t only;
   CPU_ZERO(&only);
   CPU_SET(cores_[thread_], &only);
-  sched_setaffinity(0, sizeof only, &only);  // if it is refused, the run only sees less
+  sched_setaffinity(0, sizeof only, &only);  // a refusal only makes races rarer
 }
 
 Stress::Stress(Node& node, const Region<Word>& noise, std::uint64_t seed, model::ThreadId thread)

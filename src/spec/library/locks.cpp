@@ -28,8 +28,8 @@ void release_towards_home(Event& call) {
 }
 
 // WeakLock and StrongLock. A turn lasts from an acquisition to its release, which frees the lock at
-// once. But `try_lock` may fail until notice of the turn's start has landed on the home, and notice
-// of its end on the caller's node. A notice that has landed promises no order.
+// once. But `try_lock` may fail until two notices have landed: that of the turn's start on the
+// home, and that of its end on the caller's node. A notice that has landed promises no order.
 
 void begin_turn(Event& call) {
   const Word turn = call.count("turns");
@@ -83,7 +83,7 @@ void release_as_chosen(Event& call) {
   release_towards_home(call);
 }
 
-// LockTable. Each lock is a NodeLock, with GF for RF if it is strong. The argument is its index.
+// LockTable. Each lock is a NodeLock, with GF in place of RF if strong. The argument is its index.
 
 Fact held_in_table(const Event& call) { return {"held", call.argument(0)}; }
 

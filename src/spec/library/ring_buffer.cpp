@@ -100,7 +100,7 @@ const Specification& ring_buffer() {
   static const Specification ring = {"RingBuffer",
                                      {{"send", send_message},
                                       {"try_send", try_send_message},
-                                      {"send_batch", send_message},  // once a message
+                                      {"send_batch", send_message},  // called per message
                                       {"receive", receive_message},
                                       {"try_receive", try_receive_message},
                                       {"peek", peek_message},

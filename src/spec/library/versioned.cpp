@@ -1,5 +1,5 @@
-// What Versioned promises. Updates take turns in order of arrival. Each begins to land and then has
-// landed, and only a `try_read` in between may fail. As for an Atomic, no call orders a raw put.
+// What Versioned promises. Updates take turns in order of arrival. A `try_read` may fail only while
+// an update is landing. As for an Atomic, no call is ordered after a raw put.
 
 #include <array>
 
@@ -18,7 +18,7 @@ void return_snapshot(Event& call, Word version) {
   call.returns(encode(std::array{call.read(CR, {"value", version}), version}));
 }
 
-/// Returns the version that it finds.
+/// Waits until no update is landing and the version is at least `least`. Returns the version.
 Word await_version(Event& call, Word least) {
   Word progress = 0;
   call.await([&] {

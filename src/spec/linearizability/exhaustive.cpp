@@ -81,7 +81,7 @@ class LinearizabilityCheck {
     Moment end = {};
   };
 
-  /// The record of a call, under twice its number. Its value is under the next key.
+  /// What call n records under the key 2n. Its response's value goes under 2n + 1.
   struct Returned {
     Moment start;
     Moment end;

@@ -20,7 +20,7 @@ struct Request {
 };
 
 struct Response {
-  /// A get or an erase found the key, or an insert or a compare-and-set wrote. A put always does.
+  /// Whether a get or an erase found the key, or any other call wrote it. A put always writes.
   bool succeeded = true;
   std::string value = {};  ///< What a get found.
 

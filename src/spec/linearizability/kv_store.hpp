@@ -1,6 +1,6 @@
 #pragma once
 
-// Lets both checkers of linearizability call a KvStore.
+// Performs a Request on a KvStore, for the exhaustive check and for recorded histories.
 
 #include "farside/objects/kv_store.hpp"
 #include "spec/linearizability/history.hpp"

@@ -26,8 +26,8 @@ struct Timing {
   }
 };
 
-/// Every timing of threads that make these numbers of calls, once, and after all that it implies.
-/// Throws UsageError past the limits above.
+/// Every timing of threads that make these numbers of calls. Each is listed once, after all the
+/// timings that it implies. Throws UsageError past the limits above.
 std::vector<Timing> all_timings(std::span<const std::size_t> calls_by_thread);
 
 }  // namespace farside::spec

@@ -31,7 +31,7 @@ void add_atomic(Cases& cases) {
   cases.push_back({"Atomic", "every method", all, {.nodes = 2}, false});
 }
 
-/// Even a word is stored in several, so a read can meet an update.
+/// A Versioned stores even a one-word value in several words, so a read can overlap an update.
 void add_versioned(Cases& cases) {
   using Record = Versioned<Word>;
   using M = Move<Record>;
@@ -84,7 +84,7 @@ struct RegionMoves {
             return it.compare_swap({}, {}, Value::of(value)).digest();
           }}});
   }
-  /// Has store buffering and message passing among its clients.
+  /// Its clients include the litmus tests for store buffering and message passing.
   static Subject two_hosts() {
     return subject<Memory>(
         {by({0}, write(1)), by({0}, read(2)), by({1}, write(2)), by({1}, read(1))});

@@ -19,7 +19,7 @@ std::vector<StoreCase> kv_store_cases();
 /// One client on a store of one bucket. `options.nodes` is ignored.
 CheckReport check_kv_store(CheckOptions options, const Client& client);
 
-/// A race that the checker warns of refutes it too.
+/// Checks each client in turn. A warning from the checker, as of a race, counts as a violation too.
 VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<double>> timeout);
 
 }  // namespace farside::spec

@@ -63,7 +63,7 @@ void add_ticket_lock(Cases& cases, const char* name) {
   cases.push_back({name, "twice each", plain, {.calls = 4, .alike = {1, 2}}, false});
 }
 
-/// With budgets of 1, a third holder in a row has to meet the other cohort.
+/// With budgets of 1, a third local (or remote) holder in a row must compete with the other side.
 void add_asymmetric_lock(Cases& cases) {
   using enum Attempts;
   using Lock = AsymmetricLock;

@@ -39,7 +39,7 @@ void send_two(RingBuffer& ring, Word value) {
   ring.send_batch(std::array<RingBuffer::Message, 2>{first, second});
 }
 
-/// In a ring of 32 bytes, the last waits until the first two are reported.
+/// In a ring of 32 bytes, the third send waits until the readers report taking the first two.
 void send_until_full(RingBuffer& ring, Word value) {
   for (const std::size_t size : {8, 8, 32}) ring.send(payload(value++, size));
 }

@@ -43,7 +43,7 @@ struct VariableMoves {
   static Move<Var> send_to_1(const Ranks& by) {
     return {"broadcast({1})", [](Var& it) { it.broadcast({1}); }, by};
   }
-  /// Two calls in one move, so that a small bound reaches far.
+  /// Makes two calls in one move, so that a small bound covers longer clients.
   static Move<Var> publish(const Ranks& by) {
     return {"store and broadcast",
             [](Var& it, Word value) {

@@ -10,7 +10,8 @@
 namespace farside::spec {
 namespace {
 
-/// The stamps left out order as CR does when they come first, and as these together when second.
+/// The stamps of the imagined accesses. CAS, MF, WT and GF are not needed: before a call each is
+/// ordered as CR is, and after a call as all of these together.
 std::vector<Stamp> context_stamps(Rank nodes) {
   std::vector<Stamp> stamps = {CW, CR};
   for (const Stamp kind : {NRW, NRR, NLW, NLR, NAR, RF}) {
@@ -38,7 +39,7 @@ CallContext::CallContext(const ClientProgram& client, Rank nodes) : stamps_(cont
     }
   }
 
-  stamps_.insert(stamps_.end(), {CAS, MF, WT});  // events have these too
+  stamps_.insert(stamps_.end(), {CAS, MF, WT});  // the calls' own events use these too
   const auto preserved_before = [&](const Access& place, Stamp stamp) {
     Set set;
     for (std::size_t p = 0; p < accesses_.size(); ++p) {
@@ -97,7 +98,7 @@ CallContext::Order CallContext::order_in(const model::Graph& graph, const Moment
   reaching_.assign(2 * graph.events().size(), {});
   for (const Stamped& event : events) reaching_[event.point] |= preceding_[slot(event)];
 
-  consistency_.holds(graph);  // for its order
+  consistency_.holds(graph);  // only to compute `order()`
   for (const model::Point point : consistency_.order()) {
     model::for_each_edge_into(graph, point, [&](model::Point from, model::Rule rule) {
       if (rule == model::Rule::kProgramOrder || !is_ignored(point))

@@ -40,8 +40,8 @@ class CallContext {
 
   [[nodiscard]] std::span<const Access> all() const { return accesses_; }
 
-  /// What follows from program order and from the edges that the graph fixes, but for those of the
-  /// operations that are `ignored`.
+  /// The order that follows from program order and from the graph's fixed edges. The operations
+  /// that are `ignored` contribute only program order.
   Order order_in(const model::Graph& graph, const Moments& moments,
                  const std::vector<bool>& ignored = {});
 

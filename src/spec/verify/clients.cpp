@@ -29,12 +29,12 @@ void check_ranks(const Ranks& ranks, Rank nodes, std::string_view role) {
   }
 }
 
-/// A mistake here would leave clients out, unnoticed.
+/// Refuses a bad `alike` or `callers`, which would otherwise leave clients out unnoticed.
 void check_roles(const Subject& subject, const VerifyOptions& options) {
   check_ranks(options.alike, options.nodes, "those that are alike");
   for (const AnyMove& move : subject.moves) {
     if (move.name.empty()) throw UsageError("a move has no name; give it its method's");
-    if (!move.callers.empty()) {  // the others may exist at a larger bound
+    if (!move.callers.empty()) {  // higher callers may be meant for a bound with more nodes
       check_ranks({std::ranges::min(move.callers)}, options.nodes,
                   fmt::format("the callers of \"{}\"", move.name));
     }
