@@ -50,15 +50,17 @@ target_link_libraries(simulate PRIVATE membership_simulator)
 
 # The test programs.
 
-farside_add_tests(core FOLDERS base core THREADS PORTABLE *)
+farside_add_tests(base FOLDERS base)
+add_dependencies(softroce_programs base_tests)  # for guests that have two NUMA nodes
+farside_add_tests(core FOLDERS core THREADS PORTABLE * SLOW *AMillionRegions*)
 farside_add_tests(fabric FOLDERS fabric FAKE_VERBS THREADS
   SLOW *.ATransferMayExceedTwoGiB *UnderAQuarter* *.FailsWhenTheFencesAreLeftOut)
 farside_add_tests(membership FOLDERS membership EXCLUDE /simulation/ THREADS
   LIBRARIES membership_simulator
   DEPENDS mesh_node fault_node placement_node example_replicated_log
-  SLOW Simulation.Catches* Simulation.OfLarger*
+  SLOW Simulation.Catches* Simulation.OfLarger* Simulation.ALeavingNode*
   SOFTROCE *Kill.* *Pause.* *ReplicatedLog.* KernelQueuePairs.*)
-farside_add_tests(objects FOLDERS objects EXCLUDE /checked/ THREADS PORTABLE *
+farside_add_tests(objects FOLDERS objects EXCLUDE /checked/ PORTABLE *
   LIBRARIES farside_subcommands
   SLOW *OverAMillion* *AMillionMixed* *100000* *MemoryDoesNotGrow* RangeQueue.* *RangeStoreStalls.*)
 farside_add_tests(checked_objects
@@ -74,6 +76,7 @@ farside_add_tests(chain FOLDERS chain
 farside_add_tests(check FOLDERS model explore report x86 check
   LIBRARIES farside_subcommands
   SLOW *.AgreeOnGenerated* Exactness.Unaligned* Exactness.HalfWords Sampl* SegmentTrees.* *Workers.*
+       WorkerProcesses.* *.AgreeOnTheCorpus
        Causes.* Counterexample.* *Reordering.* MixedSizes.* Robustness.* *.ASpinLockDeadlocks*
        *AStopRequest* *AStackWordThat*)
 farside_add_tests(spec FOLDERS spec
@@ -116,7 +119,7 @@ else()
 endif()
 
 if(FARSIDE_HAVE_VERBS)
-  farside_add_whole_run(verbs.core.out_of_order core_tests_on_fake * quick
+  farside_add_whole_run(verbs.core.out_of_order core_tests_on_fake *-*AMillionRegions* quick
     FARSIDE_FABRIC=verbs FARSIDE_FAKE_REORDERS=1)
 endif()
 

@@ -64,7 +64,7 @@ void join_name(std::span<const std::unique_ptr<Command>> commands, Arguments& ar
 }  // namespace
 
 ExitStatus dispatch(std::span<const std::unique_ptr<Command>> commands, Arguments arguments) {
-  CLI::App app("Runs and measures programs that use one-sided RDMA.", "farside");
+  CLI::App app("Checks, runs and measures programs that use one-sided RDMA.", "farside");
   app.set_version_flag("--version", "farside " FARSIDE_VERSION, "Print the version and exit");
   app.footer("`farside COMMAND --help` explains a command.");
   app.require_subcommand(0, 1);

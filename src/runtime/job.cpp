@@ -170,7 +170,7 @@ Job::~Job() {
   try {
     finish();
   } catch (...) {
-    state_->reporter->print_failure();
+    if (state_->reporter) state_->reporter->print_failure();
   }
 }
 

@@ -240,6 +240,7 @@ const Instruction* Cpu::execute_with_tags(const Instruction& instruction) {
   }
   const bool is_string = action == Action::kCopyString || action == Action::kFillString;
   if (const Tag extent = blend(tags[kRdi], tags[kRcx]); is_string && extent) monitor_.use(extent);
+  if (action == Action::kCopyString && tags[kRsi]) monitor_.use(tags[kRsi]);
   if (is_string || action == Action::kJumpIf || action == Action::kReturn ||
       action >= Action::kZeroUpper) {
     return execute_plainly(instruction);

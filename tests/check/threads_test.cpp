@@ -123,6 +123,20 @@ TEST(ThreadIds, ADetachedThreadReleasesItsOwnWhenItEnds) {
   EXPECT_EQ(is_reused, Values({0, 1}));
 }
 
+TEST(CheckedThreads, AKeyIsClearedBeforeItsDestructorWhichMaySetItAgain) {
+  const auto body = [](Node&) {
+    static pthread_key_t key;
+    static int calls = 0;
+    pthread_key_create(&key, [](void* value) {
+      expect(pthread_getspecific(key) == nullptr);
+      if (++calls == 1) pthread_setspecific(key, value);
+    });
+    std::thread([] { pthread_setspecific(key, &calls); }).join();
+    observe("v", calls);
+  };
+  EXPECT_EQ(values(1, body), Values({2}));
+}
+
 struct Signal {
   std::mutex mutex;
   std::condition_variable changed;

@@ -131,6 +131,18 @@ TEST(CheckedRandomness, ABranchOnItIsIncomplete) {
   });
 }
 
+TEST(CheckedRandomness, ACopyFromAnAddressThatDependsOnItIsIncomplete) {
+  expect_stop_at(__LINE__ + 6, "the program depends on a random number", [](Node& /*node*/) {
+    const std::array<char, 2> table = {0, 1};
+    char copy = 0;
+    const char* from = table.data() + std::random_device()() % 2;
+    char* to = &copy;
+    std::size_t count = 1;
+    asm volatile("rep movsb" : "+S"(from), "+D"(to), "+c"(count) : "m"(table) : "memory");
+    expect(copy == 0);
+  });
+}
+
 using checker::Case;
 using checker::Constraint;
 using checker::kNominalTime;

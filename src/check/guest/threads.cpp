@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <clocale>
 #include <cstdlib>
 
@@ -154,9 +155,14 @@ void destroy_thread_locals() {
     self->destructors = last->earlier;
     last->function(last->object);
   }
-  for (pthread_key_t key = 0; key < key_count; ++key) {
-    void* value = key_destructors[key] == nullptr ? nullptr : pthread_getspecific(key);
-    if (value != nullptr) key_destructors[key](value);
+  // POSIX repeats this, since a destructor may set a key again.
+  for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS; ++round) {
+    for (pthread_key_t key = 0; key < key_count; ++key) {
+      void* value = key_destructors[key] == nullptr ? nullptr : pthread_getspecific(key);
+      if (value == nullptr) continue;
+      pthread_setspecific(key, nullptr);
+      key_destructors[key](value);
+    }
   }
 }
 

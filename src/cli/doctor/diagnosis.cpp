@@ -141,7 +141,8 @@ std::string to_json(const Diagnosis& diagnosis) {
 }
 
 std::string first_failure_in(const std::string& json) {
-  const Json all = Json::parse(json);
+  const Json all = Json::parse(json, nullptr, false);
+  if (!all.contains("findings")) return {};  // a driver may have printed something too
   for (const Json& one : all.at("findings")) {
     if (one.at("level") == name_of(Finding::Level::kFailure)) return one.at("text");
   }

@@ -92,6 +92,7 @@ void run_rows(std::span<Row> rows, std::size_t jobs, std::optional<Seconds> time
       if (left) *left -= Clock::now() - start;
       if (left && left->count() <= 0) {
         row.report.cut_short = "the time limit was reached";
+        on_progress(next - workers.size());
       } else {
         workers.emplace_back(row, left);
       }

@@ -70,6 +70,7 @@ Directory::Enrolled Directory::enrol(const Declaration& declaration, const Poll&
     }
     return enrolled;
   } catch (...) {
+    if (lock.owns_lock()) lock.unlock();
     for (const detail::Address start : enrolled.starts) windows_.close(start);
     if (agreed) let_go(enrolled.claim);  // the others may have succeeded
     lock.lock();

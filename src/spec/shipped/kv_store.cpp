@@ -135,7 +135,7 @@ std::vector<StoreCase> kv_store_cases() {
   };
 }
 
-/// The store has just enough room to announce records of one granule as a store of usual size does.
+/// The store is the smallest whose allocator treats a small record as that of a usual store does.
 CheckReport check_kv_store(CheckOptions options, const Client& client) {
   const KvOptions tiny = {.entries_per_host = 1, .bytes_per_host = 4096, .hosts = {0}};
   options.nodes = 3;

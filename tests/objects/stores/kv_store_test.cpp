@@ -382,6 +382,7 @@ TEST(KvStore, BadInputIsNamed) {
     EXPECT_THAT(thrown<UsageError>([&] { store.put(text, ""); }), HasSubstr("a key of"));
     EXPECT_THAT(thrown<UsageError>([&] { store.put("", text); }), HasSubstr("a value of"));
     EXPECT_THAT(thrown<UsageError>([&] { store.for_each_on(1, {}); }), HasSubstr("no host"));
+    EXPECT_THAT(thrown<UsageError>([&] { store.for_each({}); }), HasSubstr("is empty"));
     EXPECT_THAT(thrown<UsageError>([&] { store.get(text); }), HasSubstr("a key of"));
     EXPECT_THAT(thrown<UsageError>([&] { store.erase(text); }), HasSubstr("a key of"));
     const std::vector<std::string_view> keys = {"short", text};

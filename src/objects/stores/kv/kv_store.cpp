@@ -116,6 +116,7 @@ void KvStore::for_each_on(Rank host, const Visitor& visit, Where where) {
   std::string key;  // copies, since the visitor may call the store
   std::string value;
   kv::Shard& shard = (*shards_)[placement::index_of_host(object_, hosts(), host)];
+  if (!visit) throw UsageError(fmt::format("the visitor of \"{}\" is empty", object_.name()));
   shards_->with_scratch([&](kv::Scratch& scratch) {
     shard.for_each(scratch, [&](const kv::Record& record) {
       visit(key.assign(record.key), value.assign(record.value));
