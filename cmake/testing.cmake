@@ -45,6 +45,9 @@ endfunction()
 
 # Runs the selected tests of NAME_tests once more on each of the other fabrics.
 function(farside_add_other_fabrics name filter label)
+  if(filter STREQUAL "")
+    return()
+  endif()
   if(FARSIDE_HAVE_OFI)
     string(REGEX MATCH "^[a-z]+" speed ${label})
     # As one process, since each takes 0.2 s to load libfabric.
@@ -67,7 +70,7 @@ endfunction()
 # SLOW      tests that would take minutes under a sanitizer. They get the label `slow`, and the
 #           others `quick`.
 # PORTABLE  tests that pass on whichever fabric FARSIDE_FABRIC names. They also run on ofi, on the
-#           fake device and on Soft-RoCE. Unless the pattern is *, none of them may be SLOW.
+#           fake device and on Soft-RoCE. Unless the pattern is *, those runs are all `slow`.
 # SOFTROCE  further tests to run on Soft-RoCE.
 function(farside_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "FAKE_VERBS;THREADS" ""
@@ -108,14 +111,14 @@ function(farside_add_tests name)
   if(NOT slow STREQUAL "*")
     farside_discover(${name}_tests ${name} "*-${slow}" ${quick})
   endif()
-  if(portable)
-    farside_add_other_fabrics(${name} "${portable}-${slow}" ${quick})
-  endif()
   if(slow)
     farside_discover(${name}_tests ${name} "${slow}" slow)
-    if(portable STREQUAL "*")
-      farside_add_other_fabrics(${name} "${slow}" slow)
-    endif()
+  endif()
+  if(portable STREQUAL "*")
+    farside_add_other_fabrics(${name} "*-${slow}" ${quick})
+    farside_add_other_fabrics(${name} "${slow}" slow)
+  elseif(portable)
+    farside_add_other_fabrics(${name} "${portable}" slow)
   endif()
 
   string(JOIN : on_softroce ${arg_PORTABLE} ${arg_SOFTROCE})

@@ -54,7 +54,7 @@ farside_add_tests(base FOLDERS base)
 add_dependencies(softroce_programs base_tests)  # for guests that have two NUMA nodes
 farside_add_tests(core FOLDERS core THREADS PORTABLE * SLOW *AMillionRegions*)
 farside_add_tests(fabric FOLDERS fabric FAKE_VERBS THREADS
-  SLOW *.ATransferMayExceedTwoGiB *UnderAQuarter* *.FailsWhenTheFencesAreLeftOut)
+  SLOW *.ATransferMayExceedTwoGiB *UnderAQuarter*)
 farside_add_tests(membership FOLDERS membership EXCLUDE /simulation/ THREADS
   LIBRARIES membership_simulator
   DEPENDS mesh_node fault_node placement_node example_replicated_log
@@ -76,7 +76,7 @@ farside_add_tests(chain FOLDERS chain
 farside_add_tests(check FOLDERS model explore report x86 check
   LIBRARIES farside_subcommands
   SLOW *.AgreeOnGenerated* Exactness.Unaligned* Exactness.HalfWords Sampl* SegmentTrees.* *Workers.*
-       WorkerProcesses.* *.AgreeOnTheCorpus
+       WorkerProcesses.* *.AgreeOnTheCorpus *MemoryDoesNotGrow*
        Causes.* Counterexample.* *Reordering.* MixedSizes.* Robustness.* *.ASpinLockDeadlocks*
        *AStopRequest* *AStackWordThat*)
 farside_add_tests(spec FOLDERS spec
@@ -87,7 +87,8 @@ farside_add_tests(litmus FOLDERS litmus
   LIBRARIES farside_subcommands
   DEPENDS farside_command
   PORTABLE Run.* Launched.*
-  SLOW *OnGeneratedTests *EveryWeakExecution* Minimal.* *IncludeEachExecution*)
+  SLOW *OnGeneratedTests *EveryWeakExecution* Minimal.* *IncludeEachExecution*
+       Run.FailsWhen* Run.GeneratedTests*)
 farside_add_tests(cli FOLDERS cli runtime FAKE_VERBS
   LIBRARIES farside_subcommands
   DEPENDS farside_command examples scenario check_cases natural_cases generated_program verify_clients
