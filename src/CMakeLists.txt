@@ -35,6 +35,10 @@ target_include_directories(farside_objects PRIVATE ${PROJECT_SOURCE_DIR}/include
 target_link_libraries(farside_objects PRIVATE farside_internal Threads::Threads ${linked_libraries})
 # The search spends its time in small functions, which -O2 leaves out of line.
 farside_unit_option($<$<CONFIG:Release>:-O3> explore model)
+if(FARSIDE_SANITIZE MATCHES address)
+  # The emulator then runs the sanitizer's code too, which takes minutes unless it is optimised.
+  farside_unit_option($<$<CONFIG:Sanitize>:-O1> x86 check/thread)
+endif()
 
 add_library(farside STATIC $<TARGET_OBJECTS:farside_objects>)
 add_library(farside_shared SHARED $<TARGET_OBJECTS:farside_objects>)
