@@ -73,7 +73,7 @@ class Mailbox {
   }
 
   template <class Find>
-  void serve(Find find, const std::atomic<bool>& stop) {
+  void serve(const Find& find, const std::atomic<bool>& stop) {
     for (Word number = 1;; ++number) {
       node_.await([&] { return number_in(question_) == number || stop; });
       if (stop) return;

@@ -47,6 +47,7 @@ Result measure_row(std::string_view row, Budget budget, std::size_t depth) {
   Connection redis(server);
 
   std::vector<Operation> loading;
+  loading.reserve(kKeys);
   for (Word number = 0; number < kKeys; ++number) loading.push_back({Record(number), true});
   perform(redis, encode(loading, depth));
 

@@ -141,18 +141,18 @@ JoinResult join(const JoinRequest& request) {
   return start_job(request, std::move(plan));
 }
 
-JoinResult join(const JoinRequest& me, const AllGather& gather) {
-  if (me.size == 1) return {.node_infos = {me.node_info}};
+JoinResult join(const JoinRequest& request, const AllGather& gather) {
+  if (request.size == 1) return {.node_infos = {request.node_info}};
   std::string network = base::network_identity();
   if (network.empty()) network = new_nonce();  // so that it equals no other node's
   std::vector<std::string> machines = gather(fmt::format("{:016x}{}", new_token(), network));
   constexpr std::size_t kTokenDigits = 16;
   const std::string token = machines.at(0).substr(0, kTokenDigits);
   for (std::string& machine : machines) machine.erase(0, kTokenDigits);
-  if (std::ranges::count(machines, machines.front()) < me.size) {
-    return join_across_machines(me, gather, machines);
+  if (std::ranges::count(machines, machines.front()) < request.size) {
+    return join_across_machines(request, gather, machines);
   }
-  return join_on_this_machine(me, token);
+  return join_on_this_machine(request, token);
 }
 
 }  // namespace farside::membership

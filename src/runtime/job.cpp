@@ -78,7 +78,7 @@ class LiveJob {
     try {
       runtime::Joined joined = runtime::join(given, [&](Rank rank) { reporter->joining(rank); });
       const auto report = [reporter](const std::exception_ptr& error) { reporter->failed(error); };
-      backend_.reset(
+      backend_ = std::shared_ptr<core::LiveBackend>(
           new core::LiveBackend(std::move(joined.control_plane), joined.options, joined.fabric,
                                 report, std::bind_front(&StatusReporter::killed_peer, reporter)),
           [](core::LiveBackend* backend) {

@@ -163,6 +163,7 @@ void Memory::undo(std::size_t mark) {
 
 std::vector<std::pair<Word, Word>> Memory::written_words() {
   std::vector<std::pair<Word, Word>> words;
+  words.reserve(undo_.size());
   for (const Old& old : undo_) words.emplace_back(old.address, peek(old.address));
   return words;
 }

@@ -114,8 +114,8 @@ TEST_F(Inputs, TheMemoryLimitHoldsWhereEachStateIsLarge) {
     for (int thread = 1; thread < 16; ++thread) text += " | " + cell(std::to_string(thread));
     return text + " ;\n";
   };
-  std::string text = "RDMA wide\n{ x@0; }\n" + row([](auto i) { return "P" + i + "@" + i; });
-  for (int puts = 0; puts < 64; ++puts) text += row([](auto i) { return "~x := " + i; });
+  std::string text = "RDMA wide\n{ x@0; }\n" + row([](const auto& i) { return "P" + i + "@" + i; });
+  for (int puts = 0; puts < 64; ++puts) text += row([](const auto& i) { return "~x := " + i; });
   const std::string file = write("wide.litmus", text + "exists (x=1)\n");
   const auto peak_kib = [] {
     rusage usage = {};

@@ -126,7 +126,7 @@ membership::Link check_in(const TestJob& test_job, Rank rank) {
 
 TEST(Rendezvous, ARankIsTakenOnce) {
   const TestJob test_job(3);
-  auto host = test_job.start(0);
+  [[maybe_unused]] auto host = test_job.start(0);
   const membership::Link first = check_in(test_job, 1);
   EXPECT_THAT(thrown<UsageError>([&] { test_job.start(1).get(); }), HasSubstr("a rank 1 already"));
 }

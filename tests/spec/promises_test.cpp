@@ -90,7 +90,7 @@ TEST(SpecifiedVariables, ABroadcastSendsTheValueAtTheCall) {
 
 /// Rank 0 puts to `host` and then says so to rank 1, by what `make_flag` builds.
 template <class MakeFlag>
-Client announces_a_put(Rank host, bool fences, MakeFlag make_flag) {
+Client announces_a_put(Rank host, bool fences, const MakeFlag& make_flag) {
   return [=](Node& node) {
     Region<Word> data(node, "data");
     const std::function<bool()> raise_or_see = make_flag(node);
@@ -102,7 +102,7 @@ Client announces_a_put(Rank host, bool fences, MakeFlag make_flag) {
 
 /// Rank 0 calls `raise` on a T, and the others `see`.
 template <class T, class Raise, class See, class... Options>
-auto flag(Raise raise, See see, Options... options) {
+auto flag(Raise raise, See see, const Options&... options) {
   return [=](Node& node) -> std::function<bool()> {
     return [=, &node, it = std::make_shared<T>(node, "flag", options...)] {
       if (node.rank() != 0) return see(*it);
@@ -171,7 +171,7 @@ TEST(SpecifiedVariables, AnOwnedVarThatTearsIsRefuted) {
 
 /// The code happens to use the put's queue pair, so only the specification shows the mistake.
 template <class MakeFlag>
-void expect_to_need_a_fence(MakeFlag make_flag) {
+void expect_to_need_a_fence(const MakeFlag& make_flag) {
   EXPECT_EQ(check({}, announces_a_put(1, false, make_flag)).verdict, Verdict::kVerified);
   expect_not_promised(announces_a_put(1, false, make_flag));
   expect_holds(announces_a_put(1, true, make_flag));

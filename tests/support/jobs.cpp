@@ -45,6 +45,7 @@ std::vector<std::string> errors_of(Rank size, const Body& body, const JobOptions
   const std::vector<JobOptions> nodes = job_of(size, options);
   std::vector<std::string> errors(nodes.size());
   std::vector<std::jthread> threads;
+  threads.reserve(nodes.size());
   for (std::size_t rank = 0; rank < nodes.size(); ++rank) {
     threads.emplace_back([&, rank] { errors[rank] = error_of(body, nodes[rank]); });
   }

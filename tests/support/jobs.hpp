@@ -25,7 +25,7 @@ void run_nodes(Rank size, const Body& body, const JobOptions& options = {});
 
 /// The message of the E that `action` throws, or "nothing was thrown".
 template <class E, class Action>
-std::string thrown(Action action) {
+std::string thrown(Action&& action) {
   try {
     action();
   } catch (const E& error) {

@@ -19,7 +19,13 @@
 namespace farside::chain {
 namespace {
 
-using namespace offload;
+using offload::kEpochAt;
+using offload::kNameAt;
+using offload::kOffsetWidth;
+using offload::kSizeWidth;
+using offload::kValueSizeAt;
+using offload::Layout;
+using offload::to;
 
 enum class AtMatch : std::uint8_t { kReply, kBreak, kGoOn };
 

@@ -114,10 +114,11 @@ void Arena::free(const Block& block) {
     end += after->second;
     remove_gap(index, after->first);
   }
-  if (auto before = segment.gaps.lower_bound(start);
-      before != segment.gaps.begin() && (--before)->first + before->second == start) {
-    start = before->first;
-    remove_gap(index, start);
+  if (const auto next = segment.gaps.lower_bound(start); next != segment.gaps.begin()) {
+    if (const auto [before, size] = *std::prev(next); before + size == start) {
+      start = before;
+      remove_gap(index, start);
+    }
   }
   add_gap(index, start, end);
   if (resident_bytes_ > kMostResident) discard_resident();

@@ -147,7 +147,8 @@ TEST(ChainTable, AWildCallHarmsNobody) {
     } catch (const chain::CallError& error) {
       denied += error.kind() == chain::CallError::Kind::kAccessDenied ? 1 : 0;
     }
-    ASSERT_TRUE(oracle.accepts(round % TableOracle::kKeys, [&](auto key) { return rig.get(key); }));
+    ASSERT_TRUE(
+        oracle.accepts(round % TableOracle::kKeys, [&](const auto& key) { return rig.get(key); }));
   }
   EXPECT_GT(denied, 0);
   EXPECT_EQ(rig.memory, before);
@@ -273,7 +274,8 @@ TEST(ChainRace, AHotKeyDoesNotMakeAGetStartAgain) {
   for (Word round = 0; round < 100; ++round) {
     const Word key = round % TableOracle::kKeys;
     const auto rewrite = [&] { raced.oracle.write(raced.table, key); };
-    ASSERT_TRUE(raced.oracle.accepts(key, [&](auto text) { return raced.get(text, rewrite, 1); }));
+    ASSERT_TRUE(
+        raced.oracle.accepts(key, [&](const auto& text) { return raced.get(text, rewrite, 1); }));
   }
 }
 
@@ -284,7 +286,7 @@ TEST(ChainRace, AChainThatIsAlwaysOvertakenSaysSo) {
   EXPECT_EQ(raced.get(
                 "", [&] { raced.oracle.fill(raced.table); }, 1),
             "overtaken");
-  EXPECT_TRUE(raced.oracle.accepts(0, [&](auto key) {
+  EXPECT_TRUE(raced.oracle.accepts(0, [&](const auto& key) {
     return raced.get(
         key, [] {}, 1);
   }));

@@ -31,8 +31,8 @@ template <class Make>
 
 template <class T, class... Arguments>
 [[gnu::noinline]] Subject subject(const std::vector<Move<T>>& moves, Arguments... arguments) {
-  const auto build = [=](Node& node, std::string_view name) {
-    return std::make_shared<T>(node, name, arguments...);
+  const auto build = [... kept = std::move(arguments)](Node& node, std::string_view name) {
+    return std::make_shared<T>(node, name, kept...);
   };
   return {build, {moves.begin(), moves.end()}};
 }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string_view>
 
+#include "farside/error.hpp"
 #include "farside/objects/detail/arguments.hpp"
 #include "farside/objects/topology.hpp"
 
