@@ -19,13 +19,16 @@
 namespace farside::chain {
 namespace {
 
+using offload::Answer;
+using offload::kAbsent;
 using offload::kEpochAt;
+using offload::kFound;
 using offload::kNameAt;
 using offload::kOffsetWidth;
+using offload::kOvertaken;
 using offload::kSizeWidth;
 using offload::kValueSizeAt;
 using offload::Layout;
-using offload::to;
 
 enum class AtMatch : std::uint8_t { kReply, kBreak, kGoOn };
 
