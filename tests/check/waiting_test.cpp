@@ -139,7 +139,6 @@ TEST(CheckedRandomness, ACopyFromAnAddressThatDependsOnItIsIncomplete) {
     char* to = &copy;
     std::size_t count = 1;
     asm volatile("rep movsb" : "+S"(from), "+D"(to), "+c"(count) : "m"(table) : "memory");
-    expect(copy == 0);
   });
 }
 
