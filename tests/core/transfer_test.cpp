@@ -148,21 +148,22 @@ TEST(Transfer, ABatchGoesWhileItsThreadIsBlockedOutsideTheLibrary) {
 }
 
 TEST(Transfer, APointerInDataMeansTheSameOnEveryNode) {
-  struct Link {
+  struct ListEntry {
     Word value;
-    Remote<Link> next;
+    Remote<ListEntry> next;
   };
   run_nodes(3, [](Node& node) {
     const Buffer<Word> padding(node,
                                100 * static_cast<Word>(node.rank()) + 1);  // so that offsets differ
-    const Region<Link> links(node, "links", 2);
+    const Region<ListEntry> links(node, "links", 2);
     CoreBarrier barrier(node);
-    const Remote<Link> next = node.rank() < 2 ? links.on(node.rank() + 1, 1) : Remote<Link>();
+    const Remote<ListEntry> next =
+        node.rank() < 2 ? links.on(node.rank() + 1, 1) : Remote<ListEntry>();
     links.local(1).store({static_cast<Word>(node.rank()) + 1, next});
     barrier.sync();
     Word digits = 0;
-    for (Remote<Link> at = links.on(0, 1); at; at = node.read(at.member(&Link::next))) {
-      EXPECT_EQ(Remote<Link>::unpack(at.pack()), links.on(at.rank(), 1));
+    for (Remote<ListEntry> at = links.on(0, 1); at; at = node.read(at.member(&ListEntry::next))) {
+      EXPECT_EQ(Remote<ListEntry>::unpack(at.pack()), links.on(at.rank(), 1));
       digits = 10 * digits + node.read(at).value;
     }
     EXPECT_EQ(digits, 123U);
