@@ -70,7 +70,7 @@ endfunction()
 # SLOW      tests that would take minutes under a sanitizer. They get the label `slow`, and the
 #           others `quick`.
 # PORTABLE  tests that pass on whichever fabric FARSIDE_FABRIC names. They also run on ofi, on the
-#           fake device and on Soft-RoCE. Unless the pattern is *, those runs are all `slow`.
+#           fake device and on Soft-RoCE. Those runs are `slow`, except with * and THREADS.
 # SOFTROCE  further tests to run on Soft-RoCE.
 function(farside_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "FAKE_VERBS;THREADS" ""
@@ -114,7 +114,7 @@ function(farside_add_tests name)
   if(slow)
     farside_discover(${name}_tests ${name} "${slow}" slow)
   endif()
-  if(portable STREQUAL "*")
+  if(portable STREQUAL "*" AND arg_THREADS)
     farside_add_other_fabrics(${name} "*-${slow}" ${quick})
     farside_add_other_fabrics(${name} "${slow}" slow)
   elseif(portable)

@@ -62,7 +62,8 @@ farside_add_tests(membership FOLDERS membership EXCLUDE /simulation/ THREADS
   SOFTROCE *Kill.* *Pause.* *ReplicatedLog.* KernelQueuePairs.*)
 farside_add_tests(objects FOLDERS objects EXCLUDE /checked/ PORTABLE *
   LIBRARIES farside_subcommands
-  SLOW *OverAMillion* *AMillionMixed* *100000* *MemoryDoesNotGrow* RangeQueue.* *RangeStoreStalls.*)
+  SLOW *OverAMillion* *AMillionMixed* *100000* *MemoryDoesNotGrow* RangeQueue.* *RangeStoreStalls.*
+       *.EveryScanIsASnapshot*)
 farside_add_tests(checked_objects
   FOLDERS objects/sync/checked objects/messaging/checked objects/memory/checked objects/stores/checked
   LIBRARIES farside_subcommands
@@ -99,7 +100,7 @@ farside_add_tests(project FOLDERS project examples
           ${PROJECT_SOURCE_DIR}/bench/qp_cache/study.cpp
   LIBRARIES PkgConfig::farside_xxhash
   DEPENDS farside_command examples
-  SLOW *TheManualShows*)
+  SLOW *TheManualShows* WordCount.* *KnownBug.*)
 target_include_directories(project_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/bench/qp_cache)
 
 farside_unit_option(-O3 x86)  # so that its loops are vectorised
@@ -120,7 +121,7 @@ else()
 endif()
 
 if(FARSIDE_HAVE_VERBS)
-  farside_add_whole_run(verbs.core.out_of_order core_tests_on_fake *-*AMillionRegions* quick
+  farside_add_whole_run(verbs.core.out_of_order core_tests_on_fake * slow
     FARSIDE_FABRIC=verbs FARSIDE_FAKE_REORDERS=1)
 endif()
 

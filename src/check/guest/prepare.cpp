@@ -16,6 +16,7 @@
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 extern void* __libc_stack_end;
+void __cxa_finalize(void* module);
 int __libc_start_main(void* main, int count, char** arguments, void* init, void* fini,
                       void* loader_fini, void* stack_end);
 [[gnu::weak]] extern int __asan_option_detect_stack_use_after_return;
@@ -79,6 +80,7 @@ namespace {
 
 constinit Interface interface = {};
 bool is_guest = false;
+bool is_exiting = false;
 constinit std::span<void (*const)()> destructors;  ///< The executable's, in the order of its table.
 
 /// Appends to a list that ends with a zero, if there is room.
@@ -100,10 +102,18 @@ int start_main(void* main, int count, char** arguments, void* init, void* fini,
   return call_original(__libc_start_main, main, count, arguments, init, fini, nullptr, stack_end);
 }
 
+/// One of the executable's destructors calls this. The only exit handlers that are left by then
+/// were registered before the check began, such as a sanitizer's search for leaks, and are not the
+/// program's.
+void finalize(void* module) {
+  if (!is_exiting) call_original(__cxa_finalize, module);
+}
+
 /// A sanitizer or an allocator may have put a function of its own in front of the C library's.
 void list_redirects() {
   std::size_t count = 0;
   append(interface.redirects, count, {to_word(__libc_start_main), to_word(start_main)});
+  append(interface.redirects, count, {to_word(__cxa_finalize), to_word(finalize)});
   if (farside_main != nullptr)
     append(interface.redirects, count, {to_word(farside_main), to_word(farside_enter_main)});
   for (const auto& list :
@@ -235,6 +245,7 @@ const Interface& prepare() {
 }
 
 void run_destructors() {
+  is_exiting = true;
   for (const auto destructor : destructors | std::views::reverse) destructor();
 }
 
