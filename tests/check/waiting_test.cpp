@@ -132,7 +132,7 @@ TEST(CheckedRandomness, ABranchOnItIsIncomplete) {
 }
 
 TEST(CheckedRandomness, ACopyFromAnAddressThatDependsOnItIsIncomplete) {
-  expect_stop_at(__LINE__ + 6, "the program depends on a random number", [](Node& /*node*/) {
+  stops("the program depends on a random number", {.nodes = 1}, [](Node& /*node*/) {
     const std::array<char, 2> table = {0, 1};
     char copy = 0;
     const char* from = table.data() + std::random_device()() % 2;

@@ -1,5 +1,6 @@
 // Prepares a process to be a guest: fills in its Interface, and starts its main thread.
 
+#include <cxxabi.h>
 #include <link.h>
 #include <stdio_ext.h>
 #include <sys/auxv.h>
@@ -16,7 +17,6 @@
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 extern void* __libc_stack_end;
-void __cxa_finalize(void* module);
 int __libc_start_main(void* main, int count, char** arguments, void* init, void* fini,
                       void* loader_fini, void* stack_end);
 [[gnu::weak]] extern int __asan_option_detect_stack_use_after_return;
@@ -106,14 +106,14 @@ int start_main(void* main, int count, char** arguments, void* init, void* fini,
 /// were registered before the check began, such as a sanitizer's search for leaks, and are not the
 /// program's.
 void finalize(void* module) {
-  if (!is_exiting) call_original(__cxa_finalize, module);
+  if (!is_exiting) call_original(abi::__cxa_finalize, module);
 }
 
 /// A sanitizer or an allocator may have put a function of its own in front of the C library's.
 void list_redirects() {
   std::size_t count = 0;
   append(interface.redirects, count, {to_word(__libc_start_main), to_word(start_main)});
-  append(interface.redirects, count, {to_word(__cxa_finalize), to_word(finalize)});
+  append(interface.redirects, count, {to_word(abi::__cxa_finalize), to_word(finalize)});
   if (farside_main != nullptr)
     append(interface.redirects, count, {to_word(farside_main), to_word(farside_enter_main)});
   for (const auto& list :
