@@ -10,7 +10,7 @@
 namespace farside::core {
 
 constinit thread_local Lane* current_lane = nullptr;
-constinit thread_local detail::Tally calls_in_progress;
+constinit thread_local std::atomic<int> calls_in_progress = 0;
 
 Counters Lane::counters(Rank peer) const {
   const Traffic& sent = traffic[static_cast<std::size_t>(peer)];

@@ -81,22 +81,22 @@ struct alignas(64) Lane {
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Lane* current_lane;
 
 /// How many `InCall`s the calling thread has open. Other threads read it.
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local detail::Tally calls_in_progress;
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local std::atomic<int> calls_in_progress;
 
 /// Marks the thread as inside a call that uses its endpoint, and must precede that call's `enter`.
 /// Outside such calls, another thread may borrow the endpoint of a closed lane.
 class InCall {
  public:
   InCall() {
-    calls_in_progress.add();
+    calls_in_progress.store(outer_ + 1, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // paired with ThreadTable's membarrier
   }
   InCall(const InCall&) = delete;
   InCall& operator=(const InCall&) = delete;
-  ~InCall() {
-    std::atomic_thread_fence(std::memory_order_release);
-    calls_in_progress.add(~std::uint64_t{0});
-  }
+  ~InCall() { calls_in_progress.store(outer_, std::memory_order_release); }
+
+ private:
+  int outer_ = calls_in_progress.load(std::memory_order_relaxed);
 };
 
 /// The calling thread's lane on `node`, or null.

@@ -168,9 +168,8 @@ void ThreadTable::flush_idle_threads(const std::stop_token& stop) {
     base::fence_all_threads();  // if it fails, the pause has emptied the store buffers
     for (std::size_t index = 0; index < slots_.size() && !stop.stop_requested(); ++index) {
       ThreadSlot& slot = slots_[index];
-      const bool is_idle = !slot.taken || (slot.calls != nullptr && slot.calls->value() == 0);
+      const bool is_idle = !slot.taken || (slot.calls != nullptr && *slot.calls == 0);
       if (slot.drained_epoch >= epoch || !is_idle) continue;
-      std::atomic_thread_fence(std::memory_order_acquire);
       slot.is_borrowed = true;
       try {
         advance(slot, lock);

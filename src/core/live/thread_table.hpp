@@ -34,13 +34,13 @@ struct ThreadSlot : Lane {
 
   // Guarded by the table's mutex.
   bool taken = false;
-  bool reserved = false;                  ///< Nobody else may take it, even once it is free.
-  detail::ThreadState* thread = nullptr;  ///< That of the attached thread, while it lives.
-  const detail::Tally* calls = nullptr;   ///< The same thread's `calls_in_progress`.
-  int thread_id = 0;                      ///< The same thread's kernel id, or 0.
-  bool is_borrowed = false;               ///< Another thread is flushing its endpoint.
-  std::size_t written_off = 0;            ///< How many of `failed_` its endpoint has been told.
-  std::uint64_t seen_batch_edges = 0;     ///< `batch_edges` when the flusher last looked.
+  bool reserved = false;                    ///< Nobody else may take it, even once it is free.
+  detail::ThreadState* thread = nullptr;    ///< That of the attached thread, while it lives.
+  const std::atomic<int>* calls = nullptr;  ///< The same thread's `calls_in_progress`.
+  int thread_id = 0;                        ///< The same thread's kernel id, or 0.
+  bool is_borrowed = false;                 ///< Another thread is flushing its endpoint.
+  std::size_t written_off = 0;              ///< How many of `failed_` its endpoint has been told.
+  std::uint64_t seen_batch_edges = 0;       ///< `batch_edges` when the flusher last looked.
   /// All that was posted before this epoch began has taken effect.
   std::uint64_t drained_epoch = 0;
 };
