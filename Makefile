@@ -1,4 +1,4 @@
-# Each target first installs the Debian packages that it lacks. docs/install.md lists the targets.
+# Each target first installs the Debian packages that it lacks. docs/architecture.md lists the targets.
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
