@@ -19,13 +19,17 @@ class Kill : public OnFabric {
   static std::chrono::microseconds span_of_joining() { return GetParam() == "shm" ? 10ms : 500ms; }
   static std::chrono::microseconds span_of_leaving() { return GetParam() == "shm" ? 2ms : 20ms; }
 
-  /// Nodes that give up pass the blame on, so each error leads back to the victim.
+  /// Nodes that give up pass the blame on, so each error leads back to the victim. A node that
+  /// arrives after rank 0 has given up can only name rank 0, whose own error names the victim.
   static void expect_blame(const Trial& trial, Rank victim, Delays& delays) {
     const std::string names_it = "ranks? ([0-9, ]|and)*" + std::to_string(victim) + "[^0-9]";
     for (const Rank rank : trial.cluster().all_but({victim})) {
       const std::vector<NodeEvent> errors = trial.events(rank, "failed");
       ASSERT_EQ(errors.size() + trial.events(rank, "finished").size(), 1) << "rank " << rank;
       if (errors.empty()) continue;
+      const bool came_late = errors[0].details.starts_with("rank 0 did not join") &&
+                             !trial.events(0, "failed").empty();
+      if (came_late) continue;
       EXPECT_THAT(errors[0].details + '.', ::testing::ContainsRegex(names_it));
       delays.add(errors[0].when - trial.events(victim, "dies").at(0).when);
     }
