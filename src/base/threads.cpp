@@ -14,7 +14,8 @@
 #include "base/fork.hpp"
 #include "farside/detail/direct.hpp"
 
-constinit thread_local farside::detail::ThreadState farside::detail::this_thread;
+[[gnu::tls_model("initial-exec")]] constinit thread_local farside::detail::ThreadState
+    farside::detail::this_thread;
 bool farside::detail::stores_are_untracked = false;
 
 namespace farside::base {

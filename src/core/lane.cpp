@@ -9,8 +9,9 @@
 
 namespace farside::core {
 
-constinit thread_local Lane* current_lane = nullptr;
-constinit thread_local std::atomic<int> calls_in_progress = 0;
+// A definition must repeat the model, or the rest of its unit calls __tls_get_addr.
+[[gnu::tls_model("initial-exec")]] constinit thread_local Lane* current_lane = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::atomic<int> calls_in_progress = 0;
 
 Counters Lane::counters(Rank peer) const {
   const Traffic& sent = traffic[static_cast<std::size_t>(peer)];

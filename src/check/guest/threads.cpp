@@ -15,7 +15,7 @@
 
 namespace farside::checker::guest {
 
-constinit thread_local ThreadData* self = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadData* self = nullptr;
 
 namespace {
 
