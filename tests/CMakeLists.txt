@@ -133,6 +133,9 @@ add_test(NAME project.Exports
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/check-exports $<TARGET_FILE:farside_shared>)
 set_tests_properties(project.Exports PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS slow)
 
+add_test(NAME project.BenchVerdicts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/check-verdicts)
+set_tests_properties(project.BenchVerdicts PROPERTIES TIMEOUT ${FARSIDE_TEST_TIMEOUT} LABELS slow)
+
 # A fuzzer has its own copy of the units that it explores, compiled to report their coverage.
 function(farside_add_fuzzer name)
   add_library(fuzz_${name}_entry OBJECT fuzz/${name}.cpp)

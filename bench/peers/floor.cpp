@@ -1,4 +1,4 @@
-// The baseline that no library can beat: two threads on shared cache lines.
+// The baseline that no library can beat: two processes on shared cache lines.
 
 #include <sys/mman.h>
 
@@ -7,7 +7,6 @@
 #include <cstdio>
 #include <cstring>
 #include <new>
-#include <thread>
 
 #include "peer.hpp"
 
@@ -35,8 +34,15 @@ class Floor {
     std::atomic_ref(*to).store(value, std::memory_order_release);
   }
   static void signal(Word* to, Word value) { put(to, value); }
-  /// A barrier for the compiler only, so that it drops no copy. `barrier` publishes the data.
-  static void fence(int /*rank*/) { std::atomic_signal_fence(std::memory_order_seq_cst); }
+  static Word get(const Word* from) { return load_shared(*from); }
+  static Word fetch_add(Word* at, Word n) { return std::atomic_ref(*at).fetch_add(n); }
+  static void fence(int /*rank*/) {
+#if defined(__x86_64__)
+    asm volatile("lock orl $0, -128(%%rsp)" ::: "memory", "cc");  // some compilers use mfence
+#else
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+  }
   void await(Slot slot, Word value) const {
     while (load(slot) != value) relax();
   }
@@ -68,16 +74,17 @@ int run(std::span<char*> arguments) {
     return EXIT_FAILURE;
   }
   Machine& machine = *new (pages) Machine;
-  const auto node = [&](int rank) {
+  return run_two_nodes([&](int rank) {
     Floor side(machine, rank);
-    run_row(
-        side,
-        {{"ping-pong", time_ping_pong}, {"barrier", time_barrier}, {"block-put", time_block_put}},
-        arguments);
-  };
-  const std::jthread other(node, 1);
-  node(0);
-  return EXIT_SUCCESS;
+    run_row(side,
+            {{"put", time_put},
+             {"get", time_get},
+             {"fetch-add", time_fetch_add},
+             {"ping-pong", time_ping_pong},
+             {"barrier", time_barrier},
+             {"block-put", time_block_put}},
+            arguments);
+  });
 }
 
 }  // namespace

@@ -2,8 +2,14 @@
 
 // What the peers' programs share. Each is started as `PROGRAM ROW MILLISECONDS`.
 
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <iostream>
 #include <map>
 #include <span>
@@ -35,6 +41,24 @@ void run_row(S& side, const Workloads<S>& workloads, std::span<char*> arguments)
     std::cerr << arguments[0] << ": " << error.what() << '\n';
     std::_Exit(EXIT_FAILURE);
   }
+}
+
+/// Runs `node(0)` and `node(1)` in a process each, and returns the exit status. Two threads would
+/// not do: `pin` moves a whole process, so both would spin on one CPU, for a time slice each.
+inline int run_two_nodes(const std::function<void(int)>& node) {
+  for (const int rank : {0, 1}) {
+    const pid_t child = fork();
+    validate(child >= 0, "cannot fork");
+    if (child > 0) continue;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // or it would wait for ever for a node that has failed
+    node(rank);
+    std::cout.flush();
+    std::_Exit(EXIT_SUCCESS);
+  }
+  for (int status = 0; wait(&status) > 0;) {
+    if (status != 0) return EXIT_FAILURE;
+  }
+  return EXIT_SUCCESS;
 }
 
 /// For spin loops. One that never pauses hands a cache line over more slowly.

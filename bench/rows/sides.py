@@ -12,6 +12,7 @@ class Side:
     arguments: str = "{row} {milliseconds}"
     launcher: str = ""
     package: str = ""  # The Debian packages without which it is missing.
+    is_floor: bool = False  # It does the least that the work needs, so a row in which it is beaten is void.
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Row:
-    name: str  # As `farside bench` and the peers know it.
+    name: str  # As `farside bench` and the peers know it. Rows with different peers may share one.
     operation: str
     peer: Side
     target: Target
@@ -56,6 +57,10 @@ def mpi_on_tcp(title: str, path: str) -> Side:
     return open_mpi(title, "bench/mpi", f"mpirun -x BENCH_ACTIVE_TARGET=1 {SPIN}", path)
 
 
+def within(times: float) -> Target:
+    return Target(f"within {times}x", 1 / times)
+
+
 def faster(times: float) -> Target:
     return Target(f"{times}x faster", times)
 
@@ -67,7 +72,7 @@ MPI = mpi("Open MPI", SPIN)
 MPI_SM_BARRIER = mpi("Open MPI, coll/sm", f"{SPIN} --mca coll_sm_priority 100")
 MPI_YIELDING = mpi("Open MPI, yielding", "--mca mpi_yield_when_idle 1")
 SHMEM = open_mpi("OpenSHMEM", "bench/shmem", f"oshrun --mca memory ^patcher -x UCX_TLS=self,sm {SPIN}")
-BARE = Side("bare", "bench/floor")
+BARE = Side("bare", "bench/floor", is_floor=True)
 MEMCPY = Side("memcpy", "bench/floor")
 
 UCX = (

@@ -47,6 +47,7 @@ Result measure(const std::function<void(Word)>& perform, Budget budget,
 
 /// Pins this process to one of the first two CPUs that it may use: even ranks to the first. That
 /// includes a fabric's own threads, which would otherwise drift to the other node's CPU.
+/// So each node must be a process of its own.
 void pin(int rank);
 
 /// Sleeps until `done()`. It avoids the library under test, so idle nodes cost the same for all.
