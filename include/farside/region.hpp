@@ -20,6 +20,10 @@ struct RegionOptions {
   /// Lets puts to this region land in any order, unless a get, an atomic or a fence is between
   /// them. Many cards need that for their full bandwidth.
   bool relaxed_ordering = false;
+  /// Reserves addresses for all the elements, but takes memory only up to about the highest one
+  /// that has been used. On `verbs`, an operation that reaches further waits for the host to
+  /// register more, and throws ResourceError if it cannot. See docs/remote-memory.md.
+  bool on_demand = false;
 };
 
 /// Named network memory: `count` zeroed elements on every host, from the start of a cache line.
@@ -34,14 +38,14 @@ class Region {
   Region(Node& node, std::string_view name, std::size_t count = 1,
          const RegionOptions& options = {}, Where where = Where::current())
       : memory_(node, name, detail::shape_of<T>(count), options.participants, options.hosts,
-                options.relaxed_ordering, where) {}
+                options.relaxed_ordering, options.on_demand, where) {}
 
   /// A part of `whole`: named under it, and among its participants unless the options list others.
   Region(const Object& whole, std::string_view part, std::size_t count = 1,
          const RegionOptions& options = {}, Where where = Where::current())
       : memory_(whole.node(), whole.part(part), detail::shape_of<T>(count),
                 options.participants.empty() ? whole.participants() : options.participants,
-                options.hosts, options.relaxed_ordering, where) {}
+                options.hosts, options.relaxed_ordering, options.on_demand, where) {}
 
   [[nodiscard]] const std::string& name() const { return memory_.name(); }
 

@@ -51,7 +51,8 @@ Descriptor::~Descriptor() {
   if (fd_ >= 0) close(fd_);
 }
 
-Mapping::Mapping(std::size_t size) : bytes_(map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1)) {}
+Mapping::Mapping(std::size_t size)
+    : bytes_(map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1)) {}
 
 Mapping::Mapping(const Descriptor& file, std::size_t size)
     : bytes_(map(size, MAP_SHARED, file.get())) {}

@@ -48,6 +48,7 @@ struct Declaration {
   std::size_t element_size = 1;
   std::size_t alignment = 1;
   bool relaxed_ordering = false;
+  bool on_demand = false;
 
   /// All that the participants must agree on, in words.
   [[nodiscard]] std::string signature() const;
@@ -93,8 +94,9 @@ class Backend {
   virtual Allocation pin(std::span<std::byte> memory) = 0;
 
   /// Brings the lane's table up to date, and returns the window of the region whose chunks contain
-  /// `address`.
-  virtual std::optional<detail::Window> find_window(Lane& /*lane*/, detail::Address /*address*/) {
+  /// `address`. If the region has `size` bytes from there on, the window covers them.
+  virtual std::optional<detail::Window> find_window(Lane& /*lane*/, detail::Address /*address*/,
+                                                    std::size_t /*size*/) {
     return std::nullopt;
   }
 

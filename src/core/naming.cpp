@@ -122,7 +122,7 @@ std::string describe(const Shape& shape) {
 }
 
 NamedMemory::NamedMemory(Node& node, std::string_view name, Shape shape, Peers participants,
-                         Peers hosts, bool relaxed_ordering, Where where)
+                         Peers hosts, bool relaxed_ordering, bool on_demand, Where where)
     : count_(shape.count), rank_(node.rank()), name_(name) {
   core::Declaration declaration =
       declare(node, name, fmt::format("Region<{}>(count={})", describe(shape), count_),
@@ -137,6 +137,8 @@ NamedMemory::NamedMemory(Node& node, std::string_view name, Shape shape, Peers p
   declaration.alignment = shape.alignment;
   declaration.relaxed_ordering = relaxed_ordering;
   if (relaxed_ordering) declaration.kind += " with relaxed ordering";
+  declaration.on_demand = on_demand;
+  if (on_demand) declaration.kind += " on demand";
   core::Allocation allocation = enrol(node, declaration, where);
   starts_ = std::move(allocation.starts);
   local_ = allocation.local;

@@ -25,13 +25,13 @@ Target target_in(const core::Window& window, Address address) {
 }
 
 /// For an address that no window in the lane's table covers. It may still be valid: the table may
-/// be old, the window may open on first use, or an operation of no bytes may start at the region's
-/// end.
+/// be old, the window may open or grow on first use, or an operation of no bytes may start at the
+/// region's end.
 [[gnu::noinline]] Target resolve_slowly(Lane& lane, Address address, std::size_t size,
                                         Where where) {
   if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
   core::check_rank(*lane.node, rank_of(address), where);
-  const std::optional<core::Window> window = lane.node->backend().find_window(lane, address);
+  const std::optional<core::Window> window = lane.node->backend().find_window(lane, address, size);
   if (detail::is_direct(lane.node)) detail::this_thread.windows = lane.windows;
   const std::uint64_t offset = window ? window->offset_of(address) : 0;
   if (window && offset <= window->size && size <= window->size - offset)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fabric/fabric.hpp"
 #include "farside/detail/direct.hpp"
 
 namespace farside::core {
@@ -36,7 +37,11 @@ detail::Key first_key(const detail::Registration& registration);
 /// The same place with the fabric's key in place of the registration's. Throws if it is stale.
 inline detail::Place in_fabric(detail::Place place, std::size_t size, Where where) {
   if (detail::is_registered(place)) [[likely]] {
-    return {place.address, detail::Registration::of(place.key)->fabric_key};
+    const detail::Key key = detail::Registration::of(place.key)->fabric_key;
+    if (fabric::Reservation* reservation = fabric::Reservation::of(key)) [[unlikely]] {
+      return {place.address, reservation->key_up_to(place.address + size)};
+    }
+    return {place.address, key};
   }
   if (!is_simulated(place) && (place.key != 0 || size != 0)) throw_bad_local(place, where);
   return place;

@@ -94,6 +94,44 @@ struct Window {
   std::uint64_t key = 0;
 };
 
+/// A window onto the first `size` bytes of a `Reservation`.
+struct Prefix {
+  Window window;
+  std::size_t size = 0;
+};
+
+/// How much of a `Reservation` is registered from the start.
+inline constexpr std::size_t kFirstPrefixBytes = std::size_t{64} << 10;
+
+/// Zeroed pages that the CPU may use at once, and that are registered only as far as operations
+/// reach into them. Thread-safe.
+class Reservation {
+ public:
+  virtual ~Reservation() = default;
+
+  [[nodiscard]] virtual std::byte* address() const = 0;
+
+  /// As `Segment`'s, for the first `kFirstPrefixBytes`. Throws ResourceError.
+  [[nodiscard]] virtual std::string descriptor(bool is_relaxed) = 0;
+
+  /// A key for this node's own use of the bytes before `end`. Throws ResourceError.
+  [[nodiscard]] virtual detail::Key key_up_to(const std::byte* end) = 0;
+
+  /// The start of the memory. No endpoint takes its key, which only leads back here through `of`.
+  [[nodiscard]] detail::Place place() const {
+    return {address(), kMark | reinterpret_cast<std::uintptr_t>(this)};
+  }
+
+  /// Null for the key of any other memory.
+  [[nodiscard]] static Reservation* of(detail::Key key) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return (key & kMark) != 0 ? reinterpret_cast<Reservation*>(key & ~kMark) : nullptr;
+  }
+
+ private:
+  static constexpr detail::Key kMark = detail::Key{1} << 63;
+};
+
 /// Called on a new segment's pages before anything has touched or pinned them.
 using Prepare = std::function<void(std::span<std::byte> pages)>;
 
@@ -114,6 +152,19 @@ class Fabric {
 
   /// Zeroed and page-aligned; `size` is a whole number of pages. Throws ResourceError.
   virtual std::unique_ptr<Segment> allocate(std::size_t size, const Prepare& prepare = {}) = 0;
+
+  /// The same, for more than `kFirstPrefixBytes`. It lasts until `release`, or as long as the
+  /// fabric. Null if `allocate` pins nothing, and so serves as well.
+  virtual Reservation* reserve(std::size_t /*size*/, const Prepare& /*prepare*/) { return nullptr; }
+
+  /// Nobody may be using the reservation, and nothing may be on its way there.
+  virtual void release(Reservation& /*reservation*/) {}
+
+  /// Has `owner` register at least the first `size` bytes of a reservation. Earlier windows onto it
+  /// stay valid. Throws ResourceError or PeerError.
+  virtual Prefix extend(Rank owner, std::string_view descriptor, std::size_t size) {
+    return {import(owner, descriptor, size), size};
+  }
 
   /// Registers the caller's memory for local use. Throws ResourceError.
   virtual std::unique_ptr<Memory> pin(std::span<std::byte> memory) = 0;

@@ -31,7 +31,7 @@ std::string describe(const Shape& shape);
 class NamedMemory {
  public:
   NamedMemory(Node& node, std::string_view name, Shape shape, Peers participants, Peers hosts,
-              bool relaxed_ordering, Where where);
+              bool relaxed_ordering, bool on_demand, Where where);
   NamedMemory(const NamedMemory&) = delete;
   NamedMemory& operator=(const NamedMemory&) = delete;
   ~NamedMemory();

@@ -136,7 +136,8 @@ void WindowTable::open(const Location& location, std::size_t bytes) {
 
 void WindowTable::open_deferred(const Deferred& deferred) {
   const Location& location = deferred.location;
-  const std::size_t bytes = deferred.bytes;
+  const std::size_t bytes = deferred.registered_at_first();
+  const bool can_grow = bytes < deferred.bytes;
   const std::size_t owner = owner_of(location.start);
   const auto is_closed = [&]() -> bool {
     const std::scoped_lock lock(mutex_);
@@ -147,7 +148,9 @@ void WindowTable::open_deferred(const Deferred& deferred) {
   Window window = {
       .start = location.start << Window::kShift, .size = bytes, .words = bytes / sizeof(Word)};
   try {
-    const fabric::Window block = import(static_cast<Rank>(owner), location.block);
+    const fabric::Window block =
+        can_grow ? fabric_.import(static_cast<Rank>(owner), location.block.descriptor, bytes)
+                 : import(static_cast<Rank>(owner), location.block);
     window.displacement = block.base - location.start;
     window.key = static_cast<std::uint32_t>(block.key);
     if (location.sleepers.segment != 0) {
@@ -165,8 +168,27 @@ void WindowTable::open_deferred(const Deferred& deferred) {
   // The owner may have failed meanwhile, or another thread may have opened the window.
   if (closed_[owner] || deferred_.erase(location.start) == 0) return;
   window.sleepers = &windows_.sleepers_of(owner);
-  // A host's regions never collide in a table as large as the one in its AddressSpace.
-  for (bool fits = try_insert(*open_.emplace(location.start, window).first); !fits;) {
+  if (can_grow) reserved_.emplace(location.start, deferred);
+  insert(*open_.emplace(location.start, window).first);
+}
+
+void WindowTable::grow(const Deferred& reserved, std::size_t size) {
+  const Address start = reserved.location.start;
+  const fabric::Prefix prefix =
+      fabric_.extend(static_cast<Rank>(owner_of(start)), reserved.location.block.descriptor, size);
+  const std::scoped_lock lock(mutex_);
+  const auto region = open_.find(start);
+  if (region == open_.end() || region->second.size >= prefix.size) return;
+  Window& window = region->second;
+  window.key = static_cast<std::uint32_t>(prefix.window.key);
+  window.size = std::min(prefix.size, reserved.bytes);
+  window.words = window.size / sizeof(Word);
+  insert(*region);
+}
+
+/// A host's regions never collide in a table as large as the one in its AddressSpace.
+void WindowTable::insert(const Open& added) {
+  for (bool fits = try_insert(added); !fits;) {
     for (const Open& region : open_) clear_windows(region);
     make_table((Word{2} << windows_.row_bits) / sizeof(Window));
     fits = std::ranges::all_of(open_, [&](const Open& region) { return try_insert(region); });
@@ -178,11 +200,13 @@ bool WindowTable::try_insert(const Open& region) {
   const Window& window = region.second;
   return std::ranges::all_of(each_chunk(region.first, window.size), [&](Address chunk) {
     Window& place = windows_.at(chunk);
-    if (place.size != 0) return place.start == window.start;
-    place.start = window.start;
-    place.displacement = window.displacement;
-    place.key = window.key;
-    place.sleepers = window.sleepers;
+    if (place.size == 0) {
+      place.start = window.start;
+      place.displacement = window.displacement;
+      place.sleepers = window.sleepers;
+    }
+    if (place.start != window.start) return false;
+    std::atomic_ref(place.key).store(window.key);  // a later key covers all that an earlier one did
     // These are stored last, since other threads test them before they read the rest.
     std::atomic_ref(place.size).store(window.size);
     std::atomic_ref(place.words).store(window.words);
@@ -202,6 +226,7 @@ void WindowTable::clear_windows(const Open& region) {
 void WindowTable::close(Address start) {
   const std::scoped_lock lock(mutex_);
   deferred_.erase(start);
+  reserved_.erase(start);
   const auto region = open_.find(start);
   if (region == open_.end()) return;
   clear_windows(*region);
@@ -218,7 +243,7 @@ void WindowTable::close_all(Rank owner) {
   }
 }
 
-std::optional<Window> WindowTable::find(Address address) {
+std::optional<Window> WindowTable::find(Address address, std::size_t size) {
   std::unique_lock lock(mutex_);
   const Address untagged = address & ~detail::kTagMask;
   const auto after = deferred_.upper_bound(untagged);
@@ -228,11 +253,21 @@ std::optional<Window> WindowTable::find(Address address) {
     open_deferred(deferred);
     lock.lock();
   }
-  const auto next = open_.upper_bound(untagged);
-  if (next == open_.begin()) return std::nullopt;
-  const auto& [start, window] = *std::prev(next);
-  if (untagged >> kChunkBits > (start + window.size) >> kChunkBits) return std::nullopt;
-  return window;
+  for (;;) {
+    const auto next = open_.upper_bound(untagged);
+    if (next == open_.begin()) return std::nullopt;
+    auto [start, window] = std::pair<Address, Window>(*std::prev(next));
+    const auto reserved = reserved_.find(start);
+    const std::size_t bytes = reserved == reserved_.end() ? window.size : reserved->second.bytes;
+    if (untagged >> kChunkBits > (start + bytes) >> kChunkBits) return std::nullopt;
+    const std::size_t offset = untagged - start;
+    if (offset > bytes || size > bytes - offset) window.size = bytes;  // for the caller's error
+    if (window.size == bytes || offset + size <= window.size) return window;
+    const Deferred growing = reserved->second;
+    lock.unlock();
+    grow(growing, offset + size);
+    lock.lock();
+  }
 }
 
 }  // namespace farside::core

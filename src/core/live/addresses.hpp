@@ -3,6 +3,7 @@
 // A `Remote` is an address in its host's address space, not a place in a segment. Addresses are
 // reused only after about a million regions, so a stale one finds no window.
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -59,8 +60,9 @@ class WindowTable {
   /// Closes the windows of `owner` for good.
   void close_all(Rank owner);
 
-  /// The window of the region whose chunks contain `address`.
-  [[nodiscard]] std::optional<Window> find(detail::Address address);
+  /// The window of the region whose chunks contain `address`. If the region is on demand and has
+  /// `size` bytes from there on, the window grows to cover them, which may throw ResourceError.
+  [[nodiscard]] std::optional<Window> find(detail::Address address, std::size_t size);
 
  private:
   using Open = std::pair<const detail::Address, Window>;
@@ -68,10 +70,17 @@ class WindowTable {
   struct Deferred {
     Location location;
     std::size_t bytes;
+
+    /// Less than `bytes` for a reservation.
+    [[nodiscard]] std::size_t registered_at_first() const {
+      return std::min(bytes, location.block.segment_size);
+    }
   };
 
   fabric::Window import(Rank owner, const BlockLocator& locator);
   void open_deferred(const Deferred& deferred);
+  void insert(const Open& added);
+  void grow(const Deferred& reserved, std::size_t size);
   void make_table(Word columns);
   bool try_insert(const Open& region);
   void clear_windows(const Open& region);
@@ -86,6 +95,7 @@ class WindowTable {
   /// By owner and descriptor, since a segment may also have a window with relaxed ordering.
   std::map<std::pair<Rank, std::string>, fabric::Window> segments_;
   std::map<detail::Address, Deferred> deferred_;  ///< Opened but not yet imported, by start.
+  std::map<detail::Address, Deferred> reserved_;  ///< The open ones whose windows can grow.
 };
 
 }  // namespace farside::core

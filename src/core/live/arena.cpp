@@ -43,9 +43,27 @@ void check_machine_has(std::size_t bytes, std::size_t copies) {
 Block Arena::allocate(std::size_t bytes, std::size_t alignment, Peers hosts) {
   const auto is_here = [&](Rank rank) { return std::ranges::binary_search(neighbours_, rank); };
   check_machine_has(bytes, static_cast<std::size_t>(std::ranges::count_if(hosts, is_here)));
+  return cut(bytes, alignment, numa_.choose());
+}
+
+Block Arena::reserve(std::size_t bytes, std::size_t alignment) {
+  const NumaNode numa_node = numa_.choose();
+  fabric::Reservation* reservation = bytes > fabric::kFirstPrefixBytes
+                                         ? fabric_.reserve(next_page(bytes), place_on(numa_node))
+                                         : nullptr;
+  if (reservation == nullptr) return cut(bytes, alignment, numa_node);
+  return {kMaxSegments + 1, 0, next_page(bytes), reservation->place(), reservation};
+}
+
+fabric::Prepare Arena::place_on(NumaNode numa_node) const {
+  return [this, numa_node](std::span<std::byte> pages) {
+    if (numa_node) numa_.apply(pages, *numa_node);
+  };
+}
+
+Block Arena::cut(std::size_t bytes, std::size_t alignment, NumaNode numa_node) {
   const std::size_t size = base::round_up(std::max<std::size_t>(bytes, 1), kGranule);
   const std::size_t padding = std::max(alignment, kGranule) - kGranule;
-  const NumaNode numa_node = numa_.choose();
   const std::scoped_lock lock(mutex_);
   const auto best = fits_.lower_bound({numa_node, size + padding, 0, 0});
   const bool fits = best != fits_.end() && std::get<NumaNode>(*best) == numa_node;
@@ -81,15 +99,12 @@ Arena::Fit Arena::grow(std::size_t needed, NumaNode numa_node) {
   }
   const std::size_t generous = std::clamp(total_ / 2, kFirstSegment, limits::kMaxRegionBytes);
   std::size_t size = std::max(needed, base::round_up(generous, base::page_size()));
-  const auto place_pages = [&](std::span<std::byte> pages) {
-    if (numa_node) numa_.apply(pages, *numa_node);
-  };
   std::unique_ptr<fabric::Segment> memory;
   try {
-    memory = fabric_.allocate(size, place_pages);
+    memory = fabric_.allocate(size, place_on(numa_node));
   } catch (const ResourceError&) {
     if (size == needed) throw;
-    memory = fabric_.allocate(size = needed, place_pages);
+    memory = fabric_.allocate(size = needed, place_on(numa_node));
   }
   segments_.push_back({std::move(memory), size, numa_node});
   total_ += size;
@@ -97,6 +112,7 @@ Arena::Fit Arena::grow(std::size_t needed, NumaNode numa_node) {
 }
 
 void Arena::free(const Block& block) {
+  if (block.reservation != nullptr) return fabric_.release(*block.reservation);
   const std::scoped_lock lock(mutex_);
   const std::size_t index = block.segment - 1;
   Segment& segment = segments_[index];
@@ -150,6 +166,10 @@ void Arena::discard_resident() {
 }
 
 BlockLocator Arena::locator_of(const Block& block, bool relaxed_ordering) const {
+  if (block.reservation != nullptr) {
+    return {block.segment, fabric::kFirstPrefixBytes, 0,
+            block.reservation->descriptor(relaxed_ordering)};
+  }
   const std::scoped_lock lock(mutex_);
   const Segment& segment = segments_[block.segment - 1];
   return {block.segment, segment.size, block.offset,

@@ -13,18 +13,19 @@
 
 namespace farside::core {
 
-/// A range of one of this node's segments.
+/// A range of one of this node's segments, or a reservation of its own.
 struct Block {
   std::size_t segment = 0;  ///< From 1.
   std::size_t offset = 0;
   std::size_t size = 0;
   detail::Place place;  ///< With the fabric's key.
+  fabric::Reservation* reservation = nullptr;
 };
 
 /// What a peer needs to reach a block.
 struct BlockLocator {
-  std::size_t segment = 0;  ///< 0 if there is no block.
-  std::size_t segment_size = 0;
+  std::size_t segment = 0;       ///< 0 if there is no block.
+  std::size_t segment_size = 0;  ///< Of a reservation, only what is registered at first.
   std::size_t offset = 0;
   std::string descriptor;
 };
@@ -41,6 +42,9 @@ class Arena {
   /// Zeroed, and on cache lines of its own. `hosts` are the nodes that are being asked for such a
   /// block, this one included. Throws ResourceError.
   Block allocate(std::size_t bytes, std::size_t alignment, Peers hosts);
+
+  /// The same, but it takes memory only as far as it is used, so it may exceed the machine's.
+  Block reserve(std::size_t bytes, std::size_t alignment);
 
   /// Nobody may be using the block, and nothing may be on its way there.
   void free(const Block& block);
@@ -63,6 +67,8 @@ class Arena {
   /// A free range: its NUMA node, its size, the index of its segment, and its offset.
   using Fit = std::tuple<NumaNode, std::size_t, std::size_t, std::size_t>;
 
+  Block cut(std::size_t bytes, std::size_t alignment, NumaNode numa_node);
+  [[nodiscard]] fabric::Prepare place_on(NumaNode numa_node) const;
   Fit grow(std::size_t needed, NumaNode numa_node);
   Fit add_gap(std::size_t index, std::size_t start, std::size_t end);
   void remove_gap(std::size_t index, std::size_t start);

@@ -120,7 +120,9 @@ Announcement Directory::prepare(const Declaration& declaration, ClaimId claim) {
   if (std::ranges::binary_search(declaration.hosts, mine.rank)) {
     try {
       const Block block =
-          arena_.allocate(declaration.bytes, declaration.alignment, declaration.hosts);
+          declaration.on_demand
+              ? arena_.reserve(declaration.bytes, declaration.alignment)
+              : arena_.allocate(declaration.bytes, declaration.alignment, declaration.hosts);
       const std::scoped_lock lock(mutex_);
       Claim& hosted = claims_.at(claim);
       hosted.block = block;

@@ -59,8 +59,9 @@ class LiveBackend final : public Backend,
   Allocation enrol(Lane& lane, const Declaration& declaration) override;
   Allocation allocate(std::size_t bytes, std::size_t element_size, std::size_t alignment) override;
   Allocation pin(std::span<std::byte> memory) override;
-  std::optional<Window> find_window(Lane& lane, detail::Address address) override {
-    const std::optional<Window> window = windows_.find(address);
+  std::optional<Window> find_window(Lane& lane, detail::Address address,
+                                    std::size_t size) override {
+    const std::optional<Window> window = windows_.find(address, size);
     lane.windows = windows_.windows();
     return window;
   }

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <tuple>
 
+#include "base/codec.hpp"
 #include "base/system.hpp"
 #include "farside/error.hpp"
 
@@ -47,6 +49,10 @@ void throw_lock_error(std::string_view action, std::size_t wanted, int error) {
         action, base::format_bytes(wanted), base::format_bytes(limit.rlim_cur)));
   }
   base::throw_system_error(fmt::format("{} ({})", action, base::format_bytes(wanted)), error);
+}
+
+std::string describe(Window window, bool is_relaxed) {
+  return base::encode(std::tuple(window.base, window.key, is_relaxed));
 }
 
 Registration::Registration(const Device& device, std::span<std::byte> memory, Access access_by)

@@ -31,6 +31,9 @@ std::optional<std::size_t> memlock_limit();
 /// writes may then land in any order.
 enum class Access : std::uint8_t { kLocal, kRemote, kRemoteRelaxed };
 
+/// What a peer's `Fabric::import` needs to make that window.
+std::string describe(Window window, bool is_relaxed);
+
 /// Registers memory that it does not own. Throws ResourceError.
 class Registration final : public Memory {
  public:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <mutex>
 #include <tuple>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "base/system.hpp"
 #include "fabric/verbs/endpoint.hpp"
 #include "fabric/verbs/memory.hpp"
+#include "fabric/verbs/reservation.hpp"
 #include "fabric/verbs/responder.hpp"
 #include "farside/error.hpp"
 
@@ -25,6 +27,12 @@ void read_setting(Setting& setting, const char* variable, int least, int most) {
     setting = static_cast<int>(*value);
   }
 }
+
+/// The address, rkey and ordering that `describe` has encoded.
+using Described = std::tuple<std::uint64_t, std::uint64_t, bool>;
+
+/// Starts a request for a longer prefix of a reservation. No request to connect starts with it.
+constexpr char kExtend = 'x';
 
 /// A segment that peers name by its address and its rkey.
 class VerbsSegment final : public Segment {
@@ -42,10 +50,6 @@ class VerbsSegment final : public Segment {
   }
 
  private:
-  static std::string describe(Window window, bool is_relaxed) {
-    return base::encode(std::tuple(window.base, window.key, is_relaxed));
-  }
-
   const Device& device_;
   std::shared_ptr<RegisteredPages> pages_;
 };
@@ -68,13 +72,32 @@ class VerbsFabric final : public Fabric {
     return std::make_unique<VerbsSegment>(device_, segments_.emplace_back(std::move(pages)));
   }
 
+  Reservation* reserve(std::size_t size, const Prepare& prepare) override {
+    base::Mapping mapping(size);
+    if (prepare) prepare({mapping.data(), size});
+    auto made = std::make_shared<VerbsReservation>(device_, std::move(mapping));
+    const std::scoped_lock lock(mutex_);
+    return (reservations_[reinterpret_cast<std::uintptr_t>(made->address())] = made).get();
+  }
+
+  void release(Reservation& reservation) override {
+    const std::scoped_lock lock(mutex_);
+    reservations_.erase(reinterpret_cast<std::uintptr_t>(reservation.address()));
+  }
+
+  Prefix extend(Rank owner, std::string_view descriptor, std::size_t size) override {
+    const auto [address, first_key, is_relaxed] = base::decode<Described>(descriptor);
+    const auto [key, registered] = base::decode<std::tuple<std::uint64_t, std::size_t>>(
+        control_.ask(owner, kExtend + base::encode(std::tuple(address, size, is_relaxed))));
+    return {{.base = address, .key = key}, registered};
+  }
+
   std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {
     return std::make_unique<Registration>(device_, memory, Access::kLocal);
   }
 
   Window import(Rank /*owner*/, std::string_view descriptor, std::size_t /*size*/) override {
-    const auto [address, key, is_relaxed] =
-        base::decode<std::tuple<std::uint64_t, std::uint64_t, bool>>(descriptor);
+    const auto [address, key, is_relaxed] = base::decode<Described>(descriptor);
     if (is_relaxed) device_.note_relaxed_target();
     return {.base = address, .key = key};
   }
@@ -87,16 +110,30 @@ class VerbsFabric final : public Fabric {
 
   /// An empty request only asks whether this node is there.
   std::string answer(Rank from, std::string_view request) override {
+    if (request.starts_with(kExtend)) return answer_extend(request.substr(1));
     return request.empty() ? std::string() : responder_.answer(from, request);
   }
 
  private:
+  std::string answer_extend(std::string_view request) {
+    const auto [address, size, is_relaxed] =
+        base::decode<std::tuple<std::uint64_t, std::size_t, bool>>(request);
+    std::unique_lock lock(mutex_);
+    const auto found = reservations_.find(address);
+    if (found == reservations_.end()) throw ResourceError("the region has been destroyed");
+    const std::shared_ptr<VerbsReservation> reservation = found->second;
+    lock.unlock();
+    const Prefix prefix = reservation->extend(size, is_relaxed);
+    return base::encode(std::tuple(prefix.window.key, prefix.size));
+  }
+
   Control& control_;
   Device device_;
   ReplyOrder reply_order_;
   std::mutex mutex_;
   /// A segment stays registered until the queue pairs that reach it have closed.
   std::vector<std::shared_ptr<RegisteredPages>> segments_;
+  std::map<std::uint64_t, std::shared_ptr<VerbsReservation>> reservations_;  ///< By address.
   Responder responder_;
 };
 

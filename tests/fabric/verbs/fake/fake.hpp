@@ -82,6 +82,10 @@ void need_fork_init(bool too_late);
 /// How many posts since `reset` have had to lock their queue pair, for want of a thread domain.
 std::uint64_t locked_posts();
 
+/// The sum of the lengths of all the memory regions, which is what counts against the memlock
+/// limit.
+std::size_t registered_bytes();
+
 /// Records what is posted from now on.
 void start_log();
 

@@ -184,6 +184,11 @@ std::uint64_t locked_posts() {
   return network().locked_posts;
 }
 
+std::size_t registered_bytes() {
+  const nic::Lock lock;
+  return network().locked_bytes;
+}
+
 void start_log() {
   const nic::Lock lock;
   network().log = "";
