@@ -3,6 +3,11 @@ set_target_properties(bench_ring PROPERTIES OUTPUT_NAME ring)
 target_link_libraries(bench_ring PRIVATE farside bench_harness)
 add_dependencies(benchmarks bench_ring)
 
+add_executable(bench_bare_ring EXCLUDE_FROM_ALL bare.cpp)
+set_target_properties(bench_bare_ring PROPERTIES OUTPUT_NAME bare)
+target_link_libraries(bench_bare_ring PRIVATE bench_harness)
+add_dependencies(benchmarks bench_bare_ring)
+
 if(open_mpi_FOUND)
   add_executable(bench_bcast EXCLUDE_FROM_ALL bcast.cpp)
   set_target_properties(bench_bcast PROPERTIES OUTPUT_NAME bcast)

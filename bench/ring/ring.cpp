@@ -20,6 +20,22 @@ class RingSide {
       ring_.receive(std::as_writable_bytes(message));
     }
   }
+
+  template <class Build>
+  void send(Build build) {
+    ring_.send_in_place(kLongMessageWords * sizeof(Word), [&](std::span<std::byte> bytes) {
+      build(LongMessage(reinterpret_cast<Word*>(bytes.data()), kLongMessageWords));
+    });
+  }
+
+  template <class Read>
+  void receive(Read read) {
+    ring_.receive_in_place([&](RingBuffer::Message bytes) {
+      if (bytes.size() != kLongMessageWords * sizeof(Word)) validate(false, "a size is wrong");
+      read(ConstLongMessage(reinterpret_cast<const Word*>(bytes.data()), kLongMessageWords));
+    });
+  }
+
   void barrier() { barrier_.arrive_and_wait(); }
 
  private:
@@ -34,6 +50,9 @@ class RingSide {
 int main(int argc, char** argv) {
   return farside::run([&](farside::Node& node) {
     farside::cli::bench::RingSide side(node);
+    if (argc > 1 && std::string_view(argv[1]).ends_with("in-place")) {
+      return farside::cli::bench::time_stream_in_place(side, node.rank(), {argv, argv + argc});
+    }
     farside::cli::bench::time_stream(side, node.rank(), {argv, argv + argc});
   });
 }

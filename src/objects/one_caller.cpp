@@ -23,20 +23,25 @@ void OneCaller::refuse(const Call& call) {
       call.object().node().rank()));
 }
 
-void BiasedOneCaller::enter_unbiased(const Call& call, int thread) {
+bool BiasedOneCaller::enter_unbiased(const Call& call, int thread) {
   unbiased_.enter(call);
   const std::int64_t owner = owner_.load(std::memory_order_relaxed);
   if (owner == kNotYet) {
     const bool is_revocable = can_fence_all_threads(call.object().node());
-    return owner_.store(is_revocable ? thread : kRevoked, std::memory_order_relaxed);
+    owner_.store(is_revocable ? thread : kRevoked, std::memory_order_relaxed);
+    if (!is_revocable) return false;
+    owner_is_inside_.store(1, std::memory_order_relaxed);
+    unbiased_.leave();
+    return true;
   }
   try {
-    if (owner != kRevoked) revoke(call, owner);
+    if (owner != kRevoked && owner != thread) revoke(call, owner);
     if (owner_is_inside_.load() != 0) OneCaller::refuse(call);
   } catch (...) {
     unbiased_.leave();
     throw;
   }
+  return false;
 }
 
 void BiasedOneCaller::revoke(const Call& call, std::int64_t owner) {

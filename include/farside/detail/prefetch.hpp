@@ -9,15 +9,13 @@
 
 namespace farside::detail {
 
-/// This thread will soon put to `span` from `offset`, a multiple of a word. On shm that is a store,
-/// and stores wait for their cache lines one after another.
-inline void prefetch_for_put(const Node& node, RemoteSpan<std::byte> span, std::size_t offset) {
-  const Word* word = direct_word(&node, span.start().pack() + offset).word;
-  if (word == nullptr) return;
+/// This thread will soon store to two cache lines from `bytes`. Stores wait for their lines one
+/// after another.
+inline void prefetch_for_store(const std::byte* bytes) {
 #if defined(__x86_64__)
-  asm("prefetchw (%0); prefetchw 64(%0)" : : "r"(word));  // the builtin would need -mprfchw
+  asm("prefetchw (%0); prefetchw 64(%0)" : : "r"(bytes));  // the builtin would need -mprfchw
 #else
-  __builtin_prefetch(word, 1);
+  __builtin_prefetch(bytes, 1);
 #endif
 }
 

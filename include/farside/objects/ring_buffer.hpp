@@ -1,6 +1,8 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -50,6 +52,14 @@ class RingBuffer {
   /// Sends each message in turn. As many as there is room for share one doorbell.
   void send_batch(std::span<const Message> messages, Where where = Where::current());
 
+  /// Waits for room, calls `build` on `size` bytes that are aligned to a word, and sends them. They
+  /// hold anything at first, and last until `build` returns. If it throws, nothing is sent. It may
+  /// not call this ring. On shm, with one reader, they are the reader's own memory.
+  template <std::invocable<std::span<std::byte>> Build>
+  void send_in_place(std::size_t size, Build build, Where where = Where::current()) {
+    send_built(size, std::ref(build), where);
+  }
+
   // For readers. Where no message has arrived, the `try_` calls return nothing and the others wait.
   // Once the writer has failed, they give the messages that arrived and then throw PeerError.
 
@@ -61,6 +71,13 @@ class RingBuffer {
   std::size_t receive(std::span<std::byte> into, Where where = Where::current());
   [[nodiscard]] std::optional<std::size_t> try_receive(std::span<std::byte> into,
                                                        Where where = Where::current());
+
+  /// Calls `read` on the next message where it lies, aligned to a word, and then drops it. If
+  /// `read` throws, the message stays in the ring. It may not call this ring.
+  template <std::invocable<Message> Read>
+  void receive_in_place(Read read, Where where = Where::current()) {
+    receive_with(std::ref(read), where);
+  }
 
   /// The next message where it lies, aligned to a word. It stays there until it is popped or
   /// received.
@@ -84,6 +101,9 @@ class RingBuffer {
     Remote<Word> head;
     Remote<Word> tail;
     Local<Word> report;  ///< The last tail that it has put to the writer.
+    // On shm, the same `records` and `head` for the CPU.
+    std::byte* mapped_records = nullptr;
+    detail::DirectWord mapped_head = {};
   };
 
   static constexpr Word kHeaderBytes = sizeof(Word);
@@ -101,28 +121,43 @@ class RingBuffer {
       take_over_slowly(alone.thread());
   }
   void take_over_slowly(int thread);
+  /// On shm, a call that will neither wait nor throw needs no `Call` and few checks, which are most
+  /// of a short message's cost. If this returns true, end with `caller_.leave_biased()`.
+  [[gnu::always_inline]] bool enter_directly() {
+    return detail::is_direct(&object_.node()) &&
+           caller_.try_enter_biased(detail::this_thread.index);
+  }
+  /// Ordinary memory for a message that cannot be used where it lies.
+  std::span<std::byte> staging(std::size_t size);
 
   // The writer's side.
   void await_sent();
-  void check_message(Message message) const;
-  bool make_room(Message message, Deadline deadline);
+  void check_message(std::size_t size) const;
+  bool make_room(std::size_t size, Deadline deadline);
   bool await_room(Word end, Deadline deadline);
   [[nodiscard]] Word tail_of(const Reader& reader, Word needed) const;
+  void map_readers();
   void post(std::span<const Message> messages);
+  void store_message(Message message);
+  void send_generally(Message message, Where where);
+  void send_built(std::size_t size, const std::function<void(std::span<std::byte>)>& build,
+                  Where where);
 
   // A reader's side.
   void await_reported();
   bool has_message(Deadline deadline);
   bool await_message(Deadline deadline);
   [[nodiscard]] LocalSpan<std::byte> front() const;
-  void drop(LocalSpan<std::byte> message);
+  void drop(std::size_t size);
   std::size_t take(std::span<std::byte> into);
+  std::size_t receive_generally(std::span<std::byte> into, Where where);
   void report(Word tail);
   void check_reader() const;
   std::optional<std::vector<std::byte>> receive_by(Deadline deadline, const Call& call);
   std::optional<std::size_t> receive_by(Deadline deadline, const Call& call,
                                         std::span<std::byte> into);
   std::optional<LocalSpan<std::byte>> peek_by(Deadline deadline, const Call& call);
+  void receive_with(const std::function<void(Message)>& read, Where where);
   Word& peeked_by(int thread) { return peeked_[static_cast<std::size_t>(thread)]; }
   void note_take(int thread);
 
@@ -140,8 +175,9 @@ class RingBuffer {
   Region<CacheLine> lines_;
   // A reader's views of `records_` and `lines_`.
   LocalSpan<std::byte> inbox_;
-  Local<Word> head_;        ///< The end of what has arrived.
-  Local<Word> tail_;        ///< The end of what it has taken.
+  const std::byte* mapped_inbox_ = nullptr;  ///< The same; null under the checker.
+  Local<Word> head_;                         ///< The end of what has arrived.
+  Local<Word> tail_;                         ///< The end of what it has taken.
   Buffer<Word> peek_copy_;  ///< Used only if the specification runs in place of the code.
   Remote<Word> report_;
   std::vector<Reader> readers_;  ///< On the writer.
@@ -151,6 +187,8 @@ class RingBuffer {
   Word position_ = 0;       ///< The end of what this node has sent or taken.
   Word limit_ = 0;          ///< How far it may go before it looks at the other side again.
   bool in_stream_ = false;  ///< A reader's last look showed several messages, and room for more.
+  bool is_mapped_ = false;  ///< The writer can store to every reader's ring.
+  std::vector<Word> staging_;
   detail::AbandonedCall abandoned_;
   int last_thread_ = -1;
   Word taken_ = 0;            ///< How many messages a reader has taken.

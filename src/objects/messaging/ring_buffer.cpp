@@ -17,8 +17,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 
+#include "farside/detail/in_place.hpp"
 #include "farside/error.hpp"
 #include "farside/objects/detail/arguments.hpp"
 
@@ -64,6 +66,7 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
   report_ = lines_.on(writer_, report_line(node.rank())).member(&CacheLine::word);
   if (node.rank() != writer_) {
     inbox_ = records_.local_span();
+    mapped_inbox_ = detail::in_place(inbox_);
     return;
   }
   for (const Rank rank : all_but(object_.participants(), writer_)) {
@@ -72,6 +75,13 @@ RingBuffer::RingBuffer(Node& node, std::string_view name, const RingOptions& opt
                         .tail = lines_.on(rank, kTailLine).member(&CacheLine::word),
                         .report = lines_.local(report_line(rank)).member(&CacheLine::word)});
   }
+}
+
+std::span<std::byte> RingBuffer::staging(std::size_t size) {
+  // Not zeroes, so that a program that counts on them fails under the checker too.
+  constexpr Word kAnything = 0xa5a5'a5a5'a5a5'a5a5;
+  staging_.resize(std::max(staging_.size(), 1 + size / sizeof(Word)), kAnything);
+  return std::as_writable_bytes(std::span(staging_)).first(size);
 }
 
 void RingBuffer::take_over_slowly(int thread) {

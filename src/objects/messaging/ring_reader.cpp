@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "farside/detail/prefetch.hpp"
@@ -129,8 +130,8 @@ void RingBuffer::await_reported() {
   }
 }
 
-[[gnu::always_inline]] inline void RingBuffer::drop(LocalSpan<std::byte> message) {
-  const Word end = position_ + record_bytes(message.size());
+[[gnu::always_inline]] inline void RingBuffer::drop(std::size_t size) {
+  const Word end = position_ + record_bytes(size);
   if (is_report_due(position_, end)) report(end);
   position_ = end;
   tail_.store(end);
@@ -141,7 +142,7 @@ void RingBuffer::await_reported() {
   const LocalSpan<std::byte> message = front();
   if (message.size() > into.size()) throw_too_small(object_, message.size(), into.size());
   message.load(into.first(message.size()));
-  drop(message);
+  drop(message.size());
   return message.size();
 }
 
@@ -214,6 +215,23 @@ std::optional<std::vector<std::byte>> RingBuffer::try_receive(Where where) {
 }
 
 std::size_t RingBuffer::receive(std::span<std::byte> into, Where where) {
+  if (mapped_inbox_ == nullptr || !enter_directly()) return receive_generally(into, where);
+  const std::byte* const record = mapped_inbox_ + offset_of(position_);
+  Word size = 0;
+  if (position_ < limit_) std::memcpy(&size, record, kHeaderBytes);
+  const bool is_simple = size != 0 && size <= std::min(into.size(), capacity_) &&
+                         !is_report_due(position_, position_ + record_bytes(size));
+  if (is_simple) {
+    std::memcpy(into.data(), record + kHeaderBytes, size);
+    drop(size);
+    note_take(detail::this_thread.index);
+  }
+  caller_.leave_biased();
+  return is_simple ? size : receive_generally(into, where);
+}
+
+[[gnu::noinline]] std::size_t RingBuffer::receive_generally(std::span<std::byte> into,
+                                                            Where where) {
   Call call(object_, "receive", where);
   return call.returns(receive_by(kForEver, call, into).value_or(0));
 }
@@ -223,6 +241,29 @@ std::optional<std::size_t> RingBuffer::try_receive(std::span<std::byte> into, Wh
   const std::optional<std::size_t> size = receive_by(kNoWait, call, into);
   call.returns(size.has_value());
   return size;
+}
+
+void RingBuffer::receive_with(const std::function<void(Message)>& read, Where where) {
+  const Call call(object_, "receive_in_place", where);
+  check_reader();
+  const Alone alone(caller_, call);
+  take_over(alone);
+  if (call.is_abstract()) {
+    const Message message =
+        spec::bytes_for(spec::perform(call, spec::ring_buffer(), {0, 0}).value());
+    const std::span<std::byte> copy = staging(message.size());
+    std::ranges::copy(message, copy.begin());
+    read(copy);
+    spec::perform(call, spec::ring_buffer(), {capacity_, 1});
+  } else {
+    has_message(kForEver);
+    const LocalSpan<std::byte> message = front();
+    if (mapped_inbox_ == nullptr) message.load(staging(message.size()));
+    read(mapped_inbox_ == nullptr ? staging(message.size())
+                                  : Message(message.place().address, message.size()));
+    drop(message.size());
+  }
+  note_take(alone.thread());
 }
 
 LocalSpan<std::byte> RingBuffer::peek(Where where) {
@@ -254,7 +295,7 @@ void RingBuffer::pop(Where where) {
   if (call.is_abstract() ? !AbstractReader(call, peek_copy_).take() : !has_message(kNoWait)) {
     throw UsageError(fmt::format("\"{}\" has no message to pop; peek first", object_.name()));
   }
-  if (!call.is_abstract()) drop(front());
+  if (!call.is_abstract()) drop(front().size());
   note_take(alone.thread());
 }
 

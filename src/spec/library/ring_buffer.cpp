@@ -59,6 +59,13 @@ void send_message(Event& call) {
   append_message(call);
 }
 
+/// The message is built between two steps, which the second argument numbers. The first step is
+/// given other bytes of the same size.
+void send_in_place(Event& call) {
+  if (call.argument(1) == 1) return append_message(call);
+  call.await([&] { return finds_room(call); });
+}
+
 void try_send_message(Event& call) {
   if (!finds_room(call)) return call.returns(0);
   append_message(call);
@@ -89,6 +96,11 @@ void receive_message(Event& call) {
   take_message(call);
 }
 
+/// The message is read between two steps, which the second argument numbers.
+void receive_in_place(Event& call) {
+  call.argument(1) == 0 ? peek_message(call) : receive_message(call);
+}
+
 void try_receive_message(Event& call) {
   try_peek_message(call);
   take_message(call);
@@ -101,7 +113,9 @@ const Specification& ring_buffer() {
                                      {{"send", send_message},
                                       {"try_send", try_send_message},
                                       {"send_batch", send_message},  // called per message
+                                      {"send_in_place", send_in_place},
                                       {"receive", receive_message},
+                                      {"receive_in_place", receive_in_place},
                                       {"try_receive", try_receive_message},
                                       {"peek", peek_message},
                                       {"try_peek", try_peek_message},

@@ -1,5 +1,6 @@
 #include "farside/objects/ring_buffer.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "farside/spec/perform.hpp"
@@ -42,6 +43,17 @@ void send_two(RingBuffer& ring, Word value) {
 /// In a ring of 32 bytes, the third send waits until the readers report taking the first two.
 void send_until_full(RingBuffer& ring, Word value) {
   for (const std::size_t size : {8, 8, 32}) ring.send(payload(value++, size));
+}
+
+void build_in_place(RingBuffer& ring, Word value) {
+  ring.send_in_place(
+      8, [&](std::span<std::byte> message) { std::ranges::copy(payload(value), message.begin()); });
+}
+
+Word read_in_place(RingBuffer& ring) {
+  Word word = 0;
+  ring.receive_in_place([&](RingBuffer::Message message) { word = word_for(message); });
+  return word;
 }
 
 Word receive_new(RingBuffer& ring) { return word_for(ring.receive()); }
@@ -87,6 +99,8 @@ Cases ring_cases() {
   const RingMove peek = {"peek", [](RingBuffer& it) { return copied(it.peek()); }, kRingReaders};
   const RingMove try_peek = {"try_peek", try_peek_at, kRingReaders};
   const RingMove pop = {"pop", [](RingBuffer& it) { it.pop(); }, kRingReaders};
+  const RingMove build = {"send_in_place", build_in_place, kRingWriter};
+  const RingMove read = {"receive_in_place", read_in_place, kRingReaders};
 
   const char* name = "RingBuffer";
   const auto one_reader = [](int calls) { return VerifyOptions{.nodes = 2, .calls = calls}; };
@@ -102,10 +116,12 @@ Cases ring_cases() {
   const Subject smallest = ring_of(16, {send, try_send, receive, try_receive});
   const Subject batches = ring_of(32, {batch, into, try_into});
   const Subject in_place = ring_of(16, {send, peek, try_peek, pop});
+  const Subject built = ring_of(16, {build, try_send, read});
   return {
       {name, "room for one", smallest, two_readers(2)},
       {name, "batches", batches, one_reader(3)},
       {name, "in place", in_place, one_reader(3)},
+      {name, "built and read in place", built, one_reader(3)},
       {name, "a read that is not reported", unreported, one_reader(2)},
       {name, "senders take turns", senders, {.nodes = 2, .threads = {0, 0, 1}}},
       {name, "receivers take turns", receivers, {.nodes = 2, .calls = 1, .threads = {0, 1, 1}}},
@@ -115,6 +131,7 @@ Cases ring_cases() {
       {name, "room for one", smallest, two_readers(3), false},
       {name, "batches", batches, one_reader(6), false},
       {name, "in place", in_place, one_reader(6), false},
+      {name, "built and read in place", built, one_reader(5), false},
       {name, "a read that is not reported", unreported, one_reader(5), false},
       {name, "senders take turns", senders, {.nodes = 2, .calls = 4, .threads = {0, 0, 1}}, false},
   };

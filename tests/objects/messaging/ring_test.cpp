@@ -33,6 +33,11 @@ void send_somehow(Node& node, RingBuffer& ring, std::span<const Bytes> left, std
       node.await([&] { return ring.try_send(left[0]); });
     } else if (count == 2) {
       for (const Bytes& message : left.first(count)) ring.send(message);
+    } else if (count == 3) {
+      for (const Bytes& message : left.first(count)) {
+        ring.send_in_place(message.size(),
+                           [&](auto to) { std::ranges::copy(message, to.begin()); });
+      }
     } else {
       ring.send_batch(std::vector<RingBuffer::Message>(left.data(), left.data() + count));
     }
@@ -41,7 +46,7 @@ void send_somehow(Node& node, RingBuffer& ring, std::span<const Bytes> left, std
 }
 
 Bytes receive_somehow(Node& node, RingBuffer& ring, std::mt19937& random) {
-  const auto way = random() % 4;
+  const auto way = random() % 5;
   if (way == 0) return ring.receive();
   Bytes message(ring.capacity());
   std::optional<std::size_t> size;
@@ -52,6 +57,13 @@ Bytes receive_somehow(Node& node, RingBuffer& ring, std::mt19937& random) {
     std::ranges::copy(in_place, message.begin());
     size = in_place.size();
     ring.pop();
+  }
+  if (way == 4) {
+    ring.receive_in_place([&](RingBuffer::Message in_place) {
+      expect(reinterpret_cast<std::uintptr_t>(in_place.data()) % sizeof(Word) == 0);
+      std::ranges::copy(in_place, message.begin());
+      size = in_place.size();
+    });
   }
   message.resize(size.value_or(0));
   return message;
@@ -64,7 +76,7 @@ TEST(Ring, DeliversRandomMessagesInOrder) {
     std::mt19937 shared(seed);
     const std::size_t capacity = capacities.at(seed % capacities.size());
     const std::vector<Bytes> messages = random_messages(shared, capacity);
-    run_nodes(3, [&](Node& node) {
+    run_nodes(seed % 2 == 0 ? 2 : 3, [&](Node& node) {
       RingBuffer ring(node, "ring", {.writer = 1, .capacity = capacity});
       std::mt19937 random(3 * seed + node.rank());
       if (node.rank() == 1) return send_somehow(node, ring, messages, random);
@@ -136,6 +148,33 @@ TEST(Ring, RefusesBadCallsAndLosesNothing) {
   });
 }
 
+TEST(Ring, AFunctionThatThrowsOrCallsTheRingChangesNothing) {
+  run_nodes(2, [](Node& node) {
+    RingBuffer ring(node, "ring", {.capacity = 64});
+    const auto refuse = [](auto) { throw std::domain_error("not now"); };
+    const auto try_both = [&](std::size_t number) {
+      const auto in_place = [&](auto function) {
+        node.rank() == 0 ? ring.send_in_place(8, function) : ring.receive_in_place(function);
+      };
+      const auto pass = [&](auto) {
+        if (node.rank() == 0) return ring.send(message_of(number, 8));
+        Bytes message(8);
+        ring.receive(message);
+        EXPECT_EQ(message, message_of(number, 8));
+      };
+      EXPECT_THAT(thrown<UsageError>([&] { in_place(pass); }), HasSubstr("in another call of it"));
+      EXPECT_THROW(in_place(refuse), std::domain_error);
+      pass(0);
+    };
+    try_both(0);                              // the ring's first call,
+    try_both(1);                              // a later one of the same thread,
+    node.spawn([&] { try_both(2); }).join();  // and another thread's
+    if (node.rank() == 0) {
+      EXPECT_THROW(ring.send_in_place(65, refuse), RangeError);
+    }
+  });
+}
+
 TEST(Ring, APeekedMessageThatOutlivesItsRingIsRefused) {
   run_nodes(2, [](Node& node) {
     LocalSpan<std::byte> peeked;
@@ -189,6 +228,26 @@ TEST(Ring, NamesAFailedReader) {
         tried = true;
         ring.send({});
       });
+  EXPECT_TRUE(tried);
+}
+
+TEST(Ring, AReaderMayFailWhileAMessageIsBuiltForIt) {
+  bool tried = false;
+  errors_of(2, [&](Node& node) {
+    RingBuffer ring(node, "ring");
+    const Region<Word> ready(node, "ready");
+    if (node.rank() == 1) {
+      node.await([&] { return ready.local().load() == 1; });
+      throw std::runtime_error("the victim fails");
+    }
+    ring.send_in_place(5000, [&](std::span<std::byte> message) {
+      node.put(ready.on(1), 1);
+      EXPECT_THROW(node.await([] { return false; }, {1}), PeerError);
+      std::ranges::fill(message, std::byte{1});
+    });
+    EXPECT_THROW(ring.send({}), PeerError);
+    tried = true;
+  });
   EXPECT_TRUE(tried);
 }
 

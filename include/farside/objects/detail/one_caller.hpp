@@ -46,16 +46,13 @@ class BiasedOneCaller {
     [[gnu::always_inline]] Scope(BiasedOneCaller& guard, const Call& call)
         : guard_(guard),
           thread_(call.object().node().thread_index()),
-          is_biased_(guard.try_enter_biased(thread_)) {
-      if (!is_biased_) [[unlikely]] {
-        guard.enter_unbiased(call, thread_);
-      }
-    }
+          is_biased_(guard.try_enter_biased(thread_)),
+          is_owner_(is_biased_ || guard.enter_unbiased(call, thread_)) {}
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     [[gnu::always_inline]] ~Scope() {
-      if (is_biased_) [[likely]] {
-        guard_.owner_is_inside_.store(0, std::memory_order_release);
+      if (is_owner_) [[likely]] {
+        guard_.leave_biased();
       } else {
         guard_.unbiased_.leave();
       }
@@ -69,21 +66,29 @@ class BiasedOneCaller {
     BiasedOneCaller& guard_;
     int thread_;
     bool is_biased_;
+    bool is_owner_;
   };
+
+  /// Enters only if `thread` made all earlier calls, and is in none of them.
+  [[gnu::always_inline]] bool try_enter_biased(int thread) {
+    if (owner_.load(std::memory_order_relaxed) != thread) return false;
+    if (owner_is_inside_.load(std::memory_order_relaxed) != 0) return false;
+    owner_is_inside_.store(1, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // the revoking thread fences this one
+    if (owner_.load(std::memory_order_acquire) == thread) return true;
+    leave_biased();
+    return false;
+  }
+  [[gnu::always_inline]] void leave_biased() {
+    owner_is_inside_.store(0, std::memory_order_release);
+  }
 
  private:
   static constexpr std::int64_t kNotYet = -1;
   static constexpr std::int64_t kRevoked = -2;
 
-  [[gnu::always_inline]] bool try_enter_biased(int thread) {
-    if (owner_.load(std::memory_order_relaxed) != thread) return false;
-    owner_is_inside_.store(1, std::memory_order_relaxed);
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // the revoking thread fences this one
-    if (owner_.load(std::memory_order_acquire) == thread) return true;
-    owner_is_inside_.store(0, std::memory_order_release);
-    return false;
-  }
-  void enter_unbiased(const Call& call, int thread);
+  /// True if `thread` has become the owner, and so must leave as one.
+  bool enter_unbiased(const Call& call, int thread);
   void revoke(const Call& call, std::int64_t owner);
 
   std::atomic<std::int64_t> owner_ = kNotYet;  ///< A thread's index, or one of the two constants.

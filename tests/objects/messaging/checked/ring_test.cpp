@@ -7,7 +7,7 @@ namespace {
 using Sizes = std::vector<std::size_t>;
 using Bytes = std::vector<std::byte>;
 
-enum class Style { kBlocking, kTrying, kInPlace };
+enum class Style { kBlocking, kTrying, kInPlace, kBuiltInPlace };
 
 void write(Node& node, RingBuffer& ring, const std::vector<Bytes>& messages, Style style) {
   if (style == Style::kInPlace) {
@@ -16,6 +16,8 @@ void write(Node& node, RingBuffer& ring, const std::vector<Bytes>& messages, Sty
   for (const Bytes& message : messages) {
     if (style == Style::kBlocking) ring.send(message);
     if (style == Style::kTrying) node.await([&] { return ring.try_send(message); });
+    if (style != Style::kBuiltInPlace) continue;
+    ring.send_in_place(message.size(), [&](auto to) { std::ranges::copy(message, to.begin()); });
   }
 }
 
@@ -25,6 +27,11 @@ Bytes read(Node& node, RingBuffer& ring, Style style) {
     std::optional<Bytes> message;
     node.await([&] { return (message = ring.try_receive()).has_value(); });
     return message.value_or(Bytes());
+  }
+  if (style == Style::kBuiltInPlace) {
+    Bytes message;
+    ring.receive_in_place([&](auto from) { message.assign(from.begin(), from.end()); });
+    return message;
   }
   const LocalSpan<std::byte> in_place = ring.peek();
   Bytes message(in_place.size());
@@ -47,7 +54,8 @@ Body stream(std::size_t capacity, const Sizes& sizes, Style style) {
 class CheckedRingInStyle : public ::testing::TestWithParam<Style> {};
 
 INSTANTIATE_TEST_SUITE_P(All, CheckedRingInStyle,
-                         ::testing::Values(Style::kBlocking, Style::kTrying, Style::kInPlace));
+                         ::testing::Values(Style::kBlocking, Style::kTrying, Style::kInPlace,
+                                           Style::kBuiltInPlace));
 
 TEST_P(CheckedRingInStyle, WrapsWithAnyLength) {
   verify(2, stream(32, {8, 0, 11, 3, 32, 8}, GetParam()));
@@ -108,6 +116,13 @@ TEST(CheckedRing, PassesFromThreadToThread) {
     step(0);
     node.spawn([&] { step(1); }).join();
     step(2);
+  });
+}
+
+TEST(CheckedRing, AMessageToBuildDoesNotStartAsZeroes) {
+  refute(1, [](Node& node) {
+    RingBuffer ring(node, "ring");
+    ring.send_in_place(8, [](std::span<std::byte> bytes) { expect(bytes[0] == std::byte{0}); });
   });
 }
 
