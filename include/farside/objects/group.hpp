@@ -36,7 +36,7 @@ struct Max {
 struct GroupOptions {
   /// Longer data goes in pieces of this size, one after another. From 1 to 1 GiB, and no less than
   /// an element to reduce. With N participants, a node keeps up to 3 * ceil(log4 N) + 3 pieces.
-  std::size_t piece_bytes = std::size_t{64} << 10;
+  std::size_t piece_bytes = std::size_t{128} << 10;
   /// None means every node.
   Ranks participants = {};
 };

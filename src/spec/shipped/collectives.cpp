@@ -41,16 +41,21 @@ Cases group_cases() {
                                     it.all_reduce(std::span(data), Sum());
                                     return 1000 * data[1] + data[0];
                                   }};
+  const Move<Group> add = {"all_reduce with Sum",
+                           [](Group& it, Word value) { return it.all_reduce(value, Sum()); }};
   const GroupOptions small = {.piece_bytes = sizeof(Word)};
   const Subject both = subject<Group>({broadcast, reduce}, small);
   const Subject two_pieces = subject<Group>({reduce_two}, small);
+  const Subject at_both_ends = subject<Group>({add, broadcast}, small);
   const Subject reducing = subject<Group>({reduce}, small);
   return {{"Group", "", both},
           {"Group", "two pieces", two_pieces},
+          {"Group", "two nodes combine", at_both_ends, {.nodes = 2}},
           {"Group", "a deeper tree", reducing, {.nodes = 6, .calls = 1}},
           {"Group", "", both, {.calls = 4}, false},
           {"Group", "", both, {.nodes = 4, .calls = 3}, false},
           {"Group", "two pieces", two_pieces, {.nodes = 4, .calls = 4}, false},
+          {"Group", "two nodes combine", at_both_ends, {.calls = 3}, false},
           {"Group", "a deeper tree", reducing, {.nodes = 9, .calls = 1}, false}};
 }
 

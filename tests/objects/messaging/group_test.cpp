@@ -2,7 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
+#include <cfenv>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <random>
 
@@ -52,6 +55,98 @@ TEST(Group, AllRoundAlike) {
     Group group(node, "group");
     const auto& [a, b, c, d, e, f] = kTerms;
     EXPECT_EQ(group.all_reduce(kTerms.at(node.rank()), Sum()), a + b + c + d + (e + f));
+  });
+}
+
+/// x -> ax + b. Composing them is associative but not commutative, and 12 bytes divide no piece.
+using Affine = std::array<std::uint32_t, 3>;
+
+Affine compose(const Affine& f, const Affine& g) {
+  return {f[0] * g[0], f[1] * g[0] + g[1], f[2] + g[2]};
+}
+
+TEST(Group, ReducesEveryLengthInTheOrderOfRanks) {
+  for (const Rank nodes : {2, 3, 5, 8}) {
+    run_nodes(nodes, [](Node& node) {
+      Group group(node, "group", {.piece_bytes = 20'000});
+      for (const std::uint32_t length : {1, 2, 3, 128, 129, 1400, 1667, 2501}) {
+        std::vector<Affine> maps(length);
+        std::vector<Affine> composed(length, {1, 0, 0});
+        std::vector<double> terms(length);
+        std::vector<double> sums(length);
+        for (std::uint32_t at = 0; at < length; ++at) {
+          for (Rank rank = 0; rank < node.size(); ++rank) {
+            const Affine map = {2 * (at + rank) + 3, at + 7 * rank, 1};
+            composed[at] = compose(composed[at], map);
+            sums[at] += map[1];
+            if (rank == node.rank()) terms[at] = (maps[at] = map)[1];
+          }
+        }
+        group.all_reduce(std::span(maps), compose);
+        group.all_reduce(std::span(terms), Sum());
+        EXPECT_TRUE(maps == composed && terms == sums) << length << " on " << node.size();
+      }
+    });
+  }
+}
+
+TEST(Group, AllGetTheSameBitsHoweverTheyCompute) {
+  run_nodes(2, [](Node& node) {
+    Group group(node, "group");
+    const auto expect_same = [&](double result) {
+      const auto bits = std::bit_cast<Word>(result);
+      EXPECT_EQ(group.broadcast(bits, 0), bits);
+    };
+    const double mine = node.rank() == 0 ? 1 : 1e-30;
+    for (const Rank odd : {0, 1}) {
+      std::fesetround(node.rank() == odd ? FE_UPWARD : FE_TONEAREST);
+      const double sum = group.all_reduce(mine, Sum());
+      std::fesetround(FE_TONEAREST);
+      expect_same(sum);
+      const std::function<double(double, double)> erased = Sum();
+      expect_same(node.rank() == odd ? group.all_reduce(mine, erased)
+                                     : group.all_reduce(mine, Sum()));
+    }
+    const double nan = std::numeric_limits<double>::quiet_NaN();
+    expect_same(group.all_reduce(node.rank() == 0 ? nan : -nan, Sum()));
+    expect_same(group.all_reduce(mine, [&](double a, double b) { return a + b + node.rank(); }));
+  });
+}
+
+TEST(Group, ShortAndLongCallsThatDifferMeet) {
+  run_nodes(2, [](Node& node) {
+    Group group(node, "group");
+    std::vector<int> data(5000, 1);
+    const std::span all(data);
+    const std::vector<std::function<void()>> calls = {
+        [&] { group.all_reduce(all.first(1), Sum()); },
+        [&] { group.all_reduce(all.first(1000), Sum()); }, [&] { group.all_reduce(all, Sum()); },
+        [&] { group.broadcast(all, 1); }};
+    for (std::size_t first = 0; first < calls.size(); ++first) {
+      for (std::size_t second = 0; second < calls.size(); ++second) {
+        if (first == second) continue;
+        EXPECT_THAT(thrown<UsageError>(calls[node.rank() == 0 ? first : second]),
+                    HasSubstr("ranks 0 and 1 made different calls"));
+      }
+    }
+    group.all_reduce(all, Sum());
+    EXPECT_EQ(data, std::vector(5000, 2));
+  });
+}
+
+TEST(Group, AnOperationThatThrowsInOneHalfChangesNothing) {
+  run_nodes(3, [](Node& node) {
+    Group group(node, "group");
+    std::vector<int> data(5000, 1);
+    data.back() = node.rank() == 2 ? -1 : 1;
+    const std::vector<int> before = data;
+    const auto add = [](int a, int b) {
+      return b < 0 ? throw std::domain_error("negative") : a + b;
+    };
+    EXPECT_THAT(thrown<std::exception>([&] { group.all_reduce(std::span(data), add); }),
+                HasSubstr(node.rank() == 2 ? "negative" : "threw on rank 2"));
+    EXPECT_EQ(data, before);
+    EXPECT_EQ(group.all_reduce(1, Sum()), 3);
   });
 }
 

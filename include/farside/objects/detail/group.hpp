@@ -2,113 +2,71 @@
 
 // The tree and the protocol behind a Group.
 
-#include <cstdint>
-#include <cstring>
-#include <functional>
+#include <array>
 #include <optional>
 #include <span>
-#include <string>
-#include <type_traits>
-#include <typeinfo>
 #include <vector>
 
 #include "farside/object.hpp"
 #include "farside/objects/detail/failures.hpp"
 #include "farside/objects/detail/one_caller.hpp"
+#include "farside/objects/detail/reduction.hpp"
 #include "farside/objects/detail/words.hpp"
 #include "farside/region.hpp"
 
 namespace farside::detail {
 
-/// The data of a call, with its type erased.
-struct GroupElements {
-  std::span<std::byte> bytes;
-  std::size_t element_bytes;
-  std::string_view type;
-};
-
-template <class T>
-GroupElements elements_of(std::span<T> data) {
-  static const std::string type = type_name<T>();
-  return {std::as_writable_bytes(data), sizeof(T), type};
-}
-
-/// The operation of an all-reduce, with its type erased. That of a broadcast is empty.
-struct Reduction {
-  /// Folds the elements of its second argument into those of its first.
-  using Combine = std::function<void(std::span<std::byte>, std::span<std::byte>)>;
-
-  Combine combine;
-  const std::type_info* type = nullptr;
-  std::uintptr_t function = 0;  ///< The operation's address if it is a function pointer, or 0.
-
-  /// Fills in `type` and `function`, by which nodes compare their operations.
-  template <class Operation>
-  void identify(const Operation& operation) {
-    type = &typeid(Operation);
-    if constexpr (std::is_pointer_v<Operation>)
-      function = reinterpret_cast<std::uintptr_t>(operation);
-  }
-  template <class Signature>
-  void identify(const std::function<Signature>& operation) {
-    type = &operation.target_type();
-    if (const auto* pointer = operation.template target<Signature*>()) identify(*pointer);
-  }
-};
-
-template <class T, class Operation>
-Reduction reduction_of(Operation& operation) {
-  Reduction reduction;
-  reduction.combine = [&operation](std::span<std::byte> lower, std::span<std::byte> higher) {
-    for (std::size_t at = 0; at < lower.size(); at += sizeof(T)) {
-      Storage<T> a;
-      Storage<T> b;
-      std::memcpy(&a, &lower[at], sizeof(T));
-      std::memcpy(&b, &higher[at], sizeof(T));
-      const T both = operation(a.value(), b.value());
-      std::memcpy(&lower[at], &both, sizeof(T));
-    }
-  };
-  reduction.identify(operation);
-  return reduction;
-}
-
 /// This node's place in a tree over an object's participants, and a mailbox each way on each edge.
 /// A subtree is a run of consecutive participants, headed by its first.
 ///
-/// It is used in rounds: a node hears from its children, tells its parent, hears from it and tells
-/// its children. So each message answers the last one on its edge, and finds the mailbox free.
+/// An edge is used in steps, in which each end sends one message. A parent answers its child, so
+/// each message finds the mailbox free. But both ends of the top edge, from the root to its last
+/// child, may send at once. So that edge has two mailboxes each way, and uses them in turn.
 class GroupTree {
  public:
+  /// A mailbox starts with a cache line that holds the step and a header. A piece follows.
+  static constexpr std::size_t kLineBytes = 64;
+
   struct Edge {
     Rank peer;
-    Rank first;          ///< The lowest rank below the edge,
-    Rank last;           ///< and the highest.
-    std::size_t inbox;   ///< The mailbox here,
-    std::size_t outbox;  ///< and the one on the peer.
+    Rank first;  ///< The lowest rank below the edge,
+    Rank last;   ///< and the highest.
+    /// The mailboxes here and on the peer, for even and odd steps.
+    std::array<LocalSpan<std::byte>, 2> inboxes;
+    std::array<RemoteSpan<std::byte>, 2> outboxes;
+    Word step = 0;
 
     [[nodiscard]] bool leads_down_to(Rank rank) const { return first <= rank && rank <= last; }
+
+    // Where the pieces of this step lie.
+    [[nodiscard]] LocalSpan<std::byte> piece_here(std::size_t size) const {
+      return inboxes[step % 2].subspan(kLineBytes, size);
+    }
+    [[nodiscard]] RemoteSpan<std::byte> piece_there(std::size_t size) const {
+      return outboxes[step % 2].subspan(kLineBytes, size);
+    }
   };
 
-  GroupTree(const Object& object, std::size_t message_bytes, Where where);
+  GroupTree(const Object& object, std::size_t piece_bytes, Where where);
 
-  [[nodiscard]] const std::optional<Edge>& parent() const { return parent_; }
+  // These three have no edge in common.
+  [[nodiscard]] std::optional<Edge>& top() { return top_; }
+  [[nodiscard]] std::optional<Edge>& parent() { return parent_; }
   /// In ascending order.
-  [[nodiscard]] const std::vector<Edge>& children() const { return children_; }
+  [[nodiscard]] std::vector<Edge>& children() { return children_; }
 
-  /// Starts a round and returns its number.
-  Word next_round();
-  void send(const Edge& edge, Word round, std::span<const std::byte> message);
-  /// Waits for the round's message, which stays until this node sends on that edge.
-  [[nodiscard]] LocalSpan<std::byte> receive(const Edge& edge, Word round) const;
+  void send(const Edge& edge, std::span<const std::byte> header, std::span<const std::byte> piece);
+  /// Waits for the step's message, and loads its header. Its piece stays until this node next
+  /// sends on that edge or, on the top edge, until it sends in the next step.
+  void receive(const Edge& edge, std::span<std::byte> header) const;
 
  private:
   const Object& object_;
-  std::size_t mailbox_words_;
+  std::size_t mailbox_bytes_;
+  Region<std::byte> mailboxes_;
+  std::optional<Edge> top_;
   std::optional<Edge> parent_;
   std::vector<Edge> children_;
-  Region<Word> mailboxes_;  ///< Each is the round of its message, and then the message.
-  Buffer<Word> round_;
 };
 
 /// Carries out one node's broadcasts and all-reduces.
@@ -130,11 +88,16 @@ class GroupProtocol {
 
   /// The bytes of `data` in each piece, or 0 if the root or the size of an element is invalid.
   [[nodiscard]] std::size_t stride_of(Rank root, const GroupElements& data, bool reduces) const;
+  /// The same on all nodes for the same operation.
+  Word hash_of(const Reduction& reduction);
 
   const Object& object_;
   std::size_t piece_bytes_;
   GroupTree tree_;
+  bool fetches_results_;  ///< The top two nodes get each other's halves, rather than put them.
   std::vector<std::byte> scratch_;
+  Reduction last_hashed_;
+  Word last_hash_ = 0;
   OneCaller caller_;
   AbandonedCall abandoned_;
 };

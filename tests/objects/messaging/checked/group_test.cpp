@@ -40,6 +40,19 @@ TEST(CheckedGroup, ReducesInTheOrderOfRanks) {
   }
 }
 
+// The top two nodes send at once, so either may be a call ahead of the other.
+TEST(CheckedGroup, EveryWayOverTheTopEdgeMayFollowEveryOther) {
+  verify(2, [](Node& node) {
+    Group group(node, "group", {.piece_bytes = 48});
+    Word number = 0;
+    for (const char way : std::string_view("sslbbllsbs")) {  // short, long and broadcast
+      std::vector<Word> data(way == 'l' ? 7 : 3, ++number + node.rank());
+      way == 'b' ? group.broadcast(std::span(data), 1) : group.all_reduce(std::span(data), Sum());
+      expect(data == std::vector(data.size(), way == 'b' ? number + 1 : 2 * number + 1));
+    }
+  });
+}
+
 TEST(CheckedGroup, AnotherThreadMayMakeTheNextCall) {
   verify(3, [](Node& node) {
     Group group(node, "group");

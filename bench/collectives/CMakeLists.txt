@@ -1,0 +1,11 @@
+add_executable(bench_group EXCLUDE_FROM_ALL group.cpp)
+set_target_properties(bench_group PROPERTIES OUTPUT_NAME group)
+target_link_libraries(bench_group PRIVATE farside bench_harness)
+add_dependencies(benchmarks bench_group)
+
+if(open_mpi_FOUND)
+  add_executable(bench_allreduce EXCLUDE_FROM_ALL allreduce.cpp)
+  set_target_properties(bench_allreduce PROPERTIES OUTPUT_NAME allreduce)
+  target_link_libraries(bench_allreduce PRIVATE bench_harness PkgConfig::open_mpi)
+  add_dependencies(benchmarks bench_allreduce)
+endif()
