@@ -30,6 +30,7 @@ namespace farside::heaps { class Arenas; }
 namespace farside::kv { class Shards; }
 namespace farside::range { class Partitions; }
 namespace farside::rome { class Versions; }
+namespace farside::rpc { class Client; class Server; struct PendingCall; }
 // clang-format on
 
 #pragma GCC visibility push(default)

@@ -18,6 +18,7 @@
 #include "farside/objects/range_store.hpp"
 #include "farside/objects/ring_buffer.hpp"
 #include "farside/objects/rome.hpp"
+#include "farside/objects/rpc.hpp"
 #include "farside/objects/sc_region.hpp"
 #include "farside/objects/shared_var.hpp"
 #include "farside/objects/state_table.hpp"

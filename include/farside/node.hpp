@@ -183,6 +183,10 @@ class Node {
   void spawn_daemon(const Object& object, std::function<void(Daemon&)> body,
                     Where where = Where::current());
 
+  /// As `spawn_daemon`, for a thread that the caller joins once it has destroyed `object`.
+  Thread spawn_joinable_daemon(const Object& object, std::function<void(Daemon&)> body,
+                               Where where = Where::current());
+
   /// As `spawn_daemon`, for a thread that stands in for a device, such as a NIC. The device's own
   /// rules order its accesses, and not the memory model, so a check that gets here is incomplete.
   void spawn_device(const Object& object, std::function<void(Daemon&)> body,

@@ -102,8 +102,11 @@ class Backend {
 
   virtual std::unique_ptr<Attached> attach() = 0;
   virtual std::unique_ptr<Running> spawn(std::function<void()> body) = 0;
-  /// `object` is an Ownership from `enrol`.
-  virtual void spawn_daemon(const Ownership& object, std::function<void(Daemon&)> body) = 0;
+  /// As `spawn`, for a thread that the node joins when it ends.
+  virtual void spawn_detached(std::function<void()> body) = 0;
+  /// The body of a thread that is a daemon of `object`, which is an Ownership from `enrol`.
+  virtual std::function<void()> as_daemon(const Ownership& object,
+                                          std::function<void(Daemon&)> body) = 0;
   /// Returns only if a daemon may stand in for a device: see `Node::spawn_device`.
   virtual void require_devices() const {}
 

@@ -59,7 +59,7 @@ core::Allocation enrol(Node& node, const core::Declaration& declaration, Where w
   }
 }
 
-std::size_t bytes_of(const detail::Shape& shape, Where where) {
+std::size_t checked_bytes(const detail::Shape& shape, Where where) {
   if (shape.alignment > limits::kMaxAlignment) {
     core::misuse(where, fmt::format("an alignment of {} is too strict; use at most {}",
                                     shape.alignment, limits::kMaxAlignment));
@@ -132,7 +132,7 @@ NamedMemory::NamedMemory(Node& node, std::string_view name, Shape shape, Peers p
     core::misuse(where, fmt::format("a host of \"{}\" is no participant; choose hosts among {}",
                                     name, base::format_ranks(declaration.participants)));
   }
-  declaration.bytes = bytes_of(shape, where);
+  declaration.bytes = checked_bytes(shape, where);
   declaration.element_size = shape.element_size;
   declaration.alignment = shape.alignment;
   declaration.relaxed_ordering = relaxed_ordering;
@@ -163,7 +163,7 @@ void NamedMemory::refuse(Rank rank, std::size_t index) const {
 }
 
 PrivateMemory::PrivateMemory(Node& node, Shape shape, Where where)
-    : bytes_(bytes_of(shape, where)) {
+    : bytes_(checked_bytes(shape, where)) {
   core::enter(node, where);
   core::Allocation allocation =
       node.backend().allocate(bytes_, shape.element_size, shape.alignment);

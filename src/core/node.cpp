@@ -132,6 +132,15 @@ void prepare_to_spawn(Node& node, bool has_body, Where where) {
   detail::this_thread.changed = true;
 }
 
+std::function<void()> prepare_daemon(Node& node, const Object& object,
+                                     std::function<void(Daemon&)> body, Where where) {
+  if (&object.node() != &node) {
+    core::misuse(where, "this object is another node's; spawn its daemon there");
+  }
+  prepare_to_spawn(node, static_cast<bool>(body), where);
+  return node.backend().as_daemon(object.ownership(), std::move(body));
+}
+
 constexpr std::array kFields = {
     &Counters::puts,      &Counters::gets,        &Counters::atomics,
     &Counters::bytes_put, &Counters::bytes_got,   &Counters::requests,
@@ -146,11 +155,12 @@ Thread Node::spawn(std::function<void()> body, Where where) {
 }
 
 void Node::spawn_daemon(const Object& object, std::function<void(Daemon&)> body, Where where) {
-  if (&object.node() != this) {
-    core::misuse(where, "this object is another node's; spawn its daemon there");
-  }
-  prepare_to_spawn(*this, static_cast<bool>(body), where);
-  backend_.spawn_daemon(object.ownership(), std::move(body));
+  backend_.spawn_detached(prepare_daemon(*this, object, std::move(body), where));
+}
+
+Thread Node::spawn_joinable_daemon(const Object& object, std::function<void(Daemon&)> body,
+                                   Where where) {
+  return Thread(backend_.spawn(prepare_daemon(*this, object, std::move(body), where)));
 }
 
 void Node::spawn_device(const Object& object, std::function<void(Daemon&)> body, Where where) {

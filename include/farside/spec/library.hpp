@@ -13,6 +13,7 @@ const Specification& strong_lock();
 const Specification& asymmetric_lock();
 const Specification& lock_table();
 const Specification& ring_buffer();
+const Specification& rpc();
 const Specification& shared_var();
 const Specification& owned_var();
 const Specification& state_table();

@@ -249,7 +249,7 @@ std::unique_ptr<core::Running> Backend::spawn(std::function<void()> body) {
   return std::make_unique<Thread>(*this, std::move(body), false);
 }
 
-void Backend::start_daemon(std::function<void()> body) {
+void Backend::spawn_detached(std::function<void()> body) {
   auto thread = std::make_unique<Thread>(*this, std::move(body), true);
   const std::scoped_lock lock(mutex_);
   daemons_.push_back(std::move(thread));

@@ -63,7 +63,9 @@ class Backend final : public core::Backend {
 
   std::unique_ptr<core::Attached> attach() override;
   std::unique_ptr<core::Running> spawn(std::function<void()> body) override;
-  void spawn_daemon(const core::Ownership& object, std::function<void(Daemon&)> body) override;
+  void spawn_detached(std::function<void()> body) override;
+  std::function<void()> as_daemon(const core::Ownership& object,
+                                  std::function<void(Daemon&)> body) override;
   void require_devices() const override {
     cannot_model(
         "a device, such as a Service's NIC; test the chain in a Runner with adversarial seeds");
@@ -99,7 +101,6 @@ class Backend final : public core::Backend {
   void leave();
   int take_index();
   void free_index(int index);
-  void start_daemon(std::function<void()> body);
 
   Identity identity_;
   Node node_;

@@ -209,13 +209,14 @@ core::Allocation Backend::pin(std::span<std::byte> memory) {
   return {std::move(ownership), place};
 }
 
-void Backend::spawn_daemon(const core::Ownership& object, std::function<void(Daemon&)> body) {
+std::function<void()> Backend::as_daemon(const core::Ownership& object,
+                                         std::function<void(Daemon&)> body) {
   const BuildRequest& served = static_cast<const AllocationOwnership&>(object).build();
   call(Service::kServe, served.key);
-  start_daemon([this, served, body = std::move(body)] {
+  return [this, served, body = std::move(body)] {
     GuestDaemon daemon(node_, failures_, served);
     body(daemon);
-  });
+  };
 }
 
 }  // namespace farside::checker::guest

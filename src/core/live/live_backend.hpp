@@ -67,7 +67,9 @@ class LiveBackend final : public Backend,
   }
   std::unique_ptr<Attached> attach() override;
   std::unique_ptr<Running> spawn(std::function<void()> body) override;
-  void spawn_daemon(const Ownership& object, std::function<void(Daemon&)> body) override;
+  void spawn_detached(std::function<void()> body) override;
+  std::function<void()> as_daemon(const Ownership& object,
+                                  std::function<void(Daemon&)> body) override;
   bool await(Lane& lane, const Await& await) override;
   void catch_up(Lane& lane) override;
   void fail(const std::exception_ptr& error) noexcept override;

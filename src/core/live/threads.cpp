@@ -241,13 +241,17 @@ std::unique_ptr<Running> LiveBackend::spawn(std::function<void()> body) {
   return std::make_unique<LiveThread>(*this, std::move(body), LiveThread::Index::kUntilJoined);
 }
 
-void LiveBackend::spawn_daemon(const Ownership& object, std::function<void(Daemon&)> body) {
-  auto serve = [this, claim = claim_of(object), name = name_of(object), body = std::move(body)] {
+std::function<void()> LiveBackend::as_daemon(const Ownership& object,
+                                             std::function<void(Daemon&)> body) {
+  return [this, claim = claim_of(object), name = name_of(object), body = std::move(body)] {
     LiveDaemon daemon(*this, claim, name);
     body(daemon);
   };
+}
+
+void LiveBackend::spawn_detached(std::function<void()> body) {
   auto thread =
-      std::make_unique<LiveThread>(*this, std::move(serve), LiveThread::Index::kUntilEnded);
+      std::make_unique<LiveThread>(*this, std::move(body), LiveThread::Index::kUntilEnded);
   std::vector<std::unique_ptr<Running>> ended;  // joined once the lock is released
   const std::scoped_lock lock(mutex_);
   for (std::unique_ptr<Running>& daemon : daemons_) {

@@ -24,6 +24,7 @@ using Cases = std::vector<Case>;
 Cases barrier_cases();
 Cases lock_cases();
 Cases ring_cases();
+Cases rpc_cases();
 Cases variable_cases();
 Cases atomic_cases();
 Cases group_cases();

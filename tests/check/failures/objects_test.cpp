@@ -137,6 +137,19 @@ TEST(ThroughACrash, ARingGivesAPrefixOfItsMessages) {
   });
 }
 
+TEST(ThroughACrash, ACallIsAnsweredOrThrowsAndIsHandledWholeAtMostOnce) {
+  verified(crash_of(2), [](Node& node) {
+    const auto swap = [handled = 0](Pair pair) mutable {
+      expect(++handled == 1 && pair.first == 1 && pair.second == 2);
+      return Pair{2, 1};
+    };
+    const auto rpc = built<Rpc<Pair(Pair)>>(node, "rpc", swap, RpcOptions{.servers = {0}});
+    if (node.rank() == 0) return;
+    const Pair reply = rpc->call(0, {1, 2});
+    expect(reply.first == 2 && reply.second == 1);
+  });
+}
+
 TEST(ThroughACrash, AGroupsResultIsRightOrThrows) {
   verified(crash_of(2), [](Node& node) {
     const auto group = built<Group>(node, "group", GroupOptions{.piece_bytes = 64});

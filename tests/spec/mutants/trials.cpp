@@ -10,6 +10,7 @@
 #include "farside/objects/kv_store.hpp"
 #include "objects/memory/checked/heap_races.hpp"
 #include "objects/memory/checked/rome_races.hpp"
+#include "objects/messaging/checked/rpc_races.hpp"
 #include "objects/stores/checked/range_races.hpp"
 #include "objects/stores/kv/shards.hpp"
 #include "spec/shipped/catalogue.hpp"
@@ -26,6 +27,7 @@ bool is_tried_on(const std::string& object, const Site& site) {
       {"VersionedRecords", "ScRegion"},     {"GroupTree", "Group"},
       {"ReplicatedValues", "OwnedVar"}};
   if (site.file.starts_with("src/objects/stores/kv/")) return object == "KvStore";
+  if (site.file.starts_with("src/objects/messaging/rpc/")) return object == "Rpc";
   const auto [first, last] = users.equal_range(site.owner);
   return object == site.owner ||
          std::any_of(first, last, [&](const auto& user) { return user.second == object; });
@@ -83,6 +85,7 @@ const std::multimap<std::string, void (*)(Node&)>& races() {
       {"src/objects/stores/range/fetcher", range_races::remote_get},
       {"src/objects/stores/range/writer", range_races::two_writers},
       {"src/objects/stores/range/rpc_channel", range_races::shared_call_slot},
+      {"src/objects/messaging/rpc/connections", rpc_races::call_races_close},
       {"src/objects/sync/final_check", race_final_check},
   };
   return table;

@@ -1,0 +1,225 @@
+// A thread takes replies off a connection whenever it waits on it, for room as well as for a reply.
+// So a server that waits for room for its replies never waits for a thread that waits for it.
+
+#include "objects/messaging/rpc/client.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "farside/objects/detail/arguments.hpp"
+#include "farside/spec/library.hpp"
+#include "farside/spec/perform.hpp"
+#include "objects/messaging/rpc/specified.hpp"
+
+namespace farside::rpc {
+
+using detail::Outcome;
+
+Client::Client(const Object& rpc, std::shared_ptr<const Memory> memory, std::size_t max_calls)
+    : rpc_(rpc),
+      node_(rpc.node()),
+      memory_(std::move(memory)),
+      max_calls_(max_calls),
+      connections_(node_) {}
+
+Client::~Client() {
+  const auto detach = [](const std::vector<std::shared_ptr<PendingCall>>& calls) {
+    for (const std::shared_ptr<PendingCall>& call : calls) {
+      if (call) call->client = nullptr;
+    }
+  };
+  if (const Call scope(rpc_, "leave", Where::current()); scope.is_abstract()) {
+    node_.without_throwing([&] { spec::perform(scope, spec::rpc()); });
+  }
+  for (int thread = 0; thread < node_.max_threads(); ++thread) {
+    detach(connections_.of(thread).specified);
+    for (const std::unique_ptr<Connection>& connection : connections_.of(thread).by_rank) {
+      if (!connection || connection->free_numbers.size() == connection->calls.size()) continue;
+      detach(connection->calls);
+      node_.without_throwing([&] {
+        try {
+          connection->channel.close();  // or the server keeps replies that nobody will take
+        } catch (const PeerError& error) {
+          if (error.rank() != connection->channel.peer()) throw;
+        }
+      });
+    }
+  }
+}
+
+Client::Connection& Client::connection_to(Rank server) {
+  const auto& by_rank = connections_.mine().by_rank;
+  const auto index = static_cast<std::size_t>(server);
+  return index < by_rank.size() && by_rank[index] ? *by_rank[index] : connect(server);
+}
+
+/// A server that closes says so in its own memory and then tells those that have connected. This
+/// connects and then looks, so it learns one way or the other.
+Client::Connection& Client::connect(Rank server) {
+  using Head = Inboxes::Head;
+  const Remote<Head> listener = memory_->requests.head_on(server);
+  const Word theirs = node_.fetch_add(listener.member(&Head::opened), 1);
+  const Word ours = memory_->replies.head().member(&Head::opened).fetch_add(1);
+  Channel channel(node_, memory_->replies.inbox(ours));
+  channel.connect(memory_->replies.inbox_on(node_.rank(), ours).start(),
+                  memory_->requests.inbox_on(server, theirs));
+  const bool is_closed = node_.read(listener.member(&Head::is_closed)) != 0;
+
+  auto& by_rank = connections_.mine().by_rank;
+  by_rank.resize(static_cast<std::size_t>(node_.size()));
+  return *(by_rank[static_cast<std::size_t>(server)] = std::make_unique<Connection>(
+               Connection{.channel = channel, .is_closed = is_closed}));
+}
+
+std::shared_ptr<PendingCall> Client::post(const Call& scope, const detail::Request& request,
+                                          Deadline deadline) {
+  if (!memory_->requests.is_host(request.server)) {
+    throw RangeError(fmt::format("rank {} is no server of \"{}\"; call one of its servers",
+                                 request.server, rpc_.name()));
+  }
+  detail::check_size(rpc_, "request", request.bytes.size(), detail::kMaxMessageBytes);
+  if (scope.is_abstract()) {
+    const spec::Effect posted = spec::perform(
+        scope, spec::rpc(), {scope.arguments()[0], word_for(request.procedure, request.bytes)});
+    if (!posted.result) return nullptr;
+    auto call = begin(request.server, connections_.mine().specified.emplace_back());
+    call->number = *posted.result;
+    return call;
+  }
+
+  Connection& to = connection_to(request.server);
+  const auto has_number = [&] { return !to.free_numbers.empty() || to.calls.size() < max_calls_; };
+  if (!receive_until(to, deadline, has_number)) return nullptr;
+  if (to.free_numbers.empty()) {
+    to.free_numbers.push_back(static_cast<std::uint16_t>(to.calls.size()));
+    to.calls.emplace_back();
+  }
+  // The number stays on the list until the request is sent. Replies add theirs behind it.
+  const std::size_t place = to.free_numbers.size() - 1;
+  Outgoing message = {request.procedure, to.free_numbers[place], request.bytes};
+  if (!send(to, message, deadline)) return nullptr;
+  to.free_numbers[place] = to.free_numbers.back();
+  to.free_numbers.pop_back();
+  return begin(request.server, to.calls[message.call]);
+}
+
+/// False if the deadline came first. It then withdraws what it has sent, as it does if it throws.
+bool Client::send(Connection& to, Outgoing& request, Deadline deadline) {
+  const std::size_t size = request.rest.size();
+  const auto withdraw = [&] {
+    if (!request.is_sent && request.rest.size() != size) to.channel.cancel();
+  };
+  try {
+    while (!to.is_closed) {
+      to.channel.send(request);
+      if (request.is_sent) break;
+      if (receive_until(to, deadline, [&] { return to.channel.has_room_for(request); })) continue;
+      withdraw();
+      return false;
+    }
+  } catch (const Error&) {
+    withdraw();
+    throw;
+  }
+  return true;
+}
+
+std::shared_ptr<PendingCall> Client::begin(Rank server, std::shared_ptr<PendingCall>& slot) {
+  if (slot.use_count() != 1) slot = std::make_shared<PendingCall>();  // a Future has the last one
+  slot->client = this;
+  slot->server = server;
+  slot->thread = node_.thread_index();
+  slot->has_ended = false;
+  slot->error.clear();
+  slot->reply.clear();
+  return slot;
+}
+
+void Client::end(PendingCall& call, Outcome outcome) const {
+  call.client = nullptr;
+  call.has_ended = true;
+  if (outcome == Outcome::kReply) return;
+  call.error = fmt::format("a call to rank {} of \"{}\" failed: {}", call.server, rpc_.name(),
+                           detail::Message<std::string>::view(call.reply));
+}
+
+void Client::end_closed(PendingCall& call) const {
+  const ByteSpan cause = detail::bytes_of("the server has destroyed its Rpc");
+  call.reply.assign(cause.begin(), cause.end());
+  end(call, Outcome::kError);
+}
+
+bool Client::test(const Call& scope, PendingCall& call) {
+  // Taking replies is no reason for an `await` to end, so it does not count as a change.
+  const bool had_changed = detail::this_thread.changed;
+  if (scope.is_abstract()) {
+    perform(scope, call);
+  } else {
+    Connection& from = connection_to(call.server);
+    receive_all(from);
+    if (!call.has_ended && from.is_closed) end_closed(call);
+    if (!call.has_ended) node_.check_alive({call.server});
+  }
+  detail::this_thread.changed = had_changed;
+  return call.has_ended;
+}
+
+bool Client::wait_until(const Call& scope, PendingCall& call, Deadline deadline) {
+  if (scope.is_abstract()) return perform(scope, call);
+  if (!receive_until(connection_to(call.server), deadline, [&] { return call.has_ended; })) {
+    return false;
+  }
+  if (!call.has_ended) end_closed(call);
+  return true;
+}
+
+bool Client::perform(const Call& scope, PendingCall& call) const {
+  const std::optional<Word> answer =
+      spec::perform(scope, spec::rpc(), {scope.arguments()[0], call.number}).result;
+  if (answer == Word{0}) {
+    end_closed(call);
+  } else if (answer) {
+    const auto [outcome, bytes] = message_for(*answer);
+    call.reply.assign(bytes.begin(), bytes.end());
+    end(call, static_cast<Outcome>(outcome));
+  }
+  return call.has_ended;
+}
+
+/// Takes replies until `done()` or the server has closed. False if the deadline came first.
+template <class Predicate>
+bool Client::receive_until(Connection& from, Deadline deadline, Predicate done) {
+  while (!from.is_closed && !done()) {
+    std::optional<FrameHeader> header;
+    const auto has_news = [&] {
+      return (header = from.channel.peek()) || from.channel.is_closed() || done();
+    };
+    if (deadline == Deadline::max()) {
+      // No case needs it: the loop would spin instead.
+      node_.await_write(has_news, {from.channel.peer()});
+    } else if (!node_.await_write_until(deadline, has_news, {from.channel.peer()})) {
+      return false;
+    }
+    header ? receive(from, *header) : receive_all(from);
+  }
+  return true;
+}
+
+void Client::receive(Connection& from, FrameHeader header) {
+  std::shared_ptr<PendingCall>& call = from.calls[header.call];
+  if (from.channel.receive(header, call->reply)) {
+    end(*call, static_cast<Outcome>(header.kind));
+    if (call->reply.capacity() > kKeptBytes) call.reset();
+    from.free_numbers.push_back(header.call);
+  }
+  from.channel.return_room();
+}
+
+void Client::receive_all(Connection& from) {
+  const bool is_closed = from.channel.is_closed();  // first, since replies come before it
+  while (const std::optional<FrameHeader> header = from.channel.peek()) receive(from, *header);
+  from.is_closed |= is_closed;
+}
+
+}  // namespace farside::rpc

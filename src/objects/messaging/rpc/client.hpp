@@ -1,0 +1,81 @@
+#pragma once
+
+// The calling side of an Rpc.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "farside/object.hpp"
+#include "objects/messaging/rpc/inboxes.hpp"
+
+namespace farside::rpc {
+
+class Client;
+
+/// What a Future and its connection share.
+struct PendingCall {
+  Client* client = nullptr;  ///< Null once the call has ended, or its Rpc is destroyed.
+  Rank server = 0;
+  int thread = 0;
+  Word number = 0;  ///< What the specification calls it.
+
+  bool has_ended = false;
+  std::string error = {};  ///< Empty unless it has failed.
+  std::vector<std::byte> reply = {};
+};
+
+/// The connections of one node's threads. Only its own thread touches each.
+class Client {
+ public:
+  Client(const Object& rpc, std::shared_ptr<const Memory> memory, std::size_t max_calls);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  [[nodiscard]] const Object& object() const { return rpc_; }
+
+  /// Null if the deadline came first.
+  std::shared_ptr<PendingCall> post(const Call& scope, const detail::Request& request,
+                                    Deadline deadline);
+
+  // These return whether the call has ended.
+
+  bool test(const Call& scope, PendingCall& call);
+  bool wait_until(const Call& scope, PendingCall& call, Deadline deadline);
+
+ private:
+  struct Connection {
+    Channel channel;
+    std::vector<std::shared_ptr<PendingCall>> calls = {};  ///< By number; kept for reuse.
+    std::vector<std::uint16_t> free_numbers = {};
+    bool is_closed = false;
+  };
+
+  Connection& connection_to(Rank server);
+  Connection& connect(Rank server);
+  bool send(Connection& to, Outgoing& request, Deadline deadline);
+  std::shared_ptr<PendingCall> begin(Rank server, std::shared_ptr<PendingCall>& slot);
+  void end(PendingCall& call, detail::Outcome outcome) const;
+  void end_closed(PendingCall& call) const;
+  bool perform(const Call& scope, PendingCall& call) const;
+
+  template <class Predicate>
+  bool receive_until(Connection& from, Deadline deadline, Predicate done);
+  void receive(Connection& from, FrameHeader header);
+  void receive_all(Connection& from);
+
+  const Object& rpc_;
+  Node& node_;
+  std::shared_ptr<const Memory> memory_;
+  std::size_t max_calls_;
+
+  struct Connections {
+    std::vector<std::unique_ptr<Connection>> by_rank;
+    std::vector<std::shared_ptr<PendingCall>> specified;  ///< The calls of an abstract Rpc.
+  };
+  PerThread<Connections> connections_;
+};
+
+}  // namespace farside::rpc

@@ -1,0 +1,123 @@
+#include "objects/messaging/rpc/server.hpp"
+
+#include <fmt/format.h>
+
+#include <exception>
+#include <utility>
+
+#include "farside/error.hpp"
+
+namespace farside::rpc {
+
+Server::Server(Node& node, detail::Handlers handlers, std::unique_ptr<Transport> transport)
+    : node_(node),
+      handlers_(std::move(handlers)),
+      transport_(std::move(transport)),
+      dispatch_([this](CallId call, std::uint8_t procedure, ByteSpan request) {
+        dispatch(call, procedure, request);
+      }),
+      flags_(node) {}
+
+bool Server::claim() {
+  if (thread_ == std::thread::id()) thread_ = std::this_thread::get_id();
+  return is_serving_thread();
+}
+
+bool Server::has_calls() const { return transport_->is_ready() || has_handed_over(); }
+
+std::size_t Server::serve() {
+  if (current_) return 0;
+  handled_ = 0;
+  transport_->advance(dispatch_);
+  if (has_handed_over()) send_handed_over();
+  return handled_;
+}
+
+void Server::run(Daemon& daemon) {
+  thread_ = std::this_thread::get_id();
+  const Local<Word> is_stopped = flags_.local().member(&Flags::is_stopped);
+  // Or it spins, which a check refutes.
+  while (daemon.await_write([&] { return has_calls() || is_stopped.load() != 0; })) {
+    if (is_stopped.load() != 0) return close(false);
+    serve();
+  }
+  transport_->discard_answers();  // or they hold up requests that were posted and forgotten
+  while (has_calls()) serve();
+  close(false);  // for the handlers of other servers, which may still call
+  flags_.local().member(&Flags::has_ended).store(1);
+}
+
+void Server::await_end() const {
+  const Local<Word> has_ended = flags_.local().member(&Flags::has_ended);
+  // No case needs it: a join waits as long, but does not report a deadlock in a real run.
+  node_.await_write([&] { return has_ended.load() != 0; }, {node_.rank()});
+}
+
+void Server::close(bool finishes) {
+  if (finishes) {
+    send_handed_over();
+    transport_->finish_answers();
+  }
+  transport_->close();
+}
+
+void Server::dispatch(CallId call, std::uint8_t procedure, ByteSpan request) {
+  current_ = call;
+  is_current_deferred_ = false;
+  ++handled_;
+  try {
+    handlers_[procedure]({*this, call, request});
+    current_.reset();
+  } catch (const std::exception& error) {
+    current_.reset();
+    if (is_current_deferred_) throw;  // there is no caller to tell
+    transport_->answer(call, Outcome::kError, detail::bytes_of(error.what()));
+  } catch (...) {
+    current_.reset();
+    throw;
+  }
+}
+
+void Server::reply(ByteSpan bytes) {
+  is_current_deferred_ = true;  // so that an error in sending gets no second answer
+  send(current_.value_or(CallId{}), Outcome::kReply, bytes);
+}
+
+void Server::send(CallId call, Outcome outcome, ByteSpan bytes) {
+  if (bytes.size() <= detail::kMaxMessageBytes) return transport_->answer(call, outcome, bytes);
+  const std::string cause = fmt::format("its reply of {} bytes is too long; the most is {}",
+                                        bytes.size(), detail::kMaxMessageBytes);
+  transport_->answer(call, Outcome::kError, detail::bytes_of(cause));
+}
+
+void Server::answer(CallId call, Outcome outcome, ByteSpan bytes) {
+  if (is_serving_thread()) return send(call, outcome, bytes);
+  // Only one thread's puts keep their order, so the serving thread sends it.
+  const std::scoped_lock lock(mutex_);
+  handed_over_.push_back({call, outcome, {bytes.begin(), bytes.end()}});
+  flags_.local().member(&Flags::handed_over).fetch_add(1);
+}
+
+void Server::drop(CallId call) noexcept {
+  if (is_serving_thread() && current_ == call && std::uncaught_exceptions() > 0) {
+    is_current_deferred_ = false;  // the handler's exception makes a better answer
+    return;
+  }
+  node_.without_throwing([&] {
+    answer(call, Outcome::kError, detail::bytes_of("its Responder was destroyed without a reply"));
+  });
+}
+
+bool Server::has_handed_over() const {
+  return flags_.local().member(&Flags::handed_over).load() != taken_over_;
+}
+
+void Server::send_handed_over() {
+  std::unique_lock lock(mutex_);
+  const std::vector<HandedOver> answers = std::exchange(handed_over_, {});
+  lock.unlock();
+  taken_over_ += answers.size();
+  for (const HandedOver& each : answers) send(each.call, each.outcome, each.bytes);
+}
+
+}  // namespace farside::rpc
