@@ -17,13 +17,11 @@ namespace farside::chain {
 
 class Program;
 
-/// Each participant has `max_threads * depth` slots for calls under way. For each slot, it reserves
-/// max_reply_bytes of network memory, and the server reserves max_call_bytes. The server adds
-/// max_reply_bytes for each slot that has had a reply of 8 KiB or more.
+/// The limits of a Service. Its calls travel by an Rpc, so no memory is reserved for them.
 struct ServiceOptions {
   /// The node that installs the chain.
   Rank server = 0;
-  /// Room for the program's arguments, up to 64 KiB, and for its longest reply, up to 16 MiB.
+  /// Limits on the program's arguments, up to 64 KiB, and on its longest reply, up to 16 MiB.
   std::size_t max_call_bytes = 256;
   std::size_t max_reply_bytes = 4096;
   /// The calls that one thread may have under way, up to 64.
@@ -79,8 +77,7 @@ class Service {
     return post(std::as_bytes(std::span(arguments)), where);
   }
 
-  /// Waits for the reply. It allocates only if `reply` is too small. Throws as `call` does, and
-  /// UsageError for a reply that is no longer kept.
+  /// Waits for the reply. Throws as `call` does, and UsageError for a reply that is no longer kept.
   void collect(Ticket ticket, Reply& reply, Where where = Where::current());
 
   /// The totals of all callers. A call is counted before it is answered. Only the server may ask.

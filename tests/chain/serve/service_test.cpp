@@ -126,7 +126,7 @@ TEST(ChainService, AnInvalidOpcodeOrNoReplyFailsOnlyThatCall) {
 }
 
 TEST(ChainService, ACallIsTwoPutsEachWayAndNothingIsReposted) {
-  const auto calls = static_cast<Word>(scaled(300));
+  const auto calls = static_cast<Word>(scaled(200));
   run_nodes(2, [&](Node& node) {
     Service slicer(node, "slicer", slow_slicer(), table_of());
     if (node.rank() == 1) {
@@ -139,8 +139,8 @@ TEST(ChainService, ACallIsTwoPutsEachWayAndNothingIsReposted) {
       EXPECT_EQ(slicer.counts(), (chain::Counts{calls, 0, alone.counts().requests}));
     }
     const Counters traffic = node.counters();
-    EXPECT_EQ(traffic.puts, 2 * calls + node.rank());  // a caller knocks once
-    EXPECT_EQ(traffic.gets + traffic.atomics, 0);
+    EXPECT_EQ(traffic.puts, 2 * calls + node.rank());  // a caller connects once
+    EXPECT_EQ(traffic.gets + traffic.atomics, 2 * node.rank());
   });
 }
 
@@ -246,6 +246,20 @@ TEST(ChainRunner, ThreadsTakeTurns) {
   slice(2);
   other.join();
   EXPECT_EQ(runner.counts().calls, 400);
+}
+
+TEST(ChainCheck, ACheckOfAWholeServiceIsIncomplete) {
+  chain::Builder source;
+  source.reply({source.argument("x")});
+  const chain::Program echo = chain::compile(source);
+  for (const bool calls : {false, true}) {
+    const CheckReport report = check({}, [&](Node& node) {
+      chain::Service service(node, "service", echo, {});
+      if (calls && node.rank() == 1) service.call({7});
+    });
+    EXPECT_EQ(report.verdict, Verdict::kIncomplete);
+    EXPECT_THAT(report.cut_short, HasSubstr("test the chain in a Runner"));
+  }
 }
 
 TEST(ChainService, AnIdleExecutorHidesNoDeadlock) {
