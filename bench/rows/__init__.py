@@ -5,10 +5,10 @@ src/cli/bench/command.cpp, give the peer in bench/peers/ any operation that the 
 a line to one of these modules. A new peer also takes a line in bench/CMakeLists.txt.
 """
 
-from . import kv_store, range_store, streams, words
+from . import calls, kv_store, range_store, streams, words
 from .sides import Row
 
-MODULES = (words, streams, kv_store, range_store)
+MODULES = (words, calls, streams, kv_store, range_store)
 
 
 def rows_for(fabric: str) -> list[Row]:

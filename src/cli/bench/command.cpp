@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/system.hpp"
+#include "cli/bench/objects.hpp"
 #include "cli/bench/run_self.hpp"
 #include "cli/bench/workloads.hpp"
 #include "cli/command.hpp"
@@ -91,6 +92,9 @@ constexpr std::array kRows = {
     Row{"contended-lock", "StrongLock, read, put, unlock; contended", 2,
         on_farside<time_contended_lock>},
     Row{"block-put", "1 MiB put and global fence", 2, on_farside<time_block_put>},
+    Row{"call", "Rpc, 32 bytes each way", 2, time_call},
+    Row{"ring", "RingBuffer, a stream of 64-byte messages", 2, time_ring},
+    Row{"kv-get", "KvStore, get of a 64-byte value", 2, time_kv_get},
 };
 
 std::string describe_rows() {

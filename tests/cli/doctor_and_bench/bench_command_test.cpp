@@ -44,8 +44,9 @@ TEST(BenchCommand, JsonIsOneObjectWithEveryRow) {
     names.push_back(row.at("name").get<std::string>());
     expect_a_measurement(row);
   }
-  EXPECT_THAT(names, ElementsAre("put", "get", "fetch-add", "ping-pong", "barrier",
-                                 "crowded-barrier", "lock", "contended-lock", "block-put"));
+  EXPECT_THAT(names,
+              ElementsAre("put", "get", "fetch-add", "ping-pong", "barrier", "crowded-barrier",
+                          "lock", "contended-lock", "block-put", "call", "ring", "kv-get"));
 }
 
 TEST(BenchCommand, PrintsALineForEachChosenRow) {
