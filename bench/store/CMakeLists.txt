@@ -1,1 +1,1 @@
-farside_add_store_benchmarks(store ycsb memory)
+farside_add_store_benchmarks(store ycsb client memory)

@@ -7,17 +7,18 @@
 namespace farside::cli::bench {
 
 /// Room for `keys` records, with a twentieth to spare.
-inline KvOptions options_for(Word keys, const Node& node) {
+inline KvOptions options_for(Word keys, Word hosts) {
   constexpr Word kEntryBytes = 96;
   constexpr Word kForWritesUnderWay = 1 << 20;
-  const Word entries = keys / node.size() * 21 / 20;
+  const Word entries = keys / hosts * 21 / 20;
   return {.entries_per_host = entries,
-          .bytes_per_host = entries * kEntryBytes + kForWritesUnderWay};
+          .bytes_per_host = entries * kEntryBytes + kForWritesUnderWay,
+          .inline_bytes = kKeyBytes + kValueBytes};
 }
 
-/// Puts this node's share of the records.
-inline void load(KvStore& store, Word keys, const Node& node) {
-  for (Word number = node.rank(); number < keys; number += node.size()) {
+/// Puts one of some equal shares of the records.
+inline void load(KvStore& store, Word keys, Word share, Word shares) {
+  for (Word number = share; number < keys; number += shares) {
     const Record record(number);
     store.put(record.key(), record.value());
   }

@@ -1,5 +1,6 @@
 // YCSB on Redis, over loopback. To keep the server busy, the commands are encoded beforehand, and a
-// second batch is sent before the answers to the first are read.
+// second batch is sent before the answers to the first are read. A depth of 1 is one command at a
+// time.
 //
 //   store_redis ycsb-a-zipfian MILLISECONDS DEPTH
 
@@ -28,10 +29,10 @@ std::vector<Batch> encode(std::span<const Operation> stream, std::size_t depth) 
   return batches;
 }
 
-void perform(Connection& redis, std::span<const Batch> batches) {
-  redis.send(batches.front().commands);
-  for (std::size_t index = 0; index < batches.size(); ++index) {
-    if (index + 1 < batches.size()) redis.send(batches[index + 1].commands);
+/// Sends `ahead` further batches before it reads the answers to one.
+void perform(Connection& redis, std::span<const Batch> batches, std::size_t ahead) {
+  for (std::size_t index = 0, sent = 0; index < batches.size(); ++index) {
+    while (sent < batches.size() && sent <= index + ahead) redis.send(batches[sent++].commands);
     for (const auto& [record, is_put] : batches[index].operations) {
       validate(redis.receive() == (is_put ? "OK" : record.value()), "Redis gave a wrong answer");
     }
@@ -39,7 +40,7 @@ void perform(Connection& redis, std::span<const Batch> batches) {
 }
 
 Result measure_row(std::string_view row, Budget budget, std::size_t depth) {
-  validate(depth > 0 && kRun % depth == 0, "the depth must be a power of 2, at most 16384");
+  const Word run = run_for(depth);
   const std::vector<Operation> stream = stream_of(row);
   const std::vector<Batch> batches = encode(stream, depth);
   const RedisServer server;
@@ -49,15 +50,15 @@ Result measure_row(std::string_view row, Budget budget, std::size_t depth) {
   std::vector<Operation> loading;
   loading.reserve(kKeys);
   for (Word number = 0; number < kKeys; ++number) loading.push_back({Record(number), true});
-  perform(redis, encode(loading, depth));
+  perform(redis, encode(loading, kRun / 16), 1);
 
   std::size_t next = 0;
   const auto perform_runs = [&](Word runs) {
-    for (Word done = 0; done < runs; ++done, next = (next + kRun / depth) % batches.size()) {
-      perform(redis, std::span(batches).subspan(next, kRun / depth));
+    for (Word done = 0; done < runs; ++done, next = (next + run / depth) % batches.size()) {
+      perform(redis, std::span(batches).subspan(next, run / depth), depth == 1 ? 0 : 1);
     }
   };
-  return for_one_operation(measure(perform_runs, budget), 1);
+  return for_one_operation(measure(perform_runs, budget), 1, run);
 }
 
 }  // namespace

@@ -22,6 +22,12 @@ inline constexpr std::size_t kValueBytes = 64;
 /// Operations are timed in runs of this many, which every pipeline depth divides.
 inline constexpr Word kRun = 1 << 14;
 
+/// The same for a client that has `depth` operations under way. One at a time, runs are shorter.
+inline Word run_for(std::size_t depth) {
+  validate(depth > 0 && kRun % depth == 0, "the depth must be a power of 2, at most 16384");
+  return depth == 1 ? kRun / 64 : kRun;
+}
+
 /// A value starts with its key, so that every get can be validated.
 class Record {
  public:
@@ -76,11 +82,11 @@ inline std::vector<Operation> stream_of(std::string_view row) {
 }
 
 /// From the time of a run on each of some clients to the time of an operation.
-inline Result for_one_operation(Result result, Word clients) {
+inline Result for_one_operation(Result result, Word clients, Word run = kRun) {
   for (double* time : {&result.median, &result.p10, &result.p90}) {
-    *time /= static_cast<double>(kRun * clients);
+    *time /= static_cast<double>(run * clients);
   }
-  result.operations *= kRun * clients;
+  result.operations *= run * clients;
   return result;
 }
 

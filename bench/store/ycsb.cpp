@@ -12,11 +12,11 @@ namespace {
 
 void time_row(Node& node, const char* row, Budget budget) {
   const std::vector<Operation> stream = stream_of(row);
-  KvStore store(node, "store", options_for(kKeys, node));
+  KvStore store(node, "store", options_for(kKeys, node.size()));
   Barrier barrier(node, "barrier");
   Region<Word> decision(node, "decision");
   pin(node.rank());
-  load(store, kKeys, node);
+  load(store, kKeys, node.rank(), node.size());
 
   std::size_t next = stream.size() / node.size() * node.rank();
   std::string value;

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "farside/error.hpp"
@@ -21,7 +22,8 @@ class Shards;
 
 /// The size of a KvStore, which does not grow, and where its entries lie.
 struct KvOptions {
-  /// The entries that each host's index is sized for, at 21 bytes each. About twice as many fit.
+  /// The entries that each host's index is sized for. About twice as many fit, but a get of the
+  /// later ones takes longer. Each takes 53 bytes and 4/3 of `inline_bytes`, or 21 if that is 0.
   std::size_t entries_per_host = std::size_t{1} << 18;
   /// Room for keys and values. An entry takes 8 bytes more than they do, rounded up to 16.
   std::size_t bytes_per_host = std::size_t{64} << 20;
@@ -32,9 +34,14 @@ struct KvOptions {
   /// With a topology, a key from `key_for(owner, name)` lies on a preferred peer of `owner`, and
   /// any other on any host. `hosts` must then include the topology's hosts, and defaults to them.
   std::optional<Topology> topology = {};
+  /// An entry is *small* if its key and value have at most this many bytes together, rounded up to
+  /// 8. The index keeps a copy of most small entries, so that a get needs one request. The default
+  /// is 88. Under the checker it is 0, since copies change no result and make a check very slow.
+  std::optional<std::size_t> inline_bytes = {};
 };
 
-/// The host of a key has no room for a write. The store is unchanged and stays usable.
+/// The host of a key has no room for a write. That write changes nothing, and the store stays
+/// usable.
 class StoreFullError : public ResourceError {
  public:
   using ResourceError::ResourceError;
@@ -49,6 +56,10 @@ class KvStore {
   static constexpr std::size_t kMaxValueBytes = std::size_t{16} << 20;
   static constexpr std::size_t kMaxBytesPerHost = std::size_t{16} << 30;
   static constexpr std::size_t kMaxEntriesPerHost = std::size_t{1} << 30;
+  static constexpr std::size_t kMaxInlineBytes = 120;
+
+  /// A key and its value.
+  using Entry = std::pair<std::string_view, std::string_view>;
 
   /// A visitor may call the store. Its arguments are valid until it returns.
   using Visitor = std::function<void(std::string_view key, std::string_view value)>;
@@ -68,10 +79,15 @@ class KvStore {
   std::vector<std::optional<std::string>> get_many(std::span<const std::string_view> keys,
                                                    Where where = Where::current());
 
-  // A write has taken effect everywhere when it returns. These three throw StoreFullError if there
+  // A write has taken effect everywhere when it returns. These four throw StoreFullError if there
   // is no room for the new value beside the old one.
 
   void put(std::string_view key, std::string_view value, Where where = Where::current());
+
+  /// Puts each entry, with the round trips overlapped. They take effect one by one and in any
+  /// order, but the last value of a repeated key stays. If it throws StoreFullError or PeerError,
+  /// any of them may have taken effect.
+  void put_many(std::span<const Entry> entries, Where where = Where::current());
 
   /// Puts only if `key` is absent. True if it did.
   bool insert(std::string_view key, std::string_view value, Where where = Where::current());

@@ -59,6 +59,31 @@ std::vector<Client> chosen_races() {
   };
 }
 
+/// A thread's first overwrite puts its copy after the swap, and its later ones before.
+std::vector<Client> races_with_copies() {
+  return {
+      // A get races an insert, and an overwrite of each kind.
+      {.threads = {{1, {insert("k", "a"), put("k", "b"), put("k", "c")}}, {2, {get("k")}}}},
+      // Two gets race a copy that comes before its swap.
+      {.before = {put("k", "old"), put("k", "older")},
+       .threads = {{0, {put("k", "new")}}, {2, {get("k"), get("k")}}}},
+      // A get races an erase and the reuse of its slot by another key.
+      {.before = {put("k", "old")},
+       .threads = {{1, {erase("k"), put("j", "new")}}, {2, {get("k"), get("j")}}}},
+      // A late copy outlasts a newer one.
+      {.before = {put("k", "old")},
+       .threads = {{1, {compare_and_set("k", "old", "a")}}, {2, {put("k", "b")}}},
+       .after = {get("k")}},
+      // A put loses to an erase after it has put its copy.
+      {.before = {put("k", "old"), put("k", "older")},
+       .threads = {{0, {put("k", "a")}}, {1, {erase("k")}}},
+       .after = {get("k")}},
+      // A get races the reuse of a record that has a checksum but no copy.
+      {.before = {put("a", ""), put("b", ""), put("c", ""), put("d", ""), put("k", "old")},
+       .threads = {{1, {put("k", "a"), put("k", "b")}}, {2, {get("k")}}}},
+  };
+}
+
 /// What one rank's thread may do: up to `calls` calls from the menu.
 struct Role {
   Rank rank;
@@ -124,6 +149,9 @@ std::vector<StoreCase> kv_store_cases() {
   const std::vector<Request> gets = {get("k"), get("j")};
   return {
       {"3 nodes, 2 calls a thread; chosen races only", chosen_races()},
+      {"3 nodes, copies in the index; chosen races only", races_with_copies(), true, true},
+      {"3 nodes, copies in the index; rank 1: 2 calls, rank 2: 1 get",
+       all_with({{2, 1, gets}, {1, 2, any}}), false, true},
       {"3 nodes; rank 0: 1 get, ranks 1 and 2: 1 call each",
        all_with({{0, 1, gets}, {1, 1, any}, {2, 1, any}}), false},
       {"3 nodes; rank 1: 2 calls, rank 2: 2 gets", all_with({{1, 2, any}, {2, 2, gets}}), false},
@@ -135,8 +163,12 @@ std::vector<StoreCase> kv_store_cases() {
 }
 
 /// The store is the smallest whose allocator treats a small record as that of a usual store does.
-CheckReport check_kv_store(CheckOptions options, const Client& client) {
-  const KvOptions tiny = {.entries_per_host = 1, .bytes_per_host = 4096, .hosts = {0}};
+/// With copies, it is the smallest in which a thread keeps a spare.
+CheckReport check_kv_store(CheckOptions options, const Client& client, bool has_copies) {
+  const KvOptions tiny = {.entries_per_host = 1,
+                          .bytes_per_host = has_copies ? 65'536U : 4096U,
+                          .hosts = {0},
+                          .inline_bytes = has_copies ? 8 : 0};
   options.nodes = 3;
   const auto build = [&](Node& node) -> Store {
     const auto store = std::make_shared<kv::CollidingStore>(node, "store", tiny);
@@ -152,7 +184,7 @@ VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<d
   for (const Client& client : each.clients) {
     CheckReport checked = time_limit.run([&](CheckOptions options) {
       options.model = model.list();
-      return check_kv_store(std::move(options), client);
+      return check_kv_store(std::move(options), client, each.has_copies);
     });
     if (!checked.violation && !checked.warnings.empty()) {
       checked.verdict = Verdict::kViolation;

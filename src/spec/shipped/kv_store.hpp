@@ -13,12 +13,13 @@ struct StoreCase {
   std::string bound;  ///< Which clients these are, in words.
   std::vector<Client> clients;
   bool is_quick = true;
+  bool has_copies = false;  ///< In the index. Each way in which one tears is an execution.
 };
 
 std::vector<StoreCase> kv_store_cases();
 
 /// One client on a store of one bucket. `options.nodes` is ignored.
-CheckReport check_kv_store(CheckOptions options, const Client& client);
+CheckReport check_kv_store(CheckOptions options, const Client& client, bool has_copies = false);
 
 /// Checks each client in turn. A warning from the checker, as of a race, counts as a violation too.
 VerifyReport verify(const StoreCase& each, std::optional<std::chrono::duration<double>> timeout,

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 #include <random>
+#include <thread>
 
 #include "farside/objects/barrier.hpp"
 #include "objects/stores/kv/shards.hpp"
@@ -161,22 +162,6 @@ TEST(KvStore, AFullIndexSaysSoAndKeepsNoRoom) {
   });
 }
 
-TEST(KvStore, RequestsPerGetDoNotGrowWithTheStore) {
-  run_nodes(1, [](Node& node) {
-    for (const int size : {scaled(1000), scaled(10'000)}) {
-      const auto count = static_cast<std::size_t>(size);
-      KvStore store(node, key_of(count), {count, count * 100});  // 1.5 times the data in all
-      const auto key = [](std::size_t i) { return pattern(i, 16); };
-      for (std::size_t i = 0; i < count; ++i) store.put(key(i), pattern(i, 64));
-      const Counters before = node.counters();
-      for (std::size_t i = 0; i < count; ++i) ASSERT_EQ(store.get(key(i)), pattern(i, 64));
-      const Counters spent = node.counters() - before;
-      EXPECT_EQ(spent.operations(), spent.gets);
-      EXPECT_LE(spent.gets, count * 31 / 10 + 10);
-    }
-  });
-}
-
 template <class Action>
 Counters cost_of(const Node& node, Action action) {
   const Counters before = node.counters();
@@ -184,14 +169,154 @@ Counters cost_of(const Node& node, Action action) {
   return node.counters() - before;
 }
 
+void put_all(KvStore& store, const std::vector<std::pair<std::string, std::string>>& entries) {
+  store.put_many(std::vector<KvStore::Entry>(entries.begin(), entries.end()));
+}
+
+/// The reader has never seen the keys, and the index is as full as it was sized for.
+TEST(KvStore, AGetOfASmallEntryTakesLittleMoreThanOneRequest) {
+  run_nodes(2, [](Node& node) {
+    const auto count = static_cast<std::size_t>(scaled(5000));
+    KvStore store(node, "store", {count, count * 200, {0}});
+    Barrier turn(node, "turn");
+    std::vector<std::pair<std::string, std::string>> entries(count);
+    for (std::size_t round = 0; round < 3; ++round) {
+      for (std::size_t i = 0; i < count; ++i)
+        entries[i] = {pattern(i, 16), pattern(i + round, 64 + round * 4)};
+      if (node.rank() == 0 && round == 1) put_all(store, entries);
+      if (node.rank() == 0 && round != 1) {
+        for (const auto& [key, value] : entries) store.put(key, value);
+      }
+      turn.arrive_and_wait();
+      if (node.rank() == 1) {
+        const Counters cost = cost_of(node, [&] {
+          for (const auto& [key, value] : entries) EXPECT_EQ(store.get(key), value);
+        });
+        EXPECT_EQ(cost.operations(), cost.gets);
+        EXPECT_LE(cost.gets, count * 12 / 10 + 5);
+      }
+      turn.arrive_and_wait();
+    }
+  });
+}
+
+TEST(KvStore, EverySizeNearTheInlineLimitIsRight) {
+  run_nodes(1, [](Node& node) {
+    for (const std::size_t limit : {0U, 8U, 80U, 88U, 120U}) {
+      // The key lies in the first slot and then in the fifth, which has a checksum but no copy.
+      for (const std::size_t others : {0U, 4U}) {
+        KvStore store(node, "store",
+                      {.entries_per_host = 1, .bytes_per_host = 1 << 20, .inline_bytes = limit});
+        for (std::size_t i = 0; i < others; ++i) store.put(key_of(i), "");
+        for (std::size_t size = limit - std::min<std::size_t>(limit, 17); size < limit + 18;
+             ++size) {
+          store.put("", pattern(size, size));
+          const Counters cost =
+              cost_of(node, [&] { EXPECT_EQ(store.get(""), pattern(size, size)); });
+          EXPECT_EQ(cost.gets, limit == 0 || size > limit ? 3U : others == 0 ? 1U : 2U) << size;
+        }
+      }
+    }
+  });
+}
+
 TEST(KvStore, SmallWritesCostWhatTheManualSays) {
   run_nodes(1, [](Node& node) {
     KvStore store(node, "store");
-    EXPECT_EQ(cost_of(node, [&] { store.put("k", "1"); }).operations(), 6U);
+    EXPECT_EQ(cost_of(node, [&] { store.put("k", "1"); }).operations(), 8U);
     EXPECT_EQ(cost_of(node, [&] { store.put("k", "2"); }).operations(), 7U);
-    EXPECT_EQ(cost_of(node, [&] { store.put("k", "3"); }).operations(), 5U);
-    EXPECT_EQ(cost_of(node, [&] { store.insert("k", "4"); }).operations(), 3U);
+    const Counters usual = cost_of(node, [&] { store.put("k", "3"); });
+    EXPECT_EQ(std::tuple(usual.gets, usual.puts, usual.atomics), std::tuple(1U, 2U, 2U));
+    EXPECT_EQ(cost_of(node, [&] { store.insert("k", "4"); }).operations(), 1U);
   });
+}
+
+TEST(KvStore, BatchesShareTheirDoorbells) {
+  run_nodes(3, [](Node& node) {
+    KvStore store(node, "store",
+                  {.entries_per_host = 4096, .bytes_per_host = 1 << 20, .hosts = {1, 2}});
+    if (node.rank() != 0) return;
+    std::vector<std::pair<std::string, std::string>> entries;
+    std::vector<std::string> keys;
+    for (std::size_t i = 0; i < 100; ++i)
+      entries.emplace_back(keys.emplace_back(key_of(i)), pattern(i, 40));
+    put_all(store, entries);
+    EXPECT_LE(cost_of(node, [&] { put_all(store, entries); }).doorbells, 2 * 10U);
+    const std::vector<std::string_view> views(keys.begin(), keys.end());
+    const Counters cost =
+        cost_of(node, [&] { EXPECT_EQ(store.get_many(views).back(), pattern(99, 40)); });
+    EXPECT_EQ(cost.gets, 100U);
+    EXPECT_LE(cost.doorbells, 2U);
+  });
+}
+
+TEST(KvStore, BatchesActLikeTheirCallsInTurn) {
+  for (int seed = 0; seed < static_cast<int>(seeds(1)); ++seed) {
+    run_nodes(2, [seed](Node& node) {
+      kv::CollidingStore store(node, "store", {.entries_per_host = 400, .bytes_per_host = 1 << 20},
+                               3);
+      if (node.rank() != 0) return;
+      std::mt19937 random(static_cast<unsigned>(seed));
+      std::vector<std::string> keys(1200);
+      for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = key_of(i);
+      Contents model;
+      for (const int size : {0, 1, 2, 30, scaled(700), scaled(3000), 30}) {
+        std::vector<std::pair<std::string, std::string>> entries;
+        for (int i = 0; i < size; ++i) {
+          const std::size_t longest = random() % 100 == 0 ? 20'000 : random() % 4 == 0 ? 300 : 80;
+          const auto& [key, value] = entries.emplace_back(keys[random() % keys.size()],
+                                                          pattern(random(), random() % longest));
+          model[key] = value;
+        }
+        put_all(store, entries);
+        const auto values = store.get_many(std::vector<std::string_view>(keys.begin(), keys.end()));
+        for (std::size_t i = 0; i < keys.size(); ++i) {
+          ASSERT_EQ(values[i],
+                    model.contains(keys[i]) ? std::optional(model[keys[i]]) : std::nullopt)
+              << "seed " << seed;
+        }
+      }
+      EXPECT_EQ(entries_of(store), model);
+    });
+  }
+}
+
+TEST(KvStore, ABatchFillsAStoreToItsLastGranuleAndLeaksNone) {
+  run_nodes(1, [](Node& node) {
+    KvStore store(node, "store", {.entries_per_host = 256, .bytes_per_host = 8192});
+    std::vector<std::pair<std::string, std::string>> entries;
+    for (std::size_t i = 0; i < 140; ++i) entries.emplace_back(key_of(i), pattern(i, 48));
+    EXPECT_THAT(thrown<StoreFullError>([&] { put_all(store, entries); }),
+                HasSubstr("raise bytes_per_host"));
+    const Contents contents = entries_of(store);
+    EXPECT_EQ(contents.size(), 128U);
+    for (const auto& [key, value] : contents) EXPECT_TRUE(store.erase(key));
+    EXPECT_EQ(fill(store, 8192 - 12), 1U);
+  });
+}
+
+TEST(KvStore, ABatchFinishesOnTheHostsThatSurvive) {
+  for (std::uint64_t seed = first_seed(); seed < first_seed() + seeds(3); ++seed) {
+    const auto body = [seed](Node& node) {
+      KvStore store(node, "store", {.entries_per_host = 256, .bytes_per_host = 32 << 10});
+      Barrier(node, "ready").arrive_and_wait();
+      if (node.rank() == 2) return static_cast<void>(node.acknowledge_failures());
+      if (node.rank() == 1) return node.await([] { return false; }, {0});
+      std::vector<std::pair<std::string, std::string>> entries;
+      for (std::size_t i = 0; i < 40; ++i) entries.emplace_back(key_of(i), pattern(i, 20));
+      Thread evictor = node.spawn([&] {
+        std::this_thread::sleep_for(std::chrono::microseconds(300 + seed % 10 * 100));
+        node.evict(1);
+      });
+      EXPECT_THROW(for (;;) put_all(store, entries), PeerError);
+      evictor.join();
+      store.for_each_on(0, [&](std::string_view key, std::string_view) { store.erase(key); });
+      std::size_t number = 0;
+      while (store.host_of(key_of(number)) != 0) ++number;
+      store.put(key_of(number), std::string((32 << 10) - 16, 'x'));
+    };
+    EXPECT_EQ(errors_of(3, body)[0], "") << "seed " << seed;
+  }
 }
 
 TEST(KvStore, APutThatCannotFitTakesNothing) {
@@ -256,6 +381,10 @@ void churn(KvStore& store, std::mt19937 random, int steps) {
     const std::string key = key_of(random() % 16);
     if (random() % 3 == 0) {
       store.erase(key);
+    } else if (random() % 2 == 0) {
+      put_all(store, {{key, sealed(random() % 1'000'000)},
+                      {key_of(random() % 16), sealed(1)},
+                      {"lasting", sealed(2)}});
     } else {
       store.put(key, sealed(random() % 1'000'000));
     }
@@ -297,6 +426,10 @@ void write_once(KvStore& store, std::mt19937& random, std::string_view letters) 
   const std::string key = key_of(random() % 6);
   if (random() % 4 == 0) store.erase(key);
   try {
+    if (random() % 2 == 0) {
+      return store.put_many(std::array<KvStore::Entry, 2>{
+          {{key, letters.substr(0, 20)}, {key_of(random() % 6), letters.substr(0, 900)}}});
+    }
     store.put(key, letters.substr(0, random() % 2 == 0 ? 20 : random() % letters.size()));
   } catch (const StoreFullError&) {
   }
@@ -375,6 +508,7 @@ TEST(KvStore, BadInputIsNamed) {
     };
     EXPECT_THAT(building({.entries_per_host = 0}), HasSubstr("entries_per_host of \"bad\" is 0"));
     EXPECT_THAT(building({.bytes_per_host = 15}), HasSubstr("bytes_per_host"));
+    EXPECT_THAT(building({.inline_bytes = 121}), HasSubstr("inline_bytes"));
     EXPECT_THAT(building({.hosts = {1}}), HasSubstr("takes no part"));
 
     KvStore store(node, "store", {.entries_per_host = 1, .bytes_per_host = 16});
@@ -387,6 +521,10 @@ TEST(KvStore, BadInputIsNamed) {
     EXPECT_THAT(thrown<UsageError>([&] { store.erase(text); }), HasSubstr("a key of"));
     const std::vector<std::string_view> keys = {"short", text};
     EXPECT_THAT(thrown<UsageError>([&] { store.get_many(keys); }), HasSubstr("a key of"));
+    EXPECT_THAT(thrown<UsageError>([&] {
+                  put_all(store, {{"still", ""}, {"", text}});
+                }),
+                HasSubstr("a value of"));
     EXPECT_TRUE(store.insert("still", "ok"));
   });
 }

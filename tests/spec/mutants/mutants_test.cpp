@@ -84,7 +84,8 @@ TEST(NamedMutants, AFlushCanBeLeftOutToo) {
   EXPECT_EQ(check({.nodes = 1}, flushed_put).verdict, Verdict::kViolation);
 }
 
-TEST(NamedMutants, GetManyPassesItsTrialAsShipped) {
+TEST(NamedMutants, KvStorePassesItsTrialsAsShipped) {
+  EXPECT_EQ(verify_puts().verdict, Verdict::kVerified);
   EXPECT_EQ(verify_get_many().verdict, Verdict::kVerified);
 }
 

@@ -48,6 +48,15 @@ void race_get_many(Node& node) {
   }
 }
 
+/// The third put swaps its slot in the round trip of its reservation.
+void put_in_every_way(Node& node) {
+  KvStore store(node, "store", {.entries_per_host = 1, .bytes_per_host = 4096, .hosts = {0}});
+  for (const char* value : {"1", "2", "3"}) store.put("k", value);
+  store.put_many(std::array<KvStore::Entry, 2>{{{"k", "new"}, {"j", "first"}}});
+  expect(store.get("k") == "new" && store.get("j") == "first", "both values");
+  expect(store.erase("k") && store.erase("j") && store.insert("", std::string(4088, 'x')), "room");
+}
+
 /// The invariant leaves its get pending, and must see the put before it but not the store after it.
 void race_final_check(Node& node) {
   const Region<Word> word(node, "word");
@@ -100,6 +109,10 @@ spec::VerifyReport verify_get_many() {
   return verify_race({.nodes = 2, .max_executions = 500, .max_steps = 500}, race_get_many);
 }
 
+spec::VerifyReport verify_puts() {
+  return verify_race({.nodes = 1, .max_executions = 50, .max_steps = 1000}, put_in_every_way);
+}
+
 std::vector<Trial> trials_of(const Site& site) {
   std::vector<Trial> trials;
   for (const spec::Case& each : spec::all_cases()) {
@@ -108,6 +121,7 @@ std::vector<Trial> trials_of(const Site& site) {
   }
   if (is_tried_on("KvStore", site)) {
     trials.push_back({true, verify_get_many});
+    trials.push_back({true, verify_puts});
     for (const spec::StoreCase& each : spec::kv_store_cases()) {
       trials.push_back({each.is_quick, [each] { return spec::verify(each, std::nullopt); }});
     }

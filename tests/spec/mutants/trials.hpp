@@ -23,6 +23,9 @@ std::vector<Trial> trials_of(const Site& site);
 /// As for those clients, a race that the checker warns of refutes it too.
 spec::VerifyReport verify_get_many();
 
+/// Nor do they call `put_many`. This is one thread that does, after single overwrites.
+spec::VerifyReport verify_puts();
+
 /// The trial of `FinalCheck`.
 spec::VerifyReport verify_final_check();
 

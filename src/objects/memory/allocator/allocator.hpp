@@ -44,6 +44,16 @@ class Allocator {
       return reservations_.announce(extent, part, detail::Predicate(are_there));
     });
   }
+
+  // The same for one extent, in the round trip of the atomic that takes it out. That is posted
+  // after `post_reserve`, and both must be done before `finish_reserve`.
+
+  [[nodiscard]] bool can_post_reserve(Extent extent) const {
+    return reservations_.can_post(extent);
+  }
+  void post_reserve(Extent extent, Local<Word> result) { reservations_.post(extent, result); }
+  void finish_reserve(Word result, bool has_taken) { reservations_.finish(result, has_taken); }
+
   /// Makes the last reservation outlast later ones, until the next `take` or `keep`. If it is no
   /// longer than 64 granules and 1/256 of the host's, it outlasts the scope too.
   void keep() { reservations_.keep(); }
@@ -57,6 +67,8 @@ class Allocator {
   bool recover(const Ranks& dead, const FindRoots& find_roots);
 
  private:
+  friend class BulkAllocator;
+
   /// A copy of some words of the map, which may be stale. Most runs are found here without a get.
   struct MapCache {
     static constexpr std::size_t kWords = 32;

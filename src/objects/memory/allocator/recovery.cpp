@@ -2,7 +2,7 @@
 // what they were doing. The first call that finds no room on a host runs it, from any node.
 //
 // The collector first sets `must_mark` in the row of each living thread, and so learns what that
-// thread has reserved. From then on the thread marks whatever it takes, before it takes it. So a
+// thread has reserved. From then on the thread marks whatever it takes, or names it meanwhile. So a
 // granule that is in use is named in a row, or marked, or stays in the structure while the
 // collector looks through that. All other taken granules belong to nobody, and stay so until they
 // are swept. If the collector dies, the next one starts afresh.
@@ -76,6 +76,7 @@ bool Recovery::collect(FreeMap& map, const Ranks& dead, const FindRoots& find_ro
   if (is_ready) {
     map.read(garbage.bits_, 0);
     find_roots(garbage);
+    add_names(words, named);
     for (const Extent extent : named) garbage.remove(extent);
     sweep(map, garbage);
     node_.put(pool_.collected(host_), dead.size());
@@ -105,8 +106,7 @@ bool Recovery::start_marking(std::span<const Remote<Word>> words,
     const Reservation word = set_must_mark(node_, at, true);
     if (word.awaited != 0 && word.must_mark == 0) return false;  // the last collector gave up on it
     if (word.busy != 0) busy.push_back(at);
-    if (word.granules != 0)
-      named.push_back(Extent::between(word.start, word.start + word.granules));
+    if (word.granules != 0) named.push_back(word.extent());
   }
   const auto has_ended = [&](Remote<Word> at) {
     return std::bit_cast<Reservation>(node_.compare_swap(at, 0, 0)).awaited == 0;
@@ -114,6 +114,15 @@ bool Recovery::start_marking(std::span<const Remote<Word>> words,
   // No case reaches it: no node fails under the checker.
   return node_.await_until(in_a_second(), [&] { return std::ranges::all_of(busy, has_ended); },
                            {host_});
+}
+
+/// A thread may learn that it must mark only after it has taken an extent from the structure. Its
+/// row then names the extent, until it has marked it.
+void Recovery::add_names(std::span<const Remote<Word>> words, std::vector<Extent>& named) const {
+  for (const Remote<Word> at : words) {
+    const auto word = std::bit_cast<Reservation>(node_.read(at));
+    if (word.granules != 0) named.push_back(word.extent());
+  }
 }
 
 void Recovery::sweep(FreeMap& map, Garbage& garbage) const {

@@ -49,6 +49,7 @@ class Recovery {
   [[nodiscard]] std::vector<Remote<Word>> living_reservations(const Ranks& dead) const;
   [[nodiscard]] bool start_marking(std::span<const Remote<Word>> words,
                                    std::vector<Extent>& named) const;
+  void add_names(std::span<const Remote<Word>> words, std::vector<Extent>& named) const;
   void sweep(FreeMap& map, Garbage& garbage) const;
 
   const Pool& pool_;

@@ -7,8 +7,10 @@
 
 namespace farside::allocator {
 
-/// A word of a thread's row of reservations on a host. Only compare-swaps change it.
+/// A word of a thread's row of reservations on a host. Only remote atomics change it.
 struct Reservation {
+  [[nodiscard]] Extent extent() const { return Extent::between(start, Word{start} + granules); }
+
   Word start : 32 = 0;
   Word granules : 29 = 0;
   Word busy : 1 = 0;       ///< The thread may have any granule reserved.
@@ -34,6 +36,21 @@ class Reservations {
   /// unless that is kept. Pieces add up. During a collection it calls `is_there`, since a dead
   /// thread may have taken the extent, and returns false if that does.
   [[nodiscard]] bool announce(Extent extent, Part part, detail::Predicate is_there);
+
+  // Announces a whole extent without waiting. The thread may post the atomic that takes it from the
+  // structure right behind. When both are done it passes on the `result`, and whether it has taken
+  // it.
+
+  [[nodiscard]] bool can_post(Extent extent) const;
+  void post(Extent extent, Local<Word> result);
+  void finish(Word result, bool has_taken);
+
+  // Starts or stops being busy without waiting. That may fail, and is then made up for when a piece
+  // is announced or the call ends.
+
+  Work post_busy(bool busy, Local<Word> result);
+  void finish_busy(bool busy, Word result);
+
   /// The last whole extent stays announced until the next one is kept.
   void keep() { next_ ^= 1; }
 
@@ -53,6 +70,8 @@ class Reservations {
   RemoteSpan<Word> marks_;
   std::size_t longest_named_;
   std::array<Reservation, kWords> seen_ = {};
+  std::array<bool, kWords> is_known_ = {};  ///< Only a collector's bits may differ from `seen_`.
+  Word posted_busy_from_ = 0;
   std::size_t next_ = 0;
 };
 

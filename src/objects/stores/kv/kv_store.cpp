@@ -14,9 +14,11 @@ std::string store_kind(const Node& node, std::string_view name, const KvOptions&
                        KvStore::kMaxEntriesPerHost);
   detail::check_option(name, "bytes_per_host", options.bytes_per_host, kv::kGranuleBytes,
                        KvStore::kMaxBytesPerHost);
+  const std::size_t inline_bytes = kv::inline_bytes_of(node, options);
+  detail::check_option(name, "inline_bytes", inline_bytes, 0, KvStore::kMaxInlineBytes);
   placement::check_topology(node, name, options.topology);
-  return fmt::format("KvStore(entries_per_host={}, bytes_per_host={}{})", options.entries_per_host,
-                     options.bytes_per_host,
+  return fmt::format("KvStore(entries_per_host={}, bytes_per_host={}, inline_bytes={}{})",
+                     options.entries_per_host, options.bytes_per_host, inline_bytes,
                      options.topology ? ", topology=" + options.topology->signature() : "");
 }
 
@@ -24,10 +26,14 @@ void check_key(const Object& store, std::string_view key) {
   detail::check_size(store, "key", key.size(), KvStore::kMaxKeyBytes);
 }
 
+void check_entry(const Object& store, std::string_view key, std::string_view value) {
+  check_key(store, key);
+  detail::check_size(store, "value", value.size(), KvStore::kMaxValueBytes);
+}
+
 bool write_entry(const Object& store, kv::Shards& shards, const kv::Key& key,
                  std::string_view value, const kv::Condition& when) {
-  check_key(store, key.text);
-  detail::check_size(store, "value", value.size(), KvStore::kMaxValueBytes);
+  check_entry(store, key.text, value);
   kv::Shard& shard = shards[key.shard];
   const kv::WriteStatus outcome = shards.with_scratch(
       [&](kv::Scratch& scratch) { return shard.write(scratch, key, value, when); });
@@ -67,15 +73,17 @@ std::vector<std::optional<std::string>> KvStore::get_many(std::span<const std::s
                                                           Where where) {
   const Call call(object_, "get_many", where, {keys.size()});
   for (const std::string_view key : keys) check_key(object_, key);
-  std::vector<std::optional<std::string>> values(keys.size());
-  for (std::size_t first = 0; first < keys.size(); first += kv::Scratch::kMaxGets) {
-    const std::size_t count = std::min(kv::Scratch::kMaxGets, keys.size() - first);
-    shards_->with_scratch([&](kv::Scratch& scratch) {
-      shards_->get_many(scratch, keys.subspan(first, count),
-                        std::span(values).subspan(first, count));
-    });
+  return shards_->get_many(keys);
+}
+
+void KvStore::put_many(std::span<const Entry> entries, Where where) {
+  const Call call(object_, "put_many", where, {entries.size()});
+  for (const auto& [key, value] : entries) check_entry(object_, key, value);
+  while (!entries.empty()) {
+    for (const auto& [key, value] : shards_->put_some(entries)) {
+      write_entry(object_, *shards_, key, value, {});
+    }
   }
-  return values;
 }
 
 void KvStore::put(std::string_view key, std::string_view value, Where where) {

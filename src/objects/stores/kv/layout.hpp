@@ -1,4 +1,4 @@
-// The formats of a KvStore's buckets, slots and records. All zeroes is an empty shard.
+// The formats of a KvStore's headers, slots and records. All zeroes is an empty shard.
 
 #pragma once
 
@@ -45,12 +45,6 @@ struct BucketHeader {
 
 inline constexpr std::size_t kBucketSlots = 7;
 
-/// A cache line of the index. Only compare-swaps write to it.
-struct Bucket {
-  Word header;
-  std::array<Word, kBucketSlots> slots;
-};
-
 /// A slot is, from its lowest bit: a class of the record's size, which is 0 if there is none; a
 /// tag; the record's first granule; and in all bits that are left, a version that counts changes.
 /// The version has 30 bits by default, and one less for each doubling of `bytes_per_host`. A call
@@ -71,10 +65,13 @@ class SlotFormat {
   static bool is_empty(Word slot) { return (slot & kClassMask) == 0; }
   static Word tag(Word slot) { return (slot >> kTagShift) & kTagMask; }
 
+  /// Up to 8, this is the size of the record's first extent.
+  static std::size_t granules_to_fetch(Word slot) { return kClasses[slot & kClassMask]; }
+
   /// Where the record starts, and what to fetch first. That may pass its end, but not the region's.
   [[nodiscard]] Extent prefix(Word slot) const {
     const std::size_t start = (slot & below_version_) >> kStartShift;
-    const std::size_t size = std::min<std::size_t>(kClasses[slot & kClassMask], granules_ - start);
+    const std::size_t size = std::min(granules_to_fetch(slot), granules_ - start);
     return {static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(size)};
   }
 
@@ -97,7 +94,5 @@ class SlotFormat {
   std::size_t granules_;
   Word below_version_;
 };
-
-inline constexpr std::size_t kMaxPrefixWords = SlotFormat::kClasses.back() * kGranuleWords;
 
 }  // namespace farside::kv

@@ -28,7 +28,7 @@ RecordAllocator::RecordAllocator(const allocator::Pool& pool, Rank host)
 bool RecordAllocator::take(std::size_t words, std::vector<Extent>& extents) {
   const std::size_t granules = divide_up(words, kGranuleWords);
   extents.clear();
-  if (spare_.granules >= granules) {
+  if (has_spare_for(words)) {
     extents.push_back(Extent::between(spare_.start, spare_.start + granules));
     spare_ = Extent::between(extents[0].end(), spare_.end());
   }

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "objects/memory/allocator/allocator.hpp"
+#include "objects/memory/allocator/bulk.hpp"
 #include "objects/stores/kv/layout.hpp"
 
 namespace farside::kv {
@@ -17,6 +17,10 @@ class RecordAllocator {
   RecordAllocator(const allocator::Pool& pool, Rank host);
 
   [[nodiscard]] Allocator& allocator() { return allocator_; }
+  [[nodiscard]] allocator::BulkAllocator& bulk() { return bulk_; }
+
+  /// True if `take` would give room that the thread has already.
+  [[nodiscard]] bool has_spare_for(std::size_t words) const { return words_in(spare_) >= words; }
 
   /// Fills `extents` with room for a record of `words` words and for its list of pieces. It takes
   /// nothing until it has seen enough. If it returns false, `extents` is empty.
@@ -34,6 +38,7 @@ class RecordAllocator {
   std::vector<Extent> find_pieces(std::size_t words);
 
   Allocator allocator_;
+  allocator::BulkAllocator bulk_{allocator_};
   std::size_t granules_;
   Extent spare_;
 };

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t kMaxSpanWords = 2048;  // in one get of several pieces and their gaps
 
-RecordHead head_in(Scratch& scratch) {
+RecordHead head_in(RecordScratch& scratch) {
   return std::bit_cast<RecordHead>(scratch.record(1).front());
 }
 
@@ -17,10 +17,14 @@ std::size_t words_to_read(RecordHead head, Fields fields) {
   return fields == Fields::kKey ? head.words_to_key() : head.words();
 }
 
-/// The record at the start of `scratch`.
-[[gnu::always_inline]] inline Record record_in(Scratch& scratch, std::size_t start,
-                                               std::span<const Extent> pieces, Fields fields) {
-  const Word* words = scratch.record(0).data();
+}  // namespace
+
+Records::Records(Node& node, RemoteSpan<Word> memory)
+    : node_(node), memory_(memory), format_(memory.size() / kGranuleWords) {}
+
+Record Records::decode(const Word* words, Word slot, std::span<const Extent> pieces,
+                       Fields fields) const {
+  const std::size_t start = format_.prefix(slot).start;
   const auto head = std::bit_cast<RecordHead>(*words);
   const Word* text = words + std::max<std::size_t>(pieces.size(), 1);
   const std::string_view key(reinterpret_cast<const char*>(text), head.key_bytes);
@@ -30,29 +34,14 @@ std::size_t words_to_read(RecordHead head, Fields fields) {
           .value = {key.end(), fields == Fields::kKey ? 0 : std::size_t{head.value_bytes}}};
 }
 
-}  // namespace
-
-Records::Records(Node& node, RemoteSpan<Word> memory)
-    : node_(node), memory_(memory), format_(memory.size() / kGranuleWords) {}
-
-std::optional<Record> Records::read(Scratch& scratch, SlotRead slot_read, Fields fields,
-                                    std::optional<std::string_view> to_swap) {
+std::optional<Record> Records::read(RecordScratch& scratch, SlotRead slot_read, Fields fields) {
   const Extent prefix = format_.prefix(slot_read.seen);
   node_.read(scratch.record(words_in(prefix)), words_of(prefix));  // done before the slot is read
-  if (to_swap) {
-    const RecordHead head = head_in(scratch);
-    if (head.first_granules <= prefix.granules &&
-        head.first_granules == divide_up(head.words(), kGranuleWords)) {
-      Record record = record_in(scratch, prefix.start, {}, fields);
-      record.is_confirmed = false;
-      if (record.key == *to_swap) return record;
-    }
-  }
   if (node_.read(slot_read.slot) != slot_read.seen) return std::nullopt;
   return read_rest(scratch, slot_read, fields, words_in(prefix));
 }
 
-std::optional<Record> Records::read_rest(Scratch& scratch, SlotRead slot_read, Fields fields,
+std::optional<Record> Records::read_rest(RecordScratch& scratch, SlotRead slot_read, Fields fields,
                                          std::size_t fetched) {
   const RecordHead head = head_in(scratch);
   if (head.first_granules * kGranuleWords < head.words()) {
@@ -64,12 +53,12 @@ std::optional<Record> Records::read_rest(Scratch& scratch, SlotRead slot_read, F
                memory_.subspan(start * kGranuleWords + fetched, words - fetched));
     if (node_.read(slot_read.slot) != slot_read.seen) return std::nullopt;
   }
-  return record_in(scratch, start, {}, fields);
+  return decode(scratch.record(0).data(), slot_read.seen, {}, fields);
 }
 
 /// Each round fetches the pieces that are known, and so learns of at least twice as many.
-std::optional<Record> Records::read_pieces(Scratch& scratch, SlotRead slot_read, Fields fields,
-                                           std::size_t fetched) {
+std::optional<Record> Records::read_pieces(RecordScratch& scratch, SlotRead slot_read,
+                                           Fields fields, std::size_t fetched) {
   const RecordHead head = head_in(scratch);
   const std::size_t start = format_.prefix(slot_read.seen).start;
   std::vector<Extent>& pieces = scratch.pieces();
@@ -84,7 +73,7 @@ std::optional<Record> Records::read_pieces(Scratch& scratch, SlotRead slot_read,
     }
     std::size_t wanted = pieces.size() - 1 + words_to_read(head, fields);
     if (!knows_all()) wanted = std::min(room, std::max(wanted, 8 * fetched));
-    if (wanted <= fetched) return record_in(scratch, start, pieces, fields);
+    if (wanted <= fetched) return decode(scratch.record(0).data(), slot_read.seen, pieces, fields);
     fetch(scratch, fetched, scratch.record(wanted).subspan(fetched));
     if (node_.read(slot_read.slot) != slot_read.seen) return std::nullopt;
     fetched = wanted;
@@ -92,7 +81,7 @@ std::optional<Record> Records::read_pieces(Scratch& scratch, SlotRead slot_read,
 }
 
 /// Fills `to` with the words, from `from` on, of the record that lies in `scratch.pieces()`.
-void Records::fetch(Scratch& scratch, std::size_t from, std::span<Word> to) {
+void Records::fetch(RecordScratch& scratch, std::size_t from, std::span<Word> to) {
   struct Part {
     std::size_t at;  // in the host's words
     std::span<Word> to;
@@ -125,18 +114,24 @@ void Records::fetch(Scratch& scratch, std::size_t from, std::span<Word> to) {
   }
 }
 
-void Records::write(Scratch& scratch, std::string_view key, std::string_view value) {
-  const std::span<const Extent> extents = scratch.extents();
+void Records::encode(std::span<Word> to, std::string_view key, std::string_view value,
+                     std::span<const Extent> extents) {
   const RecordHead head = {.key_bytes = key.size() & 0xffff,
                            .value_bytes = value.size() & 0x1ff'ffff,
                            .first_granules = extents.front().granules & 0x7f'ffff};
-  std::span<Word> rest = scratch.record(head.words() + extents.size() - 1);
-  rest.back() = 0;  // the padding
-  rest.front() = std::bit_cast<Word>(head);
-  for (std::size_t i = 1; i < extents.size(); ++i) rest[i] = std::bit_cast<Word>(extents[i]);
-  char* text = reinterpret_cast<char*>(rest.data() + extents.size());
+  to.back() = to[head.words() + extents.size() - 2] = 0;  // the padding is in two words at most
+  to.front() = std::bit_cast<Word>(head);
+  for (std::size_t i = 1; i < extents.size(); ++i) to[i] = std::bit_cast<Word>(extents[i]);
+  char* text = reinterpret_cast<char*>(to.data() + extents.size());
   value.copy(text + key.copy(text, key.size()), value.size());
+}
 
+/// It fills the last granule, since a checksum may cover that.
+void Records::write(RecordScratch& scratch, std::string_view key, std::string_view value,
+                    std::span<const Extent> extents) {
+  const std::size_t granules = divide_up(words_for(key, value) + extents.size() - 1, kGranuleWords);
+  std::span<Word> rest = scratch.record(granules * kGranuleWords);
+  encode(rest, key, value, extents);
   for (const Extent extent : extents) {
     const std::size_t size = std::min(words_in(extent), rest.size());
     node_.put(words_of(extent), rest.first(size));

@@ -10,22 +10,9 @@
 
 namespace farside::kv {
 
-/// One thread's working memory. It holds nothing from one call of the store to the next.
-class Scratch {
+/// One thread's memory for the records that it reads and writes.
+class RecordScratch {
  public:
-  /// The gets that a thread may have in flight, each with a buffer of its own.
-  static constexpr std::size_t kMaxGets = 16;
-  static constexpr std::size_t kGetWords = kMaxPrefixWords + 1;
-
-  explicit Scratch(Node& node) : get_buffers_(node, kMaxGets * kGetWords) {}
-
-  /// Where one get lands. It has room for the prefix of a record, and for its slot.
-  [[nodiscard]] LocalSpan<Word> get_buffer(std::size_t index = 0) const {
-    return get_buffers_.local_span().subspan(index * kGetWords, kGetWords);
-  }
-
-  void replace_get_buffers(Node& node) { get_buffers_ = Buffer<Word>(node, get_buffers_.size()); }
-
   /// At least `words` words for the record that is being read or written.
   [[nodiscard]] std::span<Word> record(std::size_t words) {
     if (record_.size() < words) record_.resize(words);
@@ -42,7 +29,6 @@ class Scratch {
   [[nodiscard]] std::vector<Word>& span_of_pieces() { return span_of_pieces_; }
 
  private:
-  Buffer<Word> get_buffers_;
   std::vector<Word> record_;
   std::vector<Extent> pieces_;
   std::vector<Extent> extents_;
@@ -55,7 +41,7 @@ struct SlotRead {
   Word seen = 0;
 };
 
-/// A copy of a record, valid until the thread's Scratch is used again.
+/// A copy of a record, valid until the thread's RecordScratch is used again.
 struct Record {
   [[nodiscard]] std::span<const Extent> extents() const {
     return pieces.empty() ? std::span(&first, 1) : pieces;
@@ -64,8 +50,7 @@ struct Record {
   Extent first;
   std::span<const Extent> pieces;  ///< Empty if it lies in one extent.
   std::string_view key;
-  std::string_view value;    ///< Empty if only the key was asked for.
-  bool is_confirmed = true;  ///< The slot was read again afterwards, and was unchanged.
+  std::string_view value;  ///< Empty if only the key was asked for.
 };
 
 /// How much of a record to read.
@@ -82,29 +67,36 @@ class Records {
   /// What to fetch first of the record that `slot` points to.
   [[nodiscard]] RemoteSpan<Word> prefix(Word slot) const { return words_of(format_.prefix(slot)); }
 
-  /// Returns nothing if the slot has changed. For a short record that seems to have the key
-  /// `to_swap` it does not read the slot again, since the caller's swap of the slot confirms it.
-  std::optional<Record> read(Scratch& scratch, SlotRead slot_read, Fields fields,
-                             std::optional<std::string_view> to_swap = {});
+  /// Returns nothing if the slot has changed.
+  std::optional<Record> read(RecordScratch& scratch, SlotRead slot_read, Fields fields);
 
   /// The same, if `scratch` has the first `fetched` words and the slot was unchanged after them.
-  std::optional<Record> read_rest(Scratch& scratch, SlotRead slot_read, Fields fields,
+  std::optional<Record> read_rest(RecordScratch& scratch, SlotRead slot_read, Fields fields,
                                   std::size_t fetched);
 
   static std::size_t words_for(std::string_view key, std::string_view value) {
     return 1 + divide_up(key.size() + value.size(), sizeof(Word));
   }
 
-  /// Posts a new record to `scratch.extents()`. It lands before this thread's later atomics.
-  void write(Scratch& scratch, std::string_view key, std::string_view value);
+  /// The record of `slot`, from a copy that is known to be right.
+  [[nodiscard]] Record decode(const Word* words, Word slot, std::span<const Extent> pieces,
+                              Fields fields) const;
+
+  /// Fills `to` with a record that lies in `extents`, and pads it with zeroes.
+  static void encode(std::span<Word> to, std::string_view key, std::string_view value,
+                     std::span<const Extent> extents);
+
+  /// Posts a new record. It lands before this thread's later atomics.
+  void write(RecordScratch& scratch, std::string_view key, std::string_view value,
+             std::span<const Extent> extents);
 
  private:
   [[nodiscard]] RemoteSpan<Word> words_of(Extent extent) const {
     return memory_.subspan(extent.start * kGranuleWords, words_in(extent));
   }
-  std::optional<Record> read_pieces(Scratch& scratch, SlotRead slot_read, Fields fields,
+  std::optional<Record> read_pieces(RecordScratch& scratch, SlotRead slot_read, Fields fields,
                                     std::size_t fetched);
-  void fetch(Scratch& scratch, std::size_t from, std::span<Word> to);
+  void fetch(RecordScratch& scratch, std::size_t from, std::span<Word> to);
 
   Node& node_;
   RemoteSpan<Word> memory_;

@@ -1,6 +1,5 @@
-// A get reads the bucket, then the record, and then the slot again. If the slot is unchanged, so
-// was the record, and no checksum is needed. An overwrite puts a new record into free memory, swaps
-// the slot, and frees the old record at once. A key whose home bucket is full goes in a later one.
+// An overwrite puts a new record into free memory, swaps the slot, and frees the old record at
+// once. A key whose home bucket is full goes in a later one.
 //
 // Two threads that both find a key absent must not put it into two slots. So the header of its home
 // names the one slot that an insert may use. A thread reads the header, looks for the key, swaps in
@@ -16,45 +15,11 @@
 namespace farside::kv {
 namespace {
 
-constexpr std::size_t kMaxProbes = 64;    // buckets in which a key may lie
 constexpr std::size_t kVisitStride = 64;  // buckets in one read
-
-constexpr auto kIgnore = [](std::size_t /*distance*/, const Bucket& /*bucket*/) {};
-
-Word tag_of(const Key& key, std::size_t distance) {
-  return distance == 0 ? key.fingerprint : key.fingerprint | SlotFormat::kDisplaced;
-}
 
 }  // namespace
 
-/// What an insert learns from the buckets that a search passes, from the home on.
-struct Shard::Probe {
-  struct EmptySlot {
-    std::size_t position;  ///< In slots from the start of the home.
-    Word seen;
-  };
-
-  void note(std::size_t distance, const Bucket& bucket) {
-    if (distance == 0) *this = Probe{.header = bucket.header};
-    buckets = distance + 1;
-    for (std::size_t i = 0; i < kBucketSlots; ++i) {
-      const Word slot = bucket.slots[i];
-      const std::size_t position = distance * kBucketSlots + i;
-      if ((SlotFormat::tag(slot) & SlotFormat::kDisplaced) != 0) reach = distance;
-      if (SlotFormat::is_empty(slot) &&
-          (!empty_slot || position == std::bit_cast<BucketHeader>(header).insert_slot)) {
-        empty_slot = {position, slot};
-      }
-    }
-  }
-
-  Word header = 0;
-  std::size_t buckets = 0;
-  std::size_t reach = 0;                     ///< No key of this home lies further.
-  std::optional<EmptySlot> empty_slot = {};  ///< The header's slot if that is empty, or the first.
-};
-
-Shard::Shard(const allocator::Pool& pool, RemoteSpan<Bucket> index, RemoteSpan<Word> memory)
+Shard::Shard(const allocator::Pool& pool, const Index& index, RemoteSpan<Word> memory)
     : pool_(pool), node_(pool.node()), index_(index), records_(node_, memory), allocators_(node_) {}
 
 RecordAllocator& Shard::my_allocator() {
@@ -63,34 +28,17 @@ RecordAllocator& Shard::my_allocator() {
   return *space;
 }
 
-/// The words of a bucket may be read in any order. A key that is present throughout stays in one
-/// slot, within every `reach` that the header has. So if the search misses a key, the key was
-/// absent at some moment of it.
-template <class Passed>
-std::optional<Shard::Entry> Shard::find(Scratch& scratch, const Key& key, Fields fields,
-                                        Purpose purpose, Passed passed) {
-  const auto to_swap = purpose == Purpose::kSwap ? std::optional(key.text) : std::nullopt;
-  for (std::size_t distance = 0, reach = 0; distance <= reach; ++distance) {
-    const Remote<Bucket> at = bucket(key.home, distance);
-    Bucket copy = node_.read(at);
-    if (distance == 0) reach = std::bit_cast<BucketHeader>(copy.header).reach;
-    for (std::size_t i = 0; i < kBucketSlots; ++i) {
-      for (Word& seen = copy.slots[i]; may_hold(seen, tag_of(key, distance));) {
-        const SlotRead slot_read = {slot(at, i), seen};
-        const std::optional<Record> record = records_.read(scratch, slot_read, fields, to_swap);
-        if (record && record->key == key.text) return Entry{slot_read, *record};
-        if (record) break;
-        seen = node_.read(slot_read.slot);
-      }
-    }
-    passed(distance, copy);
-  }
-  return std::nullopt;
+const std::optional<Shard::Entry>& Shard::find(Scratch& scratch, const Key& key, Goal goal) {
+  Search& search = scratch.search;
+  search.start(index_, records_, key, goal);
+  do {
+    node_.read(search.next().to, search.next().from);
+  } while (!search.advance(scratch.records));
+  return search.entry();
 }
 
 std::optional<std::string_view> Shard::get(Scratch& scratch, const Key& key) {
-  const std::optional<Entry> entry =
-      find(scratch, key, Fields::kKeyAndValue, Purpose::kRead, kIgnore);
+  const std::optional<Entry>& entry = find(scratch, key, {});
   return entry ? std::optional(entry->record.value) : std::nullopt;
 }
 
@@ -98,98 +46,115 @@ WriteStatus Shard::write(Scratch& scratch, const Key& key, std::string_view valu
                          const Condition& when) {
   RecordAllocator& space = my_allocator();
   const Allocator::Scope scope(space.allocator());
+  const Batch batch(node_);
+  std::vector<Extent>& fresh = scratch.records.extents();
   for (;;) {
-    scratch.extents().clear();
+    fresh.clear();
     const WriteStatus outcome = attempt_write(scratch, space, key, value, when);
     if (outcome == WriteStatus::kNoRoom && recover(scratch, pool_.dead_on(host()))) continue;
-    if (outcome != WriteStatus::kDone && !scratch.extents().empty())
-      space.release(scratch.extents());
+    if (outcome != WriteStatus::kDone && !fresh.empty()) space.release(fresh);
     node_.global_fence(host());  // or another thread's later call overtakes the last atomic
     return outcome;
   }
 }
 
-/// Leaves the extents that it has allocated in `scratch.extents()`.
+/// Leaves the extents that it has allocated in `scratch.records.extents()`.
 WriteStatus Shard::attempt_write(Scratch& scratch, RecordAllocator& space, const Key& key,
                                  std::string_view value, const Condition& when) {
-  const Fields fields = when.with_value ? Fields::kKeyAndValue : Fields::kKey;
-  std::vector<Extent>& fresh = scratch.extents();
-  Word earlier_header = 0;  // every header started as zero, before this call
-  for (Probe probe;;) {
-    const std::optional<Entry> entry =
-        find(scratch, key, fields, Purpose::kSwap,
-             [&](std::size_t at, const Bucket& copy) { probe.note(at, copy); });
+  const Goal goal = {when.with_value ? Fields::kKeyAndValue : Fields::kKey, when.if_absent};
+  const std::size_t words = Records::words_for(key.text, value);
+  std::vector<Extent>& fresh = scratch.records.extents();
+  const Probe& probe = scratch.search.probe();
+  for (Word earlier_header = 0;;) {  // every header started as zero, before this call
+    const bool had_room = !fresh.empty() || space.has_spare_for(words);
+    const std::optional<Entry>& entry = find(scratch, key, goal);
     if (!when.allows(entry ? std::optional(entry->record.value) : std::nullopt)) {
-      if (is_stale(entry)) continue;
       return WriteStatus::kRefused;
     }
     if (!entry) {
       // One get may read the slots before the header, so an earlier get must have seen this header.
       if (std::exchange(earlier_header, probe.header) != probe.header) continue;
-      if (!find_empty_slot(key, probe)) return WriteStatus::kIndexFull;
-    }
-    if (fresh.empty() && space.take(Records::words_for(key.text, value), fresh)) {
-      records_.write(scratch, key.text, value);
+      if (!probe.empty_slot) return WriteStatus::kIndexFull;
     }
     if (fresh.empty()) {
-      if (!is_stale(entry)) return WriteStatus::kNoRoom;
-    } else if (entry ? overwrite(space, *entry, fresh[0]) : insert(key, probe, fresh[0])) {
+      if (!space.take(words, fresh)) return WriteStatus::kNoRoom;
+      records_.write(scratch.records, key.text, value, fresh);
+    }
+    if (entry ? overwrite(scratch, space, key, value, had_room && !when.with_value)
+              : insert(scratch, key, value)) {
       return WriteStatus::kDone;
     }
   }
 }
 
-/// Reads the slot again, for a write that ends without the swap that would have confirmed its read.
-bool Shard::is_stale(const std::optional<Entry>& entry) {
-  return entry && !entry->record.is_confirmed &&
-         node_.read(entry->slot_read.slot) != entry->slot_read.seen;
-}
-
-/// Swaps the entry's slot to `desired`. If that succeeds, the thread has the old record reserved.
-bool Shard::unlink(RecordAllocator& space, const Entry& entry, Word desired) {
-  const auto is_there = [&] { return node_.read(entry.slot_read.slot) == entry.slot_read.seen; };
-  return space.allocator().reserve(entry.record.extents(), is_there) &&
-         replace(entry.slot_read, desired);
-}
-
-bool Shard::overwrite(RecordAllocator& space, const Entry& entry, Extent record) {
-  const Word seen = entry.slot_read.seen;
-  if (!unlink(space, entry, records_.format().filled(seen, SlotFormat::tag(seen), record))) {
-    return false;
-  }
-  space.recycle(entry.record.extents());
+bool Shard::insert(Scratch& scratch, const Key& key, std::string_view value) {
+  const Probe& probe = scratch.search.probe();
+  const SlotView slot = probe.empty_slot.value_or(SlotView{});
+  const Swap swap = slot_swap(slot, key.tag(probe.empty_distance), scratch.records.extents()[0]);
+  if (!perform(header_swap(key, probe)) || !perform(swap)) return false;
+  index_.put_cell(slot, swap.desired, key.text, value);
   return true;
 }
 
-bool Shard::find_empty_slot(const Key& key, Probe& probe) {
-  while (!probe.empty_slot && probe.buckets < std::min(kMaxProbes, index_.size())) {
-    probe.note(probe.buckets, node_.read(bucket(key.home, probe.buckets)));
-  }
-  return probe.empty_slot.has_value();
+/// Putting the cell before the swap is known to succeed saves a round trip. That is safe only if
+/// the thread had its room before it read the slot, or another may have made the same swap with
+/// that room. And the write must try again if the swap fails, or it leaves the winner's cell
+/// spoiled.
+bool Shard::overwrite(Scratch& scratch, RecordAllocator& space, const Key& key,
+                      std::string_view value, bool puts_cell_first) {
+  const auto [slot, record] = scratch.search.entry().value_or(Entry{});
+  const Swap swap = slot_swap(slot, SlotFormat::tag(slot.seen), scratch.records.extents()[0]);
+  if (puts_cell_first) index_.put_cell(slot, swap.desired, key.text, value);
+  const bool is_done = record.pieces.empty() && space.allocator().can_post_reserve(record.first)
+                           ? unlink_in_one_trip(scratch, space, record.first, swap)
+                           : unlink(space, record, swap);
+  if (!is_done) return false;
+  if (!puts_cell_first) index_.put_cell(slot, swap.desired, key.text, value);
+  space.recycle(record.extents());
+  return true;
 }
 
-bool Shard::insert(const Key& key, const Probe& probe, Extent record) {
-  const auto [position, seen] = probe.empty_slot.value_or(Probe::EmptySlot{});
-  const std::size_t distance = position / kBucketSlots;
+/// Swaps the slot of `record`. If that succeeds, the thread has the record reserved.
+bool Shard::unlink(RecordAllocator& space, const Record& record, const Swap& swap) {
+  return space.allocator().reserve(record.extents(), [&] { return is_unchanged(swap.old); }) &&
+         perform(swap);
+}
+
+bool Shard::unlink_in_one_trip(Scratch& scratch, RecordAllocator& space, Extent record,
+                               const Swap& swap) {
+  const LocalSpan<Word> results = scratch.results.take(node_, 2);
+  space.allocator().post_reserve(record, results[0]);
+  node_.compare_swap(results[1], swap.old.slot, swap.old.seen, swap.desired);
+  node_.global_fence(host());  // or the results are loaded before they land
+  const bool is_done = results[1].load() == swap.old.seen;
+  space.allocator().finish_reserve(results[0].load(), is_done);
+  return is_done;
+}
+
+Swap Shard::header_swap(const Key& key, const Probe& probe) const {
+  const std::size_t slot = probe.empty_slot.value_or(SlotView{}).index;
   auto header = std::bit_cast<BucketHeader>(probe.header);
-  header.reach = static_cast<std::uint8_t>(std::max(probe.reach, distance));
-  header.insert_slot = static_cast<std::uint16_t>(position);
+  header.reach = static_cast<std::uint8_t>(std::max(probe.reach, probe.empty_distance));
+  header.insert_slot = static_cast<std::uint16_t>(probe.empty_distance * kBucketSlots + slot);
   ++header.version;
-  const SlotRead old_header = {bucket(key.home).member(&Bucket::header), probe.header};
-  const SlotRead insert_slot = {slot(bucket(key.home, distance), position % kBucketSlots), seen};
-  return replace(old_header, std::bit_cast<Word>(header)) &&
-         replace(insert_slot, records_.format().filled(seen, tag_of(key, distance), record));
+  return {{index_.buckets(key.home)[BucketFormat::kHeader], probe.header},
+          std::bit_cast<Word>(header)};
 }
 
-bool Shard::replace(SlotRead slot_read, Word desired) {
-  return node_.compare_swap(slot_read.slot, slot_read.seen, desired) == slot_read.seen;
+Swap Shard::slot_swap(const SlotView& slot, Word tag, Extent record) const {
+  return {index_.slot(slot), records_.format().filled(slot.seen, tag, record)};
+}
+
+bool Shard::perform(const Swap& swap) {
+  return node_.compare_swap(swap.old.slot, swap.old.seen, swap.desired) == swap.old.seen;
 }
 
 bool Shard::erase(Scratch& scratch, const Key& key) {
   RecordAllocator& space = my_allocator();
   const Allocator::Scope scope(space.allocator());
-  while (const auto entry = find(scratch, key, Fields::kKey, Purpose::kSwap, kIgnore)) {
-    if (!unlink(space, *entry, records_.format().emptied(entry->slot_read.seen))) continue;
+  while (const std::optional<Entry>& entry = find(scratch, key, {Fields::kKey})) {
+    const Swap swap = {index_.slot(entry->slot), records_.format().emptied(entry->slot.seen)};
+    if (!unlink(space, entry->record, swap)) continue;
     space.release(entry->record.extents());
     node_.global_fence(host());  // or another thread's later call overtakes the last atomic
     return true;
@@ -198,14 +163,17 @@ bool Shard::erase(Scratch& scratch, const Key& key) {
 }
 
 void Shard::for_each_slot(const std::function<void(SlotRead)>& visit) {
-  std::vector<Bucket> copies;
+  std::vector<Word> copies;
   for (std::size_t first = 0; first < index_.size(); first += kVisitStride) {
-    copies.resize(std::min(kVisitStride, index_.size() - first));
-    node_.read(copies, index_.subspan(first, copies.size()));
-    for (std::size_t i = 0; i < copies.size() * kBucketSlots; ++i) {
-      const Word seen = copies[i / kBucketSlots].slots[i % kBucketSlots];
-      if (SlotFormat::is_empty(seen)) continue;
-      visit({slot(index_[first + i / kBucketSlots], i % kBucketSlots), seen});
+    const RemoteSpan<Word> from =
+        index_.buckets(first, std::min(kVisitStride, index_.size() - first));
+    copies.resize(from.size());
+    node_.read(copies, from);
+    for (std::size_t bucket = 0; bucket < from.size(); bucket += index_.format().words()) {
+      for (std::size_t i = 0; i < kBucketSlots; ++i) {
+        const std::size_t at = bucket + BucketFormat::slot(i);
+        if (!SlotFormat::is_empty(copies[at])) visit({from[at], copies[at]});
+      }
     }
   }
 }
@@ -213,7 +181,7 @@ void Shard::for_each_slot(const std::function<void(SlotRead)>& visit) {
 void Shard::for_each(Scratch& scratch, const std::function<void(const Record&)>& visit) {
   for_each_slot([&](SlotRead slot_read) {
     for (; !SlotFormat::is_empty(slot_read.seen); slot_read.seen = node_.read(slot_read.slot)) {
-      if (const auto record = records_.read(scratch, slot_read, Fields::kKeyAndValue)) {
+      if (const auto record = records_.read(scratch.records, slot_read, Fields::kKeyAndValue)) {
         return visit(*record);
       }
     }
@@ -226,7 +194,7 @@ bool Shard::recover(Scratch& scratch, const Ranks& dead) {
   space.release_spare();
   return space.allocator().recover(dead, [&](allocator::Garbage& garbage) {
     for_each_slot([&](SlotRead slot_read) {
-      const std::optional<Record> record = records_.read(scratch, slot_read, Fields::kKey);
+      const std::optional<Record> record = records_.read(scratch.records, slot_read, Fields::kKey);
       if (!record) return;
       for (const Extent extent : record->extents()) garbage.remove(extent);
     });

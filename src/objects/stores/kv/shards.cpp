@@ -3,97 +3,68 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "farside/detail/prefetch.hpp"
+#include <random>
+
+#include "objects/stores/kv/searches.hpp"
 
 namespace farside::kv {
 namespace {
 
-constexpr std::size_t kEntriesPerBucket = 3;  // so that under 1% of keys lie outside their home
+constexpr std::size_t kEntriesPerBucket = 3;     // so that under 1% of keys lie outside their home
+constexpr std::size_t kDefaultInlineBytes = 88;  // so that a bucket is 8 cache lines
 
-/// The state of the get of one key.
-struct Lookup {
-  Key key;
-  Shard* shard = nullptr;
-  LocalSpan<Word> get_buffer;
-  bool absent = false;
-  SlotRead candidate;  // null if there is none
-  LocalSpan<Word> prefix;
+// Puts that are tried together have both their old and their new room, so they are bounded.
+constexpr std::size_t kMostPuts = 2048;
+constexpr std::size_t kMostPutGranules = std::size_t{1} << 16;
+constexpr std::size_t kPutsPerHost = 16;          // they take at most 1 granule in this many
+constexpr std::size_t kLongestBatchedPut = 1024;  // in granules
 
-  [[nodiscard]] Local<Bucket> bucket() const {
-    return get_buffer.subspan(0, sizeof(Bucket) / sizeof(Word)).as<Bucket>()[0];
-  }
-  [[nodiscard]] Local<Word> slot_again() const { return get_buffer[kMaxPrefixWords]; }
-};
+bool is_checked(const Node& node) { return node.fabric() == "check"; }
 
-void fetch_buckets(Node& node, std::span<Lookup> lookups) {
-  const Batch batch(node);
-  Work work;
-  for (const Lookup& lookup : lookups) {
-    work |= node.get(lookup.bucket(), lookup.shard->bucket(lookup.key.home));
-  }
-  node.wait(work);  // or the buffers are loaded before the gets land
+/// The checker cannot follow a random number, and nobody there chooses values to collide.
+Word draw_secret(const Node& node) {
+  if (is_checked(node)) return 0;
+  std::random_device device;
+  return std::uniform_int_distribution<Word>(1)(device);
 }
 
-void choose_candidate(const Node& node, Lookup& lookup) {
-  const Bucket bucket = lookup.bucket().load();
-  for (std::size_t i = 0; i < kBucketSlots; ++i) {
-    if (!Shard::may_hold(bucket.slots[i], lookup.key.fingerprint)) continue;
-    lookup.candidate = {Shard::slot(lookup.shard->bucket(lookup.key.home), i), bucket.slots[i]};
-    const RemoteSpan<Word> prefix = lookup.shard->records().prefix(bucket.slots[i]);
-    detail::prefetch_for_get(node, prefix[0]);
-    detail::prefetch_for_get(node, prefix[prefix.size() - 1]);
-    return;
+/// Leaves only the last put of each key, which would overwrite the others at once.
+void drop_repeats(std::vector<Put>& puts) {
+  std::vector<const Key*> table(std::bit_ceil(2 * puts.size()));
+  std::vector<Put> last;
+  last.reserve(puts.size());
+  for (auto put = puts.rbegin(); put != puts.rend(); ++put) {
+    const std::size_t mask = table.size() - 1;
+    std::size_t at = put->key.hash & mask;
+    while (table[at] != nullptr && table[at]->text != put->key.text) at = (at + 1) & mask;
+    if (std::exchange(table[at], &put->key) == nullptr) last.push_back(*put);
   }
-  lookup.absent = std::bit_cast<BucketHeader>(bucket.header).reach == 0;
-}
-
-void fetch_candidates(Node& node, std::span<Lookup> lookups) {
-  const Batch batch(node);
-  Work work;
-  for (Lookup& lookup : lookups) {
-    if (!lookup.candidate.slot) continue;
-    const RemoteSpan<Word> from = lookup.shard->records().prefix(lookup.candidate.seen);
-    lookup.prefix = lookup.get_buffer.subspan(0, from.size());
-    work |= node.get(lookup.prefix, from);
-  }
-  for (auto lookup = lookups.begin(); lookup != lookups.end(); ++lookup) {
-    if (!lookup->candidate.slot) continue;
-    const bool fenced = std::any_of(lookups.begin(), lookup, [&](const Lookup& earlier) {
-      return earlier.candidate.slot && earlier.shard == lookup->shard;
-    });
-    if (!fenced) node.remote_fence(lookup->shard->host());  // or a slot is read before its record
-    work |= node.get(lookup->slot_again(), lookup->candidate.slot);
-  }
-  node.wait(work);  // or the buffers are loaded before the gets land
-}
-
-std::optional<std::string_view> value_of(Scratch& scratch, const Lookup& lookup) {
-  if (lookup.absent) return std::nullopt;
-  if (lookup.candidate.slot && lookup.slot_again().load() == lookup.candidate.seen) {
-    lookup.prefix.load(scratch.record(lookup.prefix.size()));
-    const std::optional<Record> record = lookup.shard->records().read_rest(
-        scratch, lookup.candidate, Fields::kKeyAndValue, lookup.prefix.size());
-    if (record && record->key == lookup.key.text) return record->value;
-  }
-  return lookup.shard->get(scratch, lookup.key);
+  puts.assign(last.rbegin(), last.rend());
 }
 
 }  // namespace
+
+std::size_t inline_bytes_of(const Node& node, const KvOptions& options) {
+  return options.inline_bytes.value_or(is_checked(node) ? 0 : kDefaultInlineBytes);
+}
 
 Shards::Shards(const Object& store, const KvOptions& options, Where where)
     : node_(store.node()),
       router_(placement::choose_hosts(store, options.hosts,
                                       options.topology ? options.topology->hosts() : Ranks()),
               options.topology),
-      index_(store, "index", divide_up(options.entries_per_host, kEntriesPerBucket),
-             {.hosts = hosts()}, where),
+      format_(inline_bytes_of(node_, options)),
+      buckets_(divide_up(options.entries_per_host, kEntriesPerBucket)),
+      index_(store, "index", buckets_ * format_.words(), {.hosts = hosts()}, where),
       records_(store, "records", options.bytes_per_host / kGranuleBytes * kGranuleWords,
                {.hosts = hosts()}, where),
       pool_(store, options.bytes_per_host / kGranuleBytes, hosts(), where),
       scratch_(node_) {
+  const Word secret = draw_secret(node_);
   shards_.reserve(hosts().size());
   for (const Rank host : hosts()) {
-    shards_.emplace_back(pool_, index_.span_on(host), records_.span_on(host));
+    shards_.emplace_back(pool_, Index(node_, index_.span_on(host), format_, secret),
+                         records_.span_on(host));
   }
 }
 
@@ -103,27 +74,41 @@ Key Shards::locate(std::string_view key) const {
   return {.text = key,
           .hash = hash,
           .shard = router_.shard_of(key, hash),
-          .home = (hash >> 32) * index_.size() >> 32,
+          .home = (hash >> 32) * buckets_ >> 32,
           .fingerprint = hash & fingerprint_mask_};
 }
 
-/// Takes each step of a usual get for all keys together: their home buckets, then the record of
-/// each one's first candidate, then those slots again. A key that needs other steps falls back to a
-/// single get.
-void Shards::get_many(Scratch& scratch, std::span<const std::string_view> keys,
-                      std::span<std::optional<std::string>> values) {
-  std::array<Lookup, Scratch::kMaxGets> all;
-  const std::span<Lookup> lookups(all.data(), keys.size());
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    lookups[i].key = locate(keys[i]);
-    lookups[i].shard = &shards_[lookups[i].key.shard];
-    lookups[i].get_buffer = scratch.get_buffer(i);
-    detail::prefetch_for_get(node_, Shard::slot(lookups[i].shard->bucket(lookups[i].key.home), 0));
+std::vector<std::optional<std::string>> Shards::get_many(std::span<const std::string_view> keys) {
+  std::vector<Key> located(keys.size());
+  std::ranges::transform(keys, located.begin(), [&](std::string_view key) { return locate(key); });
+  std::vector<std::optional<std::string>> values(keys.size());
+  with_scratch([&](Scratch& scratch) {
+    search_many(node_, shards_, scratch, located, {},
+                [&](std::size_t number, const Search& search) {
+                  if (const auto& entry = search.entry())
+                    values[number].emplace(entry->record.value);
+                });
+  });
+  return values;
+}
+
+std::vector<Put> Shards::put_some(std::span<const KvStore::Entry>& entries) {
+  const std::size_t most = std::min(kMostPutGranules, pool_.granules() / kPutsPerHost);
+  std::vector<Put> puts;
+  for (std::size_t total = 0; !entries.empty() && puts.size() < kMostPuts;) {
+    const auto& [key, value] = entries.front();
+    const std::size_t granules = divide_up(Records::words_for(key, value), kGranuleWords);
+    total += granules > kLongestBatchedPut ? most + 1 : granules;
+    if (total > most && !puts.empty()) break;
+    puts.push_back({locate(key), value});
+    entries = entries.subspan(1);
   }
-  fetch_buckets(node_, lookups);
-  for (Lookup& lookup : lookups) choose_candidate(node_, lookup);
-  fetch_candidates(node_, lookups);
-  for (std::size_t i = 0; i < keys.size(); ++i) values[i] = value_of(scratch, lookups[i]);
+  drop_repeats(puts);
+  for (std::size_t before = SIZE_MAX; puts.size() > 1 && puts.size() < before;) {
+    before = puts.size();
+    puts = with_scratch([&](Scratch& scratch) { return try_puts(node_, shards_, scratch, puts); });
+  }
+  return puts;
 }
 
 }  // namespace farside::kv

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "farside/objects/kv_store.hpp"
+#include "objects/stores/kv/puts.hpp"
 #include "objects/stores/kv/router.hpp"
-#include "objects/stores/kv/shard.hpp"
 
 namespace farside::kv {
+
+/// The option, or its default.
+std::size_t inline_bytes_of(const Node& node, const KvOptions& options);
 
 /// All the memory of a store, and which part of it a key belongs to.
 class Shards {
@@ -22,19 +26,22 @@ class Shards {
   /// Returns `action(scratch)`, with the calling thread's Scratch.
   template <class Action>
   auto with_scratch(Action action) {
-    std::optional<Scratch>& mine = scratch_.mine();
-    Scratch& scratch = mine ? *mine : mine.emplace(node_);
+    std::unique_ptr<Scratch>& mine = scratch_.mine();
+    if (!mine) mine = std::make_unique<Scratch>();
+    Scratch& scratch = *mine;
     try {
       return action(scratch);
     } catch (const PeerError&) {
-      scratch.replace_get_buffers(node_);  // abandoned gets may still land in the old ones
+      scratch.abandon_results();
       throw;
     }
   }
 
-  /// Gets up to `Scratch::kMaxGets` keys at once.
-  void get_many(Scratch& scratch, std::span<const std::string_view> keys,
-                std::span<std::optional<std::string>> values);
+  std::vector<std::optional<std::string>> get_many(std::span<const std::string_view> keys);
+
+  /// Puts some of the first entries together, and removes those from `entries`. Returns the ones
+  /// among them that are left to be put singly.
+  std::vector<Put> put_some(std::span<const KvStore::Entry>& entries);
 
   /// For CollidingStore.
   static void keep_fingerprint_bits(KvStore& store, unsigned bits) {
@@ -45,11 +52,13 @@ class Shards {
   Node& node_;
   Router router_;
   Word fingerprint_mask_ = (Word{1} << SlotFormat::kFingerprintBits) - 1;
-  Region<Bucket> index_;
+  BucketFormat format_;
+  std::size_t buckets_;
+  Region<Word> index_;
   Region<Word> records_;
   allocator::Pool pool_;
   std::vector<Shard> shards_;
-  PerThread<std::optional<Scratch>> scratch_;
+  PerThread<std::unique_ptr<Scratch>> scratch_;
 };
 
 /// For checks of the store itself: one that keeps fewer bits of each hash, so that keys collide.

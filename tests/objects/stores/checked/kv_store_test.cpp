@@ -71,6 +71,35 @@ TEST(CheckedKvStore, AMultiGetAndAVisitSurviveTheReuseOfARecord) {
   EXPECT_EQ(phases(2, tiny(64), put_old, visit), either_age());
 }
 
+TEST(CheckedKvStore, AMultiGetRefusesATornCopy) {
+  const auto race = [](Node& node, KvStore& store) {
+    if (node.rank() == 0) return store.put("k", "new new new");
+    observe_age(store.get_many(std::array<std::string_view, 1>{"k"})[0]);
+  };
+  EXPECT_EQ(phases(2, {{.entries_per_host = 1, .hosts = {0}, .inline_bytes = 16}}, put_old, race),
+            either_age());
+}
+
+/// The batch overwrites one key and inserts another, while one of them is written singly.
+TEST(CheckedKvStore, ABatchOfPutsRacesOtherWrites) {
+  const auto put_both = [](KvStore& store, std::string_view value) {
+    store.put_many(std::array<KvStore::Entry, 2>{{{"k", value}, {"j", value}}});
+  };
+  const auto all_is_free = [](Node& /*node*/, KvStore& store) {
+    observe("k", store.get("k") == "1" ? 1 : 0);
+    expect(store.erase("j") && !store.get("j"));
+    store.erase("k");
+    store.put("", std::string(512 - 8, 'x'));
+  };
+  for (const bool erases : {false, true}) {
+    const auto race = [&](Node& node, KvStore& store) {
+      if (node.rank() == 1) return put_both(store, "1");
+      erases ? expect(store.erase("k")) : store.put("j", "0");
+    };
+    EXPECT_EQ(phases(2, {{1, 512, {0}}}, put_old, race, all_is_free).size(), erases ? 2U : 1U);
+  }
+}
+
 TEST(CheckedKvStore, AGetSurvivesTheReuseOfARecordInPieces) {
   const auto scatter = [](Node& node, KvStore& store) {
     for (const char* key : {"a", "b", "c"}) store.put(key, "");
@@ -158,7 +187,7 @@ TEST(CheckedKvStore, AKeyOutsideItsHomeStaysInReach) {
 void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {
   const Object object(node, "store", "KvStore");
   kv::Shards shards(object, {1, bytes, {0}}, Where::current());
-  kv::Scratch scratch(node);
+  kv::Scratch scratch;
   Barrier next(node, "next");
   const auto put = [&](std::string_view key, std::string_view value) {
     expect(shards[0].write(scratch, shards.locate(key), value, {}) == kv::WriteStatus::kDone);
