@@ -22,7 +22,7 @@ namespace range {
 class Partitions;
 }
 
-/// How a RangeStore is partitioned, and the size of each partition, which does not grow.
+/// How a RangeStore is partitioned, and how large each partition may grow.
 struct RangeOptions {
   /// The first key of each partition but the first, in ascending order. None means one partition.
   std::vector<std::string> splits = {};
@@ -35,19 +35,21 @@ struct RangeOptions {
   Ranks participants = {};
 
   /// Room for keys and values. An entry takes `RangeStore::kEntryOverhead` bytes more than they do.
+  /// This is a limit: memory is taken as the entries need it.
   std::size_t bytes_per_partition = std::size_t{192} << 20;
   /// The recent writes that a partition holds before it compacts, up to 8 MiB. An entry that is
-  /// longer than this causes a compaction at once.
-  std::size_t log_bytes = std::size_t{64} << 10;
+  /// longer than this causes a compaction at once. A thread's first read fetches them all.
+  std::size_t log_bytes = std::size_t{32} << 10;
   /// The versions of a partition that may be in use at once, the current and the next included:
   /// from 2 to 255.
   std::size_t versions = 32;
   /// How many readers may stall for good, each in a different version, without holding up a write:
-  /// at most `versions - 2`. A host reserves `stalled_readers + 2` times `bytes_per_partition`.
+  /// at most `versions - 2`. Each may keep a copy of the entries in the host's memory.
   std::size_t stalled_readers = 1;
-  /// Bytes of entries for each byte of the index that readers cache, from 1 to 65,536. With less, a
-  /// read fetches fewer entries that it does not need, and the index is larger.
-  std::size_t index_spacing = 24;
+  /// Roughly the bytes of entries for each byte of the index that readers cache, from 1 to 65,536.
+  /// A page has 32 times this many bytes, and at least 96. With less, a read fetches fewer entries
+  /// that it does not need and a write copies fewer, but the index is larger and has more levels.
+  std::size_t index_spacing = 128;
   /// How long a write tries again while more than `stalled_readers` readers pin all the spare room,
   /// from 0 to 24 hours. Nodes may differ in this.
   std::chrono::milliseconds patience = std::chrono::seconds(5);

@@ -39,6 +39,8 @@ struct RomeOptions {
   std::size_t versions = 8;
   /// The nodes that build the object. None means every node.
   Ranks participants = {};
+  /// As `RegionOptions::on_demand`: a version takes memory only once it has been needed.
+  bool on_demand = false;
 };
 
 /// The log has no room, or readers pin every spare version. The object is unchanged.

@@ -7,6 +7,7 @@
 
 #include "core/helpers.hpp"
 #include "fabric/verbs/fake/fake.hpp"
+#include "farside/objects/range_store.hpp"
 
 namespace farside::testing {
 namespace {
@@ -100,6 +101,28 @@ TEST_F(VerbsOnDemand, AtTheMemlockLimitAnOperationThrowsAndNothingIsLost) {
     EXPECT_EQ(node.read(words.on(0, 2 * kWordsInAMiB)), 0U);
     EXPECT_EQ(node.read(words.on(0, kWordsInAMiB)), 4U);
     EXPECT_EQ(node.read(words.on(0)), 3U);
+  });
+}
+
+TEST_F(VerbsOnDemand, ARangeStoreRegistersAboutWhatItHolds) {
+  run(2, [](Node& node) {
+    CoreBarrier barrier(node);
+    const std::size_t before = fake::registered_bytes();
+    RangeStore store(node, "store");
+    EXPECT_EQ(store.get("0"), std::nullopt);
+    EXPECT_LT(fake::registered_bytes() - before, 1U << 20);
+    const std::string value(100'000, 'v');
+    for (const char* prefix : {"a", "b", "c"}) {
+      barrier.sync();
+      for (int key = 0; node.rank() == 0 && key < 30; ++key)
+        store.put(prefix + std::to_string(key), value);
+      barrier.sync();
+      for (int key = 0; node.rank() == 1 && key < 30; ++key) {
+        EXPECT_TRUE(store.get(prefix + std::to_string(key)) == value);
+        store.erase(prefix + std::to_string(key));
+      }
+    }
+    EXPECT_LT(registered_mib(), 10U);  // the prefixes of up to 4 MiB
   });
 }
 

@@ -67,7 +67,7 @@ TEST(VerbsRoundTrips, AScanIsTwoAndAfterACompactionThreeWithNothingFenced) {
           EXPECT_TRUE(cost.atomics == 1 && cost.puts == 1);
         }
       });
-      EXPECT_THAT(log, ::testing::StartsWith("read+signal read+signal atomic+signal read"));
+      EXPECT_THAT(log, ::testing::StartsWith("read+signal atomic+signal read"));
       EXPECT_THAT(log, Not(HasSubstr("fence")));
     };
     turns.take([&] { store.put("a", too_long_to_log); }, [&] { store.get("a"); });

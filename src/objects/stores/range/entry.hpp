@@ -1,6 +1,6 @@
 #pragma once
 
-// Logs, runs and indexes are all entries back to back, with no padding. An entry is its key's
+// Logs and the nodes of trees are entries back to back, with no padding. An entry is its key's
 // length (2 bytes), its value's length (4 bytes; all ones for a tombstone), the key and the value.
 
 #include <cstdint>
@@ -14,6 +14,9 @@
 
 namespace farside::range {
 
+/// A thread keeps no more than this of a buffer from one call to the next.
+inline constexpr std::size_t kMaxBytesKept = std::size_t{8} << 20;
+
 constexpr std::size_t words_for(std::size_t bytes) {
   return (bytes + sizeof(Word) - 1) / sizeof(Word);
 }
@@ -25,7 +28,7 @@ inline std::span<std::byte> writable(char* bytes, std::size_t count) {
 template <class T>
 T unaligned(const char* at) {
   T value;
-  std::memcpy(&value, at, sizeof(T));
+  std::memcpy(static_cast<void*>(&value), at, sizeof(T));
   return value;
 }
 
@@ -92,6 +95,26 @@ class Entry {
   [[nodiscard]] std::size_t value_bytes() const { return is_tombstone() ? 0 : value_field(); }
 
   const char* at_;
+};
+
+/// Walks entries that are in ascending order.
+class Cursor {
+ public:
+  explicit Cursor(std::string_view entries) : rest_(entries) {}
+
+  [[nodiscard]] bool is_done() const { return rest_.empty(); }
+  [[nodiscard]] Entry entry() const { return Entry(rest_.data()); }
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+
+  void next() { rest_.remove_prefix(entry().size()); }
+
+  /// Moves to the first entry that has `key` or a later one.
+  void skip_to(std::string_view key) {
+    while (!is_done() && precedes(entry().key(), key)) next();
+  }
+
+ private:
+  std::string_view rest_;
 };
 
 }  // namespace farside::range

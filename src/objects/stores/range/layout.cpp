@@ -1,27 +1,34 @@
 #include "objects/stores/range/layout.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 
-#include "objects/stores/range/run.hpp"
+#include "farside/limits.hpp"
 
 namespace farside::range {
 
-/// Small levels change often, so even a reader that is only slow keeps their slots in use. They get
-/// as many extra slots as take little memory.
-Levels::Levels(const RangeOptions& options) {
-  const std::size_t cheap = std::max(options.bytes_per_partition / kFanOut, std::size_t{16} << 20);
-  std::size_t capacity = options.bytes_per_partition;
-  do {
-    const Level level = {
-        .capacity = capacity,
-        .slots = std::clamp(cheap / capacity, options.stalled_readers + 2, options.versions),
-        .first_word = words_,
-        .index_words = words_for(RunBuilder::index_room(capacity, options.index_spacing)),
-        .entry_words = words_for(capacity)};
-    words_ = level.index_at(level.slots);
-    levels_.insert(levels_.begin(), level);
-    capacity /= kFanOut;
-  } while (capacity >= 2 * options.log_bytes && levels_.size() < kMaxLevels);
+/// These are addresses, which cost no memory until they are used, so they allow for the worst.
+PageBudget::PageBudget(const Node& node, const RangeOptions& options, const PageFormat& format) {
+  const std::size_t capacity = options.bytes_per_partition;
+  const std::size_t full_pages = capacity / format.room() + 1;
+
+  // Leaves are a third full at least. Inner nodes may take as much again if keys are long, and more
+  // if pages are small. The trees are the next, the current, and one for each stalled reader.
+  const std::size_t tree = 6 * full_pages + 1024 * full_pages / format.room();
+  const std::size_t trees = (std::max<std::size_t>(options.stalled_readers, 1) + 2) * tree;
+
+  // One write may save two of the longest entries, and a few nodes of each level.
+  const std::size_t height = std::bit_width(full_pages) + 2;
+  const std::size_t key = std::min(capacity, RangeStore::kMaxKeyBytes);
+  const std::size_t entry = std::min(capacity, key + RangeStore::kMaxValueBytes);
+  const std::size_t write = (3 * entry + 8 * height * key) / format.room() + 4 * height * height;
+
+  constexpr std::size_t kMaxCheckedBytes = std::size_t{1} << 30;
+  const std::size_t most = node.fabric() == "check" ? kMaxCheckedBytes : limits::kMaxRegionBytes;
+  total = std::min({trees + write, most / format.page_bytes(),
+                    std::size_t{std::numeric_limits<PageNumber>::max()}});
+  before_write = total - std::min(write, total * 9 / 10);
 }
 
 PartitionMemory::PartitionMemory(const Object& store, const std::string& part, Rank home,
@@ -29,15 +36,17 @@ PartitionMemory::PartitionMemory(const Object& store, const std::string& part, R
     : node(store.node()),
       host(home),
       log_bytes(options.log_bytes),
-      levels(options),
+      format(options.index_spacing),
+      budget(node, options, format),
       rome(node, store.part(part),
            {.host = host,
-            .base_capacity = levels.size() * sizeof(Run),
+            .base_capacity = format.base_bytes(),
             .log_capacity = log_bytes,
             .versions = options.versions,
-            .participants = store.participants()},
+            .participants = store.participants(),
+            .on_demand = true},
            where),
-      runs(store, part + "-runs", levels.words(), {.hosts = {host}}, where),
-      hints(store, part + "-hints", levels.size(), {.hosts = {host}}, where) {}
+      pages(store, part + "-pages", budget.total * format.page_bytes(),
+            {.hosts = {host}, .on_demand = true}, where) {}
 
 }  // namespace farside::range

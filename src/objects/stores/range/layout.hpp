@@ -1,82 +1,125 @@
 #pragma once
 
-// A partition is a log-structured merge tree (O'Neil et al.) on one Rome. The Rome's log holds the
-// recent writes, and an erase appends a tombstone. Its base is a manifest, which names at most one
-// immutable sorted run at each level; level 0 is the newest and smallest.
+// A partition is a copy-on-write B+ tree (Rodeh, 2008) on one Rome. A version's base is the root of
+// a tree that never changes, and its log holds the writes since; an erase appends a tombstone.
 //
-// A level has a few slots, each large enough for its largest run and reused once no version in use
-// names it. So memory never fragments, and the last level can always take a merge of everything.
+// Each write also goes into the next version's tree, which only the writer sees and which shares
+// all unchanged nodes with the current one. So a compaction only has to publish a root, and no
+// write does more than rewrite one path.
+//
+// A node is entries in ascending order. In an inner node, an entry has the first key of a child and
+// a link to it. Nodes lie in pages of one size, so memory never fragments.
 
-#include <array>
+#include <cstdint>
 #include <string>
-#include <vector>
 
+#include "farside/detail/prefetch.hpp"
 #include "farside/objects/range_store.hpp"
 #include "farside/objects/rome.hpp"
 #include "farside/region.hpp"
+#include "objects/stores/range/entry.hpp"
 
 namespace farside::range {
 
-inline constexpr std::size_t kMaxLevels = 8;
+/// From 1; 0 means none.
+using PageNumber = std::uint32_t;
 
-/// Where a run and its index lie in their level, in one word. All zeroes means no run.
-struct RunLocation {
-  Word slot : 8;
-  Word index_bytes : 36;
-  Word id_bits : 20;  ///< The low bits of the run's id.
+/// Names a node. Equal links in any two versions lead to the same bytes. All zeroes is an empty
+/// leaf.
+struct Link {
+  /// How many of its first bytes an inner node stores.
+  static constexpr std::size_t kBytes = 20;
 
-  static RunLocation of(Word slot, Word index_bytes, Word id) {
-    return {slot & 0xff, index_bytes & 0xf'ffff'ffff, id & 0xf'ffff};
+  Word birth = 0;  ///< The first version that has the node.
+  PageNumber page = 0;
+  std::uint32_t size = 0;
+  std::uint32_t entries = 0;  ///< Of a leaf.
+  std::uint32_t unused = 0;
+
+  static Link in(Entry entry) {
+    Link link;
+    std::memcpy(static_cast<void*>(&link), entry.value().data(), kBytes);
+    return link;
   }
 
-  explicit operator bool() const { return index_bytes != 0; }
-  friend bool operator==(const RunLocation&, const RunLocation&) = default;
+  [[nodiscard]] std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(this), kBytes};
+  }
+
+  friend bool operator==(const Link&, const Link&) = default;
 };
 
-/// A manifest's entry for one level.
-struct Run {
-  Word id = 0;  ///< The first version that had it.
-  RunLocation place = {};
+/// The start of a version's base. A copy of the root follows if it is an inner node that fits in a
+/// page, which saves readers a round trip.
+struct Root {
+  Link link;
+  Word height = 0;  ///< 0 if the root is a leaf.
 };
 
-/// The base of a version. Only as many elements are stored as there are levels.
-using Manifest = std::array<Run, kMaxLevels>;
+/// The start of a page. Only the writer uses it, once the next version no longer has the page.
+struct PageHeader {
+  Word birth;
+  Word death;  ///< The first version that lacks the page.
+  Word next;   ///< In its list.
+};
 
-/// Where the slots lie among the words of a partition's runs.
-class Levels {
+/// How nodes lie in pages. One that is too long for a page is *folded* until it fits: as many whole
+/// pages as it has are cut from its end, and their numbers take their place.
+class PageFormat {
  public:
-  /// Each level holds this many times more than the one before.
-  static constexpr std::size_t kFanOut = 8;
+  explicit PageFormat(std::size_t index_spacing)
+      : page_bytes_(std::max<std::size_t>(32 * index_spacing, 96)) {}
 
-  struct Level {
-    std::size_t capacity;  ///< In bytes of entries.
-    std::size_t slots;
-    std::size_t first_word;
-    std::size_t index_words;  ///< A slot holds the index, and then the entries.
-    std::size_t entry_words;
+  [[nodiscard]] std::size_t page_bytes() const { return page_bytes_; }
+  /// The bytes of a node that one page holds.
+  [[nodiscard]] std::size_t room() const { return page_bytes_ - sizeof(PageHeader); }
+  [[nodiscard]] std::size_t base_bytes() const { return sizeof(Root) + room(); }
+  [[nodiscard]] bool is_in_base(const Root& root) const {
+    return root.height > 0 && root.link.size <= room();
+  }
 
-    [[nodiscard]] std::size_t index_at(std::size_t slot) const {
-      return first_word + slot * (index_words + entry_words);
+  [[nodiscard]] std::size_t header_at(PageNumber page) const { return (page - 1) * page_bytes_; }
+  [[nodiscard]] std::size_t contents_at(PageNumber page) const {
+    return header_at(page) + sizeof(PageHeader);
+  }
+
+  /// Calls `copy(page, bytes)` for each page that one round of reading a node into `to` takes.
+  /// Round 0 reads the linked page, and each later one undoes a fold. True if there is a further
+  /// round.
+  template <class Copy>
+  bool read_round(const Link& link, std::size_t round, char* to, Copy copy) const {
+    std::size_t folds = 0;
+    while (folded(link.size, folds) > room()) ++folds;
+    if (round > folds || link.size == 0) return false;
+    const std::size_t size = folded(link.size, folds - round);
+    if (round == 0) {
+      copy(link.page, writable(to, size));
+    } else {
+      char* const cut = to + size % room();
+      for (std::size_t index = size / room(); index-- > 0;) {  // pages overwrite later numbers
+        copy(unaligned<PageNumber>(cut + index * sizeof(PageNumber)),
+             writable(cut + index * room(), room()));
+      }
     }
-    [[nodiscard]] std::size_t entries_at(std::size_t slot) const {
-      return index_at(slot) + index_words;
-    }
-  };
-
-  explicit Levels(const RangeOptions& options);
-
-  [[nodiscard]] std::size_t size() const { return levels_.size(); }
-  [[nodiscard]] const Level& operator[](std::size_t level) const { return levels_[level]; }
-  [[nodiscard]] std::size_t words() const { return words_; }
+    return round < folds;
+  }
 
  private:
-  std::vector<Level> levels_;
-  std::size_t words_ = 0;
+  [[nodiscard]] std::size_t folded(std::size_t size, std::size_t times) const {
+    for (; times > 0; --times) size = size % room() + size / room() * sizeof(PageNumber);
+    return size;
+  }
+
+  std::size_t page_bytes_;
 };
 
-/// Where the current runs lie. A remote reader fetches this with its pin, so that it can ask for a
-/// new manifest and new indexes at once. Hints may be of any age: a wrong one only costs a trip.
-using Hints = std::array<RunLocation, kMaxLevels>;
+/// How many pages a partition has addresses for.
+struct PageBudget {
+  PageBudget(const Node& node, const RangeOptions& options, const PageFormat& format);
+
+  std::size_t before_write;  ///< A write may start if no more than these are in use.
+  std::size_t total;
+};
 
 /// The network memory of one partition that readers use.
 struct PartitionMemory {
@@ -85,13 +128,21 @@ struct PartitionMemory {
 
   [[nodiscard]] bool is_local() const { return host == node.rank(); }
 
+  /// On the host: the first `size` bytes of a page's contents. Most pages are not in the cache, so
+  /// this asks for all their lines at once.
+  [[nodiscard]] LocalSpan<std::byte> contents(PageNumber page, std::size_t size) const {
+    const LocalSpan<std::byte> bytes = pages.local_span().subspan(format.contents_at(page), size);
+    for (std::size_t at = 0; at < size; at += 64) detail::prefetch_for_load(bytes, at);
+    return bytes;
+  }
+
   Node& node;
   Rank host;
   std::size_t log_bytes;
-  Levels levels;
-  RawRome rome;  ///< Its base is a Manifest, and its log holds entries; tombstones are marked.
-  Region<Word> runs;
-  Region<RunLocation> hints;
+  PageFormat format;
+  PageBudget budget;
+  RawRome rome;  ///< Its log holds entries, and tombstones are marked.
+  Region<std::byte> pages;
 };
 
 }  // namespace farside::range

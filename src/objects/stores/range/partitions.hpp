@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "objects/stores/range/reader.hpp"
 #include "objects/stores/range/rpc_channel.hpp"
 #include "objects/stores/range/writer.hpp"
 
@@ -29,7 +30,7 @@ class Partition {
   }
 
   /// On the host only.
-  WriteResult write(Entry entry, Origin origin) { return writer_.write(entry, origin, reader()); }
+  WriteResult write(Entry entry, Origin origin) { return writer_.write(entry, origin); }
 
  private:
   PartitionMemory memory_;

@@ -13,7 +13,7 @@ namespace farside {
 namespace {
 
 constexpr std::size_t kMaxLogBytes = std::size_t{8} << 20;
-constexpr std::size_t kMaxVersions = 255;  // a slot's number plus one must fit in a byte
+constexpr std::size_t kMaxVersions = 255;
 constexpr std::size_t kMaxIndexSpacing = std::size_t{1} << 16;
 constexpr std::chrono::milliseconds kMaxPatience = std::chrono::hours(24);
 
@@ -70,7 +70,7 @@ bool write_entry(const Object& store, range::Partitions& partitions, std::string
   }
   if (outcome == range::WriteStatus::kPinned) {
     throw RomeFullError(fmt::format(
-        "\"{}\" cannot compact: stalled readers pin all the spare room of partition {}; "
+        "\"{}\" cannot be written: stalled readers pin all the spare room of partition {}; "
         "try again, or raise stalled_readers, versions or patience",
         store.name(), partitions.index_of(key)));
   }

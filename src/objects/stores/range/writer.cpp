@@ -1,18 +1,8 @@
 #include "objects/stores/range/writer.hpp"
 
-#include "objects/stores/range/compaction.hpp"
+#include <fmt/core.h>
 
 namespace farside::range {
-namespace {
-
-/// 0 if `key` is absent.
-std::size_t size_of_entry(std::string_view key, Reader& reader) {
-  std::size_t size = 0;
-  reader.find(key, [&](Entry entry) { size = entry.size(); });
-  return size;
-}
-
-}  // namespace
 
 /// The partition's write lock. It has no queue, where one descheduled waiter would hold up the
 /// rest. The host's one daemon has priority, so that busy threads cannot starve it.
@@ -44,53 +34,71 @@ Writer::Writer(const Object& store, const std::string& part, PartitionMemory& me
                const RangeOptions& options, Where where)
     : memory_(memory),
       capacity_(options.bytes_per_partition),
-      index_spacing_(options.index_spacing),
       state_(store, part + "-writer", 1, {.hosts = {memory.host}}, where),
-      versions_(store, part + "-slots", options.versions, {.hosts = {memory.host}}, where) {}
+      old_versions_(memory.node, memory.is_local() ? options.versions : 1, where),
+      threads_(memory.node) {}
 
-WriteResult Writer::write(Entry entry, Origin origin, Reader& reader) {
+WriteResult Writer::write(Entry entry, Origin origin) {
   const Lock lock(memory_.node, state_.local(), origin);
-  const WriteStatus status = entry.is_tombstone() ? erase(entry, reader) : put(entry, reader);
+  const WriteStatus status = write_locked(entry);
   if (status != WriteStatus::kPinned) return {status};
   return {status, static_cast<std::uint16_t>(memory_.rome.version())};
 }
 
-/// The usage is kept exact from a recount until half of the room is free. So at least that much is
-/// written between two recounts.
-WriteStatus Writer::put(Entry entry, Reader& reader) {
-  const Usage before = usage().load();
-  std::size_t bytes = before.bytes + entry.size();
-  if (bytes <= (before.is_exact != 0 ? capacity_ / 2 : capacity_)) {
-    return commit(entry, reader, bytes, false);
+/// All that can refuse the write comes before the tree changes.
+WriteStatus Writer::write_locked(Entry entry) {
+  const Local<Word> is_changing = state_.local().member(&State::is_changing);
+  if (is_changing.load() != 0) {
+    throw ResourceError(
+        fmt::format("\"{}\" failed in the middle of an earlier write, and can now only be read",
+                    state_.name()));
   }
-  if (before.is_exact == 0) {
-    const std::size_t live = Compaction(memory_, reader.current()).count_live_bytes();
-    usage().store(Usage::of(live, true));
-    bytes = live + entry.size();
+  const Local<Next> stored = state_.local().member(&State::next);
+  Next next = stored.load();
+  Pages pages(memory_, next.pages, old_versions_.local_span());
+  Tree tree(pages, next.root, threads_.mine().scratch, entry.key());
+  if (entry.is_tombstone() && tree.found_bytes() == 0) return WriteStatus::kAbsent;
+  const std::size_t live_bytes =
+      next.live_bytes - tree.found_bytes() + (entry.is_tombstone() ? 0 : entry.size());
+  if (live_bytes > capacity_) return WriteStatus::kFull;
+  const bool fits_log = entry.size() <= memory_.rome.log_room();
+  if (!fits_log && !can_compact()) return WriteStatus::kPinned;
+
+  is_changing.store(1);
+  const bool has_pages = pages.can_write();
+  if (has_pages) {
+    tree.apply(entry);
+    next.live_bytes = live_bytes;
+    if (fits_log) {
+      std::ignore =
+          memory_.rome.try_append(std::as_bytes(std::span(entry.bytes())), entry.is_tombstone());
+    } else {
+      compact(next.root);
+      pages.start_version();
+    }
   }
-  bytes -= size_of_entry(entry.key(), reader);
-  return bytes <= capacity_ ? commit(entry, reader, bytes, true) : WriteStatus::kFull;
+  stored.store(next);
+  is_changing.store(0);
+  return has_pages ? WriteStatus::kDone : WriteStatus::kPinned;
 }
 
-WriteStatus Writer::erase(Entry tombstone, Reader& reader) {
-  const std::size_t freed = size_of_entry(tombstone.key(), reader);
-  if (freed == 0) return WriteStatus::kAbsent;
-  const Usage before = usage().load();
-  return commit(tombstone, reader, before.bytes - freed, before.is_exact != 0);
+void Writer::compact(const Root& root) {
+  std::vector<std::byte> base(memory_.format.base_bytes());
+  std::memcpy(base.data(), &root, sizeof root);
+  if (memory_.format.is_in_base(root)) {
+    memory_.contents(root.link.page, root.link.size)
+        .load(std::span(base).subspan(sizeof root, root.link.size));
+  }
+  memory_.rome.compact(base);
 }
 
-WriteStatus Writer::commit(Entry entry, Reader& reader, std::size_t bytes, bool is_exact) {
-  const bool is_logged =
-      memory_.rome.try_append(std::as_bytes(std::span(entry.bytes())), entry.is_tombstone());
-  if (!is_logged && !compact(entry, reader)) return WriteStatus::kPinned;
-  usage().store(Usage::of(bytes, is_exact));
-  return WriteStatus::kDone;
-}
-
-bool Writer::compact(Entry entry, Reader& reader) {
-  if (!memory_.rome.can_compact()) return false;
-  RunSlots slots(memory_, versions_.local_span());
-  return Compaction(memory_, reader.current()).run(entry, slots, index_spacing_);
+/// A compaction goes through the NIC. A thread's first operation there may fail to connect.
+bool Writer::can_compact() {
+  if (bool& is_connected = threads_.mine().is_connected; !is_connected) {
+    std::ignore = memory_.node.read(state_.on(memory_.host).member(&State::is_changing));
+    is_connected = true;
+  }
+  return memory_.rome.can_compact();
 }
 
 }  // namespace farside::range

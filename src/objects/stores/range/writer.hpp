@@ -3,8 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "objects/stores/range/compaction.hpp"
-#include "objects/stores/range/reader.hpp"
+#include "objects/stores/range/tree.hpp"
 
 namespace farside::range {
 
@@ -12,7 +11,7 @@ enum class WriteStatus : std::uint16_t {
   kDone,
   kAbsent,  ///< There was nothing to erase.
   kFull,
-  kPinned,  ///< Readers hold every spare version or slot.
+  kPinned,  ///< Readers hold every spare version or page.
 };
 
 /// How one try of a write ended. It is also the answer to a remote write.
@@ -31,39 +30,40 @@ class Writer {
   Writer(const Object& store, const std::string& part, PartitionMemory& memory,
          const RangeOptions& options, Where where);
 
-  /// Puts or, for a tombstone, erases. `reader` is the calling thread's.
-  WriteResult write(Entry entry, Origin origin, Reader& reader);
+  /// Puts or, for a tombstone, erases.
+  WriteResult write(Entry entry, Origin origin);
 
  private:
-  /// An upper bound on the size of the live entries. While there is plenty of room, a put does not
-  /// look for the entry that it replaces, and so the bound is not exact.
-  struct Usage {
-    Word bytes : 63;
-    Word is_exact : 1;
-
-    static Usage of(Word bytes, bool is_exact) { return {bytes & ~Word{0} >> 1, is_exact}; }
+  /// The next version. It has every write that has returned.
+  struct Next {
+    Root root;
+    Word live_bytes;
+    Pages::State pages;
   };
 
   struct alignas(64) State {
     Word is_taken;
     Word daemon_waits;
-    Usage usage;
+    Word is_changing;  ///< Stays set if a write throws when it has changed a part of the tree.
+    Next next;
+  };
+
+  struct ThreadState {
+    Tree::Scratch scratch;
+    bool is_connected = false;  ///< To its own node, which a compaction needs.
   };
 
   class Lock;
 
-  WriteStatus put(Entry entry, Reader& reader);
-  WriteStatus erase(Entry tombstone, Reader& reader);
-  WriteStatus commit(Entry entry, Reader& reader, std::size_t bytes, bool is_exact);
-  bool compact(Entry entry, Reader& reader);
-
-  [[nodiscard]] Local<Usage> usage() const { return state_.local().member(&State::usage); }
+  WriteStatus write_locked(Entry entry);
+  void compact(const Root& root);
+  bool can_compact();
 
   PartitionMemory& memory_;
   std::size_t capacity_;
-  std::size_t index_spacing_;
   Region<State> state_;
-  Region<RunSlots::VersionSlots> versions_;
+  Buffer<Pages::Version> old_versions_;
+  PerThread<ThreadState> threads_;
 };
 
 }  // namespace farside::range

@@ -1,15 +1,15 @@
 #include <map>
 
 #include "objects/stores/checked/range_races.hpp"
-#include "objects/stores/range/compaction.hpp"
 #include "objects/stores/range/reader.hpp"
+#include "objects/stores/range/tree.hpp"
 #include "objects/sync/checked/checking.hpp"
 #include "spec/shipped/kv_model.hpp"
 
 namespace farside::testing {
 namespace {
 
-/// Two levels, of 32 and 256 bytes. With keys and values of one byte, an entry is one word.
+/// A page holds 72 bytes. With keys and values of one byte, an entry is one word.
 RangeOptions tiny_range(std::size_t log_bytes) {
   return {.bytes_per_partition = 256, .log_bytes = log_bytes, .versions = 3, .index_spacing = 1};
 }
@@ -99,7 +99,7 @@ TEST(CheckedRangeStore, AThreadsSecondScanIsASnapshot) {
                     .is_warm = true});
 }
 
-TEST(CheckedRangeStore, AScanSurvivesTheReuseOfSlots) {
+TEST(CheckedRangeStore, AScanSurvivesTheReuseOfPages) {
   for (const Rank reader : {0, 1}) {
     expect_snapshots({.options = tiny_range(1),
                       .before = {"a0"},
@@ -109,14 +109,22 @@ TEST(CheckedRangeStore, AScanSurvivesTheReuseOfSlots) {
   }
 }
 
-TEST(CheckedRangeStore, AScanRacingAMergeOfTwoLevelsIsASnapshot) {
-  expect_snapshots({.options = tiny_range(8),
-                    .before = {"a0", "b0", "c0", "d0", "e0", "f0", "a1", "g1"},
-                    .during = {"b2", "c"}});
+TEST(CheckedRangeStore, AScanRacingASplitAndAMergeIsASnapshot) {
+  const std::string half(33, 'x');
+  expect_snapshots({.options = tiny_range(1),
+                    .before = {"a" + half, "b0"},
+                    .during = {"c" + half, "a"},
+                    .is_warm = true});
+}
+
+TEST(CheckedRangeStore, AScanRacingAValueOfSeveralPagesIsASnapshot) {
+  expect_snapshots({.options = tiny_range(1),
+                    .before = {"a" + std::string(81, 'x')},
+                    .during = {"a" + std::string(81, 'y'), "a" + std::string(81, 'z')}});
 }
 
 TEST(CheckedRangeStore, ALimitedScanAllowsForTombstonesThatItHasNotSeen) {
-  const std::string block(24, 'x');
+  const std::string block(33, 'x');  // each has a leaf of its own
   expect_snapshots({.options = tiny_range(16),
                     .before = {"a" + block, "b" + block, "c" + block, "d" + block},
                     .during = {"a", "b", "c"},
@@ -222,23 +230,28 @@ TEST(CheckedRangeStore, ANameMayBeReusedWhileTheOldDaemonServes) {
   });
 }
 
-/// The store's own reader and compactions. A forgetful writer protects only the current version's
-/// run, and so builds its third over the first.
+/// The store's own reader and tree. A forgetful writer takes the old versions' pages to be free,
+/// and so builds its third leaf over the first.
 Body race_three_compactions(bool is_forgetful) {
   return [=](Node& node) {
     const Object store(node, "store", "Parts");
     range::PartitionMemory memory(store, "partition", 0, tiny_range(8), Where::current());
     range::Reader reader(memory);
-    const Buffer<range::RunSlots::VersionSlots> versions(node, 3);
+    const Buffer<range::Pages::Version> versions(node, 3);
+    range::Pages::State state = {};
+    range::Root root;
+    range::Tree::Scratch scratch;
     const auto compact_with = [&](std::string_view value) {
       std::string entry;
       range::Entry::encode(entry, "k", value);
-      if (is_forgetful && versions.local(1).load().version != 0) {
-        versions.local(0).store(versions.local(1).load());
-        versions.local(1).store({});
-      }
-      range::RunSlots slots(memory, versions.local_span());
-      expect(range::Compaction(memory, reader.current()).run(range::Entry(entry.data()), slots, 1));
+      range::Pages pages(memory, state, versions.local_span());
+      range::Tree(pages, root, scratch, "k").apply(range::Entry(entry.data()));
+      std::vector<std::byte> base(memory.format.base_bytes());
+      std::memcpy(base.data(), &root, sizeof root);
+      memory.rome.compact(base);
+      if (is_forgetful) state.candidates = std::exchange(state.current.first, 0);
+      pages.start_version();
+      if (is_forgetful) state.old_versions = 0;
     };
 
     Barrier filled(node, "filled");
@@ -254,7 +267,7 @@ Body race_three_compactions(bool is_forgetful) {
   };
 }
 
-TEST(CheckedRangeStore, ReusingARunTooEarlyIsCaught) {
+TEST(CheckedRangeStore, ReusingAPageTooEarlyIsCaught) {
   verify(2, race_three_compactions(false));
   refute(2, race_three_compactions(true));
 }

@@ -1,18 +1,16 @@
 // What RangeStore's reads cost, by the counters. A reader announces itself by an atomic and a put.
 
-#include <sys/resource.h>
-
 #include "base/system.hpp"
 #include "entries.hpp"
 
 namespace farside::testing::ranges {
 namespace {
 
-constexpr std::size_t kEntryBytes = 16 + RangeStore::kEntryOverhead;
 constexpr std::size_t kLogBytes = 4096;
-constexpr Word kLevels = 3;     ///< That these sizes make.
-constexpr Word kGetsToPin = 2;  ///< The hints, and a version's header.
-constexpr Word kBytesToPin = 128;
+constexpr Word kBytesToPin = 24;
+
+/// The levels of inner nodes below the root.
+constexpr Word levels_of(std::size_t entries) { return entries > 10'000 ? 1 : 0; }
 
 /// A host and a reader that take turns, on a store with some entries in scattered order.
 class MeteredStore {
@@ -29,8 +27,11 @@ class MeteredStore {
 
   /// Logs a write beyond all other keys.
   void append() { write(1); }
-  /// The same, but too long for the log.
-  void compact() { write(kLogBytes); }
+  /// The same twice, and together too long for the log.
+  void compact() {
+    write(kLogBytes / 2);
+    write(kLogBytes / 2);
+  }
 
   /// Has `reader` read, and gives `judge` what that cost.
   void meter(Rank reader, const std::function<void(RangeStore&)>& read,
@@ -56,45 +57,40 @@ class MeteredStore {
 };
 
 /// On `verbs` each round trip rings one doorbell, and so does the departure, for which nobody
-/// waits; a long get that is cut into several requests may ring more. `shm` has no doorbells, and
+/// waits. `shm` has no doorbells, and
 /// `ofi` counts messages, which its timer may send in the middle of a batch.
-auto takes(Word round_trips, Word most_gets, Word atomics = 1) {
+auto takes(Word round_trips, Word atomics = 1) {
   return [=](const Counters& spent) {
     EXPECT_EQ(spent.atomics, atomics);
     EXPECT_EQ(spent.puts, 1U);
-    EXPECT_LE(spent.gets, most_gets);
     if (base::environment("FARSIDE_FABRIC") == "ofi") return;
-    if (spent.bytes_got > (1 << 20) && spent.requests > spent.operations()) return;
     EXPECT_LE(spent.doorbells, round_trips + 1);
   };
 }
 
 class RangeStoreCosts : public ::testing::TestWithParam<std::size_t> {};
 
-TEST_P(RangeStoreCosts, AScanTakesTwoRoundTripsAndOneMoreAfterCompactions) {
-  const Entries all = numbered(0, GetParam());
-  const auto scan = [&](RangeStore& store) { EXPECT_TRUE(store.scan("0", "1") == all); };
-  const auto warm = takes(2, kGetsToPin + kLevels);
-  const auto with_tail = takes(2, kGetsToPin + kLevels + 1);
-  const auto with_indexes = takes(3, kGetsToPin + 2 * kLevels + 3);
-  const auto with_a_row_to_take = takes(4, kGetsToPin + 2 * kLevels + 3, 2);
+TEST_P(RangeStoreCosts, AScanTakesTwoRoundTripsAndAfterCompactionsOneMoreForEachLevel) {
+  const Entries last = numbered(GetParam() - std::min<std::size_t>(GetParam(), 10), GetParam());
+  const auto scan = [&](RangeStore& store) {
+    EXPECT_EQ(store.scan(last.front().first, "1"), last);
+  };
   run_nodes(2, [&](Node& node) {
-    MeteredStore store(node, all.size());
-    store.meter(1, scan, with_a_row_to_take);
-    store.meter(1, scan, warm);
+    MeteredStore store(node, GetParam());
+    store.meter(1, scan, takes(4 + levels_of(GetParam()), 2));
+    store.meter(1, scan, takes(2));
     for (const int compactions : {1, 20}) {
       for (int done = 0; done < compactions; ++done) store.compact();
-      store.meter(1, scan, with_indexes);
-      store.meter(1, scan, warm);
+      store.meter(1, scan, takes(3 + levels_of(GetParam())));
+      store.meter(1, scan, takes(2));
       store.append();
-      store.meter(1, scan, with_tail);
+      store.meter(1, scan, takes(2));
     }
   });
 }
 
-TEST_P(RangeStoreCosts, AShortReadFetchesLittleOfTheStore) {
+TEST_P(RangeStoreCosts, AShortReadFetchesAFewPagesEvenIfItIsTheFirst) {
   constexpr std::size_t kLength = 10;
-  constexpr std::size_t kBlockBytes = 24 * (22 + 8) + kEntryBytes;
   const std::size_t size = GetParam();
   const std::size_t from = size / 2;
   const auto scan = [&](RangeStore& store) {
@@ -107,11 +103,14 @@ TEST_P(RangeStoreCosts, AShortReadFetchesLittleOfTheStore) {
   };
   run_nodes(2, [&](Node& node) {
     MeteredStore store(node, size);
-    const std::size_t piece = kLevels * (kLength * kEntryBytes + 2 * kBlockBytes);
-    store.meter(1, scan, fetches(size * kEntryBytes / 20 + kLogBytes + piece));
-    store.meter(1, scan, fetches(piece));
-    store.meter(1, get, fetches(kLevels * kBlockBytes));
-    store.meter(1, get, takes(2, kGetsToPin + kLevels));
+    store.meter(1, scan, fetches(kLogBytes + (3 + levels_of(size)) * kPageBytes));
+    store.meter(1, scan, fetches(2 * kPageBytes));
+    store.meter(1, get, fetches(kPageBytes));
+    store.meter(1, get, takes(2));
+    store.compact();
+    store.meter(1, get, takes(3 + levels_of(size)));
+    store.compact();  // which leaves the inner node above these keys as it was
+    store.meter(1, get, fetches(2 * kPageBytes + 64));
   });
 }
 
@@ -131,22 +130,6 @@ TEST_P(RangeStoreCosts, AReaderOnTheHostPostsNothing) {
 
 INSTANTIATE_TEST_SUITE_P(Entries, RangeStoreCosts, ::testing::Values(1, 1000, 100'000),
                          ::testing::PrintToStringParamName());
-
-TEST(RangeStore, RoomThatWasNeverUsedIsNeverTouched) {
-  const auto peak_kib = [] {
-    rusage usage = {};
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
-  };
-  const long before = peak_kib();
-  bool is_pinned = false;
-  run_nodes(1, [&](Node& node) {
-    is_pinned = node.fabric() == "verbs";
-    if (!is_pinned) RangeStore(node, "store").put("key", "value");
-  });
-  if (is_pinned) GTEST_SKIP() << "verbs pins all of it";
-  EXPECT_LT(peak_kib() - before, 300 << 10);
-}
 
 }  // namespace
 }  // namespace farside::testing::ranges

@@ -13,6 +13,8 @@ namespace farside::testing::ranges {
 
 using Entries = RangeStore::Entries;
 
+constexpr std::size_t kPageBytes = 4096;  ///< By default.
+
 inline bool is_on_shm() { return scaled(1000) == 1000; }
 
 /// Eight digits, which sort as their numbers do.
@@ -20,12 +22,13 @@ inline std::string padded(std::size_t number) {
   return std::to_string(100'000'000 + number).substr(1);
 }
 
-/// A store that compacts every few writes, and is quick to register on any fabric.
+/// A store that compacts every few writes, and has a few entries in a page.
 inline RangeOptions cramped(std::vector<std::string> splits = {}, Ranks hosts = {}) {
   return {.splits = std::move(splits),
           .hosts = std::move(hosts),
           .bytes_per_partition = 1 << 16,
-          .log_bytes = 256};
+          .log_bytes = 256,
+          .index_spacing = 6};
 }
 
 /// The entries of the numbers from `from` up to `before`. A value is its key and then `suffix`.

@@ -1,4 +1,4 @@
-// Scans skip what earlier ones found erased: they stay right, and a queue stays cheap.
+// Scans skip the leaves that the log has emptied: they stay right, and a queue stays cheap.
 
 #include <algorithm>
 #include <map>
@@ -88,7 +88,7 @@ struct QueueUse {
   std::size_t stuck;   ///< Entries at the head that are never erased.
 };
 
-/// The bytes that a remote client fetches for a pop, once its indexes are there.
+/// The bytes that a remote client fetches for a pop.
 Word bytes_for_each_pop(const QueueUse& use, std::size_t length, std::size_t pops) {
   Word bytes = 0;
   run_nodes(2, [&](Node& node) {
@@ -114,13 +114,12 @@ Word bytes_for_each_pop(const QueueUse& use, std::size_t length, std::size_t pop
   return bytes;
 }
 
-TEST(RangeQueue, APopFetchesAFewBlocksHoweverLongTheQueue) {
-  constexpr Word kBlockBytes = 24 * (22 + 9) + 115;
+TEST(RangeQueue, APopFetchesAFewPagesHoweverLongTheQueue) {
   const std::size_t pops = is_on_shm() ? 3000 : 150;
   for (const QueueUse& use : {QueueUse{"drained", 1, false, 0}, QueueUse{"refilled", 1, true, 0},
                               QueueUse{"three", 3, true, 0}, QueueUse{"stuck", 1, true, 2}}) {
     for (const std::size_t length : {use.refills ? 500U : 4000U, 40'000U}) {
-      EXPECT_LE(bytes_for_each_pop(use, length, pops), 10 * kBlockBytes) << use.name << length;
+      EXPECT_LE(bytes_for_each_pop(use, length, pops), 2 * kPageBytes) << use.name << length;
     }
   }
 }
