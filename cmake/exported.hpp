@@ -25,7 +25,7 @@
 // clang-format off
 namespace farside::chain { struct Compiled; }
 namespace farside::chain::source { class TreeBuilder; struct Expression; struct Tree; }
-namespace farside::core { class Attached; class Backend; class Ownership; class Running; }
+namespace farside::core { class Attached; class Backend; class Notifying; class Ownership; class Running; }
 namespace farside::heaps { class Arenas; }
 namespace farside::kv { class Shards; }
 namespace farside::range { class Partitions; }

@@ -52,7 +52,7 @@ target_link_libraries(simulate PRIVATE membership_simulator)
 
 farside_add_tests(base FOLDERS base)
 add_dependencies(softroce_programs base_tests)  # for guests that have two NUMA nodes
-farside_add_tests(core FOLDERS core THREADS PORTABLE * SLOW *AMillionRegions*)
+farside_add_tests(core FOLDERS core THREADS PORTABLE * SLOW *AMillionRegions* Idle.* Notifier.EveryWrite* Notifier.AWriteThat*)
 farside_add_tests(fabric FOLDERS fabric FAKE_VERBS THREADS
   SLOW *.ATransferMayExceedTwoGiB *UnderAQuarter* *.TenThousandPutsPass* *.ABatchMayBeLonger*
        *.RandomTransfersMatch*)

@@ -1,3 +1,5 @@
-add_executable(waiting EXCLUDE_FROM_ALL waiting.cpp)
-target_link_libraries(waiting PRIVATE farside)
-add_dependencies(benchmarks waiting)
+foreach(program IN ITEMS waiting idle)
+  add_executable(${program} EXCLUDE_FROM_ALL ${program}.cpp)
+  target_link_libraries(${program} PRIVATE farside)
+  add_dependencies(benchmarks ${program})
+endforeach()

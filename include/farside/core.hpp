@@ -10,6 +10,7 @@
 #include "farside/limits.hpp"
 #include "farside/local.hpp"
 #include "farside/node.hpp"
+#include "farside/notifier.hpp"
 #include "farside/object.hpp"
 #include "farside/region.hpp"
 #include "farside/remote.hpp"

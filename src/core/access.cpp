@@ -2,6 +2,7 @@
 
 #include "farside/detail/access.hpp"
 
+#include "base/sleepers.hpp"
 #include "base/words.hpp"
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
@@ -61,6 +62,11 @@ void* open_view(Place at, std::size_t size, Where where) {
   if (!is_registered(at) && size != 0) return simulator_of(at, where).view(at);
   if (!__atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) {
     __atomic_store_n(&stores_are_untracked, true, __ATOMIC_RELAXED);
+  }
+  if (size == 0) return at.address;
+  auto& sleepers = static_cast<base::NodeSleepers&>(*Registration::of(at.key)->sleepers);
+  if (!sleepers.has_view && !sleepers.has_view.exchange(true)) {
+    base::wake(sleepers.for_any_write);  // they must poll from now on
   }
   return at.address;
 }

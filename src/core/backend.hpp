@@ -38,6 +38,17 @@ class Running {
   virtual void join() = 0;
 };
 
+/// What is behind a `Notifier`.
+class Notifying {
+ public:
+  virtual ~Notifying() = default;
+  [[nodiscard]] virtual int descriptor() const = 0;
+  /// As `Notifier::arm`. `attempt` throws if the wait cannot go on.
+  virtual bool arm(Lane& lane, detail::Predicate attempt) = 0;
+  /// True in a child that `fork` has made, which must not destroy it.
+  [[nodiscard]] virtual bool is_inherited() const = 0;
+};
+
 /// What one node says about an object or region that it is building.
 struct Declaration {
   std::string name;
@@ -112,6 +123,11 @@ class Backend {
 
   /// False if the deadline came first.
   virtual bool await(Lane& lane, const Await& await) = 0;
+
+  virtual std::unique_ptr<Notifying> make_notifier() = 0;
+
+  /// The calling thread has opened an outermost batch.
+  virtual void on_batch() {}
 
   /// Does whatever work made the backend close the lane, and reopens it once none is left.
   virtual void catch_up(Lane& lane) = 0;

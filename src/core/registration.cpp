@@ -55,7 +55,7 @@ Key first_key(const Registration& registration) {
          << Registration::kUseBits;
 }
 
-ScopedRegistration::ScopedRegistration(detail::Place in_fabric, detail::Sleepers& sleepers) {
+ScopedRegistration::ScopedRegistration(detail::Place in_fabric, base::NodeSleepers& sleepers) {
   const std::scoped_lock lock(pool().mutex);
   place_ = {in_fabric.address, take_key()};
   Registration& registration = *Registration::of(place_.key);

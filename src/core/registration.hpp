@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/sleepers.hpp"
 #include "fabric/fabric.hpp"
 #include "farside/detail/direct.hpp"
 
@@ -9,7 +10,7 @@ namespace farside::core {
 /// while this lives, and only in this process.
 class ScopedRegistration {
  public:
-  ScopedRegistration(detail::Place in_fabric, detail::Sleepers& sleepers);
+  ScopedRegistration(detail::Place in_fabric, base::NodeSleepers& sleepers);
   ScopedRegistration(const ScopedRegistration&) = delete;
   ScopedRegistration& operator=(const ScopedRegistration&) = delete;
   ~ScopedRegistration();

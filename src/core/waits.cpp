@@ -194,6 +194,7 @@ Batch::Batch(Node& node) : node_(node) {
   const auto [in_call, lane] = core::Entry(node, Where::current());
   if (lane.batches++ > 0) return;
   lane.batch_edges.add();
+  node.backend().on_batch();
   lane.endpoint->set_batching(true);
 }
 

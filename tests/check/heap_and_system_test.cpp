@@ -179,6 +179,7 @@ TEST(CheckedSystem, WhatIsNotModelledIsIncompleteAndNoViolation) {
   });
   stops("floating-point", {.nodes = 1}, [](Node&) { observe("v", std::fetestexcept(FE_INEXACT)); });
   stops("describe_waits", {.nodes = 1}, [](Node& node) { expect(node.describe_waits().empty()); });
+  stops("a Notifier", {.nodes = 1}, [](Node& node) { const Notifier notifier(node); });
 }
 
 }  // namespace

@@ -71,6 +71,10 @@ class Backend final : public core::Backend {
         "a device, such as a Service's NIC; test the chain in a Runner with adversarial seeds");
   }
 
+  std::unique_ptr<core::Notifying> make_notifier() override {
+    cannot_model("a Notifier; check a version that calls await_write with the predicate of arm");
+  }
+
   bool await(core::Lane& lane, const core::Await& await) override {
     return static_cast<Lane&>(lane).await(await);
   }

@@ -51,6 +51,11 @@ class WindowTable {
   /// A write wakes its target's sleepers if they are mapped here, and otherwise `own`.
   WindowTable(fabric::Fabric& fabric, Rank size, detail::Sleepers& own);
 
+  /// Has writes to `rank` wake `sleepers` instead. Call it before any window opens.
+  void set_sleepers(Rank rank, detail::Sleepers& sleepers) {
+    sleepers_[static_cast<std::size_t>(rank)] = &sleepers;
+  }
+
   [[nodiscard]] Windows windows();
 
   /// Imports the segment if it is new. In a large job it may leave that to `find`, on first use.

@@ -28,6 +28,7 @@ void LiveBackend::fail(const std::exception_ptr& error, std::string_view cause) 
     failed_ = true;
     on_failure_(error);
     threads_.notify_failure(rank());
+    base::wake(sleepers_.for_any_write);  // for notifiers
     for (Rank peer = 0; peer < size(); ++peer) close_access_to(peer);
     mesh_.say_failed(cause);
   }
@@ -44,9 +45,14 @@ void LiveBackend::on_expelled(std::string_view cause) {
 }
 
 void LiveBackend::on_departure(Rank peer) {
-  if (!mesh_.has_failed(peer)) return directory_.on_left(peer);
-  note_failures();
-  directory_.wake();
+  if (mesh_.has_failed(peer)) {
+    note_failures();
+    directory_.wake();
+  } else {
+    notices_.remove_writer(peer);
+    directory_.on_left(peer);
+  }
+  deadlocks_.on_departure();
 }
 
 /// A thread of the program waits until the job has agreed on the failure, so that two nodes never
@@ -71,6 +77,7 @@ Ranks LiveBackend::note_failures() {
     if (peer == rank() || state_of(peer) != PeerState::kAlive) continue;
     any_peer_failed_ = true;
     threads_.notify_failure(peer);
+    base::wake(sleepers_.for_any_write);  // for notifiers
     close_access_to(peer);
     state_of(peer) = PeerState::kFailed;
     revoker_.enqueue(peer);
@@ -85,10 +92,16 @@ void LiveBackend::close_access_to(Rank peer) {
   fabric_->withdraw_from(peer);
 }
 
+void LiveBackend::shut_out(Rank peer) {
+  fabric_->shut_out(peer);
+  notices_.remove_writer(peer);
+}
+
 void LiveBackend::revoke_access(Rank peer) noexcept try {
   if (failed_) return;
-  fabric_->shut_out(peer);
+  shut_out(peer);
   directory_.on_shut_out(peer);
+  threads_.wake_all();
 } catch (...) {
   fail(std::current_exception());  // the failed rank may still write to this node's memory
 }
@@ -133,7 +146,7 @@ void LiveBackend::evict(Rank peer, Where /*where*/) {
   check_health({rank()});
   note_failures();
   if (mesh_.has_failed(peer)) acknowledge(peer);  // otherwise it has left in good order
-  fabric_->shut_out(peer);
+  shut_out(peer);
   check_health({rank()});
   if (mesh_.has_failed(peer)) directory_.on_shut_out(peer);
 }

@@ -37,12 +37,12 @@ LiveBackend::LiveBackend(membership::JoinResult joined, const JobOptions& option
              announce_if_throws([&] { return base::NumaPolicy(options.numa, fabric_->nic()); })),
       shared_sleepers_(announce_if_throws([&]() -> std::optional<Block> {
         if (!fabric_->is_direct()) return std::nullopt;
-        return arena_.allocate(sizeof(detail::Sleepers), alignof(detail::Sleepers), {rank()});
+        return arena_.allocate(sizeof(base::NodeSleepers), alignof(base::NodeSleepers), {rank()});
       })),
-      sleepers_(shared_sleepers_ ? *new(shared_sleepers_->place.address) detail::Sleepers
+      sleepers_(shared_sleepers_ ? *new(shared_sleepers_->place.address) base::NodeSleepers
                                  : private_sleepers_),
-      writes_wake_(fabric_->wake_on_writes(sleepers_)),
       windows_(*fabric_, identity_.size, sleepers_),
+      notices_(!fabric_->wake_on_writes(sleepers_), mesh_, threads_, windows_, sleepers_),
       directory_(mesh_, arena_, windows_, sleepers_,
                  shared_sleepers_ ? arena_.locator_of(*shared_sleepers_) : BlockLocator()),
       threads_(node_, *fabric_, windows_.windows()),
@@ -61,16 +61,18 @@ void LiveBackend::finish(LateFailures late_failures) {
   const Ranks known = failed_ranks();
   const PublishedWait waiting(reporter_.finisher(), {.kind = Wait::Kind::kFinish});
   directory_.stop_building();
+  deadlocks_.release_probes();
   join_daemons();
   check_health({rank()});
   if (const int attached = threads_.slots_taken(); attached > 0) {
     throw UsageError(fmt::format(
         "the job is ending with {} other threads attached; join or detach them first", attached));
   }
-  directory_.close([&](const Ranks& users) {
+  directory_.close([&, start = Deadline::clock::now()](const Ranks& users) {
     waiting.set_missing(users);
     check_health({rank()});
-    return std::chrono::seconds(1);
+    // The time limit only keeps a long list of users up to date for wait reports.
+    return std::max<Deadline::duration>(std::chrono::seconds(1), Deadline::clock::now() - start);
   });
   for (Rank peer = 0; peer < size(); ++peer) close_access_to(peer);
   mesh_.say_goodbye();
@@ -113,12 +115,17 @@ std::string LiveBackend::ask(Rank peer, std::string_view request) {
 }
 
 std::string LiveBackend::on_question(Rank from, std::string_view question) {
+  notices_.add_writer(from);
   return fabric_->answer(from, question);
 }
 
 void LiveBackend::on_message(Rank from, std::string_view message) {
-  if (message.starts_with(Directory::kPrefix))
-    return directory_.on_message(from, message.substr(1));
+  if (message.starts_with(Directory::kPrefix)) {
+    directory_.on_message(from, message.substr(1));
+    return threads_.wake_all();  // an object may be poisoned, or a rank shut out
+  }
+  if (message.starts_with(WriteNotices::kPrefix))
+    return notices_.on_message(from, message.substr(1));
   if (message.starts_with(DeadlockDetector::kPrefix))
     return deadlocks_.on_message(message.substr(1));
   reporter_.on_request(from);

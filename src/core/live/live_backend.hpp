@@ -14,6 +14,7 @@
 #include "core/live/thread_table.hpp"
 #include "core/live/waiting/deadlock.hpp"
 #include "core/live/waiting/wait_reporter.hpp"
+#include "core/live/waiting/write_notices.hpp"
 #include "farside/job.hpp"
 #include "membership/mesh.hpp"
 
@@ -71,6 +72,8 @@ class LiveBackend final : public Backend,
   std::function<void()> as_daemon(const Ownership& object,
                                   std::function<void(Daemon&)> body) override;
   bool await(Lane& lane, const Await& await) override;
+  std::unique_ptr<Notifying> make_notifier() override;
+  void on_batch() override { threads_.watch_batches(); }
   void catch_up(Lane& lane) override;
   void fail(const std::exception_ptr& error) noexcept override;
   void check_health(Peers ranks) override;
@@ -96,6 +99,7 @@ class LiveBackend final : public Backend,
   class LiveAttachment;
   class LiveThread;
   class LiveDaemon;
+  class LiveNotifier;
 
   using Blocked = DeadlockDetector::Blocked;
 
@@ -121,6 +125,7 @@ class LiveBackend final : public Backend,
   void fail(const std::exception_ptr& error, std::string_view cause) noexcept;
   Ranks note_failures();
   void close_access_to(Rank peer);
+  void shut_out(Rank peer);
   void revoke_access(Rank peer) noexcept;
   void leave() noexcept;
 
@@ -149,13 +154,13 @@ class LiveBackend final : public Backend,
 
   Node node_;
   membership::Mesh mesh_;
-  detail::Sleepers private_sleepers_;
+  base::NodeSleepers private_sleepers_;
   std::unique_ptr<fabric::Fabric> fabric_;
   Arena arena_;
   std::optional<Block> shared_sleepers_;  ///< Replaces `private_sleepers_` on a direct fabric.
-  detail::Sleepers& sleepers_;
-  bool writes_wake_;
+  base::NodeSleepers& sleepers_;
   WindowTable windows_;
+  WriteNotices notices_;  ///< Outlives `threads_`, which runs its actions.
   Directory directory_;
   ThreadTable threads_;
   WaitReporter reporter_;

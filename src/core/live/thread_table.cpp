@@ -7,7 +7,6 @@
 #include <system_error>
 
 #include "base/signals.hpp"
-#include "base/sleepers.hpp"
 #include "farside/error.hpp"
 
 namespace farside::core {
@@ -53,8 +52,6 @@ ThreadSlot& ThreadTable::acquire_slot() {
     fresh.node = &node_;
     fresh.drained_epoch = epoch_;
     slot = std::prev(slots_.end());
-    batches_hold_ = !fresh.endpoint->is_direct();
-    if (batches_hold_) start_flusher();
   }
   slot->taken = true;
   slot->open_to = nullptr;  // its first call opens it
@@ -102,6 +99,7 @@ void ThreadTable::start_epoch(std::function<void()> action) {
       slot.drained_epoch = epoch_;
     } else {
       slot.open_to = nullptr;
+      slot.wake();
       start_flusher();
     }
   }
@@ -113,8 +111,18 @@ void ThreadTable::notify_failure(Rank rank) {
   for (ThreadSlot& slot : slots_) {
     slot.open_to = nullptr;
     if (slot.thread != nullptr) close_inline_path(*slot.thread);
-    if (std::uint32_t* futex = slot.futex) base::wake(*futex);
+    slot.wake();
   }
+}
+
+void ThreadTable::wake_all() {
+  for_each_thread([](const ThreadSlot& slot) { slot.wake(); });
+}
+
+void ThreadTable::note_new_batch() {
+  const std::scoped_lock lock(mutex_);
+  start_flusher();
+  has_new_batch_ = flusher_.joinable();
 }
 
 void ThreadTable::set_thread(ThreadSlot& slot, bool is_there) {
@@ -139,11 +147,22 @@ void ThreadTable::start_flusher() try {
 bool ThreadTable::await_epoch(std::unique_lock<std::mutex>& lock, const std::stop_token& stop) {
   constexpr std::chrono::milliseconds kLongBatch(250);
   const auto has_epoch = [&] { return !deferred_.empty(); };
-  if (!batches_hold_) deferred_changed_.wait(lock, stop, has_epoch);
-  while (!deferred_changed_.wait_for(lock, stop, kLongBatch, has_epoch) && !stop.stop_requested()) {
+  while (!has_epoch() && !stop.stop_requested()) {
+    // A thread that saw `has_new_batch_` just before it was cleared has had a whole round since.
+    deferred_changed_.wait(lock, stop, [&] {
+      return has_epoch() || has_new_batch_ || may_have_batch_ || has_open_batch();
+    });
+    if (deferred_changed_.wait_for(lock, stop, kLongBatch, has_epoch)) break;
+    may_have_batch_ = has_new_batch_.exchange(false);
     if (has_stalled_batch()) start_epoch([] {});
   }
   return !stop.stop_requested();
+}
+
+bool ThreadTable::has_open_batch() const {
+  return batches_hold_ && std::ranges::any_of(slots_, [](const ThreadSlot& slot) {
+           return slot.batch_edges.value() % 2 == 1;
+         });
 }
 
 /// True if a batch has stayed open since the last call, and may be holding operations back.

@@ -8,6 +8,7 @@
 #include <optional>
 #include <thread>
 
+#include "base/sleepers.hpp"
 #include "core/lane.hpp"
 #include "core/live/waiting/wait_status.hpp"
 #include "fabric/fabric.hpp"
@@ -21,8 +22,11 @@ struct ThreadSlot : Lane {
   WaitStatus status;
   int poisoned_tries = 0;  ///< How often its thread has failed in `try_lock` on a poisoned lock.
 
-  /// The futex that its thread sleeps on, if any.
-  std::atomic<std::uint32_t*> futex = nullptr;
+  /// Ends its thread's sleep in an await or a join, so that the thread checks everything again.
+  void wake() const { base::wake(*futex); }
+
+  std::uint32_t join_futex = 0;
+  std::atomic<std::uint32_t*> futex = &join_futex;  ///< The one that its thread sleeps on.
   /// The time from which its thread's awaits throw.
   std::atomic<Deadline> cancelled_at = Deadline::max();
 
@@ -68,6 +72,14 @@ class ThreadTable {
   /// for failures, so it closes permanently.
   void notify_failure(Rank rank);
 
+  /// For news that may end a wait, other than a write.
+  void wake_all();
+
+  /// Call it when a thread has opened a batch, so that the flusher looks whether that stalls.
+  void watch_batches() {
+    if (batches_hold_ && !has_new_batch_) note_new_batch();
+  }
+
   /// On the slot's own thread: advances its flush, and writes off operations to failed ranks.
   void catch_up(ThreadSlot& slot);
 
@@ -90,16 +102,20 @@ class ThreadTable {
   void start_flusher();
   void flush_idle_threads(const std::stop_token& stop);
   bool await_epoch(std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
+  void note_new_batch();
+  [[nodiscard]] bool has_open_batch() const;
   bool has_stalled_batch();
   void start_epoch(std::function<void()> action);
 
   Node& node_;
   fabric::Fabric& fabric_;
   Windows windows_;
+  bool batches_hold_ = !fabric_.is_direct();  ///< The endpoints may hold a batch's operations back.
+  std::atomic<bool> has_new_batch_ = false;   ///< One has opened since the flusher last looked.
 
   mutable std::mutex mutex_;
   std::uint64_t epoch_ = 0;
-  bool batches_hold_ = false;      ///< The endpoints may hold a batch's operations back.
+  bool may_have_batch_ = false;    ///< `has_new_batch_` as the flusher last found it.
   Ranks failed_;                   ///< In the order of `notify_failure`.
   std::deque<Deferred> deferred_;  ///< Outlives the slots, so that their queue pairs close first.
   std::deque<ThreadSlot> slots_;

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 
-#include <future>
 #include <system_error>
 #include <thread>
 
+#include "base/sleepers.hpp"
 #include "base/system.hpp"
 #include "base/threads.hpp"
 #include "core/live/live_backend.hpp"
@@ -39,6 +39,8 @@ class LiveBackend::LiveAttachment final : public Attached {
     if (backend_->is_inherited()) return;
     if (find_lane(backend_->node_) == &slot_) detach();
     backend_->threads_.release_slot(slot_);
+    known_.reset();
+    backend_->deadlocks_.release_probes();
   }
 
   [[nodiscard]] ThreadSlot& slot() const { return slot_; }
@@ -127,7 +129,10 @@ class LiveBackend::LiveThread final : public Running {
     if (std::uncaught_exceptions() > exceptions_at_start_) {
       // The thread may be waiting for something that the unwinding thread will now never do.
       const std::scoped_lock lock(mutex_);
-      if (slot_ != nullptr) slot_->cancelled_at = Deadline::clock::now() + kUnwindingGrace;
+      if (slot_ != nullptr) {
+        slot_->cancelled_at = Deadline::clock::now() + kUnwindingGrace;
+        slot_->wake();
+      }
     }
     backend_->node_.without_throwing([&] { join(); });
   }
@@ -149,10 +154,19 @@ class LiveBackend::LiveThread final : public Running {
     if (joiner.batches > 0) backend_->node_.without_throwing([&] { joiner.endpoint->send_held(); });
     const PublishedWait waiting(joiner.status, {.kind = Wait::Kind::kJoin, .thread = index_});
     Blocked blocked(backend_->deadlocks_, joiner, Blocked::Role::kPassive);
-    const std::future<void> end = end_.get_future();
-    while (end.wait_for(backend_->deadlocks_.longest_sleep()) != std::future_status::ready) {
+    joiner_ = &joiner;
+    for (;;) {
+      const base::Subscription wakeup(joiner.join_futex);  // first, so that no wake-up is lost
+      if (ended_) return;
       backend_->threads_.catch_up(joiner);
       std::ignore = blocked.poll();
+      const Deadline now = Deadline::clock::now();
+      Deadline due = std::max(blocked.due(), now);
+      // A closed lane has a flush to test. A join inside a predicate is not on the slot's futex.
+      if (joiner.open_to == nullptr || joiner.futex != &joiner.join_futex) {
+        due = std::min(due, now + backend_->deadlocks_.longest_sleep());
+      }
+      std::ignore = wakeup.sleep(due - now);
     }
   }
 
@@ -177,7 +191,7 @@ class LiveBackend::LiveThread final : public Running {
     }
     attachment.reset();
     ended_ = true;
-    end_.set_value();
+    if (ThreadSlot* joiner = joiner_) base::wake(joiner->join_futex);
   }
 
   std::shared_ptr<LiveBackend> backend_;
@@ -188,7 +202,7 @@ class LiveBackend::LiveThread final : public Running {
   ThreadSlot* slot_ = nullptr;  ///< While the thread has it.
   std::exception_ptr error_;
   std::atomic<bool> ended_ = false;
-  std::promise<void> end_;
+  std::atomic<ThreadSlot*> joiner_ = nullptr;
   std::thread thread_;
 };
 

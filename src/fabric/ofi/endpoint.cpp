@@ -95,6 +95,7 @@ void OfiEndpoint::send_or_hold(PeerState& state) {
     engine_.hold(state.peer);
     progress_.alert();
   }
+  progress_.resume_checks();
 }
 
 Ticket OfiEndpoint::put_value(Target to, const void* from, std::size_t size) {

@@ -111,6 +111,7 @@ void Engine::check_peers() {
       if (other->broken_for != kReportDelay) continue;
       losses_.push_back(other);
       has_losses_ = true;
+      base::wake_all(segments_.sleepers());  // so that one of them reports it
       continue;
     }
     connect(*other);
@@ -133,6 +134,15 @@ void Engine::check_peers() {
           timeout_.count()));
     }
   }
+}
+
+bool Engine::needs_checks() const {
+  return std::ranges::any_of(peers_, [](Peer* other) {
+    Session& session = other->session;
+    if (session.broken()) return other->broken_for < kReportDelay;
+    return !session.connection().connected() || session.expects_answer() ||
+           !session.is_acknowledged(session.last_put());
+  });
 }
 
 void Engine::report_losses() {

@@ -67,6 +67,8 @@ class Engine {
   /// Closes the connections whose peers owe an answer and have been silent for too long. Time is
   /// counted in these calls, not by the clock, so a job that was suspended blames nobody.
   void check_peers();
+  /// False if `check_peers` has nothing to do until a request is posted or a connection changes.
+  [[nodiscard]] bool needs_checks() const;
   static constexpr std::chrono::milliseconds kCheckInterval{100};
 
   /// Tells the job of connections that broke a while ago. Call it without the lock, on a thread of

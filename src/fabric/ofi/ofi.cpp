@@ -80,6 +80,7 @@ class OfiFabric final : public Fabric {
 
   std::string answer(Rank from, std::string_view request) override {
     const std::scoped_lock lock(engine_);
+    progress_.resume_checks();
     engine_.on_connect_request(from, request);
     return {};
   }

@@ -95,16 +95,24 @@ void Progress::serve_then_sleep() {
   const bool may_sleep = !busy && engine_.may_sleep();
   const bool polled = recent_polls_ != 0 || application_polls_ != polls_at_tick_;
   in_long_sleep_ = may_sleep && !polled && !engine_.holds_anything();
-  const auto limit = in_long_sleep_ ? Engine::kCheckInterval : may_sleep ? kTick : 0us;
+  if (!in_long_sleep_ || engine_.needs_checks()) idle_sleep_ = Engine::kCheckInterval;
+  const bool pauses_checks = idle_sleep_ > Engine::kCheckInterval;
+  checks_paused_ = pauses_checks;
+  const auto limit = in_long_sleep_ ? idle_sleep_ : may_sleep ? kTick : 0us;
   lock.unlock();
-  sleep(limit, true);
+  // An idle thread need not look again. It does so ever more seldom, in case the provider has work
+  // that its descriptors do not show.
+  const bool was_woken = sleep(limit, true);
+  idle_sleep_ =
+      was_woken ? Engine::kCheckInterval : std::min<std::chrono::microseconds>(4 * idle_sleep_, 1h);
+  if (pauses_checks) last_check_ = Clock::now();
 }
 
 /// Polls for a tick at most. Returns true if there may be more to do.
 bool Progress::serve() {
   for (const Clock::time_point end = Clock::now() + kTick; Clock::now() < end;) {
     std::unique_lock lock(engine_);
-    in_long_sleep_ = false;
+    in_long_sleep_ = checks_paused_ = false;
     const Arrivals arrivals = engine_.poll();
     lock.unlock();
     if (arrivals == Arrivals::kRequests) expects_request_ = true;
@@ -136,17 +144,19 @@ bool Progress::spin() {
 }
 
 /// From libfabric 1.18 on, every message makes the event descriptor readable too. So unless
-/// `until_traffic`, the thread checks that descriptor only after its sleep.
-void Progress::sleep(std::chrono::microseconds limit, bool until_traffic) {
+/// `until_traffic`, the thread checks that descriptor only after its sleep. Returns false if
+/// the time ran out.
+bool Progress::sleep(std::chrono::microseconds limit, bool until_traffic) {
   const Provider& provider = engine_.provider();
   std::array<pollfd, 3> watched = {{{wake_event_.get(), POLLIN, 0},
                                     {provider.event_descriptor(), POLLIN, 0},
                                     {provider.completion_descriptor(), POLLIN, 0}}};
-  const timespec timeout = {0, std::chrono::nanoseconds(limit).count()};
-  ppoll(watched.data(), until_traffic ? watched.size() : 1, &timeout, nullptr);
+  const timespec timeout = {limit / 1s, std::chrono::nanoseconds(limit % 1s).count()};
+  const int ready = ppoll(watched.data(), until_traffic ? watched.size() : 1, &timeout, nullptr);
   if (!until_traffic) poll(&watched[1], 1, 0);
   if (eventfd_t wakeups = 0; watched[0].revents != 0) eventfd_read(wake_event_.get(), &wakeups);
   has_events_ = watched[1].revents != 0;
+  return ready != 0;
 }
 
 }  // namespace farside::fabric::ofi

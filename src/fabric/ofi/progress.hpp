@@ -26,13 +26,18 @@ class Progress {
   /// Makes the progress thread run within a tick. Needs the engine's lock.
   void alert();
 
+  /// Makes it run within `Engine::kCheckInterval`. Needs the engine's lock.
+  void resume_checks() {
+    if (checks_paused_) alert();
+  }
+
  private:
   void run();
   void run_timers();
   void serve_then_sleep();
   bool serve();
   bool spin();
-  void sleep(std::chrono::microseconds limit, bool until_traffic);
+  bool sleep(std::chrono::microseconds limit, bool until_traffic);
   void wake() const;
 
   Engine& engine_;
@@ -40,6 +45,7 @@ class Progress {
   std::atomic<bool> stopping_ = false;
   std::atomic<std::uint64_t> application_polls_ = 0;
   bool in_long_sleep_ = false;  ///< Asleep for longer than a tick. Under the engine's lock.
+  bool checks_paused_ = false;  ///< The same, for longer than `Engine::kCheckInterval`.
 
   // Only the progress thread uses the rest.
   Clock::time_point last_tick_;
@@ -47,6 +53,7 @@ class Progress {
   std::uint64_t polls_at_tick_ = 0;
   std::uint64_t recent_polls_ = 0;  ///< In the last whole tick.
   bool standing_by_ = false;        ///< The application's threads poll often enough.
+  std::chrono::microseconds idle_sleep_ = Engine::kCheckInterval;  ///< With nothing to check.
   bool has_events_ = false;
   bool expects_request_ = false;  ///< A peer's next request is likely to come soon.
   int spins_to_skip_ = 0;

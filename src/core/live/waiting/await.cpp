@@ -9,6 +9,7 @@
 #include "base/sleepers.hpp"
 #include "base/text.hpp"
 #include "core/live/live_backend.hpp"
+#include "core/live/waiting/predicate_reads.hpp"
 #include "core/misuse.hpp"
 
 namespace farside::core {
@@ -19,52 +20,25 @@ using Duration = Deadline::duration;
 using detail::Sleepers;
 using detail::Trigger;
 
-constexpr Duration kShortestSleep = 50us;
-/// The longest that a thread sleeps if the write that it awaits might not wake it.
-constexpr Duration kPollInterval = 1ms;
+constexpr Duration kShortestSleep = base::Subscription::kSettleTime;
+/// How long a thread polls before it asks for notices of writes, where those are needed.
+constexpr Duration kLongWait = 20ms;
 /// How long a thread in a queue expects each turn before its own to take.
 constexpr Duration kTurn = 16us;
-
-/// Finds out what memory the predicate of an await has read since this was made.
-class PredicateReads {
- public:
-  PredicateReads(const Lane& lane, const Trigger& trigger)
-      : lane_(lane), is_counted_(trigger.kind != Trigger::Kind::kValue) {
-    detail::this_thread.loaded = false;
-  }
-
-  /// Compares the thread's counters, which takes time in proportion to the size of the job.
-  void update() { remote_memory_ = count_remote_reads() != reads_at_start_; }
-
-  [[nodiscard]] bool remote_memory() const { return remote_memory_; }
-  [[nodiscard]] bool network_memory() const { return remote_memory_ || detail::this_thread.loaded; }
-
- private:
-  [[nodiscard]] Word count_remote_reads() const {
-    Word reads = 0;
-    for (Rank peer = 0; is_counted_ && peer < lane_.node->size(); ++peer) {
-      if (peer != lane_.node->rank())
-        reads += lane_.traffic[static_cast<std::size_t>(peer)].reads();
-    }
-    return reads;
-  }
-
-  const Lane& lane_;
-  bool is_counted_;  ///< False if the trigger says what the predicate reads.
-  Word reads_at_start_ = count_remote_reads();
-  bool remote_memory_ = false;
-};
 
 /// Puts a thread to sleep between the attempts of one await, and decides for how long.
 class Pacer {
  public:
-  /// `writes_wake` says whether every write to this node's memory wakes its sleepers.
-  Pacer(ThreadSlot& slot, const Await& await, bool writes_wake, Duration longest)
+  /// `own` are the node's sleepers, and `slow_poll` is the longest sleep of a thread that has to
+  /// look for itself now and then.
+  Pacer(ThreadSlot& slot, const Await& await, const base::NodeSleepers& own, WriteNotices& notices,
+        Duration slow_poll)
       : slot_(slot),
         await_(await),
-        longest_(longest),
-        will_be_woken_(writes_wake &&
-                       (watched() == slot.node->rank() || slot.endpoint->is_direct())) {
+        own_(own),
+        notices_(notices),
+        slow_poll_(slow_poll),
+        can_be_woken_(watched() == slot.node->rank() || slot.endpoint->is_direct()) {
     slot_.futex = awaits_value() ? &sleepers_.for_value[await.trigger.value % Sleepers::kValues]
                                  : &sleepers_.for_any_write;
   }
@@ -72,9 +46,10 @@ class Pacer {
   Pacer& operator=(const Pacer&) = delete;
   ~Pacer() { slot_.futex = outer_futex_; }
 
-  void sleep() {
+  /// Sleeps until `due` at the latest. An attempt and all checks must come between two calls.
+  void sleep(Deadline due) {
     const Deadline now = Deadline::clock::now();
-    const Duration left = std::max(await_.deadline, now) - now;
+    const Duration left = std::max(due, now) - now;
     if (!subscription_ && std::exchange(was_woken_, false) && ++futile_wakes_ > 2) {
       // Unrelated writes keep waking this thread, and each costs its writer a system call.
       const Duration pause = std::min(kShortestSleep * (futile_wakes_ - 2), kPollInterval);
@@ -84,8 +59,14 @@ class Pacer {
     if (!subscription_) subscription_.emplace(sleepers_, *slot_.futex);
     was_woken_ = subscription_->sleep(std::min(limit, left));
     if (was_woken_) subscription_.reset();
-    if (Deadline::clock::now() - now > kPollInterval) futile_wakes_ = 0;
+    writes_wake_ = notices_.writes_wake();
+    const bool was_long = Deadline::clock::now() - now > kPollInterval;
+    if (was_long) futile_wakes_ = 0;
+    is_idle_ = was_long && limit > kPollInterval && !was_woken_;
   }
+
+  /// True if the last sleep was long and nobody ended it.
+  [[nodiscard]] bool is_idle() const { return is_idle_; }
 
   [[nodiscard]] bool reads_memory() const { return reads_.network_memory(); }
 
@@ -97,10 +78,10 @@ class Pacer {
 
   /// How long to sleep if nobody wakes the thread: in general, an eighth of its wait so far.
   Duration sleep_limit(Deadline now) {
-    if (!reads_memory() || will_be_woken_) reads_.update();
-    will_be_woken_ = will_be_woken_ && !reads_.remote_memory();
-    if (will_be_woken_ && await_.trigger.kind != Trigger::Kind::kAnything) return longest_;
-    if (will_be_woken_) return std::min((now - since_) / 8, longest_);
+    if (!reads_memory() || can_be_woken_) reads_.update();
+    can_be_woken_ = can_be_woken_ && !reads_.remote_memory();
+    if (can_be_woken_ && writes_wake_) return limit_if_woken(now - since_);
+    if (can_be_woken_ && now - since_ > kLongWait) notices_.request();
 
     // Proportional back-off, after Mellor-Crummey and Scott: while a queue moves, those near its
     // head look often, so that no handover waits out a long sleep.
@@ -112,10 +93,23 @@ class Pacer {
     return std::min(std::max((now - since_) / 8, least), kPollInterval);
   }
 
+  /// The same for a thread that every write wakes.
+  [[nodiscard]] Duration limit_if_woken(Duration waited) const {
+    if (await_.trigger.kind == Trigger::Kind::kAnything) return std::min(waited / 8, slow_poll_);
+    const bool is_flushing = slot_.open_to == nullptr;
+    if (is_flushing || (own_.has_view && !awaits_value())) return slow_poll_;
+    // It need not look again. Doing so ever more seldom is nearly free, and keeps a predicate that
+    // watches more than it may from hanging.
+    return std::max(3 * waited, slow_poll_);
+  }
+
   ThreadSlot& slot_;
   const Await& await_;
-  Duration longest_;
-  bool will_be_woken_;  ///< The write that it waits for will wake it.
+  const base::NodeSleepers& own_;
+  WriteNotices& notices_;
+  Duration slow_poll_;
+  bool can_be_woken_;         ///< It has subscribed to the memory that it waits for.
+  bool writes_wake_ = false;  ///< As of just before the last attempt.
   Sleepers& sleepers_ = slot_.windows.sleepers_of(static_cast<std::size_t>(watched()));
   PredicateReads reads_{slot_, await_.trigger};
   std::uint32_t* outer_futex_ = slot_.futex;
@@ -123,6 +117,7 @@ class Pacer {
   Word seen_ = 0;
   std::optional<base::Subscription> subscription_;
   bool was_woken_ = false;
+  bool is_idle_ = false;
   int futile_wakes_ = 0;
 };
 
@@ -142,14 +137,18 @@ bool LiveBackend::keep_awaiting(ThreadSlot& slot, const Await& await) {
   for (base::Backoff backoff;;) {
     const bool is_late = has_deadline && Deadline::clock::now() >= await.deadline;
     if (is_late && !failed_ && !any_peer_failed_) return false;
-    if (serves && slot.endpoint->serve() && await.done()) return true;
+    const bool is_idle = pacer && pacer->is_idle();  // serving would wake the fabric's thread
+    if (serves && !is_idle && slot.endpoint->serve() && await.done()) return true;
     if (!pacer && !backoff.pause_awake()) {
       waiting.emplace(
           slot.status,
           Wait{.where = await.where, .ranks = await.depends_on, .has_deadline = has_deadline});
-      pacer.emplace(slot, await, writes_wake_, deadlocks_.longest_sleep());
+      pacer.emplace(slot, await, sleepers_, notices_, deadlocks_.longest_sleep());
     }
-    if (pacer) pacer->sleep();
+    if (pacer) {
+      pacer->sleep(std::min(
+          {await.deadline, slot.cancelled_at.load(), blocked ? blocked->due() : Deadline::max()}));
+    }
     if (await.done()) return true;
     if (!pacer && backoff.spinning() && !is_late) continue;
     if (slot.open_to.load(std::memory_order_relaxed) == nullptr) threads_.catch_up(slot);
@@ -198,7 +197,9 @@ void LiveBackend::check_can_end(ThreadSlot& slot, const Await& await, bool reads
 
 void LiveBackend::poison(const Ownership& object, std::string_view cause,
                          std::optional<Word> argument) noexcept {
-  if (!fork_.is_inherited() && !failed_) directory_.poison(claim_of(object), cause, argument);
+  if (fork_.is_inherited() || failed_) return;
+  directory_.poison(claim_of(object), cause, argument);
+  threads_.wake_all();
 }
 
 /// If one of this thread's calls in progress is on a poisoned object, returns the cause.
