@@ -1,12 +1,14 @@
 """Operations on words, barriers and locks."""
 
 from .sides import BARE, MEMCPY, MPI, MPI_SM_BARRIER, MPI_TCP, MPI_TCP_RIVALS, MPI_YIELDING, SHMEM
-from .sides import Row, Target, faster, within
+from .sides import Row, Target, farside_program, faster, within
+
+USERS_PROGRAM = farside_program("bench/words/words")
 
 ROWS = [
-    Row("put", "8-byte put and global fence", MPI, faster(3), for_scale=BARE),
-    Row("get", "8-byte get", MPI, faster(3), for_scale=BARE),
-    Row("fetch-add", "fetch-add", MPI, faster(3), for_scale=BARE),
+    Row("put", "8-byte put and global fence", MPI, faster(3), for_scale=BARE, own=USERS_PROGRAM),
+    Row("get", "8-byte get", MPI, faster(3), for_scale=BARE, own=USERS_PROGRAM),
+    Row("fetch-add", "fetch-add", MPI, faster(3), for_scale=BARE, own=USERS_PROGRAM),
     Row("ping-pong", "put ping-pong, one way", BARE, within(1.2), for_scale=MPI),
     Row("barrier", "barrier", BARE, within(1.15), for_scale=MPI_SM_BARRIER),
     Row("crowded-barrier", "barrier, 8 processes on 2 cores", MPI_YIELDING, Target("no slower", 1), nodes=8),

@@ -88,40 +88,44 @@ Result measure_together(S& side, Budget budget, const std::function<void(Word)>&
   return measure(perform, budget, {.synchronize = [&] { side.barrier(); }, .agree = agree});
 }
 
+// The next three find their word anew for each operation, from a rank that is no constant, because
+// that is what programs do.
+
 template <Side S>
 Result time_put(S& side, Budget budget) {
-  const auto word = side.at(kTarget, kData);
   Word sent = 0;
   const Result result = measure_alone(side, budget, [&](Word n) {
+    const int target = side.rank() + 1;
     for (Word value = sent + 1, last = sent + n; value <= last; ++value) {
-      side.put(word, value);
-      side.fence(kTarget);
+      side.put(side.at(target, kData), value);
+      side.fence(target);
     }
     sent += n;
   });
-  if (side.rank() == 0) validate(side.get(word) == sent, "the last put did not land");
+  if (side.rank() == 0)
+    validate(side.get(side.at(kTarget, kData)) == sent, "the last put did not land");
   return result;
 }
 
 template <Side S>
 Result time_get(S& side, Budget budget) {
   constexpr Word kValue = 0x0123'4567'89ab'cdef;
-  const auto word = side.at(kTarget, kData);
   if (side.rank() == 0) put_to_others(side, kData, kValue);
   return measure_alone(side, budget, [&](Word n) {
+    const int target = side.rank() + 1;
     Word sum = 0;
-    for (Word i = 0; i < n; ++i) sum += side.get(word);
+    for (Word i = 0; i < n; ++i) sum += side.get(side.at(target, kData));
     validate(sum == n * kValue, "a get returned a wrong value");
   });
 }
 
 template <Side S>
 Result time_fetch_add(S& side, Budget budget) {
-  const auto word = side.at(kTarget, kData);
   Word added = 0;
   return measure_alone(side, budget, [&](Word n) {
+    const int target = side.rank() + 1;
     Word old = 0;
-    for (Word i = 0; i < n; ++i) old = side.fetch_add(word, 1);
+    for (Word i = 0; i < n; ++i) old = side.fetch_add(side.at(target, kData), 1);
     added += n;
     validate(old + 1 == added, "a fetch-add was lost");
   });
