@@ -19,6 +19,17 @@ inline void prefetch_for_store(const std::byte* bytes) {
 #endif
 }
 
+/// This thread will soon put to `word`, which another core is polling.
+inline void prefetch_for_signal(const Node& node, Remote<Word> word) {
+  const Word* direct = direct_word(&node, word.pack()).word;
+  if (direct == nullptr) return;
+#if defined(__x86_64__)
+  asm volatile("prefetchw %0" : : "m"(*direct));  // the builtin would need -mprfchw
+#else
+  __builtin_prefetch(direct, 1);
+#endif
+}
+
 /// This thread will soon get `word`. On shm, gets wait for their cache lines one after another too.
 inline void prefetch_for_get(const Node& node, Remote<Word> word) {
   if (const Word* direct = direct_word(&node, word.pack()).word) __builtin_prefetch(direct);

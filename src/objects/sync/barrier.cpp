@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "farside/detail/fences.hpp"
+#include "farside/detail/prefetch.hpp"
 #include "farside/spec/library.hpp"
 #include "farside/spec/perform.hpp"
 
@@ -57,8 +58,10 @@ Barrier::Barrier(Node& node, std::string_view name, const BarrierOptions& option
 }
 
 void Barrier::arrive_and_wait(Where where) {
-  const Call call(object_, "arrive_and_wait", where);
   Node& node = object_.node();
+  // On shm, the first signal's cache line then travels while this thread does the rest.
+  if (!partners_.empty()) detail::prefetch_for_signal(node, flags_.on(partners_.front()));
+  const Call call(object_, "arrive_and_wait", where);
   if (!detail::is_direct(&node)) node.check_alive(object_.participants());  // else none has failed
   const detail::OneCaller::Scope alone(caller_, call);
   abandoned_.throw_if_any();
