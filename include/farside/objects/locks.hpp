@@ -79,6 +79,8 @@ class StrongLock {
   void unlock(Where where = Where::current()) noexcept;
 
  private:
+  void unlock_slowly(Where where) noexcept;
+
   Object object_;
   detail::LockCalls calls_;
   detail::ReplicatedTicketLock tickets_;

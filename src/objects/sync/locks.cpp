@@ -47,8 +47,8 @@ ReplicatedTicketLock::ReplicatedTicketLock(const Object& lock, Rank home, Where 
       row_memory_(lock, "rows",
                   lock.participants().size() * static_cast<std::size_t>(node_.max_threads()), {},
                   where),
-      row_bits_(
-          std::max(static_cast<int>(std::bit_width(row_memory_.size())), 64 - max_ticket_bits)),
+      one_ticket_(Word{1} << std::max(static_cast<int>(std::bit_width(row_memory_.size())),
+                                      64 - max_ticket_bits)),
       dispenser_(dispenser_memory_.on(home)),
       rows_(row_memory_.local_span()) {
   for (const Rank peer : lock.participants()) {
@@ -56,14 +56,25 @@ ReplicatedTicketLock::ReplicatedTicketLock(const Object& lock, Rank home, Where 
   }
 }
 
-bool ReplicatedTicketLock::try_enter(ThreadLockState& state) {
-  const Word one_ticket = Word{1} << row_bits_;
-  const Word seen = node_.read(dispenser_);
-  const std::size_t claimed = seen & (one_ticket - 1);
-  const Word serving = highest(rows_.subspan(0, claimed));
-  if (serving * one_ticket != seen - claimed) return false;
+[[gnu::noinline]] Word ReplicatedTicketLock::draw_with_row(ThreadLockState& state) {
+  const Word drawn = node_.fetch_add(dispenser_, one_ticket_ + 1);
+  state.row = drawn & (one_ticket_ - 1);
+  return drawn;
+}
 
-  const Word drawn = seen + one_ticket + (state.row ? 0 : 1);
+[[gnu::noinline]] Word ReplicatedTicketLock::highest_simulated(LocalSpan<Word> rows) {
+  Word ticket = 0;
+  for (std::size_t row = 0; row < rows.size(); ++row) ticket = std::max(ticket, rows[row].load());
+  return ticket;
+}
+
+bool ReplicatedTicketLock::try_enter(ThreadLockState& state) {
+  const Word seen = node_.read(dispenser_);
+  const std::size_t claimed = seen & (one_ticket_ - 1);
+  const Word serving = highest(rows_.subspan(0, claimed));
+  if (serving * one_ticket_ != seen - claimed) return false;
+
+  const Word drawn = seen + one_ticket_ + (state.row ? 0 : 1);
   if (node_.compare_swap(dispenser_, seen, drawn) != seen) return false;
   if (!state.row) state.row = claimed;
   state.ticket = serving;
@@ -74,6 +85,8 @@ bool ReplicatedTicketLock::try_enter(ThreadLockState& state) {
 
 namespace {
 
+using detail::LockCalls;
+using detail::ReplicatedTicketLock;
 using detail::ThreadLockState;
 
 /// For the locks that cannot be strong.
@@ -84,6 +97,30 @@ std::string lock_kind(std::string_view type, std::string_view name, const LockOp
       name));
 }
 
+[[gnu::noinline]] void draw_and_wait(LockCalls& calls, ReplicatedTicketLock& tickets, Where where) {
+  calls.lock(where, [&](ThreadLockState& state) {
+    tickets.wait_until_served(state, tickets.draw(state));
+  });
+}
+
+[[gnu::noinline]] void wait_with(Word drawn, LockCalls& calls, ReplicatedTicketLock& tickets,
+                                 Where where) {
+  calls.lock(where, [&](ThreadLockState& state) { tickets.wait_until_served(state, drawn); });
+}
+
+[[gnu::always_inline]] inline void acquire(LockCalls& calls, ReplicatedTicketLock& tickets,
+                                           Where where) {
+  ThreadLockState* state = calls.direct_state();
+  if (state == nullptr || state->holds) [[unlikely]] {
+    return draw_and_wait(calls, tickets, where);
+  }
+  const Word drawn = tickets.draw(*state);
+  if (!tickets.is_served(*state, drawn)) [[unlikely]] {
+    return wait_with(drawn, calls, tickets, where);
+  }
+  state->holds = true;
+}
+
 }  // namespace
 
 WeakLock::WeakLock(Node& node, std::string_view name, const LockOptions& options, Where where)
@@ -91,9 +128,7 @@ WeakLock::WeakLock(Node& node, std::string_view name, const LockOptions& options
       calls_(object_, spec::weak_lock),
       tickets_(object_, options.home, where) {}
 
-void WeakLock::lock(Where where) {
-  calls_.lock(where, [&](ThreadLockState& state) { tickets_.enter(state); });
-}
+void WeakLock::lock(Where where) { acquire(calls_, tickets_, where); }
 
 bool WeakLock::try_lock(Where where) {
   return calls_.try_lock(where, [&](ThreadLockState& state) { return tickets_.try_enter(state); });
@@ -133,15 +168,29 @@ StrongLock::StrongLock(Node& node, std::string_view name, const LockOptions& opt
       calls_(object_, spec::strong_lock),
       tickets_(object_, options.home, where) {}
 
-void StrongLock::lock(Where where) {
-  calls_.lock(where, [&](ThreadLockState& state) { tickets_.enter(state); });
-}
+void StrongLock::lock(Where where) { acquire(calls_, tickets_, where); }
 
 bool StrongLock::try_lock(Where where) {
   return calls_.try_lock(where, [&](ThreadLockState& state) { return tickets_.try_enter(state); });
 }
 
 void StrongLock::unlock(Where where) noexcept {
+  ThreadLockState* state = calls_.direct_state();
+  if (state == nullptr || !state->holds || state->gave_up) [[unlikely]] {
+    return unlock_slowly(where);
+  }
+  state->holds = false;
+  try {
+    tickets_.leave(*state);
+  } catch (...) {
+    object_.node().without_throwing([] { throw; });
+  }
+  // On shm a put is a store, and stores leave in order. So the release needs no fence before it,
+  // but the thread's later loads do.
+  detail::fence();
+}
+
+[[gnu::noinline]] void StrongLock::unlock_slowly(Where where) noexcept {
   calls_.unlock(where, [&](const ThreadLockState& state) {
     // Or the release overtakes gets, and puts to other nodes.
     detail::fence_live_peers(object_.node());

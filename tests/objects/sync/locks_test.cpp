@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <thread>
@@ -216,6 +217,29 @@ TEST(NodeLock, RefusesToBeStrong) {
 }
 TEST(StrongLock, ProtectsMemoryAnywhere) { count_under_lock<StrongLock>(2); }
 
+/// The checker never takes the inline path, so this tries its fence: each node stores to its own
+/// word under a lock of its own, and then loads the other's.
+TEST(StrongLock, UnlockingIsAMemoryFence) {
+  const auto rounds = static_cast<std::size_t>(scaled(2000));
+  std::array<std::atomic<std::size_t>, 2> stored = {};
+  std::array<std::vector<bool>, 2> missed;
+  run_nodes(2, [&](Node& node) {
+    const Rank me = node.rank();
+    StrongLock lock(node, "lock" + std::to_string(me), {.home = me, .participants = {me}});
+    Barrier start(node, "start");
+    for (std::size_t round = 1; round <= rounds; ++round) {
+      lock.lock();
+      start.arrive_and_wait();
+      stored[me].store(round, std::memory_order_release);
+      lock.unlock();
+      missed[me].push_back(stored[1 - me].load(std::memory_order_acquire) < round);
+    }
+  });
+  for (std::size_t round = 0; round < rounds; ++round) {
+    ASSERT_FALSE(missed[0][round] && missed[1][round]) << "in round " << round;
+  }
+}
+
 TEST(WeakLock, CostsOneAtomicAndAPutToEachOtherNode) {
   run_nodes(3, [](Node& node) {
     WeakLock lock(node, "lock");
@@ -239,7 +263,7 @@ TEST(ReplicatedTicketLock, ExcludesWhileTicketsWrapPastAnIdleRow) {
     Barrier idle(node, "idle");
     detail::ThreadLockState state;
     const auto visit = [&] {
-      queue.enter(state);
+      queue.wait_until_served(state, queue.draw(state));
       section.visit();
       node.global_fence();
       queue.leave(state);

@@ -61,6 +61,12 @@ class LockCalls {
     });
   }
 
+  /// The thread's state if it has the inline path, and otherwise null. No rank has failed then, and
+  /// no checker watches, so a call that need not wait may skip the three above and their `Call`.
+  [[nodiscard]] ThreadLockState* direct_state() {
+    return is_direct(&lock_.node()) ? &states_.of(this_thread.index) : nullptr;
+  }
+
  private:
   /// Throws if this thread holds the lock, or if a participant, which may hold it, has failed.
   [[gnu::always_inline]] ThreadLockState& check_may_lock() {

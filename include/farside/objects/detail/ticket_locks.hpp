@@ -3,6 +3,8 @@
 // Two ticket locks. Neither has a fence: the lock that uses one adds what it promises.
 
 #include <algorithm>
+#include <bit>
+#include <span>
 #include <vector>
 
 #include "farside/object.hpp"
@@ -58,49 +60,69 @@ class ReplicatedTicketLock {
   /// Tickets get the bits that the count of rows does not need. Tests lower `max_ticket_bits`.
   ReplicatedTicketLock(const Object& lock, Rank home, Where where, int max_ticket_bits = 64);
 
-  void enter(ThreadLockState& state);
+  /// Takes a ticket, and returns what the dispenser held.
+  [[nodiscard]] Word draw(ThreadLockState& state);
+  /// True if it is that ticket's turn, so that the thread has the lock.
+  [[nodiscard]] bool is_served(ThreadLockState& state, Word drawn) const;
+  void wait_until_served(ThreadLockState& state, Word drawn);
   /// Takes a ticket only if it is the one being served.
   bool try_enter(ThreadLockState& state);
-  void leave(const ThreadLockState& state);
+  [[gnu::always_inline]] void leave(const ThreadLockState& state);
 
  private:
+  Word draw_with_row(ThreadLockState& state);
+
   /// The ticket being served, as far as this node has heard.
   [[gnu::always_inline]] static Word highest(LocalSpan<Word> rows) {
+    if (!is_registered(rows.place())) [[unlikely]] {
+      return highest_simulated(rows);
+    }
+    // With no call in it, this loop needs no registers saved.
+    const auto* words = reinterpret_cast<const Word*>(rows.place().address);
     Word ticket = 0;
-    for (std::size_t row = 0; row < rows.size(); ++row) ticket = std::max(ticket, rows[row].load());
+    for (const Word& row : std::span(words, rows.size())) {
+      ticket = std::max(ticket, __atomic_load_n(&row, __ATOMIC_ACQUIRE));
+    }
+    this_thread.loaded = true;
     return ticket;
   }
+  static Word highest_simulated(LocalSpan<Word> rows);
 
   const Object& lock_;
   Node& node_;
   Region<Word> dispenser_memory_;
   Region<Word> row_memory_;
-  int row_bits_;
+  Word one_ticket_;  ///< The lowest bit of the dispenser's count of tickets.
 
   Remote<Word> dispenser_;
   LocalSpan<Word> rows_;
   std::vector<RemoteSpan<Word>> copies_;  ///< The rows on the other nodes.
 };
 
-[[gnu::always_inline]] inline void ReplicatedTicketLock::enter(ThreadLockState& state) {
-  const Word one_ticket = Word{1} << row_bits_;
-  const Word drawn = node_.fetch_add(dispenser_, one_ticket + (state.row ? 0 : 1));
-  const std::size_t claimed = drawn & (one_ticket - 1);  // the rows of all who came earlier
-  if (!state.row) state.row = claimed;
-
-  // The dispenser's tickets wrap around, after 2^41 at the least. Rows have 64 bits and do not, so
-  // an old row never looks like the ticket being served.
-  const auto my_turn = [&state, rows = rows_.subspan(0, claimed), one_ticket,
-                        mine = drawn - claimed] {
-    const Word serving = highest(rows);
-    state.ticket = serving;
-    return serving * one_ticket == mine;
-  };
-  node_.await_trigger({Trigger::Kind::kValue, node_.rank(), drawn >> row_bits_, &state.ticket},
-                      my_turn, lock_.participants());
+[[gnu::always_inline]] inline Word ReplicatedTicketLock::draw(ThreadLockState& state) {
+  if (!state.row) [[unlikely]] {
+    return draw_with_row(state);
+  }
+  return node_.fetch_add(dispenser_, one_ticket_);
 }
 
-[[gnu::always_inline]] inline void ReplicatedTicketLock::leave(const ThreadLockState& state) {
+/// The dispenser's tickets wrap around, after 2^41 at the least. Rows have 64 bits and do not, so
+/// an old row never looks like the ticket being served.
+[[gnu::always_inline]] inline bool ReplicatedTicketLock::is_served(ThreadLockState& state,
+                                                                   Word drawn) const {
+  const std::size_t claimed = drawn & (one_ticket_ - 1);  // the rows of all who came earlier
+  state.ticket = highest(rows_.subspan(0, claimed));
+  return state.ticket * one_ticket_ == drawn - claimed;
+}
+
+inline void ReplicatedTicketLock::wait_until_served(ThreadLockState& state, Word drawn) {
+  const Word ticket = drawn >> std::countr_zero(one_ticket_);
+  node_.await_trigger(
+      {Trigger::Kind::kValue, node_.rank(), ticket, &state.ticket},
+      [this, &state, drawn] { return is_served(state, drawn); }, lock_.participants());
+}
+
+inline void ReplicatedTicketLock::leave(const ThreadLockState& state) {
   const std::size_t row = *state.row;
   const Word next = state.ticket + 1;
   try {
