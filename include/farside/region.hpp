@@ -61,7 +61,7 @@ class Region {
 
   /// Any host's elements, this node's included, through the NIC.
   [[nodiscard]] Remote<T> on(Rank rank, std::size_t index = 0) const {
-    return Remote<T>::unpack(memory_.remote(rank, index, 1) + index * sizeof(T));
+    return Remote<T>::unpack(memory_.remote(rank, index) + index * sizeof(T));
   }
   [[nodiscard]] RemoteSpan<T> span_on(Rank rank) const {
     return RemoteSpan<T>(Remote<T>::unpack(memory_.remote(rank, 0, size())), size());

@@ -13,6 +13,14 @@ namespace farside::core {
 [[gnu::tls_model("initial-exec")]] constinit thread_local Lane* current_lane = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::atomic<int> calls_in_progress = 0;
 
+void Lane::use_windows(const Windows& latest) {
+  if (latest.table == windows.table) return;
+  windows = latest;
+  for (std::size_t rank = 0; rank < traffic.size(); ++rank) traffic[rank].row = windows.row(rank);
+  const bool is_copied = detail::this_thread.traffic == traffic.data();  // by `open_inline_path`
+  if (is_copied) detail::this_thread.windows = windows;
+}
+
 Counters Lane::counters(Rank peer) const {
   const Traffic& sent = traffic[static_cast<std::size_t>(peer)];
   const std::uint64_t word_puts = sent.word_puts.value();

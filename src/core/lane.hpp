@@ -54,8 +54,9 @@ struct alignas(64) Lane {
   std::atomic<const Node*> open_to = nullptr;
   Windows windows;  ///< May be an old table, whose windows are all closed.
   fabric::Endpoint* endpoint = nullptr;
-  std::vector<Traffic> traffic;  ///< By rank.
-  std::uint32_t owner = 0;       ///< Marks this attachment's Work.
+  std::vector<Traffic> traffic;                 ///< By rank.
+  std::vector<fabric::WordQueue*> word_queues;  ///< By rank: the endpoint's, once they are known.
+  std::uint32_t owner = 0;                      ///< Marks this attachment's Work.
 
   int index = 0;
   int batches = 0;
@@ -68,6 +69,9 @@ struct alignas(64) Lane {
 
   Node* node = nullptr;
   Lane* outer = nullptr;  ///< The same thread's lane in another job.
+
+  /// Sets `windows`, and their rows in `traffic`.
+  void use_windows(const Windows& latest);
 
   /// This thread's traffic towards `peer`. Any thread may ask.
   [[nodiscard]] Counters counters(Rank peer) const;

@@ -141,11 +141,17 @@ NamedMemory::NamedMemory(Node& node, std::string_view name, Shape shape, Peers p
   if (on_demand) declaration.kind += " on demand";
   core::Allocation allocation = enrol(node, declaration, where);
   starts_ = std::move(allocation.starts);
+  if (count_ != 0)
+    std::copy_n(starts_.begin(), std::min(starts_.size(), low_starts_.size()), low_starts_.begin());
   local_ = allocation.local;
   ownership_ = std::move(allocation.ownership);
 }
 
 NamedMemory::~NamedMemory() = default;
+
+Address NamedMemory::remote_slowly(Rank rank, std::size_t index) const {
+  return remote(rank, index, 1);
+}
 
 void NamedMemory::refuse(Rank rank, std::size_t index) const {
   if (is_host(rank)) {

@@ -8,6 +8,7 @@
 #include "core/lane.hpp"
 #include "core/misuse.hpp"
 #include "core/registration.hpp"
+#include "fabric/word_queue.hpp"
 #include "farside/node.hpp"
 
 namespace farside {
@@ -32,7 +33,6 @@ Target target_in(const core::Window& window, Address address) {
   if (address == 0) core::misuse(where, "this Remote is null; take one from a region");
   core::check_rank(*lane.node, rank_of(address), where);
   const std::optional<core::Window> window = lane.node->backend().find_window(lane, address, size);
-  if (detail::is_direct(lane.node)) detail::this_thread.windows = lane.windows;
   const std::uint64_t offset = window ? window->offset_of(address) : 0;
   if (window && offset <= window->size && size <= window->size - offset)
     return target_in(*window, address);
@@ -112,19 +112,16 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
   return lane.work(ticket, fabric::mask_of(target.rank));
 }
 
-[[gnu::always_inline]] inline Work post_word(Lane& lane, Target target, Word value,
-                                             detail::Sleepers& sleepers) {
-  const fabric::Ticket ticket = lane.endpoint->put_word(target, value);
-  detail::wake(sleepers, value);
-  return posted(lane, target, ticket);
-}
-
-[[gnu::noinline]] Work post_word_slowly(const Node& node, Address to, Word value, Where where) {
-  Lane& lane = core::enter(node, where);
+[[gnu::noinline]] Work post_word(const Node& node, Address to, Word value, Where where) {
+  const auto [in_call, lane] = core::Entry(node, where);
   detail::check_aligned(to, sizeof(Word));
   const Target target = start_put(lane, to, sizeof value, where);
-  return post_word(lane, target, value,
-                   lane.windows.sleepers_of(static_cast<std::size_t>(target.rank)));
+  const fabric::Ticket ticket = lane.endpoint->put_word(target, value);
+  wake(lane, target.rank, value);
+  if (fabric::WordQueue* queue = lane.endpoint->word_queue(target.rank)) {
+    lane.word_queues[static_cast<std::size_t>(target.rank)] = queue;
+  }
+  return posted(lane, target, ticket);
 }
 
 [[gnu::noinline]] Work post_value(const Node& node, Address to, const void* from, std::size_t size,
@@ -168,34 +165,42 @@ void Node::check_signal(Rank data, Remote<Word> signal, Where where) const {
                                   data, signal.rank()));
 }
 
+/// This is the commonest operation on a NIC, so every rare case is left to `post_word`.
 Work Node::put_word(Address to, Word value, Where where) {
   const core::InCall in_call;
-  // This is the commonest operation on a NIC, so every rare case is in a separate function.
   Lane* lane = core::open_lane(*this);
-  if (lane == nullptr || to >> detail::kRankShift >= lane->windows.ranks) [[unlikely]] {
-    return post_word_slowly(*this, to, value, where);
+  const std::size_t rank = to >> detail::kRankShift;
+  if (lane == nullptr || rank >= lane->windows.ranks) [[unlikely]] {
+    return post_word(*this, to, value, where);
   }
-  const core::Window& window = lane->windows.at(to);
-  if (const Word words = __atomic_load_n(&window.words, __ATOMIC_ACQUIRE);
-      window.word_of(to) >= words) [[unlikely]] {
-    return post_word_slowly(*this, to, value, where);
+  fabric::WordQueue* queue = lane->word_queues[rank];
+  core::Traffic& counts = lane->traffic[rank];
+  const core::Window& window = lane->windows.in(counts.row, to);
+  const Word words = __atomic_load_n(&window.words, __ATOMIC_ACQUIRE);
+  const Word index = window.word_of(to);
+  if (index >= words || queue == nullptr || !queue->is_open()) [[unlikely]] {
+    return post_word(*this, to, value, where);
   }
-  traffic(*lane, rank_of(to)).word_puts.add();
+  counts.word_puts.add();
   detail::this_thread.changed = true;
-  return post_word(*lane, target_in(window, to), value, *window.sleepers);
+  detail::Sleepers& sleepers = *window.sleepers;
+  if (!queue->put_word(window.base + index * sizeof(Word), window.key, value)) [[unlikely]] {
+    lane->endpoint->resend_word(*queue);
+  }
+  detail::wake(sleepers, queue->last_word());
+  return lane->work(queue->last_ticket(), queue->peer_mask());
 }
 
 Work Node::put_value(Address to, const void* from, std::size_t size, Where where) {
   // On shm, the general path costs a short put more than its copy does.
-  const auto [words, sleepers] =
+  const auto [words, sleepers, counts] =
       base::is_few_words(to, size) ? detail::direct_word(this, to) : detail::DirectWord();
   if (words == nullptr || !detail::this_thread.windows.at(to).covers(to, size)) {
     return post_value(*this, to, from, size, where);
   }
   base::copy_few_words(words, from, size);
-  core::Traffic& counts = detail::this_thread.traffic[rank_of(to)];
-  counts.other_puts.add();
-  counts.other_bytes_put.add(size);
+  counts->other_puts.add();
+  counts->other_bytes_put.add(size);
   detail::this_thread.changed = true;
   detail::after_nic_write(rank_of(to) == rank_);
   detail::wake(*sleepers);

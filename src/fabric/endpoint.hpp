@@ -13,6 +13,8 @@ namespace farside::fabric {
 
 using detail::Place;
 
+class WordQueue;
+
 /// The remote memory that an operation addresses.
 struct Target {
   std::uint64_t address;
@@ -63,6 +65,11 @@ class Endpoint {
   virtual Ticket put(Target to, Place from, std::size_t size) = 0;
   virtual Ticket get(Place to, Target from, std::size_t size) = 0;
   virtual Ticket atomic(Place old, Target at, Atomic operation) = 0;
+
+  /// A quicker way to `put_word` to `peer`, or null. It lives as long as the endpoint.
+  [[nodiscard]] virtual WordQueue* word_queue(Rank /*peer*/) { return nullptr; }
+  /// Posts the put that the NIC has just refused on that queue, once there is room.
+  virtual void resend_word(WordQueue& /*queue*/) {}
 
   /// `read` and `atomic_now` block until the result has arrived. `to` is ordinary memory.
   virtual void read(void* to, Target from, std::size_t size) = 0;

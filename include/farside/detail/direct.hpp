@@ -34,9 +34,7 @@ struct alignas(64) Window {
   }
 
   /// The address that the fabric uses for `address`, together with `key`.
-  [[nodiscard]] std::uint64_t translate(Address address) const {
-    return (address & ~kTagMask) + displacement;
-  }
+  [[nodiscard]] std::uint64_t translate(Address address) const { return base + offset_of(address); }
 
   /// Never true of an empty region.
   [[nodiscard]] bool covers(Address address, std::size_t bytes) const {
@@ -48,7 +46,7 @@ struct alignas(64) Window {
   Address start = 0;  ///< The region's first address, shifted left by `kShift`.
   std::uint64_t size = 0;
   std::uint64_t words = 0;
-  std::uint64_t displacement = 0;
+  std::uint64_t base = 0;  ///< The address that the fabric uses for the region's first byte.
   std::uint32_t key = 0;
   Sleepers* sleepers = nullptr;  ///< The threads that a write through this window wakes.
 };
@@ -58,10 +56,14 @@ struct alignas(64) Window {
 struct Windows {
   /// The only window that may cover `address`, whose rank must be in range.
   [[nodiscard]] Window& at(Address address) const {
-    // The offsets are in bytes, which saves every operation a multiplication.
-    const Word row = (address >> kRankShift) << row_bits;
+    return in(row(address >> kRankShift), address);
+  }
+
+  // The same in two steps. The offsets are in bytes, which saves every operation a multiplication.
+  [[nodiscard]] std::byte* row(std::size_t rank) const { return table + (rank << row_bits); }
+  [[nodiscard]] Window& in(std::byte* of_rank, Address address) const {
     const Word column = address / ((Word{1} << kChunkBits) / sizeof(Window)) & column_mask;
-    return *reinterpret_cast<Window*>(table + row + column);
+    return *reinterpret_cast<Window*>(of_rank + column);
   }
 
   /// The sleepers of `rank`, or this node's own if that rank's are not mapped here.
@@ -95,8 +97,10 @@ struct alignas(32) Registration {
 
 /// True if the CPU may touch `place` directly.
 [[gnu::always_inline]] inline bool is_registered(Place place) {
-  return place.key != 0 &&
-         __atomic_load_n(&Registration::of(place.key)->key, __ATOMIC_RELAXED) == place.key;
+  if (place.key == 0) [[unlikely]] {
+    return false;
+  }
+  return __atomic_load_n(&Registration::of(place.key)->key, __ATOMIC_RELAXED) == place.key;
 }
 
 /// A count that one thread raises, without a locked instruction, and that any thread may read.
@@ -125,6 +129,8 @@ struct alignas(64) Traffic {
   Tally other_bytes_put;
   Tally other_gets;
   Tally other_bytes_got;
+  /// That peer's row of the thread's `Windows`. An operation comes here anyway, to be counted.
+  std::byte* row = nullptr;
 
   /// The operations that bring a value back.
   [[nodiscard]] Word reads() const {
@@ -146,8 +152,8 @@ struct ThreadState {
   std::uint32_t spins = 0;     ///< How many attempts a wait spins for; `base::Backoff` adapts it.
   int nothrow_depth = 0;       ///< Open `without_throwing` scopes.
   bool unfenced = true;        ///< A store to network memory may still be in the store buffer.
-  bool loaded = false;         ///< It has loaded network memory since a wait last cleared this.
   bool changed = false;        ///< It has put, added or spawned in this `await` attempt.
+  bool loaded = false;         ///< It has loaded network memory since a wait last cleared this.
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
 
@@ -182,23 +188,27 @@ inline void fence() {
 
 /// Empties the store buffer only if it may hold a store to network memory.
 inline void fence_if_needed() {
-  if (this_thread.unfenced || __atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED)) fence();
+  const bool untracked = __atomic_load_n(&stores_are_untracked, __ATOMIC_RELAXED);
+  if (this_thread.unfenced || untracked) [[unlikely]] {  // a jump is nothing beside a fence
+    fence();
+  }
 }
 
 /// Call it after a store that emulates a NIC's write. Such a write becomes visible to all at once,
 /// but if the target is this node, the store buffer would let this thread see it first.
 inline void after_nic_write(bool to_own_node) {
-  if (to_own_node) {
+  this_thread.unfenced = true;
+  if (to_own_node) [[unlikely]] {
     fence();
-  } else {
-    this_thread.unfenced = true;
   }
 }
 
-/// A word that this thread's CPU may access, and the threads that a write to it wakes.
+/// A word that this thread's CPU may access, the threads that a write to it wakes, and where this
+/// thread counts the access.
 struct DirectWord {
   Word* word = nullptr;
   Sleepers* sleepers = nullptr;
+  Traffic* traffic = nullptr;
 };
 
 /// The word at `address`, or null if this thread must take the general path to it.
@@ -206,14 +216,16 @@ struct DirectWord {
   if (!is_direct(node) || address >> kRankShift >= this_thread.windows.ranks) [[unlikely]] {
     return {};
   }
-  const Window& window = this_thread.windows.at(address);
+  Traffic& traffic = this_thread.traffic[address >> kRankShift];
+  const Window& window = this_thread.windows.in(traffic.row, address);
   const std::uint64_t words = __atomic_load_n(&window.words, __ATOMIC_ACQUIRE);
-  if (window.word_of(address) >= words) [[unlikely]] {
+  const std::uint64_t index = window.word_of(address);
+  if (index >= words) [[unlikely]] {
     return {};
   }
-  auto* word = reinterpret_cast<Word*>(window.translate(address));
+  Word* word = reinterpret_cast<Word*>(window.base) + index;
   if (word == nullptr) __builtin_unreachable();
-  return {word, window.sleepers};
+  return {word, window.sleepers, &traffic};
 }
 
 }  // namespace farside::detail

@@ -11,15 +11,15 @@ namespace farside {
 
 template <class T>
 inline T Local<T>::load(Where where) const {
-  detail::Storage<T> result;
   if constexpr (detail::kIsScalar<T>) {
     if (detail::is_registered(place_)) [[likely]] {
-      __atomic_load(reinterpret_cast<detail::Storage<T>*>(place_.address), &result,
-                    __ATOMIC_ACQUIRE);
+      detail::Storage<T> bits;  // not `result`, whose address is taken
+      __atomic_load(reinterpret_cast<detail::Storage<T>*>(place_.address), &bits, __ATOMIC_ACQUIRE);
       detail::this_thread.loaded = true;
-      return result.value();
+      return bits.value();
     }
   }
+  detail::Storage<T> result;
   detail::load_bytes(&result, place_, sizeof(T), where);
   return result.value();
 }

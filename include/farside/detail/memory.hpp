@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -53,6 +54,17 @@ class NamedMemory {
     return starts_[static_cast<std::size_t>(rank)];
   }
 
+  /// The same for one element. Programs call it in their loops, where the compiler cannot hoist it
+  /// past an operation, so it takes a single load for the ranks that one machine usually has.
+  [[nodiscard, gnu::always_inline]] Address remote(Rank rank, std::size_t index) const {
+    const auto low = static_cast<unsigned>(rank);
+    if (low < low_starts_.size() && low_starts_[low] != 0 && (index == 0 || index < count_))
+        [[likely]] {
+      return low_starts_[low];
+    }
+    return remote_slowly(rank, index);
+  }
+
   [[nodiscard]] Place local(std::size_t first, std::size_t count) const {
     if (local_.address == nullptr || first > count_ || count > count_ - first) [[unlikely]] {
       refuse(rank_, first);
@@ -61,6 +73,7 @@ class NamedMemory {
   }
 
  private:
+  [[nodiscard]] Address remote_slowly(Rank rank, std::size_t index) const;
   [[noreturn]] void refuse(Rank rank, std::size_t index) const;
 
   std::vector<Address> starts_;  ///< By rank; 0 for a node that hosts nothing.
@@ -69,6 +82,7 @@ class NamedMemory {
   Rank rank_;
   std::string name_;
   std::unique_ptr<core::Ownership> ownership_;
+  std::array<Address, 32> low_starts_ = {};  ///< The first of `starts_`, unless `count_` is 0.
 };
 
 /// The untyped part of a `Buffer`.

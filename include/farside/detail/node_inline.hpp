@@ -13,10 +13,10 @@ namespace farside {
 template <class T>
 inline Work Node::put(Remote<T> to, const std::type_identity_t<T>& value, Where where) {
   if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
-    const auto [word, sleepers] = detail::direct_word(this, to.pack());
+    auto [word, sleepers, traffic] = detail::direct_word(this, to.pack());
     if (word == nullptr) return put_word(to.pack(), std::bit_cast<Word>(value), where);
     __atomic_store_n(word, std::bit_cast<Word>(value), __ATOMIC_RELEASE);
-    detail::this_thread.traffic[to.rank()].word_puts.add();
+    traffic->word_puts.add();
     detail::this_thread.changed = true;
     detail::after_nic_write(to.rank() == rank_);
     detail::wake(*sleepers, std::bit_cast<Word>(value));
@@ -57,12 +57,14 @@ inline Work Node::put_with_signal(To to, const From& from, Remote<Word> signal, 
 template <class T>
 inline T Node::read(Remote<T> from, Where where) {
   if constexpr (sizeof(T) == sizeof(Word) && alignof(T) == alignof(Word)) {
-    const Word* word = detail::direct_word(this, from.pack()).word;
+    auto [word, sleepers, traffic] = detail::direct_word(this, from.pack());
     if (word == nullptr) return std::bit_cast<T>(read_word(from.pack(), where));
     detail::fence_if_needed();  // keeps earlier stores and puts before the get's load
-    detail::this_thread.traffic[from.rank()].word_gets.add();
+    traffic->word_gets.add();
     const Word value = __atomic_load_n(word, __ATOMIC_ACQUIRE);
-    if (!is_direct()) check_alive_slowly(from.rank(), where);  // the target may just have failed
+    if (!is_direct()) [[unlikely]] {
+      check_alive_slowly(from.rank(), where);  // the target may just have failed
+    }
     return std::bit_cast<T>(value);
   } else {
     detail::Storage<T> result;
@@ -78,14 +80,16 @@ inline void Node::read(std::span<std::type_identity_t<T>> to, RemoteSpan<T> from
 }
 
 inline Word Node::fetch_add(Remote<Word> at, Word n, Where where) {
-  const auto [word, sleepers] = detail::direct_word(this, at.pack());
+  auto [word, sleepers, traffic] = detail::direct_word(this, at.pack());
   if (word == nullptr) return fetch_add_slowly(at, n, where);
   const Word old = __atomic_fetch_add(word, n, __ATOMIC_SEQ_CST);
-  detail::this_thread.traffic[at.rank()].atomics.add();
+  traffic->atomics.add();
   detail::this_thread.unfenced = false;  // the add was a fence
   detail::this_thread.changed = true;
   detail::wake(*sleepers);
-  if (!is_direct()) check_alive_slowly(at.rank(), where);  // as for a read
+  if (!is_direct()) [[unlikely]] {
+    check_alive_slowly(at.rank(), where);  // as for a read
+  }
   return old;
 }
 

@@ -50,7 +50,8 @@ void prepare_windows() {
   for (Word rank = 0; rank < whole_ranks.size(); ++rank) {
     const Word start = (rank << detail::kRankShift) + kChunk;
     whole_ranks[rank] = {.start = start << detail::Window::kShift,
-                         .size = (Word{1} << detail::kTagShift) - kChunk};
+                         .size = (Word{1} << detail::kTagShift) - kChunk,
+                         .base = start};
     empty_sleepers[rank] = &base::no_sleepers();
   }
 }

@@ -151,7 +151,7 @@ void WindowTable::open_deferred(const Deferred& deferred) {
     const fabric::Window block =
         can_grow ? fabric_.import(static_cast<Rank>(owner), location.block.descriptor, bytes)
                  : import(static_cast<Rank>(owner), location.block);
-    window.displacement = block.base - location.start;
+    window.base = block.base;
     window.key = static_cast<std::uint32_t>(block.key);
     if (location.sleepers.segment != 0) {
       const Word sleepers = import(static_cast<Rank>(owner), location.sleepers).base;
@@ -202,7 +202,7 @@ bool WindowTable::try_insert(const Open& region) {
     Window& place = windows_.at(chunk);
     if (place.size == 0) {
       place.start = window.start;
-      place.displacement = window.displacement;
+      place.base = window.base;
       place.sleepers = window.sleepers;
     }
     if (place.start != window.start) return false;

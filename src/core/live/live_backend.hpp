@@ -63,7 +63,7 @@ class LiveBackend final : public Backend,
   std::optional<Window> find_window(Lane& lane, detail::Address address,
                                     std::size_t size) override {
     const std::optional<Window> window = windows_.find(address, size);
-    lane.windows = windows_.windows();
+    lane.use_windows(windows_.windows());
     return window;
   }
   std::unique_ptr<Attached> attach() override;

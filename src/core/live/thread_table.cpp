@@ -46,8 +46,9 @@ ThreadSlot& ThreadTable::acquire_slot() {
     ThreadSlot& fresh = slots_.emplace_back();
     fresh.own_endpoint = std::move(endpoint);
     fresh.endpoint = fresh.own_endpoint.get();
-    fresh.windows = windows_;
     fresh.traffic = std::vector<Traffic>(static_cast<std::size_t>(node_.size()));
+    fresh.word_queues.resize(fresh.traffic.size());
+    fresh.use_windows(windows_);
     fresh.index = static_cast<int>(slots_.size()) - 1;
     fresh.node = &node_;
     fresh.drained_epoch = epoch_;

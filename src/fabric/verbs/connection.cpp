@@ -55,15 +55,25 @@ Connection::Connection(Device& device, ibv_pd* domain, Rank peer)
       pair_(QueuePair::requester(device, domain, completions_.get(), &fatal_event_)),
       depth_(static_cast<Sequence>(device.settings().send_depth)),
       signal_interval_(std::max<Sequence>(depth_ / 4, 1)),
-      end_(device.settings().first_sequence),
-      ring_mask_(std::bit_ceil(depth_) - 1),
-      tickets_(ring_mask_ + 1),
+      done_(device.settings().first_sequence),
+      ticket_ring_(std::bit_ceil(depth_)),
       held_(depth_) {
-  fast_request_.local = scatter_entry(&fast_value_, 0, sizeof fast_value_);
-  fast_request_.header.sg_list = &fast_request_.local;
-  fast_request_.header.num_sge = 1;
-  fast_request_.header.opcode = IBV_WR_RDMA_WRITE;
-  fast_request_.header.send_flags = IBV_SEND_INLINE;
+  end_ = open_end_ = done_;
+  tickets_ = ticket_ring_.data();
+  ring_mask_ = ticket_ring_.size() - 1;
+  peer_mask_ = mask_of(peer);
+  has_relaxed_target_ = &device.has_relaxed_target();
+
+  queue_pair_ = pair_.get();
+  post_send_ = queue_pair_->context->ops.post_send;
+  word_request_.local = scatter_entry(&value_, 0, sizeof value_);
+  request_ = &word_request_.header;
+  request_->sg_list = &word_request_.local;
+  request_->num_sge = 1;
+  request_->opcode = IBV_WR_RDMA_WRITE;
+  request_->send_flags = IBV_SEND_INLINE;
+  address_ = &request_->wr.rdma.remote_addr;
+  key_ = &request_->wr.rdma.rkey;
 }
 
 void Connection::connect(const Ask& ask) {
@@ -103,14 +113,14 @@ void Connection::write_inline(Ticket ticket, Target to, const void* from, std::s
   note_write();
 }
 
-void Connection::open_fast_path() {
+void Connection::open_word_queue(Ticket& last_ticket) {
   if (!needs_flush_ || !in_order_ || !can_inline(sizeof(Word))) return;
-  fast_end_ = std::min(signalled_end_ + signal_interval_, done_ + depth_) - 1;
+  last_ticket_ = &last_ticket;
+  open_end_ = std::min(signalled_end_ + signal_interval_, done_ + depth_) - 1;
 }
 
 void Connection::hold_refused_word() {
-  const auto& to = fast_request_.header.wr.rdma;
-  write_inline(ticket_of(end_), {to.remote_addr, to.rkey, peer_}, &fast_value_, sizeof(Word));
+  write_inline(ticket_of(end_), {*address_, *key_, peer_}, &value_, sizeof value_);
 }
 
 void Connection::read(Ticket ticket, Place to, Target from, std::size_t size) {
@@ -162,7 +172,7 @@ ibv_send_wr& Connection::hold(Ticket ticket, ibv_wr_opcode opcode, const ibv_sge
   request.header.opcode = opcode;
   request.header.send_flags = done_ < fenced_end_ ? IBV_SEND_FENCE : 0;
   tickets_[end_++ & ring_mask_] = ticket;
-  fenced_end_ = fast_end_ = done_;
+  fenced_end_ = open_end_ = done_;
   if (end_ - signalled_end_ >= signal_interval_) signal(request.header);
   return request.header;
 }
@@ -200,8 +210,8 @@ bool Connection::post_held() {
 }
 
 Counters Connection::counters() const {
-  return {.requests = sent_fast_.value() + sent_in_lists_.value(),
-          .doorbells = sent_fast_.value() + lists_.value(),
+  return {.requests = sent_words_.value() + sent_in_lists_.value(),
+          .doorbells = sent_words_.value() + lists_.value(),
           .completions = signalled_.value(),
           .connections = 1};
 }
@@ -247,7 +257,7 @@ void Connection::fail(std::string cause) {
   completions_.reset();
   cause_ = std::move(cause);
   first_lost_ = ticket_of(done_ == end_ ? end_ - 1 : done_);
-  done_ = signalled_end_ = fast_end_ = end_;
+  done_ = signalled_end_ = open_end_ = end_;
   first_held_ = held_end_ = 0;
   needs_flush_ = has_unordered_write_ = false;
 }

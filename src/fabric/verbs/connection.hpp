@@ -10,25 +10,13 @@
 
 #include "fabric/endpoint.hpp"
 #include "fabric/verbs/queue_pair.hpp"
+#include "fabric/word_queue.hpp"
 #include "farside/detail/direct.hpp"
 
 namespace farside::fabric::verbs {
 
-// Memory barriers between the CPU and the NIC. A NIC is outside the inner-shareable domain that
-// Arm's ordinary fences cover. x86 needs no instruction, only a barrier for the compiler.
-
-/// This thread's earlier loads and stores come before whatever the NIC is told to do next.
-inline void before_doorbell() {
-#if defined(__x86_64__)
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-#elif defined(__aarch64__)
-  asm volatile("dmb osh" ::: "memory");
-#else
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-#endif
-}
-
-/// This thread's later loads and stores come after the completions that it has seen.
+/// This thread's later loads and stores come after the completions that it has seen. It is the
+/// counterpart of `before_doorbell`.
 inline void after_completion() {
 #if defined(__x86_64__)
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -46,7 +34,7 @@ inline void after_completion() {
 /// Unless both ends place data in order, a write may be overtaken by a later write or read, and a
 /// result by a later result. Two things hold even then: an atomic acts after all earlier writes,
 /// and a fenced request starts after all earlier reads and atomics.
-class Connection {
+class Connection : public WordQueue {
  public:
   /// `domain` is the device's, or a `ThreadDomain` of it.
   Connection(Device& device, ibv_pd* domain, Rank peer);
@@ -76,18 +64,26 @@ class Connection {
   /// Fetches a word into `scratch`. When that completes, all earlier writes have landed.
   void flush(Ticket ticket, Place scratch);
 
-  // The fast path posts a run of one-word writes from a prebuilt request. It stays open while they
-  // need no fence or signal, and any other request closes it. Nothing may be held when it is
-  // opened.
+  // Any other request closes the `WordQueue`. Nothing may be held when it is opened.
 
-  void open_fast_path();
-  void close_fast_path() { fast_end_ = done_; }
-  [[nodiscard]] bool fast_path_is_open() const { return end_ < fast_end_; }
-  /// Sends the word at once. False if the NIC refused it, and it is held instead.
-  bool write_word_fast(Ticket ticket, Target to, Word value);
+  /// Its puts take their tickets by counting up `last_ticket`.
+  void open_word_queue(Ticket& last_ticket);
+  void close_word_queue() { open_end_ = done_; }
+  /// Holds the put that the NIC has refused there.
+  void hold_refused_word();
 
   /// The next request starts when the reads and atomics so far have been answered.
   void fence() { fenced_end_ = reads_end_; }
+  /// The same, and notes for `may_pass_fence` that this does not hold back a relaxed write.
+  void fence_after_writes() {
+    fence();
+    has_fenced_write_ |= needs_flush_;
+  }
+  /// The same once a read has followed those writes, which does.
+  void fence_after_flush() {
+    fence();
+    has_fenced_write_ = false;
+  }
 
   /// Makes sure that a completion will tell when the requests up to `ticket` are done.
   void ask_for_completion(Ticket ticket);
@@ -136,8 +132,6 @@ class Connection {
   [[nodiscard]] Counters counters() const;
 
  private:
-  using Sequence = std::uint64_t;
-
   struct Request {
     ibv_send_wr header;
     ibv_sge local;
@@ -146,7 +140,6 @@ class Connection {
   ibv_send_wr& hold(Ticket ticket, ibv_wr_opcode opcode, const ibv_sge& local);
   void signal(ibv_send_wr& last);
   void note_write();
-  void hold_refused_word();
   bool post_held();
   void fail_with(ibv_wc_status status);
   [[nodiscard]] Ticket ticket_of(Sequence request) const { return tickets_[request & ring_mask_]; }
@@ -165,49 +158,27 @@ class Connection {
   Sequence signal_interval_;
 
   // Each of these is one more than the number of the last request of its kind.
-  Sequence end_;
-  Sequence done_ = end_;
-  Sequence signalled_end_ = end_;
-  Sequence reads_end_ = end_;   ///< Reads and atomics.
-  Sequence fenced_end_ = end_;  ///< Those that the next request must wait for.
-  Sequence fast_end_ = end_;    ///< Those that `write_word_fast` may send.
+  Sequence done_;
+  Sequence signalled_end_ = done_;
+  Sequence reads_end_ = done_;   ///< Reads and atomics.
+  Sequence fenced_end_ = done_;  ///< Those that the next request must wait for.
   bool needs_flush_ = false;
   bool has_unordered_write_ = false;
 
-  Sequence ring_mask_;
-  std::vector<Ticket> tickets_;  ///< A ring, of the requests that are not done.
-
-  Request fast_request_ = {};  ///< The fast path's request, which is built once.
-  Word fast_value_ = 0;
+  std::vector<Ticket> ticket_ring_;
+  Request word_request_ = {};  ///< The `WordQueue`'s.
   std::vector<Request> held_;
   std::size_t first_held_ = 0;
   std::size_t held_end_ = 0;
-  ibv_send_wr* refused_ = nullptr;
   int refusals_ = 0;
 
   std::string cause_;
   bool went_unanswered_ = false;
   Ticket first_lost_ = 0;
 
-  detail::Tally sent_fast_;
   detail::Tally sent_in_lists_;
   detail::Tally lists_;
   detail::Tally signalled_;
 };
-
-inline bool Connection::write_word_fast(Ticket ticket, Target to, Word value) {
-  tickets_[end_ & ring_mask_] = ticket;
-  fast_value_ = value;
-  fast_request_.header.wr.rdma.remote_addr = to.address;
-  fast_request_.header.wr.rdma.rkey = to.key;
-  before_doorbell();
-  if (ibv_post_send(pair_.get(), &fast_request_.header, &refused_) != 0) [[unlikely]] {
-    hold_refused_word();
-    return false;
-  }
-  ++end_;
-  sent_fast_.add();
-  return true;
-}
 
 }  // namespace farside::fabric::verbs

@@ -71,9 +71,7 @@ class Device {
   const char* take_events();
 
   /// Whether this node has ever been given a window with relaxed ordering.
-  [[nodiscard]] bool has_relaxed_target() const {
-    return has_relaxed_target_.load(std::memory_order_relaxed);
-  }
+  [[nodiscard]] const std::atomic<bool>& has_relaxed_target() const { return has_relaxed_target_; }
   void note_relaxed_target() { has_relaxed_target_ = true; }
 
  private:

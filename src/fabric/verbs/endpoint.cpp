@@ -48,17 +48,16 @@ VerbsEndpoint::VerbsEndpoint(Device& device, Control& control, ReplyOrder reply_
 }
 
 Ticket VerbsEndpoint::put_word(Target to, Word value) {
-  TrackedConnection* connection = find(to.rank);
-  if (connection == nullptr || !connection->fast_path_is_open() || may_pass_fence(*connection))
-      [[unlikely]] {
-    return put_word_slowly(to, value);
-  }
-  if (!connection->write_word_fast(++ticket_, to, value)) end_request(*connection);
+  WordQueue* queue = find(to.rank);
+  if (queue == nullptr || !queue->is_open()) return put_value(to, &value, sizeof value);
+  if (!queue->put_word(to.address, to.key, value)) resend_word(*queue);
   return ticket_;
 }
 
-[[gnu::noinline]] Ticket VerbsEndpoint::put_word_slowly(Target to, Word value) {
-  return put_value(to, &value, sizeof value);
+void VerbsEndpoint::resend_word(WordQueue& queue) {
+  auto& connection = static_cast<TrackedConnection&>(queue);
+  connection.hold_refused_word();
+  end_request(connection);
 }
 
 void VerbsEndpoint::post_flush(TrackedConnection& connection) {
@@ -77,10 +76,9 @@ inline VerbsEndpoint::TrackedConnection& VerbsEndpoint::ordered_connection_to(Ra
 /// IBV_SEND_FENCE waits only for reads and atomics, so a read must come between the two writes.
 inline VerbsEndpoint::TrackedConnection& VerbsEndpoint::connection_for_put(Rank peer) {
   TrackedConnection& connection = ordered_connection_to(peer);
-  if (may_pass_fence(connection)) [[unlikely]] {
+  if (connection.may_pass_fence()) [[unlikely]] {
     if (connection.in_order() && connection.needs_flush()) post_flush(connection);
-    connection.fence();
-    connection.has_fenced_write = false;
+    connection.fence_after_flush();
   }
   return connection;
 }
@@ -122,7 +120,7 @@ Ticket VerbsEndpoint::put_value(Target to, const void* from, std::size_t size) {
   if (size == 0 || (!batching_ && connection.can_inline(size))) {
     connection.write_inline(begin_request(connection), to, from, size);
     end_request(connection);
-    if (!batching_) connection.open_fast_path();
+    if (!batching_) connection.open_word_queue(ticket_);
     return ticket_;
   }
   return put_staged(connection, to, size,
@@ -205,10 +203,7 @@ Word VerbsEndpoint::atomic_now(Target at, Atomic operation) {
 }
 
 void VerbsEndpoint::remote_fence(Rank peer) {
-  if (TrackedConnection* connection = find(peer)) {
-    connection->fence();
-    connection->has_fenced_write |= connection->needs_flush();
-  }
+  if (TrackedConnection* connection = find(peer)) connection->fence_after_writes();
 }
 
 Ticket VerbsEndpoint::flush(Rank peer) {
@@ -237,7 +232,7 @@ void VerbsEndpoint::add_flush(TrackedConnection& connection) {
 
 void VerbsEndpoint::set_batching(bool batching) {
   batching_ = batching;
-  for (TrackedConnection* connection : busy_) connection->close_fast_path();
+  for (TrackedConnection* connection : busy_) connection->close_word_queue();
   if (!batching) send_held();
 }
 

@@ -26,6 +26,8 @@ class VerbsEndpoint final : public Endpoint {
   Ticket put(Target to, Place from, std::size_t size) override;
   Ticket get(Place to, Target from, std::size_t size) override;
   Ticket atomic(Place old, Target at, Atomic operation) override;
+  WordQueue* word_queue(Rank peer) override { return find(peer); }
+  void resend_word(WordQueue& queue) override;
   void read(void* to, Target from, std::size_t size) override;
   Word atomic_now(Target at, Atomic operation) override;
   bool test(Ticket ticket, PeerMask peers) override;
@@ -45,9 +47,6 @@ class VerbsEndpoint final : public Endpoint {
     using Connection::Connection;
 
     bool listed = false;  ///< It is in `busy_`.
-    /// A remote fence has followed a write, and nothing yet keeps a relaxed write from passing
-    /// that.
-    bool has_fenced_write = false;
     /// The latest ticket when its failure was first reported. Later tickets lost nothing here.
     Ticket reported_at = std::numeric_limits<Ticket>::max();
     unsigned empty_polls = 0;
@@ -58,7 +57,6 @@ class VerbsEndpoint final : public Endpoint {
     return by_rank_[static_cast<std::size_t>(peer)].load(std::memory_order_acquire);
   }
 
-  Ticket put_word_slowly(Target to, Word value);
   template <class Fill>
   Ticket put_staged(TrackedConnection& connection, Target to, std::size_t size, Fill fill);
   template <class Drain>
@@ -75,9 +73,6 @@ class VerbsEndpoint final : public Endpoint {
   TrackedConnection& ordered_connection_to(Rank peer);
   /// The same for a put, which must also stay behind the puts before a remote fence.
   TrackedConnection& connection_for_put(Rank peer);
-  [[nodiscard]] bool may_pass_fence(const TrackedConnection& connection) const {
-    return connection.has_fenced_write && device_.has_relaxed_target();
-  }
 
   /// Call these before and after adding a request. The first waits for room and returns a ticket.
   Ticket begin_request(TrackedConnection& connection);
