@@ -55,7 +55,7 @@ OfiEndpoint::PeerState& OfiEndpoint::state_of(Rank peer) {
 /// Calls `request(state, far, offset, size)` for each piece of a transfer. Pieces end at word
 /// boundaries of the remote memory.
 template <class Request>
-Ticket OfiEndpoint::post(Target far, std::size_t size, Request request) {
+Ticket OfiEndpoint::post(Kind kind, Target far, std::size_t size, Request request) {
   PeerState& state = state_of(far.rank);
   Session& session = state.session;
   Lock lock(engine_);  // also keeps earlier stores before the loads of a source
@@ -78,15 +78,17 @@ Ticket OfiEndpoint::post(Target far, std::size_t size, Request request) {
     far.address += piece;
     offset += piece;
   } while (offset != size);
-  send_or_hold(state);
+  send_or_hold(state, kind);
   return ticket_;
 }
 
-void OfiEndpoint::send_or_hold(PeerState& state) {
+void OfiEndpoint::send_or_hold(PeerState& state, Kind kind) {
   const Clock::time_point now = Clock::now();
   if (now - std::exchange(last_post_, now) > kGapBetweenBursts) ++burst_;
+  state.history.add(kind, state.burst == burst_);
   if (std::exchange(state.burst, burst_) != burst_) state.sent_in_burst = 0;
-  if (!batching_ && (state.sent_in_burst < kSentAtOnce || now - state.last_send > kLongestHold)) {
+  const bool is_due = state.sent_in_burst < kSentAtOnce || now - state.last_send > kLongestHold;
+  if (is_due && !batching_ && !state.history.expects_follower()) {
     state.session.send_open_message();
     state.sent_in_burst = std::min(state.sent_in_burst + 1, kSentAtOnce);
     state.last_send = last_post_ = Clock::now();
@@ -104,14 +106,17 @@ Ticket OfiEndpoint::put_value(Target to, const void* from, std::size_t size) {
     return ++ticket_;
   }
   WordReader source({static_cast<const std::byte*>(from), size});
-  return post(to, size, [&](PeerState& state, Target far, std::size_t, std::size_t piece) {
-    state.session.put(far, source, piece);
-    // Asking for the acknowledgement now saves a flush its own message, but is wasted if no flush
-    // follows. So guess that this put will be flushed if the put before last was. That also suits a
-    // lock, which alternates a write that is flushed with a release that is not.
-    state.flushed_puts <<= 1;
-    if ((state.flushed_puts & 0b100U) != 0) state.session.request_ack(state.session.latest());
-  });
+  return post(Kind::kPut, to, size,
+              [&](PeerState& state, Target far, std::size_t, std::size_t piece) {
+                state.session.put(far, source, piece);
+                // Asking for the acknowledgement now saves a flush its own message, but is wasted
+                // if no flush follows. So guess that this put will be flushed if the put before
+                // last was. That also suits a lock, which alternates a write that is flushed with a
+                // release that is not.
+                state.flushed_puts <<= 1;
+                if ((state.flushed_puts & 0b100U) != 0)
+                  state.session.request_ack(state.session.latest());
+              });
 }
 
 Ticket OfiEndpoint::get(Place to, Target from, std::size_t size) {
@@ -121,10 +126,11 @@ Ticket OfiEndpoint::get(Place to, Target from, std::size_t size) {
   }
   std::shared_ptr<WordWriter> writer;
   if (size > kLargestPayload) writer = std::make_shared<WordWriter>(std::span(to.address, size));
-  return post(from, size, [&](PeerState& state, Target far, std::size_t offset, std::size_t piece) {
-    state.session.get(to.address + offset, far, piece, writer);
-    expect_answer(state, state.last_read = state.session.latest());
-  });
+  return post(Kind::kRead, from, size,
+              [&](PeerState& state, Target far, std::size_t offset, std::size_t piece) {
+                state.session.get(to.address + offset, far, piece, writer);
+                expect_answer(state, state.last_read = state.session.latest());
+              });
 }
 
 Ticket OfiEndpoint::atomic(Place old, Target at, Atomic operation) {
@@ -133,10 +139,11 @@ Ticket OfiEndpoint::atomic(Place old, Target at, Atomic operation) {
     copy_locally(old.address, &value, sizeof value);
     return ++ticket_;
   }
-  return post(at, sizeof(Word), [&](PeerState& state, Target far, std::size_t, std::size_t) {
-    state.session.atomic(old.address, far, operation);
-    expect_answer(state, state.last_read = state.session.latest());
-  });
+  return post(Kind::kRead, at, sizeof(Word),
+              [&](PeerState& state, Target far, std::size_t, std::size_t) {
+                state.session.atomic(old.address, far, operation);
+                expect_answer(state, state.last_read = state.session.latest());
+              });
 }
 
 void OfiEndpoint::read(void* to, Target from, std::size_t size) {
@@ -178,6 +185,7 @@ Ticket OfiEndpoint::flush_all() {
 }
 
 void OfiEndpoint::add_flush(PeerState& state) {
+  state.history.add(Kind::kFlush, Clock::now() - last_post_ <= kGapBetweenBursts);
   ++burst_;
   state.flushed_puts |= 1U;
   if (ticket_ > state.written_off_after) return;

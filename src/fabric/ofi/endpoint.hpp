@@ -6,6 +6,7 @@
 
 #include "fabric/endpoint.hpp"
 #include "fabric/ofi/progress.hpp"
+#include "fabric/ofi/put_history.hpp"
 
 namespace farside::fabric::ofi {
 
@@ -46,6 +47,7 @@ class OfiEndpoint final : public Endpoint {
 
  private:
   using Lock = std::unique_lock<Engine>;
+  using Kind = PutHistory::Request;
 
   /// Operations from `ticket` on are not done until the peer acknowledges `message`.
   struct AwaitedAck {
@@ -65,6 +67,7 @@ class OfiEndpoint final : public Endpoint {
     Sequence last_read = 0;     ///< The message with the latest get or atomic.
     Sequence fence = 0;         ///< Must be acknowledged before the next request.
     unsigned flushed_puts = 0;  ///< Bit n: a flush followed the nth latest put.
+    PutHistory history = {};
     std::uint64_t burst = 0;
     int sent_in_burst = 0;
     Clock::time_point last_send = {};
@@ -81,8 +84,8 @@ class OfiEndpoint final : public Endpoint {
     return states_[static_cast<std::size_t>(peer)].get();
   }
   template <class Request>
-  Ticket post(Target far, std::size_t size, Request request);
-  void send_or_hold(PeerState& state);
+  Ticket post(Kind kind, Target far, std::size_t size, Request request);
+  void send_or_hold(PeerState& state, Kind kind);
   void expect_answer(PeerState& state, Sequence message);
   void add_flush(PeerState& state);
 
