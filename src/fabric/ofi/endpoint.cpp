@@ -83,7 +83,7 @@ Ticket OfiEndpoint::post(Kind kind, Target far, std::size_t size, Request reques
 }
 
 void OfiEndpoint::send_or_hold(PeerState& state, Kind kind) {
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point now = batching_ ? last_post_ : Clock::now();  // a batch holds it anyway
   if (now - std::exchange(last_post_, now) > kGapBetweenBursts) ++burst_;
   state.history.add(kind, state.burst == burst_);
   if (std::exchange(state.burst, burst_) != burst_) state.sent_in_burst = 0;

@@ -11,8 +11,6 @@ namespace {
 
 using Kind = Record::Kind;
 
-constexpr int kPrefetchedRequests = 8;
-
 constexpr std::size_t padded(std::size_t size) { return base::round_up(size, sizeof(Word)); }
 
 Record request(Kind kind, Target target, std::size_t size) {
@@ -32,23 +30,6 @@ bool take(std::span<const std::byte>& bytes, T& value) {
   std::memcpy(&value, bytes.data(), sizeof value);
   bytes = bytes.subspan(sizeof value);
   return true;
-}
-
-/// Starts to load the memory of the first request in `records`, and returns the records after it.
-std::span<const std::byte> prefetch(const SegmentTable& segments,
-                                    std::span<const std::byte> records) {
-  constexpr std::size_t kLineBytes = 64;
-  constexpr std::size_t kMostBytes = 1024;  // the CPU foresees the rest
-  Record record = {};
-  if (!take(records, record) || record.kind == Kind::kReply || payload_of(record) > records.size())
-    return {};
-  const std::size_t size = std::min<std::size_t>(record.size, kMostBytes);
-  if (const std::byte* place = segments.find(record.segment, record.offset, size);
-      place != nullptr && size != 0) {
-    for (std::size_t at = 0; at < size; at += kLineBytes) __builtin_prefetch(place + at);
-    __builtin_prefetch(place + size - 1);
-  }
-  return records.subspan(payload_of(record));
 }
 
 }  // namespace
@@ -119,12 +100,7 @@ void Session::send_open_message() {
 void Session::receive(std::span<const std::byte> message) {
   Header header = {};
   bool valid = take(message, header) && header.acknowledged <= sent_;
-  // Or each request of a batch waits in turn for its cache misses.
-  std::span<const std::byte> ahead = message;
-  for (int i = 0; i < kPrefetchedRequests && !ahead.empty(); ++i)
-    ahead = prefetch(segments_, ahead);
   while (valid && !message.empty()) {
-    ahead = prefetch(segments_, ahead);
     Record record = {};
     valid = take(message, record) && record.size <= kLargestPayload &&
             payload_of(record) <= message.size() && carry_out(record, message.data());
