@@ -131,8 +131,7 @@ void BulkAllocator::settle() {
   chosen_ = 0;
 }
 
-Work BulkAllocator::post_end(std::span<Extent> unused) {
-  std::ranges::sort(unused, {}, &Extent::start);  // so that each page's summary is changed once
+Work BulkAllocator::post_end(std::span<const Extent> unused) {
   allocator_.release(unused);
   return allocator_.reservations_.post_busy(false, results_[0]);
 }

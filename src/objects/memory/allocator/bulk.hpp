@@ -31,8 +31,8 @@ class BulkAllocator {
     return allocator_.reservations_.announce(extent, Part::kPiece, detail::Predicate(is_there));
   }
 
-  /// Frees the extents, which it sorts, and then ends the reservations with a remote atomic.
-  Work post_end(std::span<Extent> unused);
+  /// Frees the extents, and then ends the reservations with a remote atomic.
+  Work post_end(std::span<const Extent> unused);
   void close();
 
  private:

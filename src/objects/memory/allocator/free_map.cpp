@@ -35,6 +35,7 @@ FreeMap::FreeMap(const Pool& pool, Rank host)
       summaries_(pool.summary(host)),
       granules_(pool.granules()),
       page_words_(pool.page_words()),
+      is_stale_(summaries_.size()),
       discard_(node_) {
   if (summaries_.size() == 1) summaries_ = {};  // reading it would cost as much as the page
 }
@@ -147,15 +148,19 @@ bool FreeMap::claim_words(std::size_t first, std::size_t end, std::vector<Extent
 }
 
 void FreeMap::release(std::span<const Extent> extents) {
-  std::optional<std::size_t> page;
   for (const Extent extent : extents) {
     for (std::size_t word = extent.first_word(); word < extent.end_word(); ++word) {
-      if (page && *page != word / page_words_) invalidate_summary(*page);
-      page = word / page_words_;
       node_.fetch_add(discard_.local(), bits_[word], -extent.mask_in(word));
+      is_stale_[word / page_words_] = true;
     }
   }
-  if (page) invalidate_summary(*page);
+  for (const Extent extent : extents) {
+    const std::size_t last = (extent.end_word() - 1) / page_words_;
+    for (std::size_t page = extent.first_word() / page_words_; page <= last; ++page) {
+      if (is_stale_[page]) invalidate_summary(page);
+      is_stale_[page] = false;
+    }
+  }
 }
 
 void FreeMap::invalidate_summary(std::size_t page) {

@@ -63,7 +63,9 @@ class FreeMap {
   RemoteSpan<Word> summaries_;
   std::size_t granules_;
   std::size_t page_words_;
-  Buffer<Word> discard_;                 ///< Receives the results that nobody reads.
+  std::vector<bool>
+      is_stale_;          ///< During a release: the pages whose summaries it has yet to change.
+  Buffer<Word> discard_;  ///< Receives the results that nobody reads.
   std::optional<Buffer<Word>> results_;  ///< Receives the results of a long claim's swaps.
 };
 

@@ -1,5 +1,6 @@
 // Takes each step of a put (see shard.cpp) for many keys together, in one round trip to all their
-// hosts. If a host fails, the others still finish, so that no room stays taken on them.
+// hosts. The room comes first, so each overwrite can be posted as soon as its search has ended. If
+// a host fails, the others still finish, so that no room stays taken on them.
 
 #include "objects/stores/kv/puts.hpp"
 
@@ -14,17 +15,20 @@ namespace {
 
 /// The state of one put.
 struct Attempt {
-  const Put* put = nullptr;
-  Probe probe = {};  // if the key is absent
-  SlotView slot = {};
-  Extent old = {};  // empty if the key is absent
-  Extent fresh = {};
-  Swap swap = {};  // the last that was posted
-  Local<Word> found = {};
-  bool is_alive = true;  // it has taken effect, or still may
+  enum class State : std::uint8_t { kSearching, kOverwriting, kInserting, kDone, kFailed };
 
-  [[nodiscard]] bool is_insert() const { return old.granules == 0; }
+  /// The result of the swap that was posted last.
+  [[nodiscard]] bool has_swapped() const { return found.load() == expected; }
+
+  const Put* put = nullptr;
+  Local<Word> found = {};
+  Word expected = 0;
+  Extent fresh = {};
+  Extent old = {};
+  Probe probe = {};
+  State state = State::kSearching;
 };
+using State = Attempt::State;
 
 /// The puts to one host. Each step posts operations, which must be done before the next step.
 class HostPuts {
@@ -43,47 +47,60 @@ class HostPuts {
   }
 
   Work start() { return bulk_.post_start(sizes_); }
-  Work claim_room() { return bulk_.post_claims(); }
 
-  Work swap_headers() {
-    Work work;
+  Work claim_room() {
+    if (const Work work = bulk_.post_claims()) return work;
     for (std::size_t i = 0; i < attempts_.size(); ++i) {
-      Attempt& attempt = *attempts_[i];
-      attempt.fresh = bulk_.taken()[i];
-      if (attempt.fresh.granules == 0) attempt.is_alive = false;
-      if (!attempt.is_alive || !attempt.is_insert()) continue;
-      work |= post(attempt, shard_.header_swap(attempt.put->key, attempt.probe));
+      attempts_[i]->fresh = bulk_.taken()[i];
+      if (bulk_.taken()[i].granules == 0) attempts_[i]->state = State::kFailed;
     }
-    return work;
+    return {};
   }
 
-  Work swap_slots() {
-    Work work;
-    for (Attempt* attempt : attempts_) {
-      const auto is_there = [&] { return shard_.is_unchanged(shard_.index().slot(attempt->slot)); };
-      attempt->is_alive =
-          attempt->is_alive &&
-          (attempt->is_insert() ? has_swapped(*attempt) : bulk_.reserve(attempt->old, is_there));
-      if (!attempt->is_alive) continue;
-      const auto& [key, value] = *attempt->put;
-      const Word tag = attempt->is_insert() ? key.tag(attempt->probe.empty_distance)
-                                            : SlotFormat::tag(attempt->slot.seen);
-      shard_.records().write(scratch_, key.text, value, std::span(&attempt->fresh, 1));
-      work |= post(*attempt, shard_.slot_swap(attempt->slot, tag, attempt->fresh));
+  /// An insert needs a second search that sees the same header, unless that is still zero.
+  void on_search(Attempt& attempt, const Search& search) {
+    if (const std::optional<Search::Entry>& entry = search.entry()) {
+      return overwrite(attempt, *entry);
     }
-    return work;
+    if (std::exchange(attempt.probe, search.probe()).header != search.probe().header) return;
+    attempt.state = attempt.probe.empty_slot ? State::kInserting : State::kFailed;
+  }
+
+  Work swap_headers() {
+    for (Attempt* attempt : attempts_) {
+      if (attempt->state != State::kInserting) continue;
+      post(*attempt, shard_.header_swap(attempt->put->key, attempt->probe));
+    }
+    return std::exchange(swaps_, {});
+  }
+
+  Work swap_empty_slots() {
+    for (Attempt* attempt : attempts_) {
+      if (attempt->state != State::kInserting) continue;
+      if (attempt->has_swapped()) {
+        write_record(*attempt);
+        post(*attempt, shard_.insert_swap(attempt->put->key, attempt->probe, attempt->fresh));
+      } else {
+        attempt->state = State::kFailed;
+      }
+    }
+    return std::exchange(swaps_, {});
   }
 
   /// Its last operation is an atomic, so all the others have landed when that is done.
   Work finish() {
     std::vector<Extent> unused;
     for (Attempt* attempt : attempts_) {
-      attempt->is_alive = attempt->is_alive && has_swapped(*attempt);
-      const auto& [key, value] = *attempt->put;
-      if (attempt->is_alive) {
-        shard_.index().put_cell(attempt->slot, attempt->swap.desired, key.text, value);
+      const bool is_insert = attempt->state == State::kInserting;
+      const bool is_done =
+          (is_insert || attempt->state == State::kOverwriting) && attempt->has_swapped();
+      attempt->state = is_done ? State::kDone : State::kFailed;
+      if (const auto& [key, value] = *attempt->put; is_done && is_insert) {
+        shard_.index().put_cell(attempt->probe.empty_slot.value_or(SlotView{}),
+                                shard_.insert_swap(key, attempt->probe, attempt->fresh).desired,
+                                key.text, value);
       }
-      const Extent extent = attempt->is_alive ? attempt->old : attempt->fresh;
+      const Extent extent = is_done ? attempt->old : attempt->fresh;
       if (extent.granules != 0) unused.push_back(extent);
     }
     return bulk_.post_end(unused);
@@ -95,12 +112,27 @@ class HostPuts {
   }
 
  private:
-  Work post(Attempt& attempt, const Swap& swap) {
-    attempt.swap = swap;
-    return node_.compare_swap(attempt.found, swap.old.slot, swap.old.seen, swap.desired);
+  /// It puts the cell first, which is safe for the reasons that `Shard::overwrite` gives.
+  void overwrite(Attempt& attempt, const Search::Entry& entry) {
+    const Swap swap = shard_.slot_swap(entry.slot, SlotFormat::tag(entry.slot.seen), attempt.fresh);
+    attempt.state = State::kFailed;
+    if (!entry.record.pieces.empty()) return;
+    attempt.old = entry.record.first;
+    if (!bulk_.reserve(attempt.old, [&] { return shard_.is_unchanged(swap.old); })) return;
+    write_record(attempt);
+    shard_.index().put_cell(entry.slot, swap.desired, attempt.put->key.text, attempt.put->value);
+    post(attempt, swap);
+    attempt.state = State::kOverwriting;
   }
-  static bool has_swapped(const Attempt& attempt) {
-    return attempt.found.load() == attempt.swap.old.seen;
+
+  void write_record(const Attempt& attempt) {
+    shard_.records().write(scratch_, attempt.put->key.text, attempt.put->value,
+                           std::span(&attempt.fresh, 1));
+  }
+
+  void post(Attempt& attempt, const Swap& swap) {
+    attempt.expected = swap.old.seen;
+    swaps_ |= node_.compare_swap(attempt.found, swap.old.slot, swap.old.seen, swap.desired);
   }
 
   Node& node_;
@@ -110,70 +142,57 @@ class HostPuts {
   Allocator::Scope scope_;
   std::vector<Attempt*> attempts_;
   std::vector<std::size_t> sizes_;
+  Work swaps_;
 };
 
 class Puts {
  public:
   Puts(Node& node, std::span<Shard> shards, Scratch& scratch, std::span<const Put> puts)
-      : node_(node), shards_(shards), scratch_(scratch), attempts_(puts.size()) {
+      : node_(node), shards_(shards), scratch_(scratch) {
     const LocalSpan<Word> results = scratch.results.take(node, puts.size());
-    for (std::size_t i = 0; i < puts.size(); ++i) {
-      attempts_[i] = {.put = &puts[i], .found = results[i]};
+    attempts_.reserve(puts.size());
+    for (const Put& put : puts) {
+      attempts_.push_back({.put = &put, .found = results[attempts_.size()]});
+      const std::size_t shard = put.key.shard;
+      hosts_.try_emplace(shard, node, shards[shard], scratch.records)
+          .first->second.add(attempts_.back());
     }
   }
 
   std::vector<Put> run() {
-    find_slots();
-    for (Attempt& attempt : attempts_) {
-      if (!attempt.is_alive) continue;
-      const std::size_t shard = attempt.put->key.shard;
-      hosts_.try_emplace(shard, node_, shards_[shard], scratch_.records).first->second.add(attempt);
-    }
     step(&HostPuts::start);
     while (step(&HostPuts::claim_room)) continue;
-    for (const auto next :
-         {&HostPuts::swap_headers, &HostPuts::swap_slots, &HostPuts::finish, &HostPuts::close}) {
+    for (int round = 0; round < 2 && !failure_; ++round) search();
+    for (const auto next : {&HostPuts::swap_headers, &HostPuts::swap_empty_slots, &HostPuts::finish,
+                            &HostPuts::close}) {
       step(next);
     }
     if (failure_) std::rethrow_exception(failure_);
 
     std::vector<Put> rest;
     for (const Attempt& attempt : attempts_) {
-      if (!attempt.is_alive) rest.push_back(*attempt.put);
+      if (attempt.state != State::kDone) rest.push_back(*attempt.put);
     }
     return rest;
   }
 
  private:
-  /// An insert needs a second search that sees the same header, unless that is still zero.
-  void find_slots() {
-    std::vector<Attempt*> wanted(attempts_.size());
-    std::ranges::transform(attempts_, wanted.begin(), [](Attempt& attempt) { return &attempt; });
-    for (int round = 0; round < 2 && !wanted.empty(); ++round) {
-      std::vector<Key> keys(wanted.size());
-      std::ranges::transform(wanted, keys.begin(), [](Attempt* each) { return each->put->key; });
-      std::vector<Attempt*> again;
+  void search() {
+    std::vector<Attempt*> wanted;
+    std::vector<Key> keys;
+    keys.reserve(attempts_.size());
+    for (Attempt& attempt : attempts_) {
+      if (attempt.state == State::kSearching)
+        keys.push_back(wanted.emplace_back(&attempt)->put->key);
+    }
+    try {
       search_many(node_, shards_, scratch_, keys, {Fields::kKey, true},
-                  [&](std::size_t number, const Search& search) {
-                    if (!note(*wanted[number], search)) again.push_back(wanted[number]);
+                  [&](std::size_t number, const Search& ended) {
+                    hosts_.at(keys[number].shard).on_search(*wanted[number], ended);
                   });
-      wanted = std::move(again);
+    } catch (const PeerError&) {
+      failure_ = std::current_exception();
     }
-    for (Attempt* attempt : wanted) attempt->is_alive = false;
-  }
-
-  /// False if the key needs another search.
-  static bool note(Attempt& attempt, const Search& search) {
-    if (const std::optional<Search::Entry>& entry = search.entry()) {
-      attempt.slot = entry->slot;
-      attempt.old = entry->record.first;
-      attempt.is_alive = entry->record.pieces.empty();
-      return true;
-    }
-    const Word earlier_header = std::exchange(attempt.probe, search.probe()).header;
-    attempt.slot = attempt.probe.empty_slot.value_or(SlotView{});
-    attempt.is_alive = attempt.probe.empty_slot.has_value();
-    return earlier_header == attempt.probe.header;
   }
 
   /// Takes one step on every host that has not failed. True if any posted something.

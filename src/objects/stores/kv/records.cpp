@@ -4,6 +4,8 @@
 #include <bit>
 #include <vector>
 
+#include "farside/detail/prefetch.hpp"
+
 namespace farside::kv {
 namespace {
 
@@ -111,6 +113,13 @@ void Records::fetch(RecordScratch& scratch, std::size_t from, std::span<Word> to
     node_.read(span, memory_.subspan(base, span.size()));
     for (; part != end; ++part)
       std::copy_n(&span[part->at - base], part->to.size(), part->to.begin());
+  }
+}
+
+void Records::prefetch(Extent extent) const {
+  const RemoteSpan<Word> words = words_of(extent);
+  for (const std::size_t at : {0U, 8U, 15U}) {
+    detail::prefetch_for_get(node_, words[std::min(at, words.size() - 1)]);
   }
 }
 

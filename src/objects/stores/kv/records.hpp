@@ -74,6 +74,9 @@ class Records {
   std::optional<Record> read_rest(RecordScratch& scratch, SlotRead slot_read, Fields fields,
                                   std::size_t fetched);
 
+  /// A hint that this thread will soon write the start of `extent`.
+  void prefetch(Extent extent) const;
+
   static std::size_t words_for(std::string_view key, std::string_view value) {
     return 1 + divide_up(key.size() + value.size(), sizeof(Word));
   }

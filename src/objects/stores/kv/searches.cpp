@@ -32,7 +32,6 @@ void post_gets(Node& node, SearchGroup& group) {
     }
   }
   const LocalSpan<Word> results = group.results.take(node, words);
-  const Batch batch(node);
   group.work = {};
   words = 0;
   for (Member* member : group.active) {
@@ -64,6 +63,8 @@ void search_many(Node& node, std::span<Shard> shards, Scratch& scratch, std::spa
   std::size_t next = 0;
   do {
     for (SearchGroup& group : scratch.groups) {
+      if (group.active.empty() && next == keys.size()) continue;
+      const Batch batch(node);
       if (!group.active.empty()) advance(node, group, scratch.records, visit);
       for (; next < keys.size() && !group.idle.empty(); ++next, group.idle.pop_back()) {
         Member& member = *group.active.emplace_back(group.idle.back());

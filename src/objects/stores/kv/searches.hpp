@@ -7,7 +7,7 @@
 
 namespace farside::kv {
 
-/// Receives each search as it ends, with the number of its key.
+/// Receives each search as it ends, with the number of its key. What it posts joins a Batch.
 using SearchVisitor = std::function<void(std::size_t number, const Search& search)>;
 
 /// Searches for all the keys, with their round trips overlapped.

@@ -89,10 +89,9 @@ WriteStatus Shard::attempt_write(Scratch& scratch, RecordAllocator& space, const
 
 bool Shard::insert(Scratch& scratch, const Key& key, std::string_view value) {
   const Probe& probe = scratch.search.probe();
-  const SlotView slot = probe.empty_slot.value_or(SlotView{});
-  const Swap swap = slot_swap(slot, key.tag(probe.empty_distance), scratch.records.extents()[0]);
+  const Swap swap = insert_swap(key, probe, scratch.records.extents()[0]);
   if (!perform(header_swap(key, probe)) || !perform(swap)) return false;
-  index_.put_cell(slot, swap.desired, key.text, value);
+  index_.put_cell(probe.empty_slot.value_or(SlotView{}), swap.desired, key.text, value);
   return true;
 }
 
@@ -110,6 +109,7 @@ bool Shard::overwrite(Scratch& scratch, RecordAllocator& space, const Key& key,
                            : unlink(space, record, swap);
   if (!is_done) return false;
   if (!puts_cell_first) index_.put_cell(slot, swap.desired, key.text, value);
+  records_.prefetch(record.first);  // the next write's room
   space.recycle(record.extents());
   return true;
 }
@@ -139,6 +139,10 @@ Swap Shard::header_swap(const Key& key, const Probe& probe) const {
   ++header.version;
   return {{index_.buckets(key.home)[BucketFormat::kHeader], probe.header},
           std::bit_cast<Word>(header)};
+}
+
+Swap Shard::insert_swap(const Key& key, const Probe& probe, Extent record) const {
+  return slot_swap(probe.empty_slot.value_or(SlotView{}), key.tag(probe.empty_distance), record);
 }
 
 Swap Shard::slot_swap(const SlotView& slot, Word tag, Extent record) const {

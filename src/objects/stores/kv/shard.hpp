@@ -55,6 +55,7 @@ class Shard {
 
   /// What lets an insert use the probe's empty slot, which it must have.
   [[nodiscard]] Swap header_swap(const Key& key, const Probe& probe) const;
+  [[nodiscard]] Swap insert_swap(const Key& key, const Probe& probe, Extent record) const;
   [[nodiscard]] Swap slot_swap(const SlotView& slot, Word tag, Extent record) const;
   [[nodiscard]] bool is_unchanged(SlotRead slot_read) const {
     return node_.read(slot_read.slot) == slot_read.seen;

@@ -104,8 +104,9 @@ std::vector<Put> Shards::put_some(std::span<const KvStore::Entry>& entries) {
     entries = entries.subspan(1);
   }
   drop_repeats(puts);
-  for (std::size_t before = SIZE_MAX; puts.size() > 1 && puts.size() < before;) {
-    before = puts.size();
+  // A try that gets few of them done is not repeated, since the host is then nearly full.
+  for (std::size_t limit = puts.size(); puts.size() > 1 && puts.size() <= limit;) {
+    limit = puts.size() * 7 / 8;
     puts = with_scratch([&](Scratch& scratch) { return try_puts(node_, shards_, scratch, puts); });
   }
   return puts;

@@ -227,6 +227,32 @@ TEST(CheckedKvStore, ACollectionFreesNothingThatTheLivingUse) {
   }
 }
 
+/// Node 1 overwrites two keys in a batch while node 0 collects.
+TEST(CheckedKvStore, ACollectionFreesNothingThatABatchUses) {
+  const Outcomes outcomes = verify_recovery(2, [](Node& node) {
+    const Object object(node, "store", "KvStore");
+    kv::Shards shards(object, {1, 1024, {0}}, Where::current());
+    kv::Scratch scratch;
+    Barrier next(node, "next");
+    const auto put = [&](std::string_view key, std::string_view value) {
+      return shards[0].write(scratch, shards.locate(key), value, {}) == kv::WriteStatus::kDone;
+    };
+    if (node.rank() == 1) expect(put("a", "old") && put("b", "old"));
+    next.arrive_and_wait();
+    if (node.rank() == 0) observe("collected", shards[0].recover(scratch, {2}) ? 1 : 0);
+    if (node.rank() == 1) {
+      const std::array<KvStore::Entry, 2> entries = {{{"a", "new"}, {"b", "new"}}};
+      std::span<const KvStore::Entry> rest = entries;
+      expect(shards.put_some(rest).empty() && rest.empty());
+    }
+    next.arrive_and_wait();
+    if (node.rank() == 1) return;
+    for (const char* key : {"c", "d", "e", "f"}) expect(put(key, key));
+    for (const char* key : {"a", "b"}) expect(shards[0].get(scratch, shards.locate(key)) == "new");
+  });
+  EXPECT_TRUE(outcomes.contains({{"collected", 1}}));
+}
+
 TEST(CheckedKvStore, DefaultsAreCheckable) {
   verify(3, [](Node& node) {
     KvStore store(node, "store");
