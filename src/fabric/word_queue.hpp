@@ -6,8 +6,10 @@
 #include "fabric/endpoint.hpp"
 #include "farside/detail/direct.hpp"
 
+// NOLINTBEGIN(readability-identifier-naming): libibverbs' names
 struct ibv_qp;
 struct ibv_send_wr;
+// NOLINTEND(readability-identifier-naming)
 
 namespace farside::fabric {
 
@@ -25,7 +27,7 @@ inline void before_doorbell() {
 
 /// The part of a NIC's send queue that posts puts of one word, from a prebuilt request. Its
 /// connection opens it for a run of puts that need no fence or signal. A caller then posts those
-/// here and not through the endpoint, which would double their cost.
+/// here, which saves each a call of the endpoint and a lookup of the connection.
 class WordQueue {
  public:
   [[nodiscard]] bool is_open() const { return end_ < open_end_ && !may_pass_fence(); }

@@ -106,17 +106,15 @@ Ticket OfiEndpoint::put_value(Target to, const void* from, std::size_t size) {
     return ++ticket_;
   }
   WordReader source({static_cast<const std::byte*>(from), size});
-  return post(Kind::kPut, to, size,
-              [&](PeerState& state, Target far, std::size_t, std::size_t piece) {
-                state.session.put(far, source, piece);
-                // Asking for the acknowledgement now saves a flush its own message, but is wasted
-                // if no flush follows. So guess that this put will be flushed if the put before
-                // last was. That also suits a lock, which alternates a write that is flushed with a
-                // release that is not.
-                state.flushed_puts <<= 1;
-                if ((state.flushed_puts & 0b100U) != 0)
-                  state.session.request_ack(state.session.latest());
-              });
+  const auto request = [&](PeerState& state, Target far, std::size_t, std::size_t piece) {
+    state.session.put(far, source, piece);
+    // Asking for the acknowledgement now saves a flush its own message, but is wasted if no flush
+    // follows. So guess that this put will be flushed if the put before last was. That also suits a
+    // lock, which alternates a write that is flushed with a release that is not.
+    state.flushed_puts <<= 1;
+    if ((state.flushed_puts & 0b100U) != 0) state.session.request_ack(state.session.latest());
+  };
+  return post(Kind::kPut, to, size, request);
 }
 
 Ticket OfiEndpoint::get(Place to, Target from, std::size_t size) {
@@ -126,11 +124,11 @@ Ticket OfiEndpoint::get(Place to, Target from, std::size_t size) {
   }
   std::shared_ptr<WordWriter> writer;
   if (size > kLargestPayload) writer = std::make_shared<WordWriter>(std::span(to.address, size));
-  return post(Kind::kRead, from, size,
-              [&](PeerState& state, Target far, std::size_t offset, std::size_t piece) {
-                state.session.get(to.address + offset, far, piece, writer);
-                expect_answer(state, state.last_read = state.session.latest());
-              });
+  const auto request = [&](PeerState& state, Target far, std::size_t offset, std::size_t piece) {
+    state.session.get(to.address + offset, far, piece, writer);
+    expect_answer(state, state.last_read = state.session.latest());
+  };
+  return post(Kind::kRead, from, size, request);
 }
 
 Ticket OfiEndpoint::atomic(Place old, Target at, Atomic operation) {
@@ -139,11 +137,11 @@ Ticket OfiEndpoint::atomic(Place old, Target at, Atomic operation) {
     copy_locally(old.address, &value, sizeof value);
     return ++ticket_;
   }
-  return post(Kind::kRead, at, sizeof(Word),
-              [&](PeerState& state, Target far, std::size_t, std::size_t) {
-                state.session.atomic(old.address, far, operation);
-                expect_answer(state, state.last_read = state.session.latest());
-              });
+  const auto request = [&](PeerState& state, Target far, std::size_t, std::size_t) {
+    state.session.atomic(old.address, far, operation);
+    expect_answer(state, state.last_read = state.session.latest());
+  };
+  return post(Kind::kRead, at, sizeof(Word), request);
 }
 
 void OfiEndpoint::read(void* to, Target from, std::size_t size) {
