@@ -33,11 +33,12 @@ void drop_repeats(std::vector<Put>& puts) {
   std::vector<const Key*> table(std::bit_ceil(2 * puts.size()));
   std::vector<Put> last;
   last.reserve(puts.size());
-  for (auto put = puts.rbegin(); put != puts.rend(); ++put) {
+  for (std::size_t i = puts.size(); i-- > 0;) {
+    const Put& put = puts[i];
     const std::size_t mask = table.size() - 1;
-    std::size_t at = put->key.hash & mask;
-    while (table[at] != nullptr && table[at]->text != put->key.text) at = (at + 1) & mask;
-    if (std::exchange(table[at], &put->key) == nullptr) last.push_back(*put);
+    std::size_t at = put.key.hash & mask;
+    while (table[at] != nullptr && table[at]->text != put.key.text) at = (at + 1) & mask;
+    if (std::exchange(table[at], &put.key) == nullptr) last.push_back(put);
   }
   puts.assign(last.rbegin(), last.rend());
 }

@@ -194,13 +194,14 @@ void collect_beside_a_writer(Node& node, std::size_t bytes, bool erases) {
   };
   const auto get = [&](std::string_view key) { return shards[0].get(scratch, shards.locate(key)); };
   if (node.rank() == 1) {
-    for (const char* key : {"a", "b", "b"}) put(key, "old");
+    for (const char* key : {"b", "a", "a"}) put(key, "old");
   }
   next.arrive_and_wait();
   if (node.rank() == 0) observe("collected", shards[0].recover(scratch, {2}) ? 1 : 0);
   if (node.rank() == 1) {
     erases ? expect(shards[0].erase(scratch, shards.locate("b"))) : put("b", "new");
     put("a", "new");
+    if (!erases) put("b", "new");  // its row then no longer names the first room of "b"
   }
   next.arrive_and_wait();
   if (node.rank() == 0) {
