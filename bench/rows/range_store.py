@@ -1,6 +1,8 @@
-"""RangeStore against Redis."""
+"""RangeStore against Redis and std::map, and what it fetches and pins."""
 
-from .sides import Row, Side, farside_program, faster
+from dataclasses import replace
+
+from .sides import Row, Side, farside_program, faster, under_kilobytes, within
 
 REDIS_RANGES = tuple(
     Side(
@@ -10,6 +12,15 @@ REDIS_RANGES = tuple(
         package="redis-server libhiredis-dev",
     )
     for depth in (256, 1024)
+)
+GROWTH = replace(farside_program("bench/range/range_growth"), arguments="{row}")
+MAP = replace(GROWTH, title="`std::map`", arguments="{row}-of-map")
+REGISTERED = Side(
+    "Farside on the software NIC",
+    "bench/range/range_registered",
+    "",
+    "{build}/bin/farside emulate -- {build}/bin/farside run -n {nodes} --fabric verbs --",
+    package="libibverbs-dev",
 )
 ROWS = [
     Row(
@@ -21,6 +32,10 @@ ROWS = [
         own=farside_program("bench/range/range_ycsb"),
     )
     for order in ("hashed", "ordered")
+] + [
+    Row("range-worst-put", "RangeStore, worst of 10 million puts", MAP, within(2), own=GROWTH, seconds=120),
+    Row("range-first-scan", "RangeStore, first scan of 50 there", None, under_kilobytes(100), own=GROWTH, seconds=120),
+    Row("range-empty", "RangeStore, empty, pinned on `verbs`", None, under_kilobytes(1000), own=REGISTERED),
 ]
 
 TCP_ROWS: list[Row] = []

@@ -19,18 +19,20 @@ class Side:
 class Target:
     text: str
     speedup: float  # The least that the peer's time over ours may be.
+    most_bytes: int = 0  # For a row with no peer, whose side prints "bytes".
 
 
 @dataclass(frozen=True)
 class Row:
     name: str  # As `farside bench` and the peers know it. Rows with different peers may share one.
     operation: str
-    peer: Side
+    peer: Side | None
     target: Target
     for_scale: Side | None = None
     nodes: int = 2
     rivals: tuple[Side, ...] = ()  # Other settings of the peer. The fastest counts.
     own: Side | None = None  # Farside's side, if it is not `farside bench`.
+    seconds: int = 0  # What a run may take for work of a fixed size.
 
 
 def farside(fabric: str) -> Side:
@@ -59,6 +61,10 @@ def mpi_on_tcp(title: str, path: str) -> Side:
 
 def within(times: float) -> Target:
     return Target(f"within {times}x", 1 / times)
+
+
+def under_kilobytes(most: int) -> Target:
+    return Target(f"under {most} KB", 0, most * 1000 - 1)
 
 
 def faster(times: float) -> Target:
