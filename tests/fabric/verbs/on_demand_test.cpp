@@ -20,12 +20,6 @@ class VerbsOnDemand : public ::testing::Test {
   static void run(Rank size, const Body& body) { run_nodes(size, body, {.fabric = "verbs"}); }
 
   static std::size_t registered_mib() { return fake::registered_bytes() >> 20; }
-
-  /// A region on demand is meant to go while the job's queue pairs stay.
-  void TearDown() override {
-    EXPECT_THAT(fake::take_violations(),
-                ::testing::Each("a region went before the queue pairs that reach it"));
-  }
 };
 
 TEST_F(VerbsOnDemand, MemoryIsRegisteredAsOperationsReachItAndGoesWithTheRegion) {

@@ -93,7 +93,6 @@ const std::multimap<std::string, void (*)(Node&)>& races() {
       {"src/objects/memory/rome/", rome_races::long_read},
       {"src/objects/stores/range/fetcher", range_races::remote_get},
       {"src/objects/stores/range/writer", range_races::two_writers},
-      {"src/objects/stores/range/rpc_channel", range_races::shared_call_slot},
       {"src/objects/messaging/rpc/connections", rpc_races::call_races_close},
       {"src/objects/sync/final_check", race_final_check},
   };

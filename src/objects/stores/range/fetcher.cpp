@@ -3,10 +3,12 @@
 #include <bit>
 #include <utility>
 
+#include "farside/detail/in_place.hpp"
+
 namespace farside::range {
 namespace {
 
-constexpr std::size_t kMinBufferWords = 512;
+constexpr std::size_t kMinBufferWords = 1024;
 
 void load(LocalSpan<std::byte> from, std::size_t offset, std::span<std::byte> to) {
   from.subspan(offset, to.size()).load(to);
@@ -45,6 +47,7 @@ void Fetcher::nodes(std::span<const Link> links, char* to) {
     if (memory_.is_local()) return memory_.contents(page, into.size()).load(into);
     add(memory_.pages.span_on(memory_.host), memory_.format.contents_at(page), into);
   };
+  for (const Link& link : links) prefetch(link);
   bool has_more = true;
   for (std::size_t round = 0; std::exchange(has_more, false); ++round) {
     char* next = to;
@@ -54,6 +57,18 @@ void Fetcher::nodes(std::span<const Link> links, char* to) {
     }
     finish();
   }
+}
+
+/// On `shm` the nodes would otherwise miss the cache one after another.
+void Fetcher::prefetch(const Link& link) const {
+  constexpr std::size_t kFirstBytes = 256;
+  if (link.size == 0) return;
+  const RemoteSpan<std::byte> first = memory_.pages.span_on(memory_.host)
+                                          .subspan(memory_.format.contents_at(link.page),
+                                                   std::min<std::size_t>(link.size, kFirstBytes));
+  const std::byte* bytes = detail::in_place(memory_.node, first);
+  for (std::size_t at = 0; bytes != nullptr && at < first.size(); at += 64)
+    __builtin_prefetch(bytes + at);
 }
 
 void Fetcher::finish() {
@@ -75,8 +90,11 @@ void Fetcher::finish() {
   reset();
 }
 
-/// A piece lands at the same offset within a word as it has on the host, to be copied by words.
+/// On `shm` a read is no trip, and saves a copy. Elsewhere a piece lands at the same offset within
+/// a word as it has on the host, to be copied by words.
 void Fetcher::add(RemoteSpan<std::byte> from, std::size_t offset, std::span<std::byte> to) {
+  if (detail::is_direct(&memory_.node))
+    return memory_.node.read(to, from.subspan(offset, to.size()));
   const std::size_t offset_in_buffer = words_ * sizeof(Word) + offset % sizeof(Word);
   pieces_.push_back({from.subspan(offset, to.size()), to.data(), offset_in_buffer});
   words_ = words_for(offset_in_buffer + to.size());

@@ -39,6 +39,7 @@ class Fetcher {
 
   /// Forgets the pieces, even those of a call that failed.
   void reset();
+  void prefetch(const Link& link) const;
   void add(RemoteSpan<std::byte> from, std::size_t offset, std::span<std::byte> to);
   [[nodiscard]] LocalSpan<std::byte> buffer_of(const Piece& piece) const;
 

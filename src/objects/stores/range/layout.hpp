@@ -27,23 +27,17 @@ using PageNumber = std::uint32_t;
 /// Names a node. Equal links in any two versions lead to the same bytes. All zeroes is an empty
 /// leaf.
 struct Link {
-  /// How many of its first bytes an inner node stores.
-  static constexpr std::size_t kBytes = 20;
-
   Word birth = 0;  ///< The first version that has the node.
   PageNumber page = 0;
   std::uint32_t size = 0;
-  std::uint32_t entries = 0;  ///< Of a leaf.
-  std::uint32_t unused = 0;
+  // Only of a leaf:
+  std::uint32_t entries = 0;
+  std::uint32_t longest_entry = 0;
 
-  static Link in(Entry entry) {
-    Link link;
-    std::memcpy(static_cast<void*>(&link), entry.value().data(), kBytes);
-    return link;
-  }
+  static Link in(Entry entry) { return unaligned<Link>(entry.value().data()); }
 
   [[nodiscard]] std::string_view bytes() const {
-    return {reinterpret_cast<const char*>(this), kBytes};
+    return {reinterpret_cast<const char*>(this), sizeof(Link)};
   }
 
   friend bool operator==(const Link&, const Link&) = default;

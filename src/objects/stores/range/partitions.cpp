@@ -1,7 +1,7 @@
 #include "objects/stores/range/partitions.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -10,7 +10,6 @@
 namespace farside::range {
 namespace {
 
-constexpr std::size_t kMailboxBytes = std::size_t{16} << 10;
 constexpr std::chrono::milliseconds kFirstPause{1};
 
 Rank host_for(const Object& store, const RangeOptions& options, std::size_t partition) {
@@ -38,17 +37,16 @@ Partitions::Partitions(const Object& store, const RangeOptions& options, Where w
   }
   if (store.participants().size() == 1) return;
 
-  const RpcChannel::Handler serve = [table = table_](std::span<const std::byte> request) {
-    const Entry entry(reinterpret_cast<const char*>(request.data()));
-    return std::bit_cast<RpcChannel::Answer>(table->of(entry.key()).write(entry, Origin::kRemote));
+  const auto serve = [table = table_](std::string_view request) {
+    const Entry entry(request.data());
+    return table->of(entry.key()).write(entry, Origin::kRemote);
   };
-  for (const auto& partition : table_->partitions) {
-    const Rank host = partition->host();
-    const RpcOptions channel = {
-        .host = host, .piece_bytes = kMailboxBytes, .participants = store.participants()};
-    channels_.try_emplace(host, store.node(), store.part("writes" + std::to_string(host)), channel,
-                          host == node_.rank() ? serve : nullptr, where);
-  }
+  std::set<Rank> hosts;
+  for (const auto& partition : table_->partitions) hosts.insert(partition->host());
+  const RpcOptions served = {.servers = {hosts.begin(), hosts.end()},
+                             .serving = Serving::kDaemon,
+                             .participants = store.participants()};
+  writes_.emplace(node_, store.part("writes"), serve, served, where);
 }
 
 WriteStatus Partitions::write(std::string_view key, std::optional<std::string_view> value) {
@@ -80,8 +78,7 @@ WriteResult Partitions::write_once(Partition& partition, const std::string& enco
   if (partition.host() == node_.rank()) {
     return partition.write(Entry(encoded.data()), Origin::kHost);
   }
-  RpcChannel& channel = channels_.at(partition.host());
-  return std::bit_cast<WriteResult>(channel.send(std::as_bytes(std::span(encoded))));
+  return writes_->call(partition.host(), encoded);
 }
 
 std::size_t Partitions::Table::index_of(std::string_view key) const {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "farside/objects/rpc.hpp"
 #include "objects/stores/range/reader.hpp"
-#include "objects/stores/range/rpc_channel.hpp"
 #include "objects/stores/range/writer.hpp"
 
 namespace farside::range {
@@ -78,7 +78,7 @@ class Partitions {
   Node& node_;
   std::chrono::milliseconds patience_;
   std::shared_ptr<Table> table_;
-  std::map<Rank, RpcChannel> channels_;  ///< By host.
+  std::optional<Rpc<WriteResult(std::string)>> writes_;  ///< None if there is only one participant.
   PerThread<std::string> encoded_;
 };
 

@@ -46,21 +46,27 @@ void Reader::copy(const KeyRange& keys, ScanCopy& into) {
 }
 
 /// Chooses leaves until they are sure to fill the limit, and returns where the answer ends at the
-/// latest. It skips those that the log has emptied, such as the popped part of a queue.
+/// latest. It skips those that the log has emptied, such as the popped part of a queue. It may cut
+/// the last one short, even within an entry, since the merge stops before that entry.
 Bound Reader::choose_leaves(const KeyRange& keys, std::size_t unseen_tombstones) {
   Bound end = keys.before;
-  std::size_t entries = 0;
+  std::size_t missing = std::max(keys.limit, keys.limit + unseen_tombstones);  // saturates
   leaves_.clear();
-  index_.walk_from(keys.from, [&](const Leaf& leaf) {
+  index_.walk_from(keys.from, [&](Leaf leaf) {
     const SortedLog::Erased erased = log_.erased_in(leaf.from, leaf.before);
-    if (erased.at_least < leaf.link.entries) leaves_.push_back(leaf.link);
-    if (!leaf.before || !is_within(*leaf.before, keys.before)) return false;
-    if (entries > 0 || !precedes(leaf.from, keys.from)) {
-      entries += leaf.link.entries - std::min<std::size_t>(erased.at_most, leaf.link.entries);
+    const bool is_counted = !leaves_.empty() || !precedes(leaf.from, keys.from);
+    const std::size_t entries = leaf.link.entries;
+    const std::size_t live = is_counted ? entries - std::min(erased.at_most, entries) : 0;
+    const bool is_enough = live >= missing;
+    if (is_enough && leaf.link.size <= room_) {
+      const std::size_t most = (missing + erased.at_most) * leaf.link.longest_entry;
+      leaf.link.size = static_cast<std::uint32_t>(std::min<std::size_t>(leaf.link.size, most));
     }
-    if (entries < unseen_tombstones || entries - unseen_tombstones < keys.limit) return true;
-    end = leaf.before;
-    return false;
+    if (erased.at_least < entries) leaves_.push_back(leaf.link);
+    if (!leaf.before || !is_within(*leaf.before, keys.before)) return false;
+    if (is_enough) end = leaf.before;
+    missing -= live;
+    return !is_enough;
   });
   return end;
 }

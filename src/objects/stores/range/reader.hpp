@@ -44,7 +44,10 @@ struct ScanCopy {
 class Reader {
  public:
   explicit Reader(PartitionMemory& memory)
-      : fetcher_(memory), index_(memory.format, fetcher_), log_(memory.log_bytes) {}
+      : room_(memory.format.room()),
+        fetcher_(memory),
+        index_(memory.format, fetcher_),
+        log_(memory.log_bytes) {}
 
   /// Calls `take` with each entry in `keys`, whose limit is not 0, and returns how many there were.
   /// Nothing is pinned by then, and `take` may use this reader.
@@ -69,6 +72,7 @@ class Reader {
   void copy(const KeyRange& keys, ScanCopy& into);
   Bound choose_leaves(const KeyRange& keys, std::size_t unseen_tombstones);
 
+  std::size_t room_;  ///< Of a page.
   Fetcher fetcher_;
   Word version_ = 0;  ///< That of the index's root and of the log.
   Index index_;

@@ -20,12 +20,6 @@ std::size_t child_for(std::string_view node, std::string_view key) {
   return at;
 }
 
-std::uint32_t count_entries(std::string_view node) {
-  std::uint32_t count = 0;
-  for (Cursor cursor(node); !cursor.is_done(); cursor.next()) ++count;
-  return count;
-}
-
 bool has_one_child(std::size_t level, std::string_view node) {
   return level > 0 && !node.empty() && Entry(node.data()).size() == node.size();
 }
@@ -34,7 +28,8 @@ bool has_one_child(std::size_t level, std::string_view node) {
 std::size_t cut_near(std::size_t target, std::string_view node, std::size_t least) {
   const auto distance = [&](std::size_t at) { return std::max(at, target) - std::min(at, target); };
   std::size_t best = 0;
-  const std::size_t count = count_entries(node);
+  std::size_t count = 0;
+  for (Cursor cursor(node); !cursor.is_done(); cursor.next()) ++count;
   for (std::size_t index = 0, at = 0; index + least <= count; ++index) {
     if (index == least || (index > least && distance(at) < distance(best))) best = at;
     at += Entry(&node[at]).size();
@@ -153,7 +148,11 @@ void Tree::save_pieces(std::size_t level, std::string_view node, bool is_at_end)
     return;
   }
   Link link = pages_.save(node);
-  if (level == 0) link.entries = count_entries(node);
+  for (Cursor cursor(node); level == 0 && !cursor.is_done(); cursor.next()) {
+    ++link.entries;
+    link.longest_entry =
+        std::max(link.longest_entry, static_cast<std::uint32_t>(cursor.entry().size()));
+  }
   Entry::encode(scratch_.links, Entry(node.data()).key(), link.bytes());
 }
 

@@ -199,6 +199,10 @@ ibv_mr* __wrap_ibv_reg_mr_iova2(ibv_pd* pd, void* address, std::size_t size, std
   if (region == nullptr) return nullptr;
   const nic::Lock lock;
   network().locked_bytes += size;
+  constexpr std::size_t kFirstPrefixBytes = 64 << 10;  // as in fabric/fabric.hpp
+  if (size == kFirstPrefixBytes && (access & IBV_ACCESS_REMOTE_WRITE) != 0) {
+    network().reservations.insert(address);
+  }
   return region;
 }
 
@@ -217,6 +221,7 @@ int __wrap_ibv_dereg_mr(ibv_mr* mr) {
     };
     if (!is_mapped(mr->addr, mr->length)) violation("memory was unmapped while it was registered");
     if ((mapping.access & IBV_ACCESS_REMOTE_WRITE) != 0 &&
+        !network().reservations.contains(mr->addr) &&
         std::ranges::any_of(nic::nic().pairs, reaches_it)) {
       violation("a region went before the queue pairs that reach it");
     }

@@ -35,6 +35,8 @@ struct Scenario {
   std::uint64_t locked_posts = 0;
   ibv_fork_status fork_status = IBV_FORK_UNNEEDED;
   bool too_late_for_fork_init = false;
+  /// Where regions on demand start, known by their first size. They go while the job runs.
+  std::set<const void*> reservations;
   std::function<int(bool)> resolve;
   Refusal refusal;
   std::optional<std::string> log;

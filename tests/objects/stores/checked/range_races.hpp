@@ -2,12 +2,11 @@
 
 // Programs for two nodes that need RangeStore's waits. tests/spec/mutants runs them.
 
-#include <vector>
+#include <string>
 
 #include "farside/expect.hpp"
 #include "farside/objects/barrier.hpp"
 #include "farside/objects/range_store.hpp"
-#include "objects/stores/range/rpc_channel.hpp"
 
 namespace farside::testing::range_races {
 
@@ -28,25 +27,6 @@ inline void two_writers(Node& node) {
   store.put(std::to_string(node.rank()), "v");
   written.arrive_and_wait();
   if (node.rank() == 0) expect(store.get("0") && store.get("1"), "neither write is lost");
-}
-
-/// Answers with the sum of a request's bytes.
-inline range::RpcChannel::Answer add_up(std::span<const std::byte> request) {
-  range::RpcChannel::Answer sum = 0;
-  for (const std::byte byte : request) sum += std::to_integer<unsigned>(byte);
-  return sum;
-}
-
-inline void send_filled(range::RpcChannel& channel, std::size_t size, unsigned char fill) {
-  expect(channel.send(std::vector(size, std::byte{fill})) == size * fill, "its own answer");
-}
-
-/// Two threads share one call slot, and one request takes two pieces.
-inline void shared_call_slot(Node& node) {
-  range::RpcChannel channel(node, "channel", {.piece_bytes = 8, .call_slots = 1}, add_up);
-  if (node.rank() != 1) return;
-  const Thread other = node.spawn([&] { send_filled(channel, 8, 1); });
-  send_filled(channel, 16, 2);
 }
 
 }  // namespace farside::testing::range_races

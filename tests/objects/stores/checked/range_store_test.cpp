@@ -272,19 +272,5 @@ TEST(CheckedRangeStore, ReusingAPageTooEarlyIsCaught) {
   refute(2, race_three_compactions(true));
 }
 
-TEST(CheckedRpcChannel, ThreadsTakeTurnsOnACallSlot) { verify(2, range_races::shared_call_slot); }
-
-TEST(CheckedRpcChannel, RequestsOfTwoNodesAreHandledOnceEachInEitherOrder) {
-  const Outcomes outcomes = verify(3, [](Node& node) {
-    const auto count = [handled = 0U](std::span<const std::byte> request) mutable {
-      return range_races::add_up(request) + ++handled;
-    };
-    range::RpcChannel channel(node, "channel", {.piece_bytes = 8, .call_slots = 1}, count);
-    if (node.rank() == 1) observe("first", channel.send(std::vector(9, std::byte{10})));
-    if (node.rank() == 2) observe("second", channel.send({}));
-  });
-  EXPECT_EQ(outcomes, (Outcomes{{{"first", 91}, {"second", 2}}, {{"first", 92}, {"second", 1}}}));
-}
-
 }  // namespace
 }  // namespace farside::testing

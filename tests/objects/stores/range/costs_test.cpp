@@ -110,7 +110,7 @@ TEST_P(RangeStoreCosts, AShortReadFetchesAFewPagesEvenIfItIsTheFirst) {
     store.compact();
     store.meter(1, get, takes(3 + levels_of(size)));
     store.compact();  // which leaves the inner node above these keys as it was
-    store.meter(1, get, fetches(2 * kPageBytes + 64));
+    store.meter(1, get, fetches(2 * kPageBytes + kLogBytes / 2 + 64));
   });
 }
 

@@ -114,12 +114,12 @@ Word bytes_for_each_pop(const QueueUse& use, std::size_t length, std::size_t pop
   return bytes;
 }
 
-TEST(RangeQueue, APopFetchesAFewPagesHoweverLongTheQueue) {
+TEST(RangeQueue, APopFetchesLessThanAPageHoweverLongTheQueue) {
   const std::size_t pops = is_on_shm() ? 3000 : 150;
   for (const QueueUse& use : {QueueUse{"drained", 1, false, 0}, QueueUse{"refilled", 1, true, 0},
                               QueueUse{"three", 3, true, 0}, QueueUse{"stuck", 1, true, 2}}) {
     for (const std::size_t length : {use.refills ? 500U : 4000U, 40'000U}) {
-      EXPECT_LE(bytes_for_each_pop(use, length, pops), 2 * kPageBytes) << use.name << length;
+      EXPECT_LE(bytes_for_each_pop(use, length, pops), kPageBytes) << use.name << length;
     }
   }
 }

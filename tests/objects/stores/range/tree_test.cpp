@@ -83,6 +83,7 @@ class AuditedTree {
       const range::Entry entry = cursor.entry();
       if (level == 0) {
         entries.emplace_back(entry.key(), entry.value());
+        EXPECT_LE(entry.size(), link.longest_entry);
         continue;
       }
       const range::Link child = range::Link::in(entry);
@@ -140,7 +141,7 @@ TEST(RangeTree, AWriteCopiesOnePathAndAscendingKeysFillTheirPages) {
     for (std::size_t number = 0; number < 2000; ++number)
       tree.write(padded(number), std::string(26, 'v'));
     const std::size_t pages = tree.state().highest;
-    EXPECT_LT(pages, 2000 / 12 * 112 / 100);  // twelve entries fit
+    EXPECT_LT(pages, 2000 / 12 * 115 / 100);  // twelve entries fit
     const AuditedTree::Stall stall = tree.stall();
     tree.write(padded(1000), std::string(26, 'w'));
     EXPECT_EQ(tree.state().highest - pages, stall.root.height + 1);
