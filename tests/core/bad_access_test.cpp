@@ -40,6 +40,8 @@ TEST(BadAccess, IndexOrRange) {
     EXPECT_TRUE(refuses([&] { (void)table.local(7); }, {"table", "7", "4"}));
     EXPECT_TRUE(refuses([&] { (void)table.on(1, 4); }, {"table", "4"}));
     EXPECT_TRUE(refuses([&] { (void)table.on(1, kHuge); }, {"table"}));
+    const Region<Word> empty(node, "empty", 0);
+    EXPECT_TRUE(refuses([&] { (void)empty.on(1); }, {"empty", "0"}));
     EXPECT_TRUE(refuses([&] { (void)table.span_on(1).subspan(2, kHuge); }, {"4"}));
     EXPECT_TRUE(refuses([&] { (void)table.local_span()[4]; }, {"4"}));
     std::array<Word, 5> five{};

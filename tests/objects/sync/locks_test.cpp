@@ -220,7 +220,7 @@ TEST(StrongLock, ProtectsMemoryAnywhere) { count_under_lock<StrongLock>(2); }
 /// The checker never takes the inline path, so this tries its fence: each node stores to its own
 /// word under a lock of its own, and then loads the other's.
 TEST(StrongLock, UnlockingIsAMemoryFence) {
-  const auto rounds = static_cast<std::size_t>(scaled(2000));
+  const auto rounds = static_cast<std::size_t>(scaled(20'000));
   std::array<std::atomic<std::size_t>, 2> stored = {};
   std::array<std::vector<bool>, 2> missed;
   run_nodes(2, [&](Node& node) {
