@@ -116,7 +116,8 @@ class RpcHandler;
 ///
 /// `post` returns once the request is copied. It waits while the connection's buffer is full, or
 /// the thread has `max_calls` unanswered. A server handles a thread's calls in order, each at most
-/// once. All throw PeerError if the server or this node has failed, and UsageError for a request of
+/// once. All throw PeerError if the server or this node has failed, perhaps RpcError if the
+/// server has destroyed its Rpc, and UsageError for a request of
 /// over `kMaxMessageBytes`.
 template <class Owner, class Signature>
 class RpcProcedure {

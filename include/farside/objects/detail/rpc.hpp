@@ -82,9 +82,7 @@ class RpcHandler {
 
 template <class Reply>
 Reply Future<Reply>::get(Where where) {
-  core_.wait_until(Deadline::max(), where);
-  const detail::FutureCore taken = std::move(core_);
-  return detail::Message<Reply>::decode(taken.reply());
+  return detail::Message<Reply>::decode(core_.take(where).bytes);
 }
 
 template <class Owner, class Signature>
@@ -95,8 +93,7 @@ detail::Request RpcProcedure<Owner, Signature>::encode(Rank server, Request requ
 
 template <class Owner, class Signature>
 auto RpcProcedure<Owner, Signature>::call(Rank server, Request request, Where where) -> Reply {
-  const Call call(core().object(), "call", where, {static_cast<Word>(server)});
-  return post(server, request, where).get(where);
+  return detail::Message<Reply>::decode(core().call(encode(server, request), where).bytes);
 }
 
 template <class Owner, class Signature>

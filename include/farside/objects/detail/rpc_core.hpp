@@ -49,6 +49,12 @@ struct CallId {
   friend bool operator==(const CallId&, const CallId&) = default;
 };
 
+/// A reply's bytes. Without an owner they last until the thread's next call.
+struct ReplyBytes {
+  ByteSpan bytes;
+  std::shared_ptr<const void> owner;
+};
+
 class FutureCore {
  public:
   FutureCore() = default;
@@ -61,8 +67,8 @@ class FutureCore {
   bool test(Where where);
   bool wait_until(Deadline deadline, Where where);
 
-  /// Call it after a wait. The bytes last as long as this does. Throws RpcError.
-  [[nodiscard]] ByteSpan reply() const;
+  /// Waits, and leaves this empty.
+  ReplyBytes take(Where where);
 
  private:
   [[nodiscard]] bool has_ended() const;
@@ -117,6 +123,7 @@ class RpcCore {
 
   [[nodiscard]] const Object& object() const { return *object_; }
 
+  ReplyBytes call(const Request& request, Where where);
   FutureCore post(const Request& request, Where where);
   FutureCore post_until(Deadline deadline, const Request& request, Where where);
   bool has_calls(Where where);

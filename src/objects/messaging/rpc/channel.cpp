@@ -6,7 +6,10 @@
 #include "objects/messaging/rpc/channel.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
+
+#include "farside/detail/in_place.hpp"
 
 namespace farside::rpc {
 namespace {
@@ -15,10 +18,6 @@ constexpr std::size_t kLineBytes = 64;
 
 /// What a sender leaves free: room for a cancellation, and for the word after that.
 constexpr std::size_t kSpareBytes = 2 * kLineBytes;
-
-/// A frame takes at most this share of a ring, and room is returned by the same share. So a sender
-/// can go on whenever the receiver has read everything.
-constexpr std::size_t kShares = 4;
 
 constexpr std::size_t frame_bytes(std::size_t piece) {
   return (sizeof(FrameHeader) + piece + kLineBytes - 1) / kLineBytes * kLineBytes;
@@ -30,11 +29,11 @@ Channel::Channel(Node& node, LocalSpan<std::byte> inbox)
     : node_(node),
       ring_bytes_(inbox.size() - sizeof(InboxHead)),
       head_(inbox.subspan(0, sizeof(InboxHead)).as<InboxHead>()[0]),
-      ring_(inbox.subspan(sizeof(InboxHead), ring_bytes_).as<FrameHeader>()) {}
+      ring_(inbox.subspan(sizeof(InboxHead), ring_bytes_).place()) {}
 
 void Channel::aim_at(RemoteSpan<std::byte> peer_inbox) {
   peer_head_ = peer_inbox.subspan(0, sizeof(InboxHead)).as<InboxHead>()[0];
-  peer_ring_ = peer_inbox.subspan(sizeof(InboxHead), ring_bytes_);
+  peer_ring_ = peer_inbox[sizeof(InboxHead)];
 }
 
 void Channel::connect(Remote<std::byte> own_inbox, RemoteSpan<std::byte> peer_inbox) {
@@ -67,45 +66,55 @@ void Channel::send(Outgoing& message) {
     message.rest = message.rest.subspan(piece);
     message.is_sent = message.rest.empty();
   }
-  std::ignore = node_.test({});  // throws what the end of a Batch has kept for the next call
+  // This throws any error that the end of a Batch has kept for the next call.
+  if (!detail::is_direct(&node_)) std::ignore = node_.test({});
 }
 
 void Channel::cancel() { send_frame({.kind = FrameHeader::kCancel}, 0); }
 
-void Channel::send_frame(const Outgoing& message, std::size_t piece) {
-  const auto header_at = [&](Word position) {
-    return Remote<FrameHeader>::unpack(peer_ring_[offset_of(position)].pack());
-  };
+[[gnu::always_inline]] inline void Channel::send_frame(const Outgoing& message, std::size_t piece) {
   const Word next = sent_ + frame_bytes(piece);
-  const Batch batch(node_);
-  if (piece != 0) {
-    node_.put(peer_ring_.subspan(offset_of(sent_) + sizeof(FrameHeader), piece),
-              message.rest.first(piece));
-  }
-  if (next < stale_until_ && next > ring_bytes_) node_.put(header_at(next), FrameHeader{});
-  node_.put(header_at(sent_), {.lap = lap_of(sent_),
-                               .kind = message.kind,
-                               .call = message.call,
-                               .rest = static_cast<std::uint32_t>(message.rest.size())});
+  const bool clears_next = next < stale_until_ && next > ring_bytes_;
+  const FrameHeader header = {.lap = lap_of(sent_),
+                              .kind = message.kind,
+                              .call = message.call,
+                              .rest = static_cast<std::uint32_t>(message.rest.size())};
+  const ByteSpan bytes = message.rest.first(piece);
+  if (!store_frame(header, bytes, clears_next)) put_frame(header, bytes, clears_next);
   if (next - sent_ > kLineBytes) stale_until_ = next + ring_bytes_;
   sent_ = next;
 }
 
-bool Channel::receive(FrameHeader header, std::vector<std::byte>& message) {
-  const std::size_t piece = piece_bytes(received_, header.rest);
-  message.reserve(message.size() + header.rest);
-  message.resize(message.size() + piece);
-  ring_.bytes()
-      .subspan(offset_of(received_) + sizeof header, piece)
-      .load(std::span(message).last(piece));
-  received_ += frame_bytes(piece);
-  return piece == header.rest;
+void Channel::put_frame(FrameHeader header, ByteSpan piece, bool clears_next) {
+  const Batch batch(node_);
+  const auto start = Remote<std::byte>::unpack(header_at(sent_).pack() + sizeof header);
+  if (!piece.empty()) node_.put(RemoteSpan(start, piece.size()), piece);
+  if (clears_next) node_.put(header_at(sent_ + frame_bytes(piece.size())), FrameHeader{});
+  node_.put(header_at(sent_), header);
 }
 
-void Channel::return_room() {
-  if (received_ - returned_ < ring_bytes_ / kShares) return;
-  node_.put(peer_head_.member(&InboxHead::consumed), received_);
-  returned_ = received_;
+/// The same by the CPU's stores. False if they cannot reach the peer.
+[[gnu::always_inline]] inline bool Channel::store_frame(FrameHeader header, ByteSpan piece,
+                                                        bool clears_next) {
+  const detail::DirectWord start = detail::direct_word(&node_, header_at(sent_).pack());
+  if (start.word == nullptr || peer() == node_.rank()) return false;
+  std::ranges::copy(piece, reinterpret_cast<std::byte*>(start.word + 1));
+  if (clears_next) node_.put(header_at(sent_ + frame_bytes(piece.size())), FrameHeader{});
+  detail::publish(peer(), piece.size(), start, std::bit_cast<Word>(header));
+  return true;
+}
+
+bool Channel::receive(FrameHeader header, Assembly& message) {
+  const std::size_t piece = piece_bytes(received_, header.rest);
+  const LocalSpan<std::byte> from(ring_ + offset_of(received_) + sizeof header, piece);
+  const std::span<std::byte> to = message.extend(piece, header.rest);
+  if (const std::byte* bytes = detail::in_place(from)) {
+    std::copy_n(bytes, piece, to.begin());
+  } else {
+    from.load(to);
+  }
+  received_ += frame_bytes(piece);
+  return piece == header.rest;
 }
 
 }  // namespace farside::rpc

@@ -2,10 +2,12 @@
 
 // One end of a connection between a calling thread and a server.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <vector>
+#include <memory>
+#include <span>
+#include <utility>
 
 #include "farside/node.hpp"
 #include "farside/objects/detail/rpc_message.hpp"
@@ -26,6 +28,8 @@ struct FrameHeader {
   /// Says that the rest of a message will not come.
   static constexpr std::uint8_t kCancel = 0xff;
 
+  explicit operator bool() const { return lap != 0; }
+
   Word lap : 8;    ///< 1 and 2 in turn, for each pass over the ring.
   Word kind : 8;   ///< The procedure of a request, or the outcome of an answer.
   Word call : 16;  ///< Tells the connection's unanswered calls apart.
@@ -38,6 +42,39 @@ struct Outgoing {
   std::uint16_t call = 0;
   ByteSpan rest = {};
   bool is_sent = false;
+};
+
+/// The pieces of a message that have come so far.
+class Assembly {
+ public:
+  [[nodiscard]] ByteSpan bytes() const { return {memory_.get(), size_}; }
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+
+  /// Room for the next `piece` bytes, of the `rest` that are to come.
+  std::span<std::byte> extend(std::size_t piece, std::size_t rest) {
+    if (size_ == 0 && capacity_ < rest) {
+      memory_ = std::make_unique_for_overwrite<std::byte[]>(rest);  // NOLINT(*-avoid-c-arrays)
+      capacity_ = rest;
+    }
+    return {memory_.get() + std::exchange(size_, size_ + piece), piece};
+  }
+
+  void assign(ByteSpan bytes) {
+    size_ = 0;
+    std::ranges::copy(bytes, extend(bytes.size(), bytes.size()).begin());
+  }
+
+  /// True if it is too large to keep for the next message.
+  [[nodiscard]] bool is_large() const { return capacity_ > 4096; }
+  void clear() {
+    size_ = 0;
+    if (is_large()) *this = {};
+  }
+
+ private:
+  std::unique_ptr<std::byte[]> memory_;  // NOLINT(*-avoid-c-arrays): a vector would zero it
+  std::size_t capacity_ = 0;
+  std::size_t size_ = 0;
 };
 
 /// Carries messages of any size both ways, in order. Each end has an inbox, into which the other
@@ -62,33 +99,47 @@ class Channel {
   /// Ends a message of which only some pieces were sent. There is always room for that.
   void cancel();
 
-  [[nodiscard]] std::optional<FrameHeader> peek() const {
-    const auto header = ring_[offset_of(received_) / sizeof(Word)].load();
-    return header.lap == lap_of(received_) ? std::optional(header) : std::nullopt;
+  /// The header of the next frame. Its lap is 0 if that has not come.
+  [[nodiscard, gnu::always_inline]] FrameHeader peek() const {
+    const auto header = Local<FrameHeader>(ring_ + offset_of(received_)).load();
+    return header.lap == lap_of(received_) ? header : FrameHeader{};
   }
   /// Appends the piece that `peek` found. True if it was the message's last.
-  bool receive(FrameHeader header, std::vector<std::byte>& message);
+  bool receive(FrameHeader header, Assembly& message);
   /// Call it after `receive`. Now and then it tells the peer how much room is free again.
-  void return_room();
+  void return_room() {
+    if (received_ - returned_ < ring_bytes_ / kShares) return;
+    node_.put(peer_head_.member(&InboxHead::consumed), received_);
+    returned_ = received_;
+  }
 
   void close() { node_.put(peer_head_.member(&InboxHead::is_closed), 1); }
   [[nodiscard]] bool is_closed() const { return head_.member(&InboxHead::is_closed).load() != 0; }
 
  private:
+  /// A frame takes at most this share of a ring, and room is returned by the same share. So a
+  /// sender can go on whenever the receiver has read everything.
+  static constexpr std::size_t kShares = 4;
+
   [[nodiscard]] std::size_t offset_of(Word position) const { return position & (ring_bytes_ - 1); }
   [[nodiscard]] std::uint8_t lap_of(Word position) const {
     return (position & ring_bytes_) == 0 ? 1 : 2;
   }
   [[nodiscard]] std::size_t piece_bytes(Word position, std::size_t rest) const;
   void aim_at(RemoteSpan<std::byte> peer_inbox);
+  [[nodiscard]] Remote<FrameHeader> header_at(Word position) const {
+    return Remote<FrameHeader>::unpack(peer_ring_.pack() + offset_of(position));
+  }
   void send_frame(const Outgoing& message, std::size_t piece);
+  void put_frame(FrameHeader header, ByteSpan piece, bool clears_next);
+  bool store_frame(FrameHeader header, ByteSpan piece, bool clears_next);
 
   Node& node_;
   std::size_t ring_bytes_;
   Local<InboxHead> head_;
-  LocalSpan<FrameHeader> ring_;
+  detail::Place ring_;
   Remote<InboxHead> peer_head_;
-  RemoteSpan<std::byte> peer_ring_;
+  Remote<std::byte> peer_ring_;
 
   // Positions count all the bytes that have passed through a ring.
   Word sent_ = 0;

@@ -13,6 +13,20 @@
 #include "objects/messaging/rpc/specified.hpp"
 
 namespace farside::rpc {
+namespace {
+
+constexpr std::string_view kClosed = "the server has destroyed its Rpc";
+
+std::string failure_text(const Object& rpc, Rank server, std::string_view cause) {
+  return fmt::format("a call to rank {} of \"{}\" failed: {}", server, rpc.name(), cause);
+}
+
+[[noreturn]] void refuse_server(const Object& rpc, Rank rank) {
+  throw RangeError(
+      fmt::format("rank {} is no server of \"{}\"; call one of its servers", rank, rpc.name()));
+}
+
+}  // namespace
 
 using detail::Outcome;
 
@@ -72,25 +86,47 @@ Client::Connection& Client::connect(Rank server) {
                Connection{.channel = channel, .is_closed = is_closed}));
 }
 
+void Client::check(const detail::Request& request) const {
+  if (!memory_->requests.is_host(request.server)) refuse_server(rpc_, request.server);
+  detail::check_size(rpc_, "request", request.bytes.size(), detail::kMaxMessageBytes);
+}
+
+/// It shares no ownership with a Future, which saves two locked instructions.
+detail::ReplyBytes Client::call(const detail::Request& request) {
+  check(request);
+  Connection& to = connection_to(request.server);
+  std::shared_ptr<PendingCall>& slot = to.calls[send(to, request, Deadline::max()).value_or(0)];
+  PendingCall& call = begin(request.server, slot);
+  call.has_future = false;
+  receive_until(to, Deadline::max(), [&] { return call.has_ended; });
+  if (!call.has_ended) end_closed(call);
+  return {call.checked_reply(), call.reply.is_large() ? std::move(slot) : nullptr};
+}
+
 std::shared_ptr<PendingCall> Client::post(const Call& scope, const detail::Request& request,
                                           Deadline deadline) {
-  if (!memory_->requests.is_host(request.server)) {
-    throw RangeError(fmt::format("rank {} is no server of \"{}\"; call one of its servers",
-                                 request.server, rpc_.name()));
-  }
-  detail::check_size(rpc_, "request", request.bytes.size(), detail::kMaxMessageBytes);
+  check(request);
   if (scope.is_abstract()) {
     const spec::Effect posted = spec::perform(
         scope, spec::rpc(), {scope.arguments()[0], word_for(request.procedure, request.bytes)});
     if (!posted.result) return nullptr;
-    auto call = begin(request.server, connections_.mine().specified.emplace_back());
-    call->number = *posted.result;
-    return call;
+    std::shared_ptr<PendingCall>& slot = connections_.mine().specified.emplace_back();
+    begin(request.server, slot).number = *posted.result;
+    return slot;
   }
-
   Connection& to = connection_to(request.server);
+  const std::optional<std::uint16_t> number = send(to, request, deadline);
+  if (!number) return nullptr;
+  begin(request.server, to.calls[*number]);
+  return to.calls[*number];
+}
+
+/// Returns the call's number, or nothing if the deadline came first.
+std::optional<std::uint16_t> Client::send(Connection& to, const detail::Request& request,
+                                          Deadline deadline) {
   const auto has_number = [&] { return !to.free_numbers.empty() || to.calls.size() < max_calls_; };
-  if (!receive_until(to, deadline, has_number)) return nullptr;
+  if (!has_number() && !receive_until(to, deadline, has_number)) return std::nullopt;
+  if (to.is_closed) throw RpcError(failure_text(rpc_, request.server, kClosed));
   if (to.free_numbers.empty()) {
     to.free_numbers.push_back(static_cast<std::uint16_t>(to.calls.size()));
     to.calls.emplace_back();
@@ -98,14 +134,14 @@ std::shared_ptr<PendingCall> Client::post(const Call& scope, const detail::Reque
   // The number stays on the list until the request is sent. Replies add theirs behind it.
   const std::size_t place = to.free_numbers.size() - 1;
   Outgoing message = {request.procedure, to.free_numbers[place], request.bytes};
-  if (!send(to, message, deadline)) return nullptr;
+  if (!send_pieces(to, message, deadline)) return std::nullopt;
   to.free_numbers[place] = to.free_numbers.back();
   to.free_numbers.pop_back();
-  return begin(request.server, to.calls[message.call]);
+  return message.call;
 }
 
 /// False if the deadline came first. It then withdraws what it has sent, as it does if it throws.
-bool Client::send(Connection& to, Outgoing& request, Deadline deadline) {
+bool Client::send_pieces(Connection& to, Outgoing& request, Deadline deadline) {
   const std::size_t size = request.rest.size();
   const auto withdraw = [&] {
     if (!request.is_sent && request.rest.size() != size) to.channel.cancel();
@@ -125,28 +161,28 @@ bool Client::send(Connection& to, Outgoing& request, Deadline deadline) {
   return true;
 }
 
-std::shared_ptr<PendingCall> Client::begin(Rank server, std::shared_ptr<PendingCall>& slot) {
+PendingCall& Client::begin(Rank server, std::shared_ptr<PendingCall>& slot) {
   if (slot.use_count() != 1) slot = std::make_shared<PendingCall>();  // a Future has the last one
   slot->client = this;
   slot->server = server;
   slot->thread = node_.thread_index();
+  slot->has_future = true;
   slot->has_ended = false;
   slot->error.clear();
   slot->reply.clear();
-  return slot;
+  return *slot;
 }
 
 void Client::end(PendingCall& call, Outcome outcome) const {
   call.client = nullptr;
   call.has_ended = true;
   if (outcome == Outcome::kReply) return;
-  call.error = fmt::format("a call to rank {} of \"{}\" failed: {}", call.server, rpc_.name(),
-                           detail::Message<std::string>::view(call.reply));
+  call.error =
+      failure_text(rpc_, call.server, detail::Message<std::string>::view(call.reply.bytes()));
 }
 
 void Client::end_closed(PendingCall& call) const {
-  const ByteSpan cause = detail::bytes_of("the server has destroyed its Rpc");
-  call.reply.assign(cause.begin(), cause.end());
+  call.reply.assign(detail::bytes_of(kClosed));
   end(call, Outcome::kError);
 }
 
@@ -181,7 +217,7 @@ bool Client::perform(const Call& scope, PendingCall& call) const {
     end_closed(call);
   } else if (answer) {
     const auto [outcome, bytes] = message_for(*answer);
-    call.reply.assign(bytes.begin(), bytes.end());
+    call.reply.assign(bytes);
     end(call, static_cast<Outcome>(outcome));
   }
   return call.has_ended;
@@ -191,7 +227,7 @@ bool Client::perform(const Call& scope, PendingCall& call) const {
 template <class Predicate>
 bool Client::receive_until(Connection& from, Deadline deadline, Predicate done) {
   while (!from.is_closed && !done()) {
-    std::optional<FrameHeader> header;
+    FrameHeader header{};
     const auto has_news = [&] {
       return (header = from.channel.peek()) || from.channel.is_closed() || done();
     };
@@ -201,7 +237,7 @@ bool Client::receive_until(Connection& from, Deadline deadline, Predicate done) 
     } else if (!node_.await_write_until(deadline, has_news, {from.channel.peer()})) {
       return false;
     }
-    header ? receive(from, *header) : receive_all(from);
+    header ? receive(from, header) : receive_all(from);
   }
   return true;
 }
@@ -210,7 +246,7 @@ void Client::receive(Connection& from, FrameHeader header) {
   std::shared_ptr<PendingCall>& call = from.calls[header.call];
   if (from.channel.receive(header, call->reply)) {
     end(*call, static_cast<Outcome>(header.kind));
-    if (call->reply.capacity() > kKeptBytes) call.reset();
+    if (call->reply.is_large() && call->has_future) call.reset();
     from.free_numbers.push_back(header.call);
   }
   from.channel.return_room();
@@ -218,7 +254,7 @@ void Client::receive(Connection& from, FrameHeader header) {
 
 void Client::receive_all(Connection& from) {
   const bool is_closed = from.channel.is_closed();  // first, since replies come before it
-  while (const std::optional<FrameHeader> header = from.channel.peek()) receive(from, *header);
+  while (const FrameHeader header = from.channel.peek()) receive(from, header);
   from.is_closed |= is_closed;
 }
 

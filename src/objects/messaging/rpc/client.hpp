@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,14 +17,21 @@ class Client;
 
 /// What a Future and its connection share.
 struct PendingCall {
+  /// For a call that has ended. Throws RpcError if it has failed.
+  [[nodiscard]] ByteSpan checked_reply() const {
+    if (!error.empty()) throw RpcError(error);
+    return reply.bytes();
+  }
+
   Client* client = nullptr;  ///< Null once the call has ended, or its Rpc is destroyed.
   Rank server = 0;
   int thread = 0;
   Word number = 0;  ///< What the specification calls it.
 
+  bool has_future = true;  ///< False for `Client::call`, which waits for it at once.
   bool has_ended = false;
   std::string error = {};  ///< Empty unless it has failed.
-  std::vector<std::byte> reply = {};
+  Assembly reply = {};
 };
 
 /// The connections of one node's threads. Only its own thread touches each.
@@ -35,6 +43,8 @@ class Client {
   ~Client();
 
   [[nodiscard]] const Object& object() const { return rpc_; }
+
+  detail::ReplyBytes call(const detail::Request& request);
 
   /// Null if the deadline came first.
   std::shared_ptr<PendingCall> post(const Call& scope, const detail::Request& request,
@@ -55,8 +65,11 @@ class Client {
 
   Connection& connection_to(Rank server);
   Connection& connect(Rank server);
-  bool send(Connection& to, Outgoing& request, Deadline deadline);
-  std::shared_ptr<PendingCall> begin(Rank server, std::shared_ptr<PendingCall>& slot);
+  void check(const detail::Request& request) const;
+  std::optional<std::uint16_t> send(Connection& to, const detail::Request& request,
+                                    Deadline deadline);
+  bool send_pieces(Connection& to, Outgoing& request, Deadline deadline);
+  PendingCall& begin(Rank server, std::shared_ptr<PendingCall>& slot);
   void end(PendingCall& call, detail::Outcome outcome) const;
   void end_closed(PendingCall& call) const;
   bool perform(const Call& scope, PendingCall& call) const;

@@ -20,20 +20,20 @@ constexpr std::chrono::milliseconds kPatience{100};
 }  // namespace
 
 std::size_t Connections::Connection::held_bytes() const {
-  std::size_t bytes = request.empty() ? 0 : request.capacity();
+  std::size_t bytes = request.bytes().empty() ? 0 : request.capacity();
   for (const QueuedAnswer& queued : answers) bytes += sizeof queued + queued.bytes.size();
   return bytes;
 }
 
 bool Connections::Connection::is_ready() const {
   if (has_failed) return false;
-  if (answers.empty()) return channel.peek().has_value();
+  if (answers.empty()) return static_cast<bool>(channel.peek());
   return channel.has_room_for(answers.front().message) || channel.is_closed();
 }
 
 void Connections::Connection::drop() {
   has_failed = true;
-  request = std::vector<std::byte>();
+  request = {};
   answers.clear();
 }
 
@@ -67,7 +67,7 @@ void Connections::accept() {
 void Connections::step(Connection& connection, const Dispatch& dispatch) {
   if (connection.has_failed) return;
   if (!connection.answers.empty()) return send_queued(connection);
-  if (const auto header = connection.channel.peek()) receive(connection, *header, dispatch);
+  if (const FrameHeader header = connection.channel.peek()) receive(connection, header, dispatch);
 }
 
 void Connections::receive(Connection& from, FrameHeader header, const Dispatch& dispatch) {
@@ -75,13 +75,13 @@ void Connections::receive(Connection& from, FrameHeader header, const Dispatch& 
   from.is_stalled = false;
   if (from.channel.receive(header, from.request)) {
     // A handler's answer may drop the connection, so the request is kept apart from it.
-    std::vector<std::byte> request = std::move(from.request);
+    Assembly request = std::exchange(from.request, {});
     if (header.kind != FrameHeader::kCancel) {
       dispatch({from.channel.peer(), from.index, static_cast<std::uint32_t>(header.call)},
-               header.kind, request);
+               header.kind, request.bytes());
     }
     request.clear();
-    if (request.capacity() <= kKeptBytes) from.request = std::move(request);
+    from.request = std::move(request);
   } else {
     may_hold_ = true;
   }

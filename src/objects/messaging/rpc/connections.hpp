@@ -39,7 +39,7 @@ class Connections final : public Transport {
 
     Channel channel;
     std::uint32_t index;
-    std::vector<std::byte> request = {};  ///< The pieces so far.
+    Assembly request = {};
     std::list<QueuedAnswer> answers = {};
     bool is_stalled = false;  ///< Its caller has not moved a long message on for a while.
     bool has_failed = false;

@@ -59,7 +59,4 @@ struct Memory {
   Inboxes replies;
 };
 
-/// The most that a buffer for messages keeps between two of them.
-inline constexpr std::size_t kKeptBytes = 4096;
-
 }  // namespace farside::rpc

@@ -107,6 +107,12 @@ RpcCore::~RpcCore() {
   });
 }
 
+ReplyBytes RpcCore::call(const Request& request, Where where) {
+  const Call call(*object_, "call", where, {static_cast<Word>(request.server)});
+  if (call.is_abstract()) return post(request, where).take(where);
+  return client_->call(request);
+}
+
 FutureCore RpcCore::post(const Request& request, Where where) {
   const Call call(*object_, "post", where, {static_cast<Word>(request.server)});
   return FutureCore(client_->post(call, request, Deadline::max()));
@@ -172,9 +178,10 @@ bool FutureCore::wait_until(Deadline deadline, Where where) {
   return owner.wait_until(call, *call_, deadline);
 }
 
-ByteSpan FutureCore::reply() const {
-  if (!call_->error.empty()) throw RpcError(call_->error);
-  return call_->reply;
+ReplyBytes FutureCore::take(Where where) {
+  wait_until(Deadline::max(), where);
+  std::shared_ptr<rpc::PendingCall> call = std::move(call_);
+  return {call->checked_reply(), std::move(call)};
 }
 
 void Incoming::reply(ByteSpan bytes) const { server.reply(bytes); }
