@@ -222,7 +222,9 @@ TEST(Notifier, RefusesMisuse) {
     EXPECT_TRUE(refuses([&] { notifier.arm(never, {3}); }, {"rank 3"}));
     EXPECT_TRUE(
         refuses([&] { notifier.arm([&] { return node.put(word.on(0), 1), false; }); }, {"await"}));
-    std::jthread([&] { EXPECT_TRUE(refuses([&] { notifier.arm(never); }, {"not attached"})); });
+    std::thread([&] {
+      EXPECT_TRUE(refuses([&] { notifier.arm(never); }, {"not attached"}));
+    }).join();
     EXPECT_TRUE(is_readable(notifier));
   });
 }

@@ -46,8 +46,10 @@ class Pacer {
   Pacer& operator=(const Pacer&) = delete;
   ~Pacer() { slot_.futex = outer_futex_; }
 
-  /// Sleeps until `due` at the latest. An attempt and all checks must come between two calls.
-  void sleep(Deadline due) {
+  /// An attempt and all checks must come between two calls.
+  void sleep(const std::optional<DeadlockDetector::Blocked>& blocked) {
+    const Deadline due = std::min(
+        {await_.deadline, slot_.cancelled_at.load(), blocked ? blocked->due() : Deadline::max()});
     const Deadline now = Deadline::clock::now();
     const Duration left = std::max(due, now) - now;
     if (!subscription_ && std::exchange(was_woken_, false) && ++futile_wakes_ > 2) {
@@ -145,10 +147,7 @@ bool LiveBackend::keep_awaiting(ThreadSlot& slot, const Await& await) {
           Wait{.where = await.where, .ranks = await.depends_on, .has_deadline = has_deadline});
       pacer.emplace(slot, await, sleepers_, notices_, deadlocks_.longest_sleep());
     }
-    if (pacer) {
-      pacer->sleep(std::min(
-          {await.deadline, slot.cancelled_at.load(), blocked ? blocked->due() : Deadline::max()}));
-    }
+    if (pacer) pacer->sleep(blocked);
     if (await.done()) return true;
     if (!pacer && backoff.spinning() && !is_late) continue;
     if (slot.open_to.load(std::memory_order_relaxed) == nullptr) threads_.catch_up(slot);
