@@ -110,6 +110,18 @@ void act_like_a_map(KvStore& store, std::mt19937& random, std::size_t longest) {
   EXPECT_EQ(entries_of(store), model);
 }
 
+TEST(KvStore, ABatchFetchesARepeatedKeyOnce) {
+  run_nodes(1, [](Node& node) {
+    KvStore store(node, "store", {.entries_per_host = 100, .bytes_per_host = 4096});
+    store.put_many(std::array<KvStore::Entry, 3>{{{"a", "1"}, {"b", "2"}, {"a", "3"}}});
+    const Counters before = node.counters();
+    EXPECT_THAT(store.get_many(std::array<std::string_view, 6>{"a", "a", "c", "b", "c", "a"}),
+                ::testing::ElementsAre("3", "3", std::nullopt, "2", std::nullopt, "3"));
+    EXPECT_EQ((node.counters() - before).gets, 3U);
+    EXPECT_TRUE(store.get_many({}).empty());
+  });
+}
+
 TEST(KvStore, ActsLikeAMapWhenRoomyCrowdedOrFull) {
   for (int seed = 0; seed < static_cast<int>(seeds(1)); ++seed) {
     SCOPED_TRACE(seed);

@@ -28,20 +28,30 @@ Word draw_secret(const Node& node) {
   return std::uniform_int_distribution<Word>(1)(device);
 }
 
-/// Leaves only the last put of each key, which would overwrite the others at once.
-void drop_repeats(std::vector<Put>& puts) {
-  std::vector<const Key*> table(std::bit_ceil(2 * puts.size()));
-  std::vector<Put> last;
-  last.reserve(puts.size());
-  for (std::size_t i = puts.size(); i-- > 0;) {
-    const Put& put = puts[i];
-    const std::size_t mask = table.size() - 1;
-    std::size_t at = put.key.hash & mask;
-    while (table[at] != nullptr && table[at]->text != put.key.text) at = (at + 1) & mask;
-    if (std::exchange(table[at], &put.key) == nullptr) last.push_back(put);
+/// The different keys of a batch, numbered in the order of their first use.
+class KeySet {
+ public:
+  explicit KeySet(std::size_t most) : table_(std::bit_ceil(2 * most)) { keys_.reserve(most); }
+
+  /// Returns the key's number.
+  std::size_t add(const Key& key) {
+    for (std::size_t at = key.hash;; ++at) {
+      std::size_t& entry = table_[at & (table_.size() - 1)];
+      if (entry == 0) {
+        keys_.push_back(key);
+        return (entry = keys_.size()) - 1;
+      }
+      const Key& known = keys_[entry - 1];
+      if (known.hash == key.hash && known.text == key.text) return entry - 1;
+    }
   }
-  puts.assign(last.rbegin(), last.rend());
-}
+
+  [[nodiscard]] std::span<const Key> keys() const { return keys_; }
+
+ private:
+  std::vector<Key> keys_;
+  std::vector<std::size_t> table_;  ///< A key's number plus 1, or 0.
+};
 
 }  // namespace
 
@@ -79,32 +89,44 @@ Key Shards::locate(std::string_view key) const {
           .fingerprint = hash & fingerprint_mask_};
 }
 
+/// A repeated key is fetched once.
 std::vector<std::optional<std::string>> Shards::get_many(std::span<const std::string_view> keys) {
-  std::vector<Key> located(keys.size());
-  std::ranges::transform(keys, located.begin(), [&](std::string_view key) { return locate(key); });
+  KeySet different(keys.size());
+  std::vector<std::size_t> numbers(keys.size());
+  std::vector<std::size_t> first_use;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    numbers[i] = different.add(locate(keys[i]));
+    if (numbers[i] == first_use.size()) first_use.push_back(i);
+  }
   std::vector<std::optional<std::string>> values(keys.size());
   with_scratch([&](Scratch& scratch) {
-    search_many(node_, shards_, scratch, located, {},
+    search_many(node_, shards_, scratch, different.keys(), {},
                 [&](std::size_t number, const Search& search) {
                   if (const auto& entry = search.entry())
-                    values[number].emplace(entry->record.value);
+                    values[first_use[number]].emplace(entry->record.value);
                 });
   });
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (first_use[numbers[i]] != i) values[i] = values[first_use[numbers[i]]];
+  }
   return values;
 }
 
+/// Only the last value of a repeated key is put, since it would overwrite the others at once.
 std::vector<Put> Shards::put_some(std::span<const KvStore::Entry>& entries) {
   const std::size_t most = std::min(kMostPutGranules, pool_.granules() / kPutsPerHost);
+  KeySet different(std::min(kMostPuts, entries.size()));
   std::vector<Put> puts;
   for (std::size_t total = 0; !entries.empty() && puts.size() < kMostPuts;) {
     const auto& [key, value] = entries.front();
     const std::size_t granules = divide_up(Records::words_for(key, value), kGranuleWords);
     total += granules > kLongestBatchedPut ? most + 1 : granules;
     if (total > most && !puts.empty()) break;
-    puts.push_back({locate(key), value});
+    const Put put = {locate(key), value};
+    const std::size_t number = different.add(put.key);
+    (number == puts.size() ? puts.emplace_back() : puts[number]) = put;
     entries = entries.subspan(1);
   }
-  drop_repeats(puts);
   // A try that gets few of them done is not repeated, since the host is then nearly full.
   for (std::size_t limit = puts.size(); puts.size() > 1 && puts.size() <= limit;) {
     limit = puts.size() * 7 / 8;
