@@ -6,10 +6,8 @@
 #include "objects/messaging/rpc/channel.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <optional>
 #include <tuple>
-
-#include "farside/detail/in_place.hpp"
 
 namespace farside::rpc {
 namespace {
@@ -59,7 +57,7 @@ bool Channel::has_room_for(const Outgoing& message) const {
   return end - head_.member(&InboxHead::consumed).load() <= ring_bytes_;
 }
 
-void Channel::send(Outgoing& message) {
+[[gnu::flatten]] void Channel::send(Outgoing& message) {
   while (!message.is_sent && has_room_for(message)) {
     const std::size_t piece = piece_bytes(sent_, message.rest.size());
     send_frame(message, piece);
@@ -72,47 +70,28 @@ void Channel::send(Outgoing& message) {
 
 void Channel::cancel() { send_frame({.kind = FrameHeader::kCancel}, 0); }
 
-[[gnu::always_inline]] inline void Channel::send_frame(const Outgoing& message, std::size_t piece) {
+void Channel::send_frame(const Outgoing& message, std::size_t piece) {
+  // On a network, a Batch makes one packet of these puts.
+  std::optional<Batch> batch;
+  if (!detail::is_direct(&node_)) batch.emplace(node_);
   const Word next = sent_ + frame_bytes(piece);
-  const bool clears_next = next < stale_until_ && next > ring_bytes_;
-  const FrameHeader header = {.lap = lap_of(sent_),
-                              .kind = message.kind,
-                              .call = message.call,
-                              .rest = static_cast<std::uint32_t>(message.rest.size())};
-  const ByteSpan bytes = message.rest.first(piece);
-  if (!store_frame(header, bytes, clears_next)) put_frame(header, bytes, clears_next);
+  if (piece != 0) {
+    const auto start = Remote<std::byte>::unpack(header_at(sent_).pack() + sizeof(FrameHeader));
+    node_.put(RemoteSpan(start, piece), message.rest.first(piece));
+  }
+  if (next < stale_until_ && next > ring_bytes_) node_.put(header_at(next), FrameHeader{});
+  node_.put(header_at(sent_), {.lap = lap_of(sent_),
+                               .kind = message.kind,
+                               .call = message.call,
+                               .rest = static_cast<std::uint32_t>(message.rest.size())});
   if (next - sent_ > kLineBytes) stale_until_ = next + ring_bytes_;
   sent_ = next;
 }
 
-void Channel::put_frame(FrameHeader header, ByteSpan piece, bool clears_next) {
-  const Batch batch(node_);
-  const auto start = Remote<std::byte>::unpack(header_at(sent_).pack() + sizeof header);
-  if (!piece.empty()) node_.put(RemoteSpan(start, piece.size()), piece);
-  if (clears_next) node_.put(header_at(sent_ + frame_bytes(piece.size())), FrameHeader{});
-  node_.put(header_at(sent_), header);
-}
-
-/// The same by the CPU's stores. False if they cannot reach the peer.
-[[gnu::always_inline]] inline bool Channel::store_frame(FrameHeader header, ByteSpan piece,
-                                                        bool clears_next) {
-  const detail::DirectWord start = detail::direct_word(&node_, header_at(sent_).pack());
-  if (start.word == nullptr || peer() == node_.rank()) return false;
-  std::ranges::copy(piece, reinterpret_cast<std::byte*>(start.word + 1));
-  if (clears_next) node_.put(header_at(sent_ + frame_bytes(piece.size())), FrameHeader{});
-  detail::publish(peer(), piece.size(), start, std::bit_cast<Word>(header));
-  return true;
-}
-
 bool Channel::receive(FrameHeader header, Assembly& message) {
   const std::size_t piece = piece_bytes(received_, header.rest);
-  const LocalSpan<std::byte> from(ring_ + offset_of(received_) + sizeof header, piece);
-  const std::span<std::byte> to = message.extend(piece, header.rest);
-  if (const std::byte* bytes = detail::in_place(from)) {
-    std::copy_n(bytes, piece, to.begin());
-  } else {
-    from.load(to);
-  }
+  LocalSpan<std::byte>(ring_ + offset_of(received_) + sizeof header, piece)
+      .load(message.extend(piece, header.rest));
   received_ += frame_bytes(piece);
   return piece == header.rest;
 }

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "farside/detail/prefetch.hpp"
 #include "farside/node.hpp"
 #include "farside/objects/detail/rpc_message.hpp"
 
@@ -93,6 +94,10 @@ class Channel {
   bool accept();
   [[nodiscard]] Rank peer() const { return peer_ring_.rank(); }
 
+  /// Starts to fetch the cache line of the next frame to be sent, on shm.
+  void prefetch() const {
+    detail::prefetch_for_signal(node_, Remote<Word>::unpack(header_at(sent_).pack()));
+  }
   [[nodiscard]] bool has_room_for(const Outgoing& message) const;
   /// Sends the pieces that there is room for. After an exception it may be called again.
   void send(Outgoing& message);
@@ -131,8 +136,6 @@ class Channel {
     return Remote<FrameHeader>::unpack(peer_ring_.pack() + offset_of(position));
   }
   void send_frame(const Outgoing& message, std::size_t piece);
-  void put_frame(FrameHeader header, ByteSpan piece, bool clears_next);
-  bool store_frame(FrameHeader header, ByteSpan piece, bool clears_next);
 
   Node& node_;
   std::size_t ring_bytes_;

@@ -95,6 +95,7 @@ void Client::check(const detail::Request& request) const {
 detail::ReplyBytes Client::call(const detail::Request& request) {
   check(request);
   Connection& to = connection_to(request.server);
+  to.channel.prefetch();
   std::shared_ptr<PendingCall>& slot = to.calls[send(to, request, Deadline::max()).value_or(0)];
   PendingCall& call = begin(request.server, slot);
   call.has_future = false;

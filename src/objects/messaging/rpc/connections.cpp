@@ -72,6 +72,7 @@ void Connections::step(Connection& connection, const Dispatch& dispatch) {
 
 void Connections::receive(Connection& from, FrameHeader header, const Dispatch& dispatch) {
   from.channel.accept();  // the client has connected before its first frame
+  from.channel.prefetch();
   from.is_stalled = false;
   if (from.channel.receive(header, from.request)) {
     // A handler's answer may drop the connection, so the request is kept apart from it.
