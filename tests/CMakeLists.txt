@@ -63,7 +63,7 @@ farside_add_tests(membership FOLDERS membership EXCLUDE /simulation/ THREADS
   SOFTROCE *Kill.* *Pause.* *ReplicatedLog.* KernelQueuePairs.*)
 farside_add_tests(objects FOLDERS objects EXCLUDE /checked/ PORTABLE *
   LIBRARIES farside_subcommands
-  SLOW *OverAMillion* *AMillionMixed* *100000* *MemoryDoesNotGrow* RangeQueue.* *RangeStoreStalls.*
+  SLOW RpcMemory.* Rpc.CarriesManyMegabytes *OverAMillion* *AMillionMixed* *100000* *MemoryDoesNotGrow* RangeQueue.* *RangeStoreStalls.*
        *.EveryScanIsASnapshot* *.ReducesEveryLength*)
 farside_add_tests(checked_objects
   FOLDERS objects/sync/checked objects/messaging/checked objects/memory/checked objects/stores/checked

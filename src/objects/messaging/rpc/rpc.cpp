@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <exception>
+#include <functional>
 #include <tuple>
 #include <utility>
 
@@ -80,10 +81,14 @@ RpcCore::RpcCore(Node& node, std::string_view name, std::string_view signatures,
                                           object_->abstract_identity() != 0
                                               ? rpc::make_specified_transport(object_, where)
                                               : std::make_unique<rpc::Connections>(node, memory));
-  const auto run = [server = server_](Daemon& daemon) { server->run(daemon); };
   try {
-    if (serving_ == Serving::kDaemon) node.spawn_daemon(*users_, run, where);
-    if (serving_ == Serving::kThread) thread_ = node.spawn_joinable_daemon(*users_, run, where);
+    if (serving_ == Serving::kDaemon) {
+      node.spawn_daemon(*users_, std::bind_front(&rpc::Server::run, server_), where);
+    } else if (serving_ == Serving::kThread) {
+      // Threads that share no count of owners are cheaper to check.
+      thread_ = node.spawn_joinable_daemon(
+          *users_, std::bind_front(&rpc::Server::run, server_.get()), where);
+    }
   } catch (const Error&) {
     node.without_throwing([&] { server_->close(false); });
     throw;
