@@ -13,7 +13,7 @@ PageBudget::PageBudget(const Node& node, const RangeOptions& options, const Page
   const std::size_t capacity = options.bytes_per_partition;
   const std::size_t full_pages = capacity / format.room() + 1;
 
-  // Leaves are a third full at least. Inner nodes may take as much again if keys are long, and more
+  // Sparse leaves are a third full. Inner nodes may take as much again if keys are long, and more
   // if pages are small. The trees are the next, the current, and one for each stalled reader.
   const std::size_t tree = 6 * full_pages + 1024 * full_pages / format.room();
   const std::size_t trees = (std::max<std::size_t>(options.stalled_readers, 1) + 2) * tree;

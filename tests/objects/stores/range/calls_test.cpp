@@ -225,6 +225,14 @@ TEST(RangeStore, AFullStoreLosesNothingAndRecovers) {
   });
 }
 
+TEST(RangeStore, ItsLimitMayExceedTheMachinesMemory) {
+  const RangeOptions options = {.bytes_per_partition = RangeStore::kMaxBytesPerPartition};
+  on_host_and_remotely(options, [](RangeStore& store) {
+    store.put("key", "value");
+    EXPECT_EQ(store.get("key"), "value");
+  });
+}
+
 TEST(RangeStore, OversizedKeysAndValuesAreNamed) {
   const std::string key(RangeStore::kMaxKeyBytes + 1, 'k');
   const std::string value(RangeStore::kMaxValueBytes + 1, 'v');

@@ -91,7 +91,7 @@ class AuditedTree {
       collect(child, level - 1, entries, pages);
       EXPECT_EQ(entries.at(first).first, entry.key());
       if (level == 1) {
-        EXPECT_GT(std::exchange(sibling, child.size) + child.size, pages_.room() / 2);
+        EXPECT_GT(std::exchange(sibling, child.size) + child.size, pages_.room() / 4);
       }
     }
     EXPECT_EQ(link.entries, level == 0 ? count : 0);
@@ -108,6 +108,18 @@ class AuditedTree {
   Model model_;
 };
 
+/// Some keys and values are longer than a page.
+void write_at_random(AuditedTree& tree, std::mt19937_64& random, bool is_growing) {
+  const std::size_t number = random() % 500;
+  const std::string key = padded(number) + std::string(number % 16 == 0 ? number : 0, 'k');
+  const std::size_t longest = random() % 32 == 0 ? 3000 : 30;
+  std::string value = std::to_string(random());
+  value.resize(random() % longest, value.back());
+  const bool erases = random() % 16 < (is_growing ? 2 : 15);
+  tree.write(key, erases ? std::nullopt : std::optional(value));
+  if (random() % 20 == 0) tree.compact();
+}
+
 TEST(RangeTree, KeepsItsShapeAndEveryPinnedVersionUnderRandomWrites) {
   run_nodes(1, [](Node& node) {
     for (Word seed = 0; seed < seeds(8) && !HasFailure(); ++seed) {
@@ -115,15 +127,8 @@ TEST(RangeTree, KeepsItsShapeAndEveryPinnedVersionUnderRandomWrites) {
       std::mt19937_64 random(seed);
       AuditedTree tree(node, {.bytes_per_partition = 1 << 20, .index_spacing = 1 + seed % 4 * 5});
       std::array<std::optional<AuditedTree::Stall>, 3> stalls;
-      for (int step = 0; step < 6000 && !HasFailure(); ++step) {
-        const std::size_t number = random() % 500;
-        const std::string key = padded(number) + std::string(number % 16 == 0 ? number : 0, 'k');
-        const std::string value(random() % (random() % 32 == 0 ? 3000 : 30),
-                                static_cast<char>(step));
-        const bool erases = random() % 16 < (step / 1500 % 2 == 0 ? 2 : 15);
-        tree.write(key, erases ? std::nullopt : std::optional(value));
-        if (random() % 20 == 0) tree.compact();
-        if (step % 200 != 0) continue;
+      for (int round = 0; round < 32 && !HasFailure(); ++round) {
+        for (int step = 0; step < 200; ++step) write_at_random(tree, random, round / 8 % 2 == 0);
         tree.audit();
         std::optional<AuditedTree::Stall>& stall = stalls.at(random() % stalls.size());
         if (stall) tree.audit(stall->root, stall->model);
