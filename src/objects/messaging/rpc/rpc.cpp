@@ -84,6 +84,7 @@ RpcCore::RpcCore(Node& node, std::string_view name, std::string_view signatures,
   try {
     if (serving_ == Serving::kDaemon) {
       node.spawn_daemon(*users_, std::bind_front(&rpc::Server::run, server_), where);
+      server_.reset();  // a check is far cheaper if only the daemon can destroy it
     } else if (serving_ == Serving::kThread) {
       // Threads that share no count of owners are cheaper to check.
       thread_ = node.spawn_joinable_daemon(
