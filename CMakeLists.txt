@@ -1,12 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
 project(farside
   VERSION 0.1.0
-  DESCRIPTION "One-sided RDMA programs in C++, on shared memory, verbs and libfabric"
+  DESCRIPTION "One-sided RDMA programs in C++, on shared memory, verbs and TCP"
   LANGUAGES CXX)
 
 option(FARSIDE_WITH_VERBS "Build the verbs fabric if libibverbs is found" ON)
 option(FARSIDE_WITH_RDMACM "Build the stand-in for librdmacm if its headers are found" ON)
-option(FARSIDE_WITH_OFI "Build the ofi fabric if libfabric is found" ON)
+option(FARSIDE_WITH_OFI "Build the ofi fabric" ON)
 option(FARSIDE_WITH_PMIX "Start under mpirun and srun if PMIx is found" ON)
 option(FARSIDE_WITH_HWLOC "Place network memory on NUMA nodes if hwloc is found" ON)
 option(FARSIDE_BUILD_COMMAND "Build the farside command" ON)

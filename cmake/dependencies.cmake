@@ -42,12 +42,12 @@ endmacro()
 farside_optional(VERBS ibverbs libibverbs)
 # Only its headers are used, for the stand-in of `farside emulate`.
 farside_optional(RDMACM rdmacm librdmacm)
-# Only their headers are used. A job loads them if it needs them, since libfabric takes 0.2 s to load.
-farside_optional(OFI fabric libfabric)
+# Only their headers are used. A job loads them if it needs them.
 farside_optional(PMIX pmix pmix)
 farside_optional(HWLOC hwloc hwloc)
+set(FARSIDE_HAVE_OFI ${FARSIDE_WITH_OFI})
 
-# Matches the folders, in src/ and tests/, that need a library which is missing.
+# Matches the folders, in src/ and tests/, that this build leaves out.
 set(FARSIDE_UNBUILT_FOLDERS)
 foreach(feature IN ITEMS VERBS OFI PMIX)
   if(NOT FARSIDE_HAVE_${feature})

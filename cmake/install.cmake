@@ -45,7 +45,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, libfabric1, libhwloc15, libpmix2")  # Used if they are there.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, libhwloc15, libpmix2")  # Used if they are there.
   list(JOIN deb_depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
   include(CPack)
 endif()

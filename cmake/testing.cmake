@@ -60,7 +60,6 @@ function(farside_add_other_fabrics name filter label)
   endif()
   string(REGEX MATCH "^[a-z]+" speed ${label})
   if(FARSIDE_HAVE_OFI)
-    # As one process, since each takes 0.2 s to load libfabric.
     farside_add_whole_run(ofi.${name}.${speed} ${name}_tests "${filter}" ${label} FARSIDE_FABRIC=ofi)
   endif()
   if(FARSIDE_HAVE_VERBS)

@@ -2,7 +2,7 @@
 add_library(farside_internal INTERFACE)
 target_include_directories(farside_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(farside_internal SYSTEM INTERFACE ${FARSIDE_MSGPACK_INCLUDE_DIR}
-  ${farside_fabric_INCLUDE_DIRS} ${farside_pmix_INCLUDE_DIRS} ${farside_hwloc_INCLUDE_DIRS})
+  ${farside_pmix_INCLUDE_DIRS} ${farside_hwloc_INCLUDE_DIRS})
 target_compile_definitions(farside_internal INTERFACE
   MSGPACK_NO_BOOST
   FARSIDE_VERSION="${PROJECT_VERSION}"

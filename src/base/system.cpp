@@ -136,11 +136,10 @@ SharedLibrary::SharedLibrary(std::string file, const std::string& package)
   throw ResourceError(fmt::format("cannot load {}; install {}", cause, package));
 }
 
-void* SharedLibrary::symbol(const char* name, const char* version) const {
-  void* address = version != nullptr ? dlvsym(handle_, name, version) : dlsym(handle_, name);
+void* SharedLibrary::symbol(const char* name) const {
+  void* address = dlsym(handle_, name);
   if (address != nullptr) return address;
-  throw ResourceError(fmt::format("{} has no function {}{}; install a newer version", file_, name,
-                                  version != nullptr ? std::string("@") + version : ""));
+  throw ResourceError(fmt::format("{} has no function {}; install a newer version", file_, name));
 }
 
 }  // namespace farside::base

@@ -87,14 +87,13 @@ class SharedLibrary {
   SharedLibrary(std::string file, const std::string& package);
 
   /// Throws ResourceError if there is none. Use it as `function<decltype(name)>("name")`.
-  /// Without a `version` it is the newest, whose structures may be larger than this build's.
   template <class Function>
-  [[nodiscard]] Function* function(const char* name, const char* version = nullptr) const {
-    return reinterpret_cast<Function*>(symbol(name, version));
+  [[nodiscard]] Function* function(const char* name) const {
+    return reinterpret_cast<Function*>(symbol(name));
   }
 
  private:
-  [[nodiscard]] void* symbol(const char* name, const char* version) const;
+  [[nodiscard]] void* symbol(const char* name) const;
 
   std::string file_;
   void* handle_;

@@ -61,7 +61,7 @@ JoinResult join_on_this_machine(const JoinRequest& me, std::string_view name) {
 
 /// A name may come to exist, or to mean this machine, only after the node has started.
 Socket listen_at_rendezvous(const JoinRequest& me, Clock::time_point deadline) {
-  const auto [host, port] = split_host_port(me.rendezvous);
+  const auto [host, port] = base::split_host_port(me.rendezvous);
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
     const std::vector<Address> addresses = me.address.empty()
                                                ? Address::resolve(me.rendezvous)
@@ -99,7 +99,7 @@ std::string without_own(const std::string& addresses, const std::vector<Address>
   std::string rest;
   std::istringstream list(addresses);
   for (std::string text; list >> text;) {
-    if (std::ranges::count(own, split_host_port(text).host, &Address::host) > 0) continue;
+    if (std::ranges::count(own, base::split_host_port(text).host, &Address::host) > 0) continue;
     rest += (rest.empty() ? "" : " ") + text;
   }
   return rest.empty() ? addresses : rest;

@@ -124,8 +124,8 @@ core::FabricChoice automatic_choice(Nodes nodes) {
   const Ranks without_ofi = ranks_where(nodes, [](const NodeInfo& node) { return !node.has_ofi; });
   if (without_ofi.empty()) return {"ofi", reason};
   throw ResourceError(
-      fmt::format("no fabric joins the nodes: {}, and no ofi in the build of {}; install "
-                  "libfabric-dev and build Farside again",
+      fmt::format("no fabric joins the nodes: {}, and no ofi in the build of {}; build "
+                  "Farside again with -DFARSIDE_WITH_OFI=ON",
                   reason, base::format_ranks(without_ofi)));
 }
 

@@ -7,11 +7,11 @@
 #include <cctype>
 #include <fstream>
 
+#include "base/address.hpp"
 #include "base/signals.hpp"
 #include "base/system.hpp"
 #include "farside/error.hpp"
 #include "farside/limits.hpp"
-#include "membership/address.hpp"
 #include "membership/pmix/client.hpp"
 
 namespace farside::runtime {
@@ -132,7 +132,7 @@ std::string read_secret(const std::string& path) {
 
 void complete_network(JobOptions& options) {
   fill(options.rendezvous, "FARSIDE_RENDEZVOUS");
-  if (!options.rendezvous.empty()) membership::split_host_port(options.rendezvous);
+  if (!options.rendezvous.empty()) base::split_host_port(options.rendezvous);
   fill(options.secret, "FARSIDE_SECRET");
   if (const auto path = base::environment("FARSIDE_SECRET_FILE"); path && options.secret.empty()) {
     options.secret = read_secret(*path);

@@ -232,7 +232,7 @@ TEST(Rendezvous, BadOptionsAreRefused) {
   for (const char* place : {"host", "host:", "host:0", "host:65536", "host:8x", "::1:80", "@a:1"}) {
     EXPECT_THAT(refusal({.rendezvous = place}), HasSubstr("host:port")) << place;
   }
-  EXPECT_EQ(membership::split_host_port(":7").host, "127.0.0.1");
+  EXPECT_EQ(base::split_host_port(":7").host, "127.0.0.1");
   EXPECT_THAT(refusal({.failure_timeout = std::chrono::milliseconds(1)}), HasSubstr("from 500"));
 }
 

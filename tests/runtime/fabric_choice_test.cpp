@@ -94,7 +94,7 @@ TEST(FabricChoice, SaysWhyThereIsNone) {
   EXPECT_THAT(refusal_of({plain("a"), plain("a", "ofi"), plain("a", "shm")}),
               HasSubstr("rank 1 forces ofi, but rank 2 forces shm"));
   EXPECT_THAT(refusal_of({with_rdma("a"), {"b", "id", "", false}}),
-              AllOf(HasSubstr("no ofi in the build of rank 1"), HasSubstr("libfabric-dev")));
+              AllOf(HasSubstr("no ofi in the build of rank 1"), HasSubstr("FARSIDE_WITH_OFI")));
 }
 
 TEST(NodeInfo, TheLongestFitsAJoinRequestAndSurvivesEncoding) {

@@ -57,7 +57,7 @@ class DoctorCommand final : public Command {
  private:
   [[nodiscard]] Diagnosis examine_machine() const {
     const doctor::Examination rdma = doctor::examine_rdma_and_limits();
-    const doctor::Examination ofi = doctor::examine_libfabric();
+    const doctor::Examination ofi = doctor::examine_ofi();
     doctor::Findings all = rdma.findings;
     all.insert(all.end(), ofi.findings.begin(), ofi.findings.end());
     all.push_back(

@@ -73,25 +73,19 @@ Examination examine_rdma_and_limits() {
   return all;
 }
 
-Examination examine_libfabric() {
+Examination examine_ofi() {
 #ifdef FARSIDE_HAVE_OFI
-  const fabric::ofi::LibraryInfo library = fabric::ofi::query_library();
-  Findings findings;
-  if (!library.version.empty()) {
-    findings.push_back({kOk, "libfabric",
-                        fmt::format("version {} has the providers: {}", library.version,
-                                    fmt::join(library.providers, ", "))});
+  try {
+    const auto [low, high] = fabric::ofi::settings_from_environment().ports;
+    const std::string ports =
+        high == 0 ? "that the kernel picks" : fmt::format("from {} to {}", low, high);
+    return {{{kOk, "ofi", "each node listens on a TCP port " + ports}}, true};
+  } catch (const UsageError& error) {
+    return {{{kProblem, "ofi", error.what(), "correct that variable, or unset it"}}};
   }
-  if (library.chosen.empty()) {
-    findings.push_back(
-        {kProblem, "libfabric", library.reason, "install libfabric1, and unset FI_PROVIDER"});
-  } else {
-    findings.push_back({kOk, "libfabric", "ofi uses " + library.chosen + ": " + library.reason});
-  }
-  return {findings, !library.chosen.empty()};
 #else
-  return {{{kNote, "libfabric", "this build has no fabric ofi, which joins hosts without RDMA",
-            "install libfabric-dev and build Farside again"}}};
+  return {{{kNote, "ofi", "this build has no fabric ofi, which joins hosts without RDMA",
+            "build Farside again with -DFARSIDE_WITH_OFI=ON"}}};
 #endif
 }
 

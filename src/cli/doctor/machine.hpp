@@ -36,7 +36,7 @@ struct Examination {
 
 /// Examines RDMA and the resource limits, which a launcher may set differently from a login shell.
 Examination examine_rdma_and_limits();
-Examination examine_libfabric();
+Examination examine_ofi();
 Finding examine_pmix();
 
 }  // namespace farside::cli::doctor

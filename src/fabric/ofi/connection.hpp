@@ -5,45 +5,32 @@
 #include <string>
 #include <vector>
 
-#include "base/system.hpp"
-#include "fabric/ofi/provider.hpp"
+#include "base/sockets.hpp"
+#include "fabric/ofi/protocol.hpp"
 #include "farside/types.hpp"
 
 namespace farside::fabric::ofi {
 
-/// A buffer for one message. Its address is libfabric's context for the send or receive.
+/// A buffer for one message. What travels is the size and that many bytes.
 struct Message {
-  Rank peer;
-  bool incoming;
-  bool completed;
-
-  // What travels: the size, that many bytes, and a word that ends in a byte other than 0.
   std::uint64_t size;
-  std::array<std::byte, kMessageBytes + sizeof(Word)> bytes;
+  std::array<std::byte, kMessageBytes> bytes;
 };
 
-/// Carries messages to and from one peer, in order, and owns their buffers. What is sent before the
-/// connection is up waits for it. Not thread-safe.
-///
-/// The provider spends two system calls on a completion, a quarter of a message's latency. So short
-/// messages are sent without one. Where `Provider::polls_buffers`, an arrival is detected without
-/// one too, when the message's last byte appears in a zeroed buffer.
+/// Carries messages to and from one peer over a TCP socket, in order, and owns their buffers. It
+/// never waits: what is sent before the connection is up, or finds no room, joins a backlog. Not
+/// thread-safe.
 class Connection {
  public:
-  Connection(Rank peer, const Provider& provider)
-      : peer_(peer),
-        inject_limit_(provider.inject_limit()),
-        polls_buffers_(provider.polls_buffers()) {}
+  /// `poller` names `peer` when there is cause to call `read` or `on_writable`.
+  Connection(Rank peer, base::Poller& poller) : peer_(peer), poller_(poller) {}
 
-  /// Takes a connection that is still being made.
-  void attach(Handle<fid_ep> endpoint);
-  /// Drops a failed attempt to connect, so that another can be made.
-  void detach() { endpoint_.reset(); }
-  [[nodiscard]] bool attached() const { return endpoint_ != nullptr; }
-  [[nodiscard]] bool owns(fid_t endpoint) const {
-    return attached() && &endpoint_->fid == endpoint;
-  }
-  void on_connected();
+  /// Starts to connect, and will present `token`. While the address is unreachable, the connection
+  /// becomes detached again, so that another attempt can be made.
+  void connect(const base::Address& address, const Token& token);
+  /// Takes the socket of a caller that has presented its token.
+  void accept(base::Socket socket);
+  [[nodiscard]] bool attached() const { return static_cast<bool>(socket_); }
   [[nodiscard]] bool connected() const { return connected_; }
 
   /// Closes it for good. The first cause is kept.
@@ -55,34 +42,44 @@ class Connection {
   Message& take_buffer();
   void send(Message& message);
 
-  /// The oldest message that has come, if any. It stays until `pop`.
-  std::optional<std::span<const std::byte>> front();
-  void pop();
+  /// Takes the socket off the poller, or puts it back. It is always there while it awaits room.
+  void set_watched(bool watched);
+  [[nodiscard]] bool awaits_writable() const { return awaits_writable_; }
+  void on_writable();
 
-  void on_completion(Message& message, int error);
-
-  /// Tries again to send the messages for which the provider had no room.
-  void send_backlog();
-  [[nodiscard]] bool has_backlog() const { return !backlog_.empty(); }
+  /// Reads from the socket once. If that returns true, call `next_message` until it has no more.
+  bool read();
+  /// The oldest whole message that has been read. It stays valid until the next `read`.
+  std::optional<std::span<const std::byte>> next_message();
 
  private:
-  void close_on_error(ssize_t result);
-  void post_receive(Message& message);
-  Message& allocate(bool incoming);
-  bool try_send(Message& message);
+  /// A read ends here unless it only completes a message, so that no message ever has to be moved.
+  static constexpr std::size_t kReadAhead = 3 * sizeof(Message);
+
+  void detach();
+  void fail(int error);
+  void await_writable(bool wanted);
+  bool write(const Message& message);
+  [[nodiscard]] std::size_t next_message_end() const;
 
   Rank peer_;
-  std::size_t inject_limit_;
-  bool polls_buffers_;
+  base::Poller& poller_;
+  base::Socket socket_;
   bool connected_ = false;
+  bool watched_ = false;
+  bool awaits_writable_ = false;
+  int write_error_ = 0;
   std::string cause_;
-  /// The buffers outlast the connection, since completions that name them may still be queued.
+
+  base::Mapping inbox_{kReadAhead + sizeof(Message)};
+  std::size_t taken_ = 0;   ///< Bytes of the inbox that `next_message` has returned.
+  std::size_t filled_ = 0;  ///< Bytes of the inbox that have been read.
+
   std::vector<base::Mapping> messages_;
   std::vector<Message*> spare_;
   std::deque<Message*> backlog_;
-  std::array<Message*, 4> receives_ = {};  ///< A ring, in the order of posting.
-  std::size_t oldest_receive_ = 0;
-  Handle<fid_ep> endpoint_;
+  std::size_t written_ = 0;  ///< Bytes of the oldest unsent message that the socket has taken.
+  Token token_;
 };
 
 }  // namespace farside::fabric::ofi

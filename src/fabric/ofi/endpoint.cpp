@@ -93,7 +93,7 @@ void OfiEndpoint::send_or_hold(PeerState& state, Kind kind) {
     state.sent_in_burst = std::min(state.sent_in_burst + 1, kSentAtOnce);
     state.last_send = last_post_ = Clock::now();
   }
-  if (state.session.has_open_message() || state.session.connection().has_backlog()) {
+  if (state.session.has_open_message()) {
     engine_.hold(state.peer);
     progress_.alert();
   }
@@ -223,6 +223,7 @@ template <class Condition>
 void OfiEndpoint::block(Lock& lock, PeerState& state, Condition condition) {
   ++burst_;
   for (base::Backoff backoff;;) {
+    engine_.expect(state.peer);
     progress_.poll_once();
     if (condition()) return;
     const bool broken = state.session.broken();
@@ -240,7 +241,6 @@ void OfiEndpoint::wait_for_room(Lock& lock, PeerState& state) {
     if (session.has_room() && session.is_acknowledged(state.fence)) return !session.broken();
     if (!session.expects_answer()) session.request_ack(session.latest());
     session.send_open_message();
-    engine_.hold(state.peer);  // in case the provider had no room
     return false;
   });
 }
@@ -269,10 +269,12 @@ bool OfiEndpoint::drained(Ticket ticket) { return advance(ticket, kAllPeers, fal
 bool OfiEndpoint::advance(Ticket ticket, PeerMask peers, bool reporting) {
   Lock lock(engine_);
   if (batching_) engine_.send_held();
-  if (first_unfinished(ticket, peers, reporting) == nullptr) return true;
-  ++burst_;
-  progress_.poll_once();
   PeerState* unfinished = first_unfinished(ticket, peers, reporting);
+  if (unfinished == nullptr) return true;
+  ++burst_;
+  engine_.expect(unfinished->peer);
+  progress_.poll_once();
+  unfinished = first_unfinished(ticket, peers, reporting);
   if (unfinished == nullptr) return true;
   const bool broken = unfinished->session.broken();
   lock.unlock();

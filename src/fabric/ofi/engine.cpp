@@ -27,7 +27,7 @@ Engine::Engine(Control& control, const Settings& settings)
     : control_(control),
       self_(control.rank()),
       timeout_(settings.timeout.value_or(default_timeout(control.address()))),
-      provider_(control.address(), settings.poll_buffers),
+      listener_(control.address(), settings.ports),
       by_rank_(static_cast<std::size_t>(control.size())) {}
 
 void Engine::lock() {
@@ -52,38 +52,44 @@ Engine::Peer& Engine::peer(Rank rank) {
 }
 
 Engine::Arrivals Engine::poll() {
+  constexpr int kMostShortcuts = 4;  // so that one busy peer cannot starve the others
   Arrivals arrivals = Arrivals::kNone;
-  for (const Provider::Completion& completion : provider_.next_completions()) {
-    arrivals = Arrivals::kAnswers;
-    if (auto* message = static_cast<Message*>(completion.context)) {
-      Peer& other = peer(message->peer);
-      if (completion.error != 0) receive_from(other);  // takes what arrived before the error
-      other.session.connection().on_completion(*message, completion.error);
-    }
+  if (likely_ != nullptr) {
+    arrivals = receive_from(*likely_);
+    if (peers_.size() == 1 && !likely_->session.connection().awaits_writable()) return arrivals;
+    if (arrivals != Arrivals::kNone && ++shortcuts_ <= kMostShortcuts) return arrivals;
   }
-  for (Peer* other : peers_) arrivals = std::max(arrivals, receive_from(*other));
+  shortcuts_ = 0;
+  for (const base::Poller::Event& event : poller_.ready()) {
+    Peer& other = peer(static_cast<Rank>(event.tag));
+    if (event.writable) other.session.connection().on_writable();
+    arrivals = std::max({arrivals, Arrivals::kAnswers, receive_from(other)});
+  }
   return arrivals;
 }
 
 Engine::Arrivals Engine::receive_from(Peer& other) {
   Session& session = other.session;
-  const Sequence received = session.received();
+  Connection& connection = session.connection();
+  if (!connection.read()) return Arrivals::kNone;
+  constexpr int kLongStreak = 64;  // pays for the two system calls
+  expect(other.rank);
+  streak_ = std::min(streak_ + 1, kLongStreak);
+  if (streak_ == kLongStreak) connection.set_watched(false);
   const std::uint64_t served = session.requests_served();
-  for (Connection& connection = session.connection(); const auto message = connection.front();
-       connection.pop()) {
-    session.receive(*message);
-  }
-  if (session.received() == received) return Arrivals::kNone;
-  if (session.connection().has_backlog()) hold(other.rank);
+  while (const auto message = connection.next_message()) session.receive(*message);
   return session.requests_served() != served ? Arrivals::kRequests : Arrivals::kAnswers;
 }
 
-/// Asks the provider first, because that may move a message from its socket into a receive buffer.
-bool Engine::may_sleep() {
-  const auto has_message = [](Peer* other) {
-    return other->session.connection().front().has_value();
-  };
-  return provider_.may_sleep() && std::ranges::none_of(peers_, has_message);
+void Engine::expect(Rank rank) {
+  if (likely_ != nullptr && likely_->rank == rank) return;
+  watch_all();
+  likely_ = &peer(rank);
+}
+
+void Engine::watch_all() {
+  streak_ = 0;
+  if (likely_ != nullptr) likely_->session.connection().set_watched(true);
 }
 
 void Engine::hold(Rank rank) {
@@ -92,18 +98,17 @@ void Engine::hold(Rank rank) {
 }
 
 void Engine::send_held() {
-  std::erase_if(holding_, [](Peer* held) {
-    Connection& connection = held->session.connection();
-    connection.send_backlog();
+  for (Peer* held : holding_) {
+    held->held = false;
     held->session.send_open_message();
-    held->held = connection.has_backlog();
-    return !held->held;
-  });
+  }
+  holding_.clear();
 }
 
 void Engine::shut_out(Rank rank) { peer(rank).session.connection().close("it has been shut out"); }
 
 void Engine::check_peers() {
+  listener_.resume();
   for (Peer* other : peers_) {
     Session& session = other->session;
     if (session.broken()) {
@@ -186,7 +191,7 @@ Session& Engine::session_with(Rank rank) {
     if (sodium_init() < 0) throw ResourceError("cannot draw random numbers");
     Token& token = other.token.emplace(Token{.rank = static_cast<std::uint64_t>(rank)});
     randombytes_buf(token.secret.data(), token.secret.size());
-    const std::string connect_request = base::encode(EncodedRequest{{provider_.name(), token}});
+    const std::string connect_request = base::encode(EncodedRequest{{listener_.name(), token}});
     lock.unlock();
     control_.ask(rank, connect_request);
   } catch (const Error& error) {
@@ -214,53 +219,30 @@ void Engine::connect(Peer& other) {
   Connection& connection = other.session.connection();
   if (!other.connect_request || connection.attached() || connection.broken()) return;
   try {
-    Handle<fid_ep> endpoint =
-        provider_.connect(other.connect_request->listener, other.connect_request->token);
-    if (endpoint) connection.attach(std::move(endpoint));
+    const auto addresses = base::Address::resolve(other.connect_request->listener);
+    if (addresses.empty()) throw ResourceError("its data connection has no valid address");
+    connection.connect(addresses.front(), other.connect_request->token);
   } catch (const Error& error) {
     connection.close(error.what());
   }
 }
 
 void Engine::handle_events() {
-  constexpr int kMostAtOnce = 64;  // so that a flood of callers cannot keep the lock
-  for (int handled = 0; handled < kMostAtOnce; ++handled) {
-    std::optional<Provider::Event> event = provider_.next_event();
-    if (!event) return;
-    if (event->kind == Provider::Event::Kind::kIncoming) {
-      accept_or_reject(*event);
-      continue;
-    }
-    const auto owner = std::ranges::find_if(
-        peers_, [&](Peer* other) { return other->session.connection().owns(event->endpoint); });
-    if (owner == peers_.end()) continue;
-    Connection& connection = (*owner)->session.connection();
-    if (event->kind == Provider::Event::Kind::kConnected) {
-      (*owner)->connect_request.reset();
-      connection.on_connected();
-    } else if (event->kind == Provider::Event::Kind::kUnreachable && (*owner)->connect_request) {
-      connection.detach();
-      poll();  // takes the completions of its cancelled receives
-    } else {
-      poll();  // takes the messages that arrived before the close
-      connection.close("its data connection broke: " + event->cause);
-    }
+  for (Listener::Caller& caller : listener_.take_callers()) admit(caller);
+  if (listener_.obstacle().empty()) return;
+  for (Peer* other : peers_) {
+    if (other->token) other->session.connection().close(listener_.obstacle());
   }
 }
 
-void Engine::accept_or_reject(Provider::Event& incoming) {
-  Peer* caller =
-      incoming.token.rank < by_rank_.size() ? by_rank_[incoming.token.rank].get() : nullptr;
-  if (caller == nullptr || !caller->token || caller->session.broken() ||
-      sodium_memcmp(&*caller->token, &incoming.token, sizeof(Token)) != 0) {
-    return provider_.reject(*incoming.caller);
+void Engine::admit(Listener::Caller& caller) {
+  Peer* other = caller.token.rank < by_rank_.size() ? by_rank_[caller.token.rank].get() : nullptr;
+  if (other == nullptr || !other->token || other->session.broken() ||
+      sodium_memcmp(&*other->token, &caller.token, sizeof(Token)) != 0) {
+    return;
   }
-  caller->token.reset();
-  try {
-    caller->session.connection().attach(provider_.accept(*incoming.caller));
-  } catch (const Error& error) {
-    caller->session.connection().close(error.what());
-  }
+  other->token.reset();
+  other->session.connection().accept(std::move(caller.socket));
 }
 
 }  // namespace farside::fabric::ofi

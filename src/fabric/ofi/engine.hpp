@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fabric/fabric.hpp"
+#include "fabric/ofi/listener.hpp"
 #include "fabric/ofi/ofi.hpp"
 #include "fabric/ofi/session.hpp"
 
@@ -22,7 +23,7 @@ struct ConnectRequest {
   Token token;
 };
 
-/// Stands in for a NIC: it owns a node's provider, its sessions and the memory that they reach. It
+/// Stands in for a NIC: it owns a node's listener, its sessions and the memory that they reach. It
 /// has no thread; whoever holds its lock drives it. Calls need the lock, except where said.
 ///
 /// Two nodes share one connection. The node that needs it first sends a `ConnectRequest` over the
@@ -39,7 +40,9 @@ class Engine {
   bool try_lock() { return queued_.load(std::memory_order_relaxed) == 0 && mutex_.try_lock(); }
   void unlock() { mutex_.unlock(); }
 
-  [[nodiscard]] Provider& provider() { return provider_; }
+  /// Readable when there is work for `handle_events`, and for `poll`. They need no lock.
+  [[nodiscard]] int event_descriptor() const { return listener_.descriptor(); }
+  [[nodiscard]] int traffic_descriptor() const { return poller_.fd(); }
   [[nodiscard]] SegmentTable& segments() { return segments_; }
 
   // Connections.
@@ -48,15 +51,20 @@ class Engine {
   Session& session_with(Rank rank);
   /// Acts on the encoded `ConnectRequest` that `from` has sent.
   void on_connect_request(Rank from, std::string_view connect_request);
+  /// Lets in the callers that have presented their tokens.
   void handle_events();
   void shut_out(Rank rank);
 
   // Traffic.
 
-  /// Receives and answers whatever has come.
+  /// Receives and answers what has come. It first reads from the peer that is likeliest to have
+  /// sent something, which is quicker than asking the kernel who has.
   Arrivals poll();
-  /// True if nothing awaits a `poll`, and the completion descriptor will tell when something does.
-  bool may_sleep();
+  /// Makes `rank` the likeliest. Otherwise it is the peer that was heard from last.
+  void expect(Rank rank);
+  /// `poll` may stop the likeliest peer's messages from making `traffic_descriptor` readable, since
+  /// that slows each of them. This undoes it.
+  void watch_all();
   /// Leaves the session's open message to the next `send_held`.
   void hold(Rank rank);
   void send_held();
@@ -79,13 +87,12 @@ class Engine {
 
  private:
   struct Peer {
-    Peer(Rank peer, Engine& engine)
-        : rank(peer), session(peer, engine.provider_, engine.segments_) {}
+    Peer(Rank peer, Engine& engine) : rank(peer), session(peer, engine.poller_, engine.segments_) {}
 
     Rank rank;
     Session session;
     std::optional<Token> token;  ///< Set while this node waits for it to connect.
-    std::optional<ConnectRequest> connect_request;  ///< Set until this node has connected to it.
+    std::optional<ConnectRequest> connect_request;  ///< Set if this node is the one to connect.
     bool held = false;
     Sequence last_received = 0;           ///< `received()` at the last `check_peers`.
     std::chrono::milliseconds silent{0};  ///< How long it has owed an answer.
@@ -95,7 +102,7 @@ class Engine {
   Peer& peer(Rank rank);
   Arrivals receive_from(Peer& other);
   void connect(Peer& other);
-  void accept_or_reject(Provider::Event& incoming);
+  void admit(Listener::Caller& caller);
 
   Control& control_;
   Rank self_;
@@ -103,9 +110,13 @@ class Engine {
   std::mutex mutex_;
   std::atomic<int> queued_ = 0;
   SegmentTable segments_;
-  Provider provider_;
+  Listener listener_;
+  base::Poller poller_;
   std::vector<std::unique_ptr<Peer>> by_rank_;
   std::vector<Peer*> peers_;
+  Peer* likely_ = nullptr;
+  int streak_ = 0;     ///< Reads from `likely_` since `watch_all`.
+  int shortcuts_ = 0;  ///< Polls in a row that have read only from `likely_`.
   std::vector<Peer*> holding_;
   std::vector<Peer*> losses_;
   std::atomic<bool> has_losses_ = false;

@@ -1,27 +1,15 @@
 #include "fabric/ofi/ofi.hpp"
 
-#include <fmt/core.h>
 #include <sys/mman.h>
 
-#include <set>
+#include <algorithm>
 
 #include "base/codec.hpp"
 #include "base/system.hpp"
 #include "fabric/ofi/endpoint.hpp"
-#include "fabric/ofi/provider.hpp"
-#include "farside/error.hpp"
 
 namespace farside::fabric::ofi {
 namespace {
-
-Settings settings_from_environment() {
-  constexpr std::int64_t kDay = 86'400'000;
-  Settings settings;
-  if (const auto timeout = base::environment_number("FARSIDE_OFI_TIMEOUT_MS", 0, kDay)) {
-    settings.timeout = std::chrono::milliseconds(*timeout);
-  }
-  return settings;
-}
 
 /// A segment that peers name by its number in the `SegmentTable`.
 class OfiSegment final : public Segment {
@@ -91,15 +79,23 @@ class OfiFabric final : public Fabric {
   Progress progress_;
 };
 
-std::set<std::string> providers_of(const Handle<fi_info>& offers) {
-  std::set<std::string> names;
-  for (const fi_info* offer = offers.get(); offer != nullptr; offer = offer->next) {
-    names.insert(offer->fabric_attr->prov_name);
-  }
-  return names;
-}
-
 }  // namespace
+
+Settings settings_from_environment() {
+  constexpr std::int64_t kDay = 86'400'000;
+  constexpr std::int64_t kLastPort = 65535;
+  Settings settings;
+  if (const auto timeout = base::environment_number("FARSIDE_OFI_TIMEOUT_MS", 0, kDay)) {
+    settings.timeout = std::chrono::milliseconds(*timeout);
+  }
+  const auto low = base::environment_number("FI_TCP_PORT_LOW_RANGE", 0, kLastPort).value_or(0);
+  const auto high = base::environment_number("FI_TCP_PORT_HIGH_RANGE", low, kLastPort);
+  if (low != 0 || high.value_or(0) != 0) {  // port 0 would let the kernel pick any
+    settings.ports = {std::max(static_cast<int>(low), 1),
+                      static_cast<int>(high.value_or(kLastPort))};
+  }
+  return settings;
+}
 
 std::unique_ptr<Fabric> open(Control& control) {
   return open_with(control, settings_from_environment());
@@ -112,23 +108,6 @@ std::unique_ptr<Fabric> open_with(Control& control, const Settings& settings) {
 std::chrono::milliseconds default_timeout(std::string_view address) {
   const bool loopback = address.starts_with("127.") || address == "::1";
   return std::chrono::seconds(loopback ? 0 : 30);
-}
-
-LibraryInfo query_library() {
-  LibraryInfo found;
-  try {
-    const std::uint32_t version = library().version();
-    found.version = fmt::format("{}.{}", FI_MAJOR(version), FI_MINOR(version));
-    for (const std::string& name : providers_of(all_offers())) {
-      found.providers.push_back(name == kProvider ? name : name + " (unfit)");
-    }
-    settings_from_environment();  // throws for a bad setting
-    found.chosen = find_offers("")->fabric_attr->prov_name;
-    found.reason = "it works on any IP network, and lets an idle node sleep";
-  } catch (const Error& error) {
-    found.reason = error.what();
-  }
-  return found;
 }
 
 }  // namespace farside::fabric::ofi

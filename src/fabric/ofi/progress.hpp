@@ -12,7 +12,7 @@ namespace farside::fabric::ofi {
 /// saves a wake-up for each message. Otherwise a progress thread does, and sleeps when idle.
 class Progress {
  public:
-  /// The longest that a held request, or a peer's request, waits for the progress thread.
+  /// A held request, or a peer's request, waits for the progress thread for two of these at most.
   static constexpr std::chrono::microseconds kTick{500};
 
   explicit Progress(Engine& engine);
@@ -34,14 +34,19 @@ class Progress {
  private:
   void run();
   void run_timers();
+  void stand_by();
   void serve_then_sleep();
   bool serve();
   bool spin();
-  bool sleep(std::chrono::microseconds limit, bool until_traffic);
+  bool sleep(std::chrono::nanoseconds limit, int until_readable);
+  void set_alarm(std::chrono::nanoseconds delay) const;
   void wake() const;
 
   Engine& engine_;
   base::Descriptor wake_event_;
+  base::Descriptor alarm_;  ///< Ends `standing_by_`, unless the application keeps putting it off.
+  Clock::time_point alarm_put_off_;        ///< Under the engine's lock.
+  std::atomic<bool> standing_by_ = false;  ///< The application's threads poll often enough.
   std::atomic<bool> stopping_ = false;
   std::atomic<std::uint64_t> application_polls_ = 0;
   bool in_long_sleep_ = false;  ///< Asleep for longer than a tick. Under the engine's lock.
@@ -51,8 +56,7 @@ class Progress {
   Clock::time_point last_tick_;
   Clock::time_point last_check_;
   std::uint64_t polls_at_tick_ = 0;
-  std::uint64_t recent_polls_ = 0;  ///< In the last whole tick.
-  bool standing_by_ = false;        ///< The application's threads poll often enough.
+  std::uint64_t recent_polls_ = 0;                                 ///< In the last whole tick.
   std::chrono::microseconds idle_sleep_ = Engine::kCheckInterval;  ///< With nothing to check.
   bool has_events_ = false;
   bool expects_request_ = false;  ///< A peer's next request is likely to come soon.

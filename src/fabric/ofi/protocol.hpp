@@ -1,8 +1,9 @@
 #pragma once
 
-// The wire format. A message is a header and then records; a record is followed by its payload,
-// padded to whole words. Each side numbers its messages from 1, and carries out the other's in
-// order. Numbers are little-endian.
+// The wire format. The node that connects sends its token, and then both send messages, each after
+// a word that gives its size. A message is a header and then records; a record is followed by its
+// payload, padded to whole words. Each side numbers its messages from 1, and carries out the
+// other's in order. Numbers are little-endian.
 
 #include <array>
 #include <bit>

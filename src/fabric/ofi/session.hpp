@@ -47,8 +47,8 @@ class SegmentTable {
 /// Requests gather in an open message until somebody sends it. Not thread-safe.
 class Session {
  public:
-  Session(Rank peer, const Provider& provider, const SegmentTable& segments)
-      : connection_(peer, provider), segments_(segments) {}
+  Session(Rank peer, base::Poller& poller, const SegmentTable& segments)
+      : connection_(peer, poller), segments_(segments) {}
 
   [[nodiscard]] Connection& connection() { return connection_; }
   [[nodiscard]] bool broken() const { return connection_.broken(); }

@@ -19,7 +19,7 @@ TEST(DoctorCommand, PassesOnAMachineWithOrWithoutACard) {
   EXPECT_EQ(all.at("ok"), true);
   Words topics;
   for (const auto& finding : all.at("findings")) topics.push_back(finding.at("topic"));
-  for (const char* topic : {"device", "memlock", "open files", "libfabric", "PMIx", "self-test"}) {
+  for (const char* topic : {"device", "memlock", "open files", "ofi", "PMIx", "self-test"}) {
     EXPECT_THAT(topics, Contains(topic));
   }
 }

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -32,17 +33,14 @@ Word read_word(const OfiNode& node, fabric::Target from) {
   return value;
 }
 
-sockaddr_in listener_of(const OfiNode& node) {
-  sockaddr_in address = {};
-  std::memcpy(&address,
-              std::get<0>(base::decode<std::tuple<std::string>>(node.connect_request)).data(),
-              sizeof address);
-  return address;
+base::Address listener_of(const OfiNode& node) {
+  const auto [name] = base::decode<std::tuple<std::string>>(node.connect_request);
+  return base::Address::resolve(name).at(0);
 }
 
-base::Descriptor connect_and_send(const sockaddr_in& address, std::string_view words) {
+base::Descriptor connect_and_send(const base::Address& address, std::string_view words) {
   base::Descriptor line(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  EXPECT_EQ(connect(line.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+  EXPECT_EQ(connect(line.get(), address.get(), address.size()), 0);
   send(line.get(), words.data(), words.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   return line;
 }
@@ -108,7 +106,6 @@ TEST(OfiTimeout, AFirstConnectionOutlastsAnOutage) {
     request.ifr_flags = flags;
     ASSERT_EQ(ioctl(any.get(), SIOCSIFFLAGS, &request), 0);
   };
-  { const OfiNetwork loads_libfabric_outside; }
   bool isolated = false;
   std::jthread([&] {
     isolated = unshare(CLONE_NEWNET) == 0;
@@ -149,18 +146,15 @@ TEST_F(OfiFailure, AWrongTokenOpensNothing) {
 
 TEST_F(OfiFailure, StrangersOnTheDataPortHarmNothing) {
   read_word(a, b.target());
-  const sockaddr_in address = listener_of(a);
-  ASSERT_EQ(ntohl(address.sin_addr.s_addr), INADDR_LOOPBACK);
+  const base::Address address = listener_of(a);
+  ASSERT_EQ(address.host(), "127.0.0.1");
   const std::ptrdiff_t files_before = open_files();
 
-  // The header of the provider's own connection request, which promises 32 bytes more.
-  std::string header(32, '\0');
-  header[0] = 3;
-  header[3] = 32;
   std::vector<base::Descriptor> strangers;
   for (const std::string& words :
-       {std::string(), std::string("GET / HTTP/1.1\r\n\r\n"), std::string(100'000, '\xff'), header,
-        header + "x", header + std::string(32, '\0')}) {
+       {std::string(), std::string("GET / HTTP/1.1\r\n\r\n"), std::string(100'000, '\xff'),
+        std::string(sizeof(fabric::ofi::Token) - 1, '\0'),
+        std::string(sizeof(fabric::ofi::Token), '\0')}) {
     strangers.push_back(connect_and_send(address, words));
     connect_and_send(address, words);  // and one that hangs up
   }
@@ -172,17 +166,86 @@ TEST_F(OfiFailure, StrangersOnTheDataPortHarmNothing) {
   }
   EXPECT_EQ(a.lost, -1);
 
-  // Once they hang up nothing of them is left, only the two ends of the connection to c. Newer
-  // providers leak the one whose request stopped after its header.
-  const int forgotten = fabric::ofi::library().version() >= FI_VERSION(1, 18) ? 1 : 0;
+  // Once they hang up nothing of them is left, only the two ends of the connection to c.
   strangers.clear();
-  EXPECT_TRUE(comes_true([&] { return open_files() <= files_before + 2 + forgotten; }));
+  EXPECT_TRUE(comes_true([&] { return open_files() <= files_before + 2; }));
+}
+
+TEST(OfiPorts, AreTakenFromTheRangeOrElseTheErrorNamesIt) {
+  using fabric::ofi::Listener;
+  const auto port_of = [](const Listener& one) { return base::split_host_port(one.name()).port; };
+  const Listener first("127.0.0.1", {});
+  const int taken = port_of(first);
+  EXPECT_GT(port_of(Listener("127.0.0.1", {taken, 65535})), taken);
+  EXPECT_THAT(thrown<ResourceError>([&] {
+                Listener("127.0.0.1", {taken, taken});
+              }),
+              HasSubstr("FI_TCP_PORT_HIGH_RANGE"));
+}
+
+/// A connection whose other end the test works by hand.
+struct OfiConnection : ::testing::Test {
+  OfiConnection() {
+    std::array<int, 2> ends = {};
+    EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), 0);
+    other = base::Descriptor(ends[1]);
+    connection.accept(base::Socket([&] { return ends[0]; }));
+  }
+  void arrive(std::span<const std::byte> bytes) const {
+    ASSERT_EQ(write(other.get(), bytes.data(), bytes.size()), std::ssize(bytes));
+  }
+
+  base::Poller poller;
+  fabric::ofi::Connection connection{1, poller};
+  base::Descriptor other;
+};
+
+TEST_F(OfiConnection, FindsEachMessageWhereverTheStreamIsCut) {
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): repeatable
+  std::vector<std::byte> stream;
+  std::deque<std::vector<std::byte>> due;
+  for (int n = 0; n < 200; ++n) {
+    const std::array<Word, 1> size = {fabric::ofi::kMessageBytes >> random() % 3 * 7};
+    std::ranges::copy(std::as_bytes(std::span(size)), std::back_inserter(stream));
+    const auto& message = due.emplace_back(size[0], static_cast<std::byte>(n));
+    stream.insert(stream.end(), message.begin(), message.end());
+  }
+  for (std::span<const std::byte> rest = stream; !rest.empty();) {
+    const std::size_t piece =
+        std::min(rest.size(), 1 + random() % (random() % 2 != 0 ? 9 : 30'000));
+    arrive(rest.first(piece));
+    rest = rest.subspan(piece);
+    while (connection.read()) {
+      for (; const auto message = connection.next_message(); due.pop_front()) {
+        ASSERT_EQ(message->size(), due.at(0).size());
+        ASSERT_EQ(std::memcmp(message->data(), due[0].data(), due[0].size()), 0);
+      }
+    }
+  }
+  EXPECT_TRUE(due.empty());
+
+  const std::array<Word, 1> too_long = {fabric::ofi::kMessageBytes + 1};
+  arrive(std::as_bytes(std::span(too_long)));
+  ASSERT_TRUE(connection.read());
+  EXPECT_FALSE(connection.next_message());
+  EXPECT_THAT(connection.cause(), HasSubstr("too long"));
+}
+
+TEST_F(OfiConnection, KeepsWhatArrivedBeforeASendFailed) {
+  const std::array<Word, 2> last = {sizeof(Word), 7};
+  arrive(std::as_bytes(std::span(last)));
+  other = {};
+  connection.send(connection.take_buffer());  // and raises no SIGPIPE
+  ASSERT_TRUE(connection.read());
+  EXPECT_TRUE(connection.next_message());
+  EXPECT_FALSE(connection.read());
+  EXPECT_THAT(connection.cause(), HasSubstr("closed by the other end"));
 }
 
 TEST(OfiMessages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
-  using fabric::ofi::Header, fabric::ofi::Session, fabric::ofi::Operands, fabric::ofi::Provider,
-      fabric::ofi::Record, fabric::ofi::SegmentTable;
-  const Provider provider("127.0.0.1", true);
+  using fabric::ofi::Header, fabric::ofi::Session, fabric::ofi::Operands, fabric::ofi::Record,
+      fabric::ofi::SegmentTable;
+  base::Poller poller;
   SegmentTable segments;
   segments.add(base::page_size());
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): repeatable
@@ -196,7 +259,7 @@ TEST(OfiMessages, ThatAreRandomTouchNoMemoryButWhatTheyMayReach) {
     std::vector<std::byte> message(sizeof(Header) + sizeof record + sizeof(Operands));
     std::memcpy(&message[sizeof(Header)], &record, sizeof record);
     message.resize(message.size() - random() % 5 * 8);
-    Session session(1, provider, segments);
+    Session session(1, poller, segments);
     session.receive(message);
     const bool inside = record.segment == 0 && record.offset <= base::page_size() &&
                         record.offset + record.size <= base::page_size();

@@ -1,12 +1,8 @@
-#include <dlfcn.h>
 #include <gtest/gtest.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <bit>
-#include <csignal>
 #include <cstring>
-
 #include <numeric>
 #include <thread>
 
@@ -25,41 +21,16 @@ constexpr fabric::Atomic kAddOne = {fabric::Atomic::Kind::kFetchAdd, 1, 0};
 
 struct OfiTraffic : ::testing::Test, OfiNetwork {};
 
-TEST(OfiLoading, FindsTcpAndLeavesNoSignalHandler) {
-  const auto handlers = [] {
-    std::vector<void (*)(int)> all;
-    for (int signal = 1; signal < SIGRTMIN - 2; ++signal) {
-      struct sigaction action = {};
-      sigaction(signal, nullptr, &action);
-      all.push_back(action.sa_handler);
-    }
-    return all;
-  };
-  const auto before = handlers();
-  const fabric::ofi::LibraryInfo found = fabric::ofi::query_library();
-  EXPECT_EQ(found.chosen, "tcp") << found.reason;
-  EXPECT_EQ(handlers(), before);
-}
-
-TEST(OfiLoading, BindsTheVersionWhoseStructuresThisBuildKnows) {
-  const fabric::ofi::Library& library = fabric::ofi::library();
-  EXPECT_EQ(reinterpret_cast<void*>(library.getinfo),
-            dlvsym(RTLD_DEFAULT, "fi_getinfo", "FABRIC_1.3"));
-}
-
-TEST(OfiBulk, ATransferFarBeyondTheLimitInFlightArrivesAtAnySkew) {
-  for (const bool poll_buffers : {true, false}) {
-    const OfiNetwork net({.poll_buffers = poll_buffers});
-    constexpr std::size_t kSize = OfiNode::kWords * sizeof(Word) - 21;
-    std::iota(net.a.words().begin(), net.a.words().end(), Word{0x0102'0304'0506'0708});
-    fabric::Target far = net.b.target();
-    far.address += 5;
-    net.a.endpoint->put(far, net.a.place() + 3, kSize);
-    net.a.global_fence();
-    net.c.wait(net.c.endpoint->get(net.c.place() + 2, far, kSize));
-    EXPECT_EQ(std::memcmp(net.c.place().address + 2, net.a.place().address + 3, kSize), 0);
-    EXPECT_EQ(net.b.words().back(), 0U);
-  }
+TEST_F(OfiTraffic, ATransferFarBeyondTheLimitInFlightArrivesAtAnySkew) {
+  constexpr std::size_t kSize = OfiNode::kWords * sizeof(Word) - 21;
+  std::iota(a.words().begin(), a.words().end(), Word{0x0102'0304'0506'0708});
+  fabric::Target far = b.target();
+  far.address += 5;
+  a.endpoint->put(far, a.place() + 3, kSize);
+  a.global_fence();
+  c.wait(c.endpoint->get(c.place() + 2, far, kSize));
+  EXPECT_EQ(std::memcmp(c.place().address + 2, a.place().address + 3, kSize), 0);
+  EXPECT_EQ(b.words().back(), 0U);
 }
 
 TEST_F(OfiTraffic, NoWordTearsWhereAPutIsCutIntoMessages) {
@@ -81,9 +52,9 @@ TEST_F(OfiTraffic, NoWordTearsWhereAPutIsCutIntoMessages) {
 
 TEST_F(OfiTraffic, NoLocalWordIsWrittenInTwoPartsWhereAGetIsCut) {
   using fabric::ofi::Header, fabric::ofi::Record;
-  const fabric::ofi::Provider provider("127.0.0.1", true);
+  base::Poller poller;
   const fabric::ofi::SegmentTable segments;
-  fabric::ofi::Session session(1, provider, segments);
+  fabric::ofi::Session session(1, poller, segments);
   std::byte* to = a.place().address + 4;
   const auto writer = std::make_shared<fabric::WordWriter>(std::span(to, 16));
   session.get(to, b.target(0), 8, writer);
@@ -102,6 +73,17 @@ TEST_F(OfiTraffic, NoLocalWordIsWrittenInTwoPartsWhereAGetIsCut) {
 TEST_F(OfiTraffic, WhatIsHeldLandsThoughNeitherNodeCallsAgain) {
   for (Word n = 1; n <= 100; ++n) a.endpoint->put_word(b.target(), n);
   EXPECT_TRUE(comes_true([&] { return b.load(0) == 100; }));
+}
+
+TEST_F(OfiTraffic, APeerIsStillServedAfterALongExchangeAndAPause) {
+  Word seen = 0;
+  for (const OfiNode* next : {&b, &c}) {
+    for (int round = 0; round < 300; ++round) a.endpoint->read(&seen, b.target(), sizeof seen);
+    a.endpoint->read(&seen, next->target(), sizeof seen);
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    b.endpoint->put_word(a.target(), next->rank());
+    EXPECT_TRUE(comes_true([&] { return a.load(0) == static_cast<Word>(next->rank()); }));
+  }
 }
 
 TEST_F(OfiTraffic, APutLandsThoughTheGetThatAlwaysFollowedDoesNot) {
@@ -171,30 +153,28 @@ TEST_F(OfiTraffic, ConnectRequestsThatCrossMakeOneConnection) {
   EXPECT_EQ(a.load(0) + b.load(0), 2U);
 }
 
-TEST(OfiSleep, IsRefusedOrEndedWhileARequestAwaitsAPoll) {
+TEST_F(OfiTraffic, APeerThatAlwaysHasARequestStarvesNoOther) {
   using fabric::ofi::Engine;
-  for (const bool poll_buffers : {true, false}) {
-    OfiNetwork net;
-    Engine engine(net.b,
-                  {.poll_buffers = poll_buffers});  // answers in b's place, and no thread drives it
-    const std::scoped_lock lock(engine);
-    engine.segments().add(sizeof(Word));
-    const auto serves = [&] {
-      engine.handle_events();
-      return engine.poll() == Engine::Arrivals::kRequests;
-    };
-    net.a.drops_requests = true;
-    net.a.endpoint->put_word(net.b.target(), 1);
-    engine.on_connect_request(0, net.a.connect_request);
-    ASSERT_TRUE(comes_true(serves));
-    ASSERT_TRUE(comes_true([&] { return !serves() && engine.may_sleep(); }));
-
-    net.a.endpoint->put_word(net.b.target(), 2);
-    pollfd traffic = {engine.provider().completion_descriptor(), POLLIN, 0};
-    ASSERT_TRUE(comes_true([&] { return !engine.may_sleep() || poll(&traffic, 1, 0) == 1; }))
-        << "peek: " << poll_buffers;
-    EXPECT_TRUE(comes_true(serves));
+  Engine engine(b, {});  // answers in b's place, and no thread drives it
+  const std::scoped_lock lock(engine);
+  const auto* words =
+      reinterpret_cast<Word*>(engine.segments().find(engine.segments().add(16), 0, 16));
+  const auto put = [&](OfiNode& from, std::size_t word, Word value) {
+    from.endpoint->put_word(b.target(word), value);
+    from.endpoint->send_held();
+  };
+  for (OfiNode* node : {&c, &a}) {
+    node->drops_requests = true;
+    put(*node, 0, 10 + node->rank());
+    engine.on_connect_request(node->rank(), node->connect_request);
+    ASSERT_TRUE(comes_true([&] { return engine.poll(), words[0] == Word{10} + node->rank(); }));
   }
+  put(c, 1, 7);
+  for (Word n = 1; n < fabric::ofi::kMostUnacknowledged / 2 && words[1] == 0; ++n) {
+    put(a, 0, n);
+    engine.poll();
+  }
+  EXPECT_EQ(words[1], 7U);
 }
 
 TEST(OfiBarriers, InARowAwaitNoAcknowledgementButStillFenceOtherWork) {

@@ -9,5 +9,3 @@ foreach(function IN ITEMS ibv_get_device_list ibv_open_device ibv_close_device _
     ibv_modify_qp ibv_query_qp_data_in_order ibv_get_async_event)
   target_link_options(farside_fake_verbs INTERFACE LINKER:--wrap=${function})
 endforeach()
-# Or libfabric, which a test may load, would hand one of these devices to the real libibverbs.
-target_link_options(farside_fake_verbs INTERFACE LINKER:--exclude-libs=libfarside_nic.a)

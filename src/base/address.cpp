@@ -1,4 +1,4 @@
-#include "membership/address.hpp"
+#include "base/address.hpp"
 
 #include <fmt/core.h>
 #include <ifaddrs.h>
@@ -16,7 +16,7 @@
 #include "base/system.hpp"
 #include "farside/error.hpp"
 
-namespace farside::membership {
+namespace farside::base {
 namespace {
 
 /// An abstract Unix socket has a zero byte before its name.
@@ -125,4 +125,4 @@ std::string Address::to_string() const {
   return fmt::format("@{}", bytes.substr(std::min(kNameOffset, bytes.size())));
 }
 
-}  // namespace farside::membership
+}  // namespace farside::base

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace farside::membership {
+namespace farside::base {
 
 /// A socket address. As text it is "host:port", "[v6 address]:port", ":port" for loopback, or
 /// "@name" for an abstract Unix socket, which has no file.
@@ -52,4 +52,4 @@ struct HostAndPort {
 /// Throws UsageError unless `text` is a host and a port from 1 to 65535.
 HostAndPort split_host_port(std::string_view text);
 
-}  // namespace farside::membership
+}  // namespace farside::base
