@@ -20,6 +20,7 @@ class Target:
     text: str
     speedup: float  # The least that the peer's time over ours may be.
     most_bytes: int = 0  # For a row with no peer, whose side prints "bytes".
+    most_instructions: int = 0  # The same for "instructions".
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ def within(times: float) -> Target:
 
 def under_kilobytes(most: int) -> Target:
     return Target(f"under {most} KB", 0, most * 1000 - 1)
+
+
+def at_most_instructions(most: int) -> Target:
+    return Target(f"at most {most}", 0, most_instructions=most)
 
 
 def faster(times: float) -> Target:

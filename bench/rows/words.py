@@ -1,9 +1,12 @@
 """Operations on words, barriers and locks."""
 
 from .sides import BARE, MEMCPY, MPI, MPI_SM_BARRIER, MPI_TCP, MPI_TCP_RIVALS, MPI_YIELDING, SHMEM
-from .sides import Row, Target, farside_program, faster, within
+from .sides import Row, Side, Target, at_most_instructions, farside_program, faster, within
 
 USERS_PROGRAM = farside_program("bench/words/words")
+VERBS_OVERHEAD = Side(
+    "Farside on the software NIC", "bench/verbs_overhead/measure", "{build} --json", package="libibverbs-dev valgrind"
+)
 
 ROWS = [
     Row("put", "8-byte put and global fence", MPI, faster(3), for_scale=BARE, own=USERS_PROGRAM),
@@ -15,6 +18,14 @@ ROWS = [
     Row("lock", "StrongLock, read, put, unlock", MPI, faster(3)),
     Row("contended-lock", "StrongLock, read, put, unlock; contended", SHMEM, faster(1.5)),
     Row("block-put", "1 MiB put and global fence", MEMCPY, Target("90% of its speed", 0.9)),
+    Row(
+        "verbs-put",
+        "instructions that a put on `verbs` adds to `ibv_post_send`",
+        None,
+        at_most_instructions(40),
+        own=VERBS_OVERHEAD,
+        seconds=60,
+    ),
 ]
 
 TCP_TARGETS = {

@@ -7,4 +7,5 @@ endif()
 
 add_executable(verbs_overhead EXCLUDE_FROM_ALL puts.cpp)
 target_link_libraries(verbs_overhead PRIVATE farside farside_internal farside_fake_verbs)
+configure_file(measure measure COPYONLY)  # where bench/compare looks for it
 add_dependencies(benchmarks verbs_overhead)

@@ -1,5 +1,5 @@
 // The same 8-byte puts through Node::put and straight through libibverbs, on the fake device.
-// `measure` counts the instructions of the two loops, which it finds by their C names.
+// `measure` counts the instructions of the three loops, which it finds by their C names.
 
 #include <fmt/core.h>
 
@@ -16,6 +16,11 @@ constexpr Word kPuts = 32'000;
 
 extern "C" [[gnu::noinline]] void library_puts(Node& node, Remote<Word> to) {
   for (Word value = 1; value <= kPuts; ++value) node.put(to, value);
+}
+
+/// Each put goes to another region than the last.
+extern "C" [[gnu::noinline]] void alternating_puts(Node& node, std::array<Remote<Word>, 2> to) {
+  for (Word value = 1; value <= kPuts; ++value) node.put(to[value % 2], value);
 }
 
 /// The least that a program can do: one request, built once, and a completion for each quarter of
@@ -58,6 +63,9 @@ int main() {
     node.read(word.on(0));  // connects
     library_puts(node, word.on(0));
     expect(node.read(word.on(0)) == kPuts, "the library's puts arrive");
+    const Region<Word> other(node, "other");
+    alternating_puts(node, {other.on(0), word.on(0)});
+    expect(node.read(other.on(0)) == kPuts && node.read(word.on(0)) == kPuts - 1, "both arrive");
     run_direct();
     expect(fake::take_violations().empty(), "the device has no complaint");
     fmt::print("{}\n", kPuts);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fabric/endpoint.hpp"
+#include "fabric/word_queue.hpp"
 #include "farside/node.hpp"
 #include "farside/object.hpp"
 
@@ -55,11 +56,13 @@ struct alignas(64) Lane {
   Windows windows;  ///< May be an old table, whose windows are all closed.
   fabric::Endpoint* endpoint = nullptr;
   std::vector<Traffic> traffic;                 ///< By rank.
-  std::vector<fabric::WordQueue*> word_queues;  ///< By rank: the endpoint's, once they are known.
+  std::vector<fabric::WordQueue*> word_queues;  ///< By rank: the endpoint's, or `closed_queue`.
   std::uint32_t owner = 0;                      ///< Marks this attachment's Work.
 
   int index = 0;
   int batches = 0;
+  /// Its thread is in `Node::put_word`, for which this is a cheaper `InCall`. Others read it.
+  std::atomic<bool> is_putting = false;
   /// Counts each start and end of an outermost batch, so it is odd inside one. Others read it.
   detail::Tally batch_edges;
   std::exception_ptr kept_error;
@@ -80,6 +83,9 @@ struct alignas(64) Lane {
     return Work({.ticket = ticket, .peers = peers, .owner = owner});
   }
 };
+
+/// Stands for a `WordQueue` that is not known, so that a put need not test for null.
+inline constinit fabric::WordQueue closed_queue;
 
 /// The calling thread's newest lane, or null.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Lane* current_lane;

@@ -112,16 +112,30 @@ Work posted(const Lane& lane, Target target, fabric::Ticket ticket) {
   return lane.work(ticket, fabric::mask_of(target.rank));
 }
 
+/// Posts a put that has been checked and counted, and lets the next ones use its peer's queue.
+[[gnu::always_inline]] inline Work send_word(Lane& lane, Target target, Word value) {
+  const Work work = posted(lane, target, lane.endpoint->put_word(target, value));
+  const auto rank = static_cast<std::size_t>(target.rank);
+  detail::Sleepers& sleepers = lane.windows.sleepers_of(rank);
+  detail::wake(sleepers, value);
+  if (fabric::WordQueue* queue = lane.endpoint->word_queue(target.rank)) {
+    queue->caller() = {&lane.traffic[rank], &sleepers, work.receipt()};
+    lane.word_queues[rank] = queue;
+  }
+  return work;
+}
+
 [[gnu::noinline]] Work post_word(const Node& node, Address to, Word value, Where where) {
   const auto [in_call, lane] = core::Entry(node, where);
   detail::check_aligned(to, sizeof(Word));
-  const Target target = start_put(lane, to, sizeof value, where);
-  const fabric::Ticket ticket = lane.endpoint->put_word(target, value);
-  wake(lane, target.rank, value);
-  if (fabric::WordQueue* queue = lane.endpoint->word_queue(target.rank)) {
-    lane.word_queues[static_cast<std::size_t>(target.rank)] = queue;
-  }
-  return posted(lane, target, ticket);
+  return send_word(lane, start_put(lane, to, sizeof value, where), value);
+}
+
+/// Takes over the put that the NIC has just refused on `queue`.
+[[gnu::noinline]] Work resend_word(Lane& lane, const fabric::WordQueue& queue) {
+  const core::InCall in_call;
+  lane.is_putting.store(false, std::memory_order_release);
+  return send_word(lane, queue.last_target(), queue.last_word());
 }
 
 [[gnu::noinline]] Work post_value(const Node& node, Address to, const void* from, std::size_t size,
@@ -167,28 +181,32 @@ void Node::check_signal(Rank data, Remote<Word> signal, Where where) const {
 
 /// This is the commonest operation on a NIC, so every rare case is left to `post_word`.
 Work Node::put_word(Address to, Word value, Where where) {
-  const core::InCall in_call;
-  Lane* lane = core::open_lane(*this);
+  Lane* lane = core::current_lane;
+  if (lane == nullptr) [[unlikely]] {
+    return post_word(*this, to, value, where);
+  }
+  lane->is_putting.store(true, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // as in `InCall`
   const std::size_t rank = to >> detail::kRankShift;
-  if (lane == nullptr || rank >= lane->windows.ranks) [[unlikely]] {
-    return post_word(*this, to, value, where);
+  if (lane->open_to.load(std::memory_order_relaxed) == this && rank < lane->windows.ranks &&
+      lane->word_queues[rank]->is_open()) [[likely]] {
+    fabric::WordQueue& queue = *lane->word_queues[rank];
+    core::Traffic& counts = *queue.caller().traffic;
+    const core::Window& window = lane->windows.in(counts.row, to);
+    const Word words = __atomic_load_n(&window.words, __ATOMIC_ACQUIRE);
+    if (const Word index = window.word_of(to); index < words) [[likely]] {
+      counts.word_puts.add();
+      detail::this_thread.changed = true;
+      if (!queue.put(window.base + index * sizeof(Word), window.key, value)) [[unlikely]] {
+        return resend_word(*core::current_lane, queue);
+      }
+      core::current_lane->is_putting.store(false, std::memory_order_release);
+      detail::wake(*queue.caller().sleepers, queue.last_word());
+      return Work(queue.caller().receipt);
+    }
   }
-  fabric::WordQueue* queue = lane->word_queues[rank];
-  core::Traffic& counts = lane->traffic[rank];
-  const core::Window& window = lane->windows.in(counts.row, to);
-  const Word words = __atomic_load_n(&window.words, __ATOMIC_ACQUIRE);
-  const Word index = window.word_of(to);
-  if (index >= words || queue == nullptr || !queue->is_open()) [[unlikely]] {
-    return post_word(*this, to, value, where);
-  }
-  counts.word_puts.add();
-  detail::this_thread.changed = true;
-  detail::Sleepers& sleepers = *window.sleepers;
-  if (!queue->put_word(window.base + index * sizeof(Word), window.key, value)) [[unlikely]] {
-    lane->endpoint->resend_word(*queue);
-  }
-  detail::wake(sleepers, queue->last_word());
-  return lane->work(queue->last_ticket(), queue->peer_mask());
+  lane->is_putting.store(false, std::memory_order_release);
+  return post_word(*this, to, value, where);
 }
 
 Work Node::put_value(Address to, const void* from, std::size_t size, Where where) {

@@ -68,8 +68,6 @@ class Endpoint {
 
   /// A quicker way to `put_word` to `peer`, or null. It lives as long as the endpoint.
   [[nodiscard]] virtual WordQueue* word_queue(Rank /*peer*/) { return nullptr; }
-  /// Posts the put that the NIC has just refused on that queue, once there is room.
-  virtual void resend_word(WordQueue& /*queue*/) {}
 
   /// `read` and `atomic_now` block until the result has arrived. `to` is ordinary memory.
   virtual void read(void* to, Target from, std::size_t size) = 0;

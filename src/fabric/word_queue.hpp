@@ -1,10 +1,14 @@
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "fabric/endpoint.hpp"
 #include "farside/detail/direct.hpp"
+#include "farside/work.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): libibverbs' names
 struct ibv_qp;
@@ -30,59 +34,93 @@ inline void before_doorbell() {
 /// here, which saves each a call of the endpoint and a lookup of the connection.
 class WordQueue {
  public:
+  /// What the caller needs for each put to this peer, and finds soonest here.
+  struct Caller {
+    detail::Traffic* traffic = nullptr;
+    detail::Sleepers* sleepers = nullptr;
+    detail::Receipt receipt;  ///< The queue sets the ticket, to that of its last request.
+  };
+
+  /// A default one never is.
   [[nodiscard]] bool is_open() const { return end_ < open_end_ && !may_pass_fence(); }
 
-  /// True if the next write could land before one that a remote fence has followed.
-  [[nodiscard]] bool may_pass_fence() const {
-    return has_fenced_write_ && has_relaxed_target_->load(std::memory_order_relaxed);
-  }
-
-  /// The queue must be open. If this returns false, the NIC has refused the request, and the caller
-  /// must hand it to `Endpoint::resend_word`.
-  [[nodiscard, gnu::always_inline]] bool put_word(std::uint64_t address, std::uint32_t key,
-                                                  Word value) {
-    *address_ = address;
-    *key_ = key;
-    value_ = value;
-    tickets_[end_ & ring_mask_] = ++*last_ticket_;
-    before_doorbell();
-    if (post_send_(queue_pair_, request_, &refused_) != 0) [[unlikely]] {
+  /// The queue must be open. If this returns false, the NIC has refused the put, and the caller
+  /// must hand it to the endpoint.
+  [[nodiscard, gnu::always_inline]] bool put(std::uint64_t address, std::uint32_t key, Word value) {
+    if (!post(address, key, value)) [[unlikely]] {
       return false;
     }
-    ++end_;
     sent_words_.add();
     return true;
   }
 
-  [[nodiscard]] Ticket last_ticket() const { return *last_ticket_; }
+  [[nodiscard]] Caller& caller() { return caller_; }
   [[nodiscard]] Word last_word() const { return value_; }
-  [[nodiscard]] PeerMask peer_mask() const { return peer_mask_; }
+  [[nodiscard]] Target last_target() const {
+    Target target = {.rank = peer_};
+    std::memcpy(&target.address, &request_[kAddressOffset], sizeof target.address);
+    std::memcpy(&target.key, &request_[kKeyOffset], sizeof target.key);
+    return target;
+  }
+
+  /// True if the next write could land before one that a remote fence has followed.
+  [[nodiscard]] bool may_pass_fence() const {
+    if (!has_fenced_write_) [[likely]] {
+      return false;
+    }
+    return has_relaxed_target_->load(std::memory_order_relaxed);
+  }
 
  protected:
   using Sequence = std::uint64_t;
 
+  // The layout of an `ibv_send_wr`, which is part of libibverbs' ABI.
+  static constexpr std::size_t kRequestBytes = 128;
+  static constexpr std::size_t kAddressOffset = 40;
+  static constexpr std::size_t kKeyOffset = 48;
+
+  [[nodiscard]] ibv_send_wr* request() { return reinterpret_cast<ibv_send_wr*>(request_.data()); }
+
+  /// False if the NIC refuses the request.
+  [[nodiscard, gnu::always_inline]] bool post(std::uint64_t address, std::uint32_t key,
+                                              Word value) {
+    const Sequence number = end_;
+    std::memcpy(&request_[kAddressOffset], &address, sizeof address);
+    std::memcpy(&request_[kKeyOffset], &key, sizeof key);
+    value_ = value;
+    tickets_[number & ring_mask_] = caller_.receipt.ticket = ++*last_ticket_;
+    before_doorbell();
+    if (post_send_(queue_pair_, request(), &refused_) != 0) [[unlikely]] {
+      return false;
+    }
+    ++end_;
+    return true;
+  }
+
+  alignas(Word) std::array<std::byte, kRequestBytes> request_ = {};
+  Word value_ = 0;  ///< The request's source.
+
   // Requests are numbered in order.
   Sequence end_ = 0;           ///< The number of the next.
-  Sequence open_end_ = 0;      ///< The first that `put_word` may not send.
+  Sequence open_end_ = 0;      ///< The first that `put` may not send.
   Ticket* tickets_ = nullptr;  ///< A ring, of the requests that are not done.
   Sequence ring_mask_ = 0;
   Ticket* last_ticket_ = nullptr;  ///< The endpoint's.
-  PeerMask peer_mask_ = 0;
+  Rank peer_ = 0;
 
   /// A remote fence has followed a write, and nothing yet keeps a relaxed write from passing that.
   bool has_fenced_write_ = false;
   const std::atomic<bool>* has_relaxed_target_ = nullptr;  ///< The device's.
 
-  // What `ibv_post_send` calls, its arguments, and the fields of the request that change.
+  // What `ibv_post_send` calls, and its other arguments.
   int (*post_send_)(ibv_qp*, ibv_send_wr*, ibv_send_wr**) = nullptr;
   ibv_qp* queue_pair_ = nullptr;
-  ibv_send_wr* request_ = nullptr;
   ibv_send_wr* refused_ = nullptr;
-  std::uint64_t* address_ = nullptr;
-  std::uint32_t* key_ = nullptr;
-  Word value_ = 0;
 
-  detail::Tally sent_words_;
+  detail::Tally sent_words_;  ///< By `put`.
+
+ private:
+  Caller caller_;
 };
 
 }  // namespace farside::fabric

@@ -47,13 +47,13 @@ ThreadSlot& ThreadTable::acquire_slot() {
     fresh.own_endpoint = std::move(endpoint);
     fresh.endpoint = fresh.own_endpoint.get();
     fresh.traffic = std::vector<Traffic>(static_cast<std::size_t>(node_.size()));
-    fresh.word_queues.resize(fresh.traffic.size());
     fresh.use_windows(windows_);
     fresh.index = static_cast<int>(slots_.size()) - 1;
     fresh.node = &node_;
     fresh.drained_epoch = epoch_;
     slot = std::prev(slots_.end());
   }
+  slot->word_queues.assign(slot->traffic.size(), &closed_queue);  // they name the last owner
   slot->taken = true;
   slot->open_to = nullptr;  // its first call opens it
   slot->owner = fresh_owner();
@@ -188,7 +188,8 @@ void ThreadTable::flush_idle_threads(const std::stop_token& stop) {
     base::fence_all_threads();  // if it fails, the pause has emptied the store buffers
     for (std::size_t index = 0; index < slots_.size() && !stop.stop_requested(); ++index) {
       ThreadSlot& slot = slots_[index];
-      const bool is_idle = !slot.taken || (slot.calls != nullptr && *slot.calls == 0);
+      const bool is_idle =
+          !slot.taken || (slot.calls != nullptr && *slot.calls == 0 && !slot.is_putting);
       if (slot.drained_epoch >= epoch || !is_idle) continue;
       slot.is_borrowed = true;
       try {

@@ -6,6 +6,8 @@
 #include <array>
 #include <bit>
 #include <cerrno>
+#include <cstddef>
+#include <new>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -49,7 +51,6 @@ std::string_view advice(ibv_wc_status status) {
 
 Connection::Connection(Device& device, ibv_pd* domain, Rank peer)
     : device_(device),
-      peer_(peer),
       // When a queue pair fails, every request completes, signalled or not.
       completions_(device.create_completion_queue(device.settings().send_depth, &fatal_event_)),
       pair_(QueuePair::requester(device, domain, completions_.get(), &fatal_event_)),
@@ -61,19 +62,19 @@ Connection::Connection(Device& device, ibv_pd* domain, Rank peer)
   end_ = open_end_ = done_;
   tickets_ = ticket_ring_.data();
   ring_mask_ = ticket_ring_.size() - 1;
-  peer_mask_ = mask_of(peer);
+  peer_ = peer;
   has_relaxed_target_ = &device.has_relaxed_target();
 
   queue_pair_ = pair_.get();
   post_send_ = queue_pair_->context->ops.post_send;
-  word_request_.local = scatter_entry(&value_, 0, sizeof value_);
-  request_ = &word_request_.header;
-  request_->sg_list = &word_request_.local;
-  request_->num_sge = 1;
-  request_->opcode = IBV_WR_RDMA_WRITE;
-  request_->send_flags = IBV_SEND_INLINE;
-  address_ = &request_->wr.rdma.remote_addr;
-  key_ = &request_->wr.rdma.rkey;
+  word_source_ = scatter_entry(&value_, 0, sizeof value_);
+  static_assert(sizeof(ibv_send_wr) <= kRequestBytes &&
+                offsetof(ibv_send_wr, wr.rdma.remote_addr) == kAddressOffset &&
+                offsetof(ibv_send_wr, wr.rdma.rkey) == kKeyOffset);
+  new (request()) ibv_send_wr{.sg_list = &word_source_,
+                              .num_sge = 1,
+                              .opcode = IBV_WR_RDMA_WRITE,
+                              .send_flags = IBV_SEND_INLINE};
 }
 
 void Connection::connect(const Ask& ask) {
@@ -113,14 +114,26 @@ void Connection::write_inline(Ticket ticket, Target to, const void* from, std::s
   note_write();
 }
 
-void Connection::open_word_queue(Ticket& last_ticket) {
-  if (!needs_flush_ || !in_order_ || !can_inline(sizeof(Word))) return;
-  last_ticket_ = &last_ticket;
-  open_end_ = std::min(signalled_end_ + signal_interval_, done_ + depth_) - 1;
+void Connection::open_word_queue() {
+  if (is_in_run()) open_end_ = std::min(signalled_end_ + signal_interval_, done_ + depth_) - 1;
 }
 
-void Connection::hold_refused_word() {
-  write_inline(ticket_of(end_), {*address_, *key_, peer_}, &value_, sizeof value_);
+bool Connection::put_word(Target to, Word value) {
+  if (!is_in_run() || may_pass_fence()) return false;
+  const bool is_signalled = end_ + 1 - signalled_end_ >= signal_interval_;
+  request()->wr_id = end_;
+  if (is_signalled) request()->send_flags |= IBV_SEND_SIGNALED;
+  const bool is_posted = post(to.address, to.key, value);
+  request()->send_flags = IBV_SEND_INLINE;
+  if (!is_posted) return false;
+  if (is_signalled) {
+    signalled_end_ = end_;
+    signalled_.add();
+  }
+  sent_in_lists_.add();
+  lists_.add();
+  open_word_queue();
+  return true;
 }
 
 void Connection::read(Ticket ticket, Place to, Target from, std::size_t size) {

@@ -66,11 +66,13 @@ class Connection : public WordQueue {
 
   // Any other request closes the `WordQueue`. Nothing may be held when it is opened.
 
-  /// Its puts take their tickets by counting up `last_ticket`.
-  void open_word_queue(Ticket& last_ticket);
+  /// Its puts take their tickets by counting up `last_ticket`. Call this before the next three.
+  void take_word_tickets_from(Ticket& last_ticket) { last_ticket_ = &last_ticket; }
+  void open_word_queue();
   void close_word_queue() { open_end_ = done_; }
-  /// Holds the put that the NIC has refused there.
-  void hold_refused_word();
+  /// Posts the `WordQueue`'s request, with a signal if one is due, and opens that queue. There must
+  /// be room. Returns false if the put needs more than that, or if the NIC refuses it.
+  [[nodiscard]] bool put_word(Target to, Word value);
 
   /// The next request starts when the reads and atomics so far have been answered.
   void fence() { fenced_end_ = reads_end_; }
@@ -140,12 +142,15 @@ class Connection : public WordQueue {
   ibv_send_wr& hold(Ticket ticket, ibv_wr_opcode opcode, const ibv_sge& local);
   void signal(ibv_send_wr& last);
   void note_write();
+  /// True if a put of a word needs no fence, and changes nothing that the endpoint tracks.
+  [[nodiscard]] bool is_in_run() const {
+    return needs_flush_ && in_order_ && can_inline(sizeof(Word));
+  }
   bool post_held();
   void fail_with(ibv_wc_status status);
   [[nodiscard]] Ticket ticket_of(Sequence request) const { return tickets_[request & ring_mask_]; }
 
   Device& device_;
-  Rank peer_;
   FatalEventSlot fatal_event_ = nullptr;
   Handle<ibv_cq> completions_;
   QueuePair pair_;
@@ -166,7 +171,7 @@ class Connection : public WordQueue {
   bool has_unordered_write_ = false;
 
   std::vector<Ticket> ticket_ring_;
-  Request word_request_ = {};  ///< The `WordQueue`'s.
+  ibv_sge word_source_ = {};  ///< The `WordQueue`'s.
   std::vector<Request> held_;
   std::size_t first_held_ = 0;
   std::size_t held_end_ = 0;

@@ -48,16 +48,11 @@ VerbsEndpoint::VerbsEndpoint(Device& device, Control& control, ReplyOrder reply_
 }
 
 Ticket VerbsEndpoint::put_word(Target to, Word value) {
-  WordQueue* queue = find(to.rank);
-  if (queue == nullptr || !queue->is_open()) return put_value(to, &value, sizeof value);
-  if (!queue->put_word(to.address, to.key, value)) resend_word(*queue);
-  return ticket_;
-}
-
-void VerbsEndpoint::resend_word(WordQueue& queue) {
-  auto& connection = static_cast<TrackedConnection&>(queue);
-  connection.hold_refused_word();
-  end_request(connection);
+  if (TrackedConnection* connection = find(to.rank); connection != nullptr && !batching_) {
+    if (!connection->has_room()) wait_for_room(*connection, &Connection::has_room);
+    if (connection->put_word(to, value)) return ticket_;
+  }
+  return put_value(to, &value, sizeof value);
 }
 
 void VerbsEndpoint::post_flush(TrackedConnection& connection) {
@@ -120,7 +115,7 @@ Ticket VerbsEndpoint::put_value(Target to, const void* from, std::size_t size) {
   if (size == 0 || (!batching_ && connection.can_inline(size))) {
     connection.write_inline(begin_request(connection), to, from, size);
     end_request(connection);
-    if (!batching_) connection.open_word_queue(ticket_);
+    if (!batching_) connection.open_word_queue();
     return ticket_;
   }
   return put_staged(connection, to, size,

@@ -27,7 +27,6 @@ class VerbsEndpoint final : public Endpoint {
   Ticket get(Place to, Target from, std::size_t size) override;
   Ticket atomic(Place old, Target at, Atomic operation) override;
   WordQueue* word_queue(Rank peer) override { return find(peer); }
-  void resend_word(WordQueue& queue) override;
   void read(void* to, Target from, std::size_t size) override;
   Word atomic_now(Target at, Atomic operation) override;
   bool test(Ticket ticket, PeerMask peers) override;

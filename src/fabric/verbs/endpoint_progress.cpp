@@ -26,6 +26,7 @@ VerbsEndpoint::TrackedConnection& VerbsEndpoint::connect(Rank peer) {
   if (!staging_) staging_ = std::make_unique<Staging>(device_);
   if (!domain_) domain_.emplace(device_);
   auto fresh = std::make_unique<TrackedConnection>(device_, domain_->get(), peer);
+  fresh->take_word_tickets_from(ticket_);
   fresh->connect([&](std::string_view request) {
     control_.check(peer);
     return control_.ask(peer, request);
