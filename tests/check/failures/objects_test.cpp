@@ -194,6 +194,25 @@ TEST(ThroughACrash, AKvStoreHasTheOldValueOrTheNew) {
   });
 }
 
+/// Rank 1 has a spare room when it crashes in its last put. Rank 0 takes that room back, and makes
+/// the same change to the slot for another value.
+TEST(ThroughACrash, ACopyThatADeadWriterLeftIsNeverRead) {
+  CheckOptions options = crash_of(3, {1});
+  options.max_threads = 1;
+  verified(options, [](Node& node) {
+    const auto store = built<KvStore>(
+        node, "store",
+        KvOptions{.entries_per_host = 1, .bytes_per_host = 32, .hosts = {0}, .inline_bytes = 8});
+    if (node.rank() == 1) {
+      for (const char* value : {"first", "old", "lost"}) store->put("k", value);
+      return;
+    }
+    assume(!node.shut_out_ranks(0).empty());
+    if (node.rank() == 0) return assume(store->compare_and_set("k", "old", "new"));
+    if (store->get("k") == "lost") expect(store->get("k") == "lost");
+  });
+}
+
 TEST(ThroughACrash, ARangeStoreHasTheOldValueOrTheNew) {
   verified(crash_of(2, {1}), [](Node& node) {
     const auto store = built<RangeStore>(

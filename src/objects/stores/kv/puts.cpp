@@ -112,7 +112,7 @@ class HostPuts {
   }
 
  private:
-  /// It puts the cell first, which is safe for the reasons that `Shard::overwrite` gives.
+  /// It puts the cell early, which is safe for the reasons that `Shard::overwrite` gives.
   void overwrite(Attempt& attempt, const Search::Entry& entry) {
     const Swap swap = shard_.slot_swap(entry.slot, SlotFormat::tag(entry.slot.seen), attempt.fresh);
     attempt.state = State::kFailed;
@@ -120,8 +120,8 @@ class HostPuts {
     attempt.old = entry.record.first;
     if (!bulk_.reserve(attempt.old, [&] { return shard_.is_unchanged(swap.old); })) return;
     write_record(attempt);
-    shard_.index().put_cell(entry.slot, swap.desired, attempt.put->key.text, attempt.put->value);
     post(attempt, swap);
+    shard_.index().put_cell(entry.slot, swap.desired, attempt.put->key.text, attempt.put->value);
     attempt.state = State::kOverwriting;
   }
 

@@ -95,20 +95,30 @@ bool Shard::insert(Scratch& scratch, const Key& key, std::string_view value) {
   return true;
 }
 
-/// Putting the cell before the swap is known to succeed saves a round trip. That is safe only if
-/// the thread had its room before it read the slot, or another may have made the same swap with
-/// that room. And the write must try again if the swap fails, or it leaves the winner's cell
-/// spoiled.
+/// Putting the cell before the swap is known to have succeeded saves a round trip. That is safe
+/// only if the thread had its room before it read the slot, or another may have made the same swap
+/// with that room. The cell must still follow the swap, or a thread that dies between them leaves a
+/// cell which fits the swap of its room's next owner. And the write must try again if the swap
+/// fails, or it leaves the winner's cell spoiled.
 bool Shard::overwrite(Scratch& scratch, RecordAllocator& space, const Key& key,
-                      std::string_view value, bool puts_cell_first) {
+                      std::string_view value, bool may_put_cell_early) {
   const auto [slot, record] = scratch.search.entry().value_or(Entry{});
   const Swap swap = slot_swap(slot, SlotFormat::tag(slot.seen), scratch.records.extents()[0]);
-  if (puts_cell_first) index_.put_cell(slot, swap.desired, key.text, value);
-  const bool is_done = record.pieces.empty() && space.allocator().can_post_reserve(record.first)
-                           ? unlink_in_one_trip(scratch, space, record.first, swap)
-                           : unlink(space, record, swap);
-  if (!is_done) return false;
-  if (!puts_cell_first) index_.put_cell(slot, swap.desired, key.text, value);
+  bool has_put_cell = false;
+  if (record.pieces.empty() && space.allocator().can_post_reserve(record.first)) {
+    const LocalSpan<Word> results = scratch.results.take(node_, 2);
+    space.allocator().post_reserve(record.first, results[0]);
+    node_.compare_swap(results[1], swap.old.slot, swap.old.seen, swap.desired);
+    has_put_cell = may_put_cell_early;
+    if (has_put_cell) index_.put_cell(slot, swap.desired, key.text, value);
+    node_.global_fence(host());  // or the results are loaded before they land
+    const bool is_done = results[1].load() == swap.old.seen;
+    space.allocator().finish_reserve(results[0].load(), is_done);
+    if (!is_done) return false;
+  } else if (!unlink(space, record, swap)) {
+    return false;
+  }
+  if (!has_put_cell) index_.put_cell(slot, swap.desired, key.text, value);
   records_.prefetch(record.first);  // the next write's room
   space.recycle(record.extents());
   return true;
@@ -118,17 +128,6 @@ bool Shard::overwrite(Scratch& scratch, RecordAllocator& space, const Key& key,
 bool Shard::unlink(RecordAllocator& space, const Record& record, const Swap& swap) {
   return space.allocator().reserve(record.extents(), [&] { return is_unchanged(swap.old); }) &&
          perform(swap);
-}
-
-bool Shard::unlink_in_one_trip(Scratch& scratch, RecordAllocator& space, Extent record,
-                               const Swap& swap) {
-  const LocalSpan<Word> results = scratch.results.take(node_, 2);
-  space.allocator().post_reserve(record, results[0]);
-  node_.compare_swap(results[1], swap.old.slot, swap.old.seen, swap.desired);
-  node_.global_fence(host());  // or the results are loaded before they land
-  const bool is_done = results[1].load() == swap.old.seen;
-  space.allocator().finish_reserve(results[0].load(), is_done);
-  return is_done;
 }
 
 Swap Shard::header_swap(const Key& key, const Probe& probe) const {

@@ -69,10 +69,8 @@ class Shard {
                             std::string_view value, const Condition& when);
   bool insert(Scratch& scratch, const Key& key, std::string_view value);
   bool overwrite(Scratch& scratch, RecordAllocator& space, const Key& key, std::string_view value,
-                 bool puts_cell_first);
+                 bool may_put_cell_early);
   bool unlink(RecordAllocator& space, const Record& record, const Swap& swap);
-  bool unlink_in_one_trip(Scratch& scratch, RecordAllocator& space, Extent record,
-                          const Swap& swap);
   bool perform(const Swap& swap);
   void for_each_slot(const std::function<void(SlotRead)>& visit);
 
