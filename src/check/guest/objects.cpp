@@ -1,6 +1,6 @@
 // A guest node's objects, regions and buffers, and the daemons that serve them.
 
-#include <algorithm>
+#include <bit>
 
 #include "check/guest/backend.hpp"
 #include "core/registration.hpp"
@@ -120,14 +120,19 @@ class GuestDaemon final : public Daemon {
     return is_ready;
   }
 
-  /// A failed rank has let go once it is shut out.
+  /// A failed rank has let go once it is shut out. An attempt that allocated could change a block
+  /// that another thread has had, and would then not count as one without effect.
   [[nodiscard]] bool have_all_let_go() const {
     const RankMask faulty = participants_ & failures_.faulty() & failures_.peers();
-    return released_.are_raised(node_.rank(), participants_ & ~faulty) &&
-           std::ranges::all_of(ranks_of(faulty), [&](Rank rank) {
-             return released_.are_raised(node_.rank(), mask_of(rank)) ||
-                    failures_.is_shut_out(rank, node_.rank());
-           });
+    if (!released_.are_raised(node_.rank(), participants_ & ~faulty)) return false;
+    for (RankMask rest = faulty; rest != 0; rest &= rest - 1) {
+      const Rank rank = std::countr_zero(rest);
+      if (!released_.are_raised(node_.rank(), mask_of(rank)) &&
+          !failures_.is_shut_out(rank, node_.rank())) {
+        return false;
+      }
+    }
+    return true;
   }
 
   Node& node_;

@@ -44,7 +44,7 @@ Connections::Connections(Node& node, std::shared_ptr<const Memory> memory)
 
 bool Connections::is_ready() const {
   return std::ranges::any_of(connections_, [](const auto& each) { return each->is_ready(); }) ||
-         opened_.load() != connections_.size() || has_new_failure();
+         opened_.load() != connections_.size() || (may_hold_ && holds_for_failed());
 }
 
 void Connections::advance(const Dispatch& dispatch) {
@@ -53,7 +53,7 @@ void Connections::advance(const Dispatch& dispatch) {
     step(*connection, dispatch);
   }
   accept();
-  if (has_new_failure()) drop_failed();
+  if (may_hold_) drop_failed();
 }
 
 void Connections::accept() {
@@ -154,19 +154,20 @@ void Connections::make_room(const Dispatch& dispatch) {
   }
 }
 
-bool Connections::has_new_failure() const {
-  return may_hold_ && node_.failed_ranks().size() != known_failures_;
+/// True if a caller has failed in the middle of a long message, which must then be freed.
+bool Connections::holds_for_failed() const try {
+  for (const std::unique_ptr<Connection>& connection : connections_) {
+    if (connection->held_bytes() != 0) node_.check_alive({connection->channel.peer()});
+  }
+  return false;
+} catch (const PeerError&) {
+  return true;
 }
 
-/// Frees the messages of callers that have failed in the middle of them.
 void Connections::drop_failed() {
-  const Ranks failed = node_.failed_ranks();
-  known_failures_ = failed.size();
   for (const std::unique_ptr<Connection>& connection : connections_) {
-    if (connection->channel.accept() &&
-        std::ranges::binary_search(failed, connection->channel.peer())) {
-      connection->drop();
-    }
+    if (connection->held_bytes() == 0) continue;
+    unless_failed(*connection, [&] { node_.check_alive({connection->channel.peer()}); });
   }
 }
 

@@ -51,7 +51,7 @@ class Connections final : public Transport {
   void send_queued(Connection& to);
   [[nodiscard]] bool holds_too_much();
   void make_room(const Dispatch& dispatch);
-  [[nodiscard]] bool has_new_failure() const;
+  [[nodiscard]] bool holds_for_failed() const;
   void drop_failed();
   template <class Action>
   void unless_failed(Connection& connection, Action action);
@@ -62,7 +62,6 @@ class Connections final : public Transport {
   std::vector<std::unique_ptr<Connection>> connections_;
   bool discards_answers_ = false;
   bool may_hold_ = false;  ///< False only if no connection holds any bytes.
-  std::size_t known_failures_ = 0;
 };
 
 }  // namespace farside::rpc
