@@ -48,6 +48,7 @@ ThreadSlot& ThreadTable::acquire_slot() {
     fresh.endpoint = fresh.own_endpoint.get();
     fresh.traffic = std::vector<Traffic>(static_cast<std::size_t>(node_.size()));
     fresh.use_windows(windows_);
+    if (batches_hold_) start_flusher();  // or the first Batch would allocate
     fresh.index = static_cast<int>(slots_.size()) - 1;
     fresh.node = &node_;
     fresh.drained_epoch = epoch_;
