@@ -120,6 +120,36 @@ TEST_F(VerbsOnDemand, ARangeStoreRegistersAboutWhatItHolds) {
   });
 }
 
+TEST_F(VerbsOnDemand, AtTheMemlockLimitARangeStoreRefusesAPutAndStaysReadable) {
+  fake::plug({{.counts_memlock = true}});
+  run(2, [](Node& node) {
+    CoreBarrier barrier(node);
+    RangeStore store(node, "store");
+    const std::string value(100'000, 'v');
+    rlimit before = {};
+    ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &before), 0);
+    if (node.rank() == 0) store.put("0", value);
+    barrier.sync();
+    EXPECT_TRUE(store.get("0") == value);
+    barrier.sync();
+    if (node.rank() == 0) {
+      const rlimit low = {.rlim_cur = fake::registered_bytes() + (2 << 20),
+                          .rlim_max = before.rlim_max};
+      ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &low), 0);
+      const auto fill = [&] {
+        for (int key = 1; key < 100; ++key) store.put(std::to_string(key), value);
+      };
+      EXPECT_TRUE(refuses<ResourceError>(fill, {"ulimit -l"}));
+    }
+    barrier.sync();
+    int key = 0;
+    while (store.get(std::to_string(key)) == value) ++key;
+    EXPECT_GT(key, 3);
+    barrier.sync();
+    ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &before), 0);
+  });
+}
+
 TEST_F(VerbsOnDemand, ReachingFurtherIntoAFailedHostIsAPeerError) {
   const auto body = [](Node& node) {
     const Region<Word> words(node, "words", kReservedWords, {.hosts = {0}, .on_demand = true});

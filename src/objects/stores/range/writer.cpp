@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <tuple>
+
 namespace farside::range {
 
 /// The partition's write lock. It has no queue, where one descheduled waiter would hold up the
@@ -63,6 +66,7 @@ WriteStatus Writer::write_locked(Entry entry) {
   if (live_bytes > capacity_) return WriteStatus::kFull;
   const bool fits_log = entry.size() <= memory_.rome.log_room();
   if (!fits_log && !can_compact()) return WriteStatus::kPinned;
+  if (!entry.is_tombstone()) register_pages(next.pages.highest, entry.size());
 
   is_changing.store(1);
   const bool has_pages = pages.can_write();
@@ -90,6 +94,19 @@ void Writer::compact(const Root& root) {
         .load(std::span(base).subspan(sizeof root, root.link.size));
   }
   memory_.rome.compact(base);
+}
+
+/// Has the card reach the pages that a put may take. So the memlock limit refuses that put, and not
+/// the reads after it. The spare pages serve its path, and erases.
+void Writer::register_pages(PageNumber highest, std::size_t entry_bytes) {
+  constexpr std::size_t kSparePages = 32;
+  if (!is_on_verbs_) return;
+  const std::size_t pages = highest + 2 * entry_bytes / memory_.format.room() + kSparePages;
+  const std::size_t bytes = std::min(pages * memory_.format.page_bytes(), memory_.pages.size());
+  const Local<Word> registered = state_.local().member(&State::registered_bytes);
+  if (bytes <= registered.load()) return;
+  std::ignore = memory_.node.read(memory_.pages.on(memory_.host, bytes - 1));
+  registered.store(bytes);
 }
 
 /// A compaction goes through the NIC. A thread's first operation there may fail to connect.

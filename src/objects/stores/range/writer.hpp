@@ -44,7 +44,8 @@ class Writer {
   struct alignas(64) State {
     Word is_taken;
     Word daemon_waits;
-    Word is_changing;  ///< Stays set if a write throws when it has changed a part of the tree.
+    Word is_changing;       ///< Stays set if a write throws when it has changed a part of the tree.
+    Word registered_bytes;  ///< On verbs, the card reaches this much of the pages.
     Next next;
   };
 
@@ -58,9 +59,11 @@ class Writer {
   WriteStatus write_locked(Entry entry);
   void compact(const Root& root);
   bool can_compact();
+  void register_pages(PageNumber highest, std::size_t entry_bytes);
 
   PartitionMemory& memory_;
   std::size_t capacity_;
+  bool is_on_verbs_ = memory_.node.fabric() == "verbs";
   Region<State> state_;
   Buffer<Pages::Version> old_versions_;
   PerThread<ThreadState> threads_;
