@@ -34,7 +34,8 @@ target_compile_options(farside_objects PRIVATE -fno-semantic-interposition)
 target_include_directories(farside_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(farside_objects PRIVATE farside_internal Threads::Threads ${linked_libraries})
 # The search and a call spend their time in small functions, which -O2 leaves out of line.
-farside_unit_option($<$<CONFIG:Release>:-O3> explore model check/execution objects/messaging/rpc)
+farside_unit_option($<$<CONFIG:Release>:-O3> explore model check/execution objects/messaging/rpc
+  fabric/ofi)
 if(FARSIDE_SANITIZE MATCHES address)
   # The emulator then runs the sanitizer's code too, which takes minutes unless it is optimised.
   farside_unit_option($<$<CONFIG:Sanitize>:-O1> x86 check/thread)

@@ -100,7 +100,7 @@ void OfiEndpoint::send_or_hold(PeerState& state, Kind kind) {
   progress_.resume_checks();
 }
 
-Ticket OfiEndpoint::put_value(Target to, const void* from, std::size_t size) {
+[[gnu::flatten]] Ticket OfiEndpoint::put_value(Target to, const void* from, std::size_t size) {
   if (to.rank == self_) {
     copy_locally(own_memory(to), from, size);
     return ++ticket_;
@@ -195,7 +195,7 @@ void OfiEndpoint::add_flush(PeerState& state) {
   progress_.alert();
 }
 
-void OfiEndpoint::set_batching(bool batching) {
+[[gnu::flatten]] void OfiEndpoint::set_batching(bool batching) {
   batching_ = batching;
   if (!batching) send_held();
 }
@@ -211,7 +211,7 @@ Counters OfiEndpoint::counters(Rank peer) const {
   return state != nullptr ? state->counters : Counters{};
 }
 
-bool OfiEndpoint::serve() {
+[[gnu::flatten]] bool OfiEndpoint::serve() {
   ++burst_;
   engine_.report_losses();
   const Lock lock(engine_, std::try_to_lock);
