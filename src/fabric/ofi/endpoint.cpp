@@ -55,7 +55,7 @@ OfiEndpoint::PeerState& OfiEndpoint::state_of(Rank peer) {
 /// Calls `request(state, far, offset, size)` for each piece of a transfer. Pieces end at word
 /// boundaries of the remote memory.
 template <class Request>
-Ticket OfiEndpoint::post(Kind kind, Target far, std::size_t size, Request request) {
+Ticket OfiEndpoint::post(Target far, std::size_t size, Request request) {
   PeerState& state = state_of(far.rank);
   Session& session = state.session;
   Lock lock(engine_);  // also keeps earlier stores before the loads of a source
@@ -78,17 +78,20 @@ Ticket OfiEndpoint::post(Kind kind, Target far, std::size_t size, Request reques
     far.address += piece;
     offset += piece;
   } while (offset != size);
-  send_or_hold(state, kind);
+  send_or_hold(state);
   return ticket_;
 }
 
-void OfiEndpoint::send_or_hold(PeerState& state, Kind kind) {
-  const Clock::time_point now = batching_ ? last_post_ : Clock::now();  // a batch holds it anyway
+void OfiEndpoint::send_or_hold(PeerState& state) {
+  // The time does not matter in a batch, which holds the request, or after a wait, which ends a
+  // burst.
+  const bool is_timed = !batching_ && burst_of_last_post_ == burst_;
+  const Clock::time_point now = is_timed ? Clock::now() : last_post_;
   if (now - std::exchange(last_post_, now) > kGapBetweenBursts) ++burst_;
-  state.history.add(kind, state.burst == burst_);
+  burst_of_last_post_ = burst_;
   if (std::exchange(state.burst, burst_) != burst_) state.sent_in_burst = 0;
   const bool is_due = state.sent_in_burst < kSentAtOnce || now - state.last_send > kLongestHold;
-  if (is_due && !batching_ && !state.history.expects_follower()) {
+  if (is_due && !batching_) {
     state.session.send_open_message();
     state.sent_in_burst = std::min(state.sent_in_burst + 1, kSentAtOnce);
     state.last_send = last_post_ = Clock::now();
@@ -114,7 +117,7 @@ void OfiEndpoint::send_or_hold(PeerState& state, Kind kind) {
     state.flushed_puts <<= 1;
     if ((state.flushed_puts & 0b100U) != 0) state.session.request_ack(state.session.latest());
   };
-  return post(Kind::kPut, to, size, request);
+  return post(to, size, request);
 }
 
 Ticket OfiEndpoint::get(Place to, Target from, std::size_t size) {
@@ -128,7 +131,7 @@ Ticket OfiEndpoint::get(Place to, Target from, std::size_t size) {
     state.session.get(to.address + offset, far, piece, writer);
     expect_answer(state, state.last_read = state.session.latest());
   };
-  return post(Kind::kRead, from, size, request);
+  return post(from, size, request);
 }
 
 Ticket OfiEndpoint::atomic(Place old, Target at, Atomic operation) {
@@ -141,7 +144,7 @@ Ticket OfiEndpoint::atomic(Place old, Target at, Atomic operation) {
     state.session.atomic(old.address, far, operation);
     expect_answer(state, state.last_read = state.session.latest());
   };
-  return post(Kind::kRead, at, sizeof(Word), request);
+  return post(at, sizeof(Word), request);
 }
 
 void OfiEndpoint::read(void* to, Target from, std::size_t size) {
@@ -183,7 +186,6 @@ Ticket OfiEndpoint::flush_all() {
 }
 
 void OfiEndpoint::add_flush(PeerState& state) {
-  state.history.add(Kind::kFlush, Clock::now() - last_post_ <= kGapBetweenBursts);
   ++burst_;
   state.flushed_puts |= 1U;
   if (ticket_ > state.written_off_after) return;

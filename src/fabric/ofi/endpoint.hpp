@@ -6,7 +6,6 @@
 
 #include "fabric/endpoint.hpp"
 #include "fabric/ofi/progress.hpp"
-#include "fabric/ofi/put_history.hpp"
 
 namespace farside::fabric::ofi {
 
@@ -47,7 +46,6 @@ class OfiEndpoint final : public Endpoint {
 
  private:
   using Lock = std::unique_lock<Engine>;
-  using Kind = PutHistory::Request;
 
   /// Operations from `ticket` on are not done until the peer acknowledges `message`.
   struct AwaitedAck {
@@ -67,7 +65,6 @@ class OfiEndpoint final : public Endpoint {
     Sequence last_read = 0;     ///< The message with the latest get or atomic.
     Sequence fence = 0;         ///< Must be acknowledged before the next request.
     unsigned flushed_puts = 0;  ///< Bit n: a flush followed the nth latest put.
-    PutHistory history = {};
     std::uint64_t burst = 0;
     int sent_in_burst = 0;
     Clock::time_point last_send = {};
@@ -84,8 +81,8 @@ class OfiEndpoint final : public Endpoint {
     return states_[static_cast<std::size_t>(peer)].get();
   }
   template <class Request>
-  Ticket post(Kind kind, Target far, std::size_t size, Request request);
-  void send_or_hold(PeerState& state, Kind kind);
+  Ticket post(Target far, std::size_t size, Request request);
+  void send_or_hold(PeerState& state);
   void expect_answer(PeerState& state, Sequence message);
   void add_flush(PeerState& state);
 
@@ -104,6 +101,7 @@ class OfiEndpoint final : public Endpoint {
   Ticket ticket_ = 0;
   bool batching_ = false;
   std::uint64_t burst_ = 1;  ///< A burst is requests back to back, with no wait between them.
+  std::uint64_t burst_of_last_post_ = 0;
   Clock::time_point last_post_;
   std::vector<std::unique_ptr<PeerState>> states_;
   std::vector<PeerState*> busy_;  ///< Peers with a request that may be unacknowledged.

@@ -9,7 +9,6 @@
 #include "fabric/ofi/engine.hpp"
 #include "fabric/ofi/network.hpp"
 #include "fabric/ofi/ofi.hpp"
-#include "fabric/ofi/put_history.hpp"
 #include "farside/objects/barrier.hpp"
 #include "support/command.hpp"
 #include "support/jobs.hpp"
@@ -84,38 +83,6 @@ TEST_F(OfiTraffic, APeerIsStillServedAfterALongExchangeAndAPause) {
     b.endpoint->put_word(a.target(), next->rank());
     EXPECT_TRUE(comes_true([&] { return a.load(0) == static_cast<Word>(next->rank()); }));
   }
-}
-
-TEST_F(OfiTraffic, APutLandsThoughTheGetThatAlwaysFollowedDoesNot) {
-  Word seen = 0;
-  for (Word n = 1; n <= Word{2} * fabric::ofi::PutHistory::kCostOfMistake; ++n) {
-    a.endpoint->put_word(b.target(), n);
-    a.endpoint->read(&seen, b.target(), sizeof seen);
-    ASSERT_EQ(seen, n);
-  }
-  a.endpoint->put_word(b.target(), 0);
-  EXPECT_TRUE(comes_true([&] { return b.load(0) == 0; }));
-}
-
-TEST(OfiPutHistory, HoldsAPutOnlyWhereThatHasPaid) {
-  using fabric::ofi::PutHistory;
-  using enum PutHistory::Request;
-  // How many puts it holds if `follower` comes after each, and a pause after one in `period`.
-  const auto held_of_3000 = [](PutHistory::Request follower, int period) {
-    PutHistory history;
-    int held = 0;
-    for (int put = 1; put <= 3000; ++put) {
-      history.add(kPut, true);
-      held += history.expects_follower() ? 1 : 0;
-      history.add(follower, put % period != 0);
-      EXPECT_FALSE(history.expects_follower());
-    }
-    return held;
-  };
-  EXPECT_EQ(held_of_3000(kRead, 1000), 3000 - PutHistory::kCostOfMistake);
-  EXPECT_EQ(held_of_3000(kRead, PutHistory::kCostOfMistake), 0);
-  EXPECT_EQ(held_of_3000(kFlush, 1000), 0);  // a flush needs no message of its own anyway
-  EXPECT_EQ(held_of_3000(kPut, 1000), 0);
 }
 
 TEST_F(OfiTraffic, AStreamOfSmallPutsSharesMessagesAndKeepsItsOrder) {
