@@ -30,7 +30,7 @@ LiveBackend::LiveBackend(membership::JoinResult joined, const JobOptions& option
       node_(*this),
       mesh_(std::move(joined)),
       fabric_(announce_if_throws([&] {
-        const base::LibraryThreads provider_threads;
+        const base::LibraryThreads driver_threads;
         return choice.open(*this);
       })),
       arena_(*fabric_, choice.neighbours,

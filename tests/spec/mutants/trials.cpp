@@ -27,7 +27,6 @@ bool is_tried_on(const std::string& object, const Site& site) {
       {"VersionedRecords", "ScRegion"},     {"GroupTree", "Group"},
       {"ReplicatedValues", "OwnedVar"}};
   if (site.file.starts_with("src/objects/stores/kv/")) return object == "KvStore";
-  if (site.file.starts_with("src/objects/messaging/rpc/")) return object == "Rpc";
   const auto [first, last] = users.equal_range(site.owner);
   return object == site.owner ||
          std::any_of(first, last, [&](const auto& user) { return user.second == object; });
@@ -79,7 +78,8 @@ spec::VerifyReport verify_race(const CheckOptions& options, void (*race)(Node&))
   return {.verdict = report.verdict, .violation = report.violation, .cut_short = report.cut_short};
 }
 
-/// For objects without a specification: programs for two nodes, by the start of a site's path.
+/// For objects without a specification, or that share code with theirs: programs for two nodes, by
+/// the start of a site's path.
 const std::multimap<std::string, void (*)(Node&)>& races() {
   static const std::multimap<std::string, void (*)(Node&)> table = {
       {"src/objects/memory/heap/", heap_races::a_node_hears_of_a_mark},
@@ -93,7 +93,9 @@ const std::multimap<std::string, void (*)(Node&)>& races() {
       {"src/objects/memory/rome/", rome_races::long_read},
       {"src/objects/stores/range/fetcher", range_races::remote_get},
       {"src/objects/stores/range/writer", range_races::two_writers},
+      {"src/objects/messaging/rpc/", rpc_races::call_with_and_without_deadline},
       {"src/objects/messaging/rpc/connections", rpc_races::call_races_close},
+      {"src/objects/messaging/rpc/connections", rpc_races::long_reply_outlasts_server},
       {"src/objects/sync/final_check", race_final_check},
   };
   return table;

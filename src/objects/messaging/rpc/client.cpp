@@ -38,19 +38,15 @@ Client::Client(const Object& rpc, std::shared_ptr<const Memory> memory, std::siz
       connections_(node_) {}
 
 Client::~Client() {
-  const auto detach = [](const std::vector<std::shared_ptr<PendingCall>>& calls) {
-    for (const std::shared_ptr<PendingCall>& call : calls) {
-      if (call) call->client = nullptr;
-    }
-  };
   if (const Call scope(rpc_, "leave", Where::current()); scope.is_abstract()) {
     node_.without_throwing([&] { spec::perform(scope, spec::rpc()); });
   }
   for (int thread = 0; thread < node_.max_threads(); ++thread) {
-    detach(connections_.of(thread).specified);
-    for (const std::unique_ptr<Connection>& connection : connections_.of(thread).by_rank) {
+    for (const std::unique_ptr<Connection>& connection : connections_.of(thread)) {
       if (!connection || connection->free_numbers.size() == connection->calls.size()) continue;
-      detach(connection->calls);
+      for (const std::shared_ptr<PendingCall>& call : connection->calls) {
+        if (call) call->client = nullptr;
+      }
       node_.without_throwing([&] {
         try {
           connection->channel.close();  // or the server keeps replies that nobody will take
@@ -63,7 +59,7 @@ Client::~Client() {
 }
 
 Client::Connection& Client::connection_to(Rank server) {
-  const auto& by_rank = connections_.mine().by_rank;
+  const auto& by_rank = connections_.mine();
   const auto index = static_cast<std::size_t>(server);
   return index < by_rank.size() && by_rank[index] ? *by_rank[index] : connect(server);
 }
@@ -80,7 +76,7 @@ Client::Connection& Client::connect(Rank server) {
                   memory_->requests.inbox_on(server, theirs));
   const bool is_closed = node_.read(listener.member(&Head::is_closed)) != 0;
 
-  auto& by_rank = connections_.mine().by_rank;
+  auto& by_rank = connections_.mine();
   by_rank.resize(static_cast<std::size_t>(node_.size()));
   return *(by_rank[static_cast<std::size_t>(server)] = std::make_unique<Connection>(
                Connection{.channel = channel, .is_closed = is_closed}));
@@ -111,9 +107,10 @@ std::shared_ptr<PendingCall> Client::post(const Call& scope, const detail::Reque
     const spec::Effect posted = spec::perform(
         scope, spec::rpc(), {scope.arguments()[0], word_for(request.procedure, request.bytes)});
     if (!posted.result) return nullptr;
-    std::shared_ptr<PendingCall>& slot = connections_.mine().specified.emplace_back();
-    begin(request.server, slot).number = *posted.result;
-    return slot;
+    // Its Future is its only owner. Sharing takes a locked instruction, which would be a fence.
+    std::shared_ptr<PendingCall> call;
+    begin(request.server, call).number = *posted.result;
+    return call;
   }
   Connection& to = connection_to(request.server);
   const std::optional<std::uint16_t> number = send(to, request, deadline);
@@ -202,7 +199,7 @@ bool Client::test(const Call& scope, PendingCall& call) {
   return call.has_ended;
 }
 
-bool Client::wait_until(const Call& scope, PendingCall& call, Deadline deadline) {
+bool Client::await_end(const Call& scope, PendingCall& call, Deadline deadline) {
   if (scope.is_abstract()) return perform(scope, call);
   if (!receive_until(connection_to(call.server), deadline, [&] { return call.has_ended; })) {
     return false;
@@ -235,8 +232,9 @@ bool Client::receive_until(Connection& from, Deadline deadline, Predicate done) 
     if (deadline == Deadline::max()) {
       // No case needs it: the loop would spin instead.
       node_.await_write(has_news, {from.channel.peer()});
-    } else if (!node_.await_write_until(deadline, has_news, {from.channel.peer()})) {
-      return false;
+    } else {
+      // No case needs it: the loop would spin until the reply comes.
+      if (!node_.await_write_until(deadline, has_news, {from.channel.peer()})) return false;
     }
     header ? receive(from, header) : receive_all(from);
   }

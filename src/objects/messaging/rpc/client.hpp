@@ -53,7 +53,7 @@ class Client {
   // These return whether the call has ended.
 
   bool test(const Call& scope, PendingCall& call);
-  bool wait_until(const Call& scope, PendingCall& call, Deadline deadline);
+  bool await_end(const Call& scope, PendingCall& call, Deadline deadline);
 
  private:
   struct Connection {
@@ -83,12 +83,7 @@ class Client {
   Node& node_;
   std::shared_ptr<const Memory> memory_;
   std::size_t max_calls_;
-
-  struct Connections {
-    std::vector<std::unique_ptr<Connection>> by_rank;
-    std::vector<std::shared_ptr<PendingCall>> specified;  ///< The calls of an abstract Rpc.
-  };
-  PerThread<Connections> connections_;
+  PerThread<std::vector<std::unique_ptr<Connection>>> connections_;  ///< By rank.
 };
 
 }  // namespace farside::rpc

@@ -175,7 +175,7 @@ void Connections::finish_answers() {
   for (const std::unique_ptr<Connection>& connection : connections_) {
     while (!connection->answers.empty()) {
       unless_failed(*connection, [&] {
-        // Or it spins, which a check refutes.
+        // No case needs it: the loop would spin instead.
         node_.await_write([&] { return connection->is_ready(); }, {connection->channel.peer()});
       });
       send_queued(*connection);

@@ -181,7 +181,7 @@ bool FutureCore::wait_until(Deadline deadline, Where where) {
   rpc::Client& owner = client();
   const Call call(owner.object(), deadline == Deadline::max() ? "get" : "wait_until", where,
                   {static_cast<Word>(call_->server)});
-  return owner.wait_until(call, *call_, deadline);
+  return owner.await_end(call, *call_, deadline);
 }
 
 ReplyBytes FutureCore::take(Where where) {

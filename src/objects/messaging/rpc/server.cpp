@@ -36,7 +36,6 @@ std::size_t Server::serve() {
 void Server::run(Daemon& daemon) {
   thread_ = std::this_thread::get_id();
   const Local<Word> is_stopped = flags_.local().member(&Flags::is_stopped);
-  // Or it spins, which a check refutes.
   while (daemon.await_write([&] { return has_calls() || is_stopped.load() != 0; })) {
     if (is_stopped.load() != 0) return close(false);
     serve();
@@ -49,7 +48,7 @@ void Server::run(Daemon& daemon) {
 
 void Server::await_end() const {
   const Local<Word> has_ended = flags_.local().member(&Flags::has_ended);
-  // No case needs it: a join waits as long, but does not report a deadlock in a real run.
+  // A join would wait as long, but is never told of a deadlock.
   node_.await_write([&] { return has_ended.load() != 0; }, {node_.rank()});
 }
 

@@ -45,6 +45,14 @@ TEST(CheckedRpc, ACallThatRacesTheServersEndFails) {
   EXPECT_EQ(verdict_of(2, rpc_races::call_races_close), Verdict::kVerified);
 }
 
+TEST(CheckedRpc, AManualServerSendsALongReplyBeforeItEnds) {
+  EXPECT_EQ(verdict_of(2, rpc_races::long_reply_outlasts_server), Verdict::kVerified);
+}
+
+TEST(CheckedRpc, ALateReplyIsNotTakenForTheNext) {
+  EXPECT_EQ(verdict_of(2, rpc_races::call_with_and_without_deadline), Verdict::kVerified);
+}
+
 /// Rank 1 puts to `target` and then calls rank 0, whose handler gets that word.
 Body put_then_call(Rank target) {
   return [=](Node& node) {
