@@ -81,7 +81,8 @@ class Future {
 template <class Reply>
 class Responder : public detail::ResponderCore {
  public:
-  /// Copies `reply`, and does not wait for the caller.
+  /// Copies `reply`, and does not wait for the caller. It may overtake the puts of any thread but
+  /// the one that serves, unless that thread has fenced them.
   void send(detail::MessageView<Reply> reply) {
     answer(detail::Outcome::kReply, detail::Message<Reply>::encode(reply));
   }
@@ -95,7 +96,7 @@ class Responder : public detail::ResponderCore {
   void fail(std::string_view cause) { answer(detail::Outcome::kError, detail::bytes_of(cause)); }
 
   using ResponderCore::caller;  ///< The caller's rank.
-  /// A number from 0 that is the same for all calls of one thread, and differs between threads.
+  /// A number from 0 for the calling thread. A thread may inherit that of one which has ended.
   using ResponderCore::connection;
 
   using ResponderCore::ResponderCore;
@@ -108,7 +109,8 @@ class Responder : public detail::ResponderCore {
 ///     void handle(request, Responder<Reply> responder)
 ///
 /// A string comes as a `std::string_view` and a vector as a `std::span`, valid until it returns.
-/// What it throws reaches the caller as an RpcError, unless it has passed on its Responder.
+/// What it throws reaches the caller as an RpcError. If it has already used or passed on its
+/// Responder, that fails the server instead.
 template <class Signature>
 class RpcHandler;
 
@@ -135,7 +137,9 @@ class RpcProcedure {
 
   Future<Reply> post(Rank server, Request request, Where where = Where::current());
 
-  /// Gives an empty Future if the deadline came first. The request is then never handled.
+  /// Gives an empty Future if the deadline came before any of the request was sent. It is then
+  /// never handled. If it came later, the thread sends the rest whenever it waits or tests on that
+  /// server.
   [[nodiscard]] Future<Reply> post_until(Deadline deadline, Rank server, Request request,
                                          Where where = Where::current());
 

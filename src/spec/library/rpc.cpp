@@ -2,6 +2,7 @@
 // thread stored or put to that server before. An answer comes after all that the serving thread
 // stored or put to the caller before. Once a connection's messages have filled half its buffer, a
 // post may wait for the server, and the server may wait for the caller before it takes the next.
+// The limit on what a server holds for all its callers together is left out.
 
 #include <array>
 
@@ -52,9 +53,18 @@ void make_room(Event& call, Word key, Word waits) {
 
 bool is_closed(Event& call) { return call.read(CR, {"closed", server_of(call)}) != 0; }
 
+/// Sends the request that a post with a deadline has left behind, if any.
+void send_unsent(Event& call, Word key) {
+  const Word request = call.read(CR, {"unsent", key});
+  if (request == 0) return;
+  call.write(CW, {"unsent", key}, 0);
+  call.write(NRW(server_of(call)), {"request", key, call.read(CR, {"posted", key}) - 1}, request);
+}
+
 /// Waits for `rule`, and makes room for answers meanwhile.
 template <class Rule>
 void await_making_room(Event& call, Word key, Rule rule) {
+  send_unsent(call, key);
   for (Word waits = 1; waits != 0;) {
     call.await([&] { return (waits = unmet_waits(call, key)) != 0 || rule(); });
     if (waits != 0) make_room(call, key, waits);
@@ -70,16 +80,17 @@ void post_request(Event& call, bool may_give_up) {
     return number < most || number - call.read(WT, {"answers", key}) < most || is_closed(call);
   };
   const bool is_full = may_overflow(call, {"request room", key}, call.argument(1));
-  if (may_give_up && (is_full || !is_in_limit())) return;
+  if (may_give_up && ((is_full && call.choose(2) == 0) || !is_in_limit())) return;
   await_making_room(call, key, is_in_limit);
   call.write(CW, {"posted", key}, number + 1);
+  call.returns(number);
+  if (may_give_up && is_full) return call.write(CW, {"unsent", key}, call.argument(1));
   call.write(NRW(server_of(call)), {"request", key, number}, call.argument(1));
   if (is_full) {
     await_making_room(call, key, [&] {
       return call.read(WT, {"taken", key}) > number || is_closed(call);
     });
   }
-  call.returns(number);
 }
 
 /// The second argument is the call's number. The result is the answer, or 0 if none will come.
@@ -98,6 +109,7 @@ void await_answer(Event& call) {
 
 void test_answer(Event& call) {
   const Word key = own_connection(call);
+  send_unsent(call, key);
   if (const Word waits = unmet_waits(call, key)) return make_room(call, key, waits);
   finds_answer(call, key);
 }

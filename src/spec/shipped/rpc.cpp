@@ -53,6 +53,13 @@ RpcMove echoing(std::size_t size) {
           kRpcCallers};
 }
 
+/// The deadline comes in the middle of the request, or else the server has kept up.
+Word echo_after_deadline(NumberingServer& it, Word value) {
+  const std::string text(400, static_cast<char>(value));
+  Future<std::string> reply = it.rpc.post_until(Deadline::min(), 0, text);
+  return reply && reply.get() == text ? 1 : 0;
+}
+
 Subject rpc_of(const std::vector<RpcMove>& moves, RpcOptions options = {}) {
   options.servers = {0};
   options.buffer_bytes = 512;
@@ -86,6 +93,8 @@ Cases rpc_cases() {
       {name, "", calls, {.calls = 1, .alike = kRpcCallers}, false},
       {name, "futures", futures, two_nodes(4), false},
       {name, "one call at a time", limited, two_nodes(3), false},
+      {name, "a deadline", rpc_of({{"post_until", echo_after_deadline, kRpcCallers}}), two_nodes(1),
+       false},
       {name, "pieces", rpc_of({echoing(0), echoing(130)}), two_nodes(3), false},
   };
 }

@@ -192,7 +192,7 @@ TEST(Rpc, AHandlerMayCallAnotherServer) {
   });
 }
 
-TEST(Rpc, ADeadlineEndsAWaitAndWithdrawsHalfARequest) {
+TEST(Rpc, ADeadlineEndsAWaitAndLeavesHalfARequestForLater) {
   std::atomic<bool> may_serve = false;
   run_nodes(2, [&](Node& node) {
     std::vector<std::size_t> sizes;
@@ -207,18 +207,66 @@ TEST(Rpc, ADeadlineEndsAWaitAndWithdrawsHalfARequest) {
         EXPECT_FALSE(rpc.call_until(in(1ms), 0, message_of(0, 1)));
         Future<Payload> second = rpc.post(0, message_of(0, 2));
         EXPECT_FALSE(second.wait_until(in(1ms)));
-        EXPECT_FALSE(rpc.post_until(in(1ms), 0, message_of(0, 5000)));
+        Future<Payload> third = rpc.post_until(in(1ms), 0, message_of(0, 5000));
         EXPECT_FALSE(rpc.post_until(Deadline::min(), 0, message_of(0, 6000)));
         may_serve = true;
         EXPECT_EQ(rpc.call(0, message_of(1, 3000)), message_of(1, 3000));
         EXPECT_EQ(second.get(), message_of(0, 2));
+        EXPECT_EQ(third.get(), message_of(0, 5000));
       }
     }
     if (node.rank() == 0) {
-      EXPECT_THAT(sizes, ElementsAre(1, 2, 3000));
+      EXPECT_THAT(sizes, ElementsAre(1, 2, 5000, 3000));
     }
   });
 }
+
+TEST(Rpc, TwoEventLoopsExchangeLongRequestsWithoutWaiting) {
+  run_nodes(2, [](Node& node) {
+    Echo rpc(node, "rpc", kEcho, {.serving = Serving::kManual, .buffer_bytes = 512});
+    Future<Payload> reply = rpc.post_until(Deadline::min(), 1 - node.rank(), message_of(1, 9000));
+    const Region<Word> is_done(node, "done");
+    while (reply || is_done.local().load() == 0) {
+      node.await_write(
+          [&] { return rpc.has_calls() || (reply ? reply.test() : is_done.local().load() == 1); });
+      rpc.serve();
+      if (!reply || !reply.test()) continue;
+      EXPECT_EQ(reply.get(), message_of(1, 9000));
+      node.put(is_done.on(1 - node.rank()), 1);
+    }
+  });
+}
+
+TEST(Rpc, AllCallsThatMayBeUnansweredAreHandledWhileTheirCallerWaitsElsewhere) {
+  run_nodes(2, [](Node& node) {
+    const Region<Word> handled(node, "handled");
+    Rpc<void(Word)> rpc(node, "rpc", [&](Word number) { node.put(handled.on(1), number); },
+                        {.servers = {0}, .buffer_bytes = 512, .max_calls = 12});
+    if (node.rank() == 0) return;
+    for (Word number = 1; number <= 12; ++number) rpc.post(0, number);
+    node.await_write([&] { return handled.local().load() == 12; });
+  });
+}
+
+TEST(Rpc, AHandlerThatLosesItsResponderOrThrowsAnythingStillAnswers) {
+  run_nodes(1, [](Node& node) {
+    const auto swallow = [](Note, Responder<void> responder) {
+      thrown<std::logic_error>([&] {
+        const Responder<void> own = std::move(responder);
+        throw std::logic_error("swallowed");
+      });
+    };
+    // NOLINTNEXTLINE(*-exception-baseclass)
+    auto throw_number = [number = std::make_unique<int>(42)](Word) { throw int{*number}; };
+    Rpc<void(Note), void(Word)> rpc(node, "rpc", swallow, std::move(throw_number));
+    EXPECT_THAT(thrown<RpcError>([&] { rpc.call(0, Note{}); }), HasSubstr("without a reply"));
+    EXPECT_THAT(thrown<RpcError>([&] { rpc.call(0, 1); }), HasSubstr("no std::exception"));
+  });
+}
+
+static_assert(detail::takes_whole<void (*)(long), int>());
+static_assert(!detail::takes_whole<void (*)(int), long>());
+static_assert(!detail::takes_whole<void (*)(int, Rank), double>());
 
 TEST(Rpc, APostWaitsWhileTooManyCallsAreUnanswered) {
   run_nodes(1, [](Node& node) {
@@ -422,6 +470,33 @@ TEST(RpcMemory, AServerHoldsAFewLongMessagesHoweverManyCallersSendThem) {
     }
   });
   EXPECT_LE(most, before + kCallers / 2 * request.size());
+}
+
+TEST(RpcMemory, AtTheLimitLongCallsWaitAndShortOnesPass) {
+  constexpr std::size_t kLong = std::size_t{129} << 20;
+  const Payload reply(kLong);
+  std::atomic<int> handled = 0;
+  run_nodes(2, [&](Node& node) {
+    Rpc<Payload(Note), Word(Word)> rpc(
+        node, "rpc", [&](Note) { return ++handled, PayloadView(reply); },
+        [](Word value) { return value; }, kOnRankZero);
+    if (node.rank() == 0) return;
+    std::atomic<int> posted = 0;
+    std::atomic<bool> may_end = false;
+    const auto linger = [&] {
+      rpc.post(0, Note{});
+      node.global_fence(0);
+      ++posted;
+      await_flag(node, may_end);
+    };
+    const std::array others = {node.spawn(linger), node.spawn(linger), node.spawn(linger)};
+    node.await([&] { return posted == 3 && handled >= 2; });
+    for (Word call = 0; call < 10; ++call) EXPECT_EQ(rpc.call(0, call), call);
+    std::this_thread::sleep_for(250ms);  // past the time in which slow callers stop counting
+    EXPECT_EQ(handled, 2);
+    may_end = true;
+  });
+  EXPECT_EQ(handled, 3);
 }
 
 TEST(RpcMemory, CallersThatLeaveLongRepliesWaitingHoldUpNobodyForLong) {

@@ -3,6 +3,8 @@
 // The templates of rpc.hpp.
 
 #include <concepts>
+#include <functional>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -13,7 +15,7 @@ namespace farside {
 namespace detail {
 
 template <class T>
-std::string message_name() {
+inline std::string message_name() {
   if constexpr (std::is_void_v<T>) {
     return "void";
   } else if constexpr (std::is_same_v<T, std::string>) {
@@ -26,10 +28,25 @@ std::string message_name() {
 }
 
 template <class... Signatures>
-std::string signature_names() {
+inline std::string signature_names() {
   return (
       (message_name<ReplyOf<Signatures>>() + "(" + message_name<RequestOf<Signatures>>() + "), ") +
       ...);
+}
+
+/// Declared for `decltype` alone.
+template <class Result, class First, class... Rest>
+std::remove_cvref_t<First> first_parameter(const std::function<Result(First, Rest...)>&);
+
+/// False if the function takes a number of a type that cannot hold every Request.
+template <class Function, class Request>
+constexpr bool takes_whole() {
+  if constexpr (std::is_arithmetic_v<Request> &&
+                requires(Function function) { first_parameter(std::function(function)); }) {
+    using Parameter = decltype(first_parameter(std::function(std::declval<Function>())));
+    return requires(Request request) { Parameter{request}; };
+  }
+  return true;
 }
 
 }  // namespace detail
@@ -44,9 +61,8 @@ class RpcHandler {
   template <class Function>
     requires(!std::is_same_v<Function, RpcHandler> && !std::is_same_v<Function, RpcOptions>)
   RpcHandler(Function function)  // NOLINT(google-explicit-constructor): a lambda is to convert
-      : run_([handle = std::move(function)](const detail::Incoming& call) mutable {
-          run(handle, call);
-        }) {}
+      : run_([handle = std::make_shared<Function>(std::move(function))](
+                 const detail::Incoming& call) { run(*handle, call); }) {}
 
   /// For the library.
   detail::Handlers::value_type erased() && { return std::move(run_); }
@@ -54,6 +70,8 @@ class RpcHandler {
  private:
   template <class Function>
   static void run(Function& handle, const detail::Incoming& call) {
+    static_assert(detail::takes_whole<Function, detail::RequestOf<Signature>>(),
+                  "a handler would narrow its request; pass handlers in their signatures' order");
     View request = Request::view(call.request);
     if constexpr (std::invocable<Function&, View>) {
       reply(call, [&]() -> decltype(auto) { return handle(request); });
@@ -73,6 +91,8 @@ class RpcHandler {
       compute();
       call.reply({});
     } else {
+      static_assert(std::is_convertible_v<decltype(compute()), detail::MessageView<Reply>>,
+                    "a handler returns its signature's reply; pass handlers in their order");
       call.reply(detail::Message<Reply>::encode(compute()));
     }
   }

@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "farside/detail/prefetch.hpp"
 #include "farside/node.hpp"
@@ -43,6 +44,18 @@ struct Outgoing {
   std::uint16_t call = 0;
   ByteSpan rest = {};
   bool is_sent = false;
+};
+
+/// The part of a message for which there was no room, with its own copy of the bytes.
+struct Queued {
+  explicit Queued(const Outgoing& rest)
+      : bytes(rest.rest.begin(), rest.rest.end()), message{rest.kind, rest.call, bytes} {}
+  Queued(const Queued&) = delete;
+  Queued& operator=(const Queued&) = delete;
+  ~Queued() = default;
+
+  std::vector<std::byte> bytes;
+  Outgoing message;
 };
 
 /// The pieces of a message that have come so far.
@@ -92,6 +105,9 @@ class Channel {
   void connect(Remote<std::byte> own_inbox, RemoteSpan<std::byte> peer_inbox);
   /// For the server: false if the client has not connected yet.
   bool accept();
+  [[nodiscard]] std::size_t ring_bytes() const { return ring_bytes_; }
+  /// All that has passed through both rings.
+  [[nodiscard]] Word bytes_passed() const { return sent_ + received_; }
   [[nodiscard]] Rank peer() const { return peer_ring_.rank(); }
 
   /// Starts to fetch the cache line of the next frame to be sent, on shm.

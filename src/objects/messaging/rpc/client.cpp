@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <exception>
 #include <utility>
 
 #include "farside/objects/detail/arguments.hpp"
@@ -49,6 +50,7 @@ Client::~Client() {
       }
       node_.without_throwing([&] {
         try {
+          if (connection->unsent) connection->channel.cancel();
           connection->channel.close();  // or the server keeps replies that nobody will take
         } catch (const PeerError& error) {
           if (error.rank() != connection->channel.peer()) throw;
@@ -122,8 +124,10 @@ std::shared_ptr<PendingCall> Client::post(const Call& scope, const detail::Reque
 /// Returns the call's number, or nothing if the deadline came first.
 std::optional<std::uint16_t> Client::send(Connection& to, const detail::Request& request,
                                           Deadline deadline) {
-  const auto has_number = [&] { return !to.free_numbers.empty() || to.calls.size() < max_calls_; };
-  if (!has_number() && !receive_until(to, deadline, has_number)) return std::nullopt;
+  const auto may_send = [&] {
+    return !to.unsent && (!to.free_numbers.empty() || to.calls.size() < max_calls_);
+  };
+  if (!may_send() && !receive_until(to, deadline, may_send)) return std::nullopt;
   if (to.is_closed) throw RpcError(failure_text(rpc_, request.server, kClosed));
   if (to.free_numbers.empty()) {
     to.free_numbers.push_back(static_cast<std::uint16_t>(to.calls.size()));
@@ -138,22 +142,20 @@ std::optional<std::uint16_t> Client::send(Connection& to, const detail::Request&
   return message.call;
 }
 
-/// False if the deadline came first. It then withdraws what it has sent, as it does if it throws.
+/// False if the deadline came before the first piece. If it comes later, the rest is queued.
 bool Client::send_pieces(Connection& to, Outgoing& request, Deadline deadline) {
   const std::size_t size = request.rest.size();
-  const auto withdraw = [&] {
-    if (!request.is_sent && request.rest.size() != size) to.channel.cancel();
-  };
   try {
     while (!to.is_closed) {
       to.channel.send(request);
       if (request.is_sent) break;
       if (receive_until(to, deadline, [&] { return to.channel.has_room_for(request); })) continue;
-      withdraw();
-      return false;
+      if (request.rest.size() == size) return false;
+      to.unsent = std::make_unique<Queued>(request);
+      break;
     }
-  } catch (const Error&) {
-    withdraw();
+  } catch (const std::exception&) {
+    if (!request.is_sent && request.rest.size() != size) to.channel.cancel();
     throw;
   }
   return true;
@@ -191,7 +193,7 @@ bool Client::test(const Call& scope, PendingCall& call) {
     perform(scope, call);
   } else {
     Connection& from = connection_to(call.server);
-    receive_all(from);
+    advance(from);
     if (!call.has_ended && from.is_closed) end_closed(call);
     if (!call.has_ended) node_.check_alive({call.server});
   }
@@ -227,16 +229,17 @@ bool Client::receive_until(Connection& from, Deadline deadline, Predicate done) 
   while (!from.is_closed && !done()) {
     FrameHeader header{};
     const auto has_news = [&] {
-      return (header = from.channel.peek()) || from.channel.is_closed() || done();
+      return (header = from.channel.peek()) || from.channel.is_closed() || done() ||
+             (from.unsent && from.channel.has_room_for(from.unsent->message));
     };
     if (deadline == Deadline::max()) {
       // No case needs it: the loop would spin instead.
       node_.await_write(has_news, {from.channel.peer()});
     } else {
-      // No case needs it: the loop would spin until the reply comes.
+      // No case reaches it: a wait with a deadline is never left out.
       if (!node_.await_write_until(deadline, has_news, {from.channel.peer()})) return false;
     }
-    header ? receive(from, header) : receive_all(from);
+    header ? receive(from, header) : advance(from);
   }
   return true;
 }
@@ -251,10 +254,15 @@ void Client::receive(Connection& from, FrameHeader header) {
   from.channel.return_room();
 }
 
-void Client::receive_all(Connection& from) {
-  const bool is_closed = from.channel.is_closed();  // first, since replies come before it
-  while (const FrameHeader header = from.channel.peek()) receive(from, header);
-  from.is_closed |= is_closed;
+/// Takes the replies that have come, and sends what there is room for.
+void Client::advance(Connection& connection) {
+  Channel& channel = connection.channel;
+  const bool is_closed = channel.is_closed();  // first, since replies come before it
+  while (const FrameHeader header = channel.peek()) receive(connection, header);
+  connection.is_closed |= is_closed;
+  if (!connection.unsent || connection.is_closed) return;
+  if (!connection.unsent->message.is_sent) channel.send(connection.unsent->message);
+  if (connection.unsent->message.is_sent) connection.unsent.reset();
 }
 
 }  // namespace farside::rpc

@@ -60,6 +60,7 @@ class Client {
     Channel channel;
     std::vector<std::shared_ptr<PendingCall>> calls = {};  ///< By number; kept for reuse.
     std::vector<std::uint16_t> free_numbers = {};
+    std::unique_ptr<Queued> unsent = {};  ///< The rest of a request whose deadline has passed.
     bool is_closed = false;
   };
 
@@ -77,7 +78,7 @@ class Client {
   template <class Predicate>
   bool receive_until(Connection& from, Deadline deadline, Predicate done);
   void receive(Connection& from, FrameHeader header);
-  void receive_all(Connection& from);
+  void advance(Connection& connection);
 
   const Object& rpc_;
   Node& node_;

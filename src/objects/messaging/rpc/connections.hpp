@@ -2,8 +2,10 @@
 
 // A server's ends of its connections.
 
+#include <bitset>
 #include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "objects/messaging/rpc/inboxes.hpp"
@@ -23,34 +25,38 @@ class Connections final : public Transport {
   void close() override;
 
  private:
-  /// The part of an answer for which the connection had no room.
-  struct QueuedAnswer {
-    std::vector<std::byte> bytes;
-    Outgoing message;
-  };
-
   struct Connection {
     /// The bytes of the long messages that are under way.
-    [[nodiscard]] std::size_t held_bytes() const;
-    [[nodiscard]] bool is_moving() const { return !is_stalled && held_bytes() != 0; }
-    [[nodiscard]] bool is_ready() const;
+    [[nodiscard]] std::size_t held_bytes() const {
+      return queued_bytes + (request.bytes().empty() ? 0 : request.capacity());
+    }
+    [[nodiscard]] bool can_send() const;
+    /// The next frame of a request, unless too many answers wait.
+    [[nodiscard]] FrameHeader next_frame() const;
+    void discard_answers();
     /// Its caller has failed.
     void drop();
 
     Channel channel;
     std::uint32_t index;
     Assembly request = {};
-    std::list<QueuedAnswer> answers = {};
-    bool is_stalled = false;  ///< Its caller has not moved a long message on for a while.
+    std::list<Queued> answers = {};
+    std::size_t queued_bytes = 0;
+    std::vector<std::uint8_t> procedures = {};  ///< By the number of a call.
+    bool had_short_answer = false;              ///< Its last one was.
+    bool is_slow = false;  ///< What it holds has moved too slowly to be waited for.
     bool has_failed = false;
   };
 
   void accept();
-  void step(Connection& connection, const Dispatch& dispatch);
+  [[nodiscard]] bool is_ready(const Connection& connection) const;
+  bool step(Connection& connection, const Dispatch& dispatch);
   void receive(Connection& from, FrameHeader header, const Dispatch& dispatch);
   void send_queued(Connection& to);
-  [[nodiscard]] bool holds_too_much();
-  void make_room(const Dispatch& dispatch);
+
+  [[nodiscard]] bool may_start_long(const Connection& from, FrameHeader header) const;
+  [[nodiscard]] bool holds(std::size_t bytes, bool counts_slow) const;
+  [[nodiscard]] bool must_wait(const Connection& from, FrameHeader header);
   [[nodiscard]] bool holds_for_failed() const;
   void drop_failed();
   template <class Action>
@@ -61,7 +67,12 @@ class Connections final : public Transport {
   Local<Word> opened_;
   std::vector<std::unique_ptr<Connection>> connections_;
   bool discards_answers_ = false;
+
   bool may_hold_ = false;  ///< False only if no connection holds any bytes.
+  std::bitset<detail::kMaxProcedures + 1> has_long_answers_;  ///< By procedure.
+  /// While calls wait: when to judge the speed of the long messages, and how far they have moved.
+  std::optional<Deadline> review_at_;
+  Word moved_bytes_ = 0;
 };
 
 }  // namespace farside::rpc

@@ -104,6 +104,7 @@ RpcCore::~RpcCore() {
     const KeptErrorAside aside(node);
     users_.reset();
     if (thread_) {
+      const Call call(*object_, "~Rpc", Where::current());
       if (!is_unwinding) node.without_throwing([&] { server_->await_end(); });
       server_->stop();
       thread_.reset();

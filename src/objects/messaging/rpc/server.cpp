@@ -3,11 +3,17 @@
 #include <fmt/format.h>
 
 #include <exception>
+#include <string_view>
 #include <utility>
 
 #include "farside/error.hpp"
 
 namespace farside::rpc {
+namespace {
+
+constexpr std::string_view kDropped = "its Responder was destroyed without a reply";
+
+}  // namespace
 
 Server::Server(Node& node, detail::Handlers handlers, std::unique_ptr<Transport> transport)
     : node_(node),
@@ -62,23 +68,28 @@ void Server::close(bool finishes) {
 
 void Server::dispatch(CallId call, std::uint8_t procedure, ByteSpan request) {
   current_ = call;
-  is_current_deferred_ = false;
+  is_current_settled_ = false;
   ++handled_;
+  const auto end = [&](std::string_view cause) {
+    current_.reset();
+    if (!is_current_settled_) transport_->answer(call, Outcome::kError, detail::bytes_of(cause));
+    return !is_current_settled_;
+  };
   try {
     handlers_[procedure]({*this, call, request});
-    current_.reset();
   } catch (const std::exception& error) {
-    current_.reset();
-    if (is_current_deferred_) throw;  // there is no caller to tell
-    transport_->answer(call, Outcome::kError, detail::bytes_of(error.what()));
+    if (end(error.what())) return;
+    throw;  // there is no caller to tell
   } catch (...) {
-    current_.reset();
+    // There is no current exception if the thread is being cancelled.
+    if (end("its handler threw what is no std::exception") && std::current_exception()) return;
     throw;
   }
+  end(kDropped);
 }
 
 void Server::reply(ByteSpan bytes) {
-  is_current_deferred_ = true;  // so that an error in sending gets no second answer
+  is_current_settled_ = true;  // so that an error in sending gets no second answer
   send(current_.value_or(CallId{}), Outcome::kReply, bytes);
 }
 
@@ -98,13 +109,11 @@ void Server::answer(CallId call, Outcome outcome, ByteSpan bytes) {
 }
 
 void Server::drop(CallId call) noexcept {
-  if (is_serving_thread() && current_ == call && std::uncaught_exceptions() > 0) {
-    is_current_deferred_ = false;  // the handler's exception makes a better answer
+  if (is_serving_thread() && current_ == call) {
+    is_current_settled_ = false;  // the handler may yet throw, which makes a better answer
     return;
   }
-  node_.without_throwing([&] {
-    answer(call, Outcome::kError, detail::bytes_of("its Responder was destroyed without a reply"));
-  });
+  node_.without_throwing([&] { answer(call, Outcome::kError, detail::bytes_of(kDropped)); });
 }
 
 bool Server::has_handed_over() const {

@@ -39,7 +39,7 @@ class Server : public std::enable_shared_from_this<Server> {
 
   void reply(ByteSpan bytes);
   /// A Responder will answer it.
-  void defer() { is_current_deferred_ = true; }
+  void defer() { is_current_settled_ = true; }
 
   // For a Responder, on any thread.
 
@@ -74,7 +74,7 @@ class Server : public std::enable_shared_from_this<Server> {
   std::thread::id thread_;
 
   std::optional<CallId> current_;
-  bool is_current_deferred_ = false;
+  bool is_current_settled_ = false;  ///< It has its answer, or a Responder has the duty.
   std::size_t handled_ = 0;
 
   std::mutex mutex_;

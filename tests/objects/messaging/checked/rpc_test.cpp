@@ -94,7 +94,7 @@ TEST(CheckedRpc, ARequestMayWaitBehindALongReplyThatIsNotTaken) {
     };
   };
   EXPECT_EQ(check({.nodes = 2, .abstract = true}, body(8)).verdict, Verdict::kVerified);
-  EXPECT_EQ(verdict_of(2, body(600)), Verdict::kViolation);
+  EXPECT_EQ(verdict_of(2, body(1000)), Verdict::kViolation);
 }
 
 TEST(CheckedRpc, ADeadlineMayComeFirstOrNot) {
