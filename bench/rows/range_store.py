@@ -38,4 +38,4 @@ ROWS = [
     Row("range-empty", "RangeStore, empty, pinned on `verbs`", None, under_kilobytes(1000), own=REGISTERED),
 ]
 
-TCP_ROWS: list[Row] = []
+TCP_ROWS = [row for row in ROWS if row.name == "range-worst-put"]

@@ -122,7 +122,7 @@ class RpcHandler;
 /// server has destroyed its Rpc, and UsageError for a request of
 /// over `kMaxMessageBytes`.
 template <class Owner, class Signature>
-class RpcProcedure {
+class RpcProcedure {  // NOLINT(bugprone-crtp-constructor-accessibility): only Rpc derives from it
   using Reply = detail::ReplyOf<Signature>;
   using Request = detail::MessageView<detail::RequestOf<Signature>>;
   using MaybeReply = std::conditional_t<std::is_void_v<Reply>, bool, std::optional<Reply>>;
