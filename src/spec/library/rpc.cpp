@@ -65,9 +65,11 @@ void send_unsent(Event& call, Word key) {
 template <class Rule>
 void await_making_room(Event& call, Word key, Rule rule) {
   send_unsent(call, key);
-  for (Word waits = 1; waits != 0;) {
+  for (;;) {
+    Word waits = 0;
     call.await([&] { return (waits = unmet_waits(call, key)) != 0 || rule(); });
-    if (waits != 0) make_room(call, key, waits);
+    if (waits == 0) return;
+    make_room(call, key, waits);
   }
 }
 
