@@ -41,7 +41,8 @@ Result time_ring(Node& node, Budget budget) {
     bool is_intact = true;
     for (const Word last = number + n * kMessagesInOperation; number < last;) {
       receive();
-      is_intact &= message.front() == ++number && message.back() == number;
+      ++number;
+      is_intact &= message.front() == number && message.back() == number;
     }
     validate(is_intact, "a message was lost or torn");
   };

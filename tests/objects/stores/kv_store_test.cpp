@@ -250,6 +250,7 @@ TEST(KvStore, BatchesShareTheirDoorbells) {
     if (node.rank() != 0) return;
     std::vector<std::pair<std::string, std::string>> entries;
     std::vector<std::string> keys;
+    entries.reserve(100);
     for (std::size_t i = 0; i < 100; ++i)
       entries.emplace_back(keys.emplace_back(key_of(i)), pattern(i, 40));
     put_all(store, entries);
@@ -297,6 +298,7 @@ TEST(KvStore, ABatchFillsAStoreToItsLastGranuleAndLeaksNone) {
   run_nodes(1, [](Node& node) {
     KvStore store(node, "store", {.entries_per_host = 256, .bytes_per_host = 8192});
     std::vector<std::pair<std::string, std::string>> entries;
+    entries.reserve(140);
     for (std::size_t i = 0; i < 140; ++i) entries.emplace_back(key_of(i), pattern(i, 48));
     EXPECT_THAT(thrown<StoreFullError>([&] { put_all(store, entries); }),
                 HasSubstr("raise bytes_per_host"));
@@ -315,6 +317,7 @@ TEST(KvStore, ABatchFinishesOnTheHostsThatSurvive) {
       if (node.rank() == 2) return static_cast<void>(node.acknowledge_failures());
       if (node.rank() == 1) return node.await([] { return false; }, {0});
       std::vector<std::pair<std::string, std::string>> entries;
+      entries.reserve(40);
       for (std::size_t i = 0; i < 40; ++i) entries.emplace_back(key_of(i), pattern(i, 20));
       Thread evictor = node.spawn([&] {
         std::this_thread::sleep_for(std::chrono::microseconds(300 + seed % 10 * 100));
