@@ -33,7 +33,7 @@ struct GroupHeader {
 };
 
 /// One piece's trip up the tree and down again.
-class [[gnu::visibility("hidden")]] GroupProtocol::Round {
+class GroupProtocol::Round {
  public:
   using Bytes = std::span<std::byte>;
 

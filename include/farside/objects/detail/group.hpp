@@ -84,7 +84,7 @@ class GroupProtocol {
   }
 
  private:
-  class Round;
+  class [[gnu::visibility("hidden")]] Round;
 
   /// The bytes of `data` in each piece, or 0 if the root or the size of an element is invalid.
   [[nodiscard]] std::size_t stride_of(Rank root, const GroupElements& data, bool reduces) const;

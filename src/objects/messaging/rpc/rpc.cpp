@@ -8,7 +8,6 @@
 #include <bit>
 #include <exception>
 #include <functional>
-#include <tuple>
 #include <utility>
 
 #include "farside/objects/detail/arguments.hpp"
@@ -38,28 +37,6 @@ std::string rpc_kind(const Node& node, std::string_view name, std::string_view s
   return fmt::format("Rpc({}buffer_bytes={}, max_calls={})", signatures, options.buffer_bytes,
                      options.max_calls);
 }
-
-/// Holds back the error that an earlier destructor has kept for this thread's next call, which
-/// would otherwise end a wait of this one.
-class KeptErrorAside {
- public:
-  explicit KeptErrorAside(Node& node) : node_(node) {
-    try {
-      std::ignore = node.test({});
-    } catch (const Error&) {
-      error_ = std::current_exception();
-    }
-  }
-  KeptErrorAside(const KeptErrorAside&) = delete;
-  KeptErrorAside& operator=(const KeptErrorAside&) = delete;
-  ~KeptErrorAside() {
-    if (error_) node_.without_throwing([&] { std::rethrow_exception(error_); });
-  }
-
- private:
-  Node& node_;
-  std::exception_ptr error_;
-};
 
 }  // namespace
 
@@ -101,7 +78,6 @@ RpcCore::~RpcCore() {
   const bool is_unwinding = std::uncaught_exceptions() > exceptions_at_start_;
   node.without_throwing([&] {
     const Attachment attachment(node);
-    const KeptErrorAside aside(node);
     users_.reset();
     if (thread_) {
       const Call call(*object_, "~Rpc", Where::current());
