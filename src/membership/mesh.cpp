@@ -263,6 +263,7 @@ void Mesh::publish(Rank rank, State state, std::string_view cause) {
     const std::scoped_lock lock(mutex_);
     if (peer(rank).state != State::kPresent) return;
     peer(rank).cause = cause;
+    if (state == State::kFailed) has_any_failed_ = true;
     peer(rank).state = state;
   }
   changed_.notify_all();

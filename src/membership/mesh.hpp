@@ -87,6 +87,8 @@ class Mesh {
   [[nodiscard]] bool is_running(Rank rank) const;
 
   [[nodiscard]] bool has_failed(Rank rank) const { return peer(rank).state == State::kFailed; }
+  /// True from before anything tells of the first failure.
+  [[nodiscard]] bool has_any_failed() const { return has_any_failed_; }
   /// In ascending order.
   [[nodiscard]] std::vector<Rank> failed() const;
   /// Why `rank` has gone. Empty while it is present.
@@ -126,6 +128,7 @@ class Mesh {
   Rank rank_;
   std::string address_;
   std::vector<Peer> peers_;
+  std::atomic<bool> has_any_failed_ = false;
   std::atomic<Listener*> listener_ = nullptr;
   Poller poller_;
   base::Descriptor wake_up_;

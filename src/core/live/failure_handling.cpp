@@ -75,7 +75,6 @@ Ranks LiveBackend::note_failures() {
   Ranks failed = mesh_.failed();
   for (const Rank peer : failed) {
     if (peer == rank() || state_of(peer) != PeerState::kAlive) continue;
-    any_peer_failed_ = true;
     threads_.notify_failure(peer);
     base::wake(sleepers_.for_any_write);  // for notifiers
     close_access_to(peer);
@@ -109,7 +108,7 @@ void LiveBackend::revoke_access(Rank peer) noexcept try {
 void LiveBackend::check_health(Peers ranks) {
   fork_.check();
   if (failed_) std::rethrow_exception(failure());
-  if (!any_peer_failed_) return;
+  if (!mesh_.has_any_failed()) return;  // a fabric may have told of one that is not noted yet
   const auto check_peer = [&](Rank peer) {
     if (!mesh_.has_failed(peer)) return;
     if (state_of(peer) == PeerState::kAlive) note_failures();  // `on_departure` has not run yet

@@ -170,7 +170,6 @@ class LiveBackend final : public Backend,
   std::set<std::string, std::less<>> observed_;
 
   std::mutex noting_failures_;
-  std::atomic<bool> any_peer_failed_ = false;
   std::vector<std::atomic<PeerState>> peer_states_{static_cast<std::size_t>(identity_.size)};
   Revoker revoker_{[this](Rank peer) { revoke_access(peer); }};
 };

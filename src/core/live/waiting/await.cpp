@@ -138,7 +138,7 @@ bool LiveBackend::keep_awaiting(ThreadSlot& slot, const Await& await) {
   std::optional<Blocked> blocked;
   for (base::Backoff backoff;;) {
     const bool is_late = has_deadline && Deadline::clock::now() >= await.deadline;
-    if (is_late && !failed_ && !any_peer_failed_) return false;
+    if (is_late && !failed_ && !mesh_.has_any_failed()) return false;
     const bool is_idle = pacer && pacer->is_idle();  // serving would wake the fabric's thread
     if (serves && !is_idle && slot.endpoint->serve() && await.done()) return true;
     if (!pacer && !backoff.pause_awake()) {
