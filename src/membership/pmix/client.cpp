@@ -79,8 +79,26 @@ class Client {
     check(commit_(), "publish");
   }
 
-  /// Times out by itself, since not every launcher honours PMIX_TIMEOUT.
+  /// A fence ends in part if a process disconnects meanwhile, as one does in MPI_Finalize before it
+  /// joins. That process was not in the fence, so the others try again.
   void fence(std::chrono::milliseconds timeout) const {
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
+    pmix_status_t status = PMIX_SUCCESS;
+    do {
+      // It times out by itself, since not every launcher honours PMIX_TIMEOUT.
+      std::future<pmix_status_t> ended = start_fence();
+      if (ended.wait_until(deadline) == std::future_status::timeout) {
+        throw Error(fmt::format(
+            "not all of the launcher's {} processes joined the job within {} ms; make a "
+            "Job in every one, or raise JobOptions::join_timeout",
+            size(), timeout.count()));
+      }
+      status = ended.get();
+    } while (status == PMIX_ERR_PARTIAL_SUCCESS && std::chrono::steady_clock::now() < deadline);
+    check(status, "meet the other nodes");
+  }
+
+  [[nodiscard]] std::future<pmix_status_t> start_fence() const {
     auto fence = std::make_unique<Fence>();
     std::string_view(PMIX_COLLECT_DATA).copy(fence->collect.key, PMIX_MAX_KEYLEN);
     fence->collect.value.type = PMIX_BOOL;
@@ -94,13 +112,7 @@ class Client {
     if (posted != PMIX_SUCCESS) {
       on_end(posted == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : posted, pending);
     }
-    if (ended.wait_for(timeout) == std::future_status::timeout) {
-      throw Error(
-          fmt::format("not all of the launcher's {} processes joined the job within {} ms; make a "
-                      "Job in every one, or raise JobOptions::join_timeout",
-                      size(), timeout.count()));
-    }
-    check(ended.get(), "meet the other nodes");
+    return ended;
   }
 
   std::unique_ptr<pmix_value_t, FreeValue> get(pmix_rank_t rank, const char* key,
