@@ -58,7 +58,8 @@ TEST(Notifier, IsReadableUnlessArmed) {
     EXPECT_TRUE(is_readable(notifier, kNeverComes));
     EXPECT_TRUE(is_readable(notifier));
     // Writers are back on their fast path.
-    EXPECT_EQ(detail::Registration::of(word.local().place().key)->sleepers->count, 0U);
+    detail::Sleepers& sleepers = *detail::Registration::of(word.local().place().key)->sleepers;
+    EXPECT_EQ(std::atomic_ref(sleepers.count).load(), 0U);
   });
 }
 
