@@ -21,8 +21,13 @@ using fabric::Target;
 
 Rank rank_of(Address address) { return static_cast<Rank>(address >> detail::kRankShift); }
 
+/// Another thread replaces the key when the window grows.
+std::uint32_t key_of(const core::Window& window) {
+  return __atomic_load_n(&window.key, __ATOMIC_RELAXED);
+}
+
 Target target_in(const core::Window& window, Address address) {
-  return {window.translate(address), window.key, rank_of(address)};
+  return {window.translate(address), key_of(window), rank_of(address)};
 }
 
 /// For an address that no window in the lane's table covers. It may still be valid: the table may
@@ -197,7 +202,7 @@ Work Node::put_word(Address to, Word value, Where where) {
     if (const Word index = window.word_of(to); index < words) [[likely]] {
       counts.word_puts.add();
       detail::this_thread.changed = true;
-      if (!queue.put(window.base + index * sizeof(Word), window.key, value)) [[unlikely]] {
+      if (!queue.put(window.base + index * sizeof(Word), key_of(window), value)) [[unlikely]] {
         return resend_word(*core::current_lane, queue);
       }
       core::current_lane->is_putting.store(false, std::memory_order_release);
