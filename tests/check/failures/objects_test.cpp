@@ -194,9 +194,8 @@ TEST(ThroughACrash, AKvStoreHasTheOldValueOrTheNew) {
   });
 }
 
-/// Rank 1 has a spare room when it crashes in its last put. Rank 0 takes that room back, and makes
-/// the same change to the slot for another value.
-TEST(ThroughACrash, ACopyThatADeadWriterLeftIsNeverRead) {
+/// The store has room for two values, so rank 0 may have to take back that of rank 1's last put.
+TEST(ThroughACrash, AKvStoreWithCopiesShowsNoPutThatWasLost) {
   CheckOptions options = crash_of(3, {1});
   options.max_threads = 1;
   verified(options, [](Node& node) {
