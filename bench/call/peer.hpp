@@ -3,10 +3,7 @@
 // What the peers of the row `call` share. Each is started as `PROGRAM FABRIC MILLISECONDS`, where
 // the fabric `ofi` stands for TCP.
 
-#include <sys/mman.h>
-
 #include <iostream>
-#include <new>
 #include <span>
 #include <string>
 
@@ -21,14 +18,6 @@ inline constexpr CallMessage kLastRequest = {~Word{0}};
 inline bool wants_tcp(std::span<char*> arguments) {
   validate(arguments.size() == 3, "expected FABRIC and MILLISECONDS");
   return std::string(arguments[1]) == "ofi";
-}
-
-/// A T that the processes share after a fork.
-template <class T>
-T& make_shared_across_fork() {
-  void* pages = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  validate(pages != MAP_FAILED, "cannot map shared memory");
-  return *new (pages) T{};
 }
 
 /// Node 0 times calls and node 1 serves them, each through the `send(message)` and `receive()` of

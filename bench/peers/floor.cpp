@@ -1,12 +1,8 @@
 // The baseline that no library can beat: two processes on shared cache lines.
 
-#include <sys/mman.h>
-
 #include <array>
 #include <atomic>
-#include <cstdio>
 #include <cstring>
-#include <new>
 
 #include "peer.hpp"
 
@@ -66,14 +62,7 @@ class Floor {
 };
 
 int run(std::span<char*> arguments) {
-  // Shared pages, as the other sides have: private ones may be huge, which changes a copy's speed.
-  void* pages =
-      mmap(nullptr, sizeof(Machine), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) {
-    std::perror("cannot map shared memory");
-    return EXIT_FAILURE;
-  }
-  Machine& machine = *new (pages) Machine;
+  auto& machine = make_shared_across_fork<Machine>();
   return run_two_nodes([&](int rank) {
     Floor side(machine, rank);
     run_row(side,

@@ -2,6 +2,7 @@
 
 // What the peers' programs share. Each is started as `PROGRAM ROW MILLISECONDS`.
 
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <functional>
 #include <iostream>
 #include <map>
+#include <new>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -41,6 +43,15 @@ void run_row(S& side, const Workloads<S>& workloads, std::span<char*> arguments)
     std::cerr << arguments[0] << ": " << error.what() << '\n';
     std::_Exit(EXIT_FAILURE);
   }
+}
+
+/// A T that the processes share after a fork. The other sides have shared pages too: private ones
+/// may be huge, which changes a copy's speed.
+template <class T>
+T& make_shared_across_fork() {
+  void* pages = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  validate(pages != MAP_FAILED, "cannot map shared memory");
+  return *new (pages) T;
 }
 
 /// Runs `node(0)` and `node(1)` in a process each, and returns the exit status. Two threads would

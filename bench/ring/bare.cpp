@@ -1,12 +1,8 @@
 // The floor of the in-place row: two pinned processes, and a ring of 1 MiB in shared memory. Its
 // slots are whole pages, and it has no sizes, checks or sleeping.
 
-#include <sys/mman.h>
-
 #include <array>
 #include <atomic>
-#include <cstdio>
-#include <new>
 
 #include "../peers/peer.hpp"
 #include "stream.hpp"
@@ -75,13 +71,7 @@ class BareSide {
 };
 
 int run(std::span<char*> arguments) {
-  void* pages =
-      mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) {
-    std::perror("cannot map shared memory");
-    return EXIT_FAILURE;
-  }
-  Ring& ring = *new (pages) Ring;
+  auto& ring = make_shared_across_fork<Ring>();
   return run_two_nodes([&](int rank) {
     BareSide side(ring, rank);
     time_stream_in_place(side, rank, arguments);
